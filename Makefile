@@ -1,0 +1,59 @@
+# `make` builds ./pttool. The tests' own targets are in tests/*/targets.mk.
+
+BUILD ?= build/release
+PROGRAM ?= pttool
+CFLAGS ?= -O2 -g
+
+LIBRARIES := libelf libdw capstone zlib libzstd liblzma
+PACKAGES := gcc g++ make pkg-config libelf-dev libdw-dev libcapstone-dev zlib1g-dev libzstd-dev \
+	liblzma-dev libiberty-dev libcmocka-dev bats $(PACKAGES_EXTRA)
+
+WARNINGS := -Wall -Wextra
+STRICT := -Werror -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
+	-Wformat=2 -Wundef -Wvla -Wcast-qual -Wwrite-strings
+
+# Cycles become time through doubles, which must round the same way on every machine.
+LANGUAGE := -std=c11 -D_GNU_SOURCE -pthread -ffp-contract=off -I.
+LIBRARY_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
+COMPILE = $(CC) $(LANGUAGE) $(LIBRARY_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS)
+LDLIBS += $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm
+
+SOURCES := $(filter-out cmd/main.c,$(wildcard decoder/*/*.c synth/*.c synth/*/*.c output/*.c \
+	output/*/*.c cmd/*.c))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+ARCHIVE := $(BUILD)/libpttool.a
+
+.PHONY: all clean deps strict
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(PROGRAM)
+
+$(PROGRAM): $(BUILD)/cmd/main.o $(ARCHIVE)
+	$(LINK) -o $@ $^ $(LDLIBS)
+
+$(ARCHIVE): $(OBJECTS)
+	@$(RM) $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -MMD -MP -c -o $@ $<
+
+strict:
+	$(MAKE) BUILD=build/strict PROGRAM=build/strict/pttool WARNINGS='$(WARNINGS) $(STRICT)'
+
+deps:
+	@if command -v apt-get >/dev/null; then \
+		$(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install -y --no-install-recommends $(PACKAGES); \
+	else \
+		echo "Install your system's equivalents of these Debian packages: $(PACKAGES)"; \
+	fi
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive
+
+clean:
+	$(RM) -r build pttool
+
+include $(wildcard cmd/*/targets.mk tests/targets.mk tests/*/targets.mk)
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

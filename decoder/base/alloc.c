@@ -1,0 +1,41 @@
+#include "decoder/base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static void *must_have(void *memory)
+{
+    if (!memory) {
+        fputs("pttool: out of memory\n", stderr);
+        _exit(2);
+    }
+    return memory;
+}
+
+void *allocate(size_t count, size_t size)
+{
+    return must_have(calloc(count ? count : 1, size));
+}
+
+void *reallocate(void *memory, size_t count, size_t size)
+{
+    return must_have(reallocarray(memory, count ? count : 1, size));
+}
+
+char *copy_string(const char *string)
+{
+    return must_have(strdup(string));
+}
+
+char *format_string(const char *format, ...)
+{
+    va_list arguments;
+    char *string;
+
+    va_start(arguments, format);
+    int length = vasprintf(&string, format, arguments);
+    va_end(arguments);
+    return must_have(length < 0 ? NULL : string);
+}

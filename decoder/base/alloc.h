@@ -1,0 +1,16 @@
+/* Heap allocation. Running out of memory ends the process with a message, so callers never check.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+
+/* Zeroed memory for `count` items. */
+void *allocate(size_t count, size_t size) __attribute__((malloc, returns_nonnull));
+void *reallocate(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+char *copy_string(const char *string) __attribute__((malloc, returns_nonnull));
+char *format_string(const char *format, ...)
+    __attribute__((malloc, returns_nonnull, format(printf, 1, 2)));
+
+#define NEW(type) ((type *)allocate(1, sizeof(type)))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -1,0 +1,36 @@
+#include "decoder/base/failure.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Messages quote names from recordings, which must not steer the user's terminal. */
+__attribute__((format(printf, 2, 0))) static void compose(struct failure *failure,
+                                                          const char *format, va_list arguments)
+{
+    vsnprintf(failure->message, sizeof(failure->message), format, arguments);
+    for (char *at = failure->message; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            *at = '?';
+}
+
+bool fail(struct failure *failure, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    compose(failure, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+void warn_user(const char *format, ...)
+{
+    struct failure warning;
+    va_list arguments;
+
+    va_start(arguments, format);
+    compose(&warning, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "pttool: warning: %s\n", warning.message);
+}

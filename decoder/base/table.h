@@ -1,0 +1,54 @@
+/* A hash table from a pair of 64-bit words to a pointer that is not NULL. A zeroed one is empty. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct table_entry {
+    uint64_t key, subkey;
+    void *value; /* NULL in a free slot */
+};
+
+struct table {
+    struct table_entry *entries;
+    size_t count, capacity; /* the capacity is zero or a power of two */
+};
+
+/* Declares `entry` as a pointer to each entry in turn, in no particular order. */
+#define TABLE_EACH(entry, table)                                                                   \
+    for (struct table_entry * (entry) = table_next(table, NULL); (entry);                          \
+         (entry) = table_next(table, entry))
+
+static inline uint64_t hash_pair(uint64_t key, uint64_t subkey)
+{
+    uint64_t hash = (key + subkey * 0xc2b2ae3d27d4eb4f) * 0x9e3779b97f4a7c15;
+
+    return hash ^ hash >> 32;
+}
+
+/* The slot that holds the key, or the free one where it belongs. The table must have slots. */
+static inline struct table_entry *table_slot(const struct table *table, uint64_t key,
+                                             uint64_t subkey)
+{
+    for (size_t index = hash_pair(key, subkey);; index++) {
+        struct table_entry *entry = &table->entries[index & (table->capacity - 1)];
+
+        if (!entry->value || (entry->key == key && entry->subkey == subkey))
+            return entry;
+    }
+}
+
+static inline void *table_get(const struct table *table, uint64_t key, uint64_t subkey)
+{
+    return table->capacity ? table_slot(table, key, subkey)->value : NULL;
+}
+
+/* Adds the key, or replaces its value. */
+void table_put(struct table *table, uint64_t key, uint64_t subkey, void *value);
+void table_remove(struct table *table, uint64_t key, uint64_t subkey);
+struct table_entry *table_next(const struct table *table, struct table_entry *previous);
+/* Frees the slots, not the values, and leaves the table empty. */
+void table_free(struct table *table);
+
+/* For keys that are text: store under (hash, n) for the first n that is free or holds that text. */
+uint64_t hash_bytes(const void *data, size_t size);

@@ -1,0 +1,37 @@
+/* Growable arrays. A zeroed vector is empty; growing one moves its items. */
+#pragma once
+
+#include "decoder/base/alloc.h"
+
+#define VECTOR(type)                                                                               \
+    struct {                                                                                       \
+        __typeof__(type) *items;                                                                   \
+        size_t count, capacity;                                                                    \
+    }
+
+/* Makes room for `extra` more items. */
+#define VECTOR_RESERVE(vector, extra)                                                              \
+    ((vector).items = vector_grow((vector).items, &(vector).capacity, (vector).count + (extra),    \
+                                  sizeof(*(vector).items)))
+
+/* Appends a value, which must not refer to the vector. */
+#define VECTOR_PUSH(vector, ...)                                                                   \
+    (VECTOR_RESERVE(vector, 1), (void)((vector).items[(vector).count++] = (__VA_ARGS__)))
+
+#define VECTOR_LAST(vector) ((vector).items[(vector).count - 1])
+
+/* Declares `item` as a pointer to each item in turn. */
+#define VECTOR_EACH(item, vector)                                                                  \
+    for (__typeof__((vector).items)(item) = (vector).items;                                        \
+         (item) && (item) < (vector).items + (vector).count; (item)++)
+
+#define VECTOR_FREE(vector)                                                                        \
+    (free((vector).items), (vector).items = NULL, (void)((vector).count = (vector).capacity = 0))
+
+static inline void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+    if (items && wanted <= *capacity)
+        return items;
+    *capacity = wanted > 2 * *capacity ? wanted : 2 * *capacity;
+    return reallocate(items, *capacity, item_size);
+}

@@ -1,0 +1,140 @@
+#include "decoder/base/worker_pool.h"
+
+#include "decoder/base/alloc.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+struct worker {
+    struct worker_pool *pool;
+    pthread_t thread;
+};
+
+struct worker_pool {
+    pthread_mutex_t lock;
+    pthread_cond_t submitted, finished;
+    struct task *first, **tail;
+    bool closing;
+    unsigned jobs;
+    struct worker *workers; /* the first stands for the pool's own thread */
+};
+
+unsigned available_cores(void)
+{
+    cpu_set_t cores;
+
+    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
+}
+
+static struct task *unlink_task(struct worker_pool *pool, struct task **link)
+{
+    struct task *task = *link;
+
+    *link = task->next;
+    if (!*link)
+        pool->tail = link;
+    return task;
+}
+
+/* The lock is held before and after. */
+static void run_first_task(struct worker_pool *pool, unsigned worker)
+{
+    struct task *task = unlink_task(pool, &pool->first);
+
+    pthread_mutex_unlock(&pool->lock);
+    task->run(task, worker);
+    pthread_mutex_lock(&pool->lock);
+    atomic_store(&task->done, true);
+    pthread_cond_signal(&pool->finished);
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    struct worker_pool *pool = worker->pool;
+
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->closing) {
+        if (pool->first)
+            run_first_task(pool, (unsigned)(worker - pool->workers));
+        else
+            pthread_cond_wait(&pool->submitted, &pool->lock);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+struct worker_pool *worker_pool_new(unsigned jobs)
+{
+    struct worker_pool *pool = NEW(struct worker_pool);
+
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->submitted, NULL);
+    pthread_cond_init(&pool->finished, NULL);
+    pool->tail = &pool->first;
+    pool->workers = allocate(jobs, sizeof(*pool->workers));
+    for (pool->jobs = 1; pool->jobs < jobs; pool->jobs++) {
+        struct worker *worker = &pool->workers[pool->jobs];
+
+        worker->pool = pool;
+        if (pthread_create(&worker->thread, NULL, work, worker) != 0)
+            break;
+    }
+    return pool;
+}
+
+void worker_pool_free(struct worker_pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    pool->closing = true;
+    pthread_cond_broadcast(&pool->submitted);
+    pthread_mutex_unlock(&pool->lock);
+    for (unsigned index = 1; index < pool->jobs; index++)
+        pthread_join(pool->workers[index].thread, NULL);
+    free(pool->workers);
+    free(pool);
+}
+
+unsigned worker_pool_jobs(const struct worker_pool *pool)
+{
+    return pool->jobs;
+}
+
+void worker_pool_submit(struct worker_pool *pool, struct task *task)
+{
+    task->next = NULL;
+    atomic_store(&task->done, false);
+    pthread_mutex_lock(&pool->lock);
+    *pool->tail = task;
+    pool->tail = &task->next;
+    pthread_cond_signal(&pool->submitted);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+void worker_pool_wait(struct worker_pool *pool, struct task *task)
+{
+    pthread_mutex_lock(&pool->lock);
+    while (!atomic_load(&task->done)) {
+        if (pool->first)
+            run_first_task(pool, 0);
+        else
+            pthread_cond_wait(&pool->finished, &pool->lock);
+    }
+    pthread_mutex_unlock(&pool->lock);
+}
+
+bool worker_pool_withdraw(struct worker_pool *pool, struct task *task)
+{
+    struct task **link = &pool->first;
+
+    pthread_mutex_lock(&pool->lock);
+    while (*link && *link != task)
+        link = &(*link)->next;
+
+    bool found = *link != NULL;
+
+    if (found)
+        unlink_task(pool, link);
+    pthread_mutex_unlock(&pool->lock);
+    return found;
+}

@@ -1,0 +1,49 @@
+/* A growable buffer of text, with appends that need no printf. A zeroed one is empty. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+struct text {
+    char *data; /* not terminated */
+    size_t size, capacity;
+};
+
+void text_grow(struct text *text, size_t extra);
+void text_free(struct text *text);
+
+/* Makes room for `extra` more bytes and returns where they go. The caller adds to `size`. */
+static inline char *text_reserve(struct text *text, size_t extra)
+{
+    if (extra >= text->capacity - text->size)
+        text_grow(text, extra);
+    return text->data + text->size;
+}
+
+static inline void text_append(struct text *text, const void *data, size_t size)
+{
+    memcpy(text_reserve(text, size), data, size);
+    text->size += size;
+}
+
+static inline void text_string(struct text *text, const char *string)
+{
+    text_append(text, string, strlen(string));
+}
+
+static inline void text_char(struct text *text, char character)
+{
+    text_append(text, &character, 1);
+}
+
+/* Appends nothing when the count is negative. */
+void text_spaces(struct text *text, int count);
+
+/* As in printf, a width pads with spaces on the left, or on the right when it is negative. */
+void text_padded(struct text *text, const char *string, int width);
+void text_hex(struct text *text, uint64_t value, int width);
+void text_unsigned(struct text *text, uint64_t value, int width);
+void text_signed(struct text *text, int64_t value, int width);
+
+void text_printf(struct text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));

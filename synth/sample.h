@@ -1,0 +1,92 @@
+/*
+ * The records between the synthesizers and the output formats. A batch is self-contained: any
+ * thread may read it while decoding goes on.
+ */
+#pragma once
+
+#include "decoder/base/arena.h"
+#include "decoder/base/bytes.h"
+#include "decoder/flow/step.h"
+#include "decoder/image/view.h"
+
+#include <stdbool.h>
+
+/* Who ran, and where. Lives as long as the session, so its address can key a cache. */
+struct sample_context {
+    struct view view;
+    int32_t pid, tid, cpu;     /* -1 when unknown */
+    int32_t machine_pid, vcpu; /* 0 and -1 on the host */
+};
+
+enum sample_kind {
+    SAMPLE_RECORDED, /* an ordinary sample from the file */
+    SAMPLE_BRANCH,
+    SAMPLE_INSTRUCTIONS,
+    SAMPLE_CYCLES,
+    SAMPLE_TRANSACTION,
+    SAMPLE_PTWRITE,
+    SAMPLE_CBR,
+    SAMPLE_PSB,
+    SAMPLE_MWAIT,
+    SAMPLE_POWER_ENTRY,
+    SAMPLE_EXECUTION_STOP,
+    SAMPLE_POWER_EXIT,
+    SAMPLE_EVENT,
+    SAMPLE_INTERRUPT_FLAG,
+    SAMPLE_PEBS,
+    /* Not samples, but in order with them. Only a side-band record can have an event. */
+    SAMPLE_TRACE_ERROR,
+    SAMPLE_SIDE_BAND,
+    SAMPLE_LOG,
+};
+
+/* Laid out as perf_branch_entry. */
+struct last_branch {
+    uint64_t from, to, flags;
+};
+
+/* The rarer parts of a sample. Whatever the sample lacks is zero. */
+struct sample_detail {
+    /* Instructions and cycles since the last sample of this kind that had them. */
+    uint64_t ipc_instructions, ipc_cycles;
+    /* As in PERF_SAMPLE_CALLCHAIN, with its context markers. NULL when there is none. */
+    const uint64_t *callchain;
+    size_t callchain_count;
+    /* Newest first. NULL when there are none. */
+    const struct last_branch *last_branches;
+    size_t last_branch_count;
+    /* As in PERF_SAMPLE_REGS_INTR: one value for each bit of the mask. */
+    const uint64_t *registers;
+    uint64_t register_mask, register_abi;
+    uint64_t weight, transaction, data_source;
+    uint16_t instruction_latency;
+    /*
+     * Of a synthesized PT event: perf's binary payload (PERF_SAMPLE_RAW), see synth/payload.h.
+     * Of a log line: its text.
+     */
+    struct bytes payload;
+    /* Of SAMPLE_RECORDED and SAMPLE_SIDE_BAND: a copy of the whole record. */
+    const struct record *record;
+    enum trace_fault fault; /* of SAMPLE_TRACE_ERROR */
+};
+
+struct sample {
+    const struct sample_context *context;
+    const struct event *event;
+    const struct sample_detail *detail; /* may be NULL */
+    /* The instruction at `ip` if the decoder saw it, else NULL. */
+    const struct instruction_bytes *instruction;
+    uint64_t time; /* nanoseconds; 0 in a timeless trace */
+    uint64_t ip, addr;
+    uint64_t period;
+    uint32_t depth;  /* of perf's call stack after this sample, if the options keep one */
+    uint16_t flags;  /* enum branch_flag */
+    uint8_t kind;    /* enum sample_kind */
+    uint8_t cpumode; /* PERF_RECORD_MISC_KERNEL and so on */
+};
+
+struct sample_batch {
+    struct sample *samples;
+    size_t count, capacity;
+    struct arena details; /* owns the details and what they point to */
+};

@@ -1,0 +1,72 @@
+/*
+ * One pass over a recording: side band is applied to the machine, the trace is decoded in step
+ * with it, and what results goes to a sink, in perf's order.
+ */
+#pragma once
+
+#include "decoder/base/failure.h"
+#include "synth/itrace.h"
+#include "synth/sample.h"
+
+struct machine;
+struct recording;
+struct worker_pool;
+
+struct time_range {
+    uint64_t start, end; /* nanoseconds, inclusive; 0 leaves that side open */
+};
+
+struct session_options {
+    struct itrace_options itrace;
+    /* Decoding skips ahead to these. A sink that wants exact edges drops the samples outside. */
+    const struct time_range *ranges;
+    size_t range_count;
+    bool want_ipc;       /* fill ipc_instructions and ipc_cycles */
+    bool want_side_band; /* deliver every other record too, as SAMPLE_SIDE_BAND */
+    /* The intel-pt.* keys of perf's configuration. */
+    bool mispredict_all;
+    unsigned max_loops; /* 0 for the default */
+    bool errata;
+    /* Threads that may decode ahead, or NULL. They never change the result. */
+    struct worker_pool *workers;
+    /* Told now and then how many bytes of the recording are behind. May be NULL. */
+    void (*progress)(void *self, uint64_t done, uint64_t total);
+    void *progress_self;
+};
+
+/* Both kinds of sink are called on the thread that runs the session. False or NULL stops it. */
+struct sample_sink {
+    void *self;
+    /*
+     * Takes the filled batch, NULL on the first call, and returns an empty one. The recording's
+     * events, the synthesized ones included, are complete for all that the batch holds.
+     */
+    struct sample_batch *(*exchange)(void *self, struct sample_batch *filled);
+    /* Returns once the sink has no further use for any batch that it was given. */
+    bool (*drain)(void *self);
+};
+
+/*
+ * For analyses, which need no samples: the decoder's own steps, every taken branch and every error
+ * among them. A run of steps belongs to one thread on one CPU, and is valid during the call.
+ */
+struct step_sink {
+    void *self;
+    bool (*consume)(void *self, const struct sample_context *context, const struct step *steps,
+                    size_t count);
+};
+
+struct session;
+
+/* The recording and the machine are the caller's, and outlive the session. */
+struct session *session_new(struct recording *recording, struct machine *machine,
+                            const struct session_options *options);
+void session_free(struct session *session);
+
+/* A session runs once. Both return true when the sink stopped it. */
+bool session_run(struct session *session, const struct sample_sink *sink, struct failure *failure);
+bool session_run_steps(struct session *session, const struct step_sink *sink,
+                       struct failure *failure);
+
+/* The time of a step. Zero in a timeless trace. */
+uint64_t session_nanoseconds(const struct session *session, uint64_t ticks);
