@@ -1,0 +1,87 @@
+/*
+ * A perf.data recording, open for reading: a file, a directory, a pipe or bytes in memory. Records
+ * that describe the recording itself (ATTR, FEATURE, EVENT_UPDATE, ID_INDEX, BUILD_ID and
+ * TRACING_DATA) have been applied by the time that they are delivered. One thread reads.
+ */
+#pragma once
+
+#include "decoder/base/failure.h"
+#include "decoder/input/features.h"
+#include "decoder/input/record.h"
+
+struct recording;
+
+enum read_result {
+    READ_RECORD,
+    READ_END,
+    /* The pipe is empty for now: flush any output, then call again, which waits. */
+    READ_WOULD_BLOCK,
+    READ_FAILED, /* comes after all the records that precede the damage */
+};
+
+/*
+ * "-" is standard input. NULL is perf's default: standard input if that is a pipe, else perf.data.
+ * Without `force`, a file that belongs to neither the user nor root is refused.
+ */
+struct recording *recording_open(const char *path, bool force, struct failure *failure);
+/* Takes the descriptor over, even on failure. `name` is for messages. */
+struct recording *recording_open_descriptor(int descriptor, const char *name,
+                                            struct failure *failure);
+/* The bytes are the caller's, and outlive the recording. */
+struct recording *recording_open_memory(struct bytes bytes, const char *name,
+                                        struct failure *failure);
+void recording_close(struct recording *recording);
+
+const char *recording_name(const struct recording *recording);
+/* The pipe format, wherever it comes from: events, features and AUX data arrive as records. */
+bool recording_is_pipe(const struct recording *recording);
+/* False when the bytes come from a real pipe, and so can be read only once. */
+bool recording_can_rewind(const struct recording *recording);
+/* The folder that holds kcore, kallsyms and modules (perf record --kcore), or NULL. */
+const char *recording_kcore_directory(const struct recording *recording);
+/* That of a guest, or NULL. The caller frees it. */
+char *recording_guest_kcore_directory(const struct recording *recording, int32_t machine_pid);
+const struct features *recording_features(const struct recording *recording);
+const struct event_list *recording_events(const struct recording *recording);
+
+/* Adds an event for samples made from the trace. It never claims a record of the file. */
+const struct event *recording_add_event(struct recording *recording, const char *name,
+                                        const struct perf_event_attr *attr);
+
+/*
+ * The next record, in the order in which perf's tools get them. Kernel records that have a time
+ * wait for the FINISHED_ROUND that releases them, which is delivered ahead of them; all others
+ * come as they are read. The record is valid until the next call.
+ */
+enum read_result recording_next(struct recording *recording, const struct record **record,
+                                struct failure *failure);
+/* The same in plain file order, with each COMPRESSED record followed by what it holds. */
+enum read_result recording_next_in_file(struct recording *recording, const struct record **record,
+                                        struct failure *failure);
+/* Starts again from the first record, in either order. Needs recording_can_rewind(). */
+void recording_rewind(struct recording *recording);
+/* How many bytes are behind. The total is 0 for a real pipe. */
+void recording_progress(const struct recording *recording, uint64_t *done, uint64_t *total);
+
+/*
+ * Calls `visit` for each record in file order, until it returns false, without disturbing
+ * recording_next(). Stops quietly at damage. Does nothing on a real pipe.
+ */
+void recording_scan(struct recording *recording,
+                    bool (*visit)(void *self, const struct record *record), void *self);
+
+/*
+ * Every AUXTRACE record of a file, in the order of its index, or of the file if it has none.
+ * Empty for the pipe format. Reads none of the trace.
+ */
+const struct auxtrace_record *recording_aux_buffers(struct recording *recording, size_t *count);
+/* The `aux` of a sample from recording_scan() dies with the record; this makes it last. */
+struct bytes recording_keep(struct recording *recording, struct bytes data);
+
+/*
+ * Trace data stays valid until the recording is closed, but occupies memory once read. This drops
+ * any part of it from memory; it may still be read again. Any thread may call it.
+ */
+void recording_release(const struct recording *recording, struct bytes data);
+/* Says that the whole data of an AUXTRACE record will never be read again, which frees a pipe's. */
+void recording_discard(struct recording *recording, struct bytes data);
