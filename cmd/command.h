@@ -3,6 +3,8 @@
 
 #include "decoder/base/failure.h"
 
+#define PTTOOL_VERSION "0.1.0"
+
 enum exit_status {
     STATUS_OK = 0,
     STATUS_DIFFERENT = 1,
@@ -13,10 +15,18 @@ enum exit_status {
 struct command {
     const char *name;
     const char *summary; /* one line */
-    const char *help;    /* usage, examples, then options */
+    const char *help;    /* usage, then examples; --help adds the options */
     /* argv[0] is the command's name. */
     int (*run)(int argc, char **argv);
 };
 
 /* Prints the failure on stderr and returns STATUS_TROUBLE. */
 int report_failure(const struct failure *failure);
+
+/* NULL if there is no such command. */
+const struct command *find_command(const char *name);
+/* All of them, in the order of the help, then NULL. */
+extern const struct command *const all_commands[];
+
+/* Runs a command, and makes a failure to write stdout a failure of the command. */
+int run_command(const struct command *command, int argc, char **argv);

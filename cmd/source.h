@@ -1,0 +1,82 @@
+/* The options that say what to decode and where its code is, and what they open. */
+#pragma once
+
+#include "cmd/options.h"
+#include "decoder/base/vector.h"
+#include "synth/selection.h"
+#include "synth/session.h"
+
+/* A bare stream of packets and its code, as ptxed takes them. */
+struct raw_trace_options {
+    const char *path;
+    VECTOR(const char *) elf_files, raw_files; /* FILE[:BASE] and FILE:BASE */
+    const char *cpu_model;                     /* F/M/S */
+    unsigned mtc_frequency, nominal_frequency, tsc_ratio_numerator, tsc_ratio_denominator;
+};
+
+/* A zeroed one holds the defaults. */
+struct source_options {
+    const char *input; /* NULL for perf.data */
+    struct raw_trace_options raw;
+    const char *symfs, *vmlinux, *kallsyms, *buildid_dir;
+    const char *guest_mount, *guest_vmlinux, *guest_kallsyms, *guest_modules;
+    bool guest_code, no_demangle, demangle_kernel;
+    unsigned jobs; /* 0 for every core */
+    bool errata, strict;
+};
+
+/* These fill a struct source_options. */
+extern const struct option_spec input_specs[];     /* -i, -f */
+extern const struct option_spec raw_trace_specs[]; /* --pt and its kin */
+extern const struct option_spec code_specs[];      /* --symfs and its kin */
+extern const struct option_spec decoding_specs[];  /* --jobs, --errata, --strict */
+/* This fills a struct selection_options. */
+extern const struct option_spec selection_specs[];
+
+/* clang-format off */
+/* For commands that read packets and records, and no code. */
+#define RECORDING_GROUPS(options)                                                                  \
+    {"Input", input_specs, options}, {"Raw trace", raw_trace_specs, options}
+#define SOURCE_GROUPS(options)                                                                     \
+    {"Input", input_specs, options}, {NULL, decoding_specs, options},                              \
+    {"Code and symbols", code_specs, options}, {"Raw trace", raw_trace_specs, options}
+#define SELECTION_GROUP(options) {"Selection", selection_specs, options}
+/* clang-format on */
+
+void source_options_free(struct source_options *options);
+
+struct source {
+    const char *name; /* for messages */
+    struct recording *recording;
+    struct machine *machine; /* NULL after source_open_recording() */
+    struct worker_pool *workers;
+    struct source_state *state;
+};
+
+/* Takes a perf.data file, directory or pipe, a pack or raw trace. The options must outlive it. */
+bool source_open(struct source *source, const struct source_options *options,
+                 struct failure *failure);
+/* The same without machine and workers. */
+bool source_open_recording(struct source *source, const struct source_options *options,
+                           struct failure *failure);
+/* Also takes a source that is zeroed or failed to open. */
+void source_close(struct source *source);
+
+/*
+ * Options for a session over the source: its workers, errata, perf's configuration, progress on a
+ * terminal, default `itrace`, and the times and CPUs of `selection`, which may be NULL.
+ */
+struct session_options source_session_options(struct source *source,
+                                              const struct selection *selection);
+/* Resolves the selection options against the recording. */
+struct selection *source_select(struct source *source, const struct selection_options *options,
+                                struct failure *failure);
+
+/* Says on stderr, once, that time and cycles are modelled, if they are. For whatever shows them. */
+void source_mention_emulation(struct source *source);
+
+/*
+ * After the session has run and before results go to the terminal: ends the progress line, sums up
+ * trace errors on stderr, and returns STATUS_OK, or STATUS_INCOMPLETE under --strict.
+ */
+int source_conclude(struct source *source, const struct session *session);

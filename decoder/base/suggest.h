@@ -1,0 +1,18 @@
+/* Finds the word that the user most likely meant. */
+#pragma once
+
+#include <stddef.h>
+
+struct suggestion {
+    const char *typed; /* need not be terminated */
+    size_t typed_size;
+    const char *nearest; /* NULL while no candidate is near enough */
+    size_t distance;
+    char remark[96];
+};
+
+struct suggestion suggestion_for(const char *typed, size_t size);
+/* The candidate must outlive the suggestion. Among equals, the first one wins. */
+void suggestion_consider(struct suggestion *suggestion, const char *candidate);
+/* "; did you mean 'PREFIXnearest'?" or "", to end a message with. */
+const char *suggestion_remark(struct suggestion *suggestion, const char *prefix);
