@@ -1,0 +1,21 @@
+/* Where code and symbols are looked for, and how names are spelled. Zero gives perf's defaults. */
+#pragma once
+
+#include <stdbool.h>
+
+struct image_options {
+    const char *symfs; /* the root under which recorded paths are looked up */
+    /* NULL for .debug under `symfs` if that is set, else $PERF_BUILDID_DIR or ~/.debug. */
+    const char *build_id_directory;
+    const char *vmlinux, *kallsyms;
+    bool ignore_vmlinux;
+    bool no_demangle;
+    bool demangle_kernel;
+    bool full_source_paths;
+
+    bool guest_code; /* guests run code that lies in their hypervisor's own memory */
+    const char *guest_mount, *guest_vmlinux, *guest_kallsyms, *guest_modules;
+
+    /* An unpacked pack, which then stands for this whole machine: nothing outside it is read. */
+    const char *pack_directory;
+};

@@ -1,0 +1,48 @@
+/* The name at an address, as perf resolves it. Any thread may call these functions. */
+#pragma once
+
+#include "decoder/image/file.h"
+#include "decoder/image/mapping.h"
+
+/* Lives as long as the machine, so its address can key a cache. */
+struct symbol {
+    uint64_t start, end;              /* as mapping_offset() counts */
+    const char *raw_name;             /* as the file spells it; a PLT entry's lacks the "@plt" */
+    const char *_Atomic printed_name; /* use symbol_name() */
+    struct image_file *file;
+    uint8_t binding; /* STB_GLOBAL and so on */
+    uint8_t type;    /* STT_FUNC and so on */
+    bool is_plt;
+};
+
+struct location {
+    const struct mapping *mapping; /* NULL if nothing is mapped there */
+    const struct symbol *symbol;   /* may be NULL */
+    const char *file_name;         /* as perf prints it; NULL without a mapping */
+    uint64_t offset;               /* mapping_offset(), or the address itself without a mapping */
+    uint64_t symbol_offset;        /* from the start of the symbol */
+};
+
+/*
+ * Looks in the space that `cpumode` (PERF_RECORD_MISC_USER and so on) selects, as perf does for a
+ * sample's ip and for call chains.
+ */
+struct location view_resolve(const struct view *view, uint8_t cpumode, uint64_t address);
+/*
+ * The same, but if nothing is mapped there, tries the space that the address itself suggests, as
+ * perf does for a branch target and for last branches.
+ */
+struct location view_resolve_target(const struct view *view, uint8_t cpumode, uint64_t address);
+/* The mapping alone, which loads no symbols. */
+const struct mapping *view_find(const struct view *view, uint8_t cpumode, uint64_t address);
+
+const struct symbol *mapping_symbol(const struct mapping *mapping, uint64_t address);
+/* Demangled on first use. */
+const char *symbol_name(const struct symbol *symbol);
+
+/* All symbols of a file, by start. They may overlap. */
+const struct symbol *file_symbols(struct image_file *file, size_t *count);
+/* The first symbol that starts above `offset`, or NULL. */
+const struct symbol *file_symbol_after(struct image_file *file, uint64_t offset);
+/* By printed name, in linear time. NULL if there is none. */
+const struct symbol *file_symbol_named(struct image_file *file, const char *name);
