@@ -1,0 +1,48 @@
+/* The fields of `script`'s text, and the -F option that chooses them for each type of event. */
+#pragma once
+
+#include "decoder/base/failure.h"
+
+#include <stdint.h>
+
+enum field {
+#define FIELD_ENTRY(constant, name) FIELD_##constant,
+#include "output/script/fields.def"
+#undef FIELD_ENTRY
+    FIELD_COUNT,
+};
+
+/* The bit of a field in a set, as in FIELD(COMM) | FIELD(TID). */
+#define FIELD(constant) (UINT64_C(1) << FIELD_##constant)
+
+/* The first six are the kernel's attr.type. */
+enum event_class {
+    CLASS_HARDWARE,
+    CLASS_SOFTWARE,
+    CLASS_TRACEPOINT,
+    CLASS_CACHE,
+    CLASS_RAW,
+    CLASS_BREAKPOINT,
+    CLASS_SYNTHESIZED,
+    CLASS_OTHER,
+    CLASS_COUNT,
+};
+
+struct field_choice {
+    uint64_t shown;
+    uint64_t demanded, refused; /* by an -F without a type */
+    bool chosen;                /* some -F applied to this class */
+    bool must_exist;            /* it was named, and given no field that is its own */
+};
+
+struct field_choices {
+    struct field_choice classes[CLASS_COUNT];
+    bool flags; /* unlike the other fields, this one is on or off for all classes */
+};
+
+struct field_choices field_defaults(void);
+/* Applies one -F option. */
+bool fields_parse(struct field_choices *choices, const char *text, struct failure *failure);
+const char *field_name(enum field field);
+enum event_class event_class_of(uint32_t attr_type);
+const char *event_class_name(enum event_class event_class);

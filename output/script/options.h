@@ -1,0 +1,65 @@
+/* What the user asked of `script`'s output. Strings are the caller's. */
+#pragma once
+
+#include "output/script/fields.h"
+
+#include <stddef.h>
+
+enum script_format {
+    FORMAT_PERF,
+    FORMAT_JSON,
+    FORMAT_STABLE,
+};
+
+enum time_origin {
+    TIME_ABSOLUTE,
+    TIME_SINCE_FIRST,    /* --reltime */
+    TIME_SINCE_PREVIOUS, /* --deltatime */
+};
+
+/* One bit for each --show-*-events option. */
+enum side_band_kind {
+    SHOW_TASKS = 1 << 0,
+    SHOW_MMAPS = 1 << 1,
+    SHOW_SWITCHES = 1 << 2,
+    SHOW_NAMESPACES = 1 << 3,
+    SHOW_CGROUPS = 1 << 4,
+    SHOW_LOSSES = 1 << 5,
+    SHOW_ROUNDS = 1 << 6,
+    SHOW_BPF = 1 << 7,
+    SHOW_TEXT_POKES = 1 << 8,
+};
+
+struct script_options {
+    enum script_format format;
+    struct field_choices fields;
+    enum time_origin time_origin;
+    unsigned side_band;   /* enum side_band_kind */
+    unsigned max_stack;   /* --max-stack */
+    unsigned max_blocks;  /* --max-blocks; 0 for all */
+    bool nanoseconds;     /* --ns */
+    bool latency;         /* -L */
+    bool hide_callchains; /* -G */
+    bool inline_frames;   /* --inline */
+    bool full_source_path, show_kernel_path;
+    bool aligned_dso_names;      /* as --call-trace has them */
+    const char *graph_functions; /* --graph-function: names between commas, or NULL */
+    const char *stop_symbols;    /* --stop-bt: likewise */
+    const char *symfs;           /* where source files are sought first, or NULL */
+    const char *dlfilter;        /* or NULL */
+    char **dlfilter_arguments;
+    size_t dlfilter_argument_count;
+};
+
+struct script_options script_defaults(void);
+
+/* The options that stand for several others. */
+enum script_preset {
+    PRESET_CALLS,             /* --call-trace */
+    PRESET_CALLS_AND_RETURNS, /* --call-ret-trace */
+    PRESET_RAW_INSTRUCTIONS,  /* --insn-trace[=raw] */
+    PRESET_DISASSEMBLY,       /* --insn-trace=disasm */
+};
+
+/* Applies the preset's part of the output options, and returns the --itrace that it implies. */
+const char *script_apply_preset(struct script_options *options, enum script_preset preset);

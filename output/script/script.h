@@ -1,0 +1,29 @@
+/* The output of `script`: selects samples, formats them and writes them to a descriptor. */
+#pragma once
+
+#include "output/script/options.h"
+#include "synth/session.h"
+
+struct selection;
+struct script_output;
+
+/* All of it is the caller's, and outlives the output. */
+struct script_setup {
+    const struct script_options *options;
+    const struct itrace_options *itrace;
+    const struct recording *recording;
+    struct machine *machine;
+    const struct selection *selection; /* may be NULL */
+    struct worker_pool *workers;       /* may be NULL */
+    int descriptor;
+};
+
+/* Sets what the output needs of the session: IPC, side band and call depths. */
+void script_prepare_session(const struct script_options *options, struct session_options *session);
+
+/* Fails if the fields do not suit the recording's events, or if a filter does not load. */
+struct script_output *script_output_new(const struct script_setup *setup, struct failure *failure);
+/* The sink leaves SIGPIPE to the caller, and may reorder or change the samples of a batch. */
+struct sample_sink script_output_sink(struct script_output *output);
+/* Writes what is left and frees the output. A closed pipe is no failure. */
+bool script_output_finish(struct script_output *output, struct failure *failure);
