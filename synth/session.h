@@ -9,6 +9,7 @@
 #include "synth/sample.h"
 
 struct machine;
+struct mapping;
 struct recording;
 struct worker_pool;
 
@@ -27,6 +28,11 @@ struct session_options {
     bool mispredict_all;
     unsigned max_loops; /* 0 for the default */
     bool errata;
+    /* perf's -C: the trace of other CPUs is not decoded. NULL takes all. */
+    bool (*wants_cpu)(const void *self, int32_t cpu);
+    const void *wants_cpu_self;
+    /* Deliver only part `shard` (from 0) of `shard_count`. A count of 0 delivers everything. */
+    unsigned shard, shard_count;
     /* Threads that may decode ahead, or NULL. They never change the result. */
     struct worker_pool *workers;
     /* Told now and then how many bytes of the recording are behind. May be NULL. */
@@ -42,7 +48,7 @@ struct sample_sink {
      * events, the synthesized ones included, are complete for all that the batch holds.
      */
     struct sample_batch *(*exchange)(void *self, struct sample_batch *filled);
-    /* Returns once the sink has no further use for any batch that it was given. */
+    /* Returns once all the batches that the sink was given have reached their destination. */
     bool (*drain)(void *self);
 };
 
@@ -54,6 +60,22 @@ struct step_sink {
     void *self;
     bool (*consume)(void *self, const struct sample_context *context, const struct step *steps,
                     size_t count);
+};
+
+/* Trace errors with one cause. They are counted even when the options do not print them. */
+struct fault_tally {
+    enum trace_fault fault;
+    const struct mapping *mapping; /* of FAULT_NO_CODE: the first of its file; NULL if unmapped */
+    uint64_t first_ip;
+    uint64_t count;
+};
+
+/* What the trace can tell about time. */
+struct trace_timing {
+    bool timed;         /* false when there is no trace, or it is decoded without time */
+    bool has_cyc;       /* cycles are counted, not estimated from time */
+    uint64_t mtc_ticks; /* between MTC packets; 0 without them */
+    uint32_t kilohertz_per_cbr;
 };
 
 struct session;
@@ -70,3 +92,10 @@ bool session_run_steps(struct session *session, const struct step_sink *sink,
 
 /* The time of a step. Zero in a timeless trace. */
 uint64_t session_nanoseconds(const struct session *session, uint64_t ticks);
+uint64_t session_ticks(const struct session *session, uint64_t nanoseconds);
+
+/* These two describe what has been read so far. The tallies are in order of first occurrence. */
+const struct fault_tally *session_faults(const struct session *session, size_t *count);
+struct trace_timing session_timing(const struct session *session);
+/* Whether the recording has announced Intel PT. */
+bool session_has_trace(const struct session *session);

@@ -1,6 +1,8 @@
 /* The flow decoder's output: one neutral record for each thing that happened. */
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* The values are perf's, which filters see. */
@@ -38,7 +40,10 @@ enum step_kind {
     STEP_EVENT = 1 << 11, /* CFE, with its EVD packets */
     STEP_INTERRUPT_FLAG = 1 << 12,
     STEP_ERROR = 1 << 13,
-    STEP_EXACT_CYCLES = 1 << 14, /* the cycle count belongs to this very instruction */
+    STEP_NEW_TRACE = 1 << 14,    /* the first step, or the first after a gap between buffers */
+    STEP_EXACT_CYCLES = 1 << 15, /* the cycle count belongs to this very instruction */
+    STEP_FROM_GUEST = 1 << 16,
+    STEP_TO_GUEST = 1 << 17,
 };
 
 /* The numbers are those of perf's "code" in a trace error. */
@@ -55,20 +60,69 @@ enum trace_fault {
     FAULT_BROKEN_PTWRITE = 11,
 };
 
+#define FAULT_COUNT 12
+
+/* Equal instructions share one of these, which lives as long as the block cache. */
 struct instruction_bytes {
     uint8_t length;
     uint8_t bytes[15];
 };
 
+/* The kinds of block in a PEBS record. */
+enum pebs_block {
+    PEBS_REGISTERS,
+    PEBS_BASIC,
+    PEBS_MEMORY,
+    PEBS_LBR_0,
+    PEBS_LBR_1,
+    PEBS_LBR_2,
+    PEBS_XMM,
+    PEBS_BLOCK_COUNT,
+};
+
+#define PEBS_ITEM_COUNT 32
+
+struct pebs_record {
+    uint64_t items[PEBS_BLOCK_COUNT][PEBS_ITEM_COUNT];
+    uint32_t present[PEBS_BLOCK_COUNT]; /* a bit for each item */
+    bool narrow_registers;              /* they came in 4-byte items */
+};
+
+#define EVENT_DATA_LIMIT 64
+
+/* An EVD packet. */
+struct event_data {
+    uint64_t type, value;
+};
+
+/* Each field holds if the step is of the kind that goes with it. */
+struct step_detail {
+    uint64_t ptwrite;
+    uint64_t mwait, power_entry, power_exit; /* the packets' payloads */
+    uint64_t psb_offset;                     /* in the queue's trace */
+    uint64_t trace_number;                   /* of STEP_NEW_TRACE: unique in the recording */
+    const struct pebs_record *pebs;
+    const struct event_data *event_data;
+    size_t event_data_count;
+    uint16_t cbr; /* the packet's payload; the ratio is its low byte */
+    uint8_t event_type, event_vector;
+    bool exact_ip; /* `from` came from a FUP; otherwise it is only the last address known */
+    bool interrupts_enabled;
+    enum trace_fault fault;
+};
+
 struct step {
-    uint64_t from;   /* the instruction; 0 where trace begins */
-    uint64_t to;     /* the target of a branch; 0 when unknown */
-    uint64_t ticks;  /* on the TSC's scale */
-    uint64_t cycles; /* since the previous step */
-    /* The instruction at `from`, or NULL if the step has none. */
+    uint64_t from;  /* the instruction; 0 where trace begins */
+    uint64_t to;    /* the target of a branch; 0 when unknown */
+    uint64_t ticks; /* on the TSC's scale */
+    /* Since the previous step. An instruction that an interrupt came before is not counted. */
+    uint64_t instructions, cycles;
+    /*
+     * The instruction walked last, or NULL. It is the one at `from` on a branch that an instruction
+     * made and on STEP_INSTRUCTION; perf prints it for other steps too.
+     */
     const struct instruction_bytes *instruction;
-    const struct step_detail *detail; /* payloads; NULL for a plain branch or instruction */
-    uint32_t instructions;            /* since the previous step, this one included */
-    uint16_t kinds;                   /* enum step_kind */
+    const struct step_detail *detail; /* NULL for a plain branch or instruction */
+    uint32_t kinds;                   /* enum step_kind */
     uint16_t flags;                   /* enum branch_flag */
 };
