@@ -1,0 +1,183 @@
+/* The packets of Intel Processor Trace, read from bytes and written to them. */
+#pragma once
+
+#include "decoder/base/bytes.h"
+
+#include <stdbool.h>
+
+/* Each comment says what `payload` and `detail` hold. "IP" marks the packets with an IP bit. */
+enum packet_kind {
+    PACKET_PAD,
+    PACKET_TNT, /* outcomes, 1 for taken, the oldest in bit `detail - 1`; how many, 0 to 47 */
+    PACKET_TIP, /* the bytes of the address that were sent; enum ip_compression */
+    PACKET_TIP_PGE,
+    PACKET_TIP_PGD,
+    PACKET_FUP,
+    PACKET_MODE_EXEC, /* enum mode_exec_bits */
+    PACKET_MODE_TSX,  /* enum mode_tsx_bits */
+    PACKET_PIP,       /* CR3 >> 4, with PIP_NON_ROOT in bit 0 */
+    PACKET_VMCS,      /* the address >> 12 */
+    PACKET_PSB,
+    PACKET_PSBEND,
+    PACKET_OVF,
+    PACKET_TRACESTOP,
+    PACKET_TSC,     /* the low 56 bits of the counter */
+    PACKET_TMA,     /* the low 16 bits of the crystal clock; the fast counter */
+    PACKET_MTC,     /* 8 bits of the crystal clock */
+    PACKET_CYC,     /* cycles */
+    PACKET_CBR,     /* the ratio in the low byte, and a reserved byte */
+    PACKET_MNT,     /* model-specific */
+    PACKET_PTWRITE, /* the operand; enum ptwrite_size; IP */
+    PACKET_EXSTOP,  /* IP */
+    PACKET_MWAIT,   /* hints in the low half, extensions in the high half */
+    PACKET_PWRE,    /* the two bytes as sent */
+    PACKET_PWRX,    /* the five bytes as sent */
+    PACKET_BBP,     /* the block's type; enum block_item_size */
+    PACKET_BIP,     /* the value; the item's id */
+    PACKET_BEP,     /* IP */
+    PACKET_CFE,     /* the vector; the type; IP */
+    PACKET_EVD,     /* the value; the type */
+    PACKET_TRIG,    /* the triggers' bits, then the instruction count << 8; enum trig_bits; IP */
+};
+
+enum {
+    PACKET_KIND_COUNT = PACKET_TRIG + 1,
+    PACKET_MAX_LENGTH = 16,
+    PSB_LENGTH = 16,
+    SHORT_TNT_CAPACITY = 6,
+    LONG_TNT_CAPACITY = 47,
+    LONG_TNT_LENGTH = 8,
+    PIP_NON_ROOT = 1,
+};
+
+enum ip_compression {
+    IP_SUPPRESSED = 0,
+    IP_UPDATE_16 = 1,
+    IP_UPDATE_32 = 2,
+    IP_SIGN_EXTEND_48 = 3,
+    IP_UPDATE_48 = 4,
+    IP_FULL = 6,
+};
+
+enum mode_exec_bits {
+    MODE_EXEC_16 = 0,
+    MODE_EXEC_64 = 1,
+    MODE_EXEC_32 = 2,
+    MODE_EXEC_IF = 4, /* interrupts are enabled; only Event Trace sets it */
+};
+
+enum mode_tsx_bits {
+    MODE_TSX_INSIDE = 1,
+    MODE_TSX_ABORT = 2,
+};
+
+enum ptwrite_size {
+    PTWRITE_4_BYTES,
+    PTWRITE_8_BYTES,
+};
+
+enum block_item_size {
+    BLOCK_ITEMS_8_BYTES,
+    BLOCK_ITEMS_4_BYTES,
+};
+
+enum trig_bits {
+    TRIG_MULTIPLE = 1,
+    TRIG_HAS_COUNT = 2,
+};
+
+struct packet {
+    uint64_t payload;
+    enum packet_kind kind;
+    uint16_t detail;
+    uint8_t length; /* in bytes */
+    bool has_ip;    /* the IP bit: a FUP belongs to this packet */
+};
+
+/* Inside a block, the size of its items. Only there do some bytes mean BIP rather than TNT. */
+enum packet_context {
+    CONTEXT_NO_BLOCK = 0,
+    CONTEXT_BLOCK_4 = 4,
+    CONTEXT_BLOCK_8 = 8,
+};
+
+enum packet_status {
+    PACKET_OK,
+    PACKET_TRUNCATED, /* the range is empty, or ends inside the packet */
+    PACKET_BAD,
+};
+
+/* Reads the packet that starts [at, end). On success, updates the context; otherwise nothing. */
+enum packet_status packet_read(const uint8_t *at, const uint8_t *end, enum packet_context *context,
+                               struct packet *packet);
+
+/*
+ * Writes a packet, updates the context and returns the length, or 0 if no encoding holds its
+ * fields. `packet->length` is ignored, except that LONG_TNT_LENGTH asks for a long TNT.
+ */
+size_t packet_write(uint8_t out[static PACKET_MAX_LENGTH], enum packet_context *context,
+                    const struct packet *packet);
+
+/* As perf spells it: "TIP.PGE", "MODE.Exec". */
+const char *packet_name(enum packet_kind kind);
+
+/* perf counts the PADs after a packet as part of it, up to 8 bytes in all. */
+static inline size_t packet_padded_length(const uint8_t *at, const uint8_t *end, size_t length)
+{
+    while (length < 8 && length < (size_t)(end - at) && at[length] == 0)
+        length++;
+    return length;
+}
+
+/* 16, 32 or 64, for a MODE.Exec. */
+static inline unsigned packet_mode_bits(const struct packet *packet)
+{
+    return packet->payload & MODE_EXEC_64 ? 64 : packet->payload & MODE_EXEC_32 ? 32 : 16;
+}
+
+static inline uint64_t packet_cr3(const struct packet *pip)
+{
+    return pip->payload >> 1 << 5;
+}
+
+/* The address in a TIP, TIP.PGE, TIP.PGD or FUP, or 0 if it is suppressed. */
+static inline uint64_t packet_expand_ip(const struct packet *packet, uint64_t last_ip)
+{
+    switch (packet->detail) {
+    case IP_UPDATE_16:
+        return last_ip >> 16 << 16 | packet->payload;
+    case IP_UPDATE_32:
+        return last_ip >> 32 << 32 | packet->payload;
+    case IP_SIGN_EXTEND_48:
+        return (uint64_t)((int64_t)(packet->payload << 16) >> 16);
+    case IP_UPDATE_48:
+        return last_ip >> 48 << 48 | packet->payload;
+    default:
+        return packet->payload;
+    }
+}
+
+/* A TIP, TIP.PGE, TIP.PGD or FUP that sends as much of `ip` as the compression says. */
+static inline struct packet packet_with_ip(enum packet_kind kind, uint64_t ip,
+                                           enum ip_compression compression)
+{
+    unsigned bits = compression < IP_UPDATE_48 ? 16 * compression : 48;
+
+    if (compression != IP_FULL)
+        ip &= (UINT64_C(1) << bits) - 1;
+    return (struct packet){.kind = kind, .payload = ip, .detail = (uint16_t)compression};
+}
+
+/* The shortest packet that takes a decoder from `last_ip` to `ip`. */
+static inline struct packet packet_compress_ip(enum packet_kind kind, uint64_t ip, uint64_t last_ip)
+{
+    uint64_t changed = ip ^ last_ip;
+    bool canonical = (ip + (UINT64_C(1) << 47)) >> 48 == 0;
+
+    return packet_with_ip(kind, ip,
+                          changed >> 16 == 0   ? IP_UPDATE_16
+                          : changed >> 32 == 0 ? IP_UPDATE_32
+                          : canonical          ? IP_SIGN_EXTEND_48
+                          : changed >> 48 == 0 ? IP_UPDATE_48
+                                               : IP_FULL);
+}

@@ -1,0 +1,18 @@
+/* Finding PSB packets, the only places where a decoder can enter a trace. */
+#pragma once
+
+#include "decoder/packet/packet.h"
+
+/* The first and the last place in [begin, end) that holds the PSB pattern whole, or NULL. */
+const uint8_t *psb_find_first(const uint8_t *begin, const uint8_t *end);
+const uint8_t *psb_find_last(const uint8_t *begin, const uint8_t *end);
+
+/*
+ * The payload before a PSB may end in the pattern's own two bytes, and then the first match is
+ * too early. No packet after a PSB starts with them, so the PSB is the end of the run. Returns
+ * that for a match. perf does not make this correction.
+ */
+const uint8_t *psb_align(const uint8_t *match, const uint8_t *end);
+
+/* How many bytes at the end of the range, fewer than PSB_LENGTH, could be the start of a PSB. */
+size_t psb_partial_length(const uint8_t *begin, const uint8_t *end);
