@@ -1,0 +1,140 @@
+#include "decoder/flow/x86_opcodes.h"
+
+#include <stdbool.h>
+
+/* A row for each high nibble. Undefined opcodes have no operands, which is how perf walks them. */
+typedef char opcode_map[16][17];
+
+static const opcode_map primary_map = {
+    /* 0 */ "mmmmbz..mmmmbz..",
+    /* 1 */ "mmmmbz..mmmmbz..",
+    /* 2 */ "mmmmbz..mmmmbz..",
+    /* 3 */ "mmmmbz..mmmmbz..",
+    /* 4 */ "................",
+    /* 5 */ "................",
+    /* 6 */ "..mm....zZbB....",
+    /* 7 */ "bbbbbbbbbbbbbbbb",
+    /* 8 */ "BZBBmmmmmmmmmmmm",
+    /* 9 */ "..........f.....",
+    /* a */ "aaaa....bz......",
+    /* b */ "bbbbbbbbvvvvvvvv",
+    /* c */ "BBw.mmBZe.w..b..",
+    /* d */ "mmmmbb..mmmmmmmm",
+    /* e */ "bbbbbbbbjjfb....",
+    /* f */ "......tT......mm",
+};
+
+static const opcode_map map_0f = {
+    /* 0 */ "mmmm.........m.B",
+    /* 1 */ "mmmmmmmmmmmmmmmm",
+    /* 2 */ "rrrr....mmmmmmmm",
+    /* 3 */ "................",
+    /* 4 */ "mmmmmmmmmmmmmmmm",
+    /* 5 */ "mmmmmmmmmmmmmmmm",
+    /* 6 */ "mmmmmmmmmmmmmmmm",
+    /* 7 */ "BBBBmmm.mmmmmmmm",
+    /* 8 */ "jjjjjjjjjjjjjjjj",
+    /* 9 */ "mmmmmmmmmmmmmmmm",
+    /* a */ "...mBmmm...mBmmm",
+    /* b */ "mmmmmmmmmmBmmmmm",
+    /* c */ "mmBmBBBm........",
+    /* d */ "mmmmmmmmmmmmmmmm",
+    /* e */ "mmmmmmmmmmmmmmmm",
+    /* f */ "mmmmmmmmmmmmmmmm",
+};
+
+/* Map 0F under a VEX or EVEX prefix. */
+static const opcode_map vector_map_0f = {
+    /* 0 */ "!!!!!!!!!!!!!!!!",
+    /* 1 */ "mmmmmmmm!!!!!!!!",
+    /* 2 */ "!!!!!!!!mmmmmmmm",
+    /* 3 */ "!!!!!!!!!!!!!!!!",
+    /* 4 */ "!mm!mmmm!!mm!!!!",
+    /* 5 */ "mmmmmmmmmmmmmmmm",
+    /* 6 */ "mmmmmmmmmmmmmmmm",
+    /* 7 */ "BBBBmmm.mmmmmmmm",
+    /* 8 */ "!!!!!!!!!!!!!!!!",
+    /* 9 */ "mmmm!!!!mm!!!!!!",
+    /* a */ "!!!!!!!!!!!!!!m!",
+    /* b */ "!!!!!!!!!!!!!!!!",
+    /* c */ "!!B!BBB!!!!!!!!!",
+    /* d */ "mmmmmmmmmmmmmmmm",
+    /* e */ "mmmmmmmmmmmmmmmm",
+    /* f */ "mmmmmmmmmmmmmmm!",
+};
+
+/* The integer instructions that APX promotes to EVEX. */
+static const opcode_map apx_map = {
+    /* 0 */ "mmmm!!!!mmmm!!!!",
+    /* 1 */ "mmmm!!!!mmmm!!!!",
+    /* 2 */ "mmmmB!!!mmmmB!!!",
+    /* 3 */ "mmmm!!!!mmmm!!!!",
+    /* 4 */ "mmmmmmmmmmmmmmmm",
+    /* 5 */ "!!!!!!!!!!!!!!!!",
+    /* 6 */ "mm!!!mm!!Z!B!!!!",
+    /* 7 */ "!!!!!!!!!!!!!!!!",
+    /* 8 */ "BZ!Bmm!!m!mm!!!m",
+    /* 9 */ "!!!!!!!!!!!!!!!!",
+    /* a */ "!!!!!m!!!!!!!m!m",
+    /* b */ "!!!!!!!!!!!!!!!!",
+    /* c */ "BB!!!!!!!!!!!!!!",
+    /* d */ "mmmmB!!!mmmmmmmm",
+    /* e */ "!!!!!!!!!!!!!!!!",
+    /* f */ "mmm!mmtTmm!!m!mm",
+};
+
+static enum x86_operands look_up(const opcode_map map, uint8_t byte)
+{
+    return (enum x86_operands)map[byte >> 4][byte & 15];
+}
+
+static enum x86_operands legacy_0f_operands(struct x86_opcode opcode)
+{
+    /* AMD's EXTRQ and INSERTQ share the opcode of VMREAD. */
+    if (opcode.byte == 0x78 && (opcode.selector == SELECTOR_66 || opcode.selector == SELECTOR_F2))
+        return OPERANDS_MODRM_WORD;
+    return look_up(map_0f, opcode.byte);
+}
+
+static enum x86_operands xop_operands(struct x86_opcode opcode)
+{
+    switch (opcode.map) {
+    case MAP_XOP_8:
+        return OPERANDS_MODRM_BYTE;
+    case MAP_XOP_9:
+        return OPERANDS_MODRM;
+    case MAP_XOP_10:
+        return OPERANDS_MODRM_DOUBLEWORD;
+    default:
+        return OPERANDS_INVALID;
+    }
+}
+
+enum x86_operands x86_operands_of(struct x86_opcode opcode)
+{
+    bool legacy = opcode.encoding == ENCODING_LEGACY;
+    bool evex = opcode.encoding == ENCODING_EVEX;
+
+    if (opcode.encoding == ENCODING_XOP)
+        return xop_operands(opcode);
+    switch (opcode.map) {
+    case MAP_PRIMARY:
+        return legacy ? look_up(primary_map, opcode.byte) : OPERANDS_INVALID;
+    case MAP_0F:
+        return legacy ? legacy_0f_operands(opcode) : look_up(vector_map_0f, opcode.byte);
+    case MAP_0F38:
+        return OPERANDS_MODRM;
+    case MAP_0F3A:
+        return OPERANDS_MODRM_BYTE;
+    case MAP_APX:
+        return evex ? look_up(apx_map, opcode.byte) : OPERANDS_INVALID;
+    case MAP_HALF_FLOAT_5:
+    case MAP_HALF_FLOAT_6:
+        return evex ? OPERANDS_MODRM : OPERANDS_INVALID;
+    case MAP_MSR:
+        return opcode.byte == 0xf6 || opcode.byte == 0xf8 ? OPERANDS_MODRM_DOUBLEWORD
+                                                          : OPERANDS_INVALID;
+    default:
+        return OPERANDS_INVALID;
+    }
+}
