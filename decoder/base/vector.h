@@ -22,7 +22,7 @@
 
 /* Declares `item` as a pointer to each item in turn. */
 #define VECTOR_EACH(item, vector)                                                                  \
-    for (__typeof__((vector).items)(item) = (vector).items;                                        \
+    for (__typeof__(*(vector).items) *(item) = (vector).items;                                     \
          (item) && (item) < (vector).items + (vector).count; (item)++)
 
 #define VECTOR_FREE(vector)                                                                        \

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 #define EVENT_LIMIT 16384
-#define EVENT_ID_LIMIT (1U << 21)
+#define EVENT_ID_LIMIT (1U << 20)
 
 /* Keeps its address for as long as its list lives, and so does every name that it has had. */
 struct event {
@@ -31,6 +31,7 @@ struct event_id {
     int32_t index;             /* of the ring buffer, which is that of the AUX queue */
     int32_t cpu, tid;          /* -1 for any */
     int32_t machine_pid, vcpu; /* 0 and -1 on the host */
+    uint64_t last_value;       /* of the counter, as the latest sample read it */
 };
 
 /* A zeroed list is empty. */

@@ -1,8 +1,7 @@
 /* What a perf.data header says about the machine and the recording, beside the events. */
 #pragma once
 
-#include "decoder/base/arena.h"
-#include "decoder/base/vector.h"
+#include "decoder/input/codec.h"
 #include "decoder/input/record.h"
 
 enum feature {
@@ -73,6 +72,11 @@ struct features {
      */
     struct bytes sections[FEATURE_COUNT];
 };
+
+/* Takes in a section, whose bytes must outlive the features. False if it is damaged. */
+bool features_parse(struct features *features, enum feature feature, struct bytes section);
+/* Appends a section. False if the features have nothing for it. */
+bool features_encode(const struct features *features, enum feature feature, byte_vector *output);
 
 /* Frees the vectors, not the strings. */
 void features_free(struct features *features);

@@ -57,7 +57,8 @@ struct sample_registers {
 /*
  * The fields of a SAMPLE record. Other kernel records end in a few of them: pid, tid, time, id,
  * stream_id and cpu. As in perf, a field that the event lacks is zero, except that pid, tid, cpu,
- * vcpu, time, id and stream_id are all ones, and the period of a sample is the event's.
+ * vcpu, time, id and stream_id are all ones, the period is the event's, and data_source says "not
+ * available".
  */
 struct sample_fields {
     int32_t pid, tid, cpu;
@@ -212,6 +213,8 @@ struct record {
     uint64_t offset;  /* in its file; that of the COMPRESSED record, if it came from one */
     /* Of a kernel record: the event that wrote it. NULL for perf's own records. */
     const struct event *event;
+    /* Of a sample that stands for one counter of a group: the leader, which lays it out. */
+    const struct event *leader;
     struct sample_fields sample;
     union {
         struct mmap_record mmap;

@@ -1,7 +1,8 @@
 /*
  * A perf.data recording, open for reading: a file, a directory, a pipe or bytes in memory. Records
  * that describe the recording itself (ATTR, FEATURE, EVENT_UPDATE, ID_INDEX, BUILD_ID and
- * TRACING_DATA) have been applied by the time that they are delivered. One thread reads.
+ * TRACING_DATA) have been applied by the time that they are delivered, and those that open a pipe
+ * as soon as it is open. One thread reads.
  */
 #pragma once
 
@@ -10,6 +11,14 @@
 #include "decoder/input/record.h"
 
 struct recording;
+
+/* What the header of the file says of its shape. */
+struct recording_layout {
+    bool pipe;
+    uint64_t data_offset, data_size;
+    uint64_t features[4]; /* a bit for each; none in a pipe */
+    int64_t modified;     /* the file's time, in seconds since 1970 */
+};
 
 enum read_result {
     READ_RECORD,
@@ -41,6 +50,7 @@ bool recording_can_rewind(const struct recording *recording);
 const char *recording_kcore_directory(const struct recording *recording);
 /* That of a guest, or NULL. The caller frees it. */
 char *recording_guest_kcore_directory(const struct recording *recording, int32_t machine_pid);
+const struct recording_layout *recording_layout(const struct recording *recording);
 const struct features *recording_features(const struct recording *recording);
 const struct event_list *recording_events(const struct recording *recording);
 
@@ -51,7 +61,8 @@ const struct event *recording_add_event(struct recording *recording, const char 
 /*
  * The next record, in the order in which perf's tools get them. Kernel records that have a time
  * wait for the FINISHED_ROUND that releases them, which is delivered ahead of them; all others
- * come as they are read. The record is valid until the next call.
+ * come as they are read. A sample that reads counters comes once for each that moved, with that
+ * counter's event and increase. The record is valid until the next call.
  */
 enum read_result recording_next(struct recording *recording, const struct record **record,
                                 struct failure *failure);

@@ -28,8 +28,9 @@ struct writer;
 struct writer *writer_new(FILE *stream, const char *name, const struct writer_options *options);
 
 /*
- * In a file, every event precedes the first record. Several events need sample_id_all and
- * PERF_SAMPLE_IDENTIFIER, or equal sample types, for a reader to tell their records apart.
+ * An event may come late, but only those before the first record survive a killed writer. Several
+ * events need sample_id_all and PERF_SAMPLE_IDENTIFIER, or equal sample types, for a reader to tell
+ * their records apart.
  */
 const struct event *writer_add_event(struct writer *writer, const char *name,
                                      const struct perf_event_attr *attr, const uint64_t *ids,

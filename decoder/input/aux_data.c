@@ -1,0 +1,92 @@
+/* Where a recording's trace data lies, and how long it stays in memory. */
+#include "decoder/input/recording_state.h"
+
+static bool read_indexed(struct recording *recording, uint64_t offset)
+{
+    struct source *source = recording->sources.items;
+    uint8_t bytes[AUXTRACE_RECORD_SIZE];
+    struct record record;
+    uint64_t start = offset + sizeof(bytes), end = recording->data_end;
+
+    if (!source_peek(source, offset, bytes, sizeof(bytes)) || load_u32(bytes) != RECORD_AUXTRACE ||
+        load_u16(bytes + offsetof(struct perf_event_header, size)) != sizeof(bytes) ||
+        record_parse(&record, (struct bytes){bytes, sizeof(bytes)}, NULL) || start > end ||
+        record.auxtrace.data.size > end - start)
+        return false;
+    record.auxtrace.data = source_wait(source, start, record.auxtrace.data.size);
+    record.auxtrace.file_offset = offset;
+    VECTOR_PUSH(recording->aux_buffers, record.auxtrace);
+    return true;
+}
+
+/* False if there is no index, or it does not point at AUXTRACE records, one after another. */
+static bool read_index(struct recording *recording)
+{
+    struct codec codec = codec_reader(recording->description.features.sections[FEATURE_AUXTRACE]);
+    struct bytes entries = {0}; /* two words each: offset, size */
+    uint64_t earliest = recording->layout.data_offset;
+
+    codec_counted(&codec, &entries, 16);
+    for (size_t word = 0; word < word_count(entries); word += 2) {
+        uint64_t offset = word_at(entries, word);
+
+        if (offset < earliest || !read_indexed(recording, offset))
+            return false;
+        earliest = offset + AUXTRACE_RECORD_SIZE + VECTOR_LAST(recording->aux_buffers).data.size;
+    }
+    return entries.size != 0;
+}
+
+static bool collect(void *self, const struct record *record)
+{
+    struct recording *recording = self;
+
+    if (record->type == RECORD_AUXTRACE)
+        VECTOR_PUSH(recording->aux_buffers, record->auxtrace);
+    return true;
+}
+
+const struct auxtrace_record *recording_aux_buffers(struct recording *recording, size_t *count)
+{
+    if (!recording->aux_buffers_listed && !recording->layout.pipe && !read_index(recording)) {
+        recording->aux_buffers.count = 0;
+        recording_scan(recording, collect, recording);
+    }
+    recording->aux_buffers_listed = true;
+    *count = recording->aux_buffers.count;
+    return recording->aux_buffers.items;
+}
+
+struct bytes recording_keep(struct recording *recording, struct bytes data)
+{
+    void *copy;
+
+    if (!data.size)
+        return (struct bytes){(const uint8_t *)"", 0};
+    VECTOR_EACH (source, recording->sources)
+        if (source_holds(source, data))
+            return data;
+    copy = memcpy(reallocate(NULL, data.size, 1), data.data, data.size);
+    table_put(&recording->kept, (uintptr_t)copy, 0, copy);
+    return (struct bytes){copy, data.size};
+}
+
+void recording_release(const struct recording *recording, struct bytes data)
+{
+    /* Of a pipe's source, the reading thread changes all but `mapping`. */
+    VECTOR_EACH (source, recording->sources)
+        if (source->mapping)
+            source_release(source, data);
+}
+
+void recording_discard(struct recording *recording, struct bytes data)
+{
+    void *copy = table_get(&recording->kept, (uintptr_t)data.data, 0);
+
+    if (copy) {
+        table_remove(&recording->kept, (uintptr_t)copy, 0);
+        free(copy);
+    } else {
+        recording_release(recording, data);
+    }
+}

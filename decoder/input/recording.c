@@ -1,0 +1,290 @@
+/* Opening a recording, and what is known once it is open. Its records are in reading.c. */
+#include "decoder/input/recording_state.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DATA_FILE_LIMIT 8192
+
+static bool check_magic(const struct source *source, struct bytes start, struct failure *failure)
+{
+    const char *name = source->name;
+
+    if (source->error)
+        return fail(failure, "%s: %s", name, strerror(source->error));
+    if (!start.size)
+        return fail(failure, "%s: is empty, so not a perf.data file", name);
+    if (start.size >= 8 && memcmp(start.data, "2ELIFREP", 8) == 0)
+        return fail(failure, "%s: is from a big-endian machine, which pttool does not read", name);
+    if (start.size >= 8 && memcmp(start.data, "PERFFILE", 8) == 0)
+        return fail(failure,
+                    "%s: is in the format of perf before Linux 3.4, which pttool does not "
+                    "read",
+                    name);
+    if (start.size < 8 || memcmp(start.data, PERF_DATA_MAGIC, 8) != 0)
+        return fail(failure, "%s: not a perf.data file", name);
+    return start.size >= PIPE_HEADER_SIZE ||
+           fail(failure, "%s: broken header: the file is cut short", name);
+}
+
+static bool read_file_header(struct recording *recording, struct failure *failure)
+{
+    struct source *source = recording->sources.items;
+    struct recording_layout *layout = &recording->layout;
+    uint64_t file_size = source->window.size;
+    struct file_header header;
+    bool unfinished, cut;
+
+    if (!source_peek(source, 0, &header, sizeof(header)))
+        return fail(failure, "%s: broken header: the file is cut short", source->name);
+    if (header.size != sizeof(header))
+        return fail(failure, "%s: broken header: its size is wrong", source->name);
+    if (header.data.offset < sizeof(header) || header.data.offset > file_size)
+        return fail(failure, "%s: broken header: the data lies outside the file", source->name);
+    layout->data_offset = header.data.offset;
+    layout->data_size = header.data.size;
+    unfinished = header.data.size == 0;
+    cut = header.data.size > file_size - header.data.offset;
+    /* With no records at all, the features follow at once, and begin with an offset. */
+    if (unfinished && header.features[0]) {
+        uint64_t first_word = 0;
+
+        source_peek(source, header.data.offset, &first_word, sizeof(first_word));
+        unfinished = first_word <= header.data.offset || first_word > file_size;
+    }
+    if (unfinished || cut)
+        memset(header.features, 0, sizeof(header.features));
+    else
+        recording->data_end = header.data.offset + header.data.size;
+    memcpy(layout->features, header.features, sizeof(layout->features));
+    if (!description_read_file(&recording->description, source, &header, failure))
+        return false;
+    recording->warned_of_cut = unfinished || cut;
+    if (unfinished)
+        warn_user("%s: the header has no data size, as if perf record was killed; reading what is "
+                  "there",
+                  source->name);
+    else if (cut)
+        warn_user("%s: the file is cut short; reading what is there", source->name);
+    return true;
+}
+
+static bool read_header(struct recording *recording, struct failure *failure)
+{
+    struct source *source = recording->sources.items;
+    struct bytes start = source_wait(source, 0, PIPE_HEADER_SIZE);
+    struct stat status;
+
+    if (!check_magic(source, start, failure))
+        return false;
+    if (source->descriptor >= 0 && fstat(source->descriptor, &status) == 0)
+        recording->layout.modified = status.st_mtime;
+    recording->data_end = UINT64_MAX;
+    recording->layout.pipe = word_at(start, 1) == PIPE_HEADER_SIZE;
+    if (recording->layout.pipe) {
+        recording_read_ahead(recording);
+        return true;
+    }
+    return (!source->streaming || source_spool(source, failure)) &&
+           read_file_header(recording, failure);
+}
+
+static struct source *new_source(struct recording *recording)
+{
+    VECTOR_PUSH(recording->sources, (struct source){0});
+    return &VECTOR_LAST(recording->sources);
+}
+
+static bool add_file(struct recording *recording, const char *path, bool force,
+                     struct failure *failure)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+
+    if (descriptor < 0)
+        return fail(failure, "%s: %s", path, strerror(errno));
+    if (!source_open(new_source(recording), descriptor, path, failure))
+        return false;
+    if (!force && fstat(descriptor, &status) == 0 && status.st_uid && status.st_uid != geteuid())
+        return fail(failure, "%s: is not owned by you or root (use -f to read it anyway)", path);
+    return true;
+}
+
+static char *subdirectory(const char *directory, const char *name)
+{
+    char *path = format_string("%s/%s", directory, name);
+    struct stat status;
+
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return path;
+    free(path);
+    return NULL;
+}
+
+/* The files of `perf record --threads`, in the order of the directory, as perf takes them. */
+static bool add_thread_files(struct recording *recording, struct failure *failure)
+{
+    DIR *directory = opendir(recording->directory);
+    const struct dirent *entry;
+    bool done = true;
+
+    if (!directory)
+        return fail(failure, "%s: %s", recording->directory, strerror(errno));
+    while (done && (entry = readdir(directory))) {
+        char *path = format_string("%s/%s", recording->directory, entry->d_name);
+        struct stat status;
+
+        if (strncmp(entry->d_name, "data.", 5) == 0 && stat(path, &status) == 0 &&
+            S_ISREG(status.st_mode) && status.st_size)
+            done = recording->sources.count <= DATA_FILE_LIMIT
+                       ? add_file(recording, path, true, failure)
+                       : fail(failure, "%s: has more data files than the limit of %d",
+                              recording->directory, DATA_FILE_LIMIT);
+        free(path);
+    }
+    closedir(directory);
+    return done;
+}
+
+static bool open_directory(struct recording *recording, bool force, struct failure *failure)
+{
+    char *path = format_string("%s/data", recording->name);
+    bool done = add_file(recording, path, force, failure) && read_header(recording, failure);
+
+    free(path);
+    recording->directory = copy_string(recording->name);
+    recording->kcore_directory = subdirectory(recording->directory, "kcore_dir");
+    if (done && recording->description.features.sections[FEATURE_DIRECTORY].data)
+        return add_thread_files(recording, failure);
+    return done;
+}
+
+static struct recording *new_recording(const char *name)
+{
+    struct recording *recording = NEW(struct recording);
+
+    recording->name = copy_string(name);
+    return recording;
+}
+
+static struct recording *finish_opening(struct recording *recording, bool done)
+{
+    if (!done) {
+        recording_close(recording);
+        return NULL;
+    }
+    pass_begin(&recording->pass, recording);
+    return recording;
+}
+
+struct recording *recording_open(const char *path, bool force, struct failure *failure)
+{
+    struct recording *recording;
+    struct stat status;
+
+    if (!path)
+        path = fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
+    if (strcmp(path, "-") == 0)
+        return recording_open_descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "standard input",
+                                         failure);
+    recording = new_recording(path);
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return finish_opening(recording, open_directory(recording, force, failure));
+    return finish_opening(recording, add_file(recording, path, force, failure) &&
+                                         read_header(recording, failure));
+}
+
+struct recording *recording_open_descriptor(int descriptor, const char *name,
+                                            struct failure *failure)
+{
+    struct recording *recording = new_recording(name);
+
+    return finish_opening(recording,
+                          source_open(new_source(recording), descriptor, name, failure) &&
+                              read_header(recording, failure));
+}
+
+struct recording *recording_open_memory(struct bytes bytes, const char *name,
+                                        struct failure *failure)
+{
+    struct recording *recording = new_recording(name);
+
+    source_open_memory(new_source(recording), bytes, name);
+    return finish_opening(recording, read_header(recording, failure));
+}
+
+void recording_close(struct recording *recording)
+{
+    if (!recording)
+        return;
+    pass_end(&recording->pass);
+    record_queue_free(&recording->queue);
+    description_free(&recording->description);
+    TABLE_EACH (entry, &recording->kept)
+        free(entry->value);
+    table_free(&recording->kept);
+    VECTOR_EACH (source, recording->sources)
+        source_close(source);
+    VECTOR_FREE(recording->sources);
+    VECTOR_FREE(recording->aux_buffers);
+    free(recording->kcore_directory);
+    free(recording->directory);
+    free(recording->name);
+    free(recording);
+}
+
+const char *recording_name(const struct recording *recording)
+{
+    return recording->name;
+}
+
+bool recording_is_pipe(const struct recording *recording)
+{
+    return recording->layout.pipe;
+}
+
+bool recording_can_rewind(const struct recording *recording)
+{
+    return !recording->sources.items[0].streaming;
+}
+
+const char *recording_kcore_directory(const struct recording *recording)
+{
+    return recording->kcore_directory;
+}
+
+char *recording_guest_kcore_directory(const struct recording *recording, int32_t machine_pid)
+{
+    char name[32];
+
+    snprintf(name, sizeof(name), "kcore_dir__%d", machine_pid);
+    return recording->directory ? subdirectory(recording->directory, name) : NULL;
+}
+
+const struct recording_layout *recording_layout(const struct recording *recording)
+{
+    return &recording->layout;
+}
+
+const struct features *recording_features(const struct recording *recording)
+{
+    return &recording->description.features;
+}
+
+const struct event_list *recording_events(const struct recording *recording)
+{
+    return &recording->description.events;
+}
+
+const struct event *recording_add_event(struct recording *recording, const char *name,
+                                        const struct perf_event_attr *attr)
+{
+    struct event *event = event_list_add(&recording->description.events, attr, name);
+
+    event->synthesized = true;
+    return event;
+}

@@ -1,0 +1,45 @@
+/* The inside of a recording, shared by the files that open it and that read it. */
+#pragma once
+
+#include "decoder/input/description.h"
+#include "decoder/input/record_queue.h"
+#include "decoder/input/recording.h"
+#include "decoder/input/splitter.h"
+
+/* One pass over the records in file order. */
+struct pass {
+    VECTOR(struct splitter) splitters; /* one for each source */
+    size_t current;
+    uint64_t turn_start;   /* where the current splitter's turn began */
+    uint64_t descriptions; /* records of that kind so far */
+    uint64_t touched;      /* bytes of the file since its pages were last released */
+    enum read_result end;  /* READ_RECORD until it ends */
+    struct failure failure;
+    struct record record;
+};
+
+struct recording {
+    char *name;
+    char *directory, *kcore_directory;
+    VECTOR(struct source) sources; /* `data` first, then any data.N */
+    struct recording_layout layout;
+    uint64_t data_end; /* in the first source; UINT64_MAX if it is wherever the bytes end */
+    bool warned_of_cut, warned_of_order;
+
+    struct description description;
+    uint64_t descriptions_applied;
+
+    struct pass pass;
+    struct record_queue queue;
+    struct record counted; /* a sample whose counters are being delivered */
+    size_t next_counter;
+
+    struct table kept; /* allocations that hold trace data, by address */
+    VECTOR(struct auxtrace_record) aux_buffers;
+    bool aux_buffers_listed;
+};
+
+void pass_begin(struct pass *pass, struct recording *recording);
+void pass_end(struct pass *pass);
+/* Applies the descriptions at the head of a pipe, and leaves them to be read again. */
+void recording_read_ahead(struct recording *recording);

@@ -1,0 +1,43 @@
+/* The bytes of one file: mapped whole, lent by the caller, or arriving through a pipe. */
+#pragma once
+
+#include "decoder/base/failure.h"
+#include "decoder/input/codec.h"
+
+struct source {
+    char *name;
+    int descriptor;      /* -1 for bytes in memory */
+    struct bytes window; /* all the bytes, or those of a pipe that are at hand */
+    void *mapping;
+    /* Of a pipe. */
+    bool streaming;
+    bool hold;     /* keep what is behind, to read it again */
+    bool may_wait; /* the reader knows that the pipe is empty */
+    bool ended;
+    int error;     /* errno, if that is why it ended */
+    uint64_t base; /* the offset of the window */
+    byte_vector buffer;
+};
+
+/* Takes the descriptor over, even on failure. */
+bool source_open(struct source *source, int descriptor, const char *name, struct failure *failure);
+void source_open_memory(struct source *source, struct bytes bytes, const char *name);
+void source_close(struct source *source);
+
+/*
+ * The bytes from `offset`: `size` of them, or fewer at the end. In a pipe they last until the next
+ * call, and offsets never go back. Returns false once, without waiting, when a pipe runs dry.
+ */
+bool source_get(struct source *source, uint64_t offset, uint64_t size, struct bytes *bytes);
+/* The same, but waits. */
+struct bytes source_wait(struct source *source, uint64_t offset, uint64_t size);
+/* Copies bytes of a whole file without making their pages resident. False if they are not there. */
+bool source_peek(const struct source *source, uint64_t offset, void *into, size_t size);
+
+/* Turns a pipe, of which nothing has been dropped, into a whole file by way of a temporary one. */
+bool source_spool(struct source *source, struct failure *failure);
+
+/* Whether the bytes stay where they are until the source is closed. */
+bool source_holds(const struct source *source, struct bytes bytes);
+/* Takes mapped bytes out of the resident set. */
+void source_release(const struct source *source, struct bytes bytes);
