@@ -182,7 +182,8 @@ static enum read_result next_in_time(struct recording *recording)
         } else if ((result == READ_END || result == READ_FAILED) && recording->queue.heap.count) {
             record_queue_mark_end(&recording->queue);
         } else {
-            if (result == READ_RECORD && record->type == RECORD_FINISHED_ROUND)
+            if (result == READ_RECORD && record->type == RECORD_FINISHED_ROUND &&
+                !recording->rounds_ignored)
                 record_queue_mark_round(&recording->queue);
             return result;
         }
@@ -230,6 +231,11 @@ enum read_result recording_next(struct recording *recording, const struct record
         recording->next_counter = 0;
     }
     return READ_RECORD;
+}
+
+void recording_ignore_rounds(struct recording *recording)
+{
+    recording->rounds_ignored = true;
 }
 
 void recording_rewind(struct recording *recording)

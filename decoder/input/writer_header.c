@@ -83,10 +83,9 @@ static void write_pipe_features(struct writer *writer)
         struct codec codec = writer_begin_record(writer);
 
         codec_put_number(&codec, feature, 8);
-        if (!encode_feature(writer, feature, &codec))
-            continue;
-        codec_align(&codec);
-        if (RECORD_HEADER_SIZE + writer->scratch.count <= RECORD_SIZE_LIMIT)
+        /* Never padded: perf tells the versions of some sections by their size. */
+        if (encode_feature(writer, feature, &codec) &&
+            RECORD_HEADER_SIZE + writer->scratch.count <= RECORD_SIZE_LIMIT)
             writer_end_record(writer, RECORD_FEATURE);
     }
     if (!features)
