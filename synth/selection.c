@@ -1,0 +1,178 @@
+#include "synth/selection.h"
+
+#include "synth/name_list.h"
+#include "synth/time_ranges.h"
+
+#include <errno.h>
+#include <string.h>
+
+struct number_range {
+    int64_t first, last;
+};
+
+/* Empty when its option was not given. */
+typedef VECTOR(struct number_range) number_list;
+
+struct selection {
+    struct selection_options given; /* only whether each is NULL matters */
+    number_list cpus, pids, tids;
+    struct name_list comms, symbols, dsos;
+    VECTOR(uint64_t) addresses; /* the items of `symbols` that read as hexadecimal */
+    time_range_list ranges;
+};
+
+static bool take_number(const char **at, int64_t *number)
+{
+    char *end;
+
+    *number = strtoll(*at, &end, 10);
+    if (end == *at || *number < -1 || *number > INT32_MAX)
+        return false;
+    *at = end + strspn(end, " ");
+    return true;
+}
+
+static bool parse_numbers(number_list *list, const char *option, const char *text,
+                          struct failure *failure)
+{
+    for (const char *at = text; at; at = *at && at[1] ? at + 1 : NULL) {
+        struct number_range range;
+        bool valid = take_number(&at, &range.first);
+
+        range.last = range.first;
+        if (valid && *at == '-') {
+            at++;
+            valid = take_number(&at, &range.last) && range.last >= range.first;
+        }
+        if (!valid || (*at && *at != ','))
+            return fail(failure, "%s: '%s' should be a list of numbers, such as 1,4-6", option,
+                        text);
+        VECTOR_PUSH(*list, range);
+    }
+    return true;
+}
+
+static bool keeps_number(const number_list *list, int32_t number)
+{
+    VECTOR_EACH (range, *list)
+        if (number >= range->first && number <= range->last)
+            return true;
+    return !list->count;
+}
+
+static void collect_addresses(struct selection *selection)
+{
+    VECTOR_EACH (name, selection->symbols.names) {
+        char *end;
+
+        errno = 0;
+
+        uint64_t address = strtoull(*name, &end, 16);
+
+        if (!errno && end != *name && !end[strspn(end, " ")])
+            VECTOR_PUSH(selection->addresses, address);
+    }
+}
+
+static bool parse_names(struct name_list *list, const char *text, struct failure *failure)
+{
+    return !text || name_list_parse(list, text, failure);
+}
+
+struct selection *selection_new(const struct selection_options *options, struct time_range recorded,
+                                struct failure *failure)
+{
+    struct selection *selection = NEW(struct selection);
+
+    selection->given = *options;
+    if (parse_numbers(&selection->cpus, "--cpu", options->cpus, failure) &&
+        parse_numbers(&selection->pids, "--pid", options->pids, failure) &&
+        parse_numbers(&selection->tids, "--tid", options->tids, failure) &&
+        parse_names(&selection->comms, options->comms, failure) &&
+        parse_names(&selection->symbols, options->symbols, failure) &&
+        parse_names(&selection->dsos, options->dsos, failure) &&
+        (!options->time || time_ranges_parse(options->time, recorded, options->relative_time,
+                                             &selection->ranges, failure))) {
+        collect_addresses(selection);
+        return selection;
+    }
+    selection_free(selection);
+    return NULL;
+}
+
+void selection_free(struct selection *selection)
+{
+    if (!selection)
+        return;
+    VECTOR_FREE(selection->cpus);
+    VECTOR_FREE(selection->pids);
+    VECTOR_FREE(selection->tids);
+    name_list_free(&selection->comms);
+    name_list_free(&selection->symbols);
+    name_list_free(&selection->dsos);
+    VECTOR_FREE(selection->addresses);
+    VECTOR_FREE(selection->ranges);
+    free(selection);
+}
+
+bool selection_keeps_cpu(const struct selection *selection, int32_t cpu)
+{
+    return !selection || cpu == -1 || keeps_number(&selection->cpus, cpu);
+}
+
+bool selection_keeps_context(const struct selection *selection,
+                             const struct sample_context *context)
+{
+    return !selection ||
+           (selection_keeps_cpu(selection, context->cpu) &&
+            keeps_number(&selection->pids, context->pid) &&
+            keeps_number(&selection->tids, context->tid) &&
+            (!selection->given.comms || name_list_has(&selection->comms, context->view.comm)));
+}
+
+bool selection_keeps_time(const struct selection *selection, uint64_t nanoseconds)
+{
+    if (!selection_limits_time(selection) || !nanoseconds)
+        return true;
+    VECTOR_EACH (range, selection->ranges)
+        if (nanoseconds >= range->start && (nanoseconds <= range->end || !range->end))
+            return true;
+    return false;
+}
+
+static bool keeps_symbol(const struct selection *selection, const struct selection_place *place)
+{
+    uint64_t size = selection->given.address_range ? selection->given.address_range : 1;
+
+    if (place->dso_short_name)
+        VECTOR_EACH (address, selection->addresses)
+            if (place->address - *address < size)
+                return true;
+    return name_list_has(&selection->symbols, place->symbol);
+}
+
+bool selection_keeps_place(const struct selection *selection, const struct selection_place *place)
+{
+    if (!selection)
+        return true;
+    if (selection->given.dsos && !name_list_has(&selection->dsos, place->dso_short_name) &&
+        !name_list_has(&selection->dsos, place->dso_long_name))
+        return false;
+    return !selection->given.symbols || keeps_symbol(selection, place);
+}
+
+bool selection_limits_time(const struct selection *selection)
+{
+    return selection && selection->ranges.count;
+}
+
+bool selection_limits_place(const struct selection *selection)
+{
+    return selection && (selection->given.symbols || selection->given.dsos);
+}
+
+const struct time_range *selection_ranges(const struct selection *selection, size_t *count)
+{
+    *count = selection ? selection->ranges.count : 0;
+    return selection ? selection->ranges.items : NULL;
+}
