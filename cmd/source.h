@@ -2,17 +2,9 @@
 #pragma once
 
 #include "cmd/options.h"
-#include "decoder/base/vector.h"
+#include "cmd/raw_trace.h"
 #include "synth/selection.h"
 #include "synth/session.h"
-
-/* A bare stream of packets and its code, as ptxed takes them. */
-struct raw_trace_options {
-    const char *path;
-    VECTOR(const char *) elf_files, raw_files; /* FILE[:BASE] and FILE:BASE */
-    const char *cpu_model;                     /* F/M/S */
-    unsigned mtc_frequency, nominal_frequency, tsc_ratio_numerator, tsc_ratio_denominator;
-};
 
 /* A zeroed one holds the defaults. */
 struct source_options {
@@ -20,7 +12,7 @@ struct source_options {
     struct raw_trace_options raw;
     const char *symfs, *vmlinux, *kallsyms, *buildid_dir;
     const char *guest_mount, *guest_vmlinux, *guest_kallsyms, *guest_modules;
-    bool guest_code, no_demangle, demangle_kernel;
+    bool guest_code, no_demangle, demangle_kernel, full_source_paths;
     unsigned jobs; /* 0 for every core */
     bool errata, strict;
 };
@@ -71,6 +63,9 @@ struct session_options source_session_options(struct source *source,
 /* Resolves the selection options against the recording. */
 struct selection *source_select(struct source *source, const struct selection_options *options,
                                 struct failure *failure);
+
+/* For a command whose output goes to the terminal while it works. */
+void source_hide_progress(struct source *source);
 
 /* Says on stderr, once, that time and cycles are modelled, if they are. For whatever shows them. */
 void source_mention_emulation(struct source *source);

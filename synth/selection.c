@@ -54,8 +54,8 @@ static bool parse_numbers(number_list *list, const char *option, const char *tex
 
 static bool keeps_number(const number_list *list, int32_t number)
 {
-    VECTOR_EACH (range, *list)
-        if (number >= range->first && number <= range->last)
+    for (size_t index = 0; index < list->count; index++)
+        if (number >= list->items[index].first && number <= list->items[index].last)
             return true;
     return !list->count;
 }
@@ -134,9 +134,12 @@ bool selection_keeps_time(const struct selection *selection, uint64_t nanosecond
 {
     if (!selection_limits_time(selection) || !nanoseconds)
         return true;
-    VECTOR_EACH (range, selection->ranges)
-        if (nanoseconds >= range->start && (nanoseconds <= range->end || !range->end))
+    for (size_t index = 0; index < selection->ranges.count; index++) {
+        struct time_range range = selection->ranges.items[index];
+
+        if (nanoseconds >= range.start && (nanoseconds <= range.end || !range.end))
             return true;
+    }
     return false;
 }
 
@@ -144,10 +147,9 @@ static bool keeps_symbol(const struct selection *selection, const struct selecti
 {
     uint64_t size = selection->given.address_range ? selection->given.address_range : 1;
 
-    if (place->dso_short_name)
-        VECTOR_EACH (address, selection->addresses)
-            if (place->address - *address < size)
-                return true;
+    for (size_t index = 0; place->dso_short_name && index < selection->addresses.count; index++)
+        if (place->address - selection->addresses.items[index] < size)
+            return true;
     return name_list_has(&selection->symbols, place->symbol);
 }
 

@@ -1,0 +1,16 @@
+/* A line on stderr that shows how far long work has come, if stderr is a terminal. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct progress {
+    bool enabled, visible;
+    uint64_t started, next_update; /* milliseconds */
+};
+
+struct progress progress_begin(void);
+/* `self` is the progress. Counts are bytes, and the total is 0 when unknown. Cheap to call. */
+void progress_update(void *self, uint64_t done, uint64_t total);
+/* Wipes the line, so that something else can be printed. */
+void progress_clear(struct progress *progress);

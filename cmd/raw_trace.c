@@ -1,0 +1,214 @@
+#include "cmd/raw_trace.h"
+
+#include "decoder/image/machine.h"
+#include "decoder/input/recording.h"
+#include "decoder/input/writer.h"
+#include "decoder/packet/psb.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+    PIECE_SIZE = 16 << 20,
+    PROBE_SIZE = 1 << 20,
+    PMU_TYPE = 8,
+    THREAD = 1,
+    TIME_SHIFT = 24,
+    /* The bits of IA32_RTIT_CTL, which perf's event configuration shares. */
+    CONFIG_CYC = 1 << 1,
+    CONFIG_MTC = 1 << 9,
+    CONFIG_TSC = 1 << 10,
+    CONFIG_NO_RETURN_COMPRESSION = 1 << 11,
+    CONFIG_MTC_PERIOD_SHIFT = 14,
+};
+
+/* The settings of the trace, as far as its first packets show them. */
+struct settings {
+    uint64_t config;
+    uint64_t first_tsc;
+};
+
+static struct settings probe(const uint8_t *begin, size_t size)
+{
+    const uint8_t *end = begin + size, *at = psb_find_first(begin, end);
+    enum packet_context context = CONTEXT_NO_BLOCK;
+    struct settings settings = {0};
+    struct packet packet;
+
+    if (at && end - at > PROBE_SIZE)
+        end = at + PROBE_SIZE;
+    while (at && at < end) {
+        if (packet_read(at, end, &context, &packet) != PACKET_OK) {
+            at = psb_find_first(at + 1, end);
+            continue;
+        }
+        if (packet.kind == PACKET_TSC && !(settings.config & CONFIG_TSC)) {
+            settings.config |= CONFIG_TSC;
+            settings.first_tsc = packet.payload;
+        }
+        settings.config |= packet.kind == PACKET_MTC ? CONFIG_MTC : 0;
+        settings.config |= packet.kind == PACKET_CYC ? CONFIG_CYC : 0;
+        at += packet.length;
+    }
+    return settings;
+}
+
+static void write_preamble(struct writer *writer, const struct raw_trace_options *options,
+                           uint64_t config)
+{
+    const char *program = options->elf_files.count ? basename(options->elf_files.items[0]) : "raw";
+    /* The nominal frequency counts in 100 MHz. Without it, a tick passes for a nanosecond. */
+    uint64_t ratio = options->nominal_frequency ? options->nominal_frequency : 10;
+    struct perf_event_attr attr = {
+        .type = PMU_TYPE,
+        .size = sizeof(attr),
+        .config = config | (uint64_t)options->mtc_frequency << CONFIG_MTC_PERIOD_SHIFT,
+        .sample_period = 1,
+        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_IDENTIFIER |
+                       (config & CONFIG_TSC ? PERF_SAMPLE_TIME : 0),
+        .sample_id_all = 1,
+        .exclude_hv = 1,
+    };
+    struct auxtrace_info_record info = {
+        .type = AUXTRACE_INTEL_PT,
+        .pmu_type = PMU_TYPE,
+        .time_shift = TIME_SHIFT,
+        .time_multiplier = (UINT64_C(10) << TIME_SHIFT) / ratio,
+        .has_time_zero = 1,
+        .tsc_bit = CONFIG_TSC,
+        .no_return_compression_bit = CONFIG_NO_RETURN_COMPRESSION,
+        .mtc_bit = CONFIG_MTC,
+        .mtc_period_bits = 15 << CONFIG_MTC_PERIOD_SHIFT,
+        .tsc_ctc_numerator = options->tsc_ratio_numerator,
+        .tsc_ctc_denominator = options->tsc_ratio_denominator,
+        .cyc_bit = CONFIG_CYC,
+        .max_non_turbo_ratio = options->nominal_frequency,
+    };
+    char comm[16];
+
+    snprintf(comm, sizeof(comm), "%.*s", (int)strcspn(program, ":"), program);
+    writer_add_event(writer, "intel_pt//", &attr, &(uint64_t){1}, 1);
+    writer_add(writer, &(struct record){.type = RECORD_AUXTRACE_INFO, .auxtrace_info = info});
+    writer_add(writer, &(struct record){.type = PERF_RECORD_COMM,
+                                        .comm = {THREAD, THREAD, comm},
+                                        .sample = {.pid = THREAD, .tid = THREAD}});
+}
+
+/* Pieces end before a PSB where they can, so that each can be read alone. */
+static size_t piece_size(const uint8_t *data, size_t size)
+{
+    const uint8_t *last = size == PIECE_SIZE ? psb_find_last(data + 1, data + size) : NULL;
+
+    return last ? (size_t)(last - data) : size;
+}
+
+static bool copy_trace(FILE *input, struct writer *writer, const struct raw_trace_options *options,
+                       struct failure *failure)
+{
+    uint8_t *data = allocate(PIECE_SIZE, 1);
+    size_t size = fread(data, 1, PIECE_SIZE, input);
+    struct settings settings = probe(data, size);
+    /* A reference only supplies the top byte of the TSC, and must lie after all of the trace. */
+    struct auxtrace_record piece = {
+        .reference = settings.first_tsc + (UINT64_C(1) << 50), .tid = THREAD, .cpu = -1};
+    bool has_psb = false, is_recording = size >= 8 && memcmp(data, "PERFILE2", 8) == 0;
+
+    write_preamble(writer, options, settings.config);
+    while (size && !is_recording && !writer_failed(writer)) {
+        piece.data = (struct bytes){data, piece_size(data, size)};
+        has_psb = has_psb || psb_find_first(data, data + size);
+        writer_add(writer, &(struct record){.type = RECORD_AUXTRACE, .auxtrace = piece});
+        piece.offset += piece.data.size;
+        size -= piece.data.size;
+        memmove(data, data + piece.data.size, size);
+        size += fread(data + size, 1, PIECE_SIZE - size, input);
+    }
+    free(data);
+    if (ferror(input))
+        return fail(failure, "%s: %s", options->path, strerror(errno));
+    if (is_recording)
+        return fail(failure, "%s: a perf.data file, which goes with -i, not --pt", options->path);
+    return has_psb || writer_failed(writer) ||
+           fail(failure, "%s: not Intel PT: it holds no PSB packet", options->path);
+}
+
+/* Returns a descriptor, or -1. */
+static int wrap(FILE *input, const struct raw_trace_options *options, struct failure *failure)
+{
+    struct features features = {.arch = "x86_64", .cpuid = *options->cpuid ? options->cpuid : NULL};
+    FILE *wrapped = tmpfile();
+    int descriptor = -1;
+
+    if (!wrapped) {
+        fail(failure, "cannot make a temporary file: %s", strerror(errno));
+        return -1;
+    }
+
+    struct writer *writer =
+        writer_new(wrapped, "a temporary file", &(struct writer_options){.features = &features});
+
+    if (!copy_trace(input, writer, options, failure)) {
+        writer_abandon(writer);
+    } else if (writer_finish(writer, failure)) {
+        rewind(wrapped);
+        descriptor = fcntl(fileno(wrapped), F_DUPFD_CLOEXEC, 0);
+        if (descriptor < 0)
+            fail(failure, "%s: %s", options->path, strerror(errno));
+    }
+    fclose(wrapped);
+    return descriptor;
+}
+
+struct recording *raw_trace_open(const struct raw_trace_options *options, struct failure *failure)
+{
+    FILE *input = strcmp(options->path, "-") == 0 ? stdin : fopen(options->path, "re");
+
+    if (!input) {
+        fail(failure, "%s: %s", options->path, strerror(errno));
+        return NULL;
+    }
+
+    int descriptor = wrap(input, options, failure);
+
+    if (input != stdin)
+        fclose(input);
+    return descriptor < 0 ? NULL : recording_open_descriptor(descriptor, options->path, failure);
+}
+
+static bool map_file(struct machine *machine, const char *text, bool is_elf,
+                     struct failure *failure)
+{
+    char *path = copy_string(text), *colon = strrchr(path, ':'), *end;
+    uint64_t base = 0;
+    bool mapped;
+
+    if (colon && access(path, F_OK) != 0) {
+        *colon = '\0';
+        errno = 0;
+        base = strtoull(colon + 1, &end, 0);
+        if (errno || *end || !isdigit((unsigned char)colon[1])) {
+            free(path);
+            return fail(failure, "%s: the base should be an address, such as 0x400000", text);
+        }
+    } else if (!is_elf) {
+        free(path);
+        return fail(failure, "%s: --raw needs the address too, as FILE:BASE", text);
+    }
+    mapped = (is_elf ? machine_map_elf : machine_map_raw)(machine, path, base, failure);
+    free(path);
+    return mapped;
+}
+
+bool raw_trace_map_code(const struct raw_trace_options *options, struct machine *machine,
+                        struct failure *failure)
+{
+    for (size_t index = 0; index < options->elf_files.count; index++)
+        if (!map_file(machine, options->elf_files.items[index], true, failure))
+            return false;
+    for (size_t index = 0; index < options->raw_files.count; index++)
+        if (!map_file(machine, options->raw_files.items[index], false, failure))
+            return false;
+    return true;
+}

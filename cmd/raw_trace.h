@@ -1,0 +1,24 @@
+/*
+ * A bare stream of packets and its code, as ptxed takes them. The packets are wrapped as a
+ * recording of one thread, so that every command reads them as it reads any other.
+ */
+#pragma once
+
+#include "decoder/base/failure.h"
+#include "decoder/base/vector.h"
+
+struct machine;
+struct recording;
+
+struct raw_trace_options {
+    const char *path;
+    const char *previous_path;                 /* of the --pt before; only `diff` takes two */
+    VECTOR(const char *) elf_files, raw_files; /* FILE[:BASE] and FILE:BASE */
+    char cpuid[48];                            /* as perf spells it; empty if not given */
+    unsigned mtc_frequency, nominal_frequency, tsc_ratio_numerator, tsc_ratio_denominator;
+};
+
+struct recording *raw_trace_open(const struct raw_trace_options *options, struct failure *failure);
+/* Maps the files of --elf and --raw. */
+bool raw_trace_map_code(const struct raw_trace_options *options, struct machine *machine,
+                        struct failure *failure);

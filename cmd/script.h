@@ -1,0 +1,39 @@
+/* `pttool script`: its command line, and what the `perf` link needs to know about it. */
+#pragma once
+
+#include "cmd/source.h"
+#include "output/script/options.h"
+
+extern const struct command script_command;
+
+/* The --show-*-events options. */
+struct shown_records {
+    bool tasks, mmaps, switches, losses, namespaces, cgroups, rounds, bpf, text_pokes;
+};
+
+struct script_request {
+    struct source_options source;
+    struct selection_options selection;
+    struct itrace_options itrace;
+    struct script_options output;
+    VECTOR(char *) dlfilter_arguments;
+    unsigned shard, shard_count; /* the shard counts from 0 */
+    bool header, header_only, full_header, dump;
+    bool relative_time, delta_time, json, stable;
+    struct shown_records shows;
+};
+
+/* The tables of the options that are `script`'s alone. They fill a struct script_request. */
+extern const struct option_spec script_sample_specs[], script_format_specs[], script_record_specs[],
+    script_perf_specs[];
+
+/* Checks the options against each other, and completes `output` and `selection`. */
+bool script_request_finish(struct script_request *request, struct failure *failure);
+void script_request_free(struct script_request *request);
+
+/*
+ * False if perf might do more with this command line than pttool: it has an option or an argument
+ * that pttool lacks, or the recording has tracepoints, counts or another kind of trace. Prints
+ * nothing, reads no pipe and leaves argv as it is.
+ */
+bool script_can_run(int argc, char **argv);

@@ -1,0 +1,200 @@
+#include "cmd/source.h"
+
+#include "cmd/perf_config.h"
+#include "cmd/progress.h"
+#include "decoder/base/worker_pool.h"
+#include "decoder/image/machine.h"
+#include "decoder/input/recording.h"
+#include "output/fault_summary.h"
+#include "synth/time_ranges.h"
+
+struct source_state {
+    const struct source_options *options;
+    struct image_options image;
+    struct perf_config config;
+    struct progress progress;
+    bool emulation_mentioned;
+};
+
+static bool check_raw_options(const struct source_options *options, struct failure *failure)
+{
+    const struct raw_trace_options *raw = &options->raw;
+
+    if (raw->previous_path)
+        return fail(failure, "--pt is given twice");
+    if (raw->path && options->input)
+        return fail(failure, "-i and --pt cannot both be the input");
+    if (!raw->tsc_ratio_numerator != !raw->tsc_ratio_denominator)
+        return fail(failure, "--cpuid-0x15.eax and --cpuid-0x15.ebx need each other");
+    if (!raw->path && (raw->elf_files.count || raw->raw_files.count || *raw->cpuid ||
+                       raw->mtc_frequency || raw->nominal_frequency || raw->tsc_ratio_numerator))
+        return fail(failure, "--elf, --raw, --cpu-model and the clock options go with --pt");
+    return true;
+}
+
+bool source_open_recording(struct source *source, const struct source_options *options,
+                           struct failure *failure)
+{
+    *source = (struct source){.state = NEW(struct source_state)};
+    source->state->options = options;
+    source->state->progress = progress_begin();
+    if (!check_raw_options(options, failure))
+        return false;
+    if (options->raw.path)
+        source->recording = raw_trace_open(&options->raw, failure);
+    else
+        source->recording = recording_open(options->input, options->force, failure);
+    if (!source->recording)
+        return false;
+    source->name = recording_name(source->recording);
+    return true;
+}
+
+static struct image_options image_options(const struct source_state *state)
+{
+    const struct source_options *options = state->options;
+    /* As in perf, --symfs brings its own cache in place of the configured one. */
+    const char *configured_cache = options->symfs ? NULL : state->config.buildid_dir;
+
+    return (struct image_options){
+        .symfs = options->symfs,
+        .build_id_directory = options->buildid_dir ? options->buildid_dir : configured_cache,
+        .vmlinux = options->vmlinux,
+        .kallsyms = options->kallsyms,
+        .no_demangle = options->no_demangle,
+        .demangle_kernel = options->demangle_kernel,
+        .full_source_paths = options->full_source_paths,
+        .guest_code = options->guest_code,
+        .guest_mount = options->guest_mount,
+        .guest_vmlinux = options->guest_vmlinux,
+        .guest_kallsyms = options->guest_kallsyms,
+        .guest_modules = options->guest_modules,
+    };
+}
+
+bool source_open(struct source *source, const struct source_options *options,
+                 struct failure *failure)
+{
+    if (!source_open_recording(source, options, failure))
+        return false;
+
+    struct source_state *state = source->state;
+
+    state->config = perf_config_load();
+    state->image = image_options(state);
+    source->machine = machine_new(&state->image, options->raw.path ? NULL : source->recording);
+    source->workers = worker_pool_new(options->jobs ? options->jobs : available_cores());
+    return raw_trace_map_code(&options->raw, source->machine, failure);
+}
+
+void source_close(struct source *source)
+{
+    if (source->workers)
+        worker_pool_free(source->workers);
+    if (source->machine)
+        machine_free(source->machine);
+    if (source->recording)
+        recording_close(source->recording);
+    if (source->state) {
+        progress_clear(&source->state->progress);
+        perf_config_free(&source->state->config);
+        free(source->state);
+    }
+    *source = (struct source){0};
+}
+
+static bool wants_cpu(const void *selection, int32_t cpu)
+{
+    return selection_keeps_cpu(selection, cpu);
+}
+
+struct session_options source_session_options(struct source *source,
+                                              const struct selection *selection)
+{
+    struct source_state *state = source->state;
+    struct session_options options = {
+        .itrace = itrace_defaults(),
+        .mispredict_all = state->config.mispredict_all,
+        .max_loops = state->config.max_loops,
+        .errata = state->options->errata,
+        .wants_cpu = selection ? wants_cpu : NULL,
+        .wants_cpu_self = selection,
+        .workers = source->workers,
+        .progress = state->progress.enabled ? progress_update : NULL,
+        .progress_self = &state->progress,
+    };
+
+    options.ranges = selection_ranges(selection, &options.range_count);
+    return options;
+}
+
+static bool widen_span(void *self, const struct record *record)
+{
+    struct time_range *span = self;
+    uint64_t time = record->event ? record->sample.time : NO_TIME;
+
+    if (time && time != NO_TIME) {
+        span->start = span->start && span->start < time ? span->start : time;
+        span->end = span->end > time ? span->end : time;
+    }
+    return true;
+}
+
+static bool check_cpus_recorded(const struct source *source, struct failure *failure)
+{
+    const struct event_list *list = recording_events(source->recording);
+    bool recorded = !list->events.count;
+
+    for (size_t index = 0; index < list->events.count; index++)
+        recorded |= (list->events.items[index]->attr.sample_type & PERF_SAMPLE_CPU) != 0;
+    return recorded ||
+           fail(failure, "%s: no CPU numbers were recorded, so -C cannot select any", source->name);
+}
+
+struct selection *source_select(struct source *source, const struct selection_options *options,
+                                struct failure *failure)
+{
+    const struct features *features = recording_features(source->recording);
+    struct time_range span = {features->first_sample_time, features->last_sample_time};
+
+    if (options->cpus && !check_cpus_recorded(source, failure))
+        return NULL;
+    /* perf notes the times of ordinary samples only, and a trace seldom has any. */
+    if (options->time && !span.end &&
+        time_ranges_need_recording(options->time, options->relative_time))
+        recording_scan(source->recording, widen_span, &span);
+    return selection_new(options, span, failure);
+}
+
+void source_hide_progress(struct source *source)
+{
+    progress_clear(&source->state->progress);
+    source->state->progress.enabled = false;
+}
+
+void source_mention_emulation(struct source *source)
+{
+    if (source->state->emulation_mentioned || !recording_features(source->recording)->emulated)
+        return;
+    source->state->emulation_mentioned = true;
+    progress_clear(&source->state->progress);
+    fputs("pttool: this recording is emulated: flow and counts are exact, time and cycles are "
+          "modelled\n",
+          stderr);
+}
+
+int source_conclude(struct source *source, const struct session *session)
+{
+    const struct source_options *options = source->state->options;
+    struct fault_report report = {.name = source->name, .is_raw = options->raw.path != NULL};
+    struct text text = {0};
+
+    progress_clear(&source->state->progress);
+    report.tallies = session_faults(session, &report.count);
+    if (!report.count)
+        return STATUS_OK;
+    fault_summary_text(&text, &report);
+    fwrite(text.data, 1, text.size, stderr);
+    text_free(&text);
+    return options->strict ? STATUS_INCOMPLETE : STATUS_OK;
+}

@@ -1,0 +1,178 @@
+#include "output/fault_summary.h"
+
+#include "decoder/image/file.h"
+#include "decoder/image/mapping.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdarg.h>
+
+enum {
+    CAUSE_LIMIT = 10,
+    COUNT_WIDTH = 8,
+    INDENT = COUNT_WIDTH + 2
+};
+
+/* Names come from the recording, and must not steer the terminal. */
+static void end_line(struct text *text, size_t start)
+{
+    for (size_t index = start; index < text->size; index++)
+        if (iscntrl((unsigned char)text->data[index]))
+            text->data[index] = '?';
+    text_char(text, '\n');
+}
+
+/* A line under the count of a cause, or beside it if that was just printed. */
+__attribute__((format(printf, 2, 3))) static void say(struct text *text, const char *format, ...)
+{
+    char line[8192];
+    size_t start = text->size;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(line, sizeof(line), format, arguments);
+    va_end(arguments);
+    text_spaces(text, text->data[start - 1] == '\n' ? INDENT : INDENT - COUNT_WIDTH);
+    text_string(text, line);
+    end_line(text, start);
+}
+
+static const char *remedy_for_file(enum file_kind kind)
+{
+    switch (kind) {
+    case FILE_PROGRAM:
+        break;
+    case FILE_VDSO:
+        return "The vdso is part of the recording machine's kernel: bring its ~/.debug "
+               "(--buildid-dir), or run 'pttool pack' there.";
+    case FILE_JIT:
+    case FILE_ANONYMOUS:
+        return "Have the runtime write a jitdump, record with -k 1, then run 'perf inject --jit'.";
+    case FILE_KERNEL:
+    case FILE_MODULE:
+    case FILE_KERNEL_STUB:
+        return "Record with --kcore, or give the kernel's image with -k.";
+    }
+    return "Give --symfs a copy of the files that ran, or run 'pttool pack' where they are.";
+}
+
+static void explain_file(struct text *text, struct image_file *file, uint64_t ip)
+{
+    const struct code_status *status = file_code_status(file);
+    const char *path = file_path(file);
+    char recorded[BUILD_ID_TEXT_SIZE], found[BUILD_ID_TEXT_SIZE];
+
+    switch (status->state) {
+    case CODE_FOUND:
+        say(text, "no code: %s has no instruction at 0x%" PRIx64,
+            status->path ? status->path : path, ip);
+        say(text, "It may be cut short, or not the file that ran.");
+        return;
+    case CODE_WRONG_BUILD_ID:
+        say(text, "no code: %s is another build than the one that ran", status->path);
+        say(text, "recorded build-id %s", build_id_text(&status->recorded_id, recorded));
+        say(text, "found build-id    %s",
+            status->found_id.size ? build_id_text(&status->found_id, found) : "(none)");
+        break;
+    case CODE_NAMES_ONLY:
+        say(text, "no code: %s has names but no code", status->path ? status->path : path);
+        break;
+    case CODE_MISSING:
+        if (file_kind(file) == FILE_JIT || file_kind(file) == FILE_ANONYMOUS)
+            say(text, "no code: 0x%" PRIx64 " is in memory with no file behind it (%s)", ip, path);
+        else
+            say(text, "no code: %s was not found", path);
+        for (size_t index = 0; index < status->searched_count; index++)
+            say(text, "looked for %s", status->searched[index]);
+        break;
+    }
+    say(text, "%s", remedy_for_file(file_kind(file)));
+}
+
+static void explain_unmapped(struct text *text, const struct fault_report *report, uint64_t ip)
+{
+    say(text, "no code: nothing is mapped at the address, first 0x%" PRIx64, ip);
+    if (report->is_raw)
+        say(text, "Add the code with --elf FILE:BASE or --raw FILE:BASE.");
+    else if (ip >> 63)
+        say(text, "%s", remedy_for_file(FILE_KERNEL));
+    else
+        say(text, "The recording lacks the mapping: side-band records were lost, or the trace is "
+                  "of another thread.");
+}
+
+static void explain(struct text *text, const struct fault_report *report,
+                    const struct fault_tally *tally)
+{
+    static const struct {
+        const char *cause, *remedy;
+    } explanations[] = {
+        [FAULT_INTERNAL] = {"packets in an order that no CPU writes",
+                            "'pttool dump' shows the packets."},
+        [FAULT_BAD_PACKET] = {"bad packet: the trace is damaged",
+                              "Decoding went on at the next PSB; 'pttool dump' shows the packets."},
+        [FAULT_MISMATCH] = {"the trace does not match the code",
+                            "The file is not the one that ran, or its code was changed in memory; "
+                            "--itrace=de shows where."},
+        [FAULT_OVERFLOW] = {"overflow: the CPU made packets faster than it could store them",
+                            "Record less: no cyc, a longer mtc_period, or an address filter."},
+        [FAULT_LOST] = {"lost trace: the buffer filled up before perf had read it",
+                        "Record with a larger buffer, such as -m,128M, or in snapshot mode."},
+        [FAULT_UNKNOWN] = {"the decoder lost its way", "--itrace=de shows where."},
+        [FAULT_ENDLESS_LOOP] = {"never-ending loop",
+                                "The code jumps to itself, or is not what ran; see also "
+                                "intel-pt.max-loops."},
+        [FAULT_BROKEN_PTWRITE] = {"an emulated PTWRITE was cut short", "Its value is lost."},
+    };
+    size_t index = tally->fault < COUNT_OF(explanations) && explanations[tally->fault].cause
+                       ? tally->fault
+                       : FAULT_UNKNOWN;
+
+    text_unsigned(text, tally->count, COUNT_WIDTH);
+    if (tally->fault == FAULT_NO_CODE && tally->mapping) {
+        explain_file(text, tally->mapping->file, tally->first_ip);
+    } else if (tally->fault == FAULT_NO_CODE) {
+        explain_unmapped(text, report, tally->first_ip);
+    } else {
+        if (tally->first_ip && index != FAULT_OVERFLOW && index != FAULT_LOST)
+            say(text, "%s, first at 0x%" PRIx64, explanations[index].cause, tally->first_ip);
+        else
+            say(text, "%s", explanations[index].cause);
+        say(text, "%s", explanations[index].remedy);
+    }
+}
+
+static int commonest_first(const void *left_pointer, const void *right_pointer)
+{
+    const struct fault_tally *left = *(const struct fault_tally *const *)left_pointer;
+    const struct fault_tally *right = *(const struct fault_tally *const *)right_pointer;
+
+    if (left->count != right->count)
+        return left->count > right->count ? -1 : 1;
+    return (left > right) - (left < right);
+}
+
+void fault_summary_text(struct text *text, const struct fault_report *report)
+{
+    const struct fault_tally **sorted = allocate(report->count, sizeof(*sorted));
+    uint64_t total = 0;
+    size_t start = text->size, shown = 0;
+
+    for (size_t index = 0; index < report->count; index++) {
+        sorted[index] = &report->tallies[index];
+        total += sorted[index]->count;
+    }
+    qsort(sorted, report->count, sizeof(*sorted), commonest_first);
+    text_printf(text, "pttool: %s: %" PRIu64 " trace error%s", report->name, total,
+                total == 1 ? "" : "s");
+    end_line(text, start);
+    for (; shown < report->count && shown < CAUSE_LIMIT; shown++) {
+        explain(text, report, sorted[shown]);
+        total -= sorted[shown]->count;
+    }
+    if (shown < report->count) {
+        text_unsigned(text, total, COUNT_WIDTH);
+        say(text, "from %zu other causes", report->count - shown);
+    }
+    free(sorted);
+}
