@@ -9,6 +9,7 @@
 /* A zeroed one holds the defaults. */
 struct source_options {
     const char *input; /* NULL for perf.data */
+    bool force;
     struct raw_trace_options raw;
     const char *symfs, *vmlinux, *kallsyms, *buildid_dir;
     const char *guest_mount, *guest_vmlinux, *guest_kallsyms, *guest_modules;
