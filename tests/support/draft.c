@@ -1,0 +1,280 @@
+#include "tests/support/draft.h"
+
+#include "tests/support/sched_switch.h"
+#include "tests/support/workspace.h"
+
+#define PT_PMU_TYPE 8
+#define SCHED_SWITCH_EVENT SIZE_MAX
+
+void draft_init(struct draft *draft)
+{
+    *draft = (struct draft){
+        .config = PT_CONFIG_ENABLE | PT_CONFIG_BRANCH | PT_CONFIG_TSC,
+        .info = {.type = AUXTRACE_INTEL_PT,
+                 .pmu_type = PT_PMU_TYPE,
+                 .time_multiplier = 1,
+                 .has_time_zero = 1,
+                 .tsc_bit = PT_CONFIG_TSC,
+                 .no_return_compression_bit = PT_CONFIG_NO_RETURN_COMPRESSION,
+                 .mtc_bit = PT_CONFIG_MTC,
+                 .mtc_period_bits = UINT64_C(0xf) << PT_CONFIG_MTC_PERIOD_SHIFT,
+                 .tsc_ctc_numerator = 10,
+                 .tsc_ctc_denominator = 1,
+                 .cyc_bit = PT_CONFIG_CYC,
+                 .max_non_turbo_ratio = 10},
+        .features = {.hostname = "example",
+                     .os_release = "6.12.0-example",
+                     .perf_version = "6.12",
+                     .arch = "x86_64",
+                     .cpu_description = "Example processor",
+                     .cpuid = "GenuineIntel,6,85,4",
+                     .cpus_available = 8,
+                     .cpus_online = 8},
+    };
+    VECTOR_PUSH(draft->features.pmus, (struct pmu_mapping){PT_PMU_TYPE, "intel_pt"});
+    draft->events.items = allocate(DRAFT_FIRST_OWN_EVENT, sizeof(struct draft_event));
+    draft->events.count = draft->events.capacity = DRAFT_FIRST_OWN_EVENT;
+}
+
+void draft_free(struct draft *draft)
+{
+    features_free(&draft->features);
+    VECTOR_FREE(draft->events);
+    VECTOR_FREE(draft->rings);
+    VECTOR_FREE(draft->records);
+    arena_free(&draft->arena);
+}
+
+size_t draft_guest_ring(struct draft *draft, struct draft_ring ring)
+{
+    for (size_t index = 0; index < draft->rings.count; index++)
+        if (memcmp(&draft->rings.items[index], &ring, sizeof(ring)) == 0)
+            return index;
+    VECTOR_PUSH(draft->rings, ring);
+    return draft->rings.count - 1;
+}
+
+size_t draft_ring(struct draft *draft, int32_t cpu, int32_t tid)
+{
+    bool per_cpu = draft->info.per_cpu_buffers;
+
+    return draft_guest_ring(
+        draft,
+        (struct draft_ring){.cpu = per_cpu ? cpu : -1, .tid = per_cpu ? -1 : tid, .vcpu = -1});
+}
+
+struct draft_record *draft_add(struct draft *draft, const struct record *record)
+{
+    bool of_trace = record->type == PERF_RECORD_AUX || record->type == PERF_RECORD_ITRACE_START;
+    struct draft_record entry = {*record, of_trace ? DRAFT_TRACE_EVENT : DRAFT_TRACKING_EVENT, 0};
+
+    if (record->type < RECORD_USER_FIRST)
+        entry.ring = draft_ring(draft, record->sample.cpu, record->sample.tid);
+    VECTOR_PUSH(draft->records, entry);
+    return &VECTOR_LAST(draft->records);
+}
+
+void draft_add_trace(struct draft *draft, size_t ring, struct bytes trace, uint64_t offset,
+                     uint64_t reference)
+{
+    trace.data = arena_copy(&draft->arena, trace.data, trace.size);
+    draft_add(draft, &(struct record){.type = RECORD_AUXTRACE,
+                                      .auxtrace = {.data = trace,
+                                                   .offset = offset,
+                                                   .reference = reference,
+                                                   .index = (int32_t)ring,
+                                                   .tid = draft->rings.items[ring].tid,
+                                                   .cpu = draft->rings.items[ring].cpu}});
+}
+
+static void add_switch_record(struct draft *draft, struct sample_fields sample,
+                              struct thread_record other, uint16_t misc)
+{
+    bool cpu_wide = draft->info.switch_source == SWITCHES_CPU_WIDE;
+
+    if (!cpu_wide && draft->info.switch_source != SWITCHES_PER_TASK)
+        return;
+    draft_add(draft,
+              &(struct record){.type = cpu_wide ? PERF_RECORD_SWITCH_CPU_WIDE : PERF_RECORD_SWITCH,
+                               .misc = misc,
+                               .sample = sample,
+                               .thread = other});
+}
+
+void draft_add_switch_out(struct draft *draft, struct sample_fields from, struct thread_record to)
+{
+    if (draft->info.switch_source != SWITCHES_TRACEPOINT) {
+        add_switch_record(draft, from, to, PERF_RECORD_MISC_SWITCH_OUT);
+        return;
+    }
+    struct record record = {
+        .type = PERF_RECORD_SAMPLE, .misc = PERF_RECORD_MISC_KERNEL, .sample = from};
+
+    record.sample.period = 1;
+    record.sample.raw = sched_switch_payload(&draft->arena, from.tid, to.tid);
+    draft_add(draft, &record)->event = SCHED_SWITCH_EVENT;
+}
+
+void draft_add_switch_in(struct draft *draft, struct sample_fields to, struct thread_record from)
+{
+    add_switch_record(draft, to, from, 0);
+}
+
+uint64_t draft_nanoseconds(const struct draft *draft, uint64_t tsc)
+{
+    const struct auxtrace_info_record *clock = &draft->info;
+    uint64_t whole = tsc >> clock->time_shift, rest = tsc - (whole << clock->time_shift);
+
+    return clock->time_zero + whole * clock->time_multiplier +
+           (rest * clock->time_multiplier >> clock->time_shift);
+}
+
+static struct draft_event describe_event(const struct draft *draft, size_t index)
+{
+    bool switch_records = draft->info.switch_source >= SWITCHES_PER_TASK;
+
+    if (index == DRAFT_TRACE_EVENT)
+        return (struct draft_event){
+            draft->kernel ? "intel_pt//" : "intel_pt//u",
+            {.type = PT_PMU_TYPE, .config = draft->config, .sample_period = 1}};
+    if (index == DRAFT_TRACKING_EVENT)
+        return (struct draft_event){"dummy:u",
+                                    {.type = PERF_TYPE_SOFTWARE,
+                                     .config = PERF_COUNT_SW_DUMMY,
+                                     .sample_period = 1,
+                                     .exclude_kernel = 1,
+                                     .exclude_hv = 1,
+                                     .mmap = 1,
+                                     .mmap2 = 1,
+                                     .comm = 1,
+                                     .comm_exec = 1,
+                                     .task = 1,
+                                     .context_switch = switch_records}};
+    if (index < draft->events.count)
+        return draft->events.items[index];
+    return (struct draft_event){"sched:sched_switch",
+                                {.type = PERF_TYPE_TRACEPOINT,
+                                 .config = SCHED_SWITCH_ID,
+                                 .sample_period = 1,
+                                 .sample_type = PERF_SAMPLE_RAW | PERF_SAMPLE_PERIOD}};
+}
+
+static uint64_t id_of(size_t event, size_t ring)
+{
+    return 1000 * (event + 1) + ring;
+}
+
+static const struct event *write_event(const struct draft *draft, struct writer *writer,
+                                       size_t index)
+{
+    struct draft_event event = describe_event(draft, index);
+    uint64_t *ids = allocate(draft->rings.count, sizeof(*ids));
+
+    event.attr.size = sizeof(event.attr);
+    event.attr.sample_id_all = 1;
+    event.attr.read_format = PERF_FORMAT_ID;
+    event.attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_IDENTIFIER;
+    if (!draft->untimed)
+        event.attr.sample_type |= PERF_SAMPLE_TIME;
+    if (draft->info.per_cpu_buffers)
+        event.attr.sample_type |= PERF_SAMPLE_CPU;
+    if (!draft->kernel && event.attr.type != PERF_TYPE_TRACEPOINT)
+        event.attr.exclude_kernel = event.attr.exclude_hv = 1;
+    for (size_t ring = 0; ring < draft->rings.count; ring++)
+        ids[ring] = id_of(index, ring);
+    const struct event *written =
+        writer_add_event(writer, event.name, &event.attr, ids, draft->rings.count);
+
+    free(ids);
+    return written;
+}
+
+static void write_id_index(const struct draft *draft, struct writer *writer, size_t first_event,
+                           size_t event_count)
+{
+    VECTOR(struct event_id) ids = {0};
+
+    for (size_t event = first_event; event < event_count; event++)
+        for (size_t index = 0; index < draft->rings.count; index++) {
+            const struct draft_ring *ring = &draft->rings.items[index];
+
+            VECTOR_PUSH(ids, (struct event_id){.id = id_of(event, index),
+                                               .index = (int32_t)index,
+                                               .cpu = ring->cpu,
+                                               .tid = ring->tid,
+                                               .machine_pid = ring->machine_pid,
+                                               .vcpu = ring->vcpu});
+        }
+    writer_add_id_index(writer, ids.items, ids.count);
+    VECTOR_FREE(ids);
+}
+
+static void write_old_info(struct writer *writer, const struct auxtrace_info_record *info)
+{
+    struct {
+        struct perf_event_header header;
+        uint64_t words[11];
+    } raw = {
+        {RECORD_AUXTRACE_INFO, 0, sizeof(raw)},
+        {info->type, info->pmu_type, info->time_shift, info->time_multiplier, info->time_zero,
+         info->has_time_zero, info->tsc_bit, info->no_return_compression_bit, info->switch_source,
+         info->snapshot_mode, info->per_cpu_buffers},
+    };
+
+    writer_copy(writer, &(struct record){.type = RECORD_AUXTRACE_INFO,
+                                         .raw = {(const uint8_t *)&raw, sizeof(raw)}});
+}
+
+static void write_trace_settings(const struct draft *draft, struct writer *writer)
+{
+    const struct auxtrace_info_record *info = &draft->info;
+
+    if (draft->old_info) {
+        write_old_info(writer, info);
+        return;
+    }
+    writer_add(writer, &(struct record){.type = RECORD_TIME_CONV,
+                                        .time_conv = {.shift = info->time_shift,
+                                                      .multiplier = info->time_multiplier,
+                                                      .zero = info->time_zero}});
+    writer_add(writer, &(struct record){.type = RECORD_AUXTRACE_INFO, .auxtrace_info = *info});
+}
+
+void draft_write(const struct draft *draft, const char *folder, const char *path)
+{
+    bool tracepoint = draft->info.switch_source == SWITCHES_TRACEPOINT;
+    size_t first_event = draft->no_trace ? DRAFT_TRACKING_EVENT : DRAFT_TRACE_EVENT;
+    size_t event_count = draft->events.count + tracepoint;
+    const struct event **events = allocate(event_count, sizeof(*events));
+    struct features features = draft->features;
+    struct writer_options format = draft->format;
+    struct text tracing_data = {0};
+    struct failure failure;
+    FILE *stream = workspace_create(folder, path);
+
+    if (tracepoint)
+        features.sections[FEATURE_TRACING_DATA] = sched_switch_description(&tracing_data);
+    format.features = &features;
+    struct writer *writer = writer_new(stream, path, &format);
+
+    for (size_t index = first_event; index < event_count; index++)
+        events[index] = write_event(draft, writer, index);
+    write_id_index(draft, writer, first_event, event_count);
+    if (!draft->no_trace)
+        write_trace_settings(draft, writer);
+    VECTOR_EACH (entry, draft->records) {
+        struct record record = entry->record;
+        size_t event = entry->event == SCHED_SWITCH_EVENT ? event_count - 1 : entry->event;
+
+        if (record.type < RECORD_USER_FIRST) {
+            record.event = events[event];
+            record.sample.id = id_of(event, entry->ring);
+        }
+        writer_add(writer, &record);
+    }
+    if (!writer_finish(writer, &failure))
+        give_up("%s", failure.message);
+    fclose(stream);
+    text_free(&tracing_data);
+    free(events);
+}
