@@ -49,6 +49,20 @@ static void pmu_mappings(struct codec *codec, struct features *features)
     }
 }
 
+static void groups(struct codec *codec, struct features *features)
+{
+    uint32_t count = (uint32_t)features->groups.count;
+
+    CODEC_FIELD(codec, count);
+    for (uint32_t index = 0; index < count && !codec->overrun; index++) {
+        if (index == features->groups.count)
+            VECTOR_PUSH(features->groups, (struct event_group){"", 0, 0});
+        codec_sized_string(codec, &features->groups.items[index].name);
+        CODEC_FIELD(codec, features->groups.items[index].first);
+        CODEC_FIELD(codec, features->groups.items[index].count);
+    }
+}
+
 static void clock_data(struct codec *codec, struct clock_data *clock)
 {
     uint32_t version = CLOCK_DATA_VERSION;
@@ -112,6 +126,9 @@ static bool layout_feature(struct codec *codec, struct features *features, enum 
     case FEATURE_PMU_MAPPINGS:
         pmu_mappings(codec, features);
         return features->pmus.count != 0;
+    case FEATURE_GROUPS:
+        groups(codec, features);
+        return features->groups.count != 0;
     case FEATURE_SAMPLE_TIME:
         CODEC_FIELD(codec, features->first_sample_time);
         CODEC_FIELD(codec, features->last_sample_time);
@@ -157,6 +174,7 @@ void features_free(struct features *features)
     VECTOR_FREE(features->command_line);
     VECTOR_FREE(features->build_ids);
     VECTOR_FREE(features->pmus);
+    VECTOR_FREE(features->groups);
 }
 
 bool features_cpu_model(const struct features *features, unsigned *family, unsigned *model,

@@ -47,6 +47,12 @@ struct pmu_mapping {
     const char *name;
 };
 
+/* Events that were counted together: `count` of them, from the index `first`. */
+struct event_group {
+    const char *name; /* "{anon_group}" if it has none */
+    uint32_t first, count;
+};
+
 /* One moment on two clocks. */
 struct clock_data {
     bool present;
@@ -66,6 +72,7 @@ struct features {
     VECTOR(const char *) command_line;
     VECTOR(struct build_id_record) build_ids; /* in a pipe, this grows as BUILD_ID records come */
     VECTOR(struct pmu_mapping) pmus;
+    VECTOR(struct event_group) groups;
     /*
      * Each section as recorded; `data` is NULL if it is absent. The writer copies those that it
      * cannot make from the fields above.

@@ -145,6 +145,9 @@ static enum read_result next_stored(struct splitter *splitter, struct raw_record
         return READ_WOULD_BLOCK;
     if (bytes.size < RECORD_HEADER_SIZE)
         return ran_out(splitter, bytes.size, failure);
+    /* `perf record -o - >file 2>&1` leaves its closing words after the last record. */
+    if (memcmp(bytes.data, "[ perf r", RECORD_HEADER_SIZE) == 0)
+        return READ_END;
     if (header_fault(bytes))
         return damaged(splitter, splitter->position, header_fault(bytes), failure);
     size = record_size(bytes);

@@ -1,0 +1,11 @@
+/* Events as perf shows them in `evlist` and under --header. */
+#pragma once
+
+#include "decoder/input/features.h"
+#include "output/text.h"
+
+/* "type: 1 (software), size: 128, ..." with `equals` between each name and its value. */
+void attr_text(struct text *text, const struct perf_event_attr *attr, const char *equals);
+
+/* "name{first,second}". Members that the list lacks are left out. */
+void group_text(struct text *text, const struct event_group *group, const struct event_list *list);
