@@ -1,0 +1,210 @@
+#include "cmd/script.h"
+
+#include "decoder/input/recording.h"
+#include "output/header_text.h"
+#include "output/script/script.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SCRIPT_GROUPS(request)                                                                     \
+    {                                                                                              \
+        {"Samples", script_sample_specs, request}, {"Text", script_format_specs, request},         \
+            SELECTION_GROUP(&(request)->selection),                                                \
+            {"Other records", script_record_specs, request}, SOURCE_GROUPS(&(request)->source),    \
+            {NULL, script_perf_specs, request}, {0},                                               \
+    }
+
+static struct script_request default_request(void)
+{
+    return (struct script_request){.itrace = itrace_defaults(), .output = script_defaults()};
+}
+
+static void print_header(const struct script_request *request, const struct source *source)
+{
+    struct text text = {0};
+
+    header_text(&text, source->recording,
+                (struct header_style){.full = request->full_header, .only = request->header_only});
+    if (text.size)
+        fwrite(text.data, 1, text.size, stdout);
+    fflush(stdout);
+    text_free(&text);
+}
+
+/* After `| head`, the trace errors seen so far would only be noise. */
+static bool reader_has_left(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+
+    return poll(&output, 1, 0) == 1 && (output.revents & POLLERR);
+}
+
+static int print_samples(const struct script_request *request, struct source *source,
+                         const struct selection *selection)
+{
+    struct session_options options = source_session_options(source, selection);
+    struct failure failure, output_failure;
+
+    if (request->shows.rounds)
+        recording_ignore_rounds(source->recording);
+    options.itrace = request->itrace;
+    options.shard = request->shard;
+    options.shard_count = request->shard_count;
+    script_prepare_session(&request->output, &options);
+
+    struct script_setup setup = {
+        .options = &request->output,
+        .itrace = &options.itrace,
+        .recording = source->recording,
+        .machine = source->machine,
+        .selection = selection,
+        .workers = source->workers,
+        .descriptor = STDOUT_FILENO,
+    };
+    struct script_output *output = script_output_new(&setup, &failure);
+
+    if (!output)
+        return report_failure(&failure);
+    if (!request->stable)
+        source_mention_emulation(source);
+
+    struct session *session = session_new(source->recording, source->machine, &options);
+    struct sample_sink sink = script_output_sink(output);
+    bool decoded = session_run(session, &sink, &failure);
+    bool written = script_output_finish(output, &output_failure);
+    int status;
+
+    if (!written || !decoded) {
+        source_hide_progress(source);
+        status = report_failure(written ? &failure : &output_failure);
+    } else if (reader_has_left() && !request->source.strict) {
+        status = STATUS_OK;
+    } else {
+        /* A pipe tells of its origin only as it is read. */
+        if (!request->stable)
+            source_mention_emulation(source);
+        status = source_conclude(source, session);
+    }
+    session_free(session);
+    return status;
+}
+
+static int print_source(const struct script_request *request, struct source *source)
+{
+    struct failure failure;
+    struct selection *selection = source_select(source, &request->selection, &failure);
+    int status = STATUS_OK;
+
+    if (!selection)
+        return report_failure(&failure);
+    if (isatty(STDOUT_FILENO))
+        source_hide_progress(source);
+    if ((request->header || request->header_only) && request->shard == 0)
+        print_header(request, source);
+    if (!request->header_only)
+        status = print_samples(request, source, selection);
+    selection_free(selection);
+    return status;
+}
+
+static int run_script(int argc, char **argv)
+{
+    struct script_request request = default_request();
+    const struct option_group groups[] = SCRIPT_GROUPS(&request);
+    struct command_line line = {.command = &script_command, .groups = groups};
+    struct source source = {0};
+    struct failure failure;
+    int status;
+
+    signal(SIGPIPE, SIG_IGN);
+    if (!options_parse(&line, argc, argv))
+        status = line.status;
+    else if (!script_request_finish(&request, &failure) ||
+             !source_open(&source, &request.source, &failure))
+        status = report_failure(&failure);
+    else
+        status = print_source(&request, &source);
+    source_close(&source);
+    script_request_free(&request);
+    return status;
+}
+
+static bool note_foreign_trace(void *self, const struct record *record)
+{
+    bool *foreign = self;
+
+    if (record->type == RECORD_AUXTRACE_INFO)
+        *foreign = record->auxtrace_info.type != AUXTRACE_INTEL_PT;
+    else if (record->type == RECORD_TRACING_DATA || record->type == RECORD_STAT_CONFIG)
+        *foreign = true;
+    /* All of these come before the first data. */
+    return !*foreign && record->type != PERF_RECORD_SAMPLE && record->type != RECORD_AUXTRACE &&
+           record->type != RECORD_FINISHED_INIT;
+}
+
+static bool needs_perf(struct recording *recording)
+{
+    const struct event_list *list = recording_events(recording);
+    bool foreign = recording_features(recording)->sections[FEATURE_STAT].data != NULL;
+
+    for (size_t index = 0; index < list->events.count; index++)
+        foreign |= list->events.items[index]->attr.type == PERF_TYPE_TRACEPOINT;
+    if (!foreign)
+        recording_scan(recording, note_foreign_trace, &foreign);
+    return foreign;
+}
+
+static bool input_suits(const struct source_options *options)
+{
+    const char *path = options->input ? options->input : "perf.data";
+    struct stat status;
+    struct failure failure;
+
+    if (options->raw.path || strcmp(path, "-") == 0 ||
+        (!options->input && fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode)) ||
+        stat(path, &status) != 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        return true;
+
+    struct recording *recording = recording_open(path, true, &failure);
+
+    if (!recording)
+        return true;
+
+    bool suits = !needs_perf(recording);
+
+    recording_close(recording);
+    return suits;
+}
+
+bool script_can_run(int argc, char **argv)
+{
+    struct script_request request = default_request();
+    const struct option_group groups[] = SCRIPT_GROUPS(&request);
+    struct command_line line = {.command = &script_command, .groups = groups};
+    char **copy =
+        memcpy(allocate((size_t)argc + 1, sizeof(*copy)), argv, (size_t)argc * sizeof(*copy));
+    struct failure failure;
+    enum options_verdict verdict = options_try(&line, argc, copy, &failure);
+    bool can_run = verdict == OPTIONS_WANT_HELP ||
+                   (verdict == OPTIONS_ACCEPTED && input_suits(&request.source));
+
+    free(copy);
+    script_request_free(&request);
+    return can_run;
+}
+
+const struct command script_command = {
+    .name = "script",
+    .summary = "print what ran, as 'perf script' does",
+    .help = "usage: pttool script [-i FILE] [OPTION...]\n"
+            "\n"
+            "  pttool script --call-ret-trace              calls and returns, indented\n"
+            "  pttool script --itrace=be -F +flags,+addr   every branch, and trace errors\n"
+            "  pttool script --insn-trace=disasm --time 12.5,12.501\n"
+            "  pttool script --itrace=i100usg              a call chain every 100 us\n"
+            "  pttool script --stable >path.txt            text to diff or commit\n",
+    .run = run_script,
+};
