@@ -19,8 +19,9 @@ COMPILE = $(CC) $(LANGUAGE) $(LIBRARY_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS)
 LDLIBS += $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm
 
-SOURCES := $(filter-out cmd/main.c,$(wildcard decoder/*/*.c synth/*.c synth/*/*.c output/*.c \
-	output/*/*.c cmd/*.c))
+# The plugin runs inside QEMU, and shares one file with the recorder.
+SOURCES := $(filter-out cmd/main.c cmd/plugin/%,$(wildcard decoder/*/*.c synth/*.c synth/*/*.c \
+	output/*.c output/*/*.c cmd/*.c cmd/*/*.c)) cmd/plugin/channel.c
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 ARCHIVE := $(BUILD)/libpttool.a
 

@@ -1,0 +1,150 @@
+/*
+ * The memory that `pttool record` shares with its plugin in every emulated process. Each thread
+ * tells what it runs through a ring of its own. Being shared, the rings outlive a crash or a kill,
+ * and need no file descriptor that the program could see or close.
+ */
+#pragma once
+
+#include <limits.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    CHANNEL_VERSION = 1, /* raise it with any change to this file */
+    CHANNEL_LANES = 4096,
+    LANE_ENTRIES = 1 << 14,
+};
+
+/* The modelled clock counts cycles, which are also ticks of the TSC. */
+enum {
+    CYCLES_PER_NANOSECOND = 2,
+    START_CYCLES = 2000000000,
+    /* A system call takes two of these, and its side-band record falls between them. */
+    KERNEL_STEP_CYCLES = 1000,
+};
+
+enum transfer {
+    TRANSFER_NONE,
+    TRANSFER_CONDITIONAL,
+    TRANSFER_JUMP,
+    TRANSFER_CALL,
+    TRANSFER_INDIRECT_JUMP,
+    TRANSFER_INDIRECT_CALL,
+    TRANSFER_RETURN,
+    TRANSFER_FAR,
+    TRANSFER_KERNEL,
+};
+
+/* An instruction within its block, small enough to be the argument of a callback. */
+union mark {
+    struct {
+        int32_t displacement;
+        unsigned offset : 14;
+        unsigned length : 4;
+        unsigned transfer : 4;
+        unsigned ordinal : 10; /* from 1; 0 when no instruction has begun */
+    };
+    uint64_t word;
+};
+
+/* The time that a block takes up to and including an instruction. */
+static inline uint64_t mark_cycles(union mark mark)
+{
+    static const uint8_t branch_cycles[16] = {
+        [TRANSFER_CONDITIONAL] = 1,   [TRANSFER_JUMP] = 1,          [TRANSFER_CALL] = 2,
+        [TRANSFER_INDIRECT_JUMP] = 4, [TRANSFER_INDIRECT_CALL] = 4, [TRANSFER_RETURN] = 2,
+        [TRANSFER_FAR] = 4,
+    };
+
+    return (mark.ordinal + 1U) / 2 + branch_cycles[mark.transfer];
+}
+
+/* The top byte of an entry's tag. */
+enum entry_kind {
+    /* Below the kind, an address. The value marks the last instruction begun before the block. */
+    ENTRY_BLOCK = 0,
+    BLOCK_UNTRACED = 1 << 0, /* no file holds this code */
+    BLOCK_HANDLER = 1 << 1,  /* a signal may have led here */
+    /* The value marks the system call. */
+    ENTRY_SYSCALL = 1 << 2,
+    /* The thread's clock jumps to the value. */
+    ENTRY_RESUME,
+    ENTRY_RESUME_FROM_SIGNAL,
+    /* A message of that many bytes fills the next entries. */
+    ENTRY_MESSAGE,
+};
+
+enum {
+    ENTRY_KIND_SHIFT = 56
+};
+
+struct entry {
+    uint64_t tag, value;
+};
+
+static inline uint64_t entry_tag(unsigned kind, uint64_t address)
+{
+    return (uint64_t)kind << ENTRY_KIND_SHIFT | address;
+}
+
+static inline uint64_t entry_address(uint64_t tag)
+{
+    return tag & ((UINT64_C(1) << ENTRY_KIND_SHIFT) - 1);
+}
+
+enum message_kind {
+    MESSAGE_MAPPING,
+    MESSAGE_THREAD,
+    MESSAGE_PROCESS,
+    MESSAGE_NAME,
+    MESSAGE_EXEC, /* it failed if the thread resumes */
+};
+
+/* Sent up to the end of its text. */
+struct message {
+    enum message_kind kind;
+    int32_t child;
+    uint64_t cycles;
+    uint64_t start, size, file_offset, inode;
+    uint32_t major, minor;
+    char text[PATH_MAX];
+};
+
+enum lane_state {
+    LANE_FREE,
+    LANE_CLAIMED,
+    LANE_OPEN,
+};
+
+/* One thread's end of the channel. */
+struct lane {
+    _Alignas(64) _Atomic uint64_t head; /* entries written */
+    _Atomic uint64_t cycles;
+    _Atomic uint64_t mark;              /* of the last instruction begun */
+    _Alignas(64) _Atomic uint64_t tail; /* entries read */
+    _Atomic enum lane_state state;
+    atomic_bool wants_room;
+    sem_t room;
+    pthread_mutex_t life; /* robust: the kernel releases it however the thread ends */
+    int32_t pid, tid, parent_pid;
+};
+
+struct channel {
+    uint32_t version;
+    atomic_bool plugin_loaded;
+    atomic_bool closed; /* nobody reads any more */
+    _Atomic uint32_t lanes_used;
+    _Atomic uint32_t threads_turned_away;
+    _Atomic uint64_t latest_cycles; /* of any system call */
+    sem_t doorbell;                 /* there is something to read */
+    pthread_mutex_t recorder_life;
+    struct lane lanes[CHANNEL_LANES];
+    struct entry rings[CHANNEL_LANES][LANE_ENTRIES];
+};
+
+/* Makes the mutex, and holds it for as long as this thread lives. */
+void life_begin(pthread_mutex_t *life);
+bool life_has_ended(pthread_mutex_t *life);

@@ -1,0 +1,206 @@
+/*
+ * The QEMU plugin of `pttool record`. It only tells the recorder which instructions begin; the
+ * recorder, in a process of its own, turns that into packets.
+ */
+#include "cmd/plugin/qemu.h"
+#include "cmd/plugin/syscalls.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct guest_thread {
+    struct sender sender;
+    struct system_call call;
+};
+
+/* QEMU's callbacks carry no context, and it runs each guest thread on a thread of its own. */
+static struct guest_process process = {.code.lock = PTHREAD_MUTEX_INITIALIZER};
+static _Thread_local struct guest_thread thread __attribute__((tls_model("initial-exec")));
+
+int qemu_plugin_version = 1;
+
+__attribute__((constructor)) static void choose_interface_version(void)
+{
+    if (qemu_plugin_scoreboard_new)
+        qemu_plugin_version = 2;
+}
+
+static void *word_as_data(uint64_t word)
+{
+    return (void *)(uintptr_t)word; // NOLINT(*-int-to-ptr): QEMU only hands it back
+}
+
+/* A fault can end a block anywhere, so every instruction leaves its mark. */
+static void on_instruction(unsigned cpu, void *mark)
+{
+    (void)cpu;
+    atomic_store_explicit(&thread.sender.lane->mark, (uintptr_t)mark, memory_order_relaxed);
+}
+
+static void on_block(unsigned cpu, void *data)
+{
+    struct sender *sender = &thread.sender;
+    uint64_t tag = (uintptr_t)data;
+
+    (void)cpu;
+    if (!sender->lane) {
+        sender_open(sender, process.channel);
+        code_map_resume(&process.code, sender, ENTRY_RESUME, 0);
+    }
+    if (handlers_entered(&process.handlers, entry_address(tag)))
+        tag |= entry_tag(BLOCK_HANDLER, 0);
+    sender_put_mark(sender, tag);
+    if (sender->code_seen_at !=
+        atomic_load_explicit(&process.code.changed_at, memory_order_relaxed))
+        code_map_resume(&process.code, sender, ENTRY_RESUME, 0);
+}
+
+static enum transfer transfer_of(const struct x86_instruction *instruction)
+{
+    bool direct = instruction->target == X86_DIRECT;
+
+    if (instruction->is_far)
+        return TRANSFER_FAR;
+    switch (instruction->operation) {
+    case X86_CONDITIONAL_JUMP:
+    case X86_LOOP:
+        return TRANSFER_CONDITIONAL;
+    case X86_JUMP:
+        return direct ? TRANSFER_JUMP : TRANSFER_INDIRECT_JUMP;
+    case X86_CALL:
+        return direct ? TRANSFER_CALL : TRANSFER_INDIRECT_CALL;
+    case X86_RETURN:
+        return TRANSFER_RETURN;
+    case X86_IRET:
+        return TRANSFER_FAR;
+    case X86_INT:
+    case X86_SYSCALL:
+        return TRANSFER_KERNEL;
+    default:
+        return TRANSFER_NONE;
+    }
+}
+
+static union mark mark_of(const uint8_t *block, size_t offset, size_t size, size_t index)
+{
+    struct x86_instruction instruction = {.length = (uint8_t)size};
+
+    x86_decode(block + offset, size, process.mode, &instruction);
+    return (union mark){
+        .displacement = instruction.displacement,
+        .offset = offset & 0x3fff,
+        .length = instruction.length & 15U,
+        .transfer = transfer_of(&instruction) & 15U,
+        .ordinal = (index + 1) & 0x3ff,
+    };
+}
+
+/* QEMU itself has mapped the program and its interpreter, in which the first block lies. */
+static void start_process(uint64_t entry_point, const uint8_t *host_address)
+{
+    process.started = true;
+    process.code.guest_base = (uintptr_t)host_address - entry_point;
+    sender_open(&thread.sender, process.channel);
+    code_map_add(&process.code, &thread.sender, qemu_plugin_start_code(), qemu_plugin_end_code());
+    if (!code_map_covers(&process.code, entry_point, entry_point + 1))
+        code_map_add_around(&process.code, &thread.sender, entry_point);
+    code_map_resume(&process.code, &thread.sender, ENTRY_RESUME, 0);
+}
+
+static void on_translation(uint64_t plugin, struct qemu_block *block)
+{
+    size_t count = qemu_plugin_tb_n_insns(block);
+    uint64_t start = qemu_plugin_insn_vaddr(qemu_plugin_tb_get_insn(block, 0));
+    const uint8_t *code = qemu_plugin_insn_haddr(qemu_plugin_tb_get_insn(block, 0));
+    uint64_t end = start;
+
+    (void)plugin;
+    if (!process.started)
+        start_process(start, code);
+    for (size_t index = 0; index < count; index++) {
+        struct qemu_instruction *instruction = qemu_plugin_tb_get_insn(block, index);
+        uint64_t address = qemu_plugin_insn_vaddr(instruction);
+        size_t size = qemu_plugin_insn_size(instruction);
+        union mark mark = mark_of(code, address - start, size, index);
+
+        qemu_plugin_register_vcpu_insn_exec_cb(instruction, on_instruction, QEMU_NO_REGISTERS,
+                                               word_as_data(mark.word));
+        end = address + size;
+    }
+
+    unsigned kind = code_map_matches(&process.code, start, end) ? ENTRY_BLOCK : BLOCK_UNTRACED;
+
+    qemu_plugin_register_vcpu_tb_exec_cb(block, on_block, QEMU_NO_REGISTERS,
+                                         word_as_data(entry_tag(kind, entry_address(start))));
+}
+
+static void on_syscall(uint64_t plugin, unsigned cpu, int64_t number, uint64_t first,
+                       uint64_t second, uint64_t third, uint64_t fourth, uint64_t fifth,
+                       uint64_t sixth, uint64_t seventh, uint64_t eighth)
+{
+    (void)plugin, (void)cpu, (void)fifth, (void)sixth, (void)seventh, (void)eighth;
+    thread.call = (struct system_call){.arguments = {first, second, third, fourth}};
+    /* The vsyscall page makes calls without an instruction that enters the kernel. */
+    if (sender_is_entering_kernel(&thread.sender))
+        syscall_begin(&thread.call, number, &process, &thread.sender);
+}
+
+static void on_syscall_return(uint64_t plugin, unsigned cpu, int64_t number, int64_t result)
+{
+    (void)plugin, (void)cpu, (void)number;
+    /* The child of a fork has no lane until its first block. */
+    if (thread.sender.lane && thread.call.begun)
+        syscall_end(&thread.call, result, &process, &thread.sender);
+}
+
+static void before_fork(void)
+{
+    pthread_mutex_lock(&process.code.lock);
+}
+
+static void after_fork_in_parent(void)
+{
+    pthread_mutex_unlock(&process.code.lock);
+}
+
+static void after_fork_in_child(void)
+{
+    pthread_mutex_unlock(&process.code.lock);
+    thread = (struct guest_thread){0};
+}
+
+/* The one argument is "channel=N", an open file of shared memory. */
+static struct channel *open_channel(int argc, char **argv)
+{
+    static const char prefix[] = "channel=";
+
+    if (argc != 1 || strncmp(argv[0], prefix, strlen(prefix)) != 0)
+        return NULL;
+
+    int file = (int)strtol(argv[0] + strlen(prefix), NULL, 10);
+    struct channel *channel =
+        mmap(NULL, sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+
+    close(file);
+    if (channel == MAP_FAILED || channel->version != CHANNEL_VERSION)
+        return NULL;
+    madvise(channel, sizeof(*channel), MADV_DONTDUMP);
+    return channel;
+}
+
+int qemu_plugin_install(uint64_t plugin, const struct qemu_description *qemu, int argc, char **argv)
+{
+    process.channel = open_channel(argc, argv);
+    if (!process.channel) {
+        fputs("pttool: this plugin works only with the pttool that it was built with\n", stderr);
+        return 1;
+    }
+    process.mode = strcmp(qemu->target_name, "i386") == 0 ? X86_MODE_32 : X86_MODE_64;
+    process.channel->plugin_loaded = true;
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    qemu_plugin_register_vcpu_tb_trans_cb(plugin, on_translation);
+    qemu_plugin_register_vcpu_syscall_cb(plugin, on_syscall);
+    qemu_plugin_register_vcpu_syscall_ret_cb(plugin, on_syscall_return);
+    return 0;
+}

@@ -1,0 +1,129 @@
+#include "cmd/plugin/sender.h"
+
+#include <stddef.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Where threads write that nobody listens to, so that the callbacks need no test for that. */
+static struct lane unread_lane;
+static struct entry unread_ring[LANE_ENTRIES];
+
+static uint64_t later(uint64_t one, uint64_t other)
+{
+    return one > other ? one : other;
+}
+
+static void stop_sending(struct sender *sender)
+{
+    *sender = (struct sender){.lane = &unread_lane, .ring = unread_ring, .limit = UINT64_MAX};
+}
+
+static void open_lane(struct sender *sender, struct channel *channel, uint32_t index)
+{
+    struct lane *lane = &channel->lanes[index];
+    uint32_t used = channel->lanes_used;
+
+    lane->head = lane->tail = lane->mark = 0;
+    lane->cycles = channel->latest_cycles;
+    lane->pid = getpid();
+    lane->tid = gettid();
+    lane->parent_pid = getppid();
+    sem_init(&lane->room, true, 0);
+    life_begin(&lane->life);
+    lane->state = LANE_OPEN;
+    while (used <= index && !atomic_compare_exchange_weak(&channel->lanes_used, &used, index + 1))
+        continue;
+    *sender = (struct sender){channel, lane, channel->rings[index], .limit = LANE_ENTRIES / 2};
+}
+
+void sender_open(struct sender *sender, struct channel *channel)
+{
+    for (uint32_t index = 0; index < CHANNEL_LANES && !channel->closed; index++) {
+        enum lane_state expected = LANE_FREE;
+
+        if (atomic_compare_exchange_strong(&channel->lanes[index].state, &expected, LANE_CLAIMED)) {
+            open_lane(sender, channel, index);
+            return;
+        }
+    }
+    channel->threads_turned_away++;
+    stop_sending(sender);
+}
+
+static bool has_room(const struct sender *sender)
+{
+    return sender->head - sender->lane->tail <= LANE_ENTRIES / 2;
+}
+
+void sender_make_room(struct sender *sender)
+{
+    struct channel *channel = sender->channel;
+
+    sem_post(&channel->doorbell);
+    while (!has_room(sender)) {
+        struct timespec deadline;
+
+        if (channel->closed || life_has_ended(&channel->recorder_life)) {
+            channel->closed = true;
+            stop_sending(sender);
+            return;
+        }
+        clock_gettime(CLOCK_MONOTONIC, &deadline);
+        deadline.tv_sec++;
+        sender->lane->wants_room = true;
+        if (!has_room(sender))
+            sem_clockwait(&sender->lane->room, CLOCK_MONOTONIC, &deadline);
+    }
+    sender->limit = sender->head + LANE_ENTRIES / 2;
+}
+
+void sender_put_message(struct sender *sender, const struct message *message)
+{
+    size_t size = offsetof(struct message, text) + strlen(message->text) + 1;
+
+    /* The recorder must find the whole message once it sees the first entry. */
+    if (sender->limit - sender->head < 2 + size / sizeof(struct entry))
+        sender_make_room(sender);
+    sender->ring[sender->head++ % LANE_ENTRIES] = (struct entry){entry_tag(ENTRY_MESSAGE, 0), size};
+    for (size_t sent = 0; sent < size; sent += sizeof(struct entry))
+        memcpy(&sender->ring[sender->head++ % LANE_ENTRIES], (const char *)message + sent,
+               size - sent < sizeof(struct entry) ? size - sent : sizeof(struct entry));
+    sender->lane->head = sender->head;
+}
+
+void sender_enter_kernel(struct sender *sender)
+{
+    sender_put_mark(sender, entry_tag(ENTRY_SYSCALL, 0));
+    if (!sender->channel)
+        return;
+
+    uint64_t now = sender_cycles(sender), latest = sender->channel->latest_cycles;
+
+    while (latest < now &&
+           !atomic_compare_exchange_weak(&sender->channel->latest_cycles, &latest, now))
+        continue;
+}
+
+void sender_resume(struct sender *sender, enum entry_kind kind, uint64_t cycles)
+{
+    if (!sender->channel)
+        return;
+    /* A thread that a clone has just made must start after the record of its birth. */
+    cycles = later(cycles, sender->channel->latest_cycles + KERNEL_STEP_CYCLES);
+    sender->lane->cycles = later(cycles, sender_cycles(sender)) + KERNEL_STEP_CYCLES;
+    sender_put(sender, entry_tag(kind, 0), sender_cycles(sender));
+}
+
+uint64_t sender_process_cycles(const struct sender *sender)
+{
+    uint64_t cycles = sender_cycles(sender);
+
+    for (uint32_t index = 0; sender->channel && index < sender->channel->lanes_used; index++) {
+        const struct lane *lane = &sender->channel->lanes[index];
+
+        if (lane->pid == sender->lane->pid)
+            cycles = later(cycles, lane->cycles);
+    }
+    return later(cycles, sender->channel ? sender->channel->latest_cycles : 0);
+}

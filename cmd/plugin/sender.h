@@ -1,0 +1,56 @@
+/* One emulated thread's writing end of the channel, and its modelled clock. */
+#pragma once
+
+#include "cmd/plugin/channel.h"
+
+struct sender {
+    struct channel *channel; /* NULL if what this thread sends is thrown away */
+    struct lane *lane;       /* NULL until it is opened */
+    struct entry *ring;
+    uint64_t head;
+    uint64_t limit;        /* the head may reach this before the sender looks at the tail again */
+    uint64_t code_seen_at; /* the last change to the code map that the clock has passed */
+};
+
+void sender_open(struct sender *sender, struct channel *channel);
+/* Wakes the recorder, and waits until half of the ring is free. */
+void sender_make_room(struct sender *sender);
+
+static inline void sender_put(struct sender *sender, uint64_t tag, uint64_t value)
+{
+    if (sender->head == sender->limit)
+        sender_make_room(sender);
+    sender->ring[sender->head++ % LANE_ENTRIES] = (struct entry){tag, value};
+    atomic_store_explicit(&sender->lane->head, sender->head, memory_order_release);
+}
+
+static inline uint64_t sender_cycles(const struct sender *sender)
+{
+    return atomic_load_explicit(&sender->lane->cycles, memory_order_relaxed);
+}
+
+/* Sends the last instruction begun with the tag, and counts the time up to it. */
+static inline void sender_put_mark(struct sender *sender, uint64_t tag)
+{
+    struct lane *lane = sender->lane;
+    union mark mark = {.word = atomic_load_explicit(&lane->mark, memory_order_relaxed)};
+
+    atomic_store_explicit(&lane->mark, 0, memory_order_relaxed);
+    atomic_store_explicit(&lane->cycles, sender_cycles(sender) + mark_cycles(mark),
+                          memory_order_relaxed);
+    sender_put(sender, tag, mark.word);
+}
+
+static inline bool sender_is_entering_kernel(const struct sender *sender)
+{
+    return (union mark){.word = sender->lane->mark}.transfer == TRANSFER_KERNEL;
+}
+
+void sender_put_message(struct sender *sender, const struct message *message);
+
+/* Tells of a system call. Threads that resume later catch up with its time. */
+void sender_enter_kernel(struct sender *sender);
+/* Goes on a step after `cycles` or the latest system call of any thread, whichever is later. */
+void sender_resume(struct sender *sender, enum entry_kind kind, uint64_t cycles);
+/* The time of the thread of this process that is furthest ahead. */
+uint64_t sender_process_cycles(const struct sender *sender);

@@ -1,0 +1,207 @@
+#include "cmd/record/collector.h"
+
+#include "cmd/record/follower.h"
+
+#include <stddef.h>
+
+enum {
+    TRACE_PIECE_BYTES = 256 << 10
+};
+
+/* Outlives its first thread, whose EXIT would otherwise take the process's maps away too soon. */
+struct process {
+    int32_t pid, parent_pid;
+    uint64_t end_cycles;
+};
+
+struct thread {
+    struct follower follower;
+    struct task task;
+    struct trace_queue queue;
+    bool has_queue;
+    char *exec_path; /* of an exec that has not failed */
+};
+
+struct collector {
+    struct channel *channel;
+    struct perf_file *file;
+    struct encoder_options options;
+    struct collection collection;
+    struct table processes; /* by pid */
+    struct thread *threads[CHANNEL_LANES];
+};
+
+struct collector *collector_new(struct channel *channel, struct perf_file *file,
+                                struct encoder_options options)
+{
+    struct collector *collector = NEW(struct collector);
+
+    collector->channel = channel;
+    collector->file = file;
+    collector->options = options;
+    return collector;
+}
+
+static void end_process(struct collector *collector, struct process *process)
+{
+    perf_file_add_exit(collector->file, (struct task){process->pid, process->pid},
+                       process->parent_pid, process->end_cycles);
+    free(process);
+}
+
+static struct thread *begin_thread(struct collector *collector, const struct lane *lane)
+{
+    struct thread *thread = NEW(struct thread);
+    struct process *process = table_get(&collector->processes, (uint32_t)lane->pid, 0);
+
+    /* The kernel has given the id of a process that ended to a new one. */
+    if (process && lane->tid == lane->pid && process->end_cycles) {
+        end_process(collector, process);
+        process = NULL;
+    }
+    if (!process) {
+        process = NEW(struct process);
+        *process = (struct process){.pid = lane->pid, .parent_pid = lane->parent_pid};
+        table_put(&collector->processes, (uint32_t)lane->pid, 0, process);
+    }
+    thread->follower.encoder.options = collector->options;
+    thread->task = (struct task){lane->pid, lane->tid};
+    collector->collection.threads++;
+    return thread;
+}
+
+static void report_exec(struct collector *collector, const struct thread *thread)
+{
+    if (collector->collection.execs++ < EXECS_NAMED)
+        warn_user("process %d called exec to run %s, which emulation cannot follow: its trace "
+                  "ends there",
+                  thread->task.pid, thread->exec_path);
+}
+
+static void end_thread(struct collector *collector, struct thread *thread, union mark mark)
+{
+    struct follower *follower = &thread->follower;
+    struct process *process = table_get(&collector->processes, (uint32_t)thread->task.pid, 0);
+
+    follower_finish(follower, mark);
+    perf_file_add_trace(collector->file, &thread->queue, &follower->encoder);
+
+    uint64_t cycles = follower->encoder.now + 2 * KERNEL_STEP_CYCLES;
+
+    if (thread->task.tid != thread->task.pid)
+        perf_file_add_exit(collector->file, thread->task, process->parent_pid, cycles);
+    if (process->end_cycles <= cycles)
+        process->end_cycles = cycles + KERNEL_STEP_CYCLES;
+    if (thread->exec_path)
+        report_exec(collector, thread);
+    collector->collection.instructions += follower->instructions;
+    collector->collection.untraced_instructions += follower->untraced_instructions;
+    VECTOR_FREE(follower->encoder.packets);
+    free(thread->exec_path);
+    free(thread);
+}
+
+/* Returns the position after the message, whose size is in the entry before `position`. */
+static uint64_t take_message(struct collector *collector, struct thread *thread,
+                             const struct entry *ring, uint64_t position, uint64_t size)
+{
+    union {
+        struct message message;
+        struct entry entries[sizeof(struct message) / sizeof(struct entry) + 1];
+    } copy = {0};
+
+    for (size_t index = 0; index * sizeof(struct entry) < size && index < COUNT_OF(copy.entries);
+         index++)
+        copy.entries[index] = ring[position++ % LANE_ENTRIES];
+    copy.message.text[PATH_MAX - 1] = '\0';
+    if (copy.message.kind == MESSAGE_EXEC) {
+        free(thread->exec_path);
+        thread->exec_path = copy_string(copy.message.text);
+    } else {
+        perf_file_add_message(collector->file, thread->task, &copy.message);
+    }
+    return position;
+}
+
+static void note_resumption(struct collector *collector, struct thread *thread, uint64_t cycles)
+{
+    free(thread->exec_path);
+    thread->exec_path = NULL;
+    if (!thread->has_queue)
+        thread->queue =
+            perf_file_add_queue(collector->file, thread->task, cycles - KERNEL_STEP_CYCLES / 2);
+    thread->has_queue = true;
+}
+
+static void drain(struct collector *collector, uint32_t index)
+{
+    struct lane *lane = &collector->channel->lanes[index];
+    const struct entry *ring = collector->channel->rings[index];
+    struct thread *thread = collector->threads[index];
+    uint64_t head = lane->head;
+
+    for (uint64_t position = lane->tail; position < head;) {
+        struct entry entry = ring[position++ % LANE_ENTRIES];
+        uint64_t kind = entry.tag >> ENTRY_KIND_SHIFT;
+
+        if (kind == ENTRY_MESSAGE) {
+            position = take_message(collector, thread, ring, position, entry.value);
+            continue;
+        }
+        if (kind == ENTRY_RESUME)
+            note_resumption(collector, thread, entry.value);
+        follower_take(&thread->follower, entry);
+    }
+    lane->tail = head;
+    if (atomic_exchange(&lane->wants_room, false))
+        sem_post(&lane->room);
+    if (thread->follower.encoder.packets.count >= TRACE_PIECE_BYTES)
+        perf_file_add_trace(collector->file, &thread->queue, &thread->follower.encoder);
+}
+
+void collector_poll(struct collector *collector)
+{
+    uint32_t used = collector->channel->lanes_used;
+
+    /* All new threads come first: a process's first thread is known before any other ends. */
+    for (uint32_t index = 0; index < used; index++)
+        if (!collector->threads[index] && collector->channel->lanes[index].state == LANE_OPEN)
+            collector->threads[index] = begin_thread(collector, &collector->channel->lanes[index]);
+    for (uint32_t index = 0; index < used; index++) {
+        struct lane *lane = &collector->channel->lanes[index];
+
+        if (!collector->threads[index])
+            continue;
+
+        bool ended = life_has_ended(&lane->life);
+
+        drain(collector, index);
+        if (ended) {
+            end_thread(collector, collector->threads[index], (union mark){.word = lane->mark});
+            collector->threads[index] = NULL;
+            lane->state = LANE_FREE;
+        }
+    }
+}
+
+struct collection collector_finish(struct collector *collector)
+{
+    collector->channel->closed = true;
+    collector_poll(collector);
+    for (uint32_t index = 0; index < CHANNEL_LANES; index++) {
+        struct thread *thread = collector->threads[index];
+
+        if (thread) {
+            collector->collection.threads_cut_off += !thread->exec_path;
+            end_thread(collector, thread, (union mark){0});
+        }
+    }
+    TABLE_EACH (entry, &collector->processes)
+        end_process(collector, entry->value);
+    table_free(&collector->processes);
+
+    struct collection collection = collector->collection;
+
+    free(collector);
+    return collection;
+}

@@ -1,0 +1,185 @@
+#include "cmd/record/emulation.h"
+
+#include "cmd/record/collector.h"
+#include "cmd/record/qemu.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    POLL_NANOSECONDS = 4000000,
+    SIGNAL_STATUS_BASE = 128,
+};
+
+struct run {
+    const struct emulation *emulation;
+    struct program program;
+    struct perf_file file;
+    struct channel *channel;
+    int channel_file;
+    pid_t pid;
+    int wait_status;
+    struct collection collection;
+};
+
+static bool open_channel(struct run *run, struct failure *failure)
+{
+    run->channel = MAP_FAILED;
+    run->channel_file = memfd_create("pttool-record", 0);
+    if (run->channel_file >= 0 && ftruncate(run->channel_file, sizeof(struct channel)) == 0)
+        run->channel = mmap(NULL, sizeof(struct channel), PROT_READ | PROT_WRITE, MAP_SHARED,
+                            run->channel_file, 0);
+    if (run->channel == MAP_FAILED)
+        return fail(failure, "cannot reserve memory to share with QEMU: %s", strerror(errno));
+    run->channel->version = CHANNEL_VERSION;
+    run->channel->latest_cycles = START_CYCLES;
+    sem_init(&run->channel->doorbell, true, 0);
+    life_begin(&run->channel->recorder_life);
+    return true;
+}
+
+static void close_channel(struct run *run)
+{
+    pthread_mutex_unlock(&run->channel->recorder_life);
+    munmap(run->channel, sizeof(struct channel));
+    close(run->channel_file);
+}
+
+/* The signals that ask a program to stop are for the command: recording ends when it does. */
+static sigset_t stop_signals(void)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGQUIT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    return signals;
+}
+
+static void forward_signals(const struct run *run, const sigset_t *signals)
+{
+    siginfo_t sent;
+
+    /* What comes from the terminal, the command has been sent too. */
+    while (sigtimedwait(signals, &sent, &(struct timespec){0}) > 0)
+        if (sent.si_code != SI_KERNEL)
+            kill(run->pid, sent.si_signo);
+}
+
+static void wait_for_doorbell(struct channel *channel)
+{
+    struct timespec deadline;
+
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_nsec += POLL_NANOSECONDS;
+    deadline.tv_sec += deadline.tv_nsec / 1000000000;
+    deadline.tv_nsec %= 1000000000;
+    sem_clockwait(&channel->doorbell, CLOCK_MONOTONIC, &deadline);
+}
+
+static void collect(struct run *run, const sigset_t *signals)
+{
+    struct encoder_options options = {run->program.mode, run->emulation->cycle_accurate};
+    struct collector *collector = collector_new(run->channel, &run->file, options);
+
+    perf_file_add_program(&run->file, run->pid, run->emulation->command[0]);
+    while (waitpid(run->pid, &run->wait_status, WNOHANG) == 0) {
+        forward_signals(run, signals);
+        collector_poll(collector);
+        wait_for_doorbell(run->channel);
+    }
+    run->collection = collector_finish(collector);
+}
+
+static bool run_program(struct run *run, struct failure *failure)
+{
+    sigset_t signals = stop_signals(), inherited;
+
+    /* If this were left ignored, the command's status would be lost. */
+    signal(SIGCHLD, SIG_DFL);
+    /* They stay blocked, so that none comes between the command's end and the file's. */
+    sigprocmask(SIG_BLOCK, &signals, &inherited);
+    if (!qemu_start(&run->program, run->channel_file, &inherited, &run->pid, failure))
+        return false;
+    collect(run, &signals);
+    if (run->collection.threads > 0)
+        return true;
+    if (WIFSIGNALED(run->wait_status))
+        return fail(failure, "%s: ended before its first instruction: %s", run->program.path,
+                    strsignal(WTERMSIG(run->wait_status)));
+    if (!run->channel->plugin_loaded)
+        return fail(failure, "%s did not load the recorder's plugin; " QEMU_REMEDY,
+                    qemu_name(run->program.mode));
+    return fail(failure, "%s: %s could not start it", run->program.path,
+                qemu_name(run->program.mode));
+}
+
+static void report_omissions(const struct run *run)
+{
+    const struct collection *collection = &run->collection;
+
+    if (collection->execs > EXECS_NAMED)
+        warn_user("%" PRIu32 " more processes called exec, and were not followed",
+                  collection->execs - EXECS_NAMED);
+    if (collection->untraced_instructions)
+        warn_user("%" PRIu64 " instructions were left out because no file holds their code "
+                  "(generated, patched or deleted)",
+                  collection->untraced_instructions);
+    if (collection->threads_cut_off)
+        warn_user("%" PRIu32 " threads of forked processes outlived the command: their traces "
+                  "end early",
+                  collection->threads_cut_off);
+    if (run->channel->threads_turned_away)
+        warn_user("%" PRIu32 " threads were not recorded because %d others were running",
+                  run->channel->threads_turned_away, CHANNEL_LANES);
+}
+
+static void print_summary(const struct run *run)
+{
+    const struct collection *collection = &run->collection;
+
+    fprintf(stderr,
+            "pttool: recorded %" PRIu64 " instructions of %" PRIu32 " thread%s in %s "
+            "(emulated: time and cycles are modelled)\n",
+            collection->instructions, collection->threads, collection->threads == 1 ? "" : "s",
+            run->emulation->output);
+}
+
+static bool record_program(struct run *run, struct failure *failure)
+{
+    const struct emulation *emulation = run->emulation;
+
+    if (!perf_file_open(&run->file, emulation->output, emulation->command,
+                        emulation->cycle_accurate, failure))
+        return false;
+    if (!run_program(run, failure)) {
+        perf_file_discard(&run->file);
+        return false;
+    }
+    if (!perf_file_commit(&run->file, failure))
+        return false;
+    report_omissions(run);
+    if (!emulation->quiet)
+        print_summary(run);
+    return true;
+}
+
+bool record_emulated(const struct emulation *emulation, int *status, struct failure *failure)
+{
+    struct run run = {.emulation = emulation};
+    bool recorded = false;
+
+    if (program_find(&run.program, emulation->command, failure) && open_channel(&run, failure)) {
+        recorded = record_program(&run, failure);
+        close_channel(&run);
+    }
+    program_free(&run.program);
+    *status = WIFSIGNALED(run.wait_status) ? SIGNAL_STATUS_BASE + WTERMSIG(run.wait_status)
+                                           : WEXITSTATUS(run.wait_status);
+    return recorded;
+}

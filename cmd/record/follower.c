@@ -1,0 +1,176 @@
+#include "cmd/record/follower.h"
+
+static uint64_t end_of(struct open_instruction instruction)
+{
+    return instruction.address + instruction.mark.length;
+}
+
+static uint64_t target_of(const struct follower *follower, struct open_instruction instruction)
+{
+    uint64_t target = end_of(instruction) + (uint64_t)(int64_t)instruction.mark.displacement;
+
+    return follower->encoder.options.mode == X86_MODE_64 ? target : (uint32_t)target;
+}
+
+/* Whether the instruction, by completing, can have brought the thread to `next`. */
+static bool leads_to(const struct follower *follower, struct open_instruction instruction,
+                     uint64_t next, bool next_is_handler)
+{
+    switch (instruction.mark.transfer) {
+    case TRANSFER_NONE:
+        return next == end_of(instruction);
+    case TRANSFER_CONDITIONAL:
+        return next == end_of(instruction) || next == target_of(follower, instruction);
+    case TRANSFER_JUMP:
+    case TRANSFER_CALL:
+        return next == target_of(follower, instruction);
+    default:
+        return !next_is_handler && next != instruction.address;
+    }
+}
+
+static void complete(struct follower *follower, struct open_instruction instruction, uint64_t next)
+{
+    struct encoder *encoder = &follower->encoder;
+
+    follower->instructions++;
+    switch (instruction.mark.transfer) {
+    case TRANSFER_CONDITIONAL:
+        encoder_conditional(encoder, next != end_of(instruction));
+        break;
+    case TRANSFER_CALL:
+        /* A call to the next instruction only fetches its address, and processors know that. */
+        if (instruction.mark.displacement != 0)
+            encoder_call(encoder, end_of(instruction));
+        break;
+    case TRANSFER_INDIRECT_CALL:
+        encoder_call(encoder, end_of(instruction));
+        encoder_indirect(encoder, next);
+        break;
+    case TRANSFER_INDIRECT_JUMP:
+        encoder_indirect(encoder, next);
+        break;
+    case TRANSFER_RETURN:
+        encoder_return(encoder, next);
+        break;
+    case TRANSFER_FAR:
+        encoder_far_branch(encoder, next);
+        break;
+    default:
+        break;
+    }
+}
+
+/*
+ * Accounts for the current block up to its marked instruction, and returns that one if its outcome
+ * is still to be traced.
+ */
+static struct open_instruction close_block(struct follower *follower, union mark mark)
+{
+    struct open_instruction last = {follower->block + mark.offset, mark};
+
+    encoder_advance(&follower->encoder, mark_cycles(mark));
+    if (!follower->encoder.enabled) {
+        follower->untraced_instructions += mark.ordinal;
+        return (struct open_instruction){0};
+    }
+    if (mark.transfer == TRANSFER_KERNEL) {
+        follower->instructions += mark.ordinal;
+        encoder_disable(&follower->encoder);
+        return (struct open_instruction){0};
+    }
+    follower->instructions += mark.ordinal ? mark.ordinal - 1U : 0;
+    return last;
+}
+
+static void enter_handler(struct follower *follower, struct open_instruction interrupted)
+{
+    follower->interrupted[++follower->signal_depth % NESTED_SIGNAL_LIMIT] = interrupted;
+}
+
+/*
+ * A signal hides where the instruction before it led. So it is traced as coming before that
+ * instruction, which is also the truth for a fault, and the outcome is learnt when the handler
+ * returns.
+ */
+static void take_block(struct follower *follower, unsigned flags, uint64_t next, union mark mark)
+{
+    struct encoder *encoder = &follower->encoder;
+    struct open_instruction last = close_block(follower, mark);
+    bool is_handler = flags & BLOCK_HANDLER;
+
+    if (encoder->enabled) {
+        if (leads_to(follower, last, next, is_handler)) {
+            complete(follower, last, next);
+        } else if (next != last.address) { /* QEMU begins again for each round of a REP */
+            encoder_interrupt(encoder, last.address);
+            enter_handler(follower, last);
+        }
+    } else {
+        last = follower->resumed;
+        follower->resumed = (struct open_instruction){0};
+        if (last.mark.ordinal && leads_to(follower, last, next, is_handler)) {
+            encoder_enable(encoder, last.address);
+            complete(follower, last, next);
+        } else if (is_handler) {
+            enter_handler(follower, last);
+        }
+    }
+
+    follower->block = next;
+    if (flags & BLOCK_UNTRACED) {
+        if (encoder->enabled)
+            encoder_interrupt(encoder, next);
+    } else if (!encoder->enabled) {
+        encoder_enable(encoder, next);
+    } else if (encoder_wants_psb(encoder)) {
+        encoder_synchronize(encoder, next);
+    }
+}
+
+/* While tracing is enabled, the clock jumps at the start of a block, as if by an interrupt. */
+static void resume(struct follower *follower, uint64_t cycles)
+{
+    struct encoder *encoder = &follower->encoder;
+    bool enabled = encoder->enabled;
+
+    if (enabled)
+        encoder_interrupt(encoder, follower->block);
+    if (cycles > encoder->now)
+        encoder_advance(encoder, cycles - encoder->now);
+    if (enabled)
+        encoder_enable(encoder, follower->block);
+}
+
+static void leave_handler(struct follower *follower)
+{
+    struct open_instruction *interrupted =
+        &follower->interrupted[follower->signal_depth-- % NESTED_SIGNAL_LIMIT];
+
+    follower->resumed = *interrupted;
+    *interrupted = (struct open_instruction){0};
+}
+
+void follower_take(struct follower *follower, struct entry entry)
+{
+    unsigned kind = (unsigned)(entry.tag >> ENTRY_KIND_SHIFT);
+    union mark mark = {.word = entry.value};
+
+    if (kind < ENTRY_SYSCALL) {
+        take_block(follower, kind, entry_address(entry.tag), mark);
+    } else if (kind == ENTRY_SYSCALL) {
+        close_block(follower, mark);
+    } else {
+        if (kind == ENTRY_RESUME_FROM_SIGNAL)
+            leave_handler(follower);
+        resume(follower, entry.value);
+    }
+}
+
+void follower_finish(struct follower *follower, union mark mark)
+{
+    struct open_instruction last = close_block(follower, mark);
+
+    if (follower->encoder.enabled)
+        encoder_interrupt(&follower->encoder, last.address);
+}

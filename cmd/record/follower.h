@@ -1,0 +1,34 @@
+/*
+ * Works out what one emulated thread did from the blocks that it entered and the last instruction
+ * that it began in each: which way a branch went, and where a signal came between.
+ */
+#pragma once
+
+#include "cmd/plugin/channel.h"
+#include "cmd/record/encoder.h"
+
+enum {
+    NESTED_SIGNAL_LIMIT = 32
+};
+
+/* An instruction that began, and whose outcome is not known yet. */
+struct open_instruction {
+    uint64_t address;
+    union mark mark; /* zero for no instruction */
+};
+
+/* Zero it, and set the encoder's options. */
+struct follower {
+    struct encoder encoder;
+    uint64_t block;
+    uint64_t instructions, untraced_instructions;
+    /* What each running signal handler interrupted. One that jumps out leaves its entry behind. */
+    struct open_instruction interrupted[NESTED_SIGNAL_LIMIT];
+    unsigned signal_depth;
+    struct open_instruction resumed; /* after a handler has returned */
+};
+
+/* Takes any entry but a message. */
+void follower_take(struct follower *follower, struct entry entry);
+/* The thread has ended, with this instruction begun. */
+void follower_finish(struct follower *follower, union mark mark);

@@ -1,0 +1,278 @@
+#include "cmd/record/perf_file.h"
+
+#include "cmd/command.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* The layout of an intel_pt event's configuration. */
+enum {
+    PT_PMU_TYPE = 8,
+    CONFIG_ENABLE = 1 << 0,
+    CONFIG_CYC = 1 << 1,
+    CONFIG_MTC = 1 << 9,
+    CONFIG_TSC = 1 << 10,
+    CONFIG_NO_RETURN_COMPRESSION = 1 << 11,
+    CONFIG_BRANCH = 1 << 13,
+    CONFIG_MTC_PERIOD_SHIFT = 14,
+    CONFIG_PSB_PERIOD_16K = 3 << 24,
+};
+
+enum {
+    TIME_SHIFT = 31,
+    TIME_MULTIPLIER = (UINT64_C(1) << TIME_SHIFT) / CYCLES_PER_NANOSECOND,
+    THREAD_NAME_SIZE = 16,
+};
+
+static void add_events(struct perf_file *file, bool cycle_accurate)
+{
+    struct perf_event_attr trace = {
+        .type = PT_PMU_TYPE,
+        .size = sizeof(trace),
+        .config = CONFIG_ENABLE | CONFIG_TSC | CONFIG_MTC | CONFIG_BRANCH | CONFIG_PSB_PERIOD_16K |
+                  MODEL_MTC_PERIOD << CONFIG_MTC_PERIOD_SHIFT | (cycle_accurate ? CONFIG_CYC : 0),
+        .sample_period = 1,
+        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_IDENTIFIER,
+        .read_format = PERF_FORMAT_ID,
+        .disabled = true,
+        .exclude_kernel = true,
+        .exclude_hv = true,
+        .sample_id_all = true,
+    };
+    struct perf_event_attr side_band = trace;
+
+    side_band.type = PERF_TYPE_SOFTWARE;
+    side_band.config = PERF_COUNT_SW_DUMMY;
+    side_band.mmap = side_band.mmap2 = side_band.comm = side_band.comm_exec = side_band.task = true;
+    writer_add_event(file->writer, cycle_accurate ? "intel_pt/cyc/u" : "intel_pt//u", &trace,
+                     (const uint64_t[]){1}, 1);
+    file->side_band =
+        writer_add_event(file->writer, "dummy:u", &side_band, (const uint64_t[]){2}, 1);
+}
+
+static void describe_clock(struct perf_file *file)
+{
+    struct time_conv_record conversion = {.shift = TIME_SHIFT, .multiplier = TIME_MULTIPLIER};
+    struct auxtrace_info_record info = {
+        .type = AUXTRACE_INTEL_PT,
+        .pmu_type = PT_PMU_TYPE,
+        .time_shift = TIME_SHIFT,
+        .time_multiplier = TIME_MULTIPLIER,
+        .has_time_zero = true,
+        .tsc_bit = CONFIG_TSC,
+        .no_return_compression_bit = CONFIG_NO_RETURN_COMPRESSION,
+        .mtc_bit = CONFIG_MTC,
+        .mtc_period_bits = 15 << CONFIG_MTC_PERIOD_SHIFT,
+        .tsc_ctc_numerator = MODEL_CYCLES_PER_CRYSTAL,
+        .tsc_ctc_denominator = 1,
+        .cyc_bit = CONFIG_CYC,
+        .max_non_turbo_ratio = MODEL_BUS_RATIO,
+    };
+
+    writer_add(file->writer, &(struct record){.type = RECORD_TIME_CONV, .time_conv = conversion});
+    writer_add(file->writer, &(struct record){.type = RECORD_AUXTRACE_INFO, .auxtrace_info = info});
+}
+
+bool perf_file_open(struct perf_file *file, const char *path, char *const *command,
+                    bool cycle_accurate, struct failure *failure)
+{
+    *file = (struct perf_file){
+        .features = {.arch = "x86_64",
+                     .perf_version = "pttool " PTTOOL_VERSION,
+                     .cpus_available = 1,
+                     .cpus_online = 1,
+                     .emulated = true},
+    };
+    if (!atomic_file_open(&file->output, path, failure))
+        return false;
+    if (ftell(file->output.stream) < 0) {
+        atomic_file_discard(&file->output);
+        return fail(failure, "%s: cannot record into a pipe or a terminal; name a file", path);
+    }
+    VECTOR_PUSH(file->features.command_line, "pttool");
+    VECTOR_PUSH(file->features.command_line, "record");
+    VECTOR_PUSH(file->features.command_line, "--");
+    for (; *command; command++)
+        VECTOR_PUSH(file->features.command_line, *command);
+    VECTOR_PUSH(file->features.pmus, (struct pmu_mapping){PERF_TYPE_SOFTWARE, "software"});
+    VECTOR_PUSH(file->features.pmus, (struct pmu_mapping){PT_PMU_TYPE, "intel_pt"});
+    file->writer = writer_new(file->output.stream, path,
+                              &(struct writer_options){.features = &file->features});
+    add_events(file, cycle_accurate);
+    describe_clock(file);
+    return true;
+}
+
+static void release(struct perf_file *file)
+{
+    features_free(&file->features);
+    table_free(&file->paths);
+    arena_free(&file->strings);
+}
+
+bool perf_file_commit(struct perf_file *file, struct failure *failure)
+{
+    bool finished = writer_finish(file->writer, failure);
+
+    release(file);
+    if (!finished)
+        atomic_file_discard(&file->output);
+    return finished && atomic_file_commit(&file->output, failure);
+}
+
+void perf_file_discard(struct perf_file *file)
+{
+    writer_abandon(file->writer);
+    release(file);
+    atomic_file_discard(&file->output);
+}
+
+static void add_side_band(struct perf_file *file, struct task task, uint64_t cycles,
+                          struct record *record)
+{
+    record->event = file->side_band;
+    record->sample.pid = task.pid;
+    record->sample.tid = task.tid;
+    record->sample.time = cycles / CYCLES_PER_NANOSECOND;
+    writer_add(file->writer, record);
+}
+
+static void add_name(struct perf_file *file, struct task task, uint64_t cycles, const char *name,
+                     uint16_t misc)
+{
+    char short_name[THREAD_NAME_SIZE] = {0};
+
+    memcpy(short_name, name, strnlen(name, sizeof(short_name) - 1));
+    add_side_band(file, task, cycles,
+                  &(struct record){.type = PERF_RECORD_COMM,
+                                   .misc = misc,
+                                   .comm = {task.pid, task.tid, short_name}});
+}
+
+void perf_file_add_program(struct perf_file *file, int32_t pid, const char *path)
+{
+    add_name(file, (struct task){pid, pid}, START_CYCLES, basename(path),
+             PERF_RECORD_MISC_COMM_EXEC);
+}
+
+static struct build_id read_build_id(const char *path)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    struct build_id id = {0};
+    const void *bytes;
+
+    if (descriptor < 0)
+        return id;
+    elf_version(EV_CURRENT);
+
+    Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
+    ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
+
+    if (size > 0) {
+        id.size = size < BUILD_ID_SIZE_LIMIT ? (uint8_t)size : BUILD_ID_SIZE_LIMIT;
+        memcpy(id.bytes, bytes, id.size);
+    }
+    elf_end(elf);
+    close(descriptor);
+    return id;
+}
+
+static void note_build_id(struct perf_file *file, const char *path)
+{
+    uint64_t hash = hash_bytes(path, strlen(path)), attempt = 0;
+
+    for (const char *known; (known = table_get(&file->paths, hash, attempt)); attempt++)
+        if (strcmp(known, path) == 0)
+            return;
+
+    char *copy = arena_copy_string(&file->strings, path);
+    struct build_id_record entry = {-1, PERF_RECORD_MISC_USER, read_build_id(path), copy};
+
+    table_put(&file->paths, hash, attempt, copy);
+    if (entry.id.size)
+        VECTOR_PUSH(file->features.build_ids, entry);
+}
+
+static void add_mapping(struct perf_file *file, struct task task, const struct message *mapping)
+{
+    struct mmap_record mmap = {
+        .pid = task.pid,
+        .tid = task.tid,
+        .start = mapping->start,
+        .size = mapping->size,
+        .file_offset = mapping->file_offset,
+        .major = mapping->major,
+        .minor = mapping->minor,
+        .inode = mapping->inode,
+        .protection = PROT_READ | PROT_EXEC,
+        .flags = MAP_PRIVATE,
+        .path = mapping->text,
+    };
+
+    note_build_id(file, mapping->text);
+    add_side_band(
+        file, task, mapping->cycles,
+        &(struct record){.type = PERF_RECORD_MMAP2, .misc = PERF_RECORD_MISC_USER, .mmap = mmap});
+}
+
+void perf_file_add_message(struct perf_file *file, struct task task, const struct message *message)
+{
+    if (message->kind == MESSAGE_MAPPING) {
+        add_mapping(file, task, message);
+    } else if (message->kind == MESSAGE_NAME) {
+        add_name(file, task, message->cycles, message->text, 0);
+    } else {
+        struct task_record birth = {
+            .pid = message->kind == MESSAGE_THREAD ? task.pid : message->child,
+            .tid = message->child,
+            .parent_pid = task.pid,
+            .parent_tid = task.tid,
+            .time = message->cycles / CYCLES_PER_NANOSECOND,
+        };
+
+        add_side_band(file, task, message->cycles,
+                      &(struct record){.type = PERF_RECORD_FORK, .task = birth});
+    }
+}
+
+void perf_file_add_exit(struct perf_file *file, struct task task, int32_t parent_pid,
+                        uint64_t cycles)
+{
+    struct task_record end = {task.pid, parent_pid, task.tid, parent_pid,
+                              cycles / CYCLES_PER_NANOSECOND};
+
+    add_side_band(file, task, cycles, &(struct record){.type = PERF_RECORD_EXIT, .task = end});
+}
+
+struct trace_queue perf_file_add_queue(struct perf_file *file, struct task task, uint64_t cycles)
+{
+    add_side_band(
+        file, task, cycles,
+        &(struct record){.type = PERF_RECORD_ITRACE_START, .thread = {task.pid, task.tid}});
+    return (struct trace_queue){.task = task, .index = file->queue_count++};
+}
+
+void perf_file_add_trace(struct perf_file *file, struct trace_queue *queue, struct encoder *encoder)
+{
+    if (encoder->packets.count == 0)
+        return;
+    /* Pad here, so that the next piece's offset follows on from this one's end. */
+    while (encoder->packets.count % 8)
+        VECTOR_PUSH(encoder->packets, 0);
+
+    struct auxtrace_record piece = {
+        .data = {encoder->packets.items, encoder->packets.count},
+        .offset = queue->offset,
+        .reference = encoder->now,
+        .index = queue->index,
+        .tid = queue->task.tid,
+        .cpu = -1,
+    };
+
+    writer_add(file->writer, &(struct record){.type = RECORD_AUXTRACE, .auxtrace = piece});
+    queue->offset += piece.data.size;
+    encoder->packets.count = 0;
+}

@@ -1,0 +1,47 @@
+/* The perf.data of an emulated run: what `perf record` would write, with a buffer for each thread.
+ */
+#pragma once
+
+#include "cmd/plugin/channel.h"
+#include "cmd/record/encoder.h"
+#include "decoder/base/atomic_file.h"
+#include "decoder/input/writer.h"
+
+struct task {
+    int32_t pid, tid;
+};
+
+/* Where one thread's trace goes. */
+struct trace_queue {
+    struct task task;
+    int32_t index;
+    uint64_t offset;
+};
+
+struct perf_file {
+    struct atomic_file output;
+    struct writer *writer;
+    const struct event *side_band;
+    struct features features;
+    struct table paths; /* of the files whose build-id has been looked for */
+    struct arena strings;
+    int32_t queue_count;
+};
+
+/* `command` ends with NULL, and outlives the file. */
+bool perf_file_open(struct perf_file *file, const char *path, char *const *command,
+                    bool cycle_accurate, struct failure *failure);
+bool perf_file_commit(struct perf_file *file, struct failure *failure);
+void perf_file_discard(struct perf_file *file);
+
+/* The first process starts to run a program. */
+void perf_file_add_program(struct perf_file *file, int32_t pid, const char *path);
+/* Any message but MESSAGE_EXEC. */
+void perf_file_add_message(struct perf_file *file, struct task task, const struct message *message);
+void perf_file_add_exit(struct perf_file *file, struct task task, int32_t parent_pid,
+                        uint64_t cycles);
+
+struct trace_queue perf_file_add_queue(struct perf_file *file, struct task task, uint64_t cycles);
+/* Moves the encoder's packets to the file. */
+void perf_file_add_trace(struct perf_file *file, struct trace_queue *queue,
+                         struct encoder *encoder);

@@ -1,0 +1,9 @@
+# The program that tests/cli/record.bats records. It runs under QEMU, and so has no sanitizers.
+
+PACKAGES += libc6-i386
+
+test-cli: $(BUILD)/tests/record/subject
+
+$(BUILD)/tests/record/subject: tests/record/subject.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) -O1 -g -o $@ $< -ldl
