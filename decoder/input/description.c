@@ -258,6 +258,8 @@ const char *description_apply(struct description *description, const struct reco
             arena_copy_string(&description->copies, record->build_id.path);
         break;
     default:
+        if (features->sections[FEATURE_TRACING_DATA].size)
+            break;
         features->sections[FEATURE_TRACING_DATA] = keep(description, record->tracing_data);
         tracepoints_describe(&description->events, record->tracing_data);
         break;

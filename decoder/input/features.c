@@ -54,6 +54,7 @@ static void groups(struct codec *codec, struct features *features)
     uint32_t count = (uint32_t)features->groups.count;
 
     CODEC_FIELD(codec, count);
+    codec->overrun |= count > EVENT_LIMIT;
     for (uint32_t index = 0; index < count && !codec->overrun; index++) {
         if (index == features->groups.count)
             VECTOR_PUSH(features->groups, (struct event_group){"", 0, 0});

@@ -12,7 +12,10 @@ static const char *after(const char *text, const char *label)
     return found ? found + strlen(label) : "";
 }
 
-/* `waiting` holds the tracepoint events under (id, 0), (id, 1) and so on. Each leaves once. */
+/*
+ * `waiting` holds a tracepoint event under (id, 0), and the next with that id under (id, the
+ * first's address).
+ */
 static void describe(struct event_list *events, struct table *waiting, const char *system,
                      struct bytes format)
 {
@@ -21,15 +24,15 @@ static void describe(struct event_list *events, struct table *waiting, const cha
     uint64_t id = strtoull(after(text, "\nID: "), NULL, 10);
     uint32_t next_pid = (uint32_t)strtoul(after(after(text, " next_pid;"), "offset:"), NULL, 10);
     char *full_name = format_string("%.255s:%.255s", system, name);
-    struct event *event;
 
     full_name[strcspn(full_name, "\n")] = 0;
-    for (uint64_t twin = 0; (event = table_get(waiting, id, twin)); twin++) {
-        table_remove(waiting, id, twin);
+    for (struct event *event = table_get(waiting, id, 0); event;
+         event = table_get(waiting, id, (uintptr_t)event)) {
         event->next_pid_offset = next_pid;
         if (!event->named)
             event_list_rename(events, event, full_name);
     }
+    table_remove(waiting, id, 0);
     free(full_name);
     free(text);
 }
@@ -57,13 +60,13 @@ void tracepoints_describe(struct event_list *events, struct bytes tracing_data)
     if (!skipped.size || memcmp(skipped.data, magic, skipped.size) != 0)
         return;
     VECTOR_EACH (event, events->events) {
-        uint64_t twin = 0;
+        struct event *twin = table_get(&waiting, (*event)->attr.config, 0);
 
         if ((*event)->attr.type != PERF_TYPE_TRACEPOINT)
             continue;
-        while (table_get(&waiting, (*event)->attr.config, twin))
-            twin++;
-        table_put(&waiting, (*event)->attr.config, twin, *event);
+        if (twin)
+            table_put(&waiting, (*event)->attr.config, (uintptr_t)*event, twin);
+        table_put(&waiting, (*event)->attr.config, 0, *event);
     }
     codec_string(&codec, &string);               /* the version */
     codec_skip(&codec, 1 + 1 + 4);               /* byte order, size of a long, size of a page */

@@ -1,0 +1,353 @@
+/* The layout of each record, and the text that perf prints for it. */
+#include "decoder/input/layout.h"
+#include "output/record_text.h"
+
+#include <sys/mman.h>
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+#define BYTES(array) ((struct bytes){(const uint8_t *)(array), sizeof(array)})
+#define HEADER(type, misc, words) ((type) | (uint64_t)(misc) << 32 | (uint64_t)(words) << 51)
+#define PAIR(low, high) ((low) | (uint64_t)(high) << 32)
+
+static const struct event timed = {
+    .attr = {.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
+             .sample_id_all = 1}};
+
+static void assert_encodes_to(const struct record *record, struct bytes expected)
+{
+    byte_vector bytes = {0};
+
+    record_encode(&bytes, record);
+    assert_int_equal(bytes.count, expected.size);
+    assert_memory_equal(bytes.items, expected.data, expected.size);
+    VECTOR_FREE(bytes);
+}
+
+/* The words are in the order of perf_event_open(2). */
+static void sample_with_every_field(void **state)
+{
+    static const uint64_t words[] = {
+        HEADER(PERF_RECORD_SAMPLE, 2, 41),
+        7,
+        0x401000,
+        PAIR(10, 11),
+        500,
+        0xadd,
+        7,
+        8,
+        PAIR(3, 0),
+        99,
+        /* read */ 1,
+        1000,
+        55,
+        7,
+        /* callchain */ 2,
+        0xa,
+        0xb,
+        /* raw */ PAIR(4, 0x77),
+        /* branches */ 1,
+        9,
+        0xf,
+        0x70,
+        2,
+        /* user */ 2,
+        0xaa,
+        /* stack */ 16,
+        1,
+        2,
+        8,
+        /* weight */ PAIR(30, 4 | 5 << 16),
+        0xda,
+        0x7a,
+        /* interrupt */ 1,
+        0xb1,
+        0xb2,
+        0x9a,
+        0xc9,
+        4096,
+        8192,
+        /* aux */ 8,
+        0x8202,
+    };
+    const struct event event = {
+        .attr = {.sample_type = ((1 << 25) - 1) & ~PERF_SAMPLE_WEIGHT,
+                 .read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED,
+                 .branch_sample_type = PERF_SAMPLE_BRANCH_HW_INDEX,
+                 .sample_regs_user = 0x100,
+                 .sample_regs_intr = 0x5}};
+    struct counter_value counter;
+    struct record record;
+    const struct sample_fields *sample = &record.sample;
+
+    (void)state;
+    assert_null(record_parse(&record, BYTES(words), &event));
+    assert_true(sample->id == 7 && sample->ip == 0x401000 && sample->pid == 10 &&
+                sample->tid == 11);
+    assert_true(sample->time == 500 && sample->addr == 0xadd && sample->stream_id == 8);
+    assert_true(sample->cpu == 3 && sample->period == 99 && record.cpumode == 2);
+    assert_true(sample_counter(&record, 0, &counter) && counter.id == 7 && counter.value == 55);
+    assert_false(sample_counter(&record, 1, &counter));
+    assert_true(word_count(sample->callchain) == 2 && word_at(sample->callchain, 1) == 0xb);
+    assert_true(sample->raw.size == 4 && load_u32(sample->raw.data) == 0x77);
+    assert_true(sample->branch_hardware_index == 9 && word_at(sample->branches, 1) == 0x70);
+    assert_true(word_at(sample->user_registers.values, 0) == 0xaa && sample->user_stack.size == 8);
+    assert_true(sample->weight == 30 && sample->instruction_latency == 4);
+    assert_true(sample->data_source == 0xda && sample->transaction == 0x7a);
+    assert_int_equal(word_at(sample->interrupt_registers.values, 1), 0xb2);
+    assert_true(sample->physical_address == 0x9a && sample->cgroup == 0xc9);
+    assert_true(sample->data_page_size == 4096 && sample->code_page_size == 8192);
+    assert_int_equal(word_at(sample->aux, 0), 0x8202);
+    for (size_t size = RECORD_HEADER_SIZE; size < sizeof(words); size++)
+        assert_non_null(record_parse(&record, (struct bytes){BYTES(words).data, size}, &event));
+}
+
+static void count_that_overflows_is_refused(void **state)
+{
+    static const uint64_t words[] = {HEADER(PERF_RECORD_SAMPLE, 0, 3), (1ULL << 61) + 1, 0};
+    const struct event event = {.attr.sample_type = PERF_SAMPLE_CALLCHAIN};
+    struct record record;
+
+    (void)state;
+    assert_non_null(record_parse(&record, BYTES(words), &event));
+}
+
+static void side_band_ends_in_sample_fields(void **state)
+{
+    static const uint64_t words[] = {
+        HEADER(PERF_RECORD_COMM, 0, 6), PAIR(1, 2), 's' << 8 | 'l', PAIR(1, 2), 77, PAIR(5, 0)};
+    struct arena arena = {0};
+    struct record record, *copy;
+
+    (void)state;
+    assert_null(record_parse(&record, BYTES(words), &timed));
+    assert_encodes_to(&record, BYTES(words));
+    copy = record_copy(&record, &arena);
+    assert_string_equal(copy->comm.name, "ls");
+    assert_ptr_not_equal(copy->comm.name, record.comm.name);
+    assert_true(copy->sample.time == 77 && copy->sample.cpu == 5 && copy->sample.id == UINT64_MAX);
+    arena_free(&arena);
+}
+
+static void unterminated_string_is_refused(void **state)
+{
+    static const uint64_t words[] = {HEADER(PERF_RECORD_COMM, 0, 3), 0, UINT64_MAX};
+    struct record record;
+
+    (void)state;
+    assert_non_null(record_parse(&record, BYTES(words), &(struct event){0}));
+}
+
+static void stale_bytes_after_a_ksymbol_are_skipped(void **state)
+{
+    static const uint64_t words[] = {HEADER(PERF_RECORD_KSYMBOL, 0, 10),
+                                     0xffff,
+                                     16,
+                                     'f',
+                                     PAIR(1, 2),
+                                     77,
+                                     5,
+                                     0xbad,
+                                     0xbad,
+                                     0xbad};
+    struct record record;
+
+    (void)state;
+    assert_null(record_parse(&record, BYTES(words), &timed));
+    assert_int_equal(record.sample.time, 77);
+}
+
+static void trace_info_of_each_age(void **state)
+{
+    static const uint64_t words[] = {HEADER(RECORD_AUXTRACE_INFO, 0, 21),
+                                     1,
+                                     8,
+                                     1,
+                                     2,
+                                     3,
+                                     1,
+                                     0x400,
+                                     0x800,
+                                     2,
+                                     0,
+                                     1,
+                                     0x200,
+                                     0x3c000,
+                                     88,
+                                     2,
+                                     2,
+                                     21,
+                                     /* filter */ 1,
+                                     'f',
+                                     /* event trace */ 1};
+    struct record record;
+    const struct auxtrace_info_record *info = &record.auxtrace_info;
+
+    (void)state;
+    assert_null(record_parse(&record, BYTES(words), NULL));
+    assert_true(info->pmu_type == 8 && info->per_cpu_buffers && info->tsc_ctc_numerator == 88);
+    assert_true(info->max_non_turbo_ratio == 21 && info->has_event_trace);
+    assert_string_equal(info->filter, "f");
+    assert_encodes_to(&record, BYTES(words));
+    assert_null(record_parse(&record, (struct bytes){BYTES(words).data, 12 * 8}, NULL));
+    assert_true(info->per_cpu_buffers && !info->mtc_bit && !info->filter && !info->has_event_trace);
+    assert_non_null(record_parse(&record, (struct bytes){BYTES(words).data, 11 * 8}, NULL));
+}
+
+static void trace_error_of_a_guest(void **state)
+{
+    struct record record = {
+        .type = RECORD_AUXTRACE_ERROR,
+        .auxtrace_error = {
+            .code = 7, .machine_pid = 9, .vcpu = 1, .time = 5, .message = "Overflow"}};
+    byte_vector bytes = {0};
+
+    (void)state;
+    record_encode(&bytes, &record);
+    assert_int_equal(bytes.count, 120);
+    assert_null(record_parse(&record, (struct bytes){bytes.items, bytes.count}, NULL));
+    assert_string_equal(record.auxtrace_error.message, "Overflow");
+    assert_true(record.auxtrace_error.machine_pid == 9 && record.auxtrace_error.time == 5);
+    VECTOR_FREE(bytes);
+}
+
+static void name_address(void *self, struct text *text, uint64_t address)
+{
+    (void)self, (void)address;
+    text_string(text, "patched+0x1");
+}
+
+/* By way of the record's bytes. */
+static void assert_text(struct record record, const char *expected)
+{
+    byte_vector bytes = {0};
+    struct text text = {0};
+
+    record.event = &timed;
+    record_encode(&bytes, &record);
+    assert_null(record_parse(&record, (struct bytes){bytes.items, bytes.count}, &timed));
+    record_text(&text, &record, &(struct symbol_namer){.append = name_address});
+    text_char(&text, 0);
+    assert_string_equal(text.data + strlen("PERF_RECORD_"), expected);
+    text_free(&text);
+    VECTOR_FREE(bytes);
+}
+
+static void text_of_maps_and_threads(void **state)
+{
+    const struct mmap_record map = {1,
+                                    2,
+                                    0x1000,
+                                    0x2000,
+                                    0,
+                                    8,
+                                    1,
+                                    42,
+                                    3,
+                                    {2, {0xab, 0x01}},
+                                    PROT_READ | PROT_EXEC,
+                                    MAP_PRIVATE,
+                                    "/bin/a"};
+
+    (void)state;
+    assert_text((struct record){.type = PERF_RECORD_MMAP, .mmap = map},
+                "MMAP 1/2: [0x1000(0x2000) @ 0]: x /bin/a\n");
+    assert_text((struct record){.type = PERF_RECORD_MMAP2, .mmap = map},
+                "MMAP2 1/2: [0x1000(0x2000) @ 0 08:01 42 3]: r-xp /bin/a\n");
+    assert_text((struct record){.type = PERF_RECORD_MMAP2,
+                                .misc = PERF_RECORD_MISC_MMAP_BUILD_ID,
+                                .mmap = map},
+                "MMAP2 1/2: [0x1000(0x2000) @ 0 <ab01>]: r-xp /bin/a\n");
+    assert_text((struct record){.type = PERF_RECORD_COMM,
+                                .misc = PERF_RECORD_MISC_COMM_EXEC,
+                                .comm = {1, 2, "a"}},
+                "COMM exec: a:1/2\n");
+    assert_text((struct record){.type = PERF_RECORD_FORK, .task = {1, 2, 3, 4, 0}},
+                "FORK(1:3):(2:4)\n");
+    assert_text((struct record){.type = PERF_RECORD_SWITCH}, "SWITCH IN         \n");
+    assert_text((struct record){.type = PERF_RECORD_SWITCH_CPU_WIDE,
+                                .misc = PERF_RECORD_MISC_SWITCH_OUT,
+                                .thread = {1, 2}},
+                "SWITCH_CPU_WIDE OUT          next pid/tid:     1/2    \n");
+    assert_text((struct record){.type = PERF_RECORD_ITRACE_START, .thread = {1, 2}},
+                "ITRACE_START pid: 1 tid: 2\n");
+}
+
+static void text_of_other_records(void **state)
+{
+    static const uint64_t links[10] = {4, 0xf0};
+    static const uint8_t code[17] = {0x90};
+
+    (void)state;
+    assert_text((struct record){.type = PERF_RECORD_LOST, .lost = {1, 9}}, "LOST lost 9\n");
+    assert_text((struct record){.type = PERF_RECORD_AUX, .aux = {0, 16, 5}},
+                "AUX offset: 0 size: 0x10 flags: 0x5 [TP]\n");
+    assert_text((struct record){.type = PERF_RECORD_AUX_OUTPUT_HW_ID, .hardware_id = 3},
+                "AUX_OUTPUT_HW_ID hw_id: 0x3\n");
+    assert_text((struct record){.type = PERF_RECORD_CGROUP, .cgroup = {5, "/a"}},
+                "CGROUP cgroup: 5 /a\n");
+    assert_text((struct record){.type = PERF_RECORD_BPF_EVENT, .bpf = {1, 0, 6, 0}},
+                "BPF_EVENT type 1, flags 0, id 6\n");
+    assert_text((struct record){.type = PERF_RECORD_KSYMBOL, .ksymbol = {0xff, 8, 1, 0, "p"}},
+                "KSYMBOL addr ff len 8 type 1 flags 0x0 name p\n");
+    assert_text((struct record){.type = PERF_RECORD_NAMESPACES, .namespaces = {1, 2, BYTES(links)}},
+                "NAMESPACES 1/2 - nr_namespaces: 5\n"
+                "\t\t[0/net: 4/0xf0, 1/uts: 0/0, 2/ipc: 0/0, 3/pid: 0/0, \n\t\t 4/user: 0/0]\n");
+    assert_text(
+        (struct record){.type = PERF_RECORD_TEXT_POKE, .text_poke = {0xff, {0}, BYTES(code)}},
+        "TEXT_POKE ff patched+0x1 old len 0 new len 17\n"
+        "            New bytes: 90 00 00 00 00 00 00 00 00 00 00 00 00 00 00 00\n"
+        "            New bytes: 00\n");
+    assert_text((struct record){.type = RECORD_FINISHED_ROUND}, "FINISHED_ROUND\n");
+    assert_text((struct record){.type = 63}, "UNKNOWN\n");
+}
+
+static void assert_name(struct perf_event_attr attr, const char *expected)
+{
+    char *name = event_default_name(&attr);
+
+    assert_string_equal(name, expected);
+    free(name);
+}
+
+static void names_from_attributes(void **state)
+{
+    (void)state;
+    assert_name((struct perf_event_attr){.exclude_guest = 1}, "cycles");
+    assert_name((struct perf_event_attr){0}, "cycles:HG");
+    assert_name((struct perf_event_attr){.config = 4, .exclude_kernel = 1, .exclude_hv = 1},
+                "branches:u");
+    assert_name((struct perf_event_attr){.type = 1, .precise_ip = 2, .exclude_guest = 1},
+                "cpu-clock:ppH");
+    assert_name((struct perf_event_attr){.type = 3, .config = 0x10000, .exclude_guest = 1},
+                "L1-dcache-load-misses");
+    assert_name((struct perf_event_attr){.type = 3, .config = 0x104, .exclude_guest = 1},
+                "invalid-cache");
+    assert_name((struct perf_event_attr){.type = 4, .config = 0xc4, .exclude_host = 1},
+                "raw 0xc4:G");
+    assert_name(
+        (struct perf_event_attr){.type = 5, .bp_type = 3, .bp_addr = 16, .exclude_guest = 1},
+        "mem:0x10:rw");
+    assert_name((struct perf_event_attr){.type = 8}, "unknown attr type: 8");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(sample_with_every_field),
+        cmocka_unit_test(count_that_overflows_is_refused),
+        cmocka_unit_test(side_band_ends_in_sample_fields),
+        cmocka_unit_test(unterminated_string_is_refused),
+        cmocka_unit_test(stale_bytes_after_a_ksymbol_are_skipped),
+        cmocka_unit_test(trace_info_of_each_age),
+        cmocka_unit_test(trace_error_of_a_guest),
+        cmocka_unit_test(text_of_maps_and_threads),
+        cmocka_unit_test(text_of_other_records),
+        cmocka_unit_test(names_from_attributes),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
