@@ -127,10 +127,10 @@ static enum read_result conclude(struct recording *recording, enum read_result r
     if (result != READ_END)
         return result;
     VECTOR_EACH (splitter, recording->pass.splitters) {
-        if (splitter->cut_short && !recording->warned_of_cut)
+        if (splitter->cut_short && !recording->cut_short)
             warn_user("%s: the data is cut short in the middle of a record; the rest was read",
                       splitter->source->name);
-        recording->warned_of_cut |= splitter->cut_short;
+        recording->cut_short |= splitter->cut_short;
     }
     return result;
 }

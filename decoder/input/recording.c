@@ -63,7 +63,7 @@ static bool read_file_header(struct recording *recording, struct failure *failur
     memcpy(layout->features, header.features, sizeof(layout->features));
     if (!description_read_file(&recording->description, source, &header, failure))
         return false;
-    recording->warned_of_cut = unfinished || cut;
+    recording->cut_short = unfinished || cut;
     if (unfinished)
         warn_user("%s: the header has no data size, as if perf record was killed; reading what is "
                   "there",
@@ -250,6 +250,11 @@ bool recording_is_pipe(const struct recording *recording)
 bool recording_can_rewind(const struct recording *recording)
 {
     return !recording->sources.items[0].streaming;
+}
+
+bool recording_was_cut_short(const struct recording *recording)
+{
+    return recording->cut_short;
 }
 
 const char *recording_kcore_directory(const struct recording *recording)

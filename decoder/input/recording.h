@@ -46,6 +46,8 @@ const char *recording_name(const struct recording *recording);
 bool recording_is_pipe(const struct recording *recording);
 /* False when the bytes come from a real pipe, and so can be read only once. */
 bool recording_can_rewind(const struct recording *recording);
+/* Whether the recording lacks its end. Of a pipe, that is known only once it has been read. */
+bool recording_was_cut_short(const struct recording *recording);
 /* The folder that holds kcore, kallsyms and modules (perf record --kcore), or NULL. */
 const char *recording_kcore_directory(const struct recording *recording);
 /* That of a guest, or NULL. The caller frees it. */

@@ -24,7 +24,7 @@ struct recording {
     VECTOR(struct source) sources; /* `data` first, then any data.N */
     struct recording_layout layout;
     uint64_t data_end; /* in the first source; UINT64_MAX if it is wherever the bytes end */
-    bool warned_of_cut, warned_of_order;
+    bool cut_short, warned_of_order;
 
     struct description description;
     uint64_t descriptions_applied;

@@ -131,6 +131,7 @@ static void cut_trace_is_kept_as_far_as_it_goes(void **state)
     memory_file_finish(&file);
     file.size = header_of(&file)->data.offset + header_of(&file)->data.size - 10;
     assert_true(memory_file_open(&file));
+    assert_true(recording_was_cut_short(file.recording));
     assert_int_equal(recording_aux_buffers(file.recording, &count)->data.size, 54);
     memory_file_free(&file);
 }
