@@ -1,0 +1,271 @@
+/* Tests on random recordings. See Documentation/testing.md. */
+#include "tests/random/options.h"
+#include "tests/support/workspace.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define MIXES_PER_SEED 3
+
+static const char usage[] =
+    "usage: random flow TOOL FIRST COUNT            the decoded flow is the one that ran\n"
+    "       random jobs PTTOOL FIRST COUNT          every --jobs prints the same\n"
+    "       random compare PTTOOL PERF FIRST COUNT  pttool prints what perf does\n"
+    "       random shrink PTTOOL PERF PLAN OPTIONS  a smaller recording with a difference\n"
+    "       random write PLAN FOLDER                one recording and its files";
+
+struct tally {
+    unsigned passed, failed, unjudged;
+};
+
+struct tools {
+    char *tested, *reference;
+};
+
+static void report(struct tally *tally, const struct plan *plan, const char *options,
+                   const char *fault)
+{
+    struct text name = {0};
+
+    plan_format(&name, plan);
+    printf("%.*s \"%s\": %s\n", (int)name.size, name.data, options, fault);
+    fflush(stdout);
+    text_free(&name);
+    tally->failed++;
+}
+
+static int decode(const struct simulation *simulation, const char *tool, const char *options,
+                  struct text *output)
+{
+    char *command = script_command(&simulation->plan, options);
+    int status = workspace_run(simulation->folder, tool, command, output);
+
+    free(command);
+    return status;
+}
+
+static struct simulated_cpu *cpu_of(const struct simulation *simulation, long tid, long number)
+{
+    VECTOR_EACH (cpu, simulation->cpus)
+        if (simulates(simulation, TRAIT_PER_CPU) ? cpu->number == number : cpu->thread->tid == tid)
+            return cpu;
+    return NULL;
+}
+
+/* Lines are "TID [CPU] EVENT: ADDRESS". In the kernel, the thread is known only roughly. */
+static const char *flow_fault(const struct simulation *simulation, char *lines, size_t *decoded)
+{
+    for (char *line; (line = strtok_r(lines, "\n", &lines));) {
+        if (strstr(line, "trace error"))
+            return "a trace error";
+        if (!strstr(line, "instructions"))
+            continue;
+        long tid = strtol(line, &line, 10), number = -1;
+
+        if (simulates(simulation, TRAIT_PER_CPU) && strchr(line, '['))
+            number = strtol(strchr(line, '[') + 1, &line, 10);
+        uint64_t address = strtoull(strrchr(line, ':') + 1, NULL, 16);
+        const struct simulated_cpu *cpu = cpu_of(simulation, tid, number);
+
+        if (!cpu)
+            return "an instruction of an unknown thread";
+        size_t index = decoded[cpu - simulation->cpus.items]++;
+
+        if (index >= cpu->truth.count || cpu->truth.items[index].address != address)
+            return "an instruction that did not run";
+        if (address < KERNEL_ADDRESS && cpu->truth.items[index].tid != tid)
+            return "an instruction in the wrong thread";
+    }
+    VECTOR_EACH (cpu, simulation->cpus)
+        if (decoded[cpu - simulation->cpus.items] != cpu->truth.count)
+            return "instructions are missing";
+    return NULL;
+}
+
+static void test_flow(const struct simulation *simulation, const struct tools *tools,
+                      struct tally *tally)
+{
+    const char *options = simulates(simulation, TRAIT_PER_CPU) ? "--itrace=i1ie -F tid,cpu,event,ip"
+                                                               : "--itrace=i1ie -F tid,event,ip";
+    size_t *decoded = allocate(simulation->cpus.count, sizeof(*decoded));
+    struct text output = {0};
+    const char *fault = "fails";
+
+    if (decode(simulation, tools->tested, options, &output) == 0) {
+        text_char(&output, '\0');
+        fault = flow_fault(simulation, output.data, decoded);
+    }
+    if (fault)
+        report(tally, &simulation->plan, options, fault);
+    tally->passed += !fault;
+    text_free(&output);
+    free(decoded);
+}
+
+static void test_jobs(const struct simulation *simulation, const struct tools *tools,
+                      struct tally *tally)
+{
+    static const unsigned jobs[] = {1, 2, 5};
+    char *mix = random_options(simulation, 0);
+    struct text first = {0}, output = {0};
+    int first_status = 0;
+
+    for (size_t index = 0; index < COUNT_OF(jobs); index++) {
+        char *options = format_string("%s --jobs %u", mix, jobs[index]);
+        int status = decode(simulation, tools->tested, options, index ? &output : &first);
+
+        first_status = index ? first_status : status;
+        if (status != 0 && status != 2)
+            report(tally, &simulation->plan, options, "fails");
+        else if (index && (status != first_status || !texts_equal(&first, &output)))
+            report(tally, &simulation->plan, options, "differs from --jobs 1");
+        else if (index)
+            ++*(status == 0 ? &tally->passed : &tally->unjudged);
+        free(options);
+    }
+    text_free(&first);
+    text_free(&output);
+    free(mix);
+}
+
+enum verdict {
+    VERDICT_SAME,
+    VERDICT_DIFFERENT,
+    VERDICT_NONE, /* perf refuses the options, or dies */
+};
+
+static enum verdict compare(const struct simulation *simulation, const struct tools *tools,
+                            const char *options)
+{
+    struct text expected = {0}, got = {0};
+    int expected_status = decode(simulation, tools->reference, options, &expected);
+    int status = decode(simulation, tools->tested, options, &got);
+    enum verdict verdict = VERDICT_DIFFERENT;
+
+    if (expected_status != 0 && (status == 0 || status == 2))
+        verdict = VERDICT_NONE;
+    else if (status == 0 && texts_equal(&expected, &got))
+        verdict = VERDICT_SAME;
+    workspace_write(simulation->folder, "perf.txt", expected.data, expected.size);
+    workspace_write(simulation->folder, "pttool.txt", got.data, got.size);
+    text_free(&expected);
+    text_free(&got);
+    return verdict;
+}
+
+static void test_against_perf(const struct simulation *simulation, const struct tools *tools,
+                              struct tally *tally)
+{
+    for (unsigned number = 0; number < MIXES_PER_SEED; number++) {
+        char *options = random_options(simulation, number);
+        enum verdict verdict = compare(simulation, tools, options);
+
+        if (verdict == VERDICT_DIFFERENT)
+            report(tally, &simulation->plan, options, "differs from perf");
+        else
+            ++*(verdict == VERDICT_SAME ? &tally->passed : &tally->unjudged);
+        free(options);
+    }
+}
+
+static int run_seeds(void (*test)(const struct simulation *, const struct tools *, struct tally *),
+                     const struct tools *tools, char **range)
+{
+    uint64_t first = strtoull(range[0], NULL, 10), count = strtoull(range[1], NULL, 10);
+    struct tally tally = {0};
+
+    for (uint64_t seed = first; seed < first + count; seed++) {
+        char *folder = workspace_new();
+        struct simulation simulation;
+
+        simulation_run(&simulation, plan_from_seed(seed, test == test_flow), folder);
+        test(&simulation, tools, &tally);
+        simulation_free(&simulation);
+        workspace_remove(folder);
+    }
+    if (tally.unjudged)
+        printf("%u not judged, because the options were refused or perf failed\n", tally.unjudged);
+    printf("%u passed, %u failed\n", tally.passed, tally.failed);
+    return tally.failed || !tally.passed;
+}
+
+static bool differs(struct plan plan, const struct tools *tools, const char *options, bool show)
+{
+    char *folder = workspace_new();
+    struct simulation simulation;
+    struct text difference = {0};
+
+    simulation_run(&simulation, plan, folder);
+    bool different = compare(&simulation, tools, options) == VERDICT_DIFFERENT;
+
+    if (show) {
+        workspace_show_errors(folder);
+        workspace_run(folder, NULL, "diff -a -U2 perf.txt pttool.txt | sed -n 3,14p", &difference);
+        fwrite(difference.data, 1, difference.size, stdout);
+    }
+    text_free(&difference);
+    simulation_free(&simulation);
+    workspace_remove(folder);
+    return different;
+}
+
+static int shrink(struct plan plan, const struct tools *tools, const char *options)
+{
+    struct tally tally = {0};
+
+    if (!differs(plan, tools, options, false))
+        give_up("pttool and perf do not differ on that");
+    for (unsigned trait = TRAIT_COUNT; trait--;)
+        if (plan_has(&plan, trait) && differs(plan_without(plan, trait), tools, options, false))
+            plan = plan_without(plan, trait);
+    for (uint64_t step = plan.length / 2; step; step /= 2) {
+        struct plan shorter = {plan.seed, plan.length - step, plan.traits};
+
+        if (differs(shorter, tools, options, false))
+            plan = shorter;
+    }
+    report(&tally, &plan, options, "differs from perf");
+    differs(plan, tools, options, true);
+    return 0;
+}
+
+static int write_recording(struct plan plan, const char *folder)
+{
+    struct simulation simulation;
+    char *command = script_command(&plan, "");
+
+    simulation_run(&simulation, plan, folder);
+    simulation_free(&simulation);
+    puts(command);
+    free(command);
+    return 0;
+}
+
+static char *find_tool(const char *path)
+{
+    char *whole = realpath(path, NULL);
+
+    if (!whole)
+        give_up("%s: %s", path, strerror(errno));
+    return whole;
+}
+
+int main(int argc, char **argv)
+{
+    const char *mode = argc >= 4 ? argv[1] : "";
+    bool is_flow = strcmp(mode, "flow") == 0, is_shrink = strcmp(mode, "shrink") == 0;
+    bool alone = argc == 5 && (is_flow || strcmp(mode, "jobs") == 0);
+
+    if (argc == 4 && strcmp(mode, "write") == 0)
+        return write_recording(plan_parse(argv[2]), argv[3]);
+    if (!alone && !(argc == 6 && (is_shrink || strcmp(mode, "compare") == 0)))
+        give_up("%s", usage);
+    struct tools tools = {find_tool(argv[2]), alone ? NULL : find_tool(argv[3])};
+    int status = alone       ? run_seeds(is_flow ? test_flow : test_jobs, &tools, argv + 3)
+                 : is_shrink ? shrink(plan_parse(argv[4]), &tools, argv[5])
+                             : run_seeds(test_against_perf, &tools, argv + 4);
+
+    free(tools.tested);
+    free(tools.reference);
+    return status;
+}

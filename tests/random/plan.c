@@ -1,0 +1,104 @@
+#include "tests/random/plan.h"
+
+#include "tests/random/dice.h"
+#include "tests/support/workspace.h"
+
+#define BIT(name) (UINT64_C(1) << TRAIT_##name)
+
+static const struct {
+    const char *name;
+    unsigned odds; /* 1 stands for "mostly" */
+    bool exact;
+} traits[] = {
+#define TRAIT(NAME, name, odds, exact) {#name, odds, exact},
+#include "tests/random/traits.def"
+#undef TRAIT
+};
+
+/* In an order in which one pass settles them. */
+static const struct {
+    uint64_t trait, needs, excludes;
+} rules[] = {
+    {BIT(MTC) | BIT(TSC_WRAP), BIT(TSC), 0},
+    {BIT(CYC_THRESHOLD), BIT(CYC), 0},
+    {BIT(DEFERRED_TIP), 0, BIT(CYC)}, /* perf wants the TIP right after its TNT */
+    {BIT(CPU_WIDE), BIT(PER_CPU), 0},
+    {BIT(FILTER), 0, BIT(KERNEL) | BIT(REMAP)},
+    {BIT(AUX_SAMPLES), BIT(PSB), BIT(PIPE) | BIT(ZSTD)},
+    {BIT(SNAPSHOTS), BIT(PSB), BIT(AUX_SAMPLES)},
+    {BIT(SPLIT) | BIT(LOST), 0, BIT(SNAPSHOTS) | BIT(AUX_SAMPLES)},
+    {BIT(RACES), BIT(REMAP), 0},
+};
+
+static struct plan settle(struct plan plan)
+{
+    for (size_t index = 0; index < COUNT_OF(rules); index++)
+        if (~plan.traits & rules[index].needs || plan.traits & rules[index].excludes)
+            plan.traits &= ~rules[index].trait;
+    return plan;
+}
+
+struct plan plan_from_seed(uint64_t seed, bool exact)
+{
+    struct dice dice = dice_for(seed, 0);
+    struct plan plan = {.seed = seed, .length = roll_between(&dice, 200, 6000)};
+
+    for (unsigned trait = 0; trait < TRAIT_COUNT; trait++) {
+        unsigned odds = traits[trait].odds;
+        bool chosen = odds == 1 ? !one_in(&dice, 6) : one_in(&dice, odds);
+
+        if (chosen && (traits[trait].exact || !exact))
+            plan.traits |= UINT64_C(1) << trait;
+    }
+    /* Without time, nothing says which thread ran, or which mapping held. */
+    if (exact && !plan_has(&plan, TRAIT_TSC))
+        plan.traits &= ~(BIT(PER_CPU) | BIT(REMAP));
+    return settle(plan);
+}
+
+struct plan plan_without(struct plan plan, enum trait trait)
+{
+    plan.traits &= ~(UINT64_C(1) << trait);
+    return settle(plan);
+}
+
+static unsigned find_trait(const char *name, size_t size)
+{
+    for (unsigned trait = 0; trait < TRAIT_COUNT; trait++)
+        if (strlen(traits[trait].name) == size && memcmp(traits[trait].name, name, size) == 0)
+            return trait;
+    give_up("no trait is named '%.*s'", (int)size, name);
+}
+
+struct plan plan_parse(const char *text)
+{
+    char *end;
+    struct plan plan = {.seed = strtoull(text, &end, 10)};
+
+    if (*end == '/')
+        plan.length = strtoull(end + 1, &end, 10);
+    if (*end != '/')
+        give_up("'%s' is not SEED/LENGTH/TRAIT,TRAIT...", text);
+    while (*end && *++end) {
+        size_t size = strcspn(end, ",");
+
+        plan.traits |= UINT64_C(1) << find_trait(end, size);
+        end += size;
+    }
+    return settle(plan);
+}
+
+void plan_format(struct text *text, const struct plan *plan)
+{
+    const char *separator = "";
+
+    text_unsigned(text, plan->seed, 0);
+    text_char(text, '/');
+    text_unsigned(text, plan->length, 0);
+    text_char(text, '/');
+    for (unsigned trait = 0; trait < TRAIT_COUNT; trait++)
+        if (plan_has(plan, trait)) {
+            text_printf(text, "%s%s", separator, traits[trait].name);
+            separator = ",";
+        }
+}

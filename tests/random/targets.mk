@@ -1,0 +1,18 @@
+# Seeded random programs and recordings. See Documentation/testing.md.
+
+RANDOM := $(BUILD)/tests/random/random
+FIRST_SEED ?= 1
+SEEDS ?= 200
+
+.PHONY: test-random compare-perf
+
+$(RANDOM): $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/random/*.c)) $(BUILD)/tests/support.a \
+		$(ARCHIVE)
+	$(LINK) -o $@ $^ $(LDLIBS)
+
+test-random: all $(RANDOM)
+	$(RANDOM) flow $(PTTOOL) $(FIRST_SEED) $(SEEDS)
+	$(RANDOM) jobs $(PTTOOL) $(FIRST_SEED) $(SEEDS)
+
+compare-perf: all $(RANDOM)
+	$(RANDOM) compare $(PTTOOL) $(PERF_PATH) $(FIRST_SEED) $(SEEDS)
