@@ -246,8 +246,12 @@ void tracer_send_psb(struct tracer *tracer)
         put_value(tracer, PACKET_MODE_TSX, tracer->in_transaction);
     tracer->announced_mode = mode_of(tracer);
     put_value(tracer, PACKET_MODE_EXEC, mode_of(tracer));
-    if (tracer->enabled && !has(tracer, TRAIT_NO_BRANCHES))
-        put_address(tracer, PACKET_FUP, tracer->ip);
+    if (tracer->enabled && !has(tracer, TRAIT_NO_BRANCHES)) {
+        if (has(tracer, TRAIT_SHORT_PSB_IP))
+            put_address(tracer, PACKET_FUP, tracer->ip);
+        else
+            put(tracer, packet_with_ip(PACKET_FUP, tracer->ip, IP_SIGN_EXTEND_48));
+    }
     put_value(tracer, PACKET_PSBEND, 0);
 }
 

@@ -171,7 +171,7 @@ static void run_psb_group(struct recorder *recorder, struct statement *statement
         put(recorder, statement, (struct packet){.kind = PACKET_CBR, .payload = cbr});
     put_mode(recorder, statement, take_option(statement, "mode", "64"));
     if (ip)
-        trace_put_ip(&current_trace(recorder)->packets, PACKET_FUP, ip);
+        put(recorder, statement, packet_with_ip(PACKET_FUP, ip, IP_SIGN_EXTEND_48));
     put(recorder, statement, (struct packet){.kind = PACKET_PSBEND});
 }
 
