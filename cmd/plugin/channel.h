@@ -90,6 +90,11 @@ static inline uint64_t entry_tag(unsigned kind, uint64_t address)
     return (uint64_t)kind << ENTRY_KIND_SHIFT | address;
 }
 
+static inline unsigned entry_kind(uint64_t tag)
+{
+    return (unsigned)(tag >> ENTRY_KIND_SHIFT);
+}
+
 static inline uint64_t entry_address(uint64_t tag)
 {
     return tag & ((UINT64_C(1) << ENTRY_KIND_SHIFT) - 1);

@@ -7,10 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    PAGE_BYTES = 4096
-};
-
 static uint64_t page_ceiling(uint64_t address)
 {
     return (address + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;

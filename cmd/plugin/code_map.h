@@ -8,6 +8,10 @@
 #include "decoder/base/bytes.h"
 #include "decoder/base/vector.h"
 
+enum {
+    PAGE_BYTES = 4096
+};
+
 struct code_range {
     uint64_t start, end;
     struct bytes file; /* what the file holds from `start` on; it may end early */

@@ -2,6 +2,7 @@
  * The QEMU plugin of `pttool record`. It only tells the recorder which instructions begin; the
  * recorder, in a process of its own, turns that into packets.
  */
+#include "cmd/plugin/marks.h"
 #include "cmd/plugin/qemu.h"
 #include "cmd/plugin/syscalls.h"
 
@@ -31,7 +32,7 @@ static void *word_as_data(uint64_t word)
     return (void *)(uintptr_t)word; // NOLINT(*-int-to-ptr): QEMU only hands it back
 }
 
-/* A fault can end a block anywhere, so every instruction leaves its mark. */
+/* A fault can end a block early, so not only the last instruction leaves its mark. */
 static void on_instruction(unsigned cpu, void *mark)
 {
     (void)cpu;
@@ -56,46 +57,6 @@ static void on_block(unsigned cpu, void *data)
         code_map_resume(&process.code, sender, ENTRY_RESUME, 0);
 }
 
-static enum transfer transfer_of(const struct x86_instruction *instruction)
-{
-    bool direct = instruction->target == X86_DIRECT;
-
-    if (instruction->is_far)
-        return TRANSFER_FAR;
-    switch (instruction->operation) {
-    case X86_CONDITIONAL_JUMP:
-    case X86_LOOP:
-        return TRANSFER_CONDITIONAL;
-    case X86_JUMP:
-        return direct ? TRANSFER_JUMP : TRANSFER_INDIRECT_JUMP;
-    case X86_CALL:
-        return direct ? TRANSFER_CALL : TRANSFER_INDIRECT_CALL;
-    case X86_RETURN:
-        return TRANSFER_RETURN;
-    case X86_IRET:
-        return TRANSFER_FAR;
-    case X86_INT:
-    case X86_SYSCALL:
-        return TRANSFER_KERNEL;
-    default:
-        return TRANSFER_NONE;
-    }
-}
-
-static union mark mark_of(const uint8_t *block, size_t offset, size_t size, size_t index)
-{
-    struct x86_instruction instruction = {.length = (uint8_t)size};
-
-    x86_decode(block + offset, size, process.mode, &instruction);
-    return (union mark){
-        .displacement = instruction.displacement,
-        .offset = offset & 0x3fff,
-        .length = instruction.length & 15U,
-        .transfer = transfer_of(&instruction) & 15U,
-        .ordinal = (index + 1) & 0x3ff,
-    };
-}
-
 /* QEMU itself has mapped the program and its interpreter, in which the first block lies. */
 static void start_process(uint64_t entry_point, const uint8_t *host_address)
 {
@@ -106,6 +67,11 @@ static void start_process(uint64_t entry_point, const uint8_t *host_address)
     if (!code_map_covers(&process.code, entry_point, entry_point + 1))
         code_map_add_around(&process.code, &thread.sender, entry_point);
     code_map_resume(&process.code, &thread.sender, ENTRY_RESUME, 0);
+}
+
+static bool is_near_page_end(uint64_t address)
+{
+    return -address % PAGE_BYTES < X86_MAX_LENGTH;
 }
 
 static void on_translation(uint64_t plugin, struct qemu_block *block)
@@ -122,11 +88,17 @@ static void on_translation(uint64_t plugin, struct qemu_block *block)
         struct qemu_instruction *instruction = qemu_plugin_tb_get_insn(block, index);
         uint64_t address = qemu_plugin_insn_vaddr(instruction);
         size_t size = qemu_plugin_insn_size(instruction);
-        union mark mark = mark_of(code, address - start, size, index);
+
+        end = address + size;
+        /* At the end of a page, QEMU may list one more instruction than it puts in the block. */
+        if (index + 1 < count && !is_near_page_end(end) &&
+            cannot_fault(code + (address - start), size, process.mode))
+            continue;
+
+        union mark mark = mark_of(code, address - start, size, index, process.mode);
 
         qemu_plugin_register_vcpu_insn_exec_cb(instruction, on_instruction, QEMU_NO_REGISTERS,
                                                word_as_data(mark.word));
-        end = address + size;
     }
 
     unsigned kind = code_map_matches(&process.code, start, end) ? ENTRY_BLOCK : BLOCK_UNTRACED;

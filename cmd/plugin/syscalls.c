@@ -10,7 +10,6 @@
 enum {
     LAST_ERROR_NUMBER = 4095,
     THREAD_NAME_LENGTH = 15,
-    PAGE_BYTES = 4096,
 };
 
 static const uint8_t calls_64[] = {

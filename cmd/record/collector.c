@@ -18,8 +18,8 @@ struct thread {
     struct follower follower;
     struct task task;
     struct trace_queue queue;
-    bool has_queue;
-    char *exec_path; /* of an exec that has not failed */
+    char *exec_path;           /* of the last exec */
+    uint64_t exec_resumptions; /* the exec has failed if the thread resumed after it */
 };
 
 struct collector {
@@ -66,8 +66,14 @@ static struct thread *begin_thread(struct collector *collector, const struct lan
     }
     thread->follower.encoder.options = collector->options;
     thread->task = (struct task){lane->pid, lane->tid};
+    thread->queue = perf_file_add_queue(collector->file, thread->task);
     collector->collection.threads++;
     return thread;
+}
+
+static bool has_called_exec(const struct thread *thread)
+{
+    return thread->exec_path && thread->exec_resumptions == thread->follower.resumptions;
 }
 
 static void report_exec(struct collector *collector, const struct thread *thread)
@@ -84,6 +90,9 @@ static void end_thread(struct collector *collector, struct thread *thread, union
     struct process *process = table_get(&collector->processes, (uint32_t)thread->task.pid, 0);
 
     follower_finish(follower, mark);
+    if (follower->first_cycles)
+        perf_file_add_trace_start(collector->file, thread->task,
+                                  follower->first_cycles - KERNEL_STEP_CYCLES / 2);
     perf_file_add_trace(collector->file, &thread->queue, &follower->encoder);
 
     uint64_t cycles = follower->encoder.now + 2 * KERNEL_STEP_CYCLES;
@@ -92,7 +101,7 @@ static void end_thread(struct collector *collector, struct thread *thread, union
         perf_file_add_exit(collector->file, thread->task, process->parent_pid, cycles);
     if (process->end_cycles <= cycles)
         process->end_cycles = cycles + KERNEL_STEP_CYCLES;
-    if (thread->exec_path)
+    if (has_called_exec(thread))
         report_exec(collector, thread);
     collector->collection.instructions += follower->instructions;
     collector->collection.untraced_instructions += follower->untraced_instructions;
@@ -101,10 +110,11 @@ static void end_thread(struct collector *collector, struct thread *thread, union
     free(thread);
 }
 
-/* Returns the position after the message, whose size is in the entry before `position`. */
+/* Returns the position after the message. */
 static uint64_t take_message(struct collector *collector, struct thread *thread,
-                             const struct entry *ring, uint64_t position, uint64_t size)
+                             const struct entry *ring, uint64_t position)
 {
+    uint64_t size = ring[position++ % LANE_ENTRIES].value;
     union {
         struct message message;
         struct entry entries[sizeof(struct message) / sizeof(struct entry) + 1];
@@ -117,20 +127,11 @@ static uint64_t take_message(struct collector *collector, struct thread *thread,
     if (copy.message.kind == MESSAGE_EXEC) {
         free(thread->exec_path);
         thread->exec_path = copy_string(copy.message.text);
+        thread->exec_resumptions = thread->follower.resumptions;
     } else {
         perf_file_add_message(collector->file, thread->task, &copy.message);
     }
     return position;
-}
-
-static void note_resumption(struct collector *collector, struct thread *thread, uint64_t cycles)
-{
-    free(thread->exec_path);
-    thread->exec_path = NULL;
-    if (!thread->has_queue)
-        thread->queue =
-            perf_file_add_queue(collector->file, thread->task, cycles - KERNEL_STEP_CYCLES / 2);
-    thread->has_queue = true;
 }
 
 static void drain(struct collector *collector, uint32_t index)
@@ -141,16 +142,14 @@ static void drain(struct collector *collector, uint32_t index)
     uint64_t head = lane->head;
 
     for (uint64_t position = lane->tail; position < head;) {
-        struct entry entry = ring[position++ % LANE_ENTRIES];
-        uint64_t kind = entry.tag >> ENTRY_KIND_SHIFT;
+        size_t start = position % LANE_ENTRIES;
+        size_t count =
+            head - position < LANE_ENTRIES - start ? head - position : LANE_ENTRIES - start;
+        size_t taken = follower_take(&thread->follower, ring + start, count);
 
-        if (kind == ENTRY_MESSAGE) {
-            position = take_message(collector, thread, ring, position, entry.value);
-            continue;
-        }
-        if (kind == ENTRY_RESUME)
-            note_resumption(collector, thread, entry.value);
-        follower_take(&thread->follower, entry);
+        position += taken;
+        if (taken < count)
+            position = take_message(collector, thread, ring, position);
     }
     lane->tail = head;
     if (atomic_exchange(&lane->wants_room, false))
@@ -192,7 +191,7 @@ struct collection collector_finish(struct collector *collector)
         struct thread *thread = collector->threads[index];
 
         if (thread) {
-            collector->collection.threads_cut_off += !thread->exec_path;
+            collector->collection.threads_cut_off += !has_called_exec(thread);
             end_thread(collector, thread, (union mark){0});
         }
     }

@@ -1,7 +1,5 @@
 #include "cmd/record/encoder.h"
 
-#include "decoder/packet/packet.h"
-
 enum {
     PSB_PERIOD_BYTES = 16 << 10,
     MTC_CYCLES = MODEL_CYCLES_PER_CRYSTAL << MODEL_MTC_PERIOD,
@@ -35,7 +33,7 @@ static void put_cyc(struct encoder *encoder, uint64_t at)
     }
 }
 
-static void flush_tnt(struct encoder *encoder)
+void encoder_flush_tnt(struct encoder *encoder)
 {
     if (encoder->tnt.count == 0)
         return;
@@ -49,7 +47,7 @@ static void flush_tnt(struct encoder *encoder)
 /* Comes before any packet that tells of the present moment. */
 static void catch_up(struct encoder *encoder)
 {
-    flush_tnt(encoder);
+    encoder_flush_tnt(encoder);
     put_cyc(encoder, encoder->now);
 }
 
@@ -85,7 +83,9 @@ void encoder_synchronize(struct encoder *encoder, uint64_t ip)
     put(encoder, (struct packet){.kind = PACKET_CBR, .payload = MODEL_BUS_RATIO});
     if (encoder->enabled) {
         put_mode(encoder);
-        put_ip(encoder, PACKET_FUP, ip);
+        /* Not compressed: perf 6.12 would expand it from the last address before the PSB. */
+        put(encoder, packet_with_ip(PACKET_FUP, ip, IP_SIGN_EXTEND_48));
+        encoder->last_ip = ip;
     }
     put(encoder, (struct packet){.kind = PACKET_PSBEND});
 }
@@ -115,24 +115,14 @@ void encoder_interrupt(struct encoder *encoder, uint64_t ip)
     encoder_disable(encoder);
 }
 
-void encoder_advance(struct encoder *encoder, uint64_t cycles)
+void encoder_put_mtcs(struct encoder *encoder)
 {
-    encoder->now += cycles;
     for (; encoder->enabled && encoder->next_mtc <= encoder->now; encoder->next_mtc += MTC_CYCLES) {
-        flush_tnt(encoder);
+        encoder_flush_tnt(encoder);
         put_cyc(encoder, encoder->next_mtc);
         put(encoder, (struct packet){.kind = PACKET_MTC,
                                      .payload = (uint8_t)(encoder->next_mtc / MTC_CYCLES)});
     }
-}
-
-void encoder_conditional(struct encoder *encoder, bool taken)
-{
-    if (encoder->tnt.count++ == 0)
-        encoder->tnt.first_at = encoder->now;
-    encoder->tnt.outcomes = encoder->tnt.outcomes << 1 | taken;
-    if (encoder->tnt.count == SHORT_TNT_CAPACITY)
-        flush_tnt(encoder);
 }
 
 void encoder_indirect(struct encoder *encoder, uint64_t target)

@@ -6,6 +6,7 @@
 
 #include "decoder/base/vector.h"
 #include "decoder/flow/x86.h"
+#include "decoder/packet/packet.h"
 
 /* The modelled processor. Its core runs at the frequency of its TSC. */
 enum {
@@ -43,10 +44,27 @@ void encoder_enable(struct encoder *encoder, uint64_t ip);
 void encoder_disable(struct encoder *encoder);
 void encoder_interrupt(struct encoder *encoder, uint64_t ip);
 
-/* Time passes, whether or not tracing is enabled. */
-void encoder_advance(struct encoder *encoder, uint64_t cycles);
+/* The rare halves of the two functions after them. */
+void encoder_put_mtcs(struct encoder *encoder);
+void encoder_flush_tnt(struct encoder *encoder);
 
-void encoder_conditional(struct encoder *encoder, bool taken);
+/* Time passes, whether or not tracing is enabled. */
+static inline void encoder_advance(struct encoder *encoder, uint64_t cycles)
+{
+    encoder->now += cycles;
+    if (encoder->now >= encoder->next_mtc)
+        encoder_put_mtcs(encoder);
+}
+
+static inline void encoder_conditional(struct encoder *encoder, bool taken)
+{
+    if (encoder->tnt.count++ == 0)
+        encoder->tnt.first_at = encoder->now;
+    encoder->tnt.outcomes = encoder->tnt.outcomes << 1 | taken;
+    if (encoder->tnt.count == SHORT_TNT_CAPACITY)
+        encoder_flush_tnt(encoder);
+}
+
 void encoder_indirect(struct encoder *encoder, uint64_t target);
 /* For every near call, beside encoder_indirect() if it is indirect. */
 void encoder_call(struct encoder *encoder, uint64_t return_address);

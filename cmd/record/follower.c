@@ -20,7 +20,8 @@ static bool leads_to(const struct follower *follower, struct open_instruction in
     case TRANSFER_NONE:
         return next == end_of(instruction);
     case TRANSFER_CONDITIONAL:
-        return next == end_of(instruction) || next == target_of(follower, instruction);
+        /* No short cut: which of the two holds is as hard to predict here as it was there. */
+        return (next == end_of(instruction)) + (next == target_of(follower, instruction)) > 0;
     case TRANSFER_JUMP:
     case TRANSFER_CALL:
         return next == target_of(follower, instruction);
@@ -134,6 +135,9 @@ static void resume(struct follower *follower, uint64_t cycles)
     struct encoder *encoder = &follower->encoder;
     bool enabled = encoder->enabled;
 
+    if (follower->first_cycles == 0)
+        follower->first_cycles = cycles;
+    follower->resumptions++;
     if (enabled)
         encoder_interrupt(encoder, follower->block);
     if (cycles > encoder->now)
@@ -151,9 +155,9 @@ static void leave_handler(struct follower *follower)
     *interrupted = (struct open_instruction){0};
 }
 
-void follower_take(struct follower *follower, struct entry entry)
+static void take(struct follower *follower, struct entry entry)
 {
-    unsigned kind = (unsigned)(entry.tag >> ENTRY_KIND_SHIFT);
+    unsigned kind = entry_kind(entry.tag);
     union mark mark = {.word = entry.value};
 
     if (kind < ENTRY_SYSCALL) {
@@ -165,6 +169,16 @@ void follower_take(struct follower *follower, struct entry entry)
             leave_handler(follower);
         resume(follower, entry.value);
     }
+}
+
+__attribute__((flatten)) size_t follower_take(struct follower *follower,
+                                              const struct entry *entries, size_t count)
+{
+    size_t taken = 0;
+
+    for (; taken < count && entry_kind(entries[taken].tag) != ENTRY_MESSAGE; taken++)
+        take(follower, entries[taken]);
+    return taken;
 }
 
 void follower_finish(struct follower *follower, union mark mark)

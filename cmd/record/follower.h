@@ -21,6 +21,8 @@ struct open_instruction {
 struct follower {
     struct encoder encoder;
     uint64_t block;
+    uint64_t first_cycles;
+    uint64_t resumptions;
     uint64_t instructions, untraced_instructions;
     /* What each running signal handler interrupted. One that jumps out leaves its entry behind. */
     struct open_instruction interrupted[NESTED_SIGNAL_LIMIT];
@@ -28,7 +30,7 @@ struct follower {
     struct open_instruction resumed; /* after a handler has returned */
 };
 
-/* Takes any entry but a message. */
-void follower_take(struct follower *follower, struct entry entry);
+/* Takes the entries before the first message, and returns how many those were. */
+size_t follower_take(struct follower *follower, const struct entry *entries, size_t count);
 /* The thread has ended, with this instruction begun. */
 void follower_finish(struct follower *follower, union mark mark);

@@ -247,11 +247,15 @@ void perf_file_add_exit(struct perf_file *file, struct task task, int32_t parent
     add_side_band(file, task, cycles, &(struct record){.type = PERF_RECORD_EXIT, .task = end});
 }
 
-struct trace_queue perf_file_add_queue(struct perf_file *file, struct task task, uint64_t cycles)
+void perf_file_add_trace_start(struct perf_file *file, struct task task, uint64_t cycles)
 {
     add_side_band(
         file, task, cycles,
         &(struct record){.type = PERF_RECORD_ITRACE_START, .thread = {task.pid, task.tid}});
+}
+
+struct trace_queue perf_file_add_queue(struct perf_file *file, struct task task)
+{
     return (struct trace_queue){.task = task, .index = file->queue_count++};
 }
 

@@ -41,7 +41,8 @@ void perf_file_add_message(struct perf_file *file, struct task task, const struc
 void perf_file_add_exit(struct perf_file *file, struct task task, int32_t parent_pid,
                         uint64_t cycles);
 
-struct trace_queue perf_file_add_queue(struct perf_file *file, struct task task, uint64_t cycles);
+struct trace_queue perf_file_add_queue(struct perf_file *file, struct task task);
+void perf_file_add_trace_start(struct perf_file *file, struct task task, uint64_t cycles);
 /* Moves the encoder's packets to the file. */
 void perf_file_add_trace(struct perf_file *file, struct trace_queue *queue,
                          struct encoder *encoder);
