@@ -186,7 +186,9 @@ void attr_text(struct text *text, const struct perf_event_attr *attr, const char
     const struct field_printer printer = {text, equals};
 
     text_printf(text, "type%s%u", equals, attr->type);
-    if (!local_pmu_text(text, attr->type))
+    if (attr->type == PERF_TYPE_RAW)
+        text_string(text, " (cpu)");
+    else if (!local_pmu_text(text, attr->type))
         constant_text(text, "PERF_TYPE_", nth_word(types, attr->type));
     decimal(&printer, "size", attr->size);
     text_printf(text, ", config%s%#" PRIx64, equals, (uint64_t)attr->config);

@@ -6,6 +6,8 @@
 /* How much of one file in a directory is read before the next has its turn, as in perf. */
 #define TURN_SIZE ((uint64_t)2 << 20)
 #define RELEASE_INTERVAL ((uint64_t)16 << 20)
+/* Touching one byte of a mapped file makes about this much of it resident. */
+#define FAULT_SIZE 65536
 
 void pass_begin(struct pass *pass, struct recording *recording)
 {
@@ -37,8 +39,21 @@ static void note_touched(const struct recording *recording, struct pass *pass, u
     if (pass->touched < RELEASE_INTERVAL)
         return;
     pass->touched = 0;
+    memset(pass->revisited, 0, sizeof(pass->revisited));
     VECTOR_EACH (source, recording->sources)
         source_release(source, source->window);
+}
+
+/* Sorted records lie scattered, so what counts is how many pieces of the file they are in. */
+static void note_revisited(struct recording *recording, const void *bytes)
+{
+    struct pass *pass = &recording->pass;
+    uint32_t piece = (uint32_t)((uintptr_t)bytes / FAULT_SIZE);
+    uint32_t *slot = &pass->revisited[piece % COUNT_OF(pass->revisited)];
+
+    if (*slot != piece)
+        note_touched(recording, pass, FAULT_SIZE);
+    *slot = piece;
 }
 
 static void next_turn(struct pass *pass)
@@ -161,7 +176,8 @@ static bool take_queued(struct recording *recording)
         if (!record_queue_take(&recording->queue, &raw))
             return false;
     } while (parse(recording, &raw, &recording->pass.record));
-    note_touched(recording, &recording->pass, raw.bytes.size);
+    if (!recording->queue.lent)
+        note_revisited(recording, raw.bytes.data);
     if (recording->queue.overflowed && !recording->warned_of_order)
         warn_user("%s: more than %zu MiB of records wait to be sorted, so some may be out of order",
                   recording->name, QUEUE_MEMORY_LIMIT >> 20);

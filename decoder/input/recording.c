@@ -47,6 +47,7 @@ static bool read_file_header(struct recording *recording, struct failure *failur
         return fail(failure, "%s: broken header: the data lies outside the file", source->name);
     layout->data_offset = header.data.offset;
     layout->data_size = header.data.size;
+    memcpy(layout->features, header.features, sizeof(layout->features));
     unfinished = header.data.size == 0;
     cut = header.data.size > file_size - header.data.offset;
     /* With no records at all, the features follow at once, and begin with an offset. */
@@ -60,7 +61,6 @@ static bool read_file_header(struct recording *recording, struct failure *failur
         memset(header.features, 0, sizeof(header.features));
     else
         recording->data_end = header.data.offset + header.data.size;
-    memcpy(layout->features, header.features, sizeof(layout->features));
     if (!description_read_file(&recording->description, source, &header, failure))
         return false;
     recording->cut_short = unfinished || cut;

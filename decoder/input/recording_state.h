@@ -10,10 +10,11 @@
 struct pass {
     VECTOR(struct splitter) splitters; /* one for each source */
     size_t current;
-    uint64_t turn_start;   /* where the current splitter's turn began */
-    uint64_t descriptions; /* records of that kind so far */
-    uint64_t touched;      /* bytes of the file since its pages were last released */
-    enum read_result end;  /* READ_RECORD until it ends */
+    uint64_t turn_start;     /* where the current splitter's turn began */
+    uint64_t descriptions;   /* records of that kind so far */
+    uint64_t touched;        /* bytes of the file since its pages were last released */
+    uint32_t revisited[256]; /* pieces of it that sorted records have been in since then */
+    enum read_result end;    /* READ_RECORD until it ends */
     struct failure failure;
     struct record record;
 };
