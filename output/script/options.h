@@ -1,6 +1,7 @@
 /* What the user asked of `script`'s output. Strings are the caller's. */
 #pragma once
 
+#include "output/line_stamper.h"
 #include "output/script/fields.h"
 
 #include <stddef.h>
@@ -9,12 +10,6 @@ enum script_format {
     FORMAT_PERF,
     FORMAT_JSON,
     FORMAT_STABLE,
-};
-
-enum time_origin {
-    TIME_ABSOLUTE,
-    TIME_SINCE_FIRST,    /* --reltime */
-    TIME_SINCE_PREVIOUS, /* --deltatime */
 };
 
 /* One bit for each --show-*-events option. */
@@ -52,6 +47,8 @@ struct script_options {
 };
 
 struct script_options script_defaults(void);
+/* Whether a --show-*-events option asks for records of this type. */
+bool script_shows_record(const struct script_options *options, uint32_t record_type);
 
 /* The options that stand for several others. */
 enum script_preset {

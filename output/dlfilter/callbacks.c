@@ -1,0 +1,187 @@
+#include "output/dlfilter/host.h"
+
+#include "decoder/image/source.h"
+#include "output/sample_facts.h"
+
+enum lookup {
+    LOOKUP_IP = 1,
+    LOOKUP_TARGET,
+    LOOKUP_SOURCE_LINE,
+};
+
+static struct location locate(struct filter_host *host, enum lookup lookup, uint64_t address)
+{
+    const struct sample *sample = host->sample;
+
+    return text_cache_note(&host->locations,
+                           (lookup == LOOKUP_TARGET ? view_resolve_target : view_resolve)(
+                               &sample->context->view, sample->cpumode, address));
+}
+
+static struct filter_location describe(const struct filter_host *host, struct location place,
+                                       uint64_t address)
+{
+    struct filter_location location = {
+        .size = sizeof(location),
+        .offset = place.offset,
+        .file = location_file_name(place, host->setup.show_kernel_path),
+        .is_kernel = address >= host->kernel_start,
+    };
+
+    if (place.mapping) {
+        const struct code_status *status = file_code_status(place.mapping->file);
+        const struct build_id *id =
+            status->recorded_id.size ? &status->recorded_id : &status->found_id;
+
+        location.is_64_bit = file_is_64_bit(place.mapping->file);
+        location.build_id = id->bytes;
+        location.build_id_size = id->size;
+    }
+    if (place.symbol) {
+        location.symbol = symbol_name(place.symbol);
+        location.symbol_offset = (uint32_t)place.symbol_offset;
+        location.symbol_start = place.symbol->start;
+        location.symbol_end = place.symbol->end;
+        location.binding = place.symbol->binding;
+    }
+    return location;
+}
+
+static void render(void *self, const struct text_key *key, struct text *text, uint32_t marks[3])
+{
+    struct location place = locate(self, (enum lookup)key->tag, key->address);
+
+    (void)marks;
+    if (key->tag == LOOKUP_SOURCE_LINE) {
+        struct source_line source = {.state = LINE_ABSENT};
+
+        if (place.mapping)
+            source = mapping_source_line(place.mapping, key->address);
+        text_append(text, &source, sizeof(source));
+    } else {
+        struct filter_location location = describe(self, place, key->address);
+
+        text_append(text, &location, sizeof(location));
+    }
+}
+
+static const void *look_up(struct filter_host *host, enum lookup lookup, uint64_t address)
+{
+    struct text_key key = {.address = address, .extra = host->sample->cpumode, .tag = lookup};
+
+    return text_cache_get(&host->locations, &host->scope, key, (struct text_renderer){render, host})
+        ->text;
+}
+
+static const struct filter_location *resolve_ip(void *self)
+{
+    struct filter_host *host = self;
+
+    if (!host->sample)
+        return NULL;
+    if (!host->ip.size) {
+        memcpy(&host->ip, look_up(host, LOOKUP_IP, host->sample->ip), sizeof(host->ip));
+        host->ip.comm = host->sample->context->view.comm;
+        host->ip.unselected = !host->selected;
+    }
+    return &host->ip;
+}
+
+static const struct filter_location *resolve_addr(void *self)
+{
+    struct filter_host *host = self;
+
+    if (!host->sample || !host->shown.addr_has_symbol)
+        return NULL;
+    if (!host->addr.size)
+        memcpy(&host->addr, look_up(host, LOOKUP_TARGET, host->sample->addr), sizeof(host->addr));
+    return &host->addr;
+}
+
+static char **arguments(void *self, int *count)
+{
+    const struct filter_host *host = self;
+
+    if (!count)
+        return NULL;
+    *count = (int)host->setup.argument_count;
+    return host->setup.arguments;
+}
+
+static int32_t resolve_address(void *self, uint64_t address, struct filter_location *location)
+{
+    struct filter_host *host = self;
+
+    if (!host->sample || !location)
+        return -1;
+
+    /* The filter says how large its version of the struct is. */
+    uint32_t size = location->size;
+
+    memcpy(location, look_up(host, LOOKUP_TARGET, address),
+           size < sizeof(*location) ? size : sizeof(*location));
+    location->size = size;
+    return 0;
+}
+
+static const uint8_t *instruction(void *self, uint32_t *length)
+{
+    struct filter_host *host = self;
+    const struct sample *sample = host->sample;
+
+    if (!length)
+        return NULL;
+    host->instruction.length = 0;
+    if (sample && sample->instruction && sample->instruction->length)
+        host->instruction = *sample->instruction;
+    else if (sample && can_fetch_instructions(host->setup.recording))
+        host->instruction = sample_instruction(sample, locate(host, LOOKUP_IP, sample->ip));
+    *length = host->instruction.length;
+    return *length ? host->instruction.bytes : NULL;
+}
+
+static const char *source_line(void *self, uint32_t *line)
+{
+    struct filter_host *host = self;
+    struct source_line source;
+
+    if (!host->sample || !line)
+        return NULL;
+    memcpy(&source, look_up(host, LOOKUP_SOURCE_LINE, host->sample->ip), sizeof(source));
+    *line = source.state == LINE_FOUND ? source.line : 0;
+    return source.state == LINE_ABSENT ? NULL : source.path;
+}
+
+static const struct perf_event_attr *attr(void *self)
+{
+    const struct filter_host *host = self;
+
+    return host->sample ? &host->sample->event->attr : NULL;
+}
+
+static int32_t object_code(void *self, uint64_t address, void *buffer, uint32_t size)
+{
+    struct filter_host *host = self;
+    const struct mapping *mapping =
+        host->sample ? locate(host, LOOKUP_TARGET, address).mapping : NULL;
+
+    if (!mapping)
+        return -1;
+
+    uint64_t left = mapping->end - address;
+    size_t count = mapping_read(mapping, address, buffer, size < left ? size : left);
+
+    return count || !size ? (int32_t)count : -1;
+}
+
+/* A location holds nothing that would have to be released. */
+static void release_location(void *self, struct filter_location *location)
+{
+    (void)self;
+    (void)location;
+}
+
+const struct filter_callbacks host_callbacks = {
+    resolve_ip,  resolve_addr, arguments,   resolve_address,  instruction,
+    source_line, attr,         object_code, release_location,
+};

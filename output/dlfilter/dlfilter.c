@@ -1,0 +1,240 @@
+#include "output/dlfilter/dlfilter.h"
+
+#include "decoder/image/machine.h"
+#include "output/dlfilter/host.h"
+#include "output/sample_facts.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdio_ext.h>
+#include <unistd.h>
+
+/* What perf adds to the id of the trace's event to number the events that it synthesizes. */
+#define SYNTHESIZED_ID_BASE 1000000000
+
+struct dlfilter {
+    struct filter_host host;
+    void *library;
+    void *data; /* the filter's own */
+    filter_stop *stop;
+    filter_question *early_question, *question;
+    FILE *real_stdout;
+    struct text printed;
+    /* What `host.shown` was last filled for. */
+    const struct sample_context *context;
+    const struct event *event;
+    bool had_detail;
+};
+
+/* A bare name is sought here, then where perf keeps its own filters, then by the loader. */
+static void *load_library(const char *name)
+{
+    const char *exec_path = getenv("PERF_EXEC_PATH");
+    const char *folders[] = {exec_path ? exec_path : "/usr/lib/perf-core",
+                             "/usr/libexec/perf-core"};
+    char *path = strchr(name, '/') ? copy_string(name) : format_string("./%s", name);
+
+    for (size_t index = 0; !strchr(name, '/') && access(path, R_OK) != 0; index++) {
+        free(path);
+        if (index == COUNT_OF(folders))
+            return dlopen(name, RTLD_NOW);
+        path = format_string("%s/dlfilters/%s", folders[index], name);
+    }
+
+    void *library = dlopen(path, RTLD_NOW);
+
+    free(path);
+    return library;
+}
+
+/* ISO C has no cast from what dlsym() returns to a pointer to a function. */
+static void find_function(void *library, const char *name, void *function_pointer)
+{
+    void *symbol = dlsym(library, name);
+
+    memcpy(function_pointer, &symbol, sizeof(symbol));
+}
+
+static ssize_t hold_printed(void *self, const char *data, size_t size)
+{
+    text_append(self, data, size);
+    return (ssize_t)size;
+}
+
+static bool start_filter(struct dlfilter *filter, struct failure *failure)
+{
+    const char *path = filter->host.setup.path;
+    filter_start *start;
+    void *callbacks = dlsym(filter->library, "perf_dlfilter_fns");
+
+    if (callbacks)
+        memcpy(callbacks, &host_callbacks, sizeof(host_callbacks));
+    find_function(filter->library, "start", &start);
+    find_function(filter->library, "stop", &filter->stop);
+    find_function(filter->library, "filter_event_early", &filter->early_question);
+    find_function(filter->library, "filter_event", &filter->question);
+    return !start || start(&filter->data, &filter->host) == 0 ||
+           fail(failure, "%s: the filter failed to start", path);
+}
+
+struct dlfilter *dlfilter_open(const struct dlfilter_setup *setup, struct failure *failure)
+{
+    /* Before `stdout` changes, since a C++ library keeps the stream that it sees for good. */
+    void *library = load_library(setup->path);
+
+    if (!library) {
+        fail(failure, "cannot load the filter: %s", dlerror());
+        return NULL;
+    }
+
+    struct dlfilter *filter = NEW(struct dlfilter);
+
+    filter->library = library;
+    filter->host.setup = *setup;
+    text_cache_init(&filter->host.locations, 1);
+    fflush(stdout);
+    filter->real_stdout = stdout;
+    stdout = fopencookie(&filter->printed, "w", (cookie_io_functions_t){.write = hold_printed});
+    if (start_filter(filter, failure))
+        return filter;
+
+    struct text printed = dlfilter_close(filter);
+
+    if (printed.size)
+        fwrite(printed.data, 1, printed.size, stdout);
+    text_free(&printed);
+    return NULL;
+}
+
+struct text dlfilter_close(struct dlfilter *filter)
+{
+    filter->host.sample = NULL;
+    if (filter->stop)
+        filter->stop(filter->data, &filter->host);
+    dlclose(filter->library);
+    fclose(stdout);
+    stdout = filter->real_stdout;
+
+    struct text printed = filter->printed;
+
+    text_cache_free(&filter->host.locations);
+    free(filter);
+    return printed;
+}
+
+void dlfilter_begin_batch(struct dlfilter *filter)
+{
+    text_cache_limit_scopes(&filter->host.locations);
+    filter->host.kernel_start = machine_kernel_start(filter->host.setup.machine);
+    filter->context = NULL;
+}
+
+static uint64_t synthesized_id(const struct recording *recording, const struct event *event)
+{
+    const struct event_list *list = recording_events(recording);
+    uint64_t id = SYNTHESIZED_ID_BASE;
+    bool found_trace = false;
+
+    if (event->ids.count)
+        return event->ids.items[0];
+    for (size_t index = 0; index < event->index; index++) {
+        const struct event *other = list->events.items[index];
+
+        id += other->synthesized;
+        if (!found_trace && other->ids.count && !strncmp(other->name, "intel_pt", 8)) {
+            id += other->ids.items[0];
+            found_trace = true;
+        }
+    }
+    return id;
+}
+
+/* All that stays the same from one plain branch or instruction to the next. */
+static void show_rare_parts(struct dlfilter *filter, const struct sample *sample)
+{
+    const struct sample_context *context = sample->context;
+    const struct sample_detail *detail = detail_of(sample);
+    const struct event *event = sample->event;
+    struct sample_fields values = sample_values(sample);
+
+    if (!detail->record)
+        values.id = values.stream_id = synthesized_id(filter->host.setup.recording, event);
+    filter->host.shown = (struct filter_sample){
+        .size = sizeof(struct filter_sample),
+        .instruction_latency = values.instruction_latency,
+        .pipeline_cycles = values.retire_latency,
+        .pid = context->pid,
+        .tid = context->tid,
+        .id = values.id,
+        .stream_id = values.stream_id,
+        .weight = values.weight,
+        .transaction = values.transaction,
+        .cpu = context->cpu,
+        .data_source = values.data_source,
+        .physical_address = values.physical_address,
+        .data_page_size = values.data_page_size,
+        .code_page_size = values.code_page_size,
+        .cgroup = values.cgroup,
+        .addr_has_symbol =
+            (event->attr.sample_type & PERF_SAMPLE_ADDR) && addr_has_symbol(&event->attr),
+        .misc = sample_misc(sample),
+        .raw_size = (uint32_t)values.raw.size,
+        .raw = values.raw.data,
+        .last_branch_count = detail->last_branch_count,
+        .last_branches = detail->last_branches,
+        .callchain_count = detail->callchain_count,
+        .callchain = detail->callchain,
+        .event_name = event->name,
+        .machine_pid = context->machine_pid,
+        .vcpu = context->vcpu,
+    };
+}
+
+static enum filter_answer put_question(struct dlfilter *filter, filter_question *question)
+{
+    int answer = question ? question(filter->data, &filter->host.shown, &filter->host) : 0;
+
+    return answer < 0 ? FILTER_FAILS : answer ? FILTER_DROPS : FILTER_KEEPS;
+}
+
+enum filter_answer dlfilter_ask_early(struct dlfilter *filter, const struct sample *sample,
+                                      bool selected)
+{
+    struct filter_host *host = &filter->host;
+    struct filter_sample *shown = &host->shown;
+    /* A branch's detail holds nothing but its IPC. */
+    bool has_detail = sample->detail && sample->kind != SAMPLE_BRANCH;
+
+    if (sample->context != filter->context)
+        host->scope = text_cache_scope(&host->locations, &sample->context->view, 0);
+    if (sample->context != filter->context || sample->event != filter->event || has_detail ||
+        filter->had_detail)
+        show_rare_parts(filter, sample);
+    filter->context = sample->context;
+    filter->event = sample->event;
+    filter->had_detail = has_detail;
+    shown->ip = sample->ip;
+    shown->addr = sample->addr;
+    shown->time = sample->time;
+    shown->period = sample->period;
+    shown->flags = sample->flags;
+    shown->cpumode = sample->cpumode;
+    shown->ipc_instructions = sample->detail ? sample->detail->ipc_instructions : 0;
+    shown->ipc_cycles = sample->detail ? sample->detail->ipc_cycles : 0;
+    host->sample = sample;
+    host->selected = selected;
+    host->ip.size = host->addr.size = 0;
+    return put_question(filter, filter->early_question);
+}
+
+enum filter_answer dlfilter_ask(struct dlfilter *filter)
+{
+    return put_question(filter, filter->question);
+}
+
+struct text *dlfilter_printed(struct dlfilter *filter)
+{
+    if (__fpending(stdout))
+        fflush(stdout);
+    return filter->printed.size ? &filter->printed : NULL;
+}

@@ -1,0 +1,27 @@
+/* The formats of `script`, as the output drives them. */
+#pragma once
+
+#include "output/batch_writer.h"
+#include "output/script/script.h"
+
+struct output_format {
+    struct batch_format batches;
+    /*
+     * Sees each batch on the session's thread before it is submitted, and an empty one at the end.
+     * It may drain the writer in order to change the format. May be NULL.
+     */
+    bool (*prepare)(void *self, const struct sample_batch *batch, struct batch_writer *writer,
+                    struct failure *failure);
+    /* Writes whatever the format has held back. May be NULL. */
+    bool (*flush)(void *self, int descriptor, struct failure *failure);
+    void (*free)(void *self);
+};
+
+/* The result must be freed even if this fails. */
+bool perf_format_new(struct output_format *result, const struct script_setup *setup,
+                     struct failure *failure);
+struct output_format json_format_new(const struct script_setup *setup);
+struct output_format stable_format_new(const struct script_setup *setup);
+
+/* How many threads may format. */
+unsigned script_jobs(const struct script_setup *setup);

@@ -1,0 +1,77 @@
+/* The insn, insnlen and disasm fields. */
+#include "output/script/line.h"
+
+#include "output/disassembler.h"
+
+void print_bytes(struct text *text, const uint8_t *bytes, size_t size)
+{
+    for (size_t index = 0; index < size; index++) {
+        text_string(text, index ? " " : "");
+        text_hex(text, bytes[index] >> 4, 0);
+        text_hex(text, bytes[index] & 0xf, 0);
+    }
+}
+
+size_t print_disassembly(const struct line *line, struct bytes code, uint64_t address,
+                         uint8_t cpumode, bool is_64_bit, bool with_target_address)
+{
+    const struct line_setting *setting = line->setting;
+    struct disassembly found;
+    struct location target = {0};
+
+    if (!disassemble(setting->disassembler, code, address, is_64_bit && setting->is_x86_64, &found))
+        return 0;
+    if (found.has_immediate)
+        target = locate(line, cpumode, found.immediate);
+    text_string(line->text, found.mnemonic);
+    text_char(line->text, ' ');
+    if (!target.symbol) {
+        text_string(line->text, found.operands);
+        return found.length;
+    }
+    print_symbol(line, target, true);
+    if (with_target_address)
+        text_printf(line->text, " [%#" PRIx64 "]", found.immediate);
+    return found.length;
+}
+
+static void render_instruction(const struct line *line, const struct text_key *key)
+{
+    const struct sample *sample = line->sample;
+    struct text *text = line->text;
+    bool brought = sample->instruction && sample->instruction->length;
+    struct location place = {0};
+    struct instruction_bytes instruction = {0};
+
+    if (!brought || shows(line, FIELD(DISASM)))
+        place = locate(line, sample->cpumode, key->address);
+    if (brought || line->setting->fetches_instructions)
+        instruction = sample_instruction(sample, place);
+    if (shows(line, FIELD(INSNLEN))) {
+        text_string(text, " ilen: ");
+        text_unsigned(text, instruction.length, 0);
+    }
+    if (instruction.length && shows(line, FIELD(INSN))) {
+        text_string(text, " insn: ");
+        print_bytes(text, instruction.bytes, instruction.length);
+    }
+    if (instruction.length && shows(line, FIELD(DISASM))) {
+        struct bytes code = {instruction.bytes, instruction.length};
+        bool is_64_bit = !place.mapping || file_is_64_bit(place.mapping->file);
+
+        text_string(text, "\t\t");
+        if (!print_disassembly(line, code, sample->ip, sample->cpumode, is_64_bit, false))
+            print_bytes(text, code.data, code.size);
+    }
+}
+
+void print_instruction(const struct line *line)
+{
+    const struct sample *sample = line->sample;
+    struct text_key key = {.address = sample->ip,
+                           .extra = (uintptr_t)sample->instruction,
+                           .tag = piece_tag(PIECE_INSTRUCTION, sample->cpumode)};
+
+    if (shows(line, INSTRUCTION_FIELDS))
+        print_part(line, key, render_instruction);
+}

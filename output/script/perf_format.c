@@ -1,0 +1,243 @@
+/* perf's text: joins the plain code to the stamper, and carries state from batch to batch. */
+#include "output/script/format.h"
+
+#include "decoder/image/machine.h"
+#include "output/disassembler.h"
+#include "output/script/line.h"
+
+struct perf_format {
+    struct line_setting setting;
+    struct line_history history;
+    struct machine *machine;
+    struct line_stampers *stampers;
+};
+
+static const struct layout *layout_for(const struct perf_format *format,
+                                       const struct sample *sample)
+{
+    static const struct layout nothing;
+
+    return sample->event ? &format->setting.layouts.of_event.items[sample->event->index] : &nothing;
+}
+
+static struct line line_for(struct perf_format *format, struct line_job job)
+{
+    struct line line = {
+        .setting = &format->setting,
+        .history = &format->history,
+        .cache = job.cache,
+        .sample = job.sample,
+        .layout = layout_for(format, job.sample),
+        .text = job.text,
+    };
+
+    if (is_sample(job.sample))
+        line.scope =
+            text_cache_scope(job.cache, &job.sample->context->view, job.sample->event->index);
+    return line;
+}
+
+static bool render_head(void *self, struct line_job job, uint64_t shown_time,
+                        struct line_shape *shape)
+{
+    struct line line = line_for(self, job);
+    struct line_start start = start_of_sample(job.sample);
+    bool indents = line.layout->is_branch && shows(&line, FIELD(CALLINDENT));
+
+    if (!line.layout->stamped)
+        return false;
+    start.shown_time = shown_time;
+    *shape = (struct line_shape){
+        .fraction_at = print_start(&line, &start),
+        .shows_period = shows(&line, FIELD(PERIOD)),
+        .shows_target = line.layout->shows_target || indents,
+        .shows_instruction = shows(&line, INSTRUCTION_FIELDS),
+        .shows_ipc = shows(&line, FIELD(IPC)),
+        .indents = indents,
+    };
+    if (shows(&line, FIELD(TIME)))
+        shape->fraction_digits = line.setting->options->nanoseconds ? 9 : 6;
+    return true;
+}
+
+static void render_body(void *self, struct line_job job, uint32_t marks[3])
+{
+    struct line line = line_for(self, job);
+
+    line.marks = marks;
+    print_body(&line);
+}
+
+static void render_line(void *self, struct line_job job, struct carried_state *state)
+{
+    struct line line = line_for(self, job);
+
+    line.state = state;
+    if (!is_sample(job.sample)) {
+        print_notice(&line);
+    } else if (line.layout->fields) {
+        struct line_start start = start_of_sample(job.sample);
+
+        if (shows(&line, FIELD(TIME)))
+            start.shown_time = advance_time(state, line.setting->options->time_origin, start.time);
+        print_start(&line, &start);
+        print_body(&line);
+    }
+}
+
+static void format_batch(void *self, unsigned worker, const struct sample_batch *batch,
+                         struct carried_state *state, struct text *text)
+{
+    line_stampers_format(((struct perf_format *)self)->stampers, worker, batch, state, text);
+}
+
+/* Returns whether the sample's line has a time. */
+static bool skip_time(const struct perf_format *format, const struct sample *sample,
+                      struct carried_state *state)
+{
+    const struct script_options *options = format->setting.options;
+    struct line_start start = {.time = sample->time};
+
+    if (!(layout_for(format, sample)->fields & FIELD(TIME)))
+        return false;
+    if (!is_sample(sample) && !(script_shows_record(options, sample->detail->record->type) &&
+                                start_of_side_band(sample, &start)))
+        return false;
+    advance_time(state, options->time_origin, start.time);
+    return true;
+}
+
+static void skip_times(const struct perf_format *format, const struct sample_batch *batch,
+                       struct carried_state *state)
+{
+    enum time_origin origin = format->setting.options->time_origin;
+
+    for (size_t index = 0;
+         origin == TIME_SINCE_FIRST && !state->time_origin && index < batch->count; index++)
+        skip_time(format, &batch->samples[index], state);
+    for (size_t index = batch->count; origin == TIME_SINCE_PREVIOUS && index--;) {
+        if (skip_time(format, &batch->samples[index], state))
+            break;
+    }
+}
+
+/* How much of the column of indented names the sample's line fills; 0 leaves the column as it is.
+ */
+static size_t name_extent(struct perf_format *format, struct text_cache *cache,
+                          const struct sample *sample)
+{
+    const struct layout *layout = layout_for(format, sample);
+
+    if (!is_sample(sample) || !layout->is_branch || !(layout->fields & FIELD(CALLINDENT)))
+        return 0;
+
+    struct line line = line_for(format, (struct line_job){sample, cache, NULL});
+    size_t size = find_callee(&line)->size;
+
+    return size ? call_indentation(sample) + size : 0;
+}
+
+/*
+ * After any one name the column has one of two widths, whatever it had before. If both lead to the
+ * same width at the end, the lines before that name do not matter, so mostly a short tail will do.
+ */
+static void skip_names(struct perf_format *format, const struct sample_batch *batch,
+                       struct carried_state *state)
+{
+    struct text_cache *cache = line_stampers_cache(format->stampers, 0);
+
+    for (size_t tail = 32;; tail *= 8) {
+        bool whole = tail >= batch->count, known = whole;
+        size_t narrow = state->name_column_width, wide = narrow;
+
+        for (size_t index = whole ? 0 : batch->count - tail; index < batch->count; index++) {
+            size_t used = name_extent(format, cache, &batch->samples[index]);
+
+            if (used && !known) {
+                narrow = (used + NAME_COLUMN_STEP - 1) / NAME_COLUMN_STEP * NAME_COLUMN_STEP;
+                wide = narrow + NAME_COLUMN_STEP;
+                known = true;
+            } else {
+                narrow = next_column_width(narrow, used);
+                wide = next_column_width(wide, used);
+            }
+        }
+        if (known && narrow == wide) {
+            state->name_column_width = narrow;
+            return;
+        }
+    }
+}
+
+static bool skip_batch(void *self, const struct sample_batch *batch, struct carried_state *state)
+{
+    struct perf_format *format = self;
+
+    if (format->setting.in_order)
+        return false;
+    skip_times(format, batch, state);
+    if (format->setting.layouts.choices.classes[CLASS_HARDWARE].shown & FIELD(CALLINDENT))
+        skip_names(format, batch, state);
+    return true;
+}
+
+static bool prepare(void *self, const struct sample_batch *batch, struct batch_writer *writer,
+                    struct failure *failure)
+{
+    struct perf_format *format = self;
+    struct line_setting *setting = &format->setting;
+    const struct recording *recording = setting->layouts.recording;
+    const struct features *features = recording_features(recording);
+
+    if (!layouts_outdated(&setting->layouts))
+        return true;
+    batch_writer_drain(writer);
+    line_stampers_clear(format->stampers);
+    if (!layouts_update(&setting->layouts, failure))
+        return false;
+    for (size_t index = 0; index < batch->count; index++)
+        setting->layouts.seen_sample |= is_sample(&batch->samples[index]);
+    setting->clock = features->clock;
+    setting->is_x86_64 = !features->arch || !strcmp(features->arch, "x86_64");
+    setting->fetches_instructions = can_fetch_instructions(recording);
+    setting->in_order =
+        layouts_show(&setting->layouts, FIELD(SRCCODE) | FIELD(DATA_SRC) | FIELD(CGROUP));
+    if (layouts_show(&setting->layouts, BRANCH_LISTING_FIELDS))
+        setting->kernel_start = machine_kernel_start(format->machine);
+    return true;
+}
+
+static void free_format(void *self)
+{
+    struct perf_format *format = self;
+
+    line_stampers_free(format->stampers);
+    disassembler_free(format->setting.disassembler);
+    name_list_free(&format->setting.stop_symbols);
+    layouts_free(&format->setting.layouts);
+    table_free(&format->history.source_lines);
+    table_free(&format->history.cgroups);
+    arena_free(&format->history.memory);
+    free(format);
+}
+
+bool perf_format_new(struct output_format *result, const struct script_setup *setup,
+                     struct failure *failure)
+{
+    const struct script_options *options = setup->options;
+    struct perf_format *format = NEW(struct perf_format);
+    struct line_setting *setting = &format->setting;
+    struct line_format lines = {
+        format, render_head, render_body, print_ipc, render_line, options->time_origin, ':',
+    };
+
+    format->machine = setup->machine;
+    format->stampers = line_stampers_new(&lines, script_jobs(setup));
+    setting->options = options;
+    setting->disassembler = disassembler_new();
+    *result =
+        (struct output_format){{format, format_batch, skip_batch}, prepare, NULL, free_format};
+    return layouts_init(&setting->layouts, options, setup->itrace, setup->recording, failure) &&
+           (!options->stop_symbols ||
+            name_list_parse(&setting->stop_symbols, options->stop_symbols, failure));
+}

@@ -1,0 +1,232 @@
+/* Addresses as text: symbols, files and source lines. */
+#include "output/script/line.h"
+
+#include "decoder/image/source.h"
+
+struct piece_request {
+    const struct line *line;
+    piece_renderer *render;
+};
+
+static void render_piece(void *self, const struct text_key *key, struct text *text,
+                         uint32_t marks[3])
+{
+    const struct piece_request *request = self;
+    struct line line = *request->line;
+
+    line.text = text;
+    line.marks = marks;
+    line.state = NULL;
+    request->render(&line, key);
+}
+
+const struct cached_text *find_piece(const struct line *line, struct text_key key,
+                                     piece_renderer *render)
+{
+    struct piece_request request = {line, render};
+
+    return text_cache_get(line->cache, &line->scope, key,
+                          (struct text_renderer){render_piece, &request});
+}
+
+const struct cached_text *print_piece(const struct line *line, struct text_key key,
+                                      piece_renderer *render)
+{
+    const struct cached_text *piece = find_piece(line, key, render);
+
+    text_append(line->text, piece->text, piece->size);
+    return piece;
+}
+
+void print_part(const struct line *line, struct text_key key, piece_renderer *render)
+{
+    if (line->state)
+        print_piece(line, key, render);
+    else
+        render(line, &key);
+}
+
+struct location locate(const struct line *line, uint8_t cpumode, uint64_t address)
+{
+    return text_cache_note(line->cache,
+                           view_resolve(&line->sample->context->view, cpumode, address));
+}
+
+struct location locate_target(const struct line *line, uint8_t cpumode, uint64_t address)
+{
+    return text_cache_note(line->cache,
+                           view_resolve_target(&line->sample->context->view, cpumode, address));
+}
+
+void print_symbol(const struct line *line, struct location place, bool with_offset)
+{
+    text_string(line->text, place.symbol ? symbol_name(place.symbol) : "[unknown]");
+    if (place.symbol && with_offset) {
+        text_string(line->text, "+0x");
+        text_hex(line->text, place.symbol_offset, 0);
+    }
+}
+
+/* Whether an offset in the file would mean anything to objdump. */
+static bool is_object_file(struct image_file *file)
+{
+    enum file_kind kind = file_kind(file);
+
+    return kind != FILE_KERNEL_STUB && file_code_status(file)->state != CODE_NAMES_ONLY;
+}
+
+void print_dso_name(const struct line *line, struct location place, bool with_offset)
+{
+    enum {
+        ALIGNED_WIDTH = 50
+    };
+    const struct script_options *options = line->setting->options;
+    const char *name = location_file_name(place, options->show_kernel_path || with_offset);
+
+    name = name ? name : "[unknown]";
+    if (options->aligned_dso_names)
+        text_printf(line->text, "%-*.*s", ALIGNED_WIDTH, ALIGNED_WIDTH - 1, name);
+    else
+        text_string(line->text, name);
+}
+
+void print_dso(const struct line *line, struct location place, uint64_t fields)
+{
+    if (!(fields & FIELD(DSO)))
+        return;
+
+    bool with_offset =
+        (fields & FIELD(DSOFF)) && place.mapping && is_object_file(place.mapping->file);
+
+    text_string(line->text, " (");
+    print_dso_name(line, place, with_offset);
+    if (with_offset) {
+        text_string(line->text, "+0x");
+        text_hex(line->text, place.offset, 0);
+    }
+    text_char(line->text, ')');
+}
+
+void print_source_line(const struct line *line, const char *lead, uint8_t cpumode, uint64_t address)
+{
+    const struct mapping *mapping = locate(line, cpumode, address).mapping;
+
+    if (!mapping)
+        return;
+
+    struct source_line source = mapping_source_line(mapping, address);
+
+    if (source.state == LINE_ABSENT)
+        text_printf(line->text, "%s%s[%" PRIx64 "]", lead, file_short_name(mapping->file),
+                    mapping_elf_address(mapping, address));
+    else
+        text_printf(line->text, "%s%s:%" PRIu32, lead, source.printed_path, source.line);
+}
+
+/* The piece is a struct shown_source and the text of the line; it is empty without a source. */
+struct shown_source {
+    const char *path;
+    uint32_t line;
+};
+
+static void render_source_code(const struct line *line, const struct text_key *key)
+{
+    const struct mapping *mapping = locate(line, piece_cpumode(key), key->address).mapping;
+
+    if (!mapping)
+        return;
+
+    struct source_line source = mapping_source_line(mapping, key->address);
+    struct shown_source shown = {source.path, source.line};
+    struct bytes code = {0};
+
+    if (source.state == LINE_FOUND)
+        code = source_text(mapping->file, source.path, source.line);
+    if (code.data) {
+        text_append(line->text, &shown, sizeof(shown));
+        text_printf(line->text, "|%-8" PRIu32 " %.*s\n", source.line, (int)code.size, code.data);
+    }
+}
+
+void print_source_code(const struct line *line, uint8_t cpumode, uint64_t address)
+{
+    if (!shows(line, FIELD(SRCCODE)))
+        return;
+
+    struct text_key key = {.address = address, .tag = piece_tag(PIECE_SOURCE_CODE, cpumode)};
+    const struct cached_text *piece = find_piece(line, key, render_source_code);
+    uintptr_t thread = (uintptr_t)line->sample->context->view.thread;
+    struct shown_source *last = table_get(&line->history->source_lines, thread, 0), now;
+
+    if (!piece->size)
+        return;
+    memcpy(&now, piece->text, sizeof(now));
+    if (last && last->line == now.line && !strcmp(last->path, now.path))
+        return;
+    if (!last) {
+        last = ARENA_NEW(&line->history->memory, struct shown_source);
+        table_put(&line->history->source_lines, thread, 0, last);
+    }
+    *last = now;
+    text_append(line->text, piece->text + sizeof(now), piece->size - sizeof(now));
+}
+
+static void render_ip(const struct line *line, const struct text_key *key)
+{
+    uint64_t fields = line->layout->ip_fields;
+
+    if (fields & FIELD(IP))
+        text_hex(line->text, key->address, 16);
+    if (!(fields & (FIELD(SYM) | FIELD(DSO))))
+        return;
+
+    struct location place = locate(line, piece_cpumode(key), key->address);
+
+    if (fields & FIELD(SYM)) {
+        text_char(line->text, ' ');
+        print_symbol(line, place, fields & FIELD(SYMOFF));
+    }
+    print_dso(line, place, fields);
+}
+
+static void render_target(const struct line *line, const struct text_key *key)
+{
+    text_hex(line->text, key->address, 16);
+    if (!addr_has_symbol(&line->sample->event->attr) || !shows(line, FIELD(SYM) | FIELD(DSO)))
+        return;
+
+    struct location place = locate_target(line, piece_cpumode(key), key->address);
+
+    if (shows(line, FIELD(SYM))) {
+        text_char(line->text, ' ');
+        print_symbol(line, place, shows(line, FIELD(SYMOFF)));
+    }
+    print_dso(line, place, line->layout->fields);
+}
+
+static void render_source_line(const struct line *line, const struct text_key *key)
+{
+    print_source_line(line, "\n  ", piece_cpumode(key), key->address);
+}
+
+static struct text_key address_key(const struct line *line, enum piece piece, uint64_t address)
+{
+    return (struct text_key){.address = address, .tag = piece_tag(piece, line->sample->cpumode)};
+}
+
+void print_ip(const struct line *line)
+{
+    print_part(line, address_key(line, PIECE_IP, line->sample->ip), render_ip);
+}
+
+void print_ip_source_line(const struct line *line)
+{
+    if (line->layout->ip_fields & FIELD(SRCLINE))
+        print_part(line, address_key(line, PIECE_SOURCE_LINE, line->sample->ip),
+                   render_source_line);
+}
+
+void print_target(const struct line *line)
+{
+    print_part(line, address_key(line, PIECE_TARGET, line->sample->addr), render_target);
+}

@@ -1,0 +1,165 @@
+#include "output/script/script.h"
+
+#include "decoder/base/worker_pool.h"
+#include "output/dlfilter/dlfilter.h"
+#include "output/script/format.h"
+#include "output/script/selector.h"
+
+struct script_output {
+    struct output_format format;
+    struct batch_writer *writer;
+    struct selector *selector; /* NULL if every sample is wanted */
+    struct dlfilter *filter;
+    int descriptor;
+    bool failed;
+    struct failure failure;
+};
+
+static uint64_t all_chosen_fields(const struct script_options *options)
+{
+    uint64_t fields = 0;
+
+    for (size_t index = 0; index < CLASS_COUNT; index++)
+        fields |= options->fields.classes[index].shown;
+    return fields;
+}
+
+static bool wants_side_band(const struct script_options *options)
+{
+    return options->side_band || (all_chosen_fields(options) & FIELD(CGROUP));
+}
+
+void script_prepare_session(const struct script_options *options, struct session_options *session)
+{
+    session->want_ipc |= options->dlfilter || (all_chosen_fields(options) & FIELD(IPC));
+    session->want_side_band |= wants_side_band(options);
+    session->itrace.call_depth |=
+        options->graph_functions ||
+        (options->fields.classes[CLASS_HARDWARE].shown & FIELD(CALLINDENT));
+}
+
+unsigned script_jobs(const struct script_setup *setup)
+{
+    return setup->workers ? worker_pool_jobs(setup->workers) : 1;
+}
+
+static bool open_stages(struct script_output *output, const struct script_setup *setup,
+                        struct failure *failure)
+{
+    const struct script_options *options = setup->options;
+
+    if (options->format == FORMAT_JSON)
+        output->format = json_format_new(setup);
+    else if (options->format == FORMAT_STABLE)
+        output->format = stable_format_new(setup);
+    else if (!perf_format_new(&output->format, setup, failure))
+        return false;
+    if (options->dlfilter) {
+        struct dlfilter_setup filter = {
+            options->dlfilter,
+            options->dlfilter_arguments,
+            options->dlfilter_argument_count,
+            setup->recording,
+            setup->machine,
+            options->show_kernel_path,
+        };
+
+        output->filter = dlfilter_open(&filter, failure);
+        if (!output->filter)
+            return false;
+    }
+    if (!setup->selection && !options->graph_functions && !output->filter &&
+        !wants_side_band(options))
+        return true;
+    output->selector = selector_new(setup, output->filter, failure);
+    return output->selector != NULL;
+}
+
+/* Returns 0, or the errno of writing what the filter printed last. */
+static int free_output(struct script_output *output)
+{
+    struct text printed = {0};
+
+    if (output->selector)
+        selector_free(output->selector);
+    if (output->filter)
+        printed = dlfilter_close(output->filter);
+
+    int error = write_fully(output->descriptor, printed.data, printed.size);
+
+    text_free(&printed);
+    output->format.free(output->format.batches.self);
+    free(output);
+    return error;
+}
+
+struct script_output *script_output_new(const struct script_setup *setup, struct failure *failure)
+{
+    struct script_output *output = NEW(struct script_output);
+
+    output->descriptor = setup->descriptor;
+    if (!open_stages(output, setup, failure)) {
+        free_output(output);
+        return NULL;
+    }
+    output->writer = batch_writer_new(&output->format.batches, setup->workers, setup->descriptor);
+    return output;
+}
+
+static bool prepare_format(struct script_output *output, const struct sample_batch *batch)
+{
+    const struct output_format *format = &output->format;
+
+    if (format->prepare &&
+        !format->prepare(format->batches.self, batch, output->writer, &output->failure))
+        output->failed = true;
+    return !output->failed;
+}
+
+static struct sample_batch *exchange(void *self, struct sample_batch *filled)
+{
+    struct script_output *output = self;
+
+    if (output->failed || (filled && !prepare_format(output, filled)))
+        return NULL;
+    if (filled && output->selector)
+        output->failed = !selector_apply(output->selector, filled, &output->failure);
+
+    struct sample_batch *empty = batch_writer_exchange(output->writer, filled);
+
+    if (empty && output->filter)
+        empty->capacity /= 2;
+    return output->failed ? NULL : empty;
+}
+
+static bool drain(void *self)
+{
+    struct script_output *output = self;
+
+    return batch_writer_drain(output->writer) && !output->failed;
+}
+
+struct sample_sink script_output_sink(struct script_output *output)
+{
+    return (struct sample_sink){output, exchange, drain};
+}
+
+bool script_output_finish(struct script_output *output, struct failure *failure)
+{
+    const struct output_format *format = &output->format;
+
+    /* Fields that do not suit an event are an error even if it had no samples. */
+    if (!output->failed)
+        prepare_format(output, &(struct sample_batch){0});
+
+    bool done = batch_writer_finish(output->writer, failure);
+
+    if (done && output->failed)
+        *failure = output->failure;
+    done = done && !output->failed &&
+           (!format->flush || format->flush(format->batches.self, output->descriptor, failure));
+
+    int error = free_output(output);
+
+    return done && check_output_error(error, failure);
+}

@@ -1,0 +1,21 @@
+/*
+ * Drops the samples that the user did not ask for, in order and on the session's thread: by the
+ * selection, by --graph-function and by a dlfilter.
+ */
+#pragma once
+
+#include "output/script/script.h"
+
+struct dlfilter;
+struct selector;
+
+/* The filter may be NULL. */
+struct selector *selector_new(const struct script_setup *setup, struct dlfilter *filter,
+                              struct failure *failure);
+void selector_free(struct selector *selector);
+
+/*
+ * What a filter prints joins the batch as SAMPLE_LOG, so with one the batch needs room for twice
+ * its count. If the filter fails, the batch keeps what came before.
+ */
+bool selector_apply(struct selector *selector, struct sample_batch *batch, struct failure *failure);

@@ -1,0 +1,223 @@
+/* --stable: the path that each thread took, and nothing that depends on when or where it ran. */
+#include "output/script/format.h"
+
+#include "decoder/image/machine.h"
+#include "output/payload_reader.h"
+#include "output/sample_facts.h"
+#include "output/spool.h"
+#include "output/text_cache.h"
+
+#include <inttypes.h>
+
+enum {
+    MEMORY_BUDGET = 16 << 20,
+    KIND_WIDTH = 8,
+};
+
+struct stable_format {
+    bool counts_instructions; /* rather than time, so that instruction samples repeat */
+    struct spool spool;       /* a stream for each thread, by its index */
+    /* By the thread's index: where an interrupt that is still being served struck, or 0. */
+    VECTOR(uint64_t) interrupted_at;
+    struct text_cache cache;
+    const struct sample *sample; /* whose line is being rendered */
+    struct text line;
+};
+
+static void append_place(struct stable_format *format, struct text *text, bool is_target)
+{
+    const struct sample *sample = format->sample;
+    uint64_t address = is_target ? sample->addr : sample->ip;
+    struct location place =
+        text_cache_note(&format->cache, (is_target ? view_resolve_target : view_resolve)(
+                                            &sample->context->view, sample->cpumode, address));
+
+    if (!place.mapping) {
+        text_string(text, "[unknown]");
+        return;
+    }
+
+    /* The name of a JIT map holds a pid, and an offset in anonymous memory is an address. */
+    enum file_kind kind = file_kind(place.mapping->file);
+    bool anonymous = kind == FILE_JIT || kind == FILE_ANONYMOUS;
+
+    text_string(text, anonymous ? "[anon]" : file_short_name(place.mapping->file));
+    if (place.symbol)
+        text_printf(text, " %s+0x%" PRIx64, symbol_name(place.symbol), place.symbol_offset);
+    else if (!anonymous)
+        text_printf(text, "+0x%" PRIx64,
+                    place.mapping->absolute ? address - place.mapping->start : place.offset);
+}
+
+static const char *kind_of(const struct sample *sample)
+{
+    const char *name = branch_kind_name(sample->flags & ~(unsigned)BRANCH_TRACE_END);
+
+    switch (sample->kind) {
+    case SAMPLE_BRANCH:
+        return name ? name : "branch";
+    case SAMPLE_TRANSACTION:
+        return sample->flags & BRANCH_TX_ABORT ? "abort"
+               : sample->flags & BRANCH_IN_TX  ? "xbegin"
+                                               : "commit";
+    case SAMPLE_PTWRITE:
+        return "ptwrite";
+    case SAMPLE_TRACE_ERROR:
+        return "error";
+    default:
+        return "insn";
+    }
+}
+
+static void append_line(struct stable_format *format, struct text *text)
+{
+    const struct sample *sample = format->sample;
+    union any_payload payload;
+
+    text_spaces(text, 2);
+    text_padded(text, kind_of(sample), -KIND_WIDTH);
+    if (sample->kind == SAMPLE_TRACE_ERROR)
+        text_string(text, trace_error_of(sample).message);
+    else
+        append_place(format, text, false);
+    if (sample->kind == SAMPLE_BRANCH && sample->addr) {
+        text_string(text, " => ");
+        append_place(format, text, true);
+    }
+    if (sample->kind == SAMPLE_PTWRITE &&
+        read_payload(SYNTH_PTWRITE, detail_of(sample)->payload, &payload))
+        text_printf(text, " = 0x%" PRIx64, payload.ptwrite.value);
+    text_char(text, '\n');
+}
+
+static void render_line(void *self, const struct text_key *key, struct text *text,
+                        uint32_t marks[3])
+{
+    (void)key, (void)marks;
+    append_line(self, text);
+}
+
+/* Follows the thread into and out of interrupts, which a trace of the kernel shows. */
+static bool is_in_interrupt(uint64_t *interrupted_at, const struct sample *sample)
+{
+    bool is_branch = sample->kind == SAMPLE_BRANCH;
+    bool in_kernel = sample->cpumode == PERF_RECORD_MISC_KERNEL ||
+                     sample->cpumode == PERF_RECORD_MISC_GUEST_KERNEL;
+
+    if (!in_kernel)
+        *interrupted_at = 0;
+    if (*interrupted_at) {
+        if (is_branch && sample->addr == *interrupted_at && (sample->flags & BRANCH_INTERRUPT) &&
+            (sample->flags & BRANCH_RETURN))
+            *interrupted_at = 0;
+        return true;
+    }
+    if (is_branch && (sample->flags & BRANCH_ASYNC) && (sample->flags & BRANCH_INTERRUPT) &&
+        !(sample->flags & BRANCH_TRACE_END))
+        *interrupted_at = sample->ip;
+    return false;
+}
+
+static bool is_stable(struct stable_format *format, const struct sample *sample, size_t thread)
+{
+    while (format->interrupted_at.count <= thread)
+        VECTOR_PUSH(format->interrupted_at, 0);
+
+    uint64_t *interrupted_at = &format->interrupted_at.items[thread];
+
+    switch (sample->kind) {
+    case SAMPLE_TRACE_ERROR:
+        *interrupted_at = 0;
+        return true;
+    case SAMPLE_BRANCH:
+        return !is_in_interrupt(interrupted_at, sample) &&
+               !(sample->flags & (BRANCH_ASYNC | BRANCH_TRACE_BEGIN));
+    case SAMPLE_INSTRUCTIONS:
+        return !is_in_interrupt(interrupted_at, sample) && format->counts_instructions;
+    case SAMPLE_TRANSACTION:
+    case SAMPLE_PTWRITE:
+        return !is_in_interrupt(interrupted_at, sample);
+    default:
+        return false;
+    }
+}
+
+static void format_batch(void *self, unsigned worker, const struct sample_batch *batch,
+                         struct carried_state *state, struct text *unused)
+{
+    struct stable_format *format = self;
+    const struct sample_context *context = NULL;
+    struct text_scope scope = {0};
+
+    (void)worker, (void)state, (void)unused;
+    text_cache_limit_scopes(&format->cache);
+    for (size_t index = 0; index < batch->count; index++) {
+        const struct sample *sample = format->sample = &batch->samples[index];
+        const struct thread *thread = sample->context ? sample->context->view.thread : NULL;
+        struct text_key key = {sample->ip, sample->kind == SAMPLE_BRANCH ? sample->addr : 0,
+                               sample->flags, sample->kind | (uint32_t)sample->cpumode << 8};
+
+        if (!thread || !is_stable(format, sample, thread->index))
+            continue;
+        if (sample->kind == SAMPLE_PTWRITE || sample->kind == SAMPLE_TRACE_ERROR) {
+            format->line.size = 0;
+            append_line(format, &format->line);
+            spool_append(&format->spool, thread->index, format->line.data, format->line.size);
+            continue;
+        }
+        if (sample->context != context)
+            scope = text_cache_scope(&format->cache, &sample->context->view, 0);
+        context = sample->context;
+
+        const struct cached_text *line = text_cache_get(
+            &format->cache, &scope, key, (struct text_renderer){render_line, format});
+
+        spool_append(&format->spool, thread->index, line->text, line->size);
+    }
+}
+
+static bool prepare(void *self, const struct sample_batch *batch, struct batch_writer *writer,
+                    struct failure *failure)
+{
+    (void)batch, (void)writer;
+    return spool_limit(&((struct stable_format *)self)->spool, MEMORY_BUDGET, failure);
+}
+
+static bool flush(void *self, int descriptor, struct failure *failure)
+{
+    struct stable_format *format = self;
+    size_t number = 0;
+    int error = 0;
+
+    for (size_t stream = 0; stream < format->spool.streams.count && !error; stream++) {
+        if (spool_is_empty(&format->spool, stream))
+            continue;
+        format->line.size = 0;
+        text_printf(&format->line, "thread %zu\n", ++number);
+        error = write_fully(descriptor, format->line.data, format->line.size);
+        if (!error)
+            error = spool_write_out(&format->spool, stream, descriptor);
+    }
+    return check_output_error(error, failure);
+}
+
+static void free_format(void *self)
+{
+    struct stable_format *format = self;
+
+    spool_free(&format->spool);
+    VECTOR_FREE(format->interrupted_at);
+    text_cache_free(&format->cache);
+    text_free(&format->line);
+    free(format);
+}
+
+struct output_format stable_format_new(const struct script_setup *setup)
+{
+    struct stable_format *format = NEW(struct stable_format);
+
+    format->counts_instructions =
+        setup->itrace->period_unit == PERIOD_INSTRUCTIONS || !setup->itrace->period;
+    text_cache_init(&format->cache, 1);
+    return (struct output_format){{format, format_batch, NULL}, prepare, flush, free_format};
+}

@@ -1,0 +1,88 @@
+/* The synth field: the payloads of power, PTWRITE and Event Trace samples. */
+#include "output/script/line.h"
+
+#include "output/payload_reader.h"
+
+static void print_ptwrite(struct text *text, struct ptwrite_payload ptwrite)
+{
+    int length = 0;
+    uint64_t value = ptwrite.value, rest = value;
+
+    /* A value that spells ASCII text, padded with zeros, is shown as that too. */
+    for (; (rest & 0xff) >= ' ' && (rest & 0xff) <= '~'; rest >>= 8)
+        length++;
+    text_printf(text, " IP: %u payload: %#" PRIx64 " %.*s ", ptwrite.has_ip & 1, value,
+                rest ? 0 : length, (const char *)&value);
+}
+
+static void print_cbr(struct text *text, struct cbr_payload cbr)
+{
+    text_printf(text, " cbr: %2u freq: %4u MHz ", cbr.ratio, (cbr.kilohertz + 500) / 1000);
+    if (cbr.max_non_turbo_ratio)
+        text_printf(text, "(%3d%%) ", (1000 * cbr.ratio / cbr.max_non_turbo_ratio + 5) / 10);
+}
+
+static void print_event(struct text *text, struct event_payload event, struct bytes payload)
+{
+    const char *name = trace_event_name(event.type & EVENT_TYPE_MASK);
+    struct event_data_payload data;
+
+    if (name)
+        text_printf(text, " cfe: %s", name);
+    else
+        text_printf(text, " cfe: %d", event.type & EVENT_TYPE_MASK);
+    text_printf(text, " IP: %d vector: %u", (event.type & EVENT_HAS_IP) != 0, event.vector);
+    for (size_t index = 0; read_event_data(payload, index, &data); index++) {
+        name = event_data_name(data.type);
+        if (name)
+            text_printf(text, " %s: %#" PRIx64, name, data.value);
+        else
+            text_printf(text, " EVD_%" PRIu64 ": %#" PRIx64, data.type, data.value);
+    }
+}
+
+void print_synth(struct text *text, uint64_t config, struct bytes payload)
+{
+    union any_payload any;
+    size_t start = text->size;
+
+    if (!read_payload(config, payload, &any))
+        return;
+
+    struct power_state power = power_state_of(any.power.packet);
+
+    switch ((enum synth_config)config) {
+    case SYNTH_PTWRITE:
+        print_ptwrite(text, any.ptwrite);
+        break;
+    case SYNTH_MWAIT:
+        text_printf(text, " hints: %#x extensions: %#x ", power.hints, power.extensions);
+        break;
+    case SYNTH_POWER_ENTRY:
+        text_printf(text, " hw: %u cstate: %u sub-cstate: %u ", power.by_hardware, power.state,
+                    power.substate);
+        break;
+    case SYNTH_EXECUTION_STOP:
+        text_printf(text, " IP: %u ", any.stop.has_ip & 1);
+        break;
+    case SYNTH_POWER_EXIT:
+        text_printf(text, " deepest cstate: %u last cstate: %u wake reason: %#x ",
+                    power.deepest_state, power.last_state, power.wake_reason);
+        break;
+    case SYNTH_CBR:
+        print_cbr(text, any.cbr);
+        break;
+    case SYNTH_PSB:
+        text_printf(text, " psb offs: %#" PRIx64, any.psb.offset);
+        break;
+    case SYNTH_EVENT:
+        print_event(text, any.event, payload);
+        break;
+    case SYNTH_INTERRUPT_FLAG:
+        text_printf(text, " IFLAG: %s %s branch",
+                    any.flag.flags & INTERRUPT_FLAG_SET ? "0->1" : "1->0",
+                    any.flag.flags & INTERRUPT_FLAG_VIA_BRANCH ? "via" : "non");
+        break;
+    }
+    text_spaces(text, 34 - (int)(text->size - start));
+}
