@@ -1,6 +1,7 @@
 #include "decoder/flow/x86_opcodes.h"
 
 #include <stdbool.h>
+#include <string.h>
 
 /* A row for each high nibble. Undefined opcodes have no operands, which is how perf walks them. */
 typedef char opcode_map[16][17];
@@ -32,7 +33,7 @@ static const opcode_map map_0f = {
     /* 4 */ "mmmmmmmmmmmmmmmm",
     /* 5 */ "mmmmmmmmmmmmmmmm",
     /* 6 */ "mmmmmmmmmmmmmmmm",
-    /* 7 */ "BBBBmmm.mmmmmmmm",
+    /* 7 */ "BBBBmmm.mm..mmmm",
     /* 8 */ "jjjjjjjjjjjjjjjj",
     /* 9 */ "mmmmmmmmmmmmmmmm",
     /* a */ "...mBmmm...mBmmm",
@@ -90,9 +91,15 @@ static enum x86_operands look_up(const opcode_map map, uint8_t byte)
 
 static enum x86_operands legacy_0f_operands(struct x86_opcode opcode)
 {
+    /* These are undefined without a prefix. */
+    static const uint8_t prefixed_only[] = {0x6c, 0x6d, 0x7c, 0x7d, 0xb8, 0xd0, 0xd6, 0xe6, 0xf0};
+
     /* AMD's EXTRQ and INSERTQ share the opcode of VMREAD. */
     if (opcode.byte == 0x78 && (opcode.selector == SELECTOR_66 || opcode.selector == SELECTOR_F2))
         return OPERANDS_MODRM_WORD;
+    if (opcode.selector == SELECTOR_NONE &&
+        memchr(prefixed_only, opcode.byte, sizeof(prefixed_only)))
+        return OPERANDS_NONE;
     return look_up(map_0f, opcode.byte);
 }
 

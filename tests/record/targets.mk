@@ -1,6 +1,7 @@
 # The program that tests/cli/record.bats records. It runs under QEMU, and so has no sanitizers.
 
-PACKAGES += libc6-i386
+# The sweeps of the x86 decoder read these libraries, with these disassemblers.
+PACKAGES += libc6-i386 libssl-dev binutils llvm-19
 
 test-cli: $(BUILD)/tests/record/subject
 

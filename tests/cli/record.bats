@@ -1,0 +1,296 @@
+#!/usr/bin/env bats
+# pttool record: the command line that it builds for perf, and real programs under emulation.
+
+bats_require_minimum_version 1.5.0
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    export HOME=$PWD
+    SUBJECT=$PTTOOL_BUILD/tests/record/subject
+    ulimit -c 0
+}
+
+# Records with the given options and command, and expects the status in $1.
+record_expecting() {
+    local expected=$1 actual=0
+    shift
+    timeout 60 "$PTTOOL" record --emulate "$@" >out 2>err || actual=$?
+    cat err
+    [ "$actual" -eq "$expected" ]
+}
+
+# The recording decodes without errors, to as many instructions as the recorder counted.
+decodes_exactly() {
+    "$PTTOOL" script --strict --itrace=i1ie -F ip >ips
+    grep -q "recorded $(wc -l <ips) instructions" err
+}
+
+record() {
+    record_expecting 0 "$@"
+    decodes_exactly
+}
+
+# How many taken branches of the kind in $1 led to the start of the function $2.
+arrivals() {
+    "$PTTOOL" script --itrace=b -F flags,addr,sym,symoff | grep -c "^ *$1  .* $2+0x0$" || true
+}
+
+# Links the assembly on stdin, as 64 or 32 bits, to ./program.
+assemble() {
+    as "--$1" -o program.o
+    ld -m "$([ "$1" = 64 ] && echo elf_x86_64 || echo elf_i386)" -o program program.o
+}
+
+# Compares the decoded addresses with QEMU's own log of single steps, which repeats a REP.
+matches_single_steps() {
+    local qemu=$1
+    shift
+    env -i PATH="$PATH" "$PTTOOL" record --emulate "$@" >/dev/null
+    env -i PATH="$PATH" QEMU_SINGLESTEP=1 QEMU_ONE_INSN_PER_TB=1 "$qemu" -cpu max -d exec,nochain \
+        -D steps -U QEMU_SINGLESTEP -U QEMU_ONE_INSN_PER_TB "$@" >/dev/null
+    awk -F/ '{ sub(/^0+/, "", $2); print $2 }' steps | uniq >expected
+    "$PTTOOL" script --strict --itrace=i1ie -F ip | tr -d ' ' >decoded
+    [ "$(wc -l <expected)" -gt 50000 ]
+    cmp expected decoded
+}
+
+@test "a 64-bit program decodes to every instruction that QEMU stepped through" {
+    matches_single_steps qemu-x86_64 "$SUBJECT" work
+}
+
+@test "so does a 32-bit program" {
+    matches_single_steps qemu-i386 /usr/lib32/libc.so.6
+}
+
+@test "a REP counts once, and so does an instruction across a page boundary" {
+    assemble 64 <<'END'
+.globl _start
+_start: lea -100(%rsp), %rdi; mov $100, %ecx; rep stosb; jmp 1f
+        .org 4090
+1:      mov %eax, %ebx; movabs $1 << 40, %rax
+        mov $60, %eax; xor %edi, %edi; syscall
+END
+    record ./program
+    [ "$(wc -l <ips)" -eq 9 ]
+}
+
+@test "returns deeper than the processor's stack, and a call that fetches its own address" {
+    assemble 32 <<'END'
+.globl _start
+_start: mov $100, %ecx; call down
+        mov $1, %eax; xor %ebx, %ebx; int $0x80
+down:   call 1f
+1:      pop %eax; dec %ecx; jz 2f; call down
+2:      ret
+END
+    record ./program
+    [ "$(wc -l <ips)" -eq 604 ]
+}
+
+@test "a program at a low address decodes across many PSBs" {
+    cat >low.c <<'END'
+#include <stdlib.h>
+int main(void) { for (int i = 0; i < 30000; i++) if (abs(i) < 0) return 1; }
+END
+    gcc -no-pie -fno-builtin -o low low.c
+    record ./low
+    [ "$("$PTTOOL" script --itrace=p | grep -c 'psb offs')" -gt 10 ]
+}
+
+@test "threads have their own traces and names" {
+    record "$SUBJECT" threads
+    grep -q 'of 9 threads' err
+    [ "$(arrivals call tick)" -eq 8000 ]
+    "$PTTOOL" script --itrace=c -F comm,tid | sort -u | awk '{ print $1 }' | uniq -c >names
+    grep -q '5 renamed' names
+    grep -q '5 subject' names
+}
+
+@test "threads that start after the first one has left still decode" {
+    record "$SUBJECT" leave
+    [ "$(arrivals call tick)" -eq 4000 ]
+}
+
+@test "timer signals lose no branch" {
+    run timeout 60 "$PTTOOL" record --emulate "$SUBJECT" timer
+    echo "$output" >err
+    decodes_exactly
+    [ "$(arrivals 'tr strt' on_signal)" -ge 50 ]
+    [ "$(arrivals call on_signal)" -eq 0 ]
+    [ "$(arrivals call tick)" -eq $(($(arrivals call work) * 1000)) ]
+    [ $(($(arrivals call work) % 100)) -eq "$status" ]
+}
+
+@test "a handler that is called is told from one that a signal starts" {
+    record "$SUBJECT" handler
+    [ "$(arrivals call on_signal)" -eq 1 ]
+    [ "$(arrivals 'tr strt' on_signal)" -eq 1 ]
+}
+
+@test "a fault stops the trace at its instruction, which runs again or never" {
+    record "$SUBJECT" faults
+    [ "$(arrivals call touch_guarded)" -eq 2 ]
+    [ "$(arrivals call tick)" -eq 1 ]
+    "$PTTOOL" script --itrace=b -F flags,ip,addr,sym | grep touch_guarded >branches
+    awk '/tr end/ { print $(NF - 4) }' branches | uniq >stops
+    [ "$(wc -l <stops)" -eq 1 ]
+    grep -q "tr strt .* $(cat stops) touch_guarded" branches
+}
+
+@test "a crash is recorded up to the instruction that faulted" {
+    assemble 64 <<'END'
+.globl _start
+_start: xor %eax, %eax; push %rax; inc %ebx
+fatal:  mov (%rax), %rax; nop; jmp _start
+END
+    record_expecting 139 ./program
+    decodes_exactly
+    [ "$(wc -l <ips)" -eq 3 ]
+    "$PTTOOL" script --itrace=b -F flags,ip,sym,symoff | tail -1 | grep -q 'tr end.*fatal+0x0'
+}
+
+@test "a program that closes every file and is killed loses nothing" {
+    record_expecting 137 "$SUBJECT" killed
+    decodes_exactly
+    [ "$(arrivals call tick)" -eq 1000 ]
+}
+
+@test "libraries are followed as they are opened, in any thread" {
+    record "$SUBJECT" libraries
+    [ "$(arrivals call zlibCompileFlags)" -eq 1 ]
+    [ "$(arrivals call fegetround)" -eq 1 ]
+}
+
+@test "children and grandchildren of a fork are followed" {
+    record "$SUBJECT" forks
+    [ "$("$PTTOOL" script --itrace=c -F pid,addr,sym | grep ' work$' | sort -u | wc -l)" -eq 3 ]
+}
+
+@test "an exec is reported, even with --quiet, unless it fails" {
+    record_expecting 0 --quiet "$SUBJECT" execs
+    [ "$(wc -l <err)" -eq 1 ]
+    grep -q 'exec to run /bin/true' err
+    [ "$(arrivals call tick)" -eq 1000 ]
+}
+
+@test "generated code is left out and reported" {
+    record "$SUBJECT" generated
+    grep -q 'warning: 3 instructions were left out' err
+    [ "$(arrivals call tick)" -eq 1000 ]
+}
+
+@test "a child that outlives the command is reported, and goes on" {
+    mkfifo started release finished
+    # shellcheck disable=SC2016
+    record sh -c '(echo >started; read -r _ <release; i=0; while [ $i -lt 300 ]; do i=$((i + 1)); done
+        echo $i >finished) 3>&- & read -r _ <started'
+    grep -q 'outlived the command' err
+    echo >release
+    [ "$(timeout 20 cat finished)" -eq 300 ]
+}
+
+@test "time is modelled: a sleep takes what it asked for, and two runs agree" {
+    record --cycles "$SUBJECT" sleeps
+    "$PTTOOL" script --itrace=c --ns -F time,addr,sym | grep ' tick$' >first
+    awk -F: 'NR == 1 { t = $1 } END { exit !($1 - t > 0.02 && $1 - t < 0.0201) }' first
+    "$PTTOOL" script --itrace=b -F ip,ipc | grep -q 'IPC: [0-9]'
+    record --cycles "$SUBJECT" sleeps
+    "$PTTOOL" script --itrace=c --ns -F time,addr,sym | grep ' tick$' | cmp first
+}
+
+@test "the recording is marked as emulated, and holds build-ids" {
+    record "$SUBJECT" work
+    "$PTTOOL" script --header-only | grep -q 'cpudesc : Emulated'
+    id=$(readelf -n "$SUBJECT" | awk '/Build ID/ { print $3 }')
+    "$PTTOOL" buildid-list | grep -q "^$id .*/subject$"
+}
+
+@test "input, output, arguments, files and status are the command's" {
+    # shellcheck disable=SC2016
+    echo line | record_expecting 7 sh -c 'read -r x; echo "$x" "$0" "$1" /proc/self/fd/*; exit 7' -o 'a b'
+    # shellcheck disable=SC2016
+    echo line | sh -c 'read -r x; echo "$x" "$0" "$1" /proc/self/fd/*' -o 'a b' | cmp out
+}
+
+@test "LD_ variables reach the command and not QEMU" {
+    LD_DEBUG=files "$PTTOOL" record --emulate true 2>err
+    grep -q 'needed by true' err
+    run ! grep -q 'needed by qemu' err
+}
+
+@test "a signal to the recorder goes to the command, and the recording is kept" {
+    mkfifo ready never
+    "$PTTOOL" record --emulate sh -c 'echo >ready; read -r _ <never' 2>err 3>&- &
+    read -r _ <ready
+    kill -TERM $!
+    wait $! || [ $? -eq 143 ]
+    decodes_exactly
+}
+
+@test "a script runs under its interpreter, without the exec of env" {
+    # shellcheck disable=SC2016
+    printf '#!/usr/bin/env sh\necho "$0" "$1"\n' >first
+    # shellcheck disable=SC2016
+    printf '#! /bin/sh -e \nfalse\necho reached\n' >second
+    chmod +x first second
+    PATH=$PWD:$PATH record first argument
+    [ "$(cat out)" = "$PWD/first argument" ]
+    [ "$(wc -l <err)" -eq 1 ]
+    record_expecting 1 ./second
+}
+
+refuses() {
+    local message=$1 actual=0
+    shift
+    echo old >perf.data
+    "$PTTOOL" record "$@" 2>err || actual=$?
+    [ "$actual" -eq 2 ]
+    grep -qF -- "$message" err
+    [ "$(cat perf.data)" = old ]
+    [ "$(echo perf.data*)" = perf.data ]
+}
+
+@test "what cannot run is refused, and an older recording stays" {
+    printf 'text\n' >plain
+    printf '#!/bin/sh\r\n' >windows
+    printf '#!./loop\n' >loop
+    head -c 100 /bin/true >truncated
+    chmod +x plain windows loop truncated
+    refuses 'command not found' --emulate no-such-command
+    refuses 'No such file' --emulate ./missing
+    refuses 'not a regular file' --emulate /
+    refuses 'neither an ELF program nor a script' --emulate ./plain
+    refuses 'carriage return' --emulate ./windows
+    refuses 'too many levels' --emulate ./loop
+    refuses 'could not start it' --emulate ./truncated
+    refuses 'cannot write' --emulate -o missing/perf.data true
+    refuses 'No space left' --emulate -o /dev/full true
+    refuses "standard output is the command's" -o - true
+    refuses '--kernel cannot be used with --emulate' --emulate --kernel true
+}
+
+@test "a missing or unfit QEMU gets a message that says what to install" {
+    mkdir bin
+    run -2 env PATH="$PWD/bin" "$PTTOOL" record --emulate /bin/true
+    [[ $output == *'cannot run qemu-x86_64'*'apt install qemu-user'* ]]
+    printf '#!/bin/sh\necho "qemu: unknown option plugin" >&2; exit 1\n' >bin/qemu-x86_64
+    chmod +x bin/qemu-x86_64
+    PATH=$PWD/bin:$PATH refuses 'apt install qemu-user' --emulate true
+}
+
+@test "with Intel PT it would run perf" {
+    run -0 "$PTTOOL" record --dry-run ls -l
+    [ "$output" = 'perf record -e intel_pt//u -o perf.data -- ls -l' ]
+    run -0 "$PTTOOL" record --dry-run --cycles --snapshot -o 'a b' -- echo "it's" ''
+    [ "$output" = "perf record -e intel_pt/cyc/u --snapshot=e -o 'a b' -- echo 'it'\\''s' ''" ]
+    run -0 "$PTTOOL" record --dry-run --kernel -q ls
+    [ "$output" = 'perf record -e intel_pt// --kcore --quiet -o perf.data -- ls' ]
+}
+
+@test "without Intel PT it emulates, unless an option needs the hardware" {
+    [ ! -e /sys/bus/event_source/devices/intel_pt ] || skip 'this machine has Intel PT'
+    refuses '--hardware needs Intel PT' --hardware true
+    refuses '--snapshot needs Intel PT' --snapshot true
+    run -0 "$PTTOOL" record true
+    [[ $output == *emulated* ]]
+}
