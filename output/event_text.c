@@ -180,7 +180,8 @@ static void flags(const struct field_printer *printer, const struct perf_event_a
     }
 }
 
-void attr_text(struct text *text, const struct perf_event_attr *attr, const char *equals)
+void attr_text(struct text *text, const struct perf_event_attr *attr, const char *event_name,
+               const char *equals)
 {
     static const char types[] = "HARDWARE SOFTWARE TRACEPOINT HW_CACHE RAW BREAKPOINT ";
     const struct field_printer printer = {text, equals};
@@ -193,6 +194,8 @@ void attr_text(struct text *text, const struct perf_event_attr *attr, const char
     decimal(&printer, "size", attr->size);
     text_printf(text, ", config%s%#" PRIx64, equals, (uint64_t)attr->config);
     config_name_text(text, attr);
+    if (attr->type == PERF_TYPE_TRACEPOINT)
+        text_printf(text, " (%s)", event_name);
     decimal(&printer, "{ sample_period, sample_freq }", attr->sample_period);
     bit_set(&printer, "sample_type", attr->sample_type, sample_bits);
     bit_set(&printer, "read_format", attr->read_format, read_bits);

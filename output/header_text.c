@@ -81,7 +81,7 @@ static void described_event_text(void *self, size_t index, const struct describe
     for (size_t id = 0; id < word_count(event->ids); id++)
         text_printf(text, "%s %" PRIu64, id ? "," : ", id = {", word_at(event->ids, id));
     text_string(text, event->ids.size ? " }, " : ", ");
-    attr_text(text, &event->attr, " = ");
+    attr_text(text, &event->attr, event->name, " = ");
     text_char(text, '\n');
 }
 
@@ -151,7 +151,7 @@ static void compression_text(struct text *text, struct codec *section)
 {
     struct {
         int32_t version, type, level, ratio;
-    } fields;
+    } fields = {0};
 
     CODEC_FIELD(section, fields);
     text_printf(text, "# compressed : %s, level = %d, ratio = %d\n",

@@ -307,7 +307,9 @@ static bool is_preamble(void *self, const struct record *record)
 
 void recording_read_ahead(struct recording *recording)
 {
-    recording->sources.items[0].hold = true;
+    struct source *source = recording->sources.items;
+
+    source->hold = true;
     scan(recording, is_preamble, NULL);
-    recording->sources.items[0].hold = false;
+    source->hold = false;
 }

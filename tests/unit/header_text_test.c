@@ -96,7 +96,8 @@ static void each_feature_prints_as_in_perf(void **state)
         print_header(&text, &features, false, (struct header_style){.full = true});
         assert_holds(&text, cases[index].lines);
         /* A count of billions ends with its section. */
-        memset(bytes.items, 0xff, 4);
+        for (size_t at = 0; at < 4 && at < bytes.count; at++)
+            bytes.items[at] = 0xff;
         print_header(&text, &features, false, (struct header_style){.full = true});
         assert_in_range(text.size, 1, 4000);
         VECTOR_FREE(bytes);
@@ -133,7 +134,7 @@ static void attributes_print_by_name(void **state)
     struct text text = {0};
 
     (void)state;
-    attr_text(&text, &attr, ": ");
+    attr_text(&text, &attr, "name", ": ");
     text_char(&text, 0);
     assert_string_equal(
         text.data,
