@@ -1,0 +1,214 @@
+/* pttool buildid-list: the build-ids of the files that a recording names, or of one ELF file. */
+#include "cmd/perf_link.h"
+#include "cmd/source.h"
+#include "decoder/image/file.h"
+#include "decoder/image/machine.h"
+#include "decoder/image/mapping.h"
+#include "decoder/input/recording.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define HOST_PID (-1)
+
+struct list_request {
+    struct source_options source;
+    bool with_hits;
+};
+
+static const struct option_spec list_specs[] = {
+    {'H', "with-hits", NULL, "only the files that a recorded sample fell in",
+     SETS_FLAG(struct list_request, with_hits)},
+    {'k', "kernel", NULL, NULL, IS_REFUSED},
+    {'m', "kernel-maps", NULL, NULL, IS_REFUSED},
+    {'v', "verbose", NULL, NULL, IS_REFUSED},
+    {0},
+};
+
+/* clang-format off */
+#define LIST_GROUPS(request)                                                                       \
+    {{"Output", list_specs, request}, RECORDING_GROUPS(&(request)->source), {0}}
+/* clang-format on */
+
+/* One thing that the recording says about a file. */
+struct mention {
+    const char *path;
+    int32_t machine_pid;
+    struct build_id id;
+    bool hit;
+    size_t order;
+};
+
+struct listing {
+    VECTOR(struct mention) mentions;
+    struct table hit_files;
+    struct arena paths;
+};
+
+static void mention(struct listing *listing, struct mention added)
+{
+    added.path = arena_copy_string(&listing->paths, added.path);
+    added.order = listing->mentions.count;
+    VECTOR_PUSH(listing->mentions, added);
+}
+
+static void note_hit(struct listing *listing, struct machine *machine, const struct record *record)
+{
+    struct view view = thread_view(machine_thread(machine, record->sample.pid, record->sample.tid));
+    const struct mapping *mapping = NULL;
+
+    if (record->cpumode == PERF_RECORD_MISC_KERNEL)
+        mapping = address_space_find(&view.kernel, record->sample.ip);
+    else if (record->cpumode == PERF_RECORD_MISC_USER)
+        mapping = address_space_find(&view.user, record->sample.ip);
+    if (!mapping || table_get(&listing->hit_files, file_index(mapping->file), 0))
+        return;
+    table_put(&listing->hit_files, file_index(mapping->file), 0, mapping->file);
+    mention(listing, (struct mention){
+                         .path = file_path(mapping->file), .machine_pid = HOST_PID, .hit = true});
+}
+
+static bool find_hits(struct listing *listing, struct source *source, struct failure *failure)
+{
+    const struct record *record;
+    enum read_result result;
+
+    while ((result = recording_next(source->recording, &record, failure)) != READ_END) {
+        if (result == READ_FAILED)
+            return false;
+        if (result == READ_WOULD_BLOCK)
+            continue;
+        machine_apply(source->machine, record);
+        if (record->type == PERF_RECORD_SAMPLE)
+            note_hit(listing, source->machine, record);
+        else if (record->type == RECORD_AUXTRACE)
+            recording_discard(source->recording, record->auxtrace.data);
+        else if (record->type == PERF_RECORD_MMAP2 && record->mmap.build_id.size)
+            mention(listing, (struct mention){.path = record->mmap.path,
+                                              .machine_pid = HOST_PID,
+                                              .id = record->mmap.build_id});
+    }
+    return true;
+}
+
+static int compare_files(const struct mention *one, const struct mention *other)
+{
+    if (one->machine_pid != other->machine_pid)
+        return one->machine_pid < other->machine_pid ? -1 : 1;
+    return strcmp(one->path, other->path);
+}
+
+static int compare_mentions(const void *first, const void *second)
+{
+    const struct mention *one = first, *other = second;
+    int order = compare_files(one, other);
+
+    return order ? order : (one->order > other->order) - (one->order < other->order);
+}
+
+static void print_files(struct listing *listing, bool only_hits)
+{
+    struct mention file = {0};
+
+    if (listing->mentions.count)
+        qsort(listing->mentions.items, listing->mentions.count, sizeof(file), compare_mentions);
+    VECTOR_EACH (next, listing->mentions) {
+        char id[BUILD_ID_TEXT_SIZE];
+
+        file.hit |= next->hit;
+        if (next->id.size)
+            file.id = next->id;
+        if (next < &VECTOR_LAST(listing->mentions) && compare_files(next, next + 1) == 0)
+            continue;
+        if (file.hit || !only_hits)
+            printf("%-40s %s\n", build_id_text(&file.id, id), next->path);
+        file = (struct mention){0};
+    }
+}
+
+static bool list_recording(struct source *source, bool with_hits, struct failure *failure)
+{
+    const struct features *features = recording_features(source->recording);
+    struct listing listing = {0};
+    /* As in perf, a trace counts as hitting every file, and without a table only hits are listed.
+     */
+    bool only_hits = !features->sections[FEATURE_BUILD_ID].data ||
+                     (with_hits && !features->sections[FEATURE_AUXTRACE].data);
+    bool done = !only_hits || find_hits(&listing, source, failure);
+
+    VECTOR_EACH (entry, features->build_ids)
+        mention(&listing,
+                (struct mention){.path = entry->path, .machine_pid = entry->pid, .id = entry->id});
+    if (done)
+        print_files(&listing, only_hits);
+    VECTOR_FREE(listing.mentions);
+    table_free(&listing.hit_files);
+    arena_free(&listing.paths);
+    return done;
+}
+
+/* False if the path is not that of an ELF file with a build-id. */
+static bool list_elf_file(const char *path)
+{
+    struct stat status;
+    const void *id;
+    ssize_t size;
+    int descriptor;
+    Elf *elf;
+
+    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    elf_version(EV_CURRENT);
+    elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    size = elf_kind(elf) == ELF_K_ELF ? dwelf_elf_gnu_build_id(elf, &id) : 0;
+    for (ssize_t index = 0; index < size; index++)
+        printf("%02x%s", ((const uint8_t *)id)[index], index + 1 == size ? "\n" : "");
+    elf_end(elf);
+    close(descriptor);
+    return size > 0;
+}
+
+static int run_list(int argc, char **argv)
+{
+    struct list_request request = {.source.jobs = 1};
+    const struct option_group groups[] = LIST_GROUPS(&request);
+    struct command_line line = {.command = &buildid_list_command, .groups = groups};
+    struct source source = {0};
+    struct failure failure;
+    int status = STATUS_OK;
+
+    if (!options_parse(&line, argc, argv))
+        status = line.status;
+    else if (!list_elf_file(request.source.input) &&
+             !(source_open(&source, &request.source, &failure) &&
+               list_recording(&source, request.with_hits, &failure)))
+        status = report_failure(&failure);
+    source_close(&source);
+    source_options_free(&request.source);
+    return status;
+}
+
+bool buildid_list_can_run(int argc, char **argv)
+{
+    struct list_request request = {0};
+    const struct option_group groups[] = LIST_GROUPS(&request);
+    bool can = options_judge(&buildid_list_command, groups, argc, argv) != OPTIONS_LACKING;
+
+    source_options_free(&request.source);
+    return can;
+}
+
+const struct command buildid_list_command = {
+    "buildid-list",
+    "list the build-ids of the files that a recording ran",
+    "usage: pttool buildid-list [-i FILE] [-H]\n"
+    "\n"
+    "  pttool buildid-list -i trace.data    which builds the recording needs\n"
+    "  pttool buildid-list -i ./program     the build-id of an ELF file\n",
+    run_list,
+};

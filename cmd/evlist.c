@@ -1,0 +1,123 @@
+/* pttool evlist: the events of a recording. */
+#include "cmd/perf_link.h"
+#include "cmd/source.h"
+#include "decoder/input/recording.h"
+#include "output/event_text.h"
+
+#include <inttypes.h>
+
+struct evlist_options {
+    struct source_options source;
+    bool frequency, verbose, groups;
+};
+
+static const struct option_spec evlist_specs[] = {
+    {'F', "freq", NULL, "show each event's sampling frequency or period",
+     SETS_FLAG(struct evlist_options, frequency)},
+    {'v', "verbose", NULL, "show all of each event's attributes",
+     SETS_FLAG(struct evlist_options, verbose)},
+    {'g', "group", NULL, "show each group of events on one line",
+     SETS_FLAG(struct evlist_options, groups)},
+    {0, "trace-fields", NULL, NULL, IS_REFUSED},
+    {0},
+};
+
+/* clang-format off */
+#define EVLIST_GROUPS(options)                                                                     \
+    {{"Output", evlist_specs, options}, RECORDING_GROUPS(&(options)->source), {0}}
+/* clang-format on */
+
+static const struct event_group *group_led_by(const struct features *features, size_t index)
+{
+    VECTOR_EACH (group, features->groups)
+        if (group->first == index && group->count > 1)
+            return group;
+    return NULL;
+}
+
+static void event_line(struct text *text, const struct event *event,
+                       const struct evlist_options *options)
+{
+    text_string(text, event->name);
+    if (options->verbose) {
+        text_string(text, ": ");
+        attr_text(text, &event->attr, event->name, ": ");
+    } else if (options->frequency) {
+        text_printf(text, ": sample_%s=%" PRIu64, event->attr.freq ? "freq" : "period",
+                    (uint64_t)event->attr.sample_period);
+    }
+}
+
+static void list_events(const struct recording *recording, const struct evlist_options *options)
+{
+    const struct event_list *list = recording_events(recording);
+    bool has_tracepoint = false, has_group = false;
+    struct text text = {0};
+    size_t shown = 0;
+
+    for (size_t index = 0; index < list->events.count; index++) {
+        const struct event_group *group = group_led_by(recording_features(recording), index);
+
+        has_tracepoint |= list->events.items[index]->attr.type == PERF_TYPE_TRACEPOINT;
+        has_group |= group != NULL;
+        if (index < shown)
+            continue;
+        if (group && options->groups) {
+            group_text(&text, group, list);
+            shown = index + group->count;
+        } else {
+            event_line(&text, list->events.items[index], options);
+        }
+        printf("%.*s\n", (int)text.size, text.data);
+        text.size = 0;
+    }
+    text_free(&text);
+    if (has_tracepoint)
+        puts("# Tip: use 'perf evlist --trace-fields' to show fields for tracepoint events");
+    if (has_group && !options->groups)
+        puts("# Tip: use 'perf evlist -g' to show group information");
+}
+
+static int run_evlist(int argc, char **argv)
+{
+    struct evlist_options options = {0};
+    const struct option_group groups[] = EVLIST_GROUPS(&options);
+    struct command_line line = {.command = &evlist_command, .groups = groups};
+    struct source source = {0};
+    struct failure failure;
+    int status = STATUS_OK;
+
+    if (!options_parse(&line, argc, argv)) {
+        status = line.status;
+    } else if (options.groups && (options.verbose || options.frequency)) {
+        fail(&failure, "--group goes with neither --verbose nor --freq");
+        status = report_failure(&failure);
+    } else if (source_open_recording(&source, &options.source, &failure)) {
+        list_events(source.recording, &options);
+    } else {
+        status = report_failure(&failure);
+    }
+    source_close(&source);
+    source_options_free(&options.source);
+    return status;
+}
+
+bool evlist_can_run(int argc, char **argv)
+{
+    struct evlist_options options = {0};
+    const struct option_group groups[] = EVLIST_GROUPS(&options);
+    bool can = options_judge(&evlist_command, groups, argc, argv) != OPTIONS_LACKING;
+
+    source_options_free(&options.source);
+    return can;
+}
+
+const struct command evlist_command = {
+    "evlist",
+    "list the events of a recording",
+    "usage: pttool evlist [-i FILE] [-F | -v | -g]\n"
+    "\n"
+    "  pttool evlist -i trace.data       the names of the events\n"
+    "  pttool evlist -v -i trace.data    how each was set up\n",
+    run_evlist,
+};

@@ -1,0 +1,164 @@
+#include "cmd/perf_link.h"
+
+#include "cmd/script.h"
+#include "decoder/base/table.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Names the real perf, which is otherwise looked for in PATH. */
+#define REAL_PERF_VARIABLE "PTTOOL_PERF"
+/*
+ * A `perf` in PATH may be a script that leads back here. So each hand-over leaves a mark in this
+ * variable, made of the program and the arguments, and none is made twice.
+ */
+#define MARKS_VARIABLE "PTTOOL_PERF_TRIED"
+#define MARK_LENGTH 17
+#define HAND_OVER_LIMIT 16
+
+struct stand_in {
+    const struct command *command;
+    bool (*can_run)(int argc, char **argv);
+    bool reads_code; /* and so takes --buildid-dir */
+};
+
+static const struct stand_in stand_ins[] = {
+    {&script_command, script_can_run, true},
+    {&inject_command, inject_can_run, true},
+    {&evlist_command, evlist_can_run, false},
+    {&buildid_list_command, buildid_list_can_run, false},
+};
+
+bool invoked_as_perf(const char *program_path)
+{
+    const char *slash = program_path ? strrchr(program_path, '/') : NULL;
+
+    return program_path && strcmp(slash ? slash + 1 : program_path, "perf") == 0;
+}
+
+enum options_verdict options_judge(const struct command *command, const struct option_group *groups,
+                                   int argc, char **argv)
+{
+    char **copy =
+        memcpy(allocate((size_t)argc + 1, sizeof(*copy)), argv, (size_t)argc * sizeof(*copy));
+    struct command_line line = {.command = command, .groups = groups};
+    struct failure failure;
+    enum options_verdict verdict = options_try(&line, argc, copy, &failure);
+
+    free(copy);
+    return verdict;
+}
+
+/* Returns only if the path is no program, is pttool, or has had this command line already. */
+static void hand_over(char *path, char **argv, const char *marks)
+{
+    struct stat self, program;
+    char *name = argv[0], *more_marks, mark[MARK_LENGTH + 1];
+    uint64_t hash;
+
+    if (stat(path, &program) != 0 || !S_ISREG(program.st_mode) ||
+        (stat("/proc/self/exe", &self) == 0 && self.st_dev == program.st_dev &&
+         self.st_ino == program.st_ino))
+        return;
+    hash = hash_pair(program.st_dev, program.st_ino);
+    for (char **argument = argv + 1; *argument; argument++)
+        hash = hash_pair(hash, hash_bytes(*argument, strlen(*argument)));
+    snprintf(mark, sizeof(mark), "%016" PRIx64 ",", hash);
+    if (strstr(marks, mark) || strlen(marks) >= HAND_OVER_LIMIT * MARK_LENGTH)
+        return;
+    more_marks = format_string("%s%s", marks, mark);
+    setenv(MARKS_VARIABLE, more_marks, true);
+    free(more_marks);
+    argv[0] = path;
+    execv(path, argv);
+    argv[0] = name;
+}
+
+static char *copy_variable(const char *name)
+{
+    const char *value = getenv(name);
+
+    return copy_string(value ? value : "");
+}
+
+static int run_real_perf(char **argv, const char *command)
+{
+    char *marks = copy_variable(MARKS_VARIABLE), *named = copy_variable(REAL_PERF_VARIABLE);
+    char *search_path = copy_variable("PATH"), *rest = search_path;
+    struct failure failure;
+
+    if (*named) {
+        hand_over(named, argv, marks);
+        fail(&failure, "this 'perf %s' needs the real perf, which " REAL_PERF_VARIABLE "=%s is not",
+             command, named);
+    } else {
+        for (const char *folder; (folder = strsep(&rest, ":"));) {
+            char *path = format_string("%s/perf", *folder ? folder : ".");
+
+            hand_over(path, argv, marks);
+            free(path);
+        }
+        fail(&failure,
+             "this 'perf %s' needs the real perf, and PATH has none; install it "
+             "(linux-perf on Debian), or name it in " REAL_PERF_VARIABLE,
+             command);
+    }
+    free(search_path);
+    free(named);
+    free(marks);
+    return report_failure(&failure);
+}
+
+/* Passes the options before the command that pttool knows, and returns the index of what follows.
+ */
+static int skip_own_options(int argc, char **argv, const char **build_id_directory)
+{
+    static const char joined[] = "--buildid-dir=";
+    int index = 1;
+
+    for (; index < argc; index++) {
+        if (strcmp(argv[index], "--buildid-dir") == 0 && index + 1 < argc)
+            *build_id_directory = argv[++index];
+        else if (strncmp(argv[index], joined, strlen(joined)) == 0)
+            *build_id_directory = argv[index] + strlen(joined);
+        else if (strcmp(argv[index], "--no-pager") != 0)
+            break;
+    }
+    return index;
+}
+
+/* With a directory, argv[-1] must be there to overwrite. */
+static int run_stand_in(const struct stand_in *stand_in, int argc, char **argv,
+                        const char *build_id_directory)
+{
+    char *option;
+    int status;
+
+    if (!build_id_directory || !stand_in->reads_code)
+        return run_command(stand_in->command, argc, argv);
+    option = format_string("--buildid-dir=%s", build_id_directory);
+    argv[-1] = argv[0];
+    argv[0] = option;
+    status = run_command(stand_in->command, argc + 1, argv - 1);
+    free(option);
+    return status;
+}
+
+int perf_link_main(int argc, char **argv)
+{
+    const char *build_id_directory = NULL;
+    int first = skip_own_options(argc, argv, &build_id_directory), count = argc - first;
+    const char *word = count ? argv[first] : "help";
+
+    if (count == 1 && (strcmp(word, "--version") == 0 || strcmp(word, "-v") == 0 ||
+                       strcmp(word, "version") == 0)) {
+        puts("perf version 6.12 (pttool " PTTOOL_VERSION ")");
+        return fflush(stdout) == 0 ? STATUS_OK : STATUS_TROUBLE;
+    }
+    for (size_t index = 0; index < COUNT_OF(stand_ins); index++)
+        if (strcmp(word, stand_ins[index].command->name) == 0 &&
+            stand_ins[index].can_run(count, argv + first))
+            return run_stand_in(&stand_ins[index], count, argv + first, build_id_directory);
+    return run_real_perf(argv, word);
+}
