@@ -1,0 +1,296 @@
+/* Keeps each thread's count and clock, and hands each step that matters to its rule. */
+#include "synth/profile/call_stack.h"
+
+#include "synth/profile/transfer.h"
+#include "synth/session.h"
+
+enum {
+    LONGEST_INSTRUCTION = 15,
+    BRANCH_KINDS =
+        STEP_BRANCH | STEP_INSTRUCTION | STEP_EXACT_CYCLES | STEP_FROM_GUEST | STEP_TO_GUEST,
+    JUMP_FLAGS = BRANCH_TAKEN | BRANCH_CONDITIONAL | BRANCH_IN_TX | BRANCH_INTERRUPTS_OFF |
+                 BRANCH_INTERRUPTS_TOGGLED,
+};
+
+struct call_model *call_model_new(struct code_map code, const struct session *session,
+                                  struct call_observer observer)
+{
+    struct call_model *model = NEW(struct call_model);
+
+    model->code = code;
+    model->session = session;
+    model->observer = observer;
+    return model;
+}
+
+void call_model_free(struct call_model *model)
+{
+    if (!model)
+        return;
+    VECTOR_EACH (stack, model->stacks) {
+        VECTOR_FREE((*stack)->frames);
+        free(*stack);
+    }
+    VECTOR_EACH (parked, model->parked)
+        VECTOR_FREE(parked->frames);
+    VECTOR_FREE(model->stacks);
+    VECTOR_FREE(model->parked);
+    table_free(&model->stack_by_thread);
+    table_free(&model->traced_cpus);
+    free(model);
+}
+
+struct call_stack *call_model_stack(struct call_model *model, const struct sample_context *context)
+{
+    /* Each CPU has an idle thread of its own, and so has an unknown one. */
+    uint32_t cpu = context->tid > 0 ? 0 : (uint32_t)context->cpu;
+    uint64_t thread = (uint64_t)(uint32_t)context->machine_pid << 32 | (uint32_t)context->tid;
+    struct call_stack *stack = table_get(&model->stack_by_thread, thread, cpu);
+
+    if (!stack) {
+        stack = NEW(struct call_stack);
+        stack->index = (uint32_t)model->stacks.count;
+        VECTOR_PUSH(model->stacks, stack);
+        table_put(&model->stack_by_thread, thread, cpu, stack);
+    }
+    stack->context = context;
+    return stack;
+}
+
+/* A thread's time never steps back, though the trace's estimate of it can. */
+static inline void advance_time(const struct call_model *model, struct call_stack *stack,
+                                uint64_t ticks)
+{
+    if (ticks <= stack->ticks)
+        return;
+
+    uint64_t time = model->session ? session_nanoseconds(model->session, ticks) : ticks;
+
+    stack->ticks = ticks;
+    if (time > stack->now.nanoseconds)
+        stack->now.nanoseconds = time;
+}
+
+static inline void count_step(struct call_stack *stack, const struct step *step)
+{
+    stack->now.instructions += step->instructions;
+    stack->now.cycles += step->cycles;
+}
+
+static void open_gap(struct call_model *model, struct call_stack *stack, enum trace_fault fault)
+{
+    pop_frames(model, stack, 0, LEAVE_CUT);
+    if (!stack->in_gap) {
+        stack->in_gap = true;
+        stack->gap_fault = fault;
+        stack->gap_start = stack->now.nanoseconds;
+    }
+}
+
+static void close_gap(struct call_model *model, struct call_stack *stack)
+{
+    uint64_t now = stack->now.nanoseconds;
+    /* A fault before the thread's first step has no known start. */
+    struct trace_gap gap = {stack->gap_start ? stack->gap_start : now, now, stack->gap_fault};
+
+    if (stack->in_gap && model->observer.gap)
+        model->observer.gap(model->observer.self, stack, &gap);
+    stack->in_gap = false;
+}
+
+/* A thread loses nothing by moving to a CPU whose trace has only now begun. */
+static void follow_new_trace(struct call_model *model, struct call_stack *stack)
+{
+    int32_t cpu = stack->context->cpu;
+
+    if (cpu >= 0 && !table_get(&model->traced_cpus, (uint64_t)cpu, 0))
+        table_put(&model->traced_cpus, (uint64_t)cpu, 0, model);
+    else if (stack->frames.count)
+        open_gap(model, stack, FAULT_NONE);
+}
+
+static bool is_paused(const struct call_stack *stack)
+{
+    return stack->frames.count && top_frame(stack)->kind == FRAME_UNTRACED;
+}
+
+/* The trace has control again, at `address`. */
+static void resume_trace(struct call_model *model, struct call_stack *stack, uint64_t address,
+                         uint64_t ticks)
+{
+    if (stack->frames.count && !is_paused(stack))
+        open_gap(model, stack, FAULT_NONE);
+    advance_time(model, stack, ticks);
+    if (stack->frames.count) {
+        uint64_t expected = top_frame(stack)->return_address;
+
+        pop_frames(model, stack, stack->frames.count - 1, LEAVE_RETURNED);
+        follow_resumption(model, stack, address, expected);
+    } else {
+        close_gap(model, stack);
+        begin_stretch(model, stack, find_region(model, stack, address));
+    }
+}
+
+static inline uint64_t address_after(const struct step *step)
+{
+    if (step->flags & BRANCH_ASYNC)
+        return step->from;
+    return step->instruction ? step->from + step->instruction->length : 0;
+}
+
+/* Leaves what the thread is done with as it returns out of the trace. */
+static uint64_t return_out_of_trace(struct call_model *model, struct call_stack *stack)
+{
+    uint64_t return_address = top_frame(stack)->return_address;
+
+    pop_frames(model, stack, tail_chain_base(stack), LEAVE_RETURNED);
+    return return_address;
+}
+
+static void pause_trace(struct call_model *model, struct call_stack *stack, const struct step *step)
+{
+    enum untraced_cause cause = UNTRACED_OTHER;
+    uint64_t expected = 0;
+
+    if (step->flags & BRANCH_RETURN) {
+        expected = return_out_of_trace(model, stack);
+    } else if (step->flags & (BRANCH_CALL | BRANCH_ASYNC)) {
+        expected = address_after(step);
+        if (step->flags & BRANCH_SYSCALL)
+            cause = UNTRACED_SYSTEM_CALL;
+        else if (step->flags & (BRANCH_ASYNC | BRANCH_INTERRUPT))
+            cause = UNTRACED_INTERRUPT;
+    }
+    if (stack->frames.count) {
+        struct code_region nowhere = {.function = &model->code.untraced[cause]};
+
+        push_frame(model, stack, &nowhere, FRAME_UNTRACED, expected, ENTER_CALLED);
+    }
+}
+
+/* Near and far indirect jumps share one opcode, which follows any prefixes. */
+static bool is_indirect_jump(const struct step *step)
+{
+    if (step->flags & BRANCH_CONDITIONAL)
+        return false;
+    for (size_t index = 0; step->instruction && index < step->instruction->length; index++) {
+        uint8_t byte = step->instruction->bytes[index];
+
+        if (byte == 0xff || byte == 0xe9 || byte == 0xeb || byte == 0xa1)
+            return byte == 0xff;
+    }
+    return true;
+}
+
+static inline void follow_branch(struct call_model *model, struct call_stack *stack,
+                                 const struct step *step)
+{
+    unsigned flags = step->flags & ~(unsigned)JUMP_FLAGS;
+
+    if (!step->to || flags & (BRANCH_TRACE_END | BRANCH_VMENTRY))
+        pause_trace(model, stack, step);
+    else if (flags == BRANCH_CALL)
+        follow_call(model, stack, step->to, address_after(step));
+    else if (flags == BRANCH_RETURN)
+        follow_return(model, stack, step->to);
+    else if (!flags)
+        follow_jump(model, stack, step->to, is_indirect_jump(step));
+    else if (flags & (BRANCH_TX_ABORT | BRANCH_VMEXIT))
+        follow_landing(model, stack, step->to);
+    else if (flags & BRANCH_RETURN)
+        follow_interrupt_return(model, stack, step->to);
+    else
+        follow_interrupt(model, stack, step->to, address_after(step));
+}
+
+/* Brings the stack to the step's own instruction, where no branch has said that control went. */
+static void catch_up(struct call_model *model, struct call_stack *stack, const struct step *step)
+{
+    if (!stack->frames.count || is_paused(stack)) {
+        resume_trace(model, stack, step->from, step->ticks);
+        return;
+    }
+    /* The address of an error need not be one that ran. */
+    if (step->kinds & STEP_ERROR || !step->from)
+        return;
+
+    const struct code_region *region = &top_frame(stack)->region;
+    uint64_t beyond = step->from - (region->start + region->size);
+
+    if (beyond <= (uint64_t)LONGEST_INSTRUCTION * step->instructions)
+        follow_jump(model, stack, find_region(model, stack, step->from)->start, false);
+    else
+        follow_landing(model, stack, step->from);
+}
+
+static void follow_step(struct call_model *model, struct call_stack *stack, const struct step *step)
+{
+    bool branches = step->kinds & STEP_BRANCH;
+    bool begins = branches && (step->flags & BRANCH_TRACE_BEGIN || !step->from);
+    bool ran = step->instructions || (branches && !begins);
+
+    if (step->kinds & STEP_NEW_TRACE)
+        follow_new_trace(model, stack);
+    if (ran && !(stack->frames.count && region_holds(&top_frame(stack)->region, step->from)))
+        catch_up(model, stack, step);
+    if (begins && step->to)
+        resume_trace(model, stack, step->to, step->ticks);
+    count_step(stack, step);
+    if (step->kinds & STEP_ERROR)
+        open_gap(model, stack, step->detail->fault);
+    advance_time(model, stack, step->ticks);
+    if (step->kinds & ~(unsigned)BRANCH_KINDS && model->observer.event)
+        model->observer.event(model->observer.self, stack, step);
+    if (branches && !begins && stack->frames.count)
+        follow_branch(model, stack, step);
+}
+
+/* Counts the jumps that stay inside the current function, and returns the first other step. */
+static inline const struct step *pass_inner_jumps(const struct call_model *model,
+                                                  struct call_stack *stack, const struct step *step,
+                                                  const struct step *end)
+{
+    const struct step *first = step;
+    const struct code_region region = top_frame(stack)->region;
+    uint64_t instructions = 0, cycles = 0;
+
+    for (; step < end && region_holds(&region, step->to) &&
+           !((step->kinds & ~(unsigned)BRANCH_KINDS) | (step->flags & ~(unsigned)JUMP_FLAGS));
+         step++) {
+        instructions += step->instructions;
+        cycles += step->cycles;
+    }
+    stack->now.instructions += instructions;
+    stack->now.cycles += cycles;
+    /* The next call or return brings the clock up to date, but a gap must start from here. */
+    if (step > first && (step == end || !step->instructions || step->detail))
+        advance_time(model, stack, step[-1].ticks);
+    return step;
+}
+
+void call_model_follow(struct call_model *model, struct call_stack *stack, const struct step *steps,
+                       size_t count)
+{
+    const struct step *end = steps + count;
+
+    for (const struct step *step = steps; step < end; step++) {
+        if (stack->frames.count)
+            step = pass_inner_jumps(model, stack, step, end);
+        if (step == end)
+            break;
+        follow_step(model, stack, step);
+    }
+}
+
+void call_model_skip(struct call_model *model, struct call_stack *stack)
+{
+    pop_frames(model, stack, 0, LEAVE_CUT);
+    close_gap(model, stack);
+}
+
+void call_model_finish(struct call_model *model)
+{
+    VECTOR_EACH (stack, model->stacks)
+        call_model_skip(model, *stack);
+}

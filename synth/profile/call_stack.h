@@ -1,0 +1,130 @@
+/*
+ * The call stack of each thread, rebuilt from the decoder's steps, for every analysis. The trace
+ * holds no stack pointer, so the model goes by where control lands; Documentation/call-stacks.md
+ * has the rules. Every instruction runs under exactly one frame, and every frame that is entered
+ * is left, so what an observer adds up equals what ran.
+ */
+#pragma once
+
+#include "decoder/base/vector.h"
+#include "synth/profile/function.h"
+#include "synth/sample.h"
+
+struct session;
+
+/* A deeper stack is cut as if by a gap, and its callers are found again as they are returned to. */
+enum {
+    CALL_STACK_DEPTH_LIMIT = 1 << 16
+};
+
+struct cost {
+    uint64_t instructions, cycles, nanoseconds;
+};
+
+static inline struct cost cost_plus(struct cost left, struct cost right)
+{
+    return (struct cost){left.instructions + right.instructions, left.cycles + right.cycles,
+                         left.nanoseconds + right.nanoseconds};
+}
+
+static inline struct cost cost_minus(struct cost left, struct cost right)
+{
+    return (struct cost){left.instructions - right.instructions, left.cycles - right.cycles,
+                         left.nanoseconds - right.nanoseconds};
+}
+
+enum frame_kind {
+    FRAME_CALL,
+    FRAME_TAIL_CALL, /* returns together with the frame below */
+    FRAME_INTERRUPT, /* a signal handler, an interrupt, a system call, or a call from outside */
+    FRAME_UNTRACED,  /* on top while the thread is outside the trace; holds no instructions */
+};
+
+struct frame {
+    const struct function *function;
+    struct code_region region; /* the part of the function where control last was */
+    uint64_t return_address;   /* 0 if unknown */
+    struct cost entered;       /* the stack's `now` when the frame came on */
+    uint64_t called_at;        /* nanoseconds; stays the same when the frame is resumed */
+    void *data;                /* the observer's, from enter to leave */
+    uint8_t kind;              /* enum frame_kind */
+    bool called;               /* the trace holds the start of this call */
+
+    /* The rest is the model's own. */
+    bool forwards;          /* gives way to the function that it jumps to */
+    bool resolving;         /* a stub on its way to the dynamic linker, which forwards in turn */
+    bool looping;           /* reached by tail calls that go round */
+    bool finished;          /* a signal handler that has returned to the kernel's trampoline */
+    uint16_t local_calls;   /* unreturned calls to places inside the function itself */
+    uint64_t local_return;  /* of the first of them */
+    uint64_t setjmp_return; /* where this frame last called setjmp */
+};
+
+/* One thread's. It lives as long as the model. */
+struct call_stack {
+    const struct sample_context *context; /* of the latest steps */
+    VECTOR(struct frame) frames;          /* outermost first; empty in a gap */
+    struct cost now;                      /* instructions and cycles so far, and the time */
+    /* A stretch is trace on one stack without a gap. Its number is unique among all threads. */
+    uint64_t stretch;
+    struct cost stretch_start;
+    uint32_t index; /* counts up from 0, in the order that threads first ran */
+    void *data;     /* the observer's */
+
+    /* The rest is the model's own. */
+    uint64_t ticks;
+    uint64_t gap_start;
+    enum trace_fault gap_fault;
+    bool in_gap;
+};
+
+enum enter_reason {
+    ENTER_CALLED,
+    ENTER_JOINED, /* control is in the middle of the function, or its stack is resumed */
+    /*
+     * The outermost frame has just returned, to this one. So it has been under the whole stretch,
+     * and its `entered` is the stretch's start.
+     */
+    ENTER_DISCOVERED,
+};
+
+enum leave_reason {
+    LEAVE_RETURNED,
+    LEAVE_UNWOUND,   /* by longjmp, an exception or exec */
+    LEAVE_SUSPENDED, /* the thread moves to another stack; the frame may be entered again */
+    LEAVE_CUT,       /* by a gap or the end of the trace */
+};
+
+/* Trace that is missing. FAULT_NONE stands for the time between two snapshots. */
+struct trace_gap {
+    uint64_t start, end; /* nanoseconds */
+    enum trace_fault fault;
+};
+
+/* Any function may be NULL. For enter and leave, `frame` is the last of the stack's frames. */
+struct call_observer {
+    void *self;
+    void (*enter)(void *self, struct call_stack *stack, struct frame *frame, enum enter_reason why);
+    void (*leave)(void *self, struct call_stack *stack, struct frame *frame, enum leave_reason why);
+    /* A step that is more than a branch: an error, PTWRITE, a power event. `now` includes it. */
+    void (*event)(void *self, struct call_stack *stack, const struct step *step);
+    /* Told when the gap is over. */
+    void (*gap)(void *self, struct call_stack *stack, const struct trace_gap *gap);
+};
+
+struct call_model;
+
+/* The session turns ticks into time. Without one, a tick is a nanosecond. */
+struct call_model *call_model_new(struct code_map code, const struct session *session,
+                                  struct call_observer observer);
+void call_model_free(struct call_model *model);
+
+/* The stack of the context's thread. */
+struct call_stack *call_model_stack(struct call_model *model, const struct sample_context *context);
+/* Takes a thread's steps in order, in runs of any length. */
+void call_model_follow(struct call_model *model, struct call_stack *stack, const struct step *steps,
+                       size_t count);
+/* Empties the stack, for when some of the thread's steps are left out on purpose. */
+void call_model_skip(struct call_model *model, struct call_stack *stack);
+/* Leaves every frame of every thread. */
+void call_model_finish(struct call_model *model);

@@ -1,0 +1,118 @@
+/* Inside the call-stack model: its state, and the moves that its rules are made of. */
+#pragma once
+
+#include "decoder/base/table.h"
+#include "synth/profile/call_stack.h"
+
+enum {
+    REGION_CACHE_BITS = 15
+};
+
+struct cached_region {
+    uint64_t address;
+    uint32_t lineage;
+    struct code_region region;
+};
+
+/* The frames of a coroutine that is not running. Any thread of its process may resume it. */
+struct parked_stack {
+    int32_t pid;
+    VECTOR(struct frame) frames;
+};
+
+struct call_model {
+    struct code_map code;
+    const struct session *session;
+    struct call_observer observer;
+    struct table stack_by_thread;
+    struct table traced_cpus;
+    VECTOR(struct call_stack *) stacks;
+    VECTOR(struct parked_stack) parked; /* oldest first */
+    size_t parked_frames;
+    uint64_t stretches;
+    struct cached_region regions[1 << REGION_CACHE_BITS];
+};
+
+static inline struct frame *top_frame(const struct call_stack *stack)
+{
+    return &VECTOR_LAST(stack->frames);
+}
+
+/* Valid until the next lookup. */
+static inline const struct code_region *
+find_region(struct call_model *model, const struct call_stack *stack, uint64_t address)
+{
+    const struct view *view = &stack->context->view;
+    uint32_t lineage = address >> 63 ? view->kernel.lineage : view->user.lineage;
+    struct cached_region *cached =
+        &model->regions[(address + lineage) * 0x9e3779b97f4a7c15 >> (64 - REGION_CACHE_BITS)];
+
+    if (cached->address != address || cached->lineage != lineage || !lineage) {
+        bool lasts = model->code.find(model->code.self, view, address, &cached->region);
+
+        cached->address = address;
+        cached->lineage = lasts ? lineage : 0;
+    }
+    return &cached->region;
+}
+
+/* Whether the region is part of the frame's function. */
+static inline bool frame_owns(const struct frame *frame, const struct code_region *region)
+{
+    if (region->shapeless)
+        return frame->region.start == region->start;
+    return region->function == (region->cold ? frame->function->namesake : frame->function);
+}
+
+/* The index of the frame that the top one was reached from by tail calls, or of the top one. */
+static inline size_t tail_chain_base(const struct call_stack *stack)
+{
+    size_t index = stack->frames.count - 1;
+
+    while (stack->frames.items[index].kind == FRAME_TAIL_CALL)
+        index--;
+    return index;
+}
+
+static inline struct frame *push_frame(struct call_model *model, struct call_stack *stack,
+                                       const struct code_region *region, enum frame_kind kind,
+                                       uint64_t return_address, enum enter_reason why)
+{
+    VECTOR_RESERVE(stack->frames, 1);
+
+    struct frame *frame = &stack->frames.items[stack->frames.count++];
+
+    frame->function = region->function;
+    frame->region = *region;
+    frame->return_address = return_address;
+    frame->entered = why == ENTER_DISCOVERED ? stack->stretch_start : stack->now;
+    frame->called_at = stack->now.nanoseconds;
+    frame->data = NULL;
+    frame->kind = (uint8_t)kind;
+    frame->called = why == ENTER_CALLED;
+    frame->forwards = region->function->role == ROLE_STUB;
+    frame->resolving = frame->looping = frame->finished = false;
+    frame->local_calls = 0;
+    frame->setjmp_return = 0;
+    if (model->observer.enter)
+        model->observer.enter(model->observer.self, stack, frame, why);
+    return frame;
+}
+
+/* Leaves frames until `count` remain. */
+static inline void pop_frames(struct call_model *model, struct call_stack *stack, size_t count,
+                              enum leave_reason why)
+{
+    for (; stack->frames.count > count; stack->frames.count--)
+        if (model->observer.leave)
+            model->observer.leave(model->observer.self, stack, top_frame(stack), why);
+}
+
+/* Starts a stretch on an empty stack, with one frame whose caller is unknown. */
+void begin_stretch(struct call_model *model, struct call_stack *stack,
+                   const struct code_region *region);
+
+/* Sets the thread's frames aside, which empties its stack. */
+void park_stack(struct call_model *model, struct call_stack *stack);
+/* If a parked stack is waiting to go on at `address`, swaps it for the thread's own. */
+bool resume_parked_stack(struct call_model *model, struct call_stack *stack, uint64_t address);

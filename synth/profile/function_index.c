@@ -1,0 +1,319 @@
+#include "synth/profile/function_index.h"
+
+#include "decoder/base/arena.h"
+#include "decoder/base/table.h"
+#include "decoder/image/symbol.h"
+#include "synth/profile/unwind_table.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <libiberty/demangle.h>
+#include <linux/perf_event.h>
+
+struct function_index {
+    struct arena arena;
+    struct table by_place;      /* (file, offset) */
+    struct table by_name;       /* (file, hash of the raw name): the first namesake */
+    struct table unwind_tables; /* (file, 0) */
+    struct function untraced[UNTRACED_CAUSES], unknown;
+    uint32_t count;
+};
+
+static const struct {
+    const char *pattern;
+    enum function_role role;
+} known_roles[] = {
+    {".plt", ROLE_STUB},
+    {"*setjmp", ROLE_SETJMP},
+    {"*longjmp*", ROLE_UNWINDER},
+    {"_Unwind_*", ROLE_UNWINDER},
+    {"__libunwind_*jumpto", ROLE_UNWINDER},
+    {"*swapcontext", ROLE_SWITCHER},
+    {"*setcontext", ROLE_SWITCHER},
+    {"*jump_fcontext", ROLE_SWITCHER},
+    {"gogo", ROLE_SWITCHER},
+    {"runtime.gogo*", ROLE_SWITCHER},
+};
+
+static void init_function(struct function_index *index, struct function *function, const char *name,
+                          struct image_file *file)
+{
+    *function = (struct function){
+        .name = name,
+        .signature = name,
+        .file = file ? file_path(file) : "",
+        .file_name = file ? file_short_name(file) : "",
+        .namesake = function,
+        .index = index->count++,
+    };
+}
+
+struct function_index *function_index_new(void)
+{
+    static const char *const untraced_names[UNTRACED_CAUSES] = {
+        [UNTRACED_SYSTEM_CALL] = "[system call]",
+        [UNTRACED_INTERRUPT] = "[interrupted]",
+        [UNTRACED_OTHER] = "[untraced]",
+    };
+    struct function_index *index = NEW(struct function_index);
+
+    for (size_t cause = 0; cause < UNTRACED_CAUSES; cause++) {
+        init_function(index, &index->untraced[cause], untraced_names[cause], NULL);
+        index->untraced[cause].role = ROLE_UNTRACED;
+    }
+    init_function(index, &index->unknown, "[unknown]", NULL);
+    return index;
+}
+
+void function_index_free(struct function_index *index)
+{
+    if (!index)
+        return;
+    TABLE_EACH (entry, &index->unwind_tables)
+        unwind_table_free(entry->value);
+    table_free(&index->unwind_tables);
+    table_free(&index->by_place);
+    table_free(&index->by_name);
+    arena_free(&index->arena);
+    free(index);
+}
+
+static const struct unwind_table *unwind_table_of(struct function_index *index,
+                                                  struct image_file *file)
+{
+    struct unwind_table *table = table_get(&index->unwind_tables, (uintptr_t)file, 0);
+
+    if (!table) {
+        table = ARENA_NEW(&index->arena, struct unwind_table);
+        if (file_kind(file) == FILE_PROGRAM || file_kind(file) == FILE_VDSO)
+            unwind_table_read(table, file_code_bytes(file));
+        table_put(&index->unwind_tables, (uintptr_t)file, 0, table);
+    }
+    return table;
+}
+
+static const char *keep_string(struct function_index *index, char *string)
+{
+    const char *kept = arena_copy_string(&index->arena, string);
+
+    free(string);
+    return kept;
+}
+
+static const char *name_without_parameters(struct function_index *index,
+                                           const struct symbol *symbol)
+{
+    const char *printed = symbol_name(symbol), *name = printed;
+    bool demangled = strncmp(printed, symbol->raw_name, strlen(symbol->raw_name)) != 0;
+    char *bare = demangled ? cplus_demangle(symbol->raw_name, DMGL_AUTO) : NULL;
+
+    if (bare)
+        name = keep_string(index, format_string("%s%s", bare, symbol->is_plt ? "@plt" : ""));
+    free(bare);
+    return name;
+}
+
+static enum function_role role_of(const struct symbol *symbol)
+{
+    if (symbol->is_plt)
+        return ROLE_STUB;
+    for (size_t known = 0; known < COUNT_OF(known_roles); known++)
+        if (fnmatch(known_roles[known].pattern, symbol->raw_name, 0) == 0)
+            return known_roles[known].role;
+    return ROLE_PLAIN;
+}
+
+static struct function *add_function(struct function_index *index, struct image_file *file,
+                                     uint64_t offset, const char *name)
+{
+    struct function *function = ARENA_NEW(&index->arena, struct function);
+
+    init_function(index, function, name, file);
+    table_put(&index->by_place, (uintptr_t)file, offset, function);
+    return function;
+}
+
+static struct function *named_function(struct function_index *index, const struct symbol *symbol)
+{
+    uintptr_t file = (uintptr_t)symbol->file;
+    struct function *function = table_get(&index->by_place, file, symbol->start);
+
+    if (function)
+        return function;
+    function =
+        add_function(index, symbol->file, symbol->start, name_without_parameters(index, symbol));
+    function->signature = symbol_name(symbol);
+    function->has_symbol = true;
+    function->role = role_of(symbol);
+    if (function->role == ROLE_STUB)
+        return function;
+
+    uint64_t hash = hash_bytes(symbol->raw_name, strlen(symbol->raw_name));
+    const struct function *first = table_get(&index->by_name, file, hash);
+
+    if (first)
+        function->namesake = first;
+    else
+        table_put(&index->by_name, file, hash, function);
+    return function;
+}
+
+static struct function *nameless_function(struct function_index *index,
+                                          const struct mapping *mapping, uint64_t start)
+{
+    uint64_t offset = mapping_offset(mapping, start);
+    struct function *function = table_get(&index->by_place, (uintptr_t)mapping->file, offset);
+
+    if (function)
+        return function;
+
+    char *name = format_string("%s+0x%" PRIx64, file_short_name(mapping->file),
+                               mapping_elf_address(mapping, start));
+
+    return add_function(index, mapping->file, offset, keep_string(index, name));
+}
+
+/* The function that "NAME.cold" or "NAME.cold.1" was split from, or NULL. */
+static const struct function *owner_of_cold_part(struct function_index *index,
+                                                 const struct symbol *part)
+{
+    const char *suffix = strstr(part->raw_name, ".cold");
+
+    if (!suffix || (suffix[strlen(".cold")] && suffix[strlen(".cold")] != '.'))
+        return NULL;
+
+    size_t length = (size_t)(suffix - part->raw_name), count;
+    const struct function *owner =
+        table_get(&index->by_name, (uintptr_t)part->file, hash_bytes(part->raw_name, length));
+
+    if (owner)
+        return owner;
+
+    const struct symbol *symbols = file_symbols(part->file, &count);
+
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++)
+        if (!symbol->is_plt && strncmp(symbol->raw_name, part->raw_name, length) == 0 &&
+            !symbol->raw_name[length])
+            return named_function(index, symbol)->namesake;
+    return NULL;
+}
+
+/* Narrows the region to what lies at most `below` under and less than `above` over the address. */
+static void clip(struct code_region *region, uint64_t address, uint64_t below, uint64_t above)
+{
+    uint64_t under = address - region->start, over = region->size - under;
+
+    under = below < under ? below : under;
+    over = above < over ? above : over;
+    region->start = address - under;
+    region->size = under + over;
+}
+
+/* Where the symbol before `offset` ends, or 0. */
+static uint64_t end_of_symbol_before(struct image_file *file, uint64_t offset)
+{
+    size_t count;
+    const struct symbol *symbols = file_symbols(file, &count);
+    const struct symbol *next = file_symbol_after(file, offset);
+    size_t before = next ? (size_t)(next - symbols) : count;
+
+    return before > 0 && symbols[before - 1].end <= offset ? symbols[before - 1].end : 0;
+}
+
+/* A symbol without a size reaches to the next one, over any nameless functions between them. */
+static const struct symbol *trusted_symbol(const struct unwind_table *table,
+                                           const struct mapping *mapping, uint64_t address,
+                                           struct code_region *region)
+{
+    const struct symbol *symbol = mapping_symbol(mapping, address);
+    uint64_t place = mapping_elf_address(mapping, address);
+    struct unwind_entry entry;
+
+    if (!symbol || symbol->is_plt)
+        return symbol;
+    if (unwind_table_find(table, place - (mapping_offset(mapping, address) - symbol->start),
+                          &entry))
+        return symbol;
+    if (place >= entry.end)
+        return NULL;
+    clip(region, address, UINT64_MAX, entry.end - place);
+    return symbol;
+}
+
+static struct function *find_nameless(struct function_index *index, const struct mapping *mapping,
+                                      uint64_t address, struct code_region *region)
+{
+    const struct unwind_table *table = unwind_table_of(index, mapping->file);
+    uint64_t place = mapping_elf_address(mapping, address);
+    uint64_t offset = mapping_offset(mapping, address);
+    struct unwind_entry entry;
+
+    region->shapeless = !unwind_table_find(table, place, &entry);
+    clip(region, address, place - entry.start, entry.end - place);
+    clip(region, address, offset - end_of_symbol_before(mapping->file, offset), UINT64_MAX);
+    region->at_entry = region->shapeless ? place == table->program_entry : address == region->start;
+    return nameless_function(index, mapping, region->shapeless ? address : region->start);
+}
+
+static const struct mapping *mapping_at(const struct view *view, uint64_t address)
+{
+    const struct mapping *mapping = view_find(view, PERF_RECORD_MISC_USER, address);
+
+    return mapping ? mapping : view_find(view, PERF_RECORD_MISC_KERNEL, address);
+}
+
+static bool find(void *self, const struct view *view, uint64_t address, struct code_region *region)
+{
+    struct function_index *index = self;
+    const struct mapping *mapping = mapping_at(view, address);
+
+    if (!mapping) {
+        *region = (struct code_region){address, address != 0, &index->unknown, .shapeless = true};
+        return false;
+    }
+    *region = (struct code_region){.start = mapping->start, .size = mapping->end - mapping->start};
+
+    const struct unwind_table *table = unwind_table_of(index, mapping->file);
+    const struct symbol *symbol = trusted_symbol(table, mapping, address, region);
+    uint64_t offset = mapping_offset(mapping, address);
+    const struct symbol *next = file_symbol_after(mapping->file, offset);
+
+    if (next)
+        clip(region, address, UINT64_MAX, next->start - offset);
+    if (symbol) {
+        clip(region, address, offset - symbol->start,
+             symbol->end > offset ? symbol->end - offset : 1);
+        region->function = owner_of_cold_part(index, symbol);
+        region->cold = region->function != NULL;
+        if (region->cold)
+            return true;
+        region->at_entry = offset == symbol->start;
+    }
+
+    struct function *function =
+        symbol ? named_function(index, symbol) : find_nameless(index, mapping, address, region);
+
+    if (region->at_entry && mapping_elf_address(mapping, address) == table->program_entry)
+        function->role = ROLE_START;
+    region->function = function;
+    return true;
+}
+
+static uint64_t landing_pad(void *self, const struct view *view, uint64_t return_address)
+{
+    uint64_t call = return_address - 1;
+    const struct mapping *mapping = mapping_at(view, call);
+
+    if (!mapping)
+        return 0;
+
+    uint64_t place = mapping_elf_address(mapping, call);
+    uint64_t pad = unwind_table_landing_pad(unwind_table_of(self, mapping->file), place);
+
+    return pad ? pad + (call - place) : 0;
+}
+
+struct code_map function_index_code_map(struct function_index *index)
+{
+    return (struct code_map){index, find, landing_pad, index->untraced};
+}

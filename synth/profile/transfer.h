@@ -1,0 +1,24 @@
+/*
+ * Inside the call-stack model: what each way of moving control does to a stack. The stack has a
+ * frame before and after each.
+ */
+#pragma once
+
+#include "synth/profile/frames.h"
+
+void follow_call(struct call_model *model, struct call_stack *stack, uint64_t target,
+                 uint64_t return_address);
+void follow_return(struct call_model *model, struct call_stack *stack, uint64_t target);
+void follow_jump(struct call_model *model, struct call_stack *stack, uint64_t target,
+                 bool indirect);
+
+/* Into and out of an interrupt or a system call that is traced. */
+void follow_interrupt(struct call_model *model, struct call_stack *stack, uint64_t target,
+                      uint64_t resume_address);
+void follow_interrupt_return(struct call_model *model, struct call_stack *stack, uint64_t target);
+
+/* Control comes back from the kernel or from untraced code. `expected` is 0 if unknown. */
+void follow_resumption(struct call_model *model, struct call_stack *stack, uint64_t target,
+                       uint64_t expected);
+/* Control turns up at `target`, and not by any branch that says how. */
+void follow_landing(struct call_model *model, struct call_stack *stack, uint64_t target);
