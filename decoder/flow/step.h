@@ -40,7 +40,7 @@ enum step_kind {
     STEP_EVENT = 1 << 11, /* CFE, with its EVD packets */
     STEP_INTERRUPT_FLAG = 1 << 12,
     STEP_ERROR = 1 << 13,
-    STEP_NEW_TRACE = 1 << 14,    /* the first step, or the first after a gap between buffers */
+    STEP_NEW_TRACE = 1 << 14,    /* at the start or after a gap, up to the first branch */
     STEP_EXACT_CYCLES = 1 << 15, /* the cycle count belongs to this very instruction */
     STEP_FROM_GUEST = 1 << 16,
     STEP_TO_GUEST = 1 << 17,
@@ -100,7 +100,7 @@ struct step_detail {
     uint64_t ptwrite;
     uint64_t mwait, power_entry, power_exit; /* the packets' payloads */
     uint64_t psb_offset;                     /* in the queue's trace */
-    uint64_t trace_number;                   /* of STEP_NEW_TRACE: unique in the recording */
+    uint64_t trace_number;                   /* of STEP_NEW_TRACE; 0 if --time made the gap */
     const struct pebs_record *pebs;
     const struct event_data *event_data;
     size_t event_data_count;

@@ -1,0 +1,105 @@
+/*
+ * The block cache: straight runs of code, each decoded once and linked to its successors. All
+ * threads share one cache. Addresses in a block count from the start of its span, so processes that
+ * load a file at different addresses share its blocks too.
+ */
+#pragma once
+
+#include "decoder/flow/code.h"
+#include "decoder/flow/step.h"
+
+#include <stdatomic.h>
+
+/* How a block ends. */
+enum block_end {
+    BLOCK_CONDITIONAL,
+    BLOCK_JUMP,
+    BLOCK_CALL,
+    BLOCK_RETURN,
+    BLOCK_INDIRECT_CALL,
+    BLOCK_INDIRECT,
+    BLOCK_OPEN, /* with no branch: it grew too long, or what follows is not known to be code */
+};
+
+enum block_edge {
+    EDGE_ONWARD, /* to the next instruction, which is also where a call returns to */
+    EDGE_TAKEN,
+};
+
+struct block {
+    /* Set lazily, and only within a span. Read with block_next(). */
+    _Atomic(struct block *) next[2];
+    uint64_t start, last; /* of the first and last instructions */
+    const struct instruction_bytes *last_instruction;
+    const struct instruction_bytes **instructions;
+    int32_t displacement; /* of a direct branch */
+    uint32_t span;        /* a number for the span */
+    uint16_t count;       /* of instructions */
+    uint16_t flags;       /* enum branch_flag, of the last instruction */
+    uint8_t end;          /* enum block_end */
+    uint8_t chain;      /* once linked: direct branches from here to the next that needs a packet */
+    bool marks_ptwrite; /* ends in the jump over perf's signature of an emulated PTWRITE */
+};
+
+/* No chain of linked direct branches is longer, and none is a cycle. */
+#define BLOCK_CHAIN_LIMIT 64
+
+struct block_cache;
+
+struct block_cache *block_cache_new(void);
+void block_cache_free(struct block_cache *cache);
+size_t block_cache_size(const struct block_cache *cache);
+/* Drops every block and begins a new generation. No other thread may be using the cache. */
+void block_cache_clear(struct block_cache *cache);
+
+/* The block that starts at `ip`, or NULL if there is no code. */
+struct block *block_cache_get(struct block_cache *cache, const struct code_source *source,
+                              uint64_t ip, bool guest);
+/* Links two blocks, if following the link will always be right. */
+void block_cache_link(struct block_cache *cache, struct block *from, enum block_edge edge,
+                      struct block *to);
+
+static inline struct block *block_next(struct block *block, enum block_edge edge)
+{
+    return atomic_load_explicit(&block->next[edge], memory_order_acquire);
+}
+
+static inline bool block_is_direct(const struct block *block)
+{
+    return block->end == BLOCK_JUMP || block->end == BLOCK_CALL;
+}
+
+#define BLOCK_FINDER_SLOTS 8192
+
+/* One thread's way into the cache, which remembers recent answers and takes no lock for them. */
+struct block_finder {
+    struct block_cache *cache;
+    uint32_t generation;
+    struct block_finder_slot {
+        uint64_t ip, lineage;
+        struct block *block;
+    } slots[BLOCK_FINDER_SLOTS];
+};
+
+static inline struct block_finder_slot *block_finder_slot(struct block_finder *finder, uint64_t ip)
+{
+    return &finder->slots[(ip * 0x9e3779b97f4a7c15) >> 51];
+}
+
+static inline struct block *block_find(struct block_finder *finder,
+                                       const struct code_source *source, uint64_t ip, bool guest)
+{
+    struct block_finder_slot *slot = block_finder_slot(finder, ip);
+
+    if (slot->ip == ip && slot->lineage == source->lineage[guest])
+        return slot->block;
+
+    struct block *block = block_cache_get(finder->cache, source, ip, guest);
+
+    if (block)
+        *slot = (struct block_finder_slot){ip, source->lineage[guest], block};
+    return block;
+}
+
+/* Forgets the blocks of an earlier generation. */
+void block_finder_refresh(struct block_finder *finder);

@@ -1,0 +1,30 @@
+/* How the flow decoder reads code: from a process, or in a test from an array of bytes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A range of addresses with one origin, such as a mapping. */
+struct code_span {
+    uint64_t start, end;
+    /* Spans of one size, origin and offset hold the same code, and share decoded blocks. */
+    const void *origin;
+    uint64_t origin_offset;
+    const void *handle; /* for `read` */
+    bool is_64_bit;
+};
+
+/* Any thread may call these. */
+struct code_source {
+    bool (*find)(const struct code_source *source, uint64_t ip, bool guest, struct code_span *span);
+    /* Returns how many bytes there were. They may reach past the end of the span. */
+    size_t (*read)(const struct code_span *span, uint64_t ip, uint8_t *buffer, size_t size);
+    /* Whether a branch to `ip` stops the trace. NULL when there is no address filter. */
+    bool (*leaves_filter)(const struct code_source *source, uint64_t ip, bool guest);
+    /*
+     * For the host and for a guest, never zero. Code found at an address under one of these is at
+     * that address in every later source that has the same one.
+     */
+    uint64_t lineage[2];
+};

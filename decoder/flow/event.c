@@ -1,0 +1,238 @@
+/*
+ * Events other than branches. A packet either is an event at the last known address, or waits for a
+ * FUP to say where it happened.
+ */
+#include "decoder/flow/walk.h"
+
+/* Where a BBP's type is kept. The numbers are the manual's. */
+static unsigned pebs_block_of(uint64_t type)
+{
+    static const uint8_t types[PEBS_BLOCK_COUNT] = {
+        [PEBS_REGISTERS] = 1, [PEBS_BASIC] = 4,  [PEBS_MEMORY] = 5, [PEBS_LBR_0] = 8,
+        [PEBS_LBR_1] = 9,     [PEBS_LBR_2] = 10, [PEBS_XMM] = 16,
+    };
+    unsigned block = 0;
+
+    while (block < PEBS_BLOCK_COUNT && types[block] != type)
+        block++;
+    return block;
+}
+
+static void collect_pebs(struct flow *flow)
+{
+    struct waiting_events *waiting = &flow->facts->waiting;
+    struct pebs_record *record = &waiting->pebs;
+    const struct packet *packet = &flow->packet;
+
+    if (packet->kind == PACKET_BBP) {
+        if (flow->context_before == CONTEXT_NO_BLOCK)
+            memset(record, 0, sizeof(*record));
+        waiting->pebs_block = pebs_block_of(packet->payload);
+        if (waiting->pebs_block == PEBS_REGISTERS)
+            record->narrow_registers = packet->detail == BLOCK_ITEMS_4_BYTES;
+    } else if (waiting->pebs_block < PEBS_BLOCK_COUNT && packet->detail < PEBS_ITEM_COUNT) {
+        record->items[waiting->pebs_block][packet->detail] = packet->payload;
+        record->present[waiting->pebs_block] |= 1U << packet->detail;
+    }
+}
+
+/* For a packet with an IP bit. */
+static enum outcome now_or_at_fup(struct flow *flow, enum step_kind kind)
+{
+    if (!flow->packet.has_ip)
+        return flow_event_at(flow, kind, flow->facts->position.ip);
+    flow->facts->waiting.announced = kind;
+    return OUTCOME_GO_ON;
+}
+
+static enum outcome handle_cfe(struct flow *flow)
+{
+    struct waiting_events *waiting = &flow->facts->waiting;
+
+    waiting->event_type = (uint8_t)flow->packet.detail;
+    waiting->event_vector = (uint8_t)flow->packet.payload;
+    if (flow->packet.has_ip)
+        return now_or_at_fup(flow, STEP_EVENT);
+    waiting->interrupt = true;
+    if (flow->facts->processor.enabled)
+        return OUTCOME_GO_ON;
+    release_events(flow, true);
+    return OUTCOME_STEP;
+}
+
+static enum outcome handle_power_packet(struct flow *flow)
+{
+    struct waiting_events *waiting = &flow->facts->waiting;
+    uint64_t ip = flow->facts->position.ip;
+    uint64_t payload = flow->packet.payload;
+
+    if (flow->packet.kind == PACKET_PWRX) {
+        flow->detail.power_exit = payload;
+        return flow_event_at(flow, STEP_POWER_EXIT, ip);
+    }
+    if (flow->packet.kind == PACKET_MWAIT) {
+        waiting->mwait = payload;
+        waiting->kinds |= STEP_MWAIT;
+    } else if (waiting->kinds & STEP_MWAIT) {
+        waiting->power_entry = payload;
+        waiting->kinds |= STEP_POWER_ENTRY;
+    } else {
+        flow->detail.power_entry = payload;
+        return flow_event_at(flow, STEP_POWER_ENTRY, ip);
+    }
+    return OUTCOME_GO_ON;
+}
+
+enum outcome handle_event_packet(struct flow *flow)
+{
+    struct waiting_events *waiting = &flow->facts->waiting;
+    struct processor *processor = &flow->facts->processor;
+    const struct packet *packet = &flow->packet;
+
+    switch (packet->kind) {
+    case PACKET_MODE_EXEC:
+        processor->interrupts.next = packet->payload & MODE_EXEC_IF;
+        waiting->announced = STEP_INTERRUPT_FLAG;
+        break;
+    case PACKET_MODE_TSX:
+        if (!processor->enabled) {
+            absorb_status(flow);
+            break;
+        }
+        waiting->announced_transaction = packet->payload & (MODE_TSX_INSIDE | MODE_TSX_ABORT);
+        waiting->announced = STEP_TRANSACTION;
+        break;
+    case PACKET_PTWRITE:
+        *(packet->has_ip ? &waiting->ptwrite : &flow->detail.ptwrite) = packet->payload;
+        return now_or_at_fup(flow, STEP_PTWRITE);
+    case PACKET_EXSTOP:
+        return now_or_at_fup(flow, STEP_EXECUTION_STOP);
+    case PACKET_MWAIT:
+    case PACKET_PWRE:
+    case PACKET_PWRX:
+        return handle_power_packet(flow);
+    case PACKET_BBP:
+    case PACKET_BIP:
+        if (flow->settings->pebs)
+            collect_pebs(flow);
+        break;
+    case PACKET_BEP:
+        return now_or_at_fup(flow, STEP_PEBS);
+    case PACKET_CFE:
+        return handle_cfe(flow);
+    case PACKET_EVD:
+        if (waiting->data_count == EVENT_DATA_LIMIT)
+            return flow_fault(flow, FAULT_INTERNAL, PHASE_IN_SYNC, "an event has too many EVDs");
+        waiting->data[waiting->data_count++] = (struct event_data){packet->detail, packet->payload};
+        break;
+    default:
+        break;
+    }
+    return OUTCOME_GO_ON;
+}
+
+void settle_announced_event(struct flow *flow)
+{
+    struct waiting_events *waiting = &flow->facts->waiting;
+    bool transaction = waiting->announced == STEP_TRANSACTION;
+
+    if (flow->packet.kind == PACKET_FUP) {
+        waiting->kinds |= waiting->announced;
+        if (transaction)
+            waiting->transaction = waiting->announced_transaction;
+        /* Of these events, only an abort also branches. */
+        if (!transaction || !(waiting->transaction & MODE_TSX_ABORT))
+            flow->facts->draft.lone_fup = true;
+    } else if (transaction) {
+        /* perf takes the state from the packet that stands where the FUP should. */
+        flow->facts->processor.transaction =
+            flow->packet.kind == PACKET_TNT ? 0 : flow->packet.payload & MODE_TSX_INSIDE;
+    }
+    waiting->announced = 0;
+}
+
+static void release_cfe(struct flow *flow)
+{
+    struct waiting_events *waiting = &flow->facts->waiting;
+    struct draft *draft = &flow->facts->draft;
+    bool has_own_fup = waiting->kinds & STEP_EVENT;
+    bool enabled = flow->facts->processor.enabled;
+
+    draft->kinds |= STEP_EVENT | (enabled && !has_own_fup ? STEP_BRANCH : 0);
+    draft->exact_ip |= enabled || has_own_fup;
+    flow->detail.event_type = waiting->event_type;
+    flow->detail.event_vector = waiting->event_vector;
+    flow->detail.event_data_count = waiting->data_count;
+    flow->detail.event_data = arena_copy(&flow->output->details, waiting->data,
+                                         waiting->data_count * sizeof(*waiting->data));
+    waiting->data_count = 0;
+}
+
+static void release_transaction(struct flow_facts *facts)
+{
+    uint8_t state = facts->waiting.transaction;
+
+    facts->processor.transaction = state;
+    facts->draft.flags = (uint16_t)((state & MODE_TSX_INSIDE ? BRANCH_IN_TX : 0) |
+                                    (state & MODE_TSX_ABORT ? BRANCH_TX_ABORT : 0));
+    facts->draft.kinds |= state & MODE_TSX_ABORT ? STEP_BRANCH : 0;
+    facts->draft.exact_ip = false;
+}
+
+/* The first FUP after an overflow says that tracing went on, and where. */
+static void resume_after_overflow(struct flow *flow)
+{
+    struct flow_facts *facts = flow->facts;
+
+    facts->processor.enabled = true;
+    facts->draft.kinds = STEP_BRANCH;
+    facts->draft.flags |= BRANCH_TRACE_BEGIN;
+    if (flow->settings->quick)
+        facts->phase = PHASE_LANDED;
+    flow_branch(flow, 0, facts->position.ip);
+}
+
+bool release_events(struct flow *flow, bool lone_fup)
+{
+    struct flow_facts *facts = flow->facts;
+    struct waiting_events *waiting = &facts->waiting;
+    uint32_t kinds = waiting->kinds;
+    bool resumes = facts->processor.overflowed && !facts->processor.enabled;
+
+    facts->draft.walked = (struct last_walked){0};
+    facts->processor.overflowed = false;
+    if (!kinds && !waiting->interrupt) {
+        if (resumes)
+            resume_after_overflow(flow);
+        return resumes;
+    }
+    flow_event_at(flow, (facts->draft.kinds & ~(uint32_t)STEP_BRANCH) | kinds, facts->position.ip);
+    if (waiting->interrupt || kinds & STEP_EVENT)
+        release_cfe(flow);
+    if (kinds & STEP_INTERRUPT_FLAG)
+        report_interrupt_flag(flow);
+    if (kinds & STEP_TRANSACTION)
+        release_transaction(facts);
+    facts->draft.exact_ip |= (kinds & (STEP_PTWRITE | STEP_EXECUTION_STOP)) != 0;
+    flow->detail.ptwrite = waiting->ptwrite;
+    flow->detail.mwait = waiting->mwait;
+    flow->detail.power_entry = waiting->power_entry;
+    waiting->kinds = 0;
+    waiting->interrupt = false;
+    /* The instruction that changed the flag is sampled in the same step, to share its flags. */
+    if (kinds & STEP_INTERRUPT_FLAG && lone_fup && flow->settings->branches &&
+        !flow->settings->quick && facts->processor.enabled &&
+        facts->position.ip == facts->position.last_ip)
+        sample_next_instruction(flow);
+    return true;
+}
+
+void drop_waiting_events(struct flow *flow)
+{
+    struct flow_facts *facts = flow->facts;
+
+    facts->waiting.kinds = 0;
+    facts->waiting.interrupt = false;
+    facts->waiting.data_count = 0;
+    facts->processor.interrupts.now = facts->processor.interrupts.next;
+}

@@ -1,0 +1,304 @@
+/* Drives the phases, and turns each finished draft into output. */
+#include "decoder/flow/machine.h"
+
+/* The kinds of step that have payloads. */
+#define DETAILED_KINDS                                                                             \
+    (STEP_PTWRITE | STEP_MWAIT | STEP_POWER_ENTRY | STEP_EXECUTION_STOP | STEP_POWER_EXIT |        \
+     STEP_CBR | STEP_PSB | STEP_PEBS | STEP_EVENT | STEP_INTERRUPT_FLAG | STEP_ERROR |             \
+     STEP_NEW_TRACE)
+
+enum outcome flow_fault(struct flow *flow, enum trace_fault fault, enum flow_phase phase,
+                        const char *reason)
+{
+    const struct flow_observer *observer = flow->job->observer;
+
+    flow->fault = fault;
+    flow->fault_ip = flow->facts->position.ip;
+    flow->facts->phase = phase;
+    if (observer)
+        observer->trouble(observer->self, reason, flow->fault_ip);
+    return OUTCOME_FAULT;
+}
+
+uint64_t flow_estimate_time(const struct flow_state *state, const struct flow_settings *settings)
+{
+    const struct flow_facts *facts = &state->facts;
+    uint64_t cycles = 2 * (facts->instructions.total - facts->instructions.shown);
+    uint64_t base_ratio = (uint64_t)settings->clock.base_ratio;
+
+    return facts->time.shown +
+           (facts->clock.cbr && base_ratio ? cycles * base_ratio / facts->clock.cbr : cycles);
+}
+
+static uint16_t interrupt_flags(const struct draft *draft)
+{
+    bool changes = draft->kinds & STEP_INTERRUPT_FLAG;
+    bool enabled = changes ? draft->was_interruptible : draft->is_interruptible;
+
+    return (uint16_t)((enabled ? 0 : BRANCH_INTERRUPTS_OFF) |
+                      (enabled != draft->is_interruptible ? BRANCH_INTERRUPTS_TOGGLED : 0));
+}
+
+static uint16_t step_flags(const struct flow *flow)
+{
+    const struct draft *draft = &flow->facts->draft;
+    const struct deferred_bit *guest = &flow->facts->processor.guest;
+    unsigned flags = draft->flags & (BRANCH_TRACE_BEGIN | BRANCH_TRACE_END);
+
+    if (draft->flags & BRANCH_TX_ABORT)
+        flags |= BRANCH_TAKEN | BRANCH_TX_ABORT;
+    else if (!(draft->flags & BRANCH_ASYNC))
+        flags |= (draft->flags & BRANCH_IN_TX) |
+                 (draft->from ? draft->walked.flags : BRANCH_TAKEN | BRANCH_TRACE_BEGIN);
+    else if (!draft->to)
+        flags |= BRANCH_TAKEN | BRANCH_ASYNC | BRANCH_TRACE_END;
+    else
+        flags |= BRANCH_TAKEN | BRANCH_ASYNC | BRANCH_CALL |
+                 (guest->now && !guest->next ? BRANCH_VMEXIT : BRANCH_INTERRUPT);
+    return (uint16_t)(flags | (flow->settings->event_trace ? interrupt_flags(draft) : 0));
+}
+
+static const struct step_detail *keep_detail(struct flow *flow, uint32_t kinds)
+{
+    const struct flow_facts *facts = flow->facts;
+    struct arena *arena = &flow->output->details;
+    struct step_detail *detail = arena_copy(arena, &flow->detail, sizeof(*detail));
+
+    detail->psb_offset = facts->position.psb_offset;
+    detail->trace_number = facts->trace_number;
+    detail->cbr = facts->processor.cbr_payload;
+    detail->exact_ip = facts->draft.exact_ip;
+    detail->interrupts_enabled = facts->draft.is_interruptible;
+    detail->fault = kinds & STEP_ERROR ? flow->fault : FAULT_NONE;
+    if (kinds & STEP_PEBS && flow->settings->pebs)
+        detail->pebs = arena_copy(arena, &facts->waiting.pebs, sizeof(facts->waiting.pebs));
+    return detail;
+}
+
+/* Completes the step with what all kinds share. */
+static void output_step(struct flow *flow, struct step step)
+{
+    struct flow_facts *facts = flow->facts;
+
+    step.kinds |= facts->new_trace ? STEP_NEW_TRACE : 0;
+    step.ticks = facts->time.ticks;
+    step.instructions = facts->instructions.total - facts->instructions.reported;
+    step.cycles = cycles_report(&facts->cycles, flow->settings->cycles);
+    if (step.kinds & DETAILED_KINDS)
+        step.detail = keep_detail(flow, step.kinds);
+    facts->instructions.reported = facts->instructions.total;
+    facts->new_trace &= !(step.kinds & STEP_BRANCH);
+    flow->output->steps[flow->output->step_count++] = step;
+}
+
+static uint32_t guest_kinds(const struct processor *processor)
+{
+    return (processor->guest.now ? STEP_FROM_GUEST : 0) |
+           (processor->guest.next ? STEP_TO_GUEST : 0);
+}
+
+/* Between packets, and past the first branch of a TNT, all earlier timing packets apply. */
+static bool time_has_come(enum flow_phase phase)
+{
+    return phase <= PHASE_IN_SYNC || phase == PHASE_TNT_CONT || phase == PHASE_LANDED;
+}
+
+/* Returns STEP_EXACT_CYCLES or 0. */
+static uint32_t settle_time(struct flow *flow)
+{
+    struct flow_facts *facts = flow->facts;
+    bool exact = !facts->cycles.from_cyc;
+
+    if (time_has_come(facts->phase)) {
+        flow_show_time(facts);
+        if (facts->cycles.fresh) {
+            facts->cycles.pinned = facts->cycles.total;
+            facts->cycles.fresh = false;
+            exact = true;
+        }
+    }
+    if (facts->draft.kinds & STEP_PSB && facts->clock.last_tsc)
+        facts->time.shown = facts->clock.last_tsc;
+    return exact ? STEP_EXACT_CYCLES : 0;
+}
+
+static uint64_t step_ticks(const struct flow *flow)
+{
+    const struct flow_facts *facts = flow->facts;
+    uint64_t kernel_start = flow->settings->kernel_start;
+    bool from_user = facts->draft.from && facts->draft.from < kernel_start;
+    bool to_user = facts->draft.to && facts->draft.to < kernel_start;
+
+    if (to_user && !from_user)
+        return flow_estimate_time(flow->state, flow->settings);
+    return facts->time.shown > facts->time.ticks ? facts->time.shown : facts->time.ticks;
+}
+
+static void finish_step(struct flow *flow)
+{
+    struct flow_facts *facts = flow->facts;
+    struct flow_output *output = flow->output;
+    struct draft *draft = &facts->draft;
+
+    if (facts->clock.cbr != facts->processor.reported_cbr) {
+        facts->processor.reported_cbr = (uint8_t)facts->clock.cbr;
+        if (!draft->kinds)
+            flow_event_at(flow, 0, facts->position.ip);
+        draft->kinds |= STEP_CBR;
+    }
+
+    uint32_t exact = settle_time(flow);
+    uint32_t kinds = draft->kinds | guest_kinds(&facts->processor);
+    uint16_t flags = step_flags(flow);
+    uint64_t ticks = step_ticks(flow);
+    bool has_moment = ticks != facts->time.ticks || facts->must_report;
+    uint32_t steps_before = (uint32_t)output->step_count;
+
+    facts->time.ticks = ticks;
+    if (kinds != STEP_BRANCH || flags & flow->settings->wanted || !(flags & BRANCH_TAKEN) ||
+        facts->must_report || facts->new_trace) {
+        bool walked = !(draft->flags & (BRANCH_TX_ABORT | BRANCH_ASYNC));
+
+        output_step(flow, (struct step){.from = draft->from,
+                                        .to = draft->to,
+                                        .instruction = walked ? draft->walked.instruction : NULL,
+                                        .kinds = kinds | exact,
+                                        .flags = flags});
+    }
+    if (has_moment)
+        output->moments[output->moment_count++] =
+            (struct moment){ticks, steps_before, (uint32_t)output->step_count};
+    facts->must_report = false;
+}
+
+/* At a fault or the end of the data, no later packet will bring these up to date. */
+static void catch_up(struct flow_facts *facts)
+{
+    flow_show_time(facts);
+    facts->cycles.pinned = facts->cycles.total;
+    adopt_pip(&facts->processor);
+}
+
+static void finish_fault(struct flow *flow)
+{
+    struct flow_facts *facts = flow->facts;
+
+    catch_up(facts);
+    if (flow->settings->kernel_start)
+        facts->time.ticks = flow_estimate_time(flow->state, flow->settings);
+    output_step(flow, (struct step){.from = flow->fault_ip,
+                                    .kinds = STEP_ERROR | guest_kinds(&facts->processor)});
+    facts->must_report = true;
+}
+
+static void start_draft(struct flow *flow)
+{
+    struct draft *draft = &flow->facts->draft;
+
+    draft->kinds = STEP_BRANCH;
+    draft->flags = 0;
+    draft->lone_fup = draft->exact_ip = false;
+    if (flow->settings->branches)
+        draft->from = draft->to = 0;
+    flow->facts->waiting.announced = 0;
+}
+
+/* Shortcuts hold only for the code that they were found in. */
+static void check_shortcuts(struct flow *flow)
+{
+    struct flow_state *state = flow->state;
+    uint64_t lineage = flow->job->code->lineage[flow->facts->processor.code_is_guest];
+    uint32_t generation = flow->job->finder->generation;
+
+    if (state->lineage == lineage && state->generation == generation)
+        return;
+    state->lineage = lineage;
+    state->generation = generation;
+    state->place.block = NULL;
+    VECTOR_EACH (entry, state->returns)
+        entry->caller = NULL;
+}
+
+static void conclude(struct flow *flow, enum outcome outcome)
+{
+    struct processor *processor = &flow->facts->processor;
+
+    if (outcome == OUTCOME_STEP)
+        finish_step(flow);
+    else if (outcome == OUTCOME_FAULT)
+        finish_fault(flow);
+    else if (outcome == OUTCOME_END)
+        catch_up(flow->facts);
+    start_draft(flow);
+    if (outcome == OUTCOME_START_OVER)
+        return;
+    processor->guest.now = processor->guest.next;
+    if (processor->code_is_guest != processor->guest.now) {
+        processor->code_is_guest = processor->guest.now;
+        check_shortcuts(flow);
+    }
+}
+
+static bool at_pause(const struct flow *flow)
+{
+    const struct flow_job *job = flow->job;
+    const struct cursor *cursor = &flow->facts->cursor;
+
+    return job->pause_offset && cursor->pieces_opened > job->pause_piece &&
+           (cursor->pieces_opened > job->pause_piece + 1 || cursor->offset >= job->pause_offset);
+}
+
+enum flow_stop flow_run(const struct flow_job *job, struct flow_state *state,
+                        struct flow_output *output)
+{
+    static enum outcome (*const phases[])(struct flow *) = {
+        [PHASE_NO_PSB] = phase_no_psb,
+        [PHASE_NO_IP] = phase_resync,
+        [PHASE_RESYNC] = phase_resync,
+        [PHASE_IN_SYNC] = phase_in_sync,
+        [PHASE_TNT] = phase_tnt,
+        [PHASE_TNT_CONT] = phase_tnt,
+        [PHASE_TIP] = phase_tip,
+        [PHASE_TIP_PGD] = phase_tip,
+        [PHASE_FUP] = phase_fup,
+        [PHASE_FUP_NO_TIP] = phase_fup,
+        [PHASE_FUP_IN_PSB] = phase_fup_in_psb,
+        [PHASE_LANDED] = phase_landed,
+    };
+    struct flow_facts *facts = &state->facts;
+    struct flow flow = {
+        .job = job, .settings = job->settings, .state = state, .facts = facts, .output = output};
+
+    output->step_count = output->moment_count = 0;
+    output->saw_end = false;
+    arena_free(&output->details);
+    if (facts->cursor.pieces_opened)
+        flow.data = trace_piece_at(&job->trace, facts->cursor.pieces_opened - 1)->data;
+    block_finder_refresh(job->finder);
+    check_shortcuts(&flow);
+    while (!flow_output_full(output)) {
+        if (facts->phase == PHASE_IN_SYNC) {
+            run_fast(&flow);
+            if (flow_output_full(output))
+                break;
+            if (facts->phase == PHASE_IN_SYNC && at_pause(&flow))
+                return FLOW_PAUSED;
+        }
+
+        enum outcome outcome = phases[facts->phase](&flow);
+
+        if (outcome == OUTCOME_GO_ON)
+            continue;
+        if (outcome == OUTCOME_NEEDS_CODE)
+            return FLOW_NEEDS_CODE;
+
+        bool plain_sample = outcome == OUTCOME_STEP && facts->draft.kinds == STEP_INSTRUCTION;
+
+        conclude(&flow, outcome);
+        if (outcome == OUTCOME_END)
+            return FLOW_END;
+        if (plain_sample)
+            repeat_instruction_samples(&flow);
+    }
+    return FLOW_FULL;
+}

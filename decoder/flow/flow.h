@@ -1,0 +1,103 @@
+/*
+ * The flow decoder: follows a trace through the code, and outputs the steps that were taken. It
+ * works in runs, and keeps nothing between them but the state that it is given.
+ */
+#pragma once
+
+#include "decoder/base/arena.h"
+#include "decoder/flow/block.h"
+#include "decoder/flow/state.h"
+#include "decoder/flow/trace.h"
+
+#define DEFAULT_MAX_LOOPS 100000
+
+enum flow_sampling {
+    SAMPLING_OFF,
+    SAMPLING_INSTRUCTIONS,
+    SAMPLING_TICKS, /* an instruction counts as a tick until the next timing packet */
+};
+
+struct flow_settings {
+    struct clock_settings clock;
+    /* How the trace was recorded. */
+    bool branches; /* BranchEn */
+    bool return_compression;
+    bool cyc_threshold; /* CYC packets can be held back, so not every packet has one */
+    bool event_trace;
+    bool fup_after_branch; /* Goldmont can give the address after the interrupted branch */
+    /* What to make of it. */
+    uint16_t wanted; /* a plain branch is output only if it has one of these flags */
+    unsigned quick;  /* 1 walks no code, and 2 reads only PSB+ */
+    enum flow_sampling sampling;
+    uint64_t period; /* a power of two, for SAMPLING_TICKS */
+    enum cycle_counting cycles;
+    bool pebs;
+    /* Estimate the time of errors, and of entries to the user space below this; 0 for neither. */
+    uint64_t kernel_start;
+    uint32_t max_loops;
+};
+
+/* A point where the time of the steps changed, whether or not the step there was output. */
+struct moment {
+    uint64_t ticks;
+    uint32_t steps_before, steps_after;
+};
+
+/* A run fills the arrays from their start, and stops as soon as either count reaches its limit. */
+struct flow_output {
+    struct step *steps;
+    struct moment *moments;
+    size_t step_count, step_limit;
+    size_t moment_count, moment_limit;
+    struct arena details;
+    bool saw_end; /* more trace would have changed what the run did last */
+};
+
+/* Tells a log what the decoder reads, and why it reports a fault. */
+struct flow_observer {
+    void *self;
+    void (*packet)(void *self, uint64_t position, const uint8_t *bytes,
+                   const struct packet *packet);
+    void (*trouble)(void *self, const char *reason, uint64_t ip);
+};
+
+struct flow_job {
+    const struct flow_settings *settings;
+    const struct code_source *code;
+    struct block_finder *finder;
+    struct trace trace;
+    /* Unless the offset is 0, pause between packets once this piece is read up to it. */
+    size_t pause_piece, pause_offset;
+    const struct flow_observer *observer; /* may be NULL */
+};
+
+enum flow_stop {
+    FLOW_FULL,
+    FLOW_PAUSED,
+    /* There is no code at `missing_ip`. The next run looks again, unless the state has a verdict.
+     */
+    FLOW_NEEDS_CODE,
+    FLOW_END,
+};
+
+enum flow_stop flow_run(const struct flow_job *job, struct flow_state *state,
+                        struct flow_output *output);
+
+void flow_state_init(struct flow_state *state);
+void flow_state_free(struct flow_state *state);
+/* `copy` has been initialized. */
+void flow_state_copy(struct flow_state *copy, const struct flow_state *state);
+/* Whether both would go on to output the same. May restate them, to no other effect. */
+bool flow_state_equivalent(struct flow_state *one, struct flow_state *other,
+                           const struct flow_settings *settings);
+/* Whether a guess from flow_state_guess() can ever become equivalent to the truth. */
+bool flow_can_guess(const struct flow_state *state, const struct flow_settings *settings);
+/* Turns an earlier state of the same trace into a guess at the PSB at `offset` in `piece`. */
+void flow_state_guess(struct flow_state *state, const struct trace *trace, size_t piece,
+                      size_t offset);
+
+/* The time that the instructions since the last timing packet suggest. */
+uint64_t flow_estimate_time(const struct flow_state *state, const struct flow_settings *settings);
+
+/* Moves on to the last PSB before `ticks`, and says whether there was one ahead. */
+bool flow_skip_ahead(struct flow_state *state, const struct trace *trace, uint64_t ticks);

@@ -1,0 +1,133 @@
+/*
+ * The parts of the flow decoder's state machine, private to decoder/flow. Each phase has one
+ * function, which moves the state on a little and says what came of it.
+ */
+#pragma once
+
+#include "decoder/flow/flow.h"
+
+enum outcome {
+    OUTCOME_GO_ON,      /* the draft is not finished */
+    OUTCOME_STEP,       /* the draft is a step */
+    OUTCOME_FAULT,      /* see `fault` */
+    OUTCOME_START_OVER, /* drop the draft */
+    OUTCOME_NEEDS_CODE, /* nothing has changed */
+    OUTCOME_END,
+};
+
+/* One run. */
+struct flow {
+    const struct flow_job *job;
+    const struct flow_settings *settings;
+    struct flow_state *state;
+    struct flow_facts *facts;
+    struct flow_output *output;
+    struct bytes data; /* of the current piece */
+    struct packet packet;
+    bool packet_follows_cyc;
+    enum packet_context context_before;
+    struct step_detail detail; /* of the draft */
+    enum trace_fault fault;
+    uint64_t fault_ip;
+};
+
+/* Also moves to `phase`. */
+enum outcome flow_fault(struct flow *flow, enum trace_fault fault, enum flow_phase phase,
+                        const char *reason);
+
+static inline enum outcome flow_mismatch(struct flow *flow, const char *reason)
+{
+    return flow_fault(flow, FAULT_MISMATCH, PHASE_RESYNC, reason);
+}
+
+/* Finishes the draft as something that happened at `ip` and is no branch. */
+static inline enum outcome flow_event_at(struct flow *flow, uint32_t kinds, uint64_t ip)
+{
+    flow->facts->draft.kinds = kinds;
+    flow->facts->draft.from = ip;
+    flow->facts->draft.to = 0;
+    return OUTCOME_STEP;
+}
+
+static inline enum outcome flow_branch(struct flow *flow, uint64_t from, uint64_t to)
+{
+    flow->facts->draft.from = from;
+    flow->facts->draft.to = to;
+    return OUTCOME_STEP;
+}
+
+static inline void flow_show_time(struct flow_facts *facts)
+{
+    facts->time.shown = facts->clock.now;
+    facts->instructions.shown = facts->instructions.clock;
+    facts->cycles.shown = facts->cycles.total;
+}
+
+static inline bool flow_output_full(const struct flow_output *output)
+{
+    return output->step_count >= output->step_limit || output->moment_count >= output->moment_limit;
+}
+
+/* reader.c. Reading skips PAD, and gives OUTCOME_GO_ON when `packet` holds a new one. */
+enum outcome read_packet(struct flow *flow);
+void unread_packet(struct flow *flow);
+/* Reads the next PSB, whatever lies before it. */
+enum outcome read_next_psb(struct flow *flow);
+/* Of the packet just read, counting from the start of the first piece. */
+uint64_t packet_position(const struct flow *flow);
+
+/* status.c: packets that change the processor's state without an event. */
+bool absorb_timing(struct flow *flow);
+/* Also takes PIP and MODE as statements of what holds now, as in PSB+. */
+bool absorb_status(struct flow *flow);
+/* The address in the packet, which becomes the last IP; 0 if it is suppressed. */
+uint64_t take_address(struct flow *flow);
+void enable_tracing(struct flow *flow);
+void disable_tracing(struct flow *flow);
+void stop_tracing(struct flow *flow);
+enum outcome overflow(struct flow *flow);
+/* At a branch with a TIP, the modes that were announced take effect. */
+void switch_modes(struct flow *flow);
+void report_interrupt_flag(struct flow *flow);
+
+static inline void adopt_pip(struct processor *processor)
+{
+    processor->guest.now = processor->guest.next = processor->pip_guest;
+}
+
+/* event.c: PTWRITE, power, TSX, PEBS and Event Trace. */
+enum outcome handle_event_packet(struct flow *flow);
+/* Before each packet in sync: settles the event that asked for a FUP to follow. */
+void settle_announced_event(struct flow *flow);
+/* Adds the waiting events to the draft, at the current IP. False if there were none. */
+bool release_events(struct flow *flow, bool lone_fup);
+void drop_waiting_events(struct flow *flow);
+
+/* sync.c: PSB+, and finding the way back after a fault. */
+enum outcome phase_no_psb(struct flow *flow);
+enum outcome phase_resync(struct flow *flow);
+enum outcome phase_fup_in_psb(struct flow *flow);
+enum outcome handle_psb(struct flow *flow);
+/* Reads the PSB+ after the packet just read. OUTCOME_GO_ON if another packet cuts it short. */
+enum outcome read_psb_in_sync(struct flow *flow);
+
+/* dispatch.c */
+enum outcome phase_in_sync(struct flow *flow);
+enum outcome handle_packet(struct flow *flow);
+/* Reads on from the FUP of an asynchronous branch to its TIP. */
+enum outcome finish_asynchronous_branch(struct flow *flow);
+
+/* quick.c: decoding without the code. */
+enum outcome handle_packet_quickly(struct flow *flow);
+enum outcome phase_landed(struct flow *flow);
+
+/* follow.c: matching packets with the branches of the code. */
+enum outcome phase_tnt(struct flow *flow);
+enum outcome phase_tip(struct flow *flow);
+enum outcome phase_fup(struct flow *flow);
+/* OUTCOME_GO_ON, in sync, once the FUP's address is reached and no event ends the draft there. */
+enum outcome walk_to_fup(struct flow *flow);
+
+/* fast.c: the same results as the phases give, for the common case. */
+void run_fast(struct flow *flow);
+void repeat_instruction_samples(struct flow *flow);

@@ -1,0 +1,223 @@
+/* Packets from the pieces of a trace. */
+#include "decoder/flow/machine.h"
+
+#include "decoder/packet/psb.h"
+
+static const struct trace_piece *current_piece(const struct trace *trace,
+                                               const struct cursor *cursor)
+{
+    return trace_piece_at(trace, cursor->pieces_opened - 1);
+}
+
+static void lose_place(struct flow_facts *facts)
+{
+    facts->phase = PHASE_NO_PSB;
+    facts->position.ip = 0;
+    facts->loop = (struct loop_watch){0};
+    clock_lose(&facts->clock);
+}
+
+static void begin_trace(struct flow_facts *facts, const struct trace_piece *piece)
+{
+    lose_place(facts);
+    facts->clock.reference = facts->clock.horizon = piece->reference;
+    facts->new_trace = true;
+    facts->trace_number = piece->continues ? 0 : piece->number;
+}
+
+static enum outcome open_next_piece(struct flow *flow)
+{
+    struct cursor *cursor = &flow->facts->cursor;
+
+    while (cursor->pieces_opened < flow->job->trace.end) {
+        const struct trace_piece *piece = trace_piece_at(&flow->job->trace, cursor->pieces_opened);
+
+        cursor->pieces_opened++;
+        cursor->offset = 0;
+        flow->data = piece->data;
+        if (!piece->data.size)
+            continue;
+        flow->facts->clock.horizon = piece->reference;
+        if (piece->continues)
+            return OUTCOME_GO_ON;
+        begin_trace(flow->facts, piece);
+        return OUTCOME_START_OVER;
+    }
+    flow->output->saw_end = true;
+    return OUTCOME_END;
+}
+
+static enum outcome skip_bad_byte(struct flow *flow)
+{
+    struct flow_facts *facts = flow->facts;
+
+    facts->cursor.offset++;
+    facts->cursor.after_cyc = false;
+    facts->processor.transaction = 0;
+    facts->clock.crystal.aligned = false;
+    return flow_fault(flow, FAULT_BAD_PACKET, facts->phase, "the next byte starts no packet");
+}
+
+enum outcome read_packet(struct flow *flow)
+{
+    struct cursor *cursor = &flow->facts->cursor;
+    const struct flow_observer *observer = flow->job->observer;
+
+    do {
+        if (cursor->offset == flow->data.size) {
+            enum outcome outcome = open_next_piece(flow);
+
+            if (outcome != OUTCOME_GO_ON)
+                return outcome;
+        }
+
+        const uint8_t *at = flow->data.data + cursor->offset;
+
+        flow->context_before = cursor->context;
+        if (packet_read(at, flow->data.data + flow->data.size, &cursor->context, &flow->packet) !=
+            PACKET_OK)
+            return skip_bad_byte(flow);
+        cursor->offset += flow->packet.length;
+        if (observer && flow->packet.kind != PACKET_PAD)
+            observer->packet(observer->self, packet_position(flow), at, &flow->packet);
+    } while (flow->packet.kind == PACKET_PAD || flow->packet.kind == PACKET_TRIG);
+    flow->packet_follows_cyc = cursor->after_cyc;
+    cursor->after_cyc = flow->packet.kind == PACKET_CYC;
+    return OUTCOME_GO_ON;
+}
+
+void unread_packet(struct flow *flow)
+{
+    struct cursor *cursor = &flow->facts->cursor;
+
+    cursor->offset -= flow->packet.length;
+    cursor->context = flow->context_before;
+    cursor->after_cyc = false;
+}
+
+uint64_t packet_position(const struct flow *flow)
+{
+    const struct cursor *cursor = &flow->facts->cursor;
+
+    return current_piece(&flow->job->trace, cursor)->position + cursor->offset -
+           flow->packet.length;
+}
+
+/* Whether the piece just opened completes a PSB of which `begun` bytes ended the last one. */
+static bool completes_psb(struct bytes data, size_t begun)
+{
+    if (!begun || data.size < PSB_LENGTH - begun)
+        return false;
+    for (size_t index = begun; index < PSB_LENGTH; index++)
+        if (data.data[index - begun] != (index % 2 ? 0x82 : 0x02))
+            return false;
+    return true;
+}
+
+enum outcome read_next_psb(struct flow *flow)
+{
+    struct cursor *cursor = &flow->facts->cursor;
+
+    for (;;) {
+        size_t start = cursor->offset;
+
+        cursor->offset = trace_next_psb(flow->data, start);
+        if (cursor->offset < flow->data.size)
+            return read_packet(flow);
+
+        size_t begun =
+            start < flow->data.size
+                ? psb_partial_length(flow->data.data + start, flow->data.data + flow->data.size)
+                : 0;
+        enum outcome outcome = open_next_piece(flow);
+
+        if (outcome != OUTCOME_GO_ON)
+            return outcome;
+        if (completes_psb(flow->data, begun)) {
+            *cursor =
+                (struct cursor){cursor->pieces_opened, PSB_LENGTH - begun, CONTEXT_NO_BLOCK, false};
+            flow->packet = (struct packet){.kind = PACKET_PSB, .length = PSB_LENGTH};
+            return OUTCOME_GO_ON;
+        }
+    }
+}
+
+void flow_state_guess(struct flow_state *state, const struct trace *trace, size_t piece,
+                      size_t offset)
+{
+    struct flow_facts *facts = &state->facts;
+
+    begin_trace(facts, trace_piece_at(trace, piece));
+    facts->cursor.pieces_opened = piece + 1;
+    facts->cursor.offset = offset;
+    facts->position.psb_offset = trace_piece_at(trace, piece)->position + offset;
+    facts->position.in_ptwrite_code = false;
+    facts->processor.overflowed = false;
+    facts->waiting.kinds = facts->waiting.announced = 0;
+    facts->verdict = MISSING_UNJUDGED;
+}
+
+enum psb_time {
+    PSB_UNTIMED,
+    PSB_EARLIER,
+    PSB_NOT_EARLIER,
+};
+
+static enum psb_time compare_psb(const struct trace_piece *piece, size_t psb, uint64_t ticks)
+{
+    uint64_t tsc;
+
+    if (psb >= piece->data.size || !trace_psb_tsc(piece->data, psb, &tsc))
+        return PSB_UNTIMED;
+    return clock_full_tsc(tsc, piece->reference) < ticks ? PSB_EARLIER : PSB_NOT_EARLIER;
+}
+
+/* Opens the last piece ahead that starts before `ticks`, or the first one copied along with it. */
+static bool skip_pieces(struct flow_facts *facts, const struct trace *trace, uint64_t ticks)
+{
+    uint64_t reference = 0;
+
+    for (size_t index = facts->cursor.pieces_opened; index < trace->end; index++) {
+        const struct trace_piece *piece = trace_piece_at(trace, index);
+        enum psb_time time = compare_psb(piece, trace_next_psb(piece->data, 0), ticks);
+
+        if (time == PSB_NOT_EARLIER)
+            break;
+        if (time == PSB_EARLIER)
+            reference = piece->reference;
+    }
+    if (!reference)
+        return false;
+
+    const struct trace_piece *piece;
+
+    do
+        piece = trace_piece_at(trace, facts->cursor.pieces_opened++);
+    while (piece->reference != reference || !piece->data.size);
+    facts->cursor.offset = 0;
+    begin_trace(facts, piece);
+    return true;
+}
+
+bool flow_skip_ahead(struct flow_state *state, const struct trace *trace, uint64_t ticks)
+{
+    struct flow_facts *facts = &state->facts;
+    struct cursor *cursor = &facts->cursor;
+    bool at_psb = facts->phase == PHASE_FUP_IN_PSB;
+    bool moved = skip_pieces(facts, trace, ticks);
+
+    if (!cursor->pieces_opened)
+        return false;
+
+    const struct trace_piece *piece = current_piece(trace, cursor);
+    size_t start = cursor->offset - (at_psb && !moved ? (size_t)PSB_LENGTH : 0);
+
+    for (size_t psb = trace_next_psb(piece->data, start);
+         compare_psb(piece, psb, ticks) == PSB_EARLIER;
+         psb = trace_next_psb(piece->data, psb + 1)) {
+        cursor->offset = psb;
+        lose_place(facts);
+        moved = true;
+    }
+    return moved;
+}

@@ -1,0 +1,116 @@
+/* Copying and comparing the decoder's state. */
+#include "decoder/flow/flow.h"
+
+void flow_state_init(struct flow_state *state)
+{
+    memset(state, 0, sizeof(*state));
+    state->facts.draft.kinds = STEP_BRANCH;
+}
+
+void flow_state_free(struct flow_state *state)
+{
+    VECTOR_FREE(state->returns);
+}
+
+void flow_state_copy(struct flow_state *copy, const struct flow_state *state)
+{
+    memcpy(&copy->facts, &state->facts, sizeof(state->facts));
+    copy->place = state->place;
+    copy->lineage = state->lineage;
+    copy->generation = state->generation;
+    copy->returns.count = 0;
+    if (state->returns.count) {
+        VECTOR_RESERVE(copy->returns, state->returns.count);
+        copy->returns.count = state->returns.count;
+        memcpy(copy->returns.items, state->returns.items,
+               state->returns.count * sizeof(*state->returns.items));
+    }
+}
+
+bool flow_can_guess(const struct flow_state *state, const struct flow_settings *settings)
+{
+    bool counts_from_start = settings->sampling == SAMPLING_INSTRUCTIONS && settings->period > 1;
+    bool rounds_by_total =
+        (settings->cycles == CYCLES_EXACT || settings->cycles == CYCLES_APPROXIMATE) &&
+        !state->facts.cycles.from_cyc;
+
+    return !counts_from_start && !rounds_by_total;
+}
+
+/* Only differences of counts matter, so the totals restart from zero. */
+static void restart_counts(struct flow_facts *facts, const struct flow_settings *settings)
+{
+    struct instruction_marks *marks = &facts->instructions;
+    struct cycle_count *cycles = &facts->cycles;
+
+    if (settings->sampling != SAMPLING_INSTRUCTIONS)
+        marks->period = marks->total;
+    if (!settings->kernel_start && settings->sampling != SAMPLING_TICKS)
+        marks->clock = marks->shown = marks->total;
+    marks->reported -= marks->total;
+    marks->clock -= marks->total;
+    marks->shown -= marks->total;
+    marks->period -= marks->total;
+    marks->total = 0;
+
+    if (cycles->from_cyc) {
+        cycles->base = cycles->total;
+        cycles->base_time = 0;
+    }
+    if (settings->cycles == CYCLES_EXACT)
+        cycles->shown = cycles->total;
+    else
+        cycles->pinned = cycles->total;
+
+    /* The estimate only ever raises the total, which a base below zero would defeat. */
+    uint64_t origin = cycles->base;
+
+    cycles->total -= origin;
+    cycles->shown -= origin;
+    cycles->pinned -= origin;
+    cycles->reported -= origin;
+    cycles->base = 0;
+}
+
+/* Clears what an earlier packet left, and what nothing will read before it is set again. */
+static void clear_leftovers(struct flow_facts *facts)
+{
+    struct waiting_events *waiting = &facts->waiting;
+
+    facts->missing_ip = 0;
+    if (!facts->new_trace)
+        facts->trace_number = 0;
+    if (facts->phase == PHASE_IN_SYNC) {
+        facts->position.outcomes = 0;
+        facts->position.tip_suppressed = false;
+    }
+    facts->draft.was_interruptible = false;
+    memset(waiting->data + waiting->data_count, 0,
+           (EVENT_DATA_LIMIT - waiting->data_count) * sizeof(*waiting->data));
+    if (!waiting->kinds && !waiting->announced && !waiting->interrupt) {
+        waiting->ptwrite = waiting->mwait = waiting->power_entry = 0;
+        waiting->transaction = waiting->announced_transaction = 0;
+        waiting->event_type = waiting->event_vector = 0;
+    }
+}
+
+/* Padding is compared too. If it differs, a good guess is dropped, which costs only time. */
+static bool same_bytes(const void *one, const void *other, size_t size)
+{
+    return memcmp(one, other, size) == 0;
+}
+
+bool flow_state_equivalent(struct flow_state *one, struct flow_state *other,
+                           const struct flow_settings *settings)
+{
+    if (!flow_can_guess(one, settings) || one->returns.count != other->returns.count)
+        return false;
+    for (size_t index = 0; index < one->returns.count; index++)
+        if (one->returns.items[index].ip != other->returns.items[index].ip)
+            return false;
+    restart_counts(&one->facts, settings);
+    restart_counts(&other->facts, settings);
+    clear_leftovers(&one->facts);
+    clear_leftovers(&other->facts);
+    return same_bytes(&one->facts, &other->facts, sizeof(one->facts));
+}

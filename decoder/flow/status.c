@@ -1,0 +1,165 @@
+/* Packets that change what is known of the processor, and make no step of their own. */
+#include "decoder/flow/machine.h"
+
+static bool counts_cycles(const struct flow *flow)
+{
+    return flow->settings->cycles != CYCLES_OFF;
+}
+
+static void estimate_cycles(struct flow *flow)
+{
+    struct flow_facts *facts = flow->facts;
+
+    if (counts_cycles(flow))
+        cycles_estimate(&facts->cycles, flow->settings->cycles, &facts->clock,
+                        &flow->settings->clock, facts->processor.enabled);
+}
+
+static void restart_cycle_estimate(struct flow *flow)
+{
+    if (counts_cycles(flow) && flow->facts->processor.enabled)
+        cycles_restart_estimate(&flow->facts->cycles, &flow->facts->clock);
+}
+
+static void absorb_tma(struct flow *flow)
+{
+    const struct processor *processor = &flow->facts->processor;
+
+    if (!clock_tma(&flow->facts->clock, &flow->settings->clock, &flow->packet))
+        return;
+    /* Outside PSB+, a TMA means that the core has just woken, and spent no cycles asleep. */
+    if (processor->enabled && !processor->in_psb)
+        restart_cycle_estimate(flow);
+    else
+        estimate_cycles(flow);
+}
+
+bool absorb_timing(struct flow *flow)
+{
+    struct flow_facts *facts = flow->facts;
+    const struct clock_settings *settings = &flow->settings->clock;
+    uint64_t payload = flow->packet.payload;
+    size_t offset = facts->cursor.offset;
+    bool gave_time = false;
+
+    switch (flow->packet.kind) {
+    case PACKET_CYC:
+        if (counts_cycles(flow))
+            cycles_add(&facts->cycles, payload, facts->processor.enabled);
+        gave_time = clock_cyc(&facts->clock, payload);
+        break;
+    case PACKET_MTC:
+        gave_time = clock_mtc(&facts->clock, settings, (uint32_t)payload, flow->packet_follows_cyc,
+                              (struct bytes){flow->data.data + offset, flow->data.size - offset},
+                              facts->cursor.context);
+        if (gave_time)
+            estimate_cycles(flow);
+        break;
+    case PACKET_TSC:
+        gave_time = clock_tsc(&facts->clock, settings, payload, flow->packet_follows_cyc);
+        break;
+    case PACKET_TMA:
+        absorb_tma(flow);
+        break;
+    case PACKET_CBR:
+        facts->processor.cbr_payload = (uint16_t)payload;
+        if (clock_cbr(&facts->clock, settings, (uint8_t)payload))
+            restart_cycle_estimate(flow);
+        break;
+    default:
+        return false;
+    }
+    if (gave_time)
+        facts->instructions.clock = facts->instructions.total;
+    return true;
+}
+
+bool absorb_status(struct flow *flow)
+{
+    struct processor *processor = &flow->facts->processor;
+    struct draft *draft = &flow->facts->draft;
+    uint64_t payload = flow->packet.payload;
+
+    switch (flow->packet.kind) {
+    case PACKET_PIP:
+        processor->pip_guest = payload & PIP_NON_ROOT;
+        adopt_pip(processor);
+        return true;
+    case PACKET_MODE_EXEC:
+        processor->interrupts.now = processor->interrupts.next = payload & MODE_EXEC_IF;
+        draft->was_interruptible = draft->is_interruptible = processor->interrupts.now;
+        return true;
+    case PACKET_MODE_TSX:
+        processor->transaction = payload & MODE_TSX_INSIDE;
+        return true;
+    case PACKET_VMCS:
+    case PACKET_MNT:
+        return true;
+    default:
+        return absorb_timing(flow);
+    }
+}
+
+uint64_t take_address(struct flow *flow)
+{
+    struct position *position = &flow->facts->position;
+
+    if (flow->packet.detail == IP_SUPPRESSED)
+        return 0;
+    position->last_ip = packet_expand_ip(&flow->packet, position->last_ip);
+    position->has_last_ip = true;
+    return position->last_ip;
+}
+
+void enable_tracing(struct flow *flow)
+{
+    flow->facts->processor.enabled = true;
+    restart_cycle_estimate(flow);
+}
+
+void disable_tracing(struct flow *flow)
+{
+    flow->facts->processor.enabled = false;
+    flow->facts->window.continuous = false;
+}
+
+void stop_tracing(struct flow *flow)
+{
+    disable_tracing(flow);
+    flow->facts->processor.transaction = 0;
+    flow->facts->clock.crystal.aligned = false;
+}
+
+enum outcome overflow(struct flow *flow)
+{
+    struct flow_facts *facts = flow->facts;
+    enum outcome outcome =
+        flow_fault(flow, FAULT_OVERFLOW, PHASE_IN_SYNC, "the processor dropped packets");
+
+    drop_waiting_events(flow);
+    facts->position.ip = 0;
+    facts->instructions.clock = facts->instructions.total;
+    facts->processor.transaction = 0;
+    facts->processor.enabled = false;
+    facts->processor.overflowed = true;
+    return outcome;
+}
+
+void report_interrupt_flag(struct flow *flow)
+{
+    struct deferred_bit *interrupts = &flow->facts->processor.interrupts;
+    struct draft *draft = &flow->facts->draft;
+
+    draft->kinds |= STEP_INTERRUPT_FLAG;
+    draft->was_interruptible = interrupts->now;
+    draft->is_interruptible = interrupts->now = interrupts->next;
+}
+
+void switch_modes(struct flow *flow)
+{
+    struct processor *processor = &flow->facts->processor;
+
+    processor->guest.next = processor->pip_guest;
+    if (processor->interrupts.now != processor->interrupts.next)
+        report_interrupt_flag(flow);
+}

@@ -1,0 +1,299 @@
+#include "decoder/flow/walk.h"
+
+/* Far deeper than any processor's own stack, which bounds what a trace can return to. */
+#define RETURN_STACK_LIMIT (1 << 16)
+
+/* The time that the sampling windows go by. */
+static uint64_t sampling_time(const struct flow_facts *facts)
+{
+    return facts->clock.now + (facts->instructions.total - facts->instructions.clock);
+}
+
+/* How many instructions may run, the sampled one included; 0 for any number. */
+static uint64_t plan_sample(const struct flow_facts *facts, const struct flow_settings *settings,
+                            struct sampling_window *window)
+{
+    uint64_t period = settings->period;
+
+    if (settings->sampling == SAMPLING_OFF)
+        return 0;
+    if (settings->sampling == SAMPLING_INSTRUCTIONS)
+        return period - (facts->instructions.total - facts->instructions.period);
+
+    uint64_t time = sampling_time(facts) + !window->continuous;
+    uint64_t start = time & ~(period - 1);
+
+    if (start < window->start)
+        return period;
+    if (start > window->start) {
+        if (window->continuous)
+            return 1;
+        /* The window began while tracing was off, so it is not this code's to be charged for. */
+        window->start = start;
+        window->continuous = true;
+    }
+    return start + period - time;
+}
+
+uint64_t sampling_quiet_until(const struct flow_facts *facts, const struct flow_settings *settings)
+{
+    if (settings->sampling == SAMPLING_OFF)
+        return UINT64_MAX;
+
+    uint64_t total = facts->instructions.total;
+    uint64_t room = settings->period - (total - facts->instructions.period);
+
+    if (settings->sampling == SAMPLING_TICKS) {
+        uint64_t end = facts->window.start + settings->period - 1;
+        uint64_t time = sampling_time(facts);
+
+        room = time >= end ? 0 : end - time < settings->period ? end - time : settings->period;
+    }
+    return room > UINT64_MAX - total ? UINT64_MAX : total + room;
+}
+
+static void take_sample(struct flow *flow)
+{
+    struct flow_facts *facts = flow->facts;
+    uint64_t period = flow->settings->period;
+
+    facts->draft.kinds |= STEP_INSTRUCTION;
+    facts->instructions.period = facts->instructions.total;
+    if (flow->settings->sampling == SAMPLING_TICKS) {
+        uint64_t start = sampling_time(facts) & ~(period - 1);
+
+        facts->window.start = start > facts->window.start ? start : facts->window.start + period;
+    }
+}
+
+/* The start of the block at `ip`, which `before` leads to if it has a block. */
+static struct place enter_block(struct flow *flow, const struct place *before, uint64_t ip)
+{
+    struct block *block = before->block ? block_next(before->block, before->edge) : NULL;
+
+    if (!block) {
+        block = block_find(flow->job->finder, flow->job->code, ip,
+                           flow->facts->processor.code_is_guest);
+        if (block && before->block && ip - block->start == before->bias)
+            block_cache_link(flow->job->finder->cache, before->block, before->edge, block);
+    }
+    return (struct place){.block = block, .bias = block ? ip - block->start : 0, .ip = ip};
+}
+
+struct place find_place(struct flow *flow)
+{
+    struct place *place = &flow->state->place;
+    uint64_t ip = flow->facts->position.ip;
+
+    if (place->ip != ip)
+        place->block = NULL;
+    if (!place->block || place->index == place->block->count)
+        *place = enter_block(flow, place, ip);
+    return *place;
+}
+
+static bool at_branch(const struct place *place)
+{
+    return place->index + 1 == place->block->count && place->block->end != BLOCK_OPEN;
+}
+
+static void pass_instruction(struct place *place)
+{
+    place->ip += place->block->instructions[place->index++]->length;
+    place->edge = EDGE_ONWARD;
+}
+
+/* How far a walk gets. */
+struct reach {
+    struct place place; /* its block is NULL where code is missing */
+    uint64_t count;
+    bool at_goal;
+};
+
+static struct reach measure_walk(struct flow *flow, uint64_t goal, uint64_t budget)
+{
+    struct reach reach = {.place = find_place(flow)};
+    struct place *place = &reach.place;
+
+    while (place->block) {
+        uint16_t before_last = (uint16_t)(place->block->count - 1 - place->index);
+
+        if (!goal && (!budget || budget - reach.count > before_last)) {
+            reach.count += before_last;
+            place->index = (uint16_t)(place->index + before_last);
+            place->ip = place->bias + place->block->last;
+        }
+        if (++reach.count == budget || at_branch(place))
+            break;
+        pass_instruction(place);
+        reach.at_goal = goal && place->ip == goal;
+        if (reach.at_goal)
+            break;
+        if (place->index == place->block->count)
+            *place = enter_block(flow, place, place->ip);
+    }
+    return reach;
+}
+
+void grow_return_stack(struct flow_state *state)
+{
+    if (state->returns.count == RETURN_STACK_LIMIT) {
+        state->returns.count /= 2;
+        memcpy(state->returns.items, state->returns.items + state->returns.count,
+               state->returns.count * sizeof(*state->returns.items));
+    }
+    VECTOR_RESERVE(state->returns, 1);
+}
+
+uint64_t leave_by_edge(struct flow *flow, const struct walk *walk, enum block_edge edge)
+{
+    struct block *block = walk->block;
+    uint64_t ip = walk->bias + block->last + block->last_instruction->length +
+                  (edge == EDGE_TAKEN ? (uint64_t)(int64_t)block->displacement : 0);
+
+    flow->state->place = (struct place){block, walk->bias, ip, block->count, (uint8_t)edge};
+    return flow->facts->position.ip = ip;
+}
+
+void leave_by_return(struct flow *flow, const struct walk *walk)
+{
+    struct block *caller = walk->popped.caller;
+    uint64_t ip = walk->popped.ip;
+
+    if (caller)
+        flow->state->place =
+            (struct place){caller, ip - caller->last - caller->last_instruction->length, ip,
+                           caller->count, EDGE_ONWARD};
+    flow->facts->position.ip = ip;
+}
+
+/* Brent's method, with laps that grow by one. */
+static bool closes_loop(struct loop_watch *watch, uint64_t target, uint32_t max_loops)
+{
+    uint32_t earlier = watch->run++;
+
+    /* A sample inside the loop makes perf start counting again, and so never stop. */
+    if (++watch->run_with_samples > DEFAULT_MAX_LOOPS && watch->run_with_samples - 1 > max_loops)
+        return true;
+    if (earlier == 0)
+        return false;
+    if (earlier == 1)
+        watch->lap = 0;
+    else if (earlier > max_loops || target == watch->landmark)
+        return true;
+    else if (--watch->remaining)
+        return false;
+    watch->landmark = target;
+    watch->remaining = ++watch->lap;
+    return false;
+}
+
+static enum outcome take_direct_branch(struct flow *flow, const struct walk *walk)
+{
+    uint64_t from = flow->facts->position.ip;
+    uint64_t to = leave_by_edge(flow, walk, EDGE_TAKEN);
+
+    if (!closes_loop(&flow->facts->loop, to, flow->settings->max_loops))
+        return flow_branch(flow, from, to);
+    flow->facts->loop = (struct loop_watch){0};
+    return flow_fault(flow, FAULT_ENDLESS_LOOP, PHASE_RESYNC, "direct branches form a loop");
+}
+
+static struct walk reach_branch(struct flow *flow, const struct place *place)
+{
+    struct flow_state *state = flow->state;
+    struct block *block = place->block;
+    struct walk walk = {.block = block, .bias = place->bias};
+
+    if (block->end == BLOCK_CALL || block->end == BLOCK_INDIRECT_CALL) {
+        grow_return_stack(state);
+        state->returns.items[state->returns.count++] =
+            (struct return_address){place->ip + block->last_instruction->length, block};
+    } else if (block->end == BLOCK_RETURN && state->returns.count) {
+        walk.popped = state->returns.items[--state->returns.count];
+    }
+    if (block_is_direct(block))
+        walk.outcome = take_direct_branch(flow, &walk);
+    else
+        flow->facts->loop = (struct loop_watch){0};
+    return walk;
+}
+
+static void note_walked(struct flow_facts *facts, struct last_walked walked)
+{
+    facts->draft.walked = walked;
+    if (facts->processor.transaction & MODE_TSX_INSIDE)
+        facts->draft.flags |= BRANCH_IN_TX;
+}
+
+static enum outcome give_up_on_code(struct flow *flow)
+{
+    struct flow_facts *facts = flow->facts;
+    bool report = facts->verdict == MISSING_REPORT;
+
+    facts->position.ip = facts->missing_ip;
+    facts->verdict = MISSING_UNJUDGED;
+    facts->loop = (struct loop_watch){0};
+    facts->phase = PHASE_NO_IP;
+    return report ? flow_fault(flow, FAULT_NO_CODE, PHASE_NO_IP, "no code is known here")
+                  : OUTCOME_START_OVER;
+}
+
+struct walk walk_code(struct flow *flow, uint64_t goal)
+{
+    struct flow_facts *facts = flow->facts;
+    struct sampling_window window = facts->window;
+    uint64_t budget = plan_sample(facts, flow->settings, &window);
+    struct reach reach = {.place.ip = facts->position.ip, .at_goal = true};
+
+    if (facts->verdict != MISSING_UNJUDGED) {
+        facts->window = window;
+        return (struct walk){.outcome = give_up_on_code(flow)};
+    }
+    if (!goal || goal != facts->position.ip)
+        reach = measure_walk(flow, goal, budget);
+    if (!reach.at_goal && !reach.place.block) {
+        facts->missing_ip = reach.place.ip;
+        return (struct walk){.outcome = OUTCOME_NEEDS_CODE};
+    }
+    facts->window = window;
+    facts->instructions.total += reach.count;
+    facts->position.ip = reach.place.ip;
+    flow->state->place = reach.place;
+    if (reach.at_goal) {
+        facts->loop = (struct loop_watch){0};
+        note_walked(facts, (struct last_walked){0});
+        return (struct walk){.at_goal = true};
+    }
+
+    const struct place *place = &reach.place;
+    bool branch = at_branch(place);
+
+    note_walked(facts, (struct last_walked){place->block->instructions[place->index],
+                                            branch ? place->block->flags : 0});
+    if (reach.count == budget)
+        take_sample(flow);
+    if (branch)
+        return reach_branch(flow, place);
+    facts->loop.run = 0;
+    pass_instruction(&flow->state->place);
+    facts->position.ip = flow->state->place.ip;
+    return (struct walk){.outcome = flow_event_at(flow, STEP_INSTRUCTION, place->ip)};
+}
+
+void sample_next_instruction(struct flow *flow)
+{
+    struct flow_facts *facts = flow->facts;
+
+    if (plan_sample(facts, flow->settings, &facts->window) != 1)
+        return;
+
+    struct place place = find_place(flow);
+
+    if (!place.block || at_branch(&place))
+        return;
+    facts->instructions.total++;
+    take_sample(flow);
+    pass_instruction(&flow->state->place);
+    facts->position.ip = flow->state->place.ip;
+}

@@ -1,0 +1,35 @@
+/* Walking the code as far as no packet is needed. Private to decoder/flow. */
+#pragma once
+
+#include "decoder/flow/machine.h"
+
+/* A walk that gives OUTCOME_GO_ON ended at its goal, or at a branch that needs a packet. */
+struct walk {
+    enum outcome outcome;
+    bool at_goal;
+    struct block *block; /* whose last instruction was reached, if any */
+    uint64_t bias;
+    struct return_address popped; /* of a return; its `ip` is 0 if no call is known */
+};
+
+/*
+ * Stops at the first branch, at a sample, or before `goal` if that is not 0. A direct branch is
+ * taken and makes a step. At any other, the instruction is counted and the IP stays on it.
+ */
+struct walk walk_code(struct flow *flow, uint64_t goal);
+
+/* Leave the branch that the walk stopped at. The first returns the new IP. */
+uint64_t leave_by_edge(struct flow *flow, const struct walk *walk, enum block_edge edge);
+void leave_by_return(struct flow *flow, const struct walk *walk);
+
+/* If a sample is due at the very next instruction and that is no branch, takes it. */
+void sample_next_instruction(struct flow *flow);
+
+/* The place of the current IP. Its block is NULL if there is no code. */
+struct place find_place(struct flow *flow);
+
+/* The instruction total below which no sample falls due, and sampling changes no state. */
+uint64_t sampling_quiet_until(const struct flow_facts *facts, const struct flow_settings *settings);
+
+/* Makes room for one more return address. */
+void grow_return_stack(struct flow_state *state);

@@ -1,0 +1,57 @@
+/*
+ * Inline readers for the few packets that make up nearly all of a trace. They hold outside a PEBS
+ * block, and may read PACKET_MAX_LENGTH bytes.
+ */
+#pragma once
+
+#include "decoder/packet/packet.h"
+
+enum {
+    OPCODE_PAD = 0x00,
+    OPCODE_EXTENDED = 0x02,
+    OPCODE_TIP = 0x0d, /* under three bits of IP compression */
+    OPCODE_MTC = 0x59,
+    OPCODE_LONG_TNT = 0xa3, /* after OPCODE_EXTENDED */
+};
+
+static inline bool starts_short_tnt(uint8_t byte)
+{
+    return !(byte & 1) && byte > OPCODE_EXTENDED;
+}
+
+static inline bool starts_tip(uint8_t byte)
+{
+    return (byte & 0x1f) == OPCODE_TIP;
+}
+
+static inline bool starts_cyc(uint8_t byte)
+{
+    return (byte & 3) == 3;
+}
+
+/* 0 if the TIP that starts with this byte has no address. */
+static inline size_t tip_length(uint8_t byte)
+{
+    return 0x09077530U >> (byte >> 5) * 4 & 0xf;
+}
+
+/* Of a TIP whose length is not 0. */
+static inline uint64_t tip_target(const uint8_t *at, size_t length, uint64_t last_ip)
+{
+    uint64_t sent = ~UINT64_C(0) >> (72 - 8 * length);
+    uint64_t word = load_u64(at + 1);
+
+    if (at[0] >> 5 == IP_SIGN_EXTEND_48)
+        return (uint64_t)((int64_t)(word << 16) >> 16);
+    return (last_ip & ~sent) | (word & sent);
+}
+
+/* Returns the length of a CYC of one or two bytes, and 0 for a longer one. */
+static inline size_t read_short_cyc(const uint8_t *at, uint64_t *cycles)
+{
+    unsigned has_second = at[0] >> 2 & 1;
+    unsigned second = at[1] & -has_second;
+
+    *cycles = (unsigned)at[0] >> 3 | second >> 1 << 5;
+    return second & 1 ? 0 : 1 + has_second;
+}
