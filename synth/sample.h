@@ -88,5 +88,6 @@ struct sample {
 struct sample_batch {
     struct sample *samples;
     size_t count, capacity;
+    bool earlier_shard;   /* the samples are only for carrying state from line to line */
     struct arena details; /* owns the details and what they point to */
 };

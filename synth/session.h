@@ -33,6 +33,7 @@ struct session_options {
     const void *wants_cpu_self;
     /* Deliver only part `shard` (from 0) of `shard_count`. A count of 0 delivers everything. */
     unsigned shard, shard_count;
+    bool want_earlier_shards; /* deliver what comes before the part too, marked as such */
     /* Threads that may decode ahead, or NULL. They never change the result. */
     struct worker_pool *workers;
     /* Told now and then how many bytes of the recording are behind. May be NULL. */
@@ -73,6 +74,7 @@ struct fault_tally {
 /* What the trace can tell about time. */
 struct trace_timing {
     bool timed;         /* false when there is no trace, or it is decoded without time */
+    bool sampled;       /* snapshots or AUX samples: the trace has no known start or end */
     bool has_cyc;       /* cycles are counted, not estimated from time */
     uint64_t mtc_ticks; /* between MTC packets; 0 without them */
     uint32_t kilohertz_per_cbr;

@@ -1,0 +1,25 @@
+/* The address filters that a trace was recorded with, which explain why it stops at a branch. */
+#pragma once
+
+#include "decoder/base/vector.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct address_range {
+    uint64_t start, size; /* an offset in the file, or a kernel address */
+    char *path;           /* NULL for the kernel */
+    bool stops;           /* tracing stops inside the range, rather than outside it */
+};
+
+/* A zeroed filter has no ranges. */
+struct address_filter {
+    VECTOR(struct address_range) ranges;
+};
+
+/* Reads the kernel's syntax: "filter 0x1000/0x20@/bin/ls, stop 0xffffffff81000000/0x10". */
+bool address_filter_parse(struct address_filter *filter, const char *text);
+void address_filter_free(struct address_filter *filter);
+
+bool address_filter_excludes(const struct address_filter *filter, const char *path,
+                             uint64_t address);

@@ -1,0 +1,77 @@
+#include "synth/sample_output.h"
+
+#include "decoder/base/alloc.h"
+
+#define SCRAP_CAPACITY 256
+
+static void start_batch(struct sample_output *output, struct sample_batch *filled)
+{
+    bool wanted = !output->stopped && (!output->in_earlier_shard || output->wants_earlier_shards);
+
+    if (filled || wanted) {
+        output->batch = output->sink->exchange(output->sink->self, filled);
+        output->stopped |= !output->batch;
+    }
+    if (!wanted || output->stopped) {
+        output->batch = &output->scrap;
+        output->scrap.count = 0;
+        arena_free(&output->scrap.details);
+    }
+    output->batch->earlier_shard = output->in_earlier_shard;
+}
+
+void sample_output_init(struct sample_output *output, const struct sample_sink *sink,
+                        const struct session_options *options)
+{
+    *output = (struct sample_output){
+        .sink = sink,
+        .scrap = {.samples = allocate(SCRAP_CAPACITY, sizeof(struct sample)),
+                  .capacity = SCRAP_CAPACITY},
+        .wants_earlier_shards = options->want_earlier_shards,
+        .in_earlier_shard = options->shard > 0,
+    };
+    start_batch(output, NULL);
+}
+
+void sample_output_free(struct sample_output *output)
+{
+    free(output->scrap.samples);
+    arena_free(&output->scrap.details);
+}
+
+void sample_output_pass_on(struct sample_output *output)
+{
+    start_batch(output, output->batch == &output->scrap ? NULL : output->batch);
+}
+
+void sample_output_flush(struct sample_output *output)
+{
+    if (output->batch->count)
+        sample_output_pass_on(output);
+}
+
+void sample_output_begin_shard(struct sample_output *output)
+{
+    output->in_earlier_shard = false;
+    sample_output_pass_on(output);
+}
+
+void sample_output_stop(struct sample_output *output)
+{
+    output->stopped = true;
+    sample_output_pass_on(output);
+}
+
+struct sample_detail *sample_output_detail(struct sample_output *output)
+{
+    struct sample *sample = &output->batch->samples[output->batch->count - 1];
+    /* The batch is still ours to change, so the detail is too. */
+    union {
+        const struct sample_detail *shared;
+        struct sample_detail *own;
+    } detail = {sample->detail};
+
+    if (!detail.own)
+        sample->detail = detail.own = ARENA_NEW(&output->batch->details, struct sample_detail);
+    return detail.own;
+}

@@ -1,0 +1,28 @@
+/* CBR samples (p): the core's frequency, at first and whenever it changes. */
+#include "synth/payload.h"
+#include "synth/samples/samples.h"
+
+/* sN does not count these, but holds them back until this few samples are left to skip. */
+#define SKIP_MARGIN 4
+
+void synthesize_cbr(const struct occasion *occasion)
+{
+    const struct synthesizer *synthesizer = occasion->synthesizer;
+    struct stream *stream = occasion->stream;
+    uint8_t ratio = (uint8_t)stream->cbr;
+
+    if (!synthesizer->itrace->power || ratio == stream->reported_cbr ||
+        synthesizer->skipped + SKIP_MARGIN < synthesizer->itrace->skip)
+        return;
+    stream->reported_cbr = ratio;
+
+    struct cbr_payload payload = {
+        .ratio = ratio,
+        .reserved_low = (uint8_t)(stream->cbr >> 8),
+        .max_non_turbo_ratio = (uint8_t)synthesizer->setup->base_ratio,
+        .reserved_high = (uint8_t)(synthesizer->setup->base_ratio >> 8),
+        .kilohertz = ratio * synthesizer->setup->timing.kilohertz_per_cbr,
+    };
+
+    add_payload_sample(occasion, SAMPLE_CBR, &payload, sizeof(payload));
+}

@@ -1,0 +1,99 @@
+#include "synth/samples/samples.h"
+
+bool skip_sample(struct synthesizer *synthesizer)
+{
+    if (synthesizer->skipped >= synthesizer->itrace->skip)
+        return false;
+    synthesizer->skipped++;
+    return true;
+}
+
+struct sample *add_bare_sample(const struct occasion *occasion, enum sample_kind kind)
+{
+    const struct step *step = occasion->step;
+    const struct stream *stream = occasion->stream;
+    struct sample sample = host_sample(occasion->synthesizer, stream, step);
+    bool from_guest = step->from && step->kinds & STEP_FROM_GUEST;
+    bool to_guest = step->kinds & STEP_TO_GUEST;
+
+    if (step->from ? from_guest : to_guest) {
+        sample.context = stream->guest_context;
+        sample.cpumode = (step->from ? step->from : step->to) >> 63 ? PERF_RECORD_MISC_GUEST_KERNEL
+                                                                    : PERF_RECORD_MISC_GUEST_USER;
+    } else if (step->to && to_guest) {
+        sample.context = stream->crossing_context;
+    }
+    if (!sample.context)
+        return NULL;
+    if (sample.context != stream->context)
+        sample.depth = 0;
+    sample.kind = (uint8_t)kind;
+    sample.event = occasion->synthesizer->events[kind];
+
+    struct sample *added = sample_output_add(occasion->synthesizer->output);
+
+    *added = sample;
+    return added;
+}
+
+struct sample *add_sample(const struct occasion *occasion, enum sample_kind kind)
+{
+    struct synthesizer *synthesizer = occasion->synthesizer;
+    const struct itrace_options *itrace = synthesizer->itrace;
+    struct sample *sample = add_bare_sample(occasion, kind);
+    struct history_query query = {.ip = occasion->step->from,
+                                  .kernel_start = synthesizer->kernel_start,
+                                  .arena = sample_output_arena(synthesizer->output)};
+
+    if (sample && itrace->callchain) {
+        query.size = itrace->callchain_size + 1;
+        history_callchain(occasion->stream->history, &query,
+                          sample_output_detail(synthesizer->output));
+    }
+    if (sample && itrace->last_branch) {
+        query.size = itrace->last_branch_size;
+        history_last_branches(occasion->stream->history, &query,
+                              sample_output_detail(synthesizer->output));
+    }
+    return sample;
+}
+
+struct sample *add_payload_sample(const struct occasion *occasion, enum sample_kind kind,
+                                  const void *payload, size_t size)
+{
+    struct sample_output *output = occasion->synthesizer->output;
+    struct sample *sample = add_sample(occasion, kind);
+
+    if (!sample)
+        return NULL;
+    /* Here no address means that none is known, not that trace begins. */
+    if (!sample->ip)
+        sample->flags = 0;
+    sample_output_detail(output)->payload =
+        (struct bytes){arena_copy(sample_output_arena(output), payload, size), size};
+    return sample;
+}
+
+struct counts take_ipc(const struct occasion *occasion, struct counts *baseline)
+{
+    struct counts now = occasion->stream->total;
+    struct counts ipc = {now.instructions - baseline->instructions, now.cycles - baseline->cycles};
+    bool pinned =
+        occasion->step->kinds & STEP_EXACT_CYCLES || occasion->synthesizer->itrace->approximate_ipc;
+
+    if (!pinned || !ipc.cycles)
+        return (struct counts){0};
+    *baseline = now;
+    return ipc;
+}
+
+void attach_ipc(struct synthesizer *synthesizer, struct counts ipc)
+{
+    if (!ipc.cycles || !synthesizer->want_ipc)
+        return;
+
+    struct sample_detail *detail = sample_output_detail(synthesizer->output);
+
+    detail->ipc_instructions = ipc.instructions;
+    detail->ipc_cycles = ipc.cycles;
+}

@@ -1,0 +1,209 @@
+#include "synth/sequence/feed.h"
+
+#include "decoder/image/file.h"
+
+enum {
+    /* Short enough to stay in the nearest cache, and to be cheap to repeat. */
+    RUN_STEPS = 256,
+    RUN_MOMENTS = 512,
+    RELEASE_BYTES = 256 << 10,
+    MISSES_REPORTED = 2,
+};
+
+void feed_init(struct feed *feed)
+{
+    memset(feed, 0, sizeof(*feed));
+    flow_state_init(&feed->state);
+    run_init(&feed->own);
+    feed->run = &feed->own;
+}
+
+static void drop_run(struct feed *feed, struct feed_shared *shared)
+{
+    if (feed->chunk)
+        lookahead_give_back(&shared->lookahead, feed->chunk);
+    feed->chunk = NULL;
+    feed->run = &feed->own;
+    feed->own.output.step_count = feed->own.output.moment_count = 0;
+    feed->steps_seen = feed->moments_seen = feed->used = 0;
+}
+
+void feed_free(struct feed *feed, struct feed_shared *shared)
+{
+    lookahead_cancel(&shared->lookahead, &feed->ahead);
+    drop_run(feed, shared);
+    run_free(&feed->own);
+    flow_state_free(&feed->state);
+    VECTOR_FREE(feed->pieces);
+    VECTOR_FREE(feed->buffers);
+}
+
+static struct trace readable_trace(const struct feed *feed)
+{
+    return (struct trace){feed->pieces.items, 0, feed->pieces.count - feed->withheld};
+}
+
+static struct flow_job own_job(const struct feed *feed, struct feed_shared *shared)
+{
+    return (struct flow_job){.finder = lookahead_finder(&shared->lookahead, 0),
+                             .trace = readable_trace(feed)};
+}
+
+void feed_add(struct feed *feed, struct feed_shared *shared, struct bytes buffer,
+              uint64_t reference)
+{
+    const struct trace_setup *setup = shared->setup;
+    struct trace_piece piece = {.data = buffer,
+                                .reference = reference,
+                                .number = ++shared->pieces_added,
+                                .continues = feed->last_with_data > 0};
+
+    if (feed->run->output.saw_end)
+        feed_settle(feed, shared);
+    if (feed->pieces.count)
+        piece.position = VECTOR_LAST(feed->pieces).position + VECTOR_LAST(feed->pieces).data.size;
+    if (feed->last_with_data && setup->timing.sampled) {
+        struct bytes earlier = feed->buffers.items[feed->last_with_data - 1];
+
+        piece.data = trace_trim_overlap(earlier, buffer, setup->has_tsc, &piece.continues);
+        recording_release(shared->recording, earlier);
+        recording_release(shared->recording, buffer);
+    }
+    VECTOR_PUSH(feed->pieces, piece);
+    VECTOR_PUSH(feed->buffers, buffer);
+    if (piece.data.size)
+        feed->last_with_data = feed->pieces.count;
+    shared->bytes_added += piece.data.size;
+}
+
+/* Lets go of the trace before the decoder's state, which no later run can start from. */
+static void release_passed_trace(struct feed *feed, struct feed_shared *shared)
+{
+    const struct cursor *cursor = &feed->state.facts.cursor;
+
+    while (feed->released_pieces + 1 < cursor->pieces_opened &&
+           feed->released_pieces + 1 < feed->last_with_data) {
+        size_t index = feed->released_pieces++;
+
+        shared->bytes_passed += feed->pieces.items[index].data.size - feed->released_offset;
+        feed->released_offset = 0;
+        recording_release(shared->recording, feed->buffers.items[index]);
+        recording_discard(shared->recording, feed->buffers.items[index]);
+    }
+    if (feed->released_pieces + 1 == cursor->pieces_opened &&
+        cursor->offset >= feed->released_offset + RELEASE_BYTES) {
+        struct bytes passed = {feed->pieces.items[feed->released_pieces].data.data +
+                                   feed->released_offset,
+                               cursor->offset - feed->released_offset};
+
+        recording_release(shared->recording, passed);
+        shared->bytes_passed += passed.size;
+        feed->released_offset = cursor->offset;
+    }
+}
+
+/* perf reports a file that it cannot open twice, and from then on passes over it in silence. */
+static enum missing_code judge_missing_code(const struct feed *feed, struct feed_shared *shared)
+{
+    const struct flow_facts *facts = &feed->state.facts;
+    const struct mapping *mapping =
+        code_view_mapping(&feed->code, facts->missing_ip, facts->processor.code_is_guest);
+
+    if (!mapping || shared->report_every_miss ||
+        file_code_status(mapping->file)->state == CODE_FOUND)
+        return MISSING_REPORT;
+    for (uint64_t earlier = 0; earlier < MISSES_REPORTED; earlier++) {
+        if (!table_get(&shared->misses, file_index(mapping->file), earlier)) {
+            table_put(&shared->misses, file_index(mapping->file), earlier, mapping->file);
+            return MISSING_REPORT;
+        }
+    }
+    return MISSING_SKIP;
+}
+
+static bool at_first_chunk(const struct feed *feed)
+{
+    const struct chunk *chunk = feed->ahead.first;
+    const struct cursor *cursor = &feed->state.facts.cursor;
+
+    return chunk && cursor->pieces_opened == chunk->piece_index + 1 &&
+           cursor->offset >= chunk->join;
+}
+
+static void decode_own_run(struct feed *feed, struct feed_shared *shared, bool single_step)
+{
+    struct flow_job job = own_job(feed, shared);
+
+    if (feed->ahead.first) {
+        job.pause_piece = feed->ahead.first->piece_index;
+        job.pause_offset = feed->ahead.first->join;
+    }
+    job.observer = shared->observer;
+    feed->own.settings = shared->settings;
+    feed->own.code = feed->code;
+    run_set_limits(&feed->own, single_step ? 1 : RUN_STEPS, single_step ? 1 : RUN_MOMENTS);
+    run_decode(&feed->own, job, &feed->state);
+}
+
+bool feed_refill(struct feed *feed, struct feed_shared *shared, bool single_step)
+{
+    struct present present = {&feed->state, &shared->settings, &feed->code, readable_trace(feed)};
+    enum flow_stop stop = feed->run->stop;
+    /* Code that was missing in an earlier view may have been mapped since. */
+    bool missing = stop == FLOW_NEEDS_CODE && code_view_equals(&feed->code, &feed->run->code);
+
+    drop_run(feed, shared);
+    release_passed_trace(feed, shared);
+    if (stop == FLOW_END) {
+        run_free(&feed->own);
+        return false;
+    }
+    if (missing)
+        feed->state.facts.verdict = judge_missing_code(feed, shared);
+    single_step |= shared->observer != NULL;
+    if (!single_step) {
+        lookahead_top_up(&shared->lookahead, &feed->ahead, &present);
+        if (stop == FLOW_PAUSED && at_first_chunk(feed))
+            feed->chunk = lookahead_take(&shared->lookahead, &feed->ahead, &present);
+    }
+    if (feed->chunk) {
+        feed->run = &feed->chunk->run;
+        flow_state_copy(&feed->state, &feed->chunk->exit);
+        lookahead_top_up(&shared->lookahead, &feed->ahead, &present);
+    } else {
+        decode_own_run(feed, shared, single_step);
+    }
+    return true;
+}
+
+struct flow_state *feed_settle(struct feed *feed, struct feed_shared *shared)
+{
+    struct run *run = feed->run;
+    struct flow_output *output = &run->output;
+    bool all_seen = feed->seen_by_moment ? feed->moments_seen == output->moment_limit
+                                         : feed->steps_seen == output->step_limit;
+
+    if (!output->step_limit || (all_seen && run->stop == FLOW_FULL))
+        return &feed->state;
+    if (feed->seen_by_moment)
+        run_repeat(run, own_job(feed, shared), run->step_capacity, feed->moments_seen,
+                   &feed->state);
+    else
+        run_repeat(run, own_job(feed, shared), feed->steps_seen, run->moment_capacity,
+                   &feed->state);
+    return &feed->state;
+}
+
+void feed_set_code(struct feed *feed, struct feed_shared *shared, const struct code_view *code)
+{
+    if (!code_view_extends(code, &feed->code))
+        feed_settle(feed, shared);
+    feed->code = *code;
+}
+
+bool feed_skip_ahead(struct feed *feed, struct feed_shared *shared, uint64_t ticks)
+{
+    struct trace trace = readable_trace(feed);
+
+    return flow_skip_ahead(feed_settle(feed, shared), &trace, ticks);
+}

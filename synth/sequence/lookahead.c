@@ -1,0 +1,246 @@
+#include "synth/sequence/lookahead.h"
+
+enum {
+    /* Enough trace for a few MTC packets, after which the clock no longer depends on its past. */
+    SETTLING_BYTES = 768,
+    FIRST_CHUNK_BYTES = 24 << 10,
+    LARGEST_CHUNK_BYTES = 256 << 10,
+    LARGEST_PENALTY = 16 << 20,
+    /* A chunk that reads the end of its buffer cannot know what follows. */
+    END_MARGIN = 64,
+    /* These three bound the memory of all chunks, at 96 MiB. */
+    CHUNK_STEPS = 48 << 10,
+    CHUNK_MOMENTS = 64 << 10,
+    CHUNK_LIMIT = 24,
+};
+
+void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers)
+{
+    const char *test_mode = getenv("PTTOOL_TEST_CHUNKS");
+    unsigned jobs = workers ? worker_pool_jobs(workers) : 1;
+
+    *lookahead = (struct lookahead){
+        .workers = jobs > 1 ? workers : NULL,
+        .blocks = block_cache_new(),
+        .finders = allocate(jobs, sizeof(struct block_finder *)),
+        .jobs = jobs,
+        .every_psb = test_mode != NULL,
+        .distrust = test_mode && strcmp(test_mode, "distrust") == 0,
+    };
+}
+
+void lookahead_free(struct lookahead *lookahead)
+{
+    while (lookahead->spare) {
+        struct chunk *chunk = lookahead->spare;
+
+        lookahead->spare = chunk->next;
+        run_free(&chunk->run);
+        flow_state_free(&chunk->exit);
+        free(chunk);
+    }
+    for (unsigned worker = 0; worker < lookahead->jobs; worker++)
+        free(lookahead->finders[worker]);
+    free(lookahead->finders);
+    block_cache_free(lookahead->blocks);
+}
+
+struct block_finder *lookahead_finder(struct lookahead *lookahead, unsigned worker)
+{
+    if (!lookahead->finders[worker]) {
+        lookahead->finders[worker] = NEW(struct block_finder);
+        lookahead->finders[worker]->cache = lookahead->blocks;
+    }
+    return lookahead->finders[worker];
+}
+
+static void decode_chunk(struct task *task, unsigned worker)
+{
+    struct chunk *chunk = (struct chunk *)task;
+    struct run *run = &chunk->run;
+    struct flow_job job = {
+        .finder = lookahead_finder(chunk->lookahead, worker),
+        .trace = {&chunk->piece, chunk->piece_index, chunk->piece_index + 1},
+        .pause_piece = chunk->piece_index,
+        .pause_offset = chunk->join,
+    };
+
+    run_set_limits(run, CHUNK_STEPS, CHUNK_MOMENTS);
+    run_decode(run, job, &chunk->exit);
+    chunk->usable = run->stop == FLOW_PAUSED && !run->output.saw_end;
+    if (!chunk->usable)
+        return;
+    job.pause_offset = chunk->end;
+    run_decode(run, job, &chunk->exit);
+    chunk->usable = !run->output.saw_end;
+}
+
+void lookahead_give_back(struct lookahead *lookahead, struct chunk *chunk)
+{
+    chunk->next = lookahead->spare;
+    lookahead->spare = chunk;
+    lookahead->in_use--;
+}
+
+static struct chunk *new_chunk(struct lookahead *lookahead)
+{
+    struct chunk *chunk = lookahead->spare;
+
+    if (chunk) {
+        lookahead->spare = chunk->next;
+    } else {
+        chunk = NEW(struct chunk);
+        chunk->task.run = decode_chunk;
+        chunk->lookahead = lookahead;
+        run_init(&chunk->run);
+        flow_state_init(&chunk->exit);
+    }
+    lookahead->in_use++;
+    chunk->next = NULL;
+    return chunk;
+}
+
+/* Removes the first chunk, once no thread works on it. False if none had begun. */
+static bool remove_first(struct lookahead *lookahead, struct chunk_line *line)
+{
+    struct chunk *chunk = line->first;
+    bool begun = !worker_pool_withdraw(lookahead->workers, &chunk->task);
+
+    if (begun)
+        worker_pool_wait(lookahead->workers, &chunk->task);
+    line->first = chunk->next;
+    line->count--;
+    return begun;
+}
+
+static void drop_first(struct lookahead *lookahead, struct chunk_line *line)
+{
+    struct chunk *chunk = line->first;
+
+    remove_first(lookahead, line);
+    lookahead_give_back(lookahead, chunk);
+}
+
+void lookahead_cancel(struct lookahead *lookahead, struct chunk_line *line)
+{
+    while (line->first)
+        drop_first(lookahead, line);
+    line->piece = line->offset = 0;
+}
+
+static size_t join_after(struct bytes data, size_t psb, bool every_psb)
+{
+    size_t settling = SETTLING_BYTES;
+
+    if (every_psb && trace_next_psb(data, psb + PSB_LENGTH) - psb < 2 * settling)
+        settling = (trace_next_psb(data, psb + PSB_LENGTH) - psb) / 2;
+    return psb + settling;
+}
+
+/* False if the rest of the piece has no room for a chunk. */
+static bool start_chunk(struct lookahead *lookahead, struct chunk_line *line,
+                        const struct present *present)
+{
+    const struct trace_piece *piece = trace_piece_at(&present->trace, line->piece);
+    size_t usable = piece->data.size > END_MARGIN ? piece->data.size - END_MARGIN : 0;
+    size_t psb = trace_next_psb(piece->data, line->offset);
+    size_t join = join_after(piece->data, psb, lookahead->every_psb);
+
+    if (join >= usable)
+        return false;
+
+    struct chunk *chunk = new_chunk(lookahead);
+
+    line->offset = trace_next_psb(piece->data, psb + line->size);
+    chunk->piece = *piece;
+    chunk->piece_index = line->piece;
+    chunk->join = join;
+    chunk->end = join_after(piece->data, line->offset, lookahead->every_psb);
+    chunk->end = chunk->end < usable ? chunk->end : usable;
+    chunk->run.settings = *present->settings;
+    chunk->run.code = *present->code;
+    flow_state_copy(&chunk->exit, present->state);
+    flow_state_guess(&chunk->exit, &present->trace, line->piece, psb);
+    *(line->first ? &line->last->next : &line->first) = chunk;
+    line->last = chunk;
+    line->count++;
+    worker_pool_submit(lookahead->workers, &chunk->task);
+    return true;
+}
+
+void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
+                      const struct present *present)
+{
+    const struct cursor *cursor = &present->state->facts.cursor;
+
+    if (!lookahead->workers || !cursor->pieces_opened)
+        return;
+
+    size_t piece = cursor->pieces_opened - 1;
+
+    while (line->first &&
+           (line->first->piece_index < piece ||
+            (line->first->piece_index == piece && line->first->end <= cursor->offset)))
+        drop_first(lookahead, line);
+    if (!flow_can_guess(present->state, present->settings))
+        return;
+    if (!line->size)
+        line->size = lookahead->every_psb ? PSB_LENGTH : FIRST_CHUNK_BYTES;
+    if (line->piece < piece || (line->piece == piece && line->offset < cursor->offset)) {
+        line->piece = piece;
+        line->offset = cursor->offset + line->size / 2;
+    }
+    while (line->count <= lookahead->jobs && lookahead->in_use < CHUNK_LIMIT &&
+           line->piece < present->trace.end) {
+        if (!start_chunk(lookahead, line, present)) {
+            line->piece++;
+            line->offset = 0;
+        }
+    }
+}
+
+/* Aims at chunks whose output fills a third of their room, and so stays in the caches. */
+static void adapt_size(struct chunk_line *line, const struct chunk *chunk)
+{
+    const struct flow_output *output = &chunk->run.output;
+    size_t bytes = chunk->exit.facts.cursor.offset - chunk->join + 1;
+    size_t load = output->step_count + output->moment_count / 4 + 1;
+    size_t size = bytes * (CHUNK_STEPS / 3) / load;
+
+    line->size = size < PSB_LENGTH            ? PSB_LENGTH
+                 : size < LARGEST_CHUNK_BYTES ? size
+                                              : LARGEST_CHUNK_BYTES;
+    line->penalty = 0;
+}
+
+static bool guessed_right(struct chunk *chunk, const struct present *present)
+{
+    return chunk->usable && code_view_extends(present->code, &chunk->run.code) &&
+           chunk->run.settings.wanted == present->settings->wanted &&
+           flow_state_equivalent(present->state, &chunk->run.entry, present->settings);
+}
+
+struct chunk *lookahead_take(struct lookahead *lookahead, struct chunk_line *line,
+                             const struct present *present)
+{
+    struct chunk *chunk = line->first;
+    bool begun = remove_first(lookahead, line);
+
+    /* Tests want every chunk decoded, however busy the workers are. */
+    if (!begun && lookahead->every_psb) {
+        decode_chunk(&chunk->task, 0);
+        begun = true;
+    }
+    if (begun && guessed_right(chunk, present) && !lookahead->distrust) {
+        if (!lookahead->every_psb)
+            adapt_size(line, chunk);
+        return chunk;
+    }
+    if (begun && !lookahead->every_psb) {
+        line->offset += line->penalty;
+        if (line->penalty < LARGEST_PENALTY)
+            line->penalty = 2 * line->penalty + line->size / 8;
+    }
+    lookahead_give_back(lookahead, chunk);
+    return NULL;
+}

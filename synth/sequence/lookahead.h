@@ -1,0 +1,63 @@
+/*
+ * Decodes chunks of trace ahead, on other threads. A chunk starts at a PSB from a guessed state,
+ * and joins the trace a little later, once the clock has settled. It is used only if the true
+ * state there equals its own, so a wrong guess costs time and never changes the output.
+ */
+#pragma once
+
+#include "decoder/base/worker_pool.h"
+#include "synth/sequence/run.h"
+
+struct chunk {
+    struct task task;
+    struct lookahead *lookahead;
+    struct chunk *next;
+    struct trace_piece piece;
+    size_t piece_index;
+    size_t join, end; /* offsets in the piece */
+    struct run run;   /* from the join on */
+    struct flow_state exit;
+    bool usable;
+};
+
+/* Shared by all queues. */
+struct lookahead {
+    struct worker_pool *workers; /* NULL when nothing is decoded ahead */
+    struct block_cache *blocks;
+    struct block_finder **finders; /* by worker */
+    struct chunk *spare;
+    unsigned jobs, in_use;
+    /* For tests: a chunk at every PSB, and no guess accepted. */
+    bool every_psb, distrust;
+};
+
+/* The chunks of one queue. A zeroed one has none. */
+struct chunk_line {
+    struct chunk *first, *last;
+    unsigned count;
+    size_t piece, offset; /* where to look for the next chunk's PSB */
+    size_t size;          /* of a chunk, adapted to how much output the trace gives */
+    size_t penalty;       /* bytes to leave out after a wrong guess */
+};
+
+void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers);
+/* Every chunk has been given back. */
+void lookahead_free(struct lookahead *lookahead);
+struct block_finder *lookahead_finder(struct lookahead *lookahead, unsigned worker);
+
+/* What a queue knows now, from which chunks are guessed and against which they are checked. */
+struct present {
+    struct flow_state *state;
+    const struct flow_settings *settings;
+    const struct code_view *code;
+    struct trace trace;
+};
+
+/* Drops the chunks that the decoder has left behind, and starts more. */
+void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
+                      const struct present *present);
+/* At the first chunk's join: removes that chunk from the line, and returns it if it is right. */
+struct chunk *lookahead_take(struct lookahead *lookahead, struct chunk_line *line,
+                             const struct present *present);
+void lookahead_give_back(struct lookahead *lookahead, struct chunk *chunk);
+void lookahead_cancel(struct lookahead *lookahead, struct chunk_line *line);

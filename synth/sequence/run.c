@@ -1,0 +1,55 @@
+#include "synth/sequence/run.h"
+
+void run_init(struct run *run)
+{
+    memset(run, 0, sizeof(*run));
+    flow_state_init(&run->entry);
+}
+
+void run_free(struct run *run)
+{
+    flow_state_free(&run->entry);
+    arena_free(&run->output.details);
+    free(run->output.steps);
+    free(run->output.moments);
+    run_init(run);
+}
+
+void run_set_limits(struct run *run, size_t steps, size_t moments)
+{
+    struct flow_output *output = &run->output;
+
+    if (steps > run->step_capacity) {
+        output->steps = reallocate(output->steps, steps, sizeof(*output->steps));
+        run->step_capacity = steps;
+    }
+    if (moments > run->moment_capacity) {
+        output->moments = reallocate(output->moments, moments, sizeof(*output->moments));
+        run->moment_capacity = moments;
+    }
+    output->step_count = output->moment_count = 0;
+    output->step_limit = steps;
+    output->moment_limit = moments;
+}
+
+static void decode(struct run *run, struct flow_job *job, struct flow_state *state)
+{
+    job->settings = &run->settings;
+    job->code = &run->code.source;
+    run->stop = flow_run(job, state, &run->output);
+}
+
+void run_decode(struct run *run, struct flow_job job, struct flow_state *state)
+{
+    flow_state_copy(&run->entry, state);
+    decode(run, &job, state);
+}
+
+void run_repeat(struct run *run, struct flow_job job, size_t steps, size_t moments,
+                struct flow_state *state)
+{
+    run->output.step_limit = steps;
+    run->output.moment_limit = moments;
+    flow_state_copy(state, &run->entry);
+    decode(run, &job, state);
+}

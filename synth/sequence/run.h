@@ -1,0 +1,30 @@
+/*
+ * A run of the flow decoder, kept with all that it takes to repeat it. Steps are decoded before the
+ * side band that comes between them is known; if that side band changes the code, the run is
+ * repeated up to the step that was reached, which gives the decoder's state there.
+ */
+#pragma once
+
+#include "decoder/flow/flow.h"
+#include "synth/sequence/code_view.h"
+
+struct run {
+    struct flow_state entry;
+    struct flow_settings settings;
+    struct code_view code;
+    struct flow_output output;
+    size_t step_capacity, moment_capacity;
+    enum flow_stop stop;
+};
+
+void run_init(struct run *run);
+/* Also leaves the run empty and ready for use. */
+void run_free(struct run *run);
+/* Drops the output, and sets the limits of the next. */
+void run_set_limits(struct run *run, size_t steps, size_t moments);
+
+/* `job` needs only its finder, trace, pause and observer. `state` goes from entry to exit. */
+void run_decode(struct run *run, struct flow_job job, struct flow_state *state);
+/* Repeats the run up to whichever limit comes first, and gives the state there. */
+void run_repeat(struct run *run, struct flow_job job, size_t steps, size_t moments,
+                struct flow_state *state);

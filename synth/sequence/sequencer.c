@@ -1,0 +1,358 @@
+#include "synth/sequence/sequencer.h"
+
+#include "decoder/base/alloc.h"
+
+static struct queue *find_queue(const struct sequencer *sequencer, int32_t number)
+{
+    return (uint32_t)number < sequencer->queues.count ? sequencer->queues.items[number] : NULL;
+}
+
+static struct queue *new_queue(struct sequencer *sequencer, const struct auxtrace_record *buffer)
+{
+    struct queue *queue = NEW(struct queue);
+
+    queue->number = (uint32_t)buffer->index;
+    queue->recorded_cpu = buffer->cpu;
+    queue->recorded_tid = buffer->tid;
+    queue->identity =
+        (struct identity){.pid = -1, .tid = buffer->tid, .cpu = buffer->cpu, .vcpu = -1};
+    queue->switches.active = sequencer->switch_ip != 0;
+    queue->switches.next_tid = -1;
+    queue->range.before = sequencer->ranges.count && sequencer->ranges.items[0].start;
+    queue->stream.reported_cbr = -1;
+    feed_init(&queue->feed);
+    code_view_complete(&queue->feed.code, 0, &sequencer->setup.filter);
+    while (sequencer->queues.count <= queue->number)
+        VECTOR_PUSH(sequencer->queues, NULL);
+    return sequencer->queues.items[queue->number] = queue;
+}
+
+/* Without time, the trace of an AUX sample is decoded when its sample comes, and no sooner. */
+static bool goes_sample_by_sample(const struct trace_setup *setup)
+{
+    return setup->aux_samples && !setup->snapshots && !setup->timing.timed;
+}
+
+static bool add_buffer(struct sequencer *sequencer, const struct auxtrace_record *buffer,
+                       struct failure *failure)
+{
+    const struct session_options *options = sequencer->options;
+
+    if ((uint32_t)buffer->index >= QUEUE_LIMIT)
+        return fail(failure, "%s: a trace is numbered %u; the limit is %d traces",
+                    recording_name(sequencer->shared.recording), (uint32_t)buffer->index,
+                    QUEUE_LIMIT);
+    if (buffer->cpu != -1 && options->wants_cpu &&
+        !options->wants_cpu(options->wants_cpu_self, buffer->cpu))
+        return true;
+
+    struct queue *queue = find_queue(sequencer, buffer->index);
+
+    if (!queue)
+        queue = new_queue(sequencer, buffer);
+    feed_add(&queue->feed, &sequencer->shared, buffer->data, buffer->reference);
+    queue->feed.withheld += goes_sample_by_sample(&sequencer->setup);
+    sequencer->has_new_trace = true;
+    return true;
+}
+
+static uint64_t record_ticks(const struct sequencer *sequencer, const struct record *record)
+{
+    uint64_t time = record->sample.time;
+
+    return time && time != NO_TIME ? timebase_ticks(&sequencer->setup.timebase, time) : 0;
+}
+
+static const struct event_id *id_of(const struct sequencer *sequencer, const struct record *record)
+{
+    return event_list_find_id(recording_events(sequencer->shared.recording), record->sample.id);
+}
+
+struct scan {
+    struct sequencer *sequencer;
+    struct failure *failure;
+    bool ok;
+};
+
+static bool add_scanned_trace(void *self, const struct record *record)
+{
+    struct scan *scan = self;
+    struct sequencer *sequencer = scan->sequencer;
+
+    if (record->type == RECORD_AUXTRACE)
+        return scan->ok = add_buffer(sequencer, &record->auxtrace, scan->failure);
+    if (record->type != PERF_RECORD_SAMPLE || !record->sample.aux.size)
+        return true;
+
+    const struct event_id *id = id_of(sequencer, record);
+
+    if (!id)
+        return scan->ok = fail(scan->failure, "%s: an AUX sample belongs to no event",
+                               recording_name(sequencer->shared.recording));
+
+    struct auxtrace_record buffer = {
+        .data = recording_keep(sequencer->shared.recording, record->sample.aux),
+        .reference = record_ticks(sequencer, record),
+        .index = id->index,
+        .tid = id->tid,
+        .cpu = id->cpu,
+    };
+
+    return scan->ok = add_buffer(sequencer, &buffer, scan->failure);
+}
+
+static bool add_all_buffers(struct sequencer *sequencer, struct failure *failure)
+{
+    struct recording *recording = sequencer->shared.recording;
+    struct scan scan = {sequencer, failure, true};
+    size_t count = 0;
+
+    if (recording_is_pipe(recording))
+        return true;
+    if (sequencer->setup.aux_samples) {
+        recording_scan(recording, add_scanned_trace, &scan);
+    } else {
+        const struct auxtrace_record *buffers = recording_aux_buffers(recording, &count);
+
+        for (size_t index = 0; index < count && scan.ok; index++)
+            scan.ok = add_buffer(sequencer, &buffers[index], failure);
+    }
+    sequencer->queued_up_front = sequencer->queues.count > 0;
+    return scan.ok;
+}
+
+static void convert_ranges(struct sequencer *sequencer)
+{
+    const struct timebase *base = &sequencer->setup.timebase;
+
+    for (size_t index = 0; sequencer->setup.timing.timed && index < sequencer->options->range_count;
+         index++) {
+        struct time_range range = sequencer->options->ranges[index];
+
+        /* The trace's clock cannot express a time before its zero. */
+        bool has_start = range.start && (int64_t)(range.start - base->zero) > 0;
+        bool has_end = range.end && range.end != UINT64_MAX;
+
+        VECTOR_PUSH(
+            sequencer->ranges,
+            (struct tick_range){has_start ? timebase_first_tick(base, range.start) : 0,
+                                has_end ? timebase_first_tick(base, range.end + 1) - 1 : 0});
+    }
+}
+
+struct sequencer *sequencer_new(struct recording *recording, struct machine *machine,
+                                const struct session_options *options, struct delivery *delivery,
+                                const struct auxtrace_info_record *info, struct failure *failure)
+{
+    struct sequencer *sequencer = NEW(struct sequencer);
+    bool for_analysis = delivery->steps != NULL;
+
+    *sequencer = (struct sequencer){
+        .options = options, .machine = machine, .delivery = delivery, .epoch = 1};
+    sequencer->shared = (struct feed_shared){
+        .recording = recording, .setup = &sequencer->setup, .report_every_miss = for_analysis};
+    lookahead_init(&sequencer->shared.lookahead, options->workers);
+    if (!trace_setup_init(&sequencer->setup, recording, info, options, for_analysis, failure) ||
+        !delivery_begin_trace(delivery, recording, &sequencer->setup, failure)) {
+        sequencer_free(sequencer);
+        return NULL;
+    }
+    sequencer->shared.settings = sequencer->setup.flow;
+    sequencer->shared.observer = delivery->log ? decode_log_observer(delivery->log) : NULL;
+    convert_ranges(sequencer);
+    learn_virtual_cpus(sequencer);
+    if (!add_all_buffers(sequencer, failure)) {
+        sequencer_free(sequencer);
+        return NULL;
+    }
+    delivery->shard.total = sequencer->shared.bytes_added;
+    return sequencer;
+}
+
+void sequencer_stop_workers(struct sequencer *sequencer)
+{
+    VECTOR_EACH (queue, sequencer->queues)
+        if (*queue)
+            lookahead_cancel(&sequencer->shared.lookahead, &(*queue)->feed.ahead);
+}
+
+void sequencer_free(struct sequencer *sequencer)
+{
+    VECTOR_EACH (queue, sequencer->queues) {
+        if (*queue)
+            feed_free(&(*queue)->feed, &sequencer->shared);
+        free(*queue);
+    }
+    lookahead_free(&sequencer->shared.lookahead);
+    table_free(&sequencer->shared.misses);
+    trace_setup_free(&sequencer->setup);
+    VECTOR_FREE(sequencer->queues);
+    VECTOR_FREE(sequencer->heap.entries);
+    VECTOR_FREE(sequencer->ranges);
+    table_free(&sequencer->current_tids);
+    table_free(&sequencer->last_cpus);
+    table_free(&sequencer->vcpus);
+    arena_free(&sequencer->numbers);
+    free(sequencer);
+}
+
+void enqueue(struct sequencer *sequencer, struct queue *queue, uint64_t ticks)
+{
+    time_heap_push(&sequencer->heap, queue, ticks);
+    queue->waiting = true;
+}
+
+/* Gives each idle queue that has more trace its place in the order. */
+static void start_queues(struct sequencer *sequencer)
+{
+    if (!sequencer->has_new_trace)
+        return;
+    sequencer->has_new_trace = false;
+    VECTOR_EACH (entry, sequencer->queues) {
+        struct queue *queue = *entry;
+        uint64_t ticks;
+
+        if (queue && !queue->waiting &&
+            !(queue->switches.active && queue->switches.phase == SWITCH_AWAITING_RECORD) &&
+            find_first_time(sequencer, queue, &ticks))
+            enqueue(sequencer, queue, ticks);
+    }
+}
+
+/* The kernel's extent is settled by the side band that precedes all trace. */
+static void before_first_turn(struct sequencer *sequencer)
+{
+    if (sequencer->kernel_start)
+        return;
+    sequencer->kernel_start = machine_kernel_start(sequencer->machine);
+    sequencer->delivery->synthesizer.kernel_start = sequencer->kernel_start;
+    if (sequencer->setup.timing.timed)
+        sequencer->shared.settings.kernel_start = sequencer->kernel_start;
+    begin_following_switches(sequencer);
+}
+
+static void run_until(struct sequencer *sequencer, uint64_t ticks)
+{
+    start_queues(sequencer);
+    while (time_heap_earliest(&sequencer->heap) < ticks && !sequencer->delivery->output.stopped) {
+        struct queue *queue = time_heap_pop(&sequencer->heap);
+        uint64_t next = time_heap_earliest(&sequencer->heap);
+        uint64_t limit = next < ticks ? next + 1 : ticks;
+
+        before_first_turn(sequencer);
+        if (queue->epoch != sequencer->epoch)
+            identify_queue(sequencer, queue);
+        queue->waiting = false;
+        if (take_turn(sequencer, queue, &limit))
+            enqueue(sequencer, queue, limit);
+    }
+}
+
+static void run_to_end(struct sequencer *sequencer, struct queue *queue)
+{
+    uint64_t never = UINT64_MAX;
+
+    while (take_turn(sequencer, queue, &never))
+        never = UINT64_MAX;
+}
+
+/* Without time, a thread's whole trace is decoded just before it exits, when all its maps are
+ * known. */
+static void run_threads(struct sequencer *sequencer, int32_t tid)
+{
+    VECTOR_EACH (queue, sequencer->queues) {
+        if (*queue && (tid == -1 || (*queue)->identity.tid == tid)) {
+            before_first_turn(sequencer);
+            identify_queue(sequencer, *queue);
+            run_to_end(sequencer, *queue);
+        }
+    }
+}
+
+static struct queue *queue_of_record(const struct sequencer *sequencer, const struct record *record)
+{
+    const struct event_id *id = id_of(sequencer, record);
+
+    return id ? find_queue(sequencer, id->index) : NULL;
+}
+
+static void run_aux_sample(struct sequencer *sequencer, const struct record *record)
+{
+    struct queue *queue = queue_of_record(sequencer, record);
+
+    if (!queue)
+        return;
+    before_first_turn(sequencer);
+    queue->feed.withheld -= queue->feed.withheld > 0;
+    assign_queue(sequencer, queue, record->sample.pid, record->sample.tid);
+    run_to_end(sequencer, queue);
+}
+
+static void run_before(struct sequencer *sequencer, const struct record *record)
+{
+    if (sequencer->setup.timing.timed) {
+        uint64_t ticks = record_ticks(sequencer, record);
+
+        if (ticks)
+            run_until(sequencer, ticks);
+    } else if (sequencer->setup.aux_samples) {
+        if (record->sample.aux.size)
+            run_aux_sample(sequencer, record);
+    } else if (record->type == PERF_RECORD_EXIT) {
+        run_threads(sequencer, record->task.tid);
+    }
+}
+
+static void note_pebs_counter(struct sequencer *sequencer, const struct record *record)
+{
+    struct queue *queue = queue_of_record(sequencer, record);
+
+    if (queue && record->hardware_id < PEBS_COUNTER_LIMIT)
+        queue->stream.pebs_counters[record->hardware_id] = id_of(sequencer, record)->event;
+}
+
+bool sequencer_meet(struct sequencer *sequencer, const struct record *record,
+                    struct failure *failure)
+{
+    if (record->type == RECORD_AUXTRACE && !sequencer->queued_up_front)
+        return add_buffer(sequencer, &record->auxtrace, failure);
+    if (record->type == RECORD_ID_INDEX)
+        learn_virtual_cpus(sequencer);
+    if (record->type >= RECORD_USER_FIRST)
+        return true;
+    run_before(sequencer, record);
+    if (record->type == PERF_RECORD_AUX && record->aux.flags & PERF_AUX_FLAG_TRUNCATED)
+        deliver_lost_trace(sequencer->delivery, record);
+    else if (record->type == PERF_RECORD_AUX_OUTPUT_HW_ID)
+        note_pebs_counter(sequencer, record);
+    else
+        note_switch_record(sequencer, record);
+    sequencer->epoch++;
+    return true;
+}
+
+static void warn_of_doubts(const struct sequencer *sequencer)
+{
+    const char *name = recording_name(sequencer->shared.recording);
+    bool any_started = false;
+
+    VECTOR_EACH (queue, sequencer->queues)
+        any_started |= *queue && (*queue)->started;
+    if (sequencer->setup.timing.timed && sequencer->shared.bytes_added && !any_started)
+        warn_user("%s: the trace holds no timestamp, so none of it was decoded; try --itrace=Z",
+                  name);
+    if (!sequencer->setup.timing.timed && sequencer->setup.per_cpu &&
+        !sequencer->setup.aux_samples && sequencer->last_cpus.count > 1)
+        warn_user("%s: without time, the threads of a per-CPU recording cannot be told apart",
+                  name);
+}
+
+void sequencer_finish(struct sequencer *sequencer)
+{
+    if (sequencer->setup.timing.timed)
+        run_until(sequencer, UINT64_MAX);
+    else
+        run_threads(sequencer, -1);
+    if (!sequencer->delivery->output.stopped)
+        warn_of_doubts(sequencer);
+}

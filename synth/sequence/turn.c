@@ -1,0 +1,255 @@
+/* One turn of a queue: its steps are read from the feed and delivered, up to a time. */
+#include "synth/sequence/sequencer.h"
+
+#define BLOCK_MEMORY_LIMIT (96 << 20)
+
+/* Between runs: work that is too slow for every step. */
+static void tend(struct sequencer *sequencer)
+{
+    struct lookahead *lookahead = &sequencer->shared.lookahead;
+
+    if (block_cache_size(lookahead->blocks) > BLOCK_MEMORY_LIMIT) {
+        sequencer_stop_workers(sequencer);
+        block_cache_clear(lookahead->blocks);
+    }
+    if (sequencer->shared.bytes_passed != sequencer->bytes_at_last_tick) {
+        sequencer->bytes_at_last_tick = sequencer->shared.bytes_passed;
+        delivery_tick(sequencer->delivery, sequencer->shared.bytes_passed,
+                      sequencer->shared.bytes_added);
+    }
+}
+
+static bool refill(struct sequencer *sequencer, struct queue *queue, bool single_step)
+{
+    if (sequencer->delivery->log)
+        decode_log_turn(sequencer->delivery->log, queue->number, queue->identity);
+    tend(sequencer);
+    return !sequencer->delivery->output.stopped &&
+           feed_refill(&queue->feed, &sequencer->shared, single_step);
+}
+
+static void deliver_up_to(struct sequencer *sequencer, struct queue *queue, size_t end)
+{
+    struct feed *feed = &queue->feed;
+
+    if (end > feed->used)
+        deliver_steps(sequencer->delivery, &queue->stream, &feed->code,
+                      feed->run->output.steps + feed->used, end - feed->used);
+    feed->used = end;
+}
+
+static const struct tick_range *current_range(const struct sequencer *sequencer,
+                                              const struct queue *queue)
+{
+    return &sequencer->ranges.items[queue->range.index];
+}
+
+bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
+{
+    struct feed *feed = &queue->feed;
+    struct flow_facts *facts = &feed->state.facts;
+
+    if (queue->range.before)
+        feed_skip_ahead(feed, &sequencer->shared, current_range(sequencer, queue)->start);
+    for (;;) {
+        feed_settle(feed, &sequencer->shared)->facts.must_report = true;
+        if (!refill(sequencer, queue, true))
+            return false;
+        if (!feed->run->output.step_count)
+            continue;
+
+        struct step *step = feed->run->output.steps;
+
+        feed->steps_seen = 1;
+        feed->moments_seen = feed->run->output.moment_count;
+        feed->seen_by_moment = false;
+        if (!(step->kinds & STEP_ERROR) && facts->time.shown) {
+            *ticks = step->ticks = facts->time.ticks = facts->time.shown;
+            queue->held_is_muted =
+                queue->range.before && *ticks < current_range(sequencer, queue)->start;
+            return true;
+        }
+        stream_account(&queue->stream, step);
+        feed->used = 1;
+    }
+}
+
+/* Looks only at the moments, which is all that ordering needs. */
+static bool take_plain_turn(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
+{
+    struct feed *feed = &queue->feed;
+    uint64_t limit = *ticks;
+
+    do {
+        const struct flow_output *output = &feed->run->output;
+        const struct moment *moment = output->moments + feed->moments_seen;
+        const struct moment *end = output->moments + output->moment_count;
+
+        while (moment < end && moment->ticks < limit)
+            moment++;
+        if (moment < end) {
+            deliver_up_to(sequencer, queue, moment->steps_before);
+            feed->moments_seen = (size_t)(moment + 1 - output->moments);
+            feed->steps_seen = moment->steps_after;
+            feed->seen_by_moment = true;
+            *ticks = moment->ticks;
+            return true;
+        }
+        deliver_up_to(sequencer, queue, output->step_count);
+    } while (refill(sequencer, queue, false));
+    return false;
+}
+
+static void skip_to_range(struct sequencer *sequencer, struct queue *queue, uint64_t *skipped_to)
+{
+    uint64_t start = current_range(sequencer, queue)->start;
+
+    queue->held_is_muted = true;
+    if (start <= *skipped_to)
+        return;
+    *skipped_to = start;
+    if (queue->switches.active) {
+        switch_to_next_thread(sequencer, queue);
+        queue->switches.phase = SWITCH_UNKNOWN;
+    }
+    if (!queue->range.skipping_done || !sequencer->queued_up_front)
+        queue->range.skipping_done = !feed_skip_ahead(&queue->feed, &sequencer->shared, start);
+}
+
+/* Moves the queue's place among the ranges on to `ticks`. False once it has passed the last. */
+static bool follow_ranges(struct sequencer *sequencer, struct queue *queue, uint64_t ticks,
+                          uint64_t *skipped_to)
+{
+    for (struct range_cursor *cursor = &queue->range; sequencer->ranges.count;) {
+        const struct tick_range *range = current_range(sequencer, queue);
+
+        if (cursor->before && ticks < range->start) {
+            skip_to_range(sequencer, queue, skipped_to);
+            break;
+        }
+        cursor->before = false;
+        if (!range->end || ticks <= range->end)
+            break;
+        if (cursor->index + 1 == sequencer->ranges.count)
+            return false;
+        *cursor = (struct range_cursor){.index = cursor->index + 1, .before = true};
+    }
+    return true;
+}
+
+/* Delivers the step that was seen last, if it has not been. False if the queue must then wait. */
+static bool deliver_held_step(struct sequencer *sequencer, struct queue *queue)
+{
+    struct feed *feed = &queue->feed;
+
+    if (feed->used == feed->steps_seen)
+        return true;
+
+    struct step step = feed->run->output.steps[feed->used];
+
+    if (queue->held_is_muted) {
+        stream_account(&queue->stream, &step);
+        feed->used++;
+        return true;
+    }
+    deliver_up_to(sequencer, queue, feed->steps_seen);
+    return !queue->switches.active || !(step.kinds & STEP_BRANCH) ||
+           follow_switch(sequencer, queue, &step);
+}
+
+/* Delivers in one go the steps ahead that call for no decision. */
+static void deliver_uneventful_steps(struct sequencer *sequencer, struct queue *queue,
+                                     uint64_t limit)
+{
+    struct feed *feed = &queue->feed;
+    const struct flow_output *output = &feed->run->output;
+    uint64_t range_end = sequencer->ranges.count ? current_range(sequencer, queue)->end : 0;
+    size_t end = feed->steps_seen;
+
+    if (queue->range.before ||
+        (queue->switches.active && queue->switches.phase == SWITCH_NOT_TRACING))
+        return;
+    if (range_end && range_end < limit)
+        limit = range_end + 1;
+    for (; end < output->step_count; end++) {
+        const struct step *step = &output->steps[end];
+
+        if (step->ticks >= limit || step->kinds & STEP_ERROR ||
+            (queue->switches.active && (!step->to || step->to == sequencer->switch_ip ||
+                                        step->to == sequencer->schedule_out_ip)))
+            break;
+    }
+    deliver_up_to(sequencer, queue, end);
+    feed->steps_seen = end;
+}
+
+static void meet_error(struct sequencer *sequencer, struct queue *queue, const struct step *step)
+{
+    /* With a fault in the kernel, the branch that switches threads may have gone unseen. */
+    if (queue->switches.active && step->from >= sequencer->kernel_start) {
+        queue->switches.active = false;
+        switch_to_next_thread(sequencer, queue);
+    }
+    deliver_up_to(sequencer, queue, queue->feed.steps_seen);
+}
+
+/* A switch that no record has announced yet must not seem earlier than its record. */
+static void estimate_time_of_switch(struct sequencer *sequencer, struct queue *queue)
+{
+    struct feed *feed = &queue->feed;
+
+    if (!queue->switches.active || queue->switches.phase != SWITCH_UNKNOWN ||
+        queue->switches.next_tid != -1 ||
+        !is_switch_branch(sequencer, &feed->run->output.steps[feed->used]))
+        return;
+
+    struct flow_state *state = feed_settle(feed, &sequencer->shared);
+
+    state->facts.time.ticks = flow_estimate_time(state, &sequencer->shared.settings);
+    feed->run->output.steps[feed->used].ticks = state->facts.time.ticks;
+}
+
+/* For time ranges and kernel switches, which can act on any step. Every step is in the feed. */
+static bool take_careful_turn(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
+{
+    struct feed *feed = &queue->feed;
+    uint64_t skipped_to = 0;
+
+    feed->seen_by_moment = false;
+    while (deliver_held_step(sequencer, queue)) {
+        deliver_uneventful_steps(sequencer, queue, *ticks);
+        if (feed->steps_seen == feed->run->output.step_count) {
+            if (!refill(sequencer, queue, false))
+                return false;
+            continue;
+        }
+        queue->held_is_muted = false;
+        feed->steps_seen++;
+        if (feed->run->output.steps[feed->used].kinds & STEP_ERROR) {
+            meet_error(sequencer, queue, &feed->run->output.steps[feed->used]);
+            continue;
+        }
+        estimate_time_of_switch(sequencer, queue);
+
+        uint64_t now = feed->run->output.steps[feed->used].ticks;
+
+        if (!follow_ranges(sequencer, queue, now, &skipped_to)) {
+            stream_account(&queue->stream, &feed->run->output.steps[feed->used++]);
+            queue->switches.phase = SWITCH_NOT_TRACING;
+            return false;
+        }
+        if (now >= *ticks) {
+            *ticks = now;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool take_turn(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
+{
+    queue->started = true;
+    return sequencer->ranges.count || sequencer->switch_ip
+               ? take_careful_turn(sequencer, queue, ticks)
+               : take_plain_turn(sequencer, queue, ticks);
+}
