@@ -1,0 +1,48 @@
+#!/bin/bash
+# deb.sh ROOT VERSION FOLDER: turns the files installed under ROOT into a package in FOLDER.
+set -euo pipefail
+umask 022
+
+root=$(realpath "$1") version=$2 folder=$3
+binaries=("$root/usr/bin/pttool" "$root/usr/lib/pttool/qemu-plugin.so")
+# Whoever builds the package answers for it.
+maintainer="${DEBFULLNAME:-pttool maintainers} <${DEBEMAIL:-$(id -un)@$(uname -n).invalid}>"
+
+# dpkg-shlibdeps wants to be run in a source package.
+library_dependencies() (
+    cd "$root/.."
+    mkdir -p debian
+    touch debian/control
+    dpkg-shlibdeps -O "${binaries[@]}" | sed 's/^shlibs:Depends=//'
+)
+
+strip --remove-section=.comment --strip-unneeded "${binaries[@]}"
+cat >"$root/usr/share/doc/pttool/changelog" <<END
+pttool ($version) unstable; urgency=medium
+
+  * Package version $version.
+
+ -- $maintainer  $(date -R -d "@${SOURCE_DATE_EPOCH:-$(date +%s)}")
+END
+gzip -9n "$root"/usr/share/man/man1/* "$root/usr/share/doc/pttool/changelog"
+
+depends=$(library_dependencies)
+mkdir "$root/DEBIAN"
+cat >"$root/DEBIAN/control" <<END
+Package: pttool
+Version: $version
+Architecture: $(dpkg --print-architecture)
+Maintainer: $maintainer
+Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f1)
+Depends: $depends
+Recommends: qemu-user
+Suggests: linux-perf
+Section: devel
+Priority: optional
+Description: fast decoder of Intel Processor Trace
+ pttool prints what perf script prints for a recording of Intel PT, and turns
+ recordings into profiles, timelines, coverage and comparisons of two runs.
+ On a machine without Intel PT it records under QEMU.
+END
+(cd "$root" && find usr -type f -exec md5sum {} + | sort -k2 >DEBIAN/md5sums)
+dpkg-deb --root-owner-group --build "$root" "$folder"

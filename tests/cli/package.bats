@@ -1,0 +1,75 @@
+#!/usr/bin/env bats
+# make install and make uninstall, and what they install.
+
+bats_require_minimum_version 1.5.0
+
+make_here() {
+    local source=$BATS_TEST_DIRNAME/../..
+    make -s -C "$source" BUILD="$(realpath --relative-to="$source" "$PTTOOL_BUILD")" \
+        PROGRAM="$(realpath --relative-to="$source" "$PTTOOL")" "$@"
+}
+
+setup_file() {
+    # A space and a comma, which the shell and QEMU's options must both let through.
+    export INSTALLED="$BATS_FILE_TMPDIR/a, b/opt"
+    make_here install DESTDIR="$BATS_FILE_TMPDIR/a, b" prefix=/opt
+}
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    export HOME=$PWD PATH=$INSTALLED/bin:$PATH
+}
+
+commands() {
+    pttool help | sed -n '/^Commands:/,/^$/s/^  \([a-z-]*\) .*/\1/p'
+}
+
+# What bash offers for the last of the words.
+completions() {
+    local COMP_WORDS=(pttool "$@") COMP_CWORD=$# COMPREPLY=()
+    # shellcheck source=cmd/package/completion.bash
+    source "$INSTALLED/share/bash-completion/completions/pttool"
+    _pttool pttool "${COMP_WORDS[-1]#=}" "${COMP_WORDS[-2]}" || true
+    echo "${COMPREPLY[*]}"
+}
+
+@test "an installed copy records with its own plugin, and decodes" {
+    pttool record --emulate true
+    pttool script --strict --itrace=ce | grep -q __libc_start_main
+    mkdir alone
+    cp "$INSTALLED/bin/pttool" alone
+    run -2 alone/pttool record --emulate true
+    [[ $output == *'qemu-plugin.so is in neither'* ]]
+}
+
+@test "the perf link works, and is not beside the program" {
+    [[ $("$INSTALLED/libexec/pttool/perf" --version) == 'perf version 6.12'* ]]
+    [ "$(ls "$INSTALLED/bin")" = pttool ]
+}
+
+@test "each command has a manual page" {
+    [ "$(commands | wc -l)" -gt 5 ]
+    for page in pttool $(commands | sed 's/^/pttool-/'); do
+        for section in NAME SYNOPSIS DESCRIPTION EXAMPLES 'EXIT STATUS'; do
+            grep -q "^\.SH \"\?$section" "$INSTALLED/share/man/man1/$page.1"
+        done
+    done
+}
+
+@test "bash completes commands, options, choices and fields" {
+    [ "$(completions scr)" = script ]
+    [ "$(completions help rec)" = record ]
+    [ "$(completions script --call-)" = '--call-trace --call-ret-trace' ]
+    [ "$(completions script --insn-trace = d)" = disasm ]
+    [ "$(completions script -F tid,+calli)" = tid,+callindent ]
+    [ "$(completions script -i per)" = '' ]
+    [[ $(completions record -- ptto) == pttool* ]]
+}
+
+@test "make uninstall removes every file that make install added, and no other" {
+    mkdir -p prefix/bin
+    touch prefix/bin/other
+    make_here install prefix="$PWD/prefix"
+    make_here uninstall prefix="$PWD/prefix"
+    [ "$(find prefix ! -type d)" = prefix/bin/other ]
+}
