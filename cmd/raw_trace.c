@@ -1,5 +1,6 @@
 #include "cmd/raw_trace.h"
 
+#include "decoder/base/temporary_file.h"
 #include "decoder/image/machine.h"
 #include "decoder/input/recording.h"
 #include "decoder/input/writer.h"
@@ -138,13 +139,11 @@ static bool copy_trace(FILE *input, struct writer *writer, const struct raw_trac
 static int wrap(FILE *input, const struct raw_trace_options *options, struct failure *failure)
 {
     struct features features = {.arch = "x86_64", .cpuid = *options->cpuid ? options->cpuid : NULL};
-    FILE *wrapped = tmpfile();
+    FILE *wrapped = temporary_file(failure);
     int descriptor = -1;
 
-    if (!wrapped) {
-        fail(failure, "cannot make a temporary file: %s", strerror(errno));
+    if (!wrapped)
         return -1;
-    }
 
     struct writer *writer =
         writer_new(wrapped, "a temporary file", &(struct writer_options){.features = &features});

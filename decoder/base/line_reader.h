@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#define LINE_LIMIT 65536
+#define LINE_LIMIT (1 << 20)
 
 struct line_reader {
     FILE *stream;

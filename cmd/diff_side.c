@@ -1,0 +1,111 @@
+#include "cmd/diff_side.h"
+
+#include "decoder/input/recording.h"
+#include "output/diff/baseline.h"
+#include "synth/diff/capture.h"
+#include "synth/profile/function_index.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+/* Leaves the bytes in a pipe for whoever reads it next. */
+static ssize_t peek(int descriptor, void *buffer, size_t size)
+{
+    ssize_t got = pread(descriptor, buffer, size, 0);
+    int copy[2];
+
+    if (got >= 0 || pipe2(copy, O_CLOEXEC) != 0)
+        return got;
+    got = tee(descriptor, copy[1], size, 0);
+    if (got > 0)
+        got = read(copy[0], buffer, size);
+    close(copy[0]);
+    close(copy[1]);
+    return got;
+}
+
+static bool note_sampling(void *self, const struct record *record)
+{
+    bool *sampled = self;
+
+    *sampled = record->type == RECORD_AUXTRACE_INFO && record->auxtrace_info.snapshot_mode;
+    return record->type != RECORD_AUXTRACE_INFO;
+}
+
+static enum gap_cause flaw_of(struct recording *recording)
+{
+    const struct event_list *list = recording_events(recording);
+    bool sampled = false;
+
+    recording_scan(recording, note_sampling, &sampled);
+    for (size_t index = 0; index < list->events.count; index++)
+        sampled |= (list->events.items[index]->attr.sample_type & PERF_SAMPLE_AUX) != 0;
+    return sampled ? GAP_SNAPSHOT : recording_was_cut_short(recording) ? GAP_CUT_SHORT : GAP_NONE;
+}
+
+static bool decode(struct diff_side *side, struct failure *failure)
+{
+    struct source *source = &side->source;
+
+    if (!source_open(source, &side->options, failure))
+        return false;
+    if (side->hides_progress)
+        source_hide_progress(source);
+    side->functions = function_index_new();
+    side->capture = capture_new(&side->run, function_index_code_map(side->functions), failure);
+    if (!side->capture)
+        return false;
+
+    struct session_options options = source_session_options(source, NULL);
+    struct step_sink sink = capture_sink(side->capture);
+
+    options.itrace =
+        (struct itrace_options){.given = true, .branches = true, .errors = true, .power = true};
+    side->session = session_new(source->recording, source->machine, &options);
+    if (!session_run_steps(side->session, &sink, failure))
+        return false;
+    if (!session_has_trace(side->session))
+        return fail(failure, "%s: the recording holds no Intel PT", source->name);
+    return capture_finish(side->capture, flaw_of(source->recording), failure);
+}
+
+static void run_task(struct task *task, unsigned worker)
+{
+    struct diff_side *side = (struct diff_side *)task;
+
+    (void)worker;
+    side->decoded = decode(side, &side->failure);
+    if (side->source.state)
+        source_hide_progress(&side->source);
+}
+
+bool diff_side_open(struct diff_side *side, const struct source_options *options,
+                    struct failure *failure)
+{
+    const char *name = options->raw.path ? options->raw.path : options->input;
+    const char *path = strcmp(name, "-") == 0 ? "/dev/stdin" : name;
+    uint8_t beginning[1024];
+
+    *side = (struct diff_side){.task.run = run_task, .options = *options, .run.name = name};
+    side->held_descriptor = options->raw.path ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+
+    ssize_t size =
+        side->held_descriptor < 0 ? 0 : peek(side->held_descriptor, beginning, sizeof(beginning));
+
+    if (size <= 0 || !baseline_recognise((struct bytes){beginning, (size_t)size}))
+        return true;
+    return baseline_read(&side->run, path, failure);
+}
+
+void diff_side_free(struct diff_side *side)
+{
+    capture_free(side->capture);
+    run_free(&side->run);
+    if (side->session)
+        session_free(side->session);
+    if (side->functions)
+        function_index_free(side->functions);
+    source_close(&side->source);
+    if (side->held_descriptor > 0)
+        close(side->held_descriptor);
+}

@@ -1,0 +1,180 @@
+#include "output/diff/armor.h"
+
+#include "decoder/base/bytes.h"
+
+#include <string.h>
+
+enum {
+    COMPRESSION_LEVEL = 9,
+    WINDOW_BITS = 24
+};
+
+static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+struct armor_writer *armor_writer_new(FILE *stream)
+{
+    struct armor_writer *writer = NEW(struct armor_writer);
+
+    writer->stream = stream;
+    writer->compressor = ZSTD_createCCtx();
+    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_windowLog, WINDOW_BITS);
+    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_enableLongDistanceMatching, 1);
+    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
+    return writer;
+}
+
+static void write_line(struct armor_writer *writer)
+{
+    fputs(ARMOR_KEYWORD " ", writer->stream);
+    for (size_t start = 0; start < writer->line_size; start += 3) {
+        size_t size = writer->line_size - start < 3 ? writer->line_size - start : 3;
+        uint32_t bits = __builtin_bswap32((uint32_t)load_le(writer->line + start, size));
+
+        for (size_t digit = 0; digit < 4; digit++)
+            fputc(digit <= size ? alphabet[bits >> (26 - 6 * digit) & 63] : '=', writer->stream);
+    }
+    fputc('\n', writer->stream);
+    writer->line_size = 0;
+}
+
+static void compress_block(struct armor_writer *writer, ZSTD_EndDirective directive)
+{
+    ZSTD_inBuffer input = {writer->plain, writer->plain_size, 0};
+    size_t unflushed;
+
+    do {
+        ZSTD_outBuffer output = {writer->line, sizeof(writer->line), writer->line_size};
+
+        unflushed = ZSTD_compressStream2(writer->compressor, &output, &input, directive);
+        writer->line_size = output.pos;
+        if (output.pos == output.size)
+            write_line(writer);
+    } while (!ZSTD_isError(unflushed) &&
+             (input.pos < input.size || (directive == ZSTD_e_end && unflushed)));
+    writer->plain_size = 0;
+}
+
+void armor_put_number(struct armor_writer *writer, uint64_t number)
+{
+    if (ARMOR_BLOCK - writer->plain_size < LONGEST_VARINT)
+        compress_block(writer, ZSTD_e_continue);
+    writer->plain_size += put_varint(writer->plain + writer->plain_size, number);
+}
+
+void armor_put_bytes(struct armor_writer *writer, const void *bytes, size_t size)
+{
+    for (size_t index = 0; index < size; index++) {
+        if (writer->plain_size == ARMOR_BLOCK)
+            compress_block(writer, ZSTD_e_continue);
+        writer->plain[writer->plain_size++] = ((const uint8_t *)bytes)[index];
+    }
+}
+
+void armor_writer_finish(struct armor_writer *writer)
+{
+    compress_block(writer, ZSTD_e_end);
+    if (writer->line_size)
+        write_line(writer);
+    ZSTD_freeCCtx(writer->compressor);
+    free(writer);
+}
+
+char *after_keyword(char *line, const char *keyword)
+{
+    size_t size = strcspn(line, " \t");
+
+    if (size != strlen(keyword) || strncasecmp(line, keyword, size) != 0)
+        return NULL;
+    return line + size + strspn(line + size, " \t");
+}
+
+struct armor_reader *armor_reader_new(struct line_reader *lines, char *first)
+{
+    struct armor_reader *reader = NEW(struct armor_reader);
+
+    reader->lines = lines;
+    reader->unread = first;
+    reader->decompressor = ZSTD_createDCtx();
+    ZSTD_DCtx_setParameter(reader->decompressor, ZSTD_d_windowLogMax, WINDOW_BITS);
+    return reader;
+}
+
+/* Decodes the next four digits. */
+static bool take_digits(struct armor_reader *reader)
+{
+    uint32_t bits = 0;
+    size_t digits = 0;
+
+    while (!*reader->unread) {
+        char *line = line_reader_next(reader->lines);
+
+        if (line && *line == '#')
+            continue;
+        reader->unread = line ? after_keyword(line, ARMOR_KEYWORD) : NULL;
+        if (!reader->unread)
+            return false;
+    }
+    for (const char *found; digits < 4 && *reader->unread; digits++, reader->unread++) {
+        found = strchr(alphabet, *reader->unread);
+        if (!found)
+            break;
+        bits |= (uint32_t)(found - alphabet) << (18 - 6 * digits);
+    }
+    reader->unread += strspn(reader->unread, "=");
+    for (size_t index = 0; index < 3; index++)
+        reader->packed_bytes[index] = (uint8_t)(bits >> (16 - 8 * index));
+    reader->packed = (ZSTD_inBuffer){reader->packed_bytes, digits ? digits - 1 : 0, 0};
+    return digits >= 2;
+}
+
+/* False if nothing more comes. */
+static bool refill(struct armor_reader *reader)
+{
+    ZSTD_outBuffer output = {reader->plain, sizeof(reader->plain), 0};
+
+    while (!output.pos && !reader->complete && !reader->damaged) {
+        size_t wanted = ZSTD_decompressStream(reader->decompressor, &output, &reader->packed);
+
+        reader->complete = wanted == 0;
+        reader->damaged = ZSTD_isError(wanted) ||
+                          (wanted && !output.pos && reader->packed.pos == reader->packed.size &&
+                           !take_digits(reader));
+    }
+    reader->position = 0;
+    reader->plain_size = reader->damaged ? 0 : output.pos;
+    return reader->plain_size;
+}
+
+uint8_t armor_byte(struct armor_reader *reader)
+{
+    if (reader->position < reader->plain_size || refill(reader))
+        return reader->plain[reader->position++];
+    reader->damaged = true;
+    return 0;
+}
+
+uint64_t armor_number(struct armor_reader *reader)
+{
+    uint64_t number = 0;
+
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint8_t byte = armor_byte(reader);
+
+        number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return number;
+    }
+    reader->damaged = true;
+    return 0;
+}
+
+bool armor_reader_finish(struct armor_reader *reader)
+{
+    bool intact = reader->position == reader->plain_size && !refill(reader) && !reader->damaged &&
+                  !*reader->unread;
+
+    ZSTD_freeDCtx(reader->decompressor);
+    free(reader);
+    return intact;
+}

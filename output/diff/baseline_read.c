@@ -1,0 +1,231 @@
+#include "output/diff/baseline.h"
+
+#include "output/diff/flow_codec.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+struct baseline_parser {
+    struct run *run;
+    struct line_reader lines;
+    bool has_flow, has_end;
+};
+
+bool baseline_recognise(struct bytes beginning)
+{
+    char text[512];
+    size_t size = 0;
+
+    /* Zeros are dropped so that a file in UTF-16 is told what is wrong with it. */
+    for (size_t index = 0; index < beginning.size && size + 1 < sizeof(text); index++)
+        if (beginning.data[index])
+            text[size++] = (char)beginning.data[index];
+    text[size] = '\0';
+    return strncmp(text, "PERFILE", strlen("PERFILE")) != 0 && strcasestr(text, BASELINE_MAGIC);
+}
+
+/* Takes a word, or the rest of the line. NULL if there is none, or if an escape is bad. */
+static const char *take_field(char **rest, bool is_last)
+{
+    char *field = *rest, *end = field + (is_last ? strlen(field) : strcspn(field, " \t"));
+    char *out = field;
+
+    *rest = end + strspn(end, " \t");
+    *end = '\0';
+    if (strcmp(field, "-") == 0)
+        return "";
+    for (const char *in = field; *in; in++) {
+        if (*in != '%') {
+            *out++ = *in;
+        } else if (isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2])) {
+            *out++ = (char)strtol((char[]){in[1], in[2], '\0'}, NULL, 16);
+            in += 2;
+        } else {
+            return NULL;
+        }
+    }
+    *out = '\0';
+    return *field ? field : NULL;
+}
+
+static bool take_number(char **rest, uint64_t *number)
+{
+    const char *field = take_field(rest, false);
+    char *end;
+
+    if (!field || !isdigit((unsigned char)*field))
+        return false;
+    errno = 0;
+    *number = strtoull(field, &end, 10);
+    return !errno && !*end;
+}
+
+static bool take_gap(char **rest, enum gap_cause *cause)
+{
+    const char *field = take_field(rest, false);
+
+    for (*cause = GAP_NONE; field && *cause < GAP_CAUSES; ++*cause)
+        if (strcasecmp(field, gap_cause_name(*cause)) == 0)
+            return true;
+    return false;
+}
+
+static bool take_either(const char *rest, const char *no, const char *yes, bool *answer)
+{
+    *answer = strcasecmp(rest, yes) == 0;
+    return *answer || strcasecmp(rest, no) == 0;
+}
+
+static bool take_text(struct run *run, char *rest, const char **text)
+{
+    const char *field = take_field(&rest, true);
+
+    *text = field ? arena_copy_string(&run->storage, field) : NULL;
+    return field;
+}
+
+static const char *parse_count(struct run *run, char *rest)
+{
+    uint64_t calls, instructions;
+    const char *library = take_number(&rest, &calls) && take_number(&rest, &instructions)
+                              ? take_field(&rest, false)
+                              : NULL;
+    const char *name = library ? take_field(&rest, true) : NULL;
+
+    if (!name)
+        return "expected: count CALLS INSTRUCTIONS LIBRARY FUNCTION";
+    if (run_find_count(run, library, name))
+        return "this function is counted twice";
+    if (run->counts.count == BASELINE_ITEM_LIMIT)
+        return "too many functions";
+
+    struct run_count *count = run_count_of(run, library, name);
+
+    count->calls = calls;
+    count->instructions = instructions;
+    return NULL;
+}
+
+static const char *parse_thread(struct run *run, char *rest)
+{
+    uint64_t steps;
+    enum gap_cause gap;
+    const char *name =
+        take_number(&rest, &steps) && take_gap(&rest, &gap) ? take_field(&rest, true) : NULL;
+
+    if (!name)
+        return "expected: thread STEPS GAP NAME";
+    if (run->threads.count == BASELINE_ITEM_LIMIT)
+        return "too many threads";
+
+    struct run_thread *thread = run_add_thread(run, name);
+
+    thread->steps = steps;
+    thread->gap = gap;
+    if (run->gap == GAP_NONE)
+        run->gap = gap;
+    return NULL;
+}
+
+static const char *parse_flow(struct baseline_parser *parser, char *rest)
+{
+    struct armor_reader *reader = armor_reader_new(&parser->lines, rest);
+    bool decoded = flow_decode(parser->run, reader);
+
+    parser->has_flow = true;
+    if (armor_reader_finish(reader) && decoded)
+        return NULL;
+    return "the flow is cut short or was edited; save the baseline again";
+}
+
+static const char *parse_setting(struct run *run, char *line)
+{
+    struct run_scope *scope = &run->scope;
+    char *rest;
+    bool valid;
+
+    if ((rest = after_keyword(line, "by")))
+        valid = take_either(rest, "flow", "function", &run->counts_only);
+    else if ((rest = after_keyword(line, "code")))
+        valid = take_either(rest, "program", "all", &scope->everything);
+    else if ((rest = after_keyword(line, "names")))
+        valid = take_either(rest, "demangled", "mangled", &scope->mangled);
+    else if ((rest = after_keyword(line, "library")))
+        valid = take_text(run, rest, &scope->libraries);
+    else if ((rest = after_keyword(line, "function")))
+        valid = take_text(run, rest, &scope->function);
+    else if ((rest = after_keyword(line, "gap")))
+        valid = take_gap(&rest, &run->gap) && !*rest;
+    else
+        return "not a line of a baseline";
+    return valid ? NULL : "a bad value";
+}
+
+/* Returns what is wrong with the line, or NULL. */
+static const char *parse_line(struct baseline_parser *parser, char *line)
+{
+    char *rest;
+
+    if (after_keyword(line, "<<<<<<<"))
+        return "an unresolved merge conflict; save the baseline again";
+    if (parser->has_end)
+        return "text after the end";
+    if (strcasecmp(line, "end") == 0) {
+        parser->has_end = true;
+        return parser->has_flow || parser->run->counts_only ? NULL : "the flow is missing";
+    }
+    if (parser->has_flow)
+        return "expected: end";
+    if ((rest = after_keyword(line, "count")))
+        return parse_count(parser->run, rest);
+    if ((rest = after_keyword(line, "thread")))
+        return parse_thread(parser->run, rest);
+    if ((rest = after_keyword(line, ARMOR_KEYWORD)))
+        return parse_flow(parser, rest);
+    return parse_setting(parser->run, line);
+}
+
+static char *next_line(struct baseline_parser *parser)
+{
+    char *line;
+
+    while ((line = line_reader_next(&parser->lines)) && *line == '#')
+        continue;
+    return line;
+}
+
+static const char *parse_lines(struct baseline_parser *parser)
+{
+    char *line = next_line(parser);
+    const char *problem = NULL;
+    uint64_t version;
+
+    line = line ? after_keyword(line, "pttool") : NULL;
+    line = line ? after_keyword(line, "baseline") : NULL;
+    if (!line || !take_number(&line, &version) || *line)
+        return "expected: " BASELINE_MAGIC " VERSION";
+    if (version != BASELINE_VERSION)
+        return "this pttool reads only version 1 of baselines";
+    while (!problem && (line = next_line(parser)))
+        problem = parse_line(parser, line);
+    return problem || parser->has_end ? problem : "the baseline is cut short";
+}
+
+bool baseline_read(struct run *run, const char *path, struct failure *failure)
+{
+    struct baseline_parser parser = {.run = run};
+
+    if (!line_reader_open(&parser.lines, path, failure))
+        return false;
+    run->is_baseline = true;
+
+    const char *problem = parse_lines(&parser);
+
+    if (!line_reader_close(&parser.lines, failure))
+        return false;
+    if (run->spool.failed) {
+        *failure = run->spool.failure;
+        return false;
+    }
+    return !problem || fail(failure, "%s:%lu: %s", path, parser.lines.number, problem);
+}

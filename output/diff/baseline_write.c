@@ -1,0 +1,89 @@
+#include "output/diff/baseline.h"
+
+#include "output/diff/flow_codec.h"
+
+#include <inttypes.h>
+
+/* Plain ASCII survives any editor. Only the last field of a line may hold spaces. */
+static void put_field(FILE *stream, const char *text, bool is_last)
+{
+    fputs(*text ? " " : " -", stream);
+    for (const char *at = text; *at; at++) {
+        unsigned char byte = (unsigned char)*at;
+        bool is_inner_space = byte == ' ' && is_last && at > text && at[1];
+        bool is_lone_dash = byte == '-' && at == text && !at[1];
+
+        if (is_inner_space || (byte > ' ' && byte <= '~' && byte != '%' && !is_lone_dash))
+            fputc(byte, stream);
+        else
+            fprintf(stream, "%%%02X", byte);
+    }
+    if (is_last)
+        fputc('\n', stream);
+}
+
+static void put_setting(FILE *stream, const char *keyword, const char *value)
+{
+    if (value) {
+        fputs(keyword, stream);
+        put_field(stream, value, true);
+    }
+}
+
+static int by_name(const void *left_pointer, const void *right_pointer)
+{
+    const struct run_count *left = *(struct run_count *const *)left_pointer;
+    const struct run_count *right = *(struct run_count *const *)right_pointer;
+    int order = strcmp(left->library, right->library);
+
+    return order ? order : strcmp(left->name, right->name);
+}
+
+static void put_counts(struct run *run, FILE *stream)
+{
+    if (run->counts.count)
+        qsort(run->counts.items, run->counts.count, sizeof(struct run_count *), by_name);
+    fputs("# calls, instructions, library, function\n", stream);
+    VECTOR_EACH (count, run->counts) {
+        if (!(*count)->calls && !(*count)->instructions)
+            continue;
+        fprintf(stream, "count %" PRIu64 " %" PRIu64, (*count)->calls, (*count)->instructions);
+        put_field(stream, (*count)->library, false);
+        put_field(stream, (*count)->name, true);
+    }
+}
+
+static bool put_flow(struct run *run, FILE *stream)
+{
+    fputs("# steps, gap after them, name\n", stream);
+    VECTOR_EACH (thread, run->threads) {
+        fprintf(stream, "thread %" PRIu64 " %s", (*thread)->steps, gap_cause_name((*thread)->gap));
+        put_field(stream, (*thread)->name, true);
+    }
+
+    struct armor_writer *writer = armor_writer_new(stream);
+    bool fits = flow_encode(run, writer);
+
+    armor_writer_finish(writer);
+    return fits;
+}
+
+bool baseline_write(struct run *run, FILE *stream, struct failure *failure)
+{
+    fprintf(stream, BASELINE_MAGIC " %d\n", BASELINE_VERSION);
+    put_setting(stream, "by", run->counts_only ? "function" : "flow");
+    put_setting(stream, "code", run->scope.everything ? "all" : "program");
+    put_setting(stream, "library", run->scope.libraries);
+    put_setting(stream, "function", run->scope.function);
+    put_setting(stream, "names", run->scope.mangled ? "mangled" : NULL);
+    put_setting(stream, "gap", run->gap != GAP_NONE ? gap_cause_name(run->gap) : NULL);
+    put_counts(run, stream);
+    if (run->counts.count > BASELINE_ITEM_LIMIT || run->threads.count > BASELINE_ITEM_LIMIT ||
+        (!run->counts_only && !put_flow(run, stream)))
+        return fail(failure, "%s: too much code ran for a baseline; narrow it with --function",
+                    run->name);
+    fputs("end\n", stream);
+    if (run->spool.failed)
+        *failure = run->spool.failure;
+    return !run->spool.failed;
+}

@@ -1,0 +1,13 @@
+/*
+ * The moves of all threads, as a baseline stores them. A name, a place or a move is spelled out
+ * where it first appears, and is a number from then on.
+ */
+#pragma once
+
+#include "output/diff/armor.h"
+#include "synth/diff/run.h"
+
+/* False if the run is past a limit of baselines. */
+bool flow_encode(struct run *run, struct armor_writer *writer);
+/* The run has its threads and their step counts. False on damage, or past a limit. */
+bool flow_decode(struct run *run, struct armor_reader *reader);

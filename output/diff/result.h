@@ -1,0 +1,15 @@
+/* The result of a comparison, for people and for programs. */
+#pragma once
+
+#include "output/text.h"
+#include "synth/diff/compare.h"
+
+struct result_style {
+    bool colour;
+    unsigned top; /* how many functions to list; 0 for all */
+};
+
+void comparison_text(struct text *text, const struct comparison *comparison,
+                     struct result_style style);
+/* One object on one line. */
+void comparison_json(struct text *text, const struct comparison *comparison);

@@ -1,0 +1,401 @@
+#include "synth/diff/capture.h"
+
+#include "decoder/base/suggest.h"
+#include "decoder/image/machine.h"
+#include "synth/diff/atlas.h"
+#include "synth/profile/call_stack.h"
+
+#include <string.h>
+
+enum {
+    MOVE_CACHE_BITS = 16,
+    NO_MOVE = TOKEN_PUSH,
+    PLAIN_KINDS = STEP_BRANCH | STEP_INSTRUCTION | STEP_EXACT_CYCLES,
+    STACK_FLAGS = BRANCH_CALL | BRANCH_RETURN | BRANCH_ASYNC | BRANCH_TRACE_BEGIN |
+                  BRANCH_TRACE_END | BRANCH_TX_ABORT,
+};
+
+struct cached_move {
+    uint64_t from, to, lineages;
+    uint32_t token; /* or NO_MOVE */
+    bool leaves;    /* for a function outside the scope */
+};
+
+/* What leaving a frame must undo. */
+struct frame_note {
+    struct run_count *count; /* NULL if its instructions are not counted */
+    bool chosen, interrupts;
+};
+
+struct followed_thread {
+    struct run_thread *thread;
+    uint32_t creation, arrival;
+    VECTOR(struct frame_note) notes; /* one for each frame */
+    unsigned chosen_frames, interrupt_frames;
+    uint64_t counted_instructions;
+    uint64_t confirmed_steps; /* a PSB has since agreed with the decoder on where it was */
+    bool has_begun;
+};
+
+struct capture {
+    struct run *run;
+    struct atlas atlas;
+    struct call_model *model;
+    VECTOR(struct followed_thread *) threads;
+    struct table begun_cpus;
+    enum gap_cause gap_of_all; /* any thread may have run unseen */
+    bool interrupting;         /* the model is following an asynchronous branch */
+    VECTOR(uint64_t) exits;    /* how often each move that leaves the scope was made */
+    struct cached_move moves[1 << MOVE_CACHE_BITS];
+};
+
+static inline bool is_in_scope(const struct capture *capture, const struct followed_thread *thread)
+{
+    return (thread->chosen_frames || !capture->run->scope.function) && !thread->interrupt_frames;
+}
+
+static inline void put_token(struct capture *capture, struct run_thread *thread, uint32_t token)
+{
+    if (thread->gap == GAP_NONE && !capture->run->counts_only)
+        track_put(&capture->run->spool, &thread->track, token);
+}
+
+static inline void count_instructions(struct followed_thread *thread,
+                                      const struct call_stack *stack)
+{
+    if (thread->notes.count && VECTOR_LAST(thread->notes).count)
+        VECTOR_LAST(thread->notes).count->instructions +=
+            stack->now.instructions - thread->counted_instructions;
+    thread->counted_instructions = stack->now.instructions;
+}
+
+static void enter_frame(void *self, struct call_stack *stack, struct frame *frame,
+                        enum enter_reason why)
+{
+    struct capture *capture = self;
+    struct followed_thread *thread = stack->data;
+    const struct charted_function *function = atlas_function(&capture->atlas, &stack->context->view,
+                                                             frame->function, frame->region.start);
+    struct frame_note note = {.chosen = function->is_chosen,
+                              .interrupts =
+                                  capture->interrupting && frame->kind == FRAME_INTERRUPT};
+
+    count_instructions(thread, stack);
+    thread->chosen_frames += note.chosen;
+    thread->interrupt_frames += note.interrupts;
+    if (function->count && is_in_scope(capture, thread)) {
+        note.count = function->count;
+        note.count->calls += why == ENTER_CALLED;
+        put_token(capture, thread->thread, TOKEN_PUSH);
+    }
+    VECTOR_PUSH(thread->notes, note);
+}
+
+static void leave_frame(void *self, struct call_stack *stack, struct frame *frame,
+                        enum leave_reason why)
+{
+    struct followed_thread *thread = stack->data;
+    struct frame_note note = VECTOR_LAST(thread->notes);
+
+    (void)frame, (void)why;
+    count_instructions(thread, stack);
+    thread->notes.count--;
+    thread->chosen_frames -= note.chosen;
+    thread->interrupt_frames -= note.interrupts;
+    if (note.count)
+        put_token(self, thread->thread, TOKEN_POP);
+}
+
+/* Nothing is known of the thread after `steps`. */
+static void cut_thread(struct run *run, struct run_thread *thread, uint64_t steps,
+                       enum gap_cause cause)
+{
+    if (run->gap == GAP_NONE)
+        run->gap = cause;
+    if (thread->gap == GAP_NONE) {
+        thread->gap = cause;
+        thread->steps = steps;
+    }
+}
+
+static void note_model_gap(void *self, struct call_stack *stack, const struct trace_gap *gap)
+{
+    struct run_thread *thread = ((struct followed_thread *)stack->data)->thread;
+
+    (void)gap;
+    cut_thread(((struct capture *)self)->run, thread, thread->steps, GAP_LOST);
+}
+
+static void cut_all_threads(struct capture *capture, enum gap_cause cause)
+{
+    if (capture->gap_of_all != GAP_NONE)
+        return;
+    capture->gap_of_all = cause;
+    VECTOR_EACH (thread, capture->threads)
+        cut_thread(capture->run, (*thread)->thread, (*thread)->thread->steps, cause);
+    if (capture->run->gap == GAP_NONE)
+        capture->run->gap = cause;
+}
+
+static void note_error(struct capture *capture, struct followed_thread *thread, int32_t cpu,
+                       enum trace_fault fault)
+{
+    enum gap_cause cause = fault == FAULT_OVERFLOW  ? GAP_OVERFLOW
+                           : fault == FAULT_NO_CODE ? GAP_NO_CODE
+                           : fault == FAULT_LOST    ? GAP_LOST
+                                                    : GAP_DAMAGE;
+    /* The other faults show only some way after the decoder has gone astray. */
+    bool is_exact = cause == GAP_OVERFLOW || cause == GAP_NO_CODE;
+
+    cut_thread(capture->run, thread->thread,
+               is_exact ? thread->thread->steps : thread->confirmed_steps, cause);
+    if (!is_exact && cpu != -1)
+        cut_all_threads(capture, cause);
+}
+
+/* Each queue, of a CPU or of a thread, starts once. After that a new trace follows a hole. */
+static void note_new_trace(struct capture *capture, struct followed_thread *thread, int32_t cpu)
+{
+    if (cpu == -1) {
+        if (thread->has_begun)
+            cut_thread(capture->run, thread->thread, thread->thread->steps, GAP_SNAPSHOT);
+        thread->has_begun = true;
+    } else if (table_get(&capture->begun_cpus, (uint64_t)cpu, 0)) {
+        cut_all_threads(capture, GAP_SNAPSHOT);
+    } else {
+        table_put(&capture->begun_cpus, (uint64_t)cpu, 0, capture);
+    }
+}
+
+static void note_event(struct capture *capture, const struct call_stack *stack,
+                       const struct step *step)
+{
+    struct followed_thread *thread = stack->data;
+
+    if (step->kinds & STEP_NEW_TRACE)
+        note_new_trace(capture, thread, stack->context->cpu);
+    if (step->kinds & STEP_ERROR)
+        note_error(capture, thread, stack->context->cpu, step->detail->fault);
+    if (step->kinds & STEP_PSB)
+        thread->confirmed_steps = thread->thread->steps;
+}
+
+static enum move_kind kind_of(unsigned flags)
+{
+    if (flags & BRANCH_RETURN)
+        return MOVE_RETURN;
+    if (flags & BRANCH_CALL)
+        return flags & (BRANCH_SYSCALL | BRANCH_INTERRUPT) ? MOVE_SYSTEM_CALL : MOVE_CALL;
+    return flags & BRANCH_CONDITIONAL ? MOVE_BRANCH : MOVE_JUMP;
+}
+
+static void chart_move(struct capture *capture, const struct view *view, unsigned flags,
+                       struct cached_move *move)
+{
+    struct atlas *atlas = &capture->atlas;
+    enum move_kind kind = kind_of(flags);
+    const struct run_place *from = atlas_place(atlas, view, move->from);
+    const struct run_place *to = move->to ? atlas_place(atlas, view, move->to) : NULL;
+
+    if (!from && (!to || kind == MOVE_RETURN)) {
+        move->token = NO_MOVE;
+        return;
+    }
+    if (!from) {
+        from = atlas_outside_place(atlas, view, 0);
+        kind = MOVE_ENTRY;
+    } else if (!to) {
+        to = atlas_outside_place(atlas, view, kind == MOVE_RETURN ? 0 : move->to);
+    }
+    move->token = run_move_token(capture->run, kind, from, to);
+    move->leaves = to->outside && *to->name;
+    while (capture->exits.count <= move->token)
+        VECTOR_PUSH(capture->exits, 0);
+}
+
+static inline void note_branch(struct capture *capture, const struct call_stack *stack,
+                               uint64_t lineages, const struct step *step)
+{
+    struct run_thread *thread = ((struct followed_thread *)stack->data)->thread;
+    uint64_t to = step->to;
+
+    /* The caller may be outside the function that the scope names, and must not matter. */
+    if (step->flags & BRANCH_RETURN && stack->frames.count &&
+        to == VECTOR_LAST(stack->frames).return_address)
+        to = 0;
+
+    struct cached_move *move =
+        &capture->moves[(step->from + (to << 20) + lineages) * 0x9e3779b97f4a7c15 >>
+                        (64 - MOVE_CACHE_BITS)];
+
+    if (move->from != step->from || move->to != to || move->lineages != lineages) {
+        *move = (struct cached_move){.from = step->from, .to = to, .lineages = lineages};
+        chart_move(capture, &stack->context->view, step->flags, move);
+    }
+    if (move->token == NO_MOVE)
+        return;
+    if (move->leaves)
+        capture->exits.items[move->token]++;
+    thread->steps += thread->gap == GAP_NONE;
+    put_token(capture, thread, move->token);
+}
+
+static struct followed_thread *follow_thread(struct capture *capture, struct call_stack *stack)
+{
+    const struct view *view = &stack->context->view;
+    struct followed_thread *thread = stack->data;
+
+    if (!thread) {
+        thread = stack->data = NEW(struct followed_thread);
+        thread->thread = run_add_thread(capture->run, "");
+        thread->thread->gap = capture->gap_of_all;
+        thread->creation = view->thread ? view->thread->index : UINT32_MAX;
+        thread->arrival = stack->index;
+        VECTOR_PUSH(capture->threads, thread);
+    }
+    if (view->comm)
+        thread->thread->name = view->comm;
+    return thread;
+}
+
+static inline bool stays_in_frame(const struct call_stack *stack, const struct step *step)
+{
+    return !((step->kinds & ~(uint32_t)PLAIN_KINDS) | (step->flags & STACK_FLAGS)) &&
+           stack->frames.count && region_holds(&VECTOR_LAST(stack->frames).region, step->to);
+}
+
+/* The model takes steps in runs, each up to the next one that may change the stack. */
+static bool consume(void *self, const struct sample_context *context, const struct step *steps,
+                    size_t count)
+{
+    struct capture *capture = self;
+    struct call_stack *stack = call_model_stack(capture->model, context);
+    const struct followed_thread *thread = follow_thread(capture, stack);
+    uint64_t lineages = (uint64_t)context->view.kernel.lineage << 32 | context->view.user.lineage;
+    const struct step *unfollowed = steps, *end = steps + count;
+
+    for (const struct step *step = steps; step < end; step++) {
+        if (step->kinds & ~(uint32_t)PLAIN_KINDS)
+            note_event(capture, stack, step);
+        if (step->kinds & STEP_BRANCH && step->from &&
+            !(step->flags & (BRANCH_ASYNC | BRANCH_TRACE_BEGIN)) && is_in_scope(capture, thread))
+            note_branch(capture, stack, lineages, step);
+        if (stays_in_frame(stack, step) && step + 1 < end)
+            continue;
+        capture->interrupting = step->flags & BRANCH_ASYNC;
+        call_model_follow(capture->model, stack, unfollowed, (size_t)(step + 1 - unfollowed));
+        unfollowed = step + 1;
+    }
+    return !capture->run->spool.failed;
+}
+
+struct capture *capture_new(struct run *run, struct code_map code, struct failure *failure)
+{
+    struct capture *capture = NEW(struct capture);
+    struct call_observer observer = {
+        .self = capture, .enter = enter_frame, .leave = leave_frame, .gap = note_model_gap};
+
+    capture->run = run;
+    capture->model = call_model_new(code, NULL, observer);
+    if (atlas_init(&capture->atlas, run, code, failure))
+        return capture;
+    capture_free(capture);
+    return NULL;
+}
+
+void capture_free(struct capture *capture)
+{
+    if (!capture)
+        return;
+    VECTOR_EACH (thread, capture->threads) {
+        VECTOR_FREE((*thread)->notes);
+        free(*thread);
+    }
+    VECTOR_FREE(capture->threads);
+    VECTOR_FREE(capture->exits);
+    table_free(&capture->begun_cpus);
+    call_model_free(capture->model);
+    atlas_free(&capture->atlas);
+    free(capture);
+}
+
+struct step_sink capture_sink(struct capture *capture)
+{
+    return (struct step_sink){capture, consume};
+}
+
+static int by_creation(const void *left_pointer, const void *right_pointer)
+{
+    const struct followed_thread *left = *(struct followed_thread *const *)left_pointer;
+    const struct followed_thread *right = *(struct followed_thread *const *)right_pointer;
+
+    if (left->creation != right->creation)
+        return left->creation < right->creation ? -1 : 1;
+    return (left->arrival > right->arrival) - (left->arrival < right->arrival);
+}
+
+/* Threads that never enter the scope are left out, as a library may start any number of them. */
+static void order_threads(struct capture *capture)
+{
+    struct run *run = capture->run;
+    enum gap_cause doubt = GAP_NONE;
+
+    if (capture->threads.count)
+        qsort(capture->threads.items, capture->threads.count, sizeof(void *), by_creation);
+    run->threads.count = 0;
+    VECTOR_EACH (followed, capture->threads) {
+        struct run_thread *thread = (*followed)->thread;
+
+        /* After one that may or may not belong, it is not known which thread is which. */
+        if (doubt != GAP_NONE) {
+            thread->steps = 0;
+            thread->gap = doubt;
+        } else if (!thread->steps) {
+            doubt = thread->gap;
+        }
+        if (!run->counts_only && (thread->steps || thread->gap != GAP_NONE))
+            VECTOR_PUSH(run->threads, thread);
+        else
+            track_free(&thread->track);
+    }
+}
+
+bool capture_finish(struct capture *capture, enum gap_cause flaw, struct failure *failure)
+{
+    struct run *run = capture->run;
+
+    call_model_finish(capture->model);
+    if (flaw != GAP_NONE)
+        cut_all_threads(capture, flaw);
+    if (flaw == GAP_SNAPSHOT)
+        VECTOR_EACH (thread, run->threads)
+            (*thread)->steps = 0;
+    order_threads(capture);
+    for (uint32_t token = TOKEN_FIRST_MOVE; token < capture->exits.count; token++)
+        if (capture->exits.items[token])
+            run_count_of(run, "", run_move_of(run, token)->to->name)->calls +=
+                capture->exits.items[token];
+    if (run->spool.failed)
+        *failure = run->spool.failure;
+    return !run->spool.failed;
+}
+
+const char *capture_unused_library(const struct capture *capture)
+{
+    return atlas_unused_library(&capture->atlas);
+}
+
+const char *capture_nearest_function(const struct capture *capture, const char *name)
+{
+    struct suggestion suggestion = suggestion_for(name, strlen(name));
+
+    for (size_t index = 0; index < capture->atlas.function_names.count; index++) {
+        const char *candidate = capture->atlas.function_names.items[index];
+        const char *last_colon = strrchr(candidate, ':');
+
+        if (last_colon && strcmp(last_colon + 1, name) == 0)
+            return candidate;
+        suggestion_consider(&suggestion, candidate);
+    }
+    return suggestion.nearest;
+}

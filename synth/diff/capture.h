@@ -1,0 +1,24 @@
+/* Fills a run from the decoder's steps. */
+#pragma once
+
+#include "synth/diff/run.h"
+#include "synth/profile/function.h"
+#include "synth/session.h"
+
+struct capture;
+
+/* The run has its scope. Its places refer to the functions of `code`, and to their mappings. */
+struct capture *capture_new(struct run *run, struct code_map code, struct failure *failure);
+void capture_free(struct capture *capture);
+
+/* The session should deliver errors and PSBs. */
+struct step_sink capture_sink(struct capture *capture);
+/*
+ * Completes the run. `flaw` is what the steps cannot show of the recording: GAP_SNAPSHOT if it may
+ * begin anywhere, GAP_CUT_SHORT if it may end anywhere, or GAP_NONE.
+ */
+bool capture_finish(struct capture *capture, enum gap_cause flaw, struct failure *failure);
+
+/* For telling the user of a name that matched nothing. Both return NULL if there is none. */
+const char *capture_unused_library(const struct capture *capture);
+const char *capture_nearest_function(const struct capture *capture, const char *name);

@@ -1,0 +1,268 @@
+#include "synth/diff/compare.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Reads a thread's moves, as far as they are known. */
+struct replay {
+    const struct run *run;
+    struct track_reader reader;
+    uint64_t remaining;
+    bool keeps_stack;
+    VECTOR(const struct run_place *) stack; /* where each frame last was; NULL if not yet seen */
+};
+
+const struct run_thread *comparison_thread(const struct comparison *comparison, unsigned side,
+                                           size_t thread)
+{
+    const struct run *run = comparison->runs[side];
+
+    return thread < run->threads.count ? run->threads.items[thread] : NULL;
+}
+
+static struct replay replay_begin(const struct comparison *comparison, unsigned side, size_t index)
+{
+    struct run *run = comparison->runs[side];
+    const struct run_thread *thread = comparison_thread(comparison, side, index);
+
+    if (!thread)
+        return (struct replay){.run = run};
+    return (struct replay){
+        .run = run, .reader = track_read(&run->spool, &thread->track), .remaining = thread->steps};
+}
+
+static void replay_end(struct replay *replay)
+{
+    track_reader_free(&replay->reader);
+    VECTOR_FREE(replay->stack);
+}
+
+static void change_stack(struct replay *replay, uint32_t token)
+{
+    if (token == TOKEN_PUSH)
+        VECTOR_PUSH(replay->stack, NULL);
+    else if (replay->stack.count && token == TOKEN_POP)
+        replay->stack.count--;
+    else if (replay->stack.count && !run_move_of(replay->run, token)->from->outside)
+        VECTOR_LAST(replay->stack) = run_move_of(replay->run, token)->from;
+}
+
+static inline const struct run_move *replay_next(struct replay *replay)
+{
+    uint32_t token;
+
+    while (replay->remaining && track_next(&replay->reader, &token)) {
+        if (replay->keeps_stack)
+            change_stack(replay, token);
+        if (token >= TOKEN_FIRST_MOVE) {
+            replay->remaining--;
+            return run_move_of(replay->run, token);
+        }
+    }
+    return NULL;
+}
+
+static enum verdict compare_thread(const struct comparison *comparison, size_t index,
+                                   uint64_t *common_steps)
+{
+    struct replay replays[SIDES] = {replay_begin(comparison, SIDE_A, index),
+                                    replay_begin(comparison, SIDE_B, index)};
+    const struct run_move *next[SIDES];
+    enum verdict verdict = VERDICT_DIFFERENT;
+    uint64_t steps = 0;
+
+    for (;; steps++) {
+        next[SIDE_A] = replay_next(&replays[SIDE_A]);
+        next[SIDE_B] = replay_next(&replays[SIDE_B]);
+        if (!next[SIDE_A] || !next[SIDE_B] || next[SIDE_A]->identity != next[SIDE_B]->identity)
+            break;
+    }
+    *common_steps = steps;
+    if (!next[SIDE_A] && !next[SIDE_B])
+        verdict = VERDICT_SAME;
+    for (unsigned side = 0; side < SIDES; side++) {
+        const struct run_thread *thread = comparison_thread(comparison, side, index);
+        /* A thread that is missing may have run in any gap. */
+        enum gap_cause gap = thread ? thread->gap : comparison->runs[side]->gap;
+
+        if (!next[side] && gap != GAP_NONE)
+            verdict = VERDICT_UNKNOWN;
+        replay_end(&replays[side]);
+    }
+    return verdict;
+}
+
+/*
+ * Only taken branches are moves. So where both sides run straight on through one function, the
+ * first to branch does so at the instruction that the other passed.
+ */
+static unsigned deciding_side(const struct run_move *a, const struct run_move *b)
+{
+    if (!a || !b)
+        return a ? SIDE_A : SIDE_B;
+    if (b->from->outside)
+        return a->from->outside ? SIDE_B : SIDE_A;
+    return strcmp(a->from->signature, b->from->signature) == 0 && a->from->twin == b->from->twin &&
+                   a->from->offset < b->from->offset
+               ? SIDE_A
+               : SIDE_B;
+}
+
+static void take_moves(struct replay *replay, struct move_list *list, size_t count)
+{
+    for (const struct run_move *move; list->count < count && (move = replay_next(replay));)
+        list->moves[list->count++] = move;
+}
+
+static void describe_divergence(const struct comparison *comparison, struct divergence *divergence)
+{
+    struct replay replays[SIDES];
+    struct move_list before[SIDES] = {0};
+    uint64_t common = divergence->common_steps;
+    size_t shown = common < CONTEXT_STEPS ? (size_t)common : CONTEXT_STEPS;
+
+    for (unsigned side = 0; side < SIDES; side++) {
+        replays[side] = replay_begin(comparison, side, divergence->thread);
+        replays[side].keeps_stack = true;
+        for (uint64_t step = shown; step < common; step++)
+            replay_next(&replays[side]);
+        take_moves(&replays[side], &before[side], shown);
+        take_moves(&replays[side], &divergence->after[side], 1);
+    }
+
+    unsigned decider =
+        deciding_side(divergence->after[SIDE_A].moves[0], divergence->after[SIDE_B].moves[0]);
+    const struct run_move *move = divergence->after[decider].moves[0];
+    const struct replay *replay = &replays[decider];
+
+    /* There is a move unless the spool has failed. */
+    if (move) {
+        divergence->place = move->from->outside ? move->to : move->from;
+        for (size_t index = 0; index + !move->from->outside < replay->stack.count; index++)
+            if (replay->stack.items[index])
+                VECTOR_PUSH(divergence->callers, replay->stack.items[index]);
+    }
+    divergence->before = before[decider];
+    for (unsigned side = 0; side < SIDES; side++) {
+        take_moves(&replays[side], &divergence->after[side], CONTEXT_STEPS);
+        replay_end(&replays[side]);
+    }
+}
+
+static void compare_flow(struct comparison *comparison)
+{
+    bool doubted = false;
+
+    for (size_t index = 0; comparison_thread(comparison, SIDE_A, index) ||
+                           comparison_thread(comparison, SIDE_B, index);
+         index++) {
+        uint64_t steps;
+        enum verdict verdict = compare_thread(comparison, index, &steps);
+
+        if (verdict == VERDICT_DIFFERENT && !comparison->differing_threads++) {
+            comparison->divergence.thread = index;
+            comparison->divergence.common_steps = steps;
+        } else if (verdict == VERDICT_UNKNOWN && !doubted) {
+            doubted = true;
+            comparison->unknown_thread = index;
+            comparison->agreed_steps = steps;
+        }
+    }
+    if (comparison->differing_threads) {
+        comparison->verdict = VERDICT_DIFFERENT;
+        describe_divergence(comparison, &comparison->divergence);
+    }
+}
+
+static uint64_t distance(const uint64_t counts[SIDES])
+{
+    return counts[SIDE_A] > counts[SIDE_B] ? counts[SIDE_A] - counts[SIDE_B]
+                                           : counts[SIDE_B] - counts[SIDE_A];
+}
+
+static double percent_change(const uint64_t counts[SIDES])
+{
+    if (!counts[SIDE_A])
+        return counts[SIDE_B] ? HUGE_VAL : 0;
+    return (counts[SIDE_B] < counts[SIDE_A] ? -100.0 : 100.0) * (double)distance(counts) /
+           (double)counts[SIDE_A];
+}
+
+/* Either count may be NULL. */
+static void note_change(struct comparison *comparison, const struct run_count *a,
+                        const struct run_count *b)
+{
+    struct change change = {
+        .library = (a ? a : b)->library,
+        .name = (a ? a : b)->name,
+        .calls = {a ? a->calls : 0, b ? b->calls : 0},
+        .instructions = {a ? a->instructions : 0, b ? b->instructions : 0},
+    };
+    double calls = percent_change(change.calls), instructions = percent_change(change.instructions);
+
+    if (!distance(change.calls) && !distance(change.instructions))
+        return;
+    change.percent = fabs(calls) > fabs(instructions) ? calls : instructions;
+    change.exceeds = fabs(change.percent) > comparison->threshold;
+    comparison->exceeding_changes += change.exceeds;
+    VECTOR_PUSH(comparison->changes, change);
+}
+
+static int largest_first(const void *left_pointer, const void *right_pointer)
+{
+    const struct change *left = left_pointer, *right = right_pointer;
+    const uint64_t keys[][2] = {
+        {left->exceeds, right->exceeds},
+        {distance(left->instructions), distance(right->instructions)},
+        {distance(left->calls), distance(right->calls)},
+    };
+
+    for (size_t index = 0; index < COUNT_OF(keys); index++)
+        if (keys[index][0] != keys[index][1])
+            return keys[index][0] > keys[index][1] ? -1 : 1;
+
+    int order = strcmp(left->name, right->name);
+
+    return order ? order : strcmp(left->library, right->library);
+}
+
+static void compare_counts(struct comparison *comparison)
+{
+    struct run *a = comparison->runs[SIDE_A], *b = comparison->runs[SIDE_B];
+
+    VECTOR_EACH (count, a->counts)
+        note_change(comparison, *count, run_find_count(b, (*count)->library, (*count)->name));
+    VECTOR_EACH (count, b->counts)
+        if (!run_find_count(a, (*count)->library, (*count)->name))
+            note_change(comparison, NULL, *count);
+    if (comparison->changes.count)
+        qsort(comparison->changes.items, comparison->changes.count, sizeof(struct change),
+              largest_first);
+}
+
+bool compare_runs(struct comparison *comparison, struct failure *failure)
+{
+    bool is_whole =
+        comparison->runs[SIDE_A]->gap == GAP_NONE && comparison->runs[SIDE_B]->gap == GAP_NONE;
+
+    comparison->verdict = is_whole ? VERDICT_SAME : VERDICT_UNKNOWN;
+    if (is_whole)
+        compare_counts(comparison);
+    if (!comparison->by_function)
+        compare_flow(comparison);
+    else if (comparison->exceeding_changes)
+        comparison->verdict = VERDICT_DIFFERENT;
+    for (unsigned side = 0; side < SIDES; side++) {
+        if (comparison->runs[side]->spool.failed) {
+            *failure = comparison->runs[side]->spool.failure;
+            return false;
+        }
+    }
+    return true;
+}
+
+void comparison_free(struct comparison *comparison)
+{
+    VECTOR_FREE(comparison->divergence.callers);
+    VECTOR_FREE(comparison->changes);
+}
