@@ -1,0 +1,243 @@
+#!/usr/bin/env bats
+# pttool diff, on a real program under emulation and on traces with gaps.
+
+bats_require_minimum_version 1.5.0
+load ../scenario/scenario
+
+record() {
+    local name=$1
+    shift
+    timeout 60 "$PTTOOL" record --emulate -q -o "$name.data" -- "$@"
+}
+
+setup_file() {
+    export SUBJECT=$PTTOOL_BUILD/tests/diff/subject
+    build_scenario "$BATS_TEST_DIRNAME/pages/diff.scenario" "$BATS_FILE_TMPDIR/runs"
+    for mode in plain detour pointer thread; do
+        record "$mode" "$SUBJECT" "$mode" 100
+    done
+    record longer "$SUBJECT" plain 104
+    record die "$SUBJECT" die 100 || true
+}
+
+setup() {
+    cd "$BATS_FILE_TMPDIR/runs" || return
+    export HOME=$PWD
+    SAVED=$BATS_TEST_TMPDIR/saved
+    DETOUR=subject.c:$(grep -n 'the detour' "$BATS_TEST_DIRNAME/../diff/subject.c" | cut -d: -f1)
+}
+
+# diff_gives STATUS ARGUMENT...
+diff_gives() {
+    local expected=$1
+    shift
+    run --separate-stderr "-$expected" "$PTTOOL" diff "$@"
+}
+
+# shellcheck disable=SC2154 # bats sets stderr
+complains() {
+    [[ -z $output && $stderr == *"$1"* && $stderr != *$'\n'* ]]
+}
+
+@test "another environment, binding order and load address are the same run" {
+    LD_BIND_NOW=1 ONE_MORE=variable QEMU_RESERVED_VA=0x700000000 record elsewhere "$SUBJECT" plain 100
+    for name in plain elsewhere; do
+        "$PTTOOL" script -i $name.data --itrace=c -S main -F ip | head -1 >$name.address
+    done
+    run -1 cmp plain.address elsewhere.address
+    diff_gives 0 plain.data elsewhere.data
+    [[ $output == "same: "*" steps in 3 threads" ]]
+    diff_gives 0 --by=function plain.data elsewhere.data
+    diff_gives 1 --all plain.data elsewhere.data
+    [[ ${lines[0]} == *"(ld-linux-x86-64.so)"* ]]
+}
+
+@test "a renamed program is the same program" {
+    cp "$SUBJECT" other-name
+    record renamed ./other-name plain 100
+    diff_gives 0 plain.data renamed.data
+}
+
+@test "timing, CPUs, interrupts and packet settings do not matter" {
+    diff_gives 0 --symfs . whole.data moved.data
+    [ "$output" = "same: 8 steps in 1 thread" ]
+    diff_gives 0 --symfs . whole.data interrupted.data
+}
+
+@test "the first divergence comes with its line, its stack, its steps and the counts" {
+    diff_gives 1 plain.data detour.data
+    [[ ${lines[0]} == "different: the runs part in descend at $DETOUR, after "*" of thread 1 "* ]]
+    [[ ${lines[1]} == *"| else if (detour)"* ]]
+    [[ $output == *$'Call stack:\n  descend '*$'\n  descend (3 times) '*$'\n  main '* ]]
+    [[ $output == *$'\n- branch  descend+'*$'\n+ call    descend+'*" -> extra "* ]]
+    grep -E '^ +1 +2 +[0-9]+ +[0-9]+ +\+100%  extra$' <<<"$output"
+}
+
+@test "the place is the same whichever side comes first" {
+    diff_gives 1 detour.data plain.data
+    [[ ${lines[0]} == *"descend at $DETOUR,"* ]]
+}
+
+@test "a call into a library is one step, named after its target" {
+    diff_gives 1 --function main plain.data pointer.data
+    [[ $output == *"- call    main+"*"-> toupper"*"+ call    main+"*"-> tolower"* ]]
+}
+
+@test "--library adds a library, and refuses one that never ran" {
+    diff_gives 0 --function spin --library libc plain.data detour.data
+    diff_gives 1 --function mode_is --library libc.so.6 plain.data detour.data
+    [[ ${lines[0]} == *"(libc.so)"* ]]
+    diff_gives 2 --library libnone plain.data plain.data
+    complains "no code ran in a library named 'libnone'"
+}
+
+@test "threads are paired in order of creation" {
+    diff_gives 1 --function work plain.data thread.data
+    [[ ${lines[0]} == *"descend at $DETOUR, after "*" of thread 2 "* ]]
+    diff_gives 1 --symfs . whole.data two-threads.data
+    [[ $output == *"of thread 2 "*$'whole.data:\n  (no such thread)'* ]]
+}
+
+@test "a run that dies early differs" {
+    diff_gives 1 plain.data die.data
+}
+
+@test "--function narrows either mode, and must have run" {
+    diff_gives 0 --function sort plain.data longer.data
+    diff_gives 0 --function descend --by=function plain.data longer.data
+    diff_gives 1 --function spin --by=function plain.data longer.data
+    diff_gives 2 --function desend plain.data longer.data
+    complains "no function named 'desend' ran; did you mean 'descend'?"
+}
+
+@test "--threshold is in percent" {
+    diff_gives 1 --by=function --threshold 3 plain.data longer.data
+    [[ ${lines[0]} == "different: 1 function changed by more than 3%" && $output == *"%  spin" ]]
+    diff_gives 0 --by=function --threshold 4.5% plain.data longer.data
+    diff_gives 1 --by=function --threshold 3 longer.data plain.data
+    diff_gives 2 --threshold 3 plain.data longer.data
+    complains "--threshold goes with --by=function"
+    diff_gives 2 --by=function --threshold -1 plain.data longer.data
+}
+
+@test "a gap is neither same nor different" {
+    for other in overflow snapshot astray; do
+        diff_gives 3 --symfs . whole.data $other.data
+        diff_gives 3 --symfs . $other.data $other.data
+        diff_gives 3 --symfs . --by=function $other.data whole.data
+        [[ $output == "cannot tell: "*"A, $other.data, "* ]]
+    done
+    diff_gives 3 --symfs nowhere whole.data whole.data
+    diff_gives 3 --symfs . --save "$SAVED" overflow.data
+    [ ! -e "$SAVED" ]
+}
+
+@test "a recording that is cut short cannot tell" {
+    head -c $(($(stat -c %s plain.data) / 2)) plain.data >"$SAVED"
+    diff_gives 3 plain.data "$SAVED"
+}
+
+@test "what differs before a gap is different, unless --strict" {
+    diff_gives 1 --symfs . whole.data rare-then-overflow.data
+    [[ $output == *"part in step,"*"Counts are not compared"* ]]
+    diff_gives 3 --symfs . --strict whole.data rare-then-overflow.data
+}
+
+@test "a baseline stands for its recording on either side" {
+    diff_gives 0 --save "$SAVED" plain.data
+    diff_gives 0 "$SAVED" plain.data
+    diff_gives 0 --save "$SAVED.detour" detour.data
+    expected=$("$PTTOOL" diff --json plain.data detour.data | jq -c '.divergence, .functions')
+    for pair in "$SAVED detour.data" "plain.data $SAVED.detour" "$SAVED $SAVED.detour"; do
+        # shellcheck disable=SC2086
+        diff_gives 1 --json $pair
+        [ "$(jq -c '.divergence, .functions' <<<"$output")" = "$expected" ]
+    done
+    diff_gives 1 - detour.data < <(cat "$SAVED")
+}
+
+@test "the same path gives the same baseline" {
+    ONE_MORE=variable record again "$SUBJECT" plain 100
+    cmp <("$PTTOOL" diff --save - plain.data) <("$PTTOOL" diff --save - again.data)
+}
+
+@test "a baseline survives editors" {
+    diff_gives 0 --save "$SAVED" plain.data
+    { printf '\xef\xbb\xbf\n# by us\n' && sed 's/^count/COUNT /; s/$/ \r\n\r/' "$SAVED"; } >"$SAVED.dos"
+    diff_gives 0 "$SAVED.dos" plain.data
+    tr '\n' '\r' <"$SAVED" | head -c -1 >"$SAVED.mac"
+    diff_gives 0 "$SAVED.mac" plain.data
+}
+
+@test "a damaged baseline is trouble, with its line" {
+    diff_gives 0 --save "$SAVED" plain.data
+    while IFS='|' read -r edit message; do
+        sed "$edit" "$SAVED" >"$SAVED.bad"
+        diff_gives 2 "$SAVED.bad" plain.data
+        complains "$message"
+        complains "saved.bad:"
+    done <<'END'
+$d|the baseline is cut short
+1s/1/2/|reads only version 1
+/^flow/y/abc/bca/|the flow is cut short or was edited
+s/^thread /thread 1/|the flow is cut short or was edited
+/^flow/d|the flow is missing
+3i <<<<<<< HEAD|merge conflict
+s/^count /count x/|expected: count
+END
+    iconv -t UTF-16 "$SAVED" >"$SAVED.bad"
+    diff_gives 2 "$SAVED.bad" plain.data
+    complains "not text in UTF-8"
+}
+
+@test "a baseline brings its own options, and refuses others" {
+    diff_gives 0 --save "$SAVED" --by=function --function spin plain.data
+    run -1 grep '^flow' "$SAVED"
+    diff_gives 0 "$SAVED" detour.data
+    diff_gives 0 --threshold 5 "$SAVED" longer.data
+    diff_gives 2 --function sort "$SAVED" plain.data
+    complains "saved with another choice of --function"
+    diff_gives 2 --by=flow "$SAVED" plain.data
+}
+
+@test "the sample baseline of version 1 still reads" {
+    diff_gives 0 --symfs . "$BATS_TEST_DIRNAME/../diff/version-1.baseline" whole.data
+    diff_gives 1 --symfs . "$BATS_TEST_DIRNAME/../diff/version-1.baseline" rare.data
+    [[ ${lines[0]} == "different: the runs part in step, after 5 steps of thread 1 (app)" ]]
+}
+
+@test "--json has the verdict, the place and the counts" {
+    diff_gives 1 --json plain.data detour.data
+    jq -e --arg place "$DETOUR" '.result == "different" and .by == "flow" and
+        (.divergence | "\(.file):\(.line)" == $place and .function == "descend" and
+            ([.stack[].function] | .[3:5] == ["descend", "main"]) and .b[0].to.function == "extra") and
+        (.functions[] | select(.name == "extra") | .calls == {a: 1, b: 2})' <<<"$output"
+    diff_gives 3 --json --symfs . whole.data overflow.data
+    jq -e '.result == "unknown" and .b.gap == "overflow" and .divergence == null' <<<"$output"
+}
+
+@test "a long run goes through a temporary file, which must be writable" {
+    record long "$SUBJECT" plain 400000
+    record longest "$SUBJECT" plain 400002
+    diff_gives 1 long.data longest.data
+    [[ ${lines[0]} =~ "part in spin".*"after "[0-9]{6,7}" steps" ]]
+    diff_gives 0 --save "$SAVED" long.data
+    [ "$(stat -c %s "$SAVED")" -lt 10000 ]
+    diff_gives 0 --jobs 1 "$SAVED" long.data
+    TMPDIR=/nowhere diff_gives 2 long.data long.data
+    complains "/nowhere: cannot make a temporary file"
+}
+
+@test "bad arguments are trouble" {
+    diff_gives 2 plain.data
+    complains "needs two recordings"
+    diff_gives 2 plain.data absent.data
+    complains "absent.data"
+    diff_gives 2 no-trace.data no-trace.data
+    complains "holds no Intel PT"
+    diff_gives 2 --by=funtion plain.data plain.data
+    complains "did you mean 'function'?"
+    cp plain.data "$SAVED"
+    diff_gives 2 --save "$SAVED" "$SAVED"
+    cmp plain.data "$SAVED"
+}

@@ -1,0 +1,58 @@
+#!/usr/bin/env bats
+# What every command shares: help, suggestions and exit statuses.
+# shellcheck disable=SC2154 # bats sets stderr
+
+bats_require_minimum_version 1.5.0
+
+commands() {
+    "$PTTOOL" help | sed -n '/^Commands:/,/^$/s/^  \([a-z-]*\) .*/\1/p'
+}
+
+@test "the overview fits a screen, and without a command it is an error" {
+    run -0 "$PTTOOL" --help
+    [ "$(wc -l <<<"$output")" -le 24 ]
+    run -2 --separate-stderr "$PTTOOL"
+    [[ -z $output && $stderr == *"usage: pttool COMMAND"* ]]
+}
+
+@test "--version names the version" {
+    run -0 "$PTTOOL" --version
+    [[ $output =~ ^pttool\ [0-9]+\.[0-9]+\.[0-9]+$ ]]
+}
+
+@test "each command's help is the same three ways, and leads with an example" {
+    [ "$(commands | wc -l)" -ge 3 ]
+    for command in $(commands); do
+        run -0 "$PTTOOL" help "$command"
+        [ "$output" = "$("$PTTOOL" "$command" --help)" ]
+        [ "$output" = "$("$PTTOOL" "$command" -h)" ]
+        head -8 <<<"$output" | grep "^  pttool $command"
+    done
+}
+
+@test "every option in a command's help is in the manual" {
+    cd "$BATS_TEST_DIRNAME/../../Documentation"
+    for command in $(commands); do
+        for option in $("$PTTOOL" help "$command" | sed -n 's/^  \(-., \|    \)\(--[A-Za-z0-9.-]*\).*/\2/p'); do
+            echo "$command $option"
+            grep -qF -e "$option" "pttool-$command.md" pttool.md
+        done
+    done
+}
+
+@test "a mistyped command or option suggests the nearest" {
+    run -2 "$PTTOOL" scirpt
+    [ "$output" = "pttool: unknown command 'scirpt'; did you mean 'script'?" ]
+    run -2 "$PTTOOL" help dif
+    [[ $output == *"did you mean 'diff'?" ]]
+    for command in $(commands); do
+        run -2 "$PTTOOL" "$command" --hlep
+        [ "$output" = "pttool: $command: unknown option --hlep; did you mean '--help'?" ]
+    done
+}
+
+@test "a full disk is an error" {
+    # shellcheck disable=SC2016
+    run -2 bash -c '"$PTTOOL" help >/dev/full'
+    [ "$output" = "pttool: standard output: No space left on device" ]
+}
