@@ -24,23 +24,11 @@ static ssize_t peek(int descriptor, void *buffer, size_t size)
     return got;
 }
 
-static bool note_sampling(void *self, const struct record *record)
+static enum gap_cause flaw_of(const struct diff_side *side)
 {
-    bool *sampled = self;
-
-    *sampled = record->type == RECORD_AUXTRACE_INFO && record->auxtrace_info.snapshot_mode;
-    return record->type != RECORD_AUXTRACE_INFO;
-}
-
-static enum gap_cause flaw_of(struct recording *recording)
-{
-    const struct event_list *list = recording_events(recording);
-    bool sampled = false;
-
-    recording_scan(recording, note_sampling, &sampled);
-    for (size_t index = 0; index < list->events.count; index++)
-        sampled |= (list->events.items[index]->attr.sample_type & PERF_SAMPLE_AUX) != 0;
-    return sampled ? GAP_SNAPSHOT : recording_was_cut_short(recording) ? GAP_CUT_SHORT : GAP_NONE;
+    if (session_timing(side->session).sampled)
+        return GAP_SNAPSHOT;
+    return recording_was_cut_short(side->source.recording) ? GAP_CUT_SHORT : GAP_NONE;
 }
 
 static bool decode(struct diff_side *side, struct failure *failure)
@@ -66,7 +54,7 @@ static bool decode(struct diff_side *side, struct failure *failure)
         return false;
     if (!session_has_trace(side->session))
         return fail(failure, "%s: the recording holds no Intel PT", source->name);
-    return capture_finish(side->capture, flaw_of(source->recording), failure);
+    return capture_finish(side->capture, flaw_of(side), failure);
 }
 
 static void run_task(struct task *task, unsigned worker)
