@@ -51,8 +51,9 @@ bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t 
 
     if (queue->range.before)
         feed_skip_ahead(feed, &sequencer->shared, current_range(sequencer, queue)->start);
+    feed_settle(feed, &sequencer->shared);
     for (;;) {
-        feed_settle(feed, &sequencer->shared)->facts.must_report = true;
+        facts->must_report = true;
         if (!refill(sequencer, queue, true))
             return false;
         if (!feed->run->output.step_count)

@@ -1,0 +1,110 @@
+/* The hash table, the worker pool and the heap of queues, against plain arrays. */
+#include "decoder/base/table.h"
+#include "decoder/base/worker_pool.h"
+#include "synth/sequence/time_heap.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+#define KEYS 200
+
+static uint64_t next_random(uint64_t *seed)
+{
+    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
+    return *seed >> 33;
+}
+
+static void a_table_holds_what_was_put_and_not_removed(void **state)
+{
+    struct table table = {0};
+    bool present[KEYS] = {false};
+    uint64_t seed = 1;
+
+    (void)state;
+    for (unsigned round = 0; round < 3000; round++) {
+        uint64_t key = next_random(&seed) % KEYS;
+        size_t count = 0;
+
+        present[key] = next_random(&seed) % 2;
+        if (present[key])
+            table_put(&table, key / 8, key % 8, &present[key]);
+        else
+            table_remove(&table, key / 8, key % 8);
+        for (key = 0; key < KEYS; key++) {
+            assert_ptr_equal(table_get(&table, key / 8, key % 8),
+                             present[key] ? &present[key] : NULL);
+            count += present[key];
+        }
+        assert_int_equal(table.count, count);
+    }
+    table_free(&table);
+}
+
+static void the_heap_gives_the_earliest_first(void **state)
+{
+    struct time_heap heap = {0};
+    uint64_t times[KEYS];
+    uint64_t seed = 2;
+    uint64_t last = 0;
+
+    (void)state;
+    for (size_t index = 0; index < KEYS; index++) {
+        times[index] = next_random(&seed) % 50;
+        time_heap_push(&heap, (struct queue *)&times[index], times[index]);
+    }
+    for (size_t index = 0; index < KEYS; index++) {
+        uint64_t earliest = time_heap_earliest(&heap);
+
+        assert_int_equal(*(uint64_t *)time_heap_pop(&heap), earliest);
+        assert_true(earliest >= last);
+        last = earliest;
+    }
+    assert_int_equal(time_heap_earliest(&heap), UINT64_MAX);
+    VECTOR_FREE(heap.entries);
+}
+
+struct counted_task {
+    struct task task;
+    unsigned runs;
+};
+
+static void count_run(struct task *task, unsigned worker)
+{
+    (void)worker;
+    ((struct counted_task *)task)->runs++;
+}
+
+static void each_task_runs_once_unless_it_is_withdrawn(void **state)
+{
+    (void)state;
+    for (unsigned jobs = 1; jobs <= 4; jobs++) {
+        struct worker_pool *pool = worker_pool_new(jobs);
+        struct counted_task tasks[KEYS] = {0};
+
+        for (size_t index = 0; index < KEYS; index++) {
+            tasks[index].task.run = count_run;
+            worker_pool_submit(pool, &tasks[index].task);
+        }
+        for (size_t index = KEYS; index-- > 0;) {
+            bool withdrawn = index % 2 && worker_pool_withdraw(pool, &tasks[index].task);
+
+            if (!withdrawn)
+                worker_pool_wait(pool, &tasks[index].task);
+            assert_int_equal(tasks[index].runs, !withdrawn);
+        }
+        worker_pool_free(pool);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_table_holds_what_was_put_and_not_removed),
+        cmocka_unit_test(the_heap_gives_the_earliest_first),
+        cmocka_unit_test(each_task_runs_once_unless_it_is_withdrawn),
+    };
+
+    return cmocka_run_group_tests_name("containers", tests, NULL, NULL);
+}

@@ -1,0 +1,82 @@
+/* Snapshots cut from one trace are joined with no repeat and no gap. */
+#include "decoder/flow/trace.h"
+#include "decoder/packet/packet.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+#define PSB_SPACING 100
+#define TRACE_SIZE 1000
+
+static void write_trace(uint8_t trace[TRACE_SIZE], bool with_tsc)
+{
+    enum packet_context context = CONTEXT_NO_BLOCK;
+
+    for (size_t index = 0; index < TRACE_SIZE; index++)
+        trace[index] = (uint8_t)(4 + 2 * (index % 61));
+    for (size_t psb = 0; psb < TRACE_SIZE; psb += PSB_SPACING) {
+        struct packet tsc = {.kind = PACKET_TSC, .payload = 0x01010101010101 + psb};
+        uint8_t *at = trace + psb;
+
+        at += packet_write(at, &context, &(struct packet){.kind = PACKET_PSB});
+        if (with_tsc)
+            at += packet_write(at, &context, &tsc);
+        packet_write(at, &context, &(struct packet){.kind = PACKET_PSBEND});
+    }
+}
+
+/* The earlier snapshot is padded to 8 bytes; the later one runs to the end of the trace. */
+static size_t seam(const uint8_t *trace, size_t earlier_end, size_t later_start, bool with_tsc,
+                   bool *continues)
+{
+    uint8_t earlier[TRACE_SIZE] = {0};
+
+    memcpy(earlier, trace, earlier_end);
+
+    struct bytes rest = trace_trim_overlap(
+        (struct bytes){earlier, (earlier_end + 7) / 8 * 8},
+        (struct bytes){trace + later_start, TRACE_SIZE - later_start}, with_tsc, continues);
+
+    return (size_t)(rest.data - trace);
+}
+
+static void overlapping_snapshots_continue_at_the_first_new_byte(void **state)
+{
+    uint8_t trace[TRACE_SIZE];
+    bool continues;
+
+    (void)state;
+    for (int with_tsc = 0; with_tsc < 2; with_tsc++) {
+        write_trace(trace, with_tsc);
+        for (size_t end = 440; end < 499; end++) {
+            assert_int_equal(seam(trace, end, 150, with_tsc, &continues), end);
+            assert_true(continues);
+        }
+    }
+}
+
+static void disjoint_snapshots_start_again_at_a_psb(void **state)
+{
+    uint8_t trace[TRACE_SIZE];
+    bool continues;
+
+    (void)state;
+    for (int with_tsc = 0; with_tsc < 2; with_tsc++) {
+        write_trace(trace, with_tsc);
+        assert_int_equal(seam(trace, 450, 630, with_tsc, &continues), 700);
+        assert_false(continues);
+        assert_int_equal(seam(trace, 450, 930, with_tsc, &continues), TRACE_SIZE);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(overlapping_snapshots_continue_at_the_first_new_byte),
+        cmocka_unit_test(disjoint_snapshots_start_again_at_a_psb),
+    };
+
+    return cmocka_run_group_tests_name("overlap", tests, NULL, NULL);
+}
