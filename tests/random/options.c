@@ -50,8 +50,8 @@ static bool add_itrace(struct text *options, struct dice *dice, const struct sim
 
 static void add_fields(struct text *options, struct dice *dice, bool has_last_branches)
 {
-    static const char *const fields[] = {"pid",   "addr",       "insn",  "insnlen", "misc",
-                                         "dsoff", "callindent", "iregs", "weight"};
+    static const char *const fields[] = {"pid",  "addr",  "insn",       "insnlen",
+                                         "misc", "dsoff", "callindent", "weight"};
     static const char *const stacks[] = {"brstack", "brstack", "brstacksym", "brstackoff",
                                          "brstackinsn"};
 

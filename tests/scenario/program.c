@@ -67,7 +67,7 @@ static void run_assembler(struct build *build, struct statement *heading, struct
                 take_option(heading, "link", ""));
     if (take_flag(heading, "module"))
         text_string(&command, " -r");
-    else
+    else if (!take_flag(heading, "anywhere"))
         text_printf(&command, " %s -Ttext=%s", shared ? "-shared" : "-e 0",
                     take_option(heading, "at", shared ? "0x2000" : "0x401000"));
     if (id) {

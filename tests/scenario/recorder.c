@@ -87,8 +87,11 @@ static void run_thread(struct recorder *recorder, struct statement *statement)
 
 static void run_guest(struct recorder *recorder, struct statement *statement)
 {
+    struct thread_record host = parse_thread(recorder, statement, need_word(statement, "an id"));
+
     recorder->now.vcpu = (int32_t)take_value(recorder, statement, "vcpu", 0);
-    recorder->now.machine_pid = (int32_t)need_value(recorder, statement);
+    recorder->now.machine_pid = host.pid;
+    recorder->vcpu_tid = host.tid;
 }
 
 static void run_host(struct recorder *recorder, struct statement *statement)

@@ -17,6 +17,7 @@ struct recorder {
     struct draft draft;
     /* Who runs where and when. With a machine_pid, records are the side band of that guest. */
     struct sample_fields now;
+    int32_t vcpu_tid;                 /* the host's thread that runs that guest's CPU */
     VECTOR(struct ring_trace) traces; /* by ring */
 };
 

@@ -24,7 +24,7 @@ static struct draft_record *add(struct recorder *recorder, struct record record)
         return draft_add(draft, &record);
     if (!(record.misc & PERF_RECORD_MISC_CPUMODE_MASK))
         record.misc |= cpumode(recorder, false);
-    struct draft_ring ring = {now->cpu, -1, now->machine_pid, now->vcpu};
+    struct draft_ring ring = {now->cpu, recorder->vcpu_tid, now->machine_pid, now->vcpu};
     struct draft_record *added = draft_add(draft, &record);
 
     added->ring = draft_guest_ring(draft, ring);
@@ -117,12 +117,18 @@ static void run_exec(struct recorder *recorder, struct statement *statement)
 
 static void run_kernel(struct recorder *recorder, struct statement *statement)
 {
+    bool of_default_guest = take_flag(statement, "guest"), old = !take_flag(statement, "mmap2");
     struct mmap_record mmap = map_program(recorder, statement, need_program(recorder, statement));
 
-    mmap.path =
-        recorder->now.machine_pid ? "[guest.kernel.kallsyms]_text" : "[kernel.kallsyms]_text";
+    mmap.path = of_default_guest ? "[guest.kernel.kallsyms]_text" : "[kernel.kallsyms]_text";
     mmap.file_offset = mmap.start;
-    add_mmap(recorder, statement, mmap, !take_flag(statement, "mmap2"));
+    add_mmap(recorder, statement, mmap, old);
+    if (of_default_guest) {
+        struct record *added = &VECTOR_LAST(recorder->draft.records).record;
+
+        added->misc = PERF_RECORD_MISC_GUEST_KERNEL;
+        added->mmap.pid = 0;
+    }
 }
 
 static void run_fork(struct recorder *recorder, struct statement *statement)

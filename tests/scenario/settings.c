@@ -89,11 +89,6 @@ static void set_features(struct recorder *recorder, struct statement *statement)
     if (wall_clock)
         features->clock = (struct clock_data){
             .present = true, .clock_id = CLOCK_MONOTONIC, .wall_nanoseconds = wall_clock};
-    if (take_flag(statement, "directory")) {
-        static const uint8_t version[8] = {1};
-
-        features->sections[FEATURE_DIRECTORY] = (struct bytes){version, sizeof(version)};
-    }
 }
 
 static void run_set(struct recorder *recorder, struct statement *statement)

@@ -240,6 +240,20 @@ static void write_trace_settings(const struct draft *draft, struct writer *write
     writer_add(writer, &(struct record){.type = RECORD_AUXTRACE_INFO, .auxtrace_info = *info});
 }
 
+static void note_sample_times(const struct draft *draft, struct features *features)
+{
+    VECTOR_EACH (entry, draft->records) {
+        uint64_t time = entry->record.sample.time;
+
+        if (entry->record.type != PERF_RECORD_SAMPLE || draft->untimed)
+            continue;
+        if (!features->first_sample_time || time < features->first_sample_time)
+            features->first_sample_time = time;
+        if (time > features->last_sample_time)
+            features->last_sample_time = time;
+    }
+}
+
 void draft_write(const struct draft *draft, const char *folder, const char *path)
 {
     bool tracepoint = draft->info.switch_source == SWITCHES_TRACEPOINT;
@@ -254,6 +268,7 @@ void draft_write(const struct draft *draft, const char *folder, const char *path
 
     if (tracepoint)
         features.sections[FEATURE_TRACING_DATA] = sched_switch_description(&tracing_data);
+    note_sample_times(draft, &features);
     format.features = &features;
     struct writer *writer = writer_new(stream, path, &format);
 
