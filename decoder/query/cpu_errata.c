@@ -1,8 +1,7 @@
 #include "decoder/query/cpu_errata.h"
 
 #include "decoder/base/alloc.h"
-
-#include <string.h>
+#include "decoder/input/features.h"
 
 enum {
     BIG_CORE = ERRATUM_BDM70 | ERRATUM_SKD022, /* every one since Skylake */
@@ -45,27 +44,13 @@ uint32_t errata_of_model(unsigned family, unsigned model)
     return ERRATUM_NONE;
 }
 
-uint32_t errata_of_cpuid(const char *cpuid)
+uint32_t errata_of_recording(const struct features *features)
 {
-    static const char vendor[] = "GenuineIntel";
+    unsigned family, model, stepping;
 
-    if (!cpuid || strncmp(cpuid, vendor, strlen(vendor)) != 0)
+    if (features->emulated || !features_cpu_model(features, &family, &model, &stepping))
         return ERRATUM_NONE;
-
-    char separator = cpuid[strlen(vendor)];
-    char *rest;
-
-    if (separator != ',' && separator != '-')
-        return ERRATUM_NONE;
-
-    unsigned long family = strtoul(cpuid + sizeof(vendor), &rest, 10);
-
-    if (*rest != separator)
-        return ERRATUM_NONE;
-
-    unsigned long model = strtoul(rest + 1, NULL, separator == ',' ? 10 : 16);
-
-    return errata_of_model((unsigned)family, (unsigned)model);
+    return errata_of_model(family, model);
 }
 
 const char *erratum_name(enum erratum erratum)

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+struct features;
+
 /* Bits of a `uint32_t errata`. */
 enum erratum {
     ERRATUM_NONE = 0,
@@ -20,7 +22,7 @@ enum erratum {
 
 /* None for a processor that is not known. */
 uint32_t errata_of_model(unsigned family, unsigned model);
-/* For a CPU as perf.data names it, "GenuineIntel,6,94,3" or "GenuineIntel-6-5E-3". May be NULL. */
-uint32_t errata_of_cpuid(const char *cpuid);
+/* Of the processor that made a recording. */
+uint32_t errata_of_recording(const struct features *features);
 
 const char *erratum_name(enum erratum erratum);

@@ -1,0 +1,176 @@
+#include "cmd/trace_walk.h"
+
+#include "decoder/flow/trace.h"
+#include "decoder/input/recording.h"
+
+enum {
+    PRINT_SIZE = 1 << 16,
+    WALK_QUEUE_LIMIT = 16384,
+};
+
+const struct option_spec walk_specs[] = {
+    {'C', "cpu", "LIST", "only the trace of these CPUs, such as 0,2-3",
+     SETS_STRING(struct walk_options, cpus)},
+    {0, "tid", "LIST", "only the trace recorded for these threads",
+     SETS_STRING(struct walk_options, tids)},
+    {0, "offset", "N", "start at the first PSB from byte N of each trace",
+     SETS_U64(struct walk_options, offset)},
+    {0},
+};
+
+static void print_all(struct trace_walk *walk)
+{
+    if (walk->text.size && !walk->output_failed)
+        walk->output_failed = fwrite(walk->text.data, walk->text.size, 1, stdout) != 1;
+    walk->text.size = 0;
+}
+
+bool trace_walk_print(struct trace_walk *walk)
+{
+    if (walk->text.size >= PRINT_SIZE)
+        print_all(walk);
+    return !walk->output_failed;
+}
+
+static void learn_settings(struct trace_walk *walk, const struct auxtrace_info_record *info)
+{
+    walk->info = *info;
+    walk->info.words = (struct bytes){0};
+    walk->info.filter = NULL;
+    VECTOR_EACH (event, recording_events(walk->source->recording)->events) {
+        if ((*event)->attr.type == info->pmu_type) {
+            walk->config = (*event)->attr.config;
+            break;
+        }
+    }
+}
+
+/* NULL when there are too many. */
+static struct walk_queue *find_queue(struct trace_walk *walk, int32_t index)
+{
+    struct walk_queue *queue = table_get(&walk->queues_by_index, (uint32_t)index, 0);
+
+    if (!queue && walk->queues.count < WALK_QUEUE_LIMIT) {
+        queue = NEW(struct walk_queue);
+        table_put(&walk->queues_by_index, (uint32_t)index, 0, queue);
+        VECTOR_PUSH(walk->queues, queue);
+    }
+    return queue;
+}
+
+static bool is_wanted(const struct trace_walk *walk, const struct walk_queue *queue)
+{
+    return selection_keeps_context(
+        walk->selection, &(struct sample_context){.cpu = queue->cpu, .tid = queue->tid});
+}
+
+static struct walk_piece piece_of_buffer(const struct trace_walk *walk, struct walk_queue *queue,
+                                         const struct auxtrace_record *buffer)
+{
+    struct walk_piece piece = {
+        .queue = queue,
+        .data = buffer->data,
+        /* A raw trace is addressed as its own file, which lacks the padding of buffers. */
+        .offset = walk->is_raw ? buffer->offset : queue->size,
+        .reference = buffer->reference,
+        .continues = !walk->info.snapshot_mode,
+    };
+
+    if (walk->info.snapshot_mode && queue->last.size) {
+        struct bytes fresh = trace_trim_overlap(queue->last, buffer->data,
+                                                walk->config & walk->info.tsc_bit, &piece.continues);
+
+        piece.repeated = buffer->data.size - fresh.size;
+    }
+    if (queue->last.data)
+        recording_discard(walk->source->recording, queue->last);
+    queue->last = buffer->data;
+    queue->cpu = buffer->cpu;
+    queue->tid = buffer->tid;
+    return piece;
+}
+
+static struct walk_piece piece_of_sample(struct walk_queue *queue,
+                                         const struct sample_fields *sample)
+{
+    queue->cpu = sample->cpu;
+    queue->tid = sample->tid;
+    return (struct walk_piece){.queue = queue, .data = sample->aux, .offset = queue->size};
+}
+
+static bool walk_record(struct trace_walk *walk, const struct record *record, walk_visitor *visit,
+                        void *self, struct failure *failure)
+{
+    bool is_buffer = record->type == RECORD_AUXTRACE;
+    bool is_sample = record->type == PERF_RECORD_SAMPLE && record->sample.aux.size;
+
+    if (record->type == RECORD_AUXTRACE_INFO && record->auxtrace_info.type == AUXTRACE_INTEL_PT)
+        learn_settings(walk, &record->auxtrace_info);
+    if (walk->info.type != AUXTRACE_INTEL_PT || (!is_buffer && !is_sample)) {
+        visit(self, record, NULL);
+        if (is_buffer)
+            recording_discard(walk->source->recording, record->auxtrace.data);
+        return true;
+    }
+
+    const struct event_id *id =
+        is_sample ? event_list_find_id(recording_events(walk->source->recording), record->sample.id)
+                  : NULL;
+    struct walk_queue *queue = find_queue(walk, is_buffer ? record->auxtrace.index
+                                                : id      ? id->index
+                                                          : -1);
+
+    if (!queue)
+        return fail(failure, "%s: trace of more than %d CPUs or threads", walk->source->name,
+                    WALK_QUEUE_LIMIT);
+
+    struct walk_piece piece = is_buffer ? piece_of_buffer(walk, queue, &record->auxtrace)
+                                        : piece_of_sample(queue, &record->sample);
+
+    queue->size = piece.offset + piece.data.size - piece.repeated;
+    if (is_wanted(walk, queue))
+        visit(self, record, &piece);
+    if (is_buffer)
+        recording_release(walk->source->recording, piece.data);
+    return true;
+}
+
+bool trace_walk_run(struct trace_walk *walk, walk_visitor *visit, void *self,
+                    struct failure *failure)
+{
+    struct selection_options chosen = {.cpus = walk->options->cpus, .tids = walk->options->tids};
+    const struct record *record;
+
+    walk->selection = source_select(walk->source, &chosen, failure);
+    if (!walk->selection)
+        return false;
+    while (trace_walk_print(walk)) {
+        switch (recording_next_in_file(walk->source->recording, &record, failure)) {
+        case READ_RECORD:
+            if (!walk_record(walk, record, visit, self, failure))
+                return false;
+            break;
+        case READ_WOULD_BLOCK:
+            print_all(walk);
+            walk->output_failed |= fflush(stdout) != 0;
+            break;
+        case READ_END:
+            return true;
+        case READ_FAILED:
+            return false;
+        }
+    }
+    return true;
+}
+
+void trace_walk_end(struct trace_walk *walk)
+{
+    print_all(walk);
+    text_free(&walk->text);
+    if (walk->selection)
+        selection_free(walk->selection);
+    VECTOR_EACH (queue, walk->queues)
+        free(*queue);
+    VECTOR_FREE(walk->queues);
+    table_free(&walk->queues_by_index);
+}

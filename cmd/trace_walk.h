@@ -1,0 +1,63 @@
+/*
+ * A pass over a recording in file order, for the commands that read packets and no code. It sorts
+ * the trace data into queues, one for each CPU or thread, and prints the text that they make of it.
+ */
+#pragma once
+
+#include "cmd/source.h"
+#include "decoder/input/record.h"
+#include "output/text.h"
+
+/* A zeroed one takes everything. */
+struct walk_options {
+    const char *cpus, *tids;
+    uint64_t offset; /* in each queue's trace */
+};
+
+/* These fill a struct walk_options. */
+extern const struct option_spec walk_specs[];
+
+struct walk_queue {
+    int32_t cpu, tid;  /* the CPU is -1 for a thread's trace */
+    uint64_t size;     /* of its trace so far */
+    struct bytes last; /* its latest buffer */
+    void *state;       /* the command's */
+};
+
+/* The data of one AUXTRACE record or AUX sample. */
+struct walk_piece {
+    struct walk_queue *queue;
+    struct bytes data;
+    size_t repeated;    /* leading bytes that an earlier snapshot had too */
+    uint64_t offset;    /* in the queue's trace, of the first byte after those */
+    uint64_t reference; /* a TSC from about then; 0 if unknown */
+    bool continues;     /* it joins on to the piece before */
+};
+
+/* The caller zeroes it, and sets the first three fields. */
+struct trace_walk {
+    struct source *source;
+    const struct walk_options *options;
+    bool is_raw; /* the source came from --pt */
+    struct auxtrace_info_record info; /* without its pointers; zero until Intel PT is announced */
+    uint64_t config;                  /* of the Intel PT event */
+    VECTOR(struct walk_queue *) queues;
+    struct table queues_by_index;
+    struct selection *selection;
+    struct text text; /* not yet printed */
+    bool output_failed;
+};
+
+/* `piece` is NULL for a record without trace. Records of unwanted queues are left out. */
+typedef void walk_visitor(void *self, const struct record *record, const struct walk_piece *piece);
+
+/* Ends early, with true, when standard output fails. */
+bool trace_walk_run(struct trace_walk *walk, walk_visitor *visit, void *self,
+                    struct failure *failure);
+/* Prints the text if there is plenty. False once standard output has failed. */
+bool trace_walk_print(struct trace_walk *walk);
+/* Prints what is left and frees the rest, but not the queues' states. */
+void trace_walk_end(struct trace_walk *walk);
+
+/* Commands go through a piece in slices of this size, and release each from memory. */
+#define WALK_SLICE_SIZE ((size_t)4 << 20)
