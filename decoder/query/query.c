@@ -3,6 +3,7 @@
 #include "decoder/base/alloc.h"
 #include "decoder/packet/psb.h"
 #include "decoder/query/binder.h"
+#include "decoder/query/garbling.h"
 
 /* The bytes ahead: those left over from earlier buffers, then the rest of the current one. */
 struct cursor {
@@ -185,35 +186,19 @@ static void lose_sync(struct query *query)
     query->binder.failed = false;
 }
 
-/* SKD007: what reads as a two-byte CYC and the start of another is one byte of CYC, and an OVF. */
-static enum packet_status check_cyc(struct query *query, struct bytes view, struct packet *cyc)
+/* Decides on a CYC or TMA that an erratum may have garbled. */
+static enum packet_status check_garbling(struct query *query, struct bytes view,
+                                         struct packet *packet)
 {
-    enum packet_context context = CONTEXT_NO_BLOCK;
-    struct packet inner;
-    enum packet_status status;
+    uint32_t errata = query->options.errata;
 
-    if (!(query->options.errata & ERRATUM_SKD007) || cyc->length != 2)
-        return PACKET_OK;
-    status = packet_read(view.data + 1, view.data + view.size, &context, &inner);
-    if (status == PACKET_TRUNCATED && view.size == 2 && !query->finishing)
+    if (errata & ERRATUM_SKD007 && cyc_awaits_next_byte(packet, view) && !query->finishing)
         return PACKET_TRUNCATED;
-    if (status == PACKET_OK && inner.kind == PACKET_OVF) {
-        *cyc = (struct packet){.kind = PACKET_PAD, .length = 1};
-        query->repaired = ERRATUM_SKD007;
-    }
-    return PACKET_OK;
-}
-
-/* SKZ84: reserved bits betray the corrupt TMA, which is dropped with the stray byte after it. */
-static enum packet_status check_tma(const struct query *query, struct bytes view,
-                                    struct packet *tma)
-{
-    if (view.data[4] == 0 && view.data[6] <= 1)
-        return PACKET_OK;
-    if (!(query->options.errata & ERRATUM_SKZ84))
+    if (garbled_by(packet, view) == ERRATUM_SKZ84 && !(errata & ERRATUM_SKZ84))
         return PACKET_BAD;
-    *tma = (struct packet){.kind = PACKET_PAD, .length = (uint8_t)(tma->length + 1)};
-    return tma->length <= view.size ? PACKET_OK : PACKET_TRUNCATED;
+    if (skip_garbled(packet, view, errata) == ERRATUM_SKD007)
+        query->repaired = ERRATUM_SKD007;
+    return packet->length <= view.size ? PACKET_OK : PACKET_TRUNCATED;
 }
 
 /* Hands one packet, or the news of a bad one, to the binder. False when the bytes have run out. */
@@ -227,10 +212,8 @@ static bool read_packet(struct query *query)
         packet_read(view.data, view.data + view.size, &query->context, &packet);
 
     query->repaired = ERRATUM_NONE;
-    if (status == PACKET_OK && packet.kind == PACKET_CYC)
-        status = check_cyc(query, view, &packet);
-    else if (status == PACKET_OK && packet.kind == PACKET_TMA)
-        status = check_tma(query, view, &packet);
+    if (status == PACKET_OK)
+        status = check_garbling(query, view, &packet);
 
     if (status == PACKET_TRUNCATED && (!query->finishing || view.size == 0)) {
         cursor_carry(&query->cursor);
