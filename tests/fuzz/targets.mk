@@ -1,0 +1,28 @@
+# `make fuzz` runs each fuzzer in turn; `make fuzz-packets` runs one. What they learn stays in
+# build/fuzz/corpus, and an input that fails is saved in build/fuzz/findings.
+
+FUZZ_SECONDS ?= 900
+FUZZERS := $(patsubst tests/fuzz/%_fuzzer.c,%,$(wildcard tests/fuzz/*_fuzzer.c))
+FUZZ_BUILD := build/fuzz
+FUZZ_CC ?= clang
+FUZZ_MAKE = $(MAKE) BUILD=$(FUZZ_BUILD) CC='$(FUZZ_CC)' \
+	CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link'
+
+.PHONY: fuzz
+
+fuzz:
+	@for fuzzer in $(FUZZERS); do $(MAKE) fuzz-$$fuzzer || exit; done
+
+fuzz-%: $(BUILD)/tests/fuzz/seeds
+	$(FUZZ_MAKE) $(FUZZ_BUILD)/tests/fuzz/$*_fuzzer
+	mkdir -p $(FUZZ_BUILD)/corpus/$* $(FUZZ_BUILD)/findings
+	$< $* $(FUZZ_BUILD)/corpus/$*
+	$(FUZZ_BUILD)/tests/fuzz/$*_fuzzer $(FUZZ_BUILD)/corpus/$* -max_total_time=$(FUZZ_SECONDS) \
+		-timeout=25 -malloc_limit_mb=256 -close_fd_mask=3 -print_final_stats=1 \
+		-artifact_prefix=$(FUZZ_BUILD)/findings/$*-
+
+$(BUILD)/tests/fuzz/%_fuzzer: $(BUILD)/tests/fuzz/%_fuzzer.o $(BUILD)/tests/support.a $(ARCHIVE)
+	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
+
+$(BUILD)/tests/fuzz/seeds: $(BUILD)/tests/fuzz/seeds.o $(BUILD)/tests/support.a $(ARCHIVE)
+	$(LINK) -o $@ $^ $(LDLIBS)
