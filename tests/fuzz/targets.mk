@@ -13,10 +13,10 @@ FUZZ_MAKE = $(MAKE) BUILD=$(FUZZ_BUILD) CC='$(FUZZ_CC)' \
 fuzz:
 	@for fuzzer in $(FUZZERS); do $(MAKE) fuzz-$$fuzzer || exit; done
 
-fuzz-%: $(BUILD)/tests/fuzz/seeds
+fuzz-%: $(BUILD)/tests/fuzz/seeds $(BUILD)/tests/scenario/scenario
 	$(FUZZ_MAKE) $(FUZZ_BUILD)/tests/fuzz/$*_fuzzer
 	mkdir -p $(FUZZ_BUILD)/corpus/$* $(FUZZ_BUILD)/findings
-	$< $* $(FUZZ_BUILD)/corpus/$*
+	tests/fuzz/seeds.sh $* $(FUZZ_BUILD)/corpus/$*
 	$(FUZZ_BUILD)/tests/fuzz/$*_fuzzer $(FUZZ_BUILD)/corpus/$* -max_total_time=$(FUZZ_SECONDS) \
 		-timeout=25 -malloc_limit_mb=256 -close_fd_mask=3 -print_final_stats=1 \
 		-artifact_prefix=$(FUZZ_BUILD)/findings/$*-
