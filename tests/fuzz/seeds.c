@@ -1,10 +1,13 @@
 /* `seeds FUZZER FOLDER` writes that fuzzer's first inputs, made by the project's own writers. */
 #include "tests/fuzz/fuzzer.h"
+#include "tests/support/draft.h"
 #include "tests/support/packet_soup.h"
+#include "tests/support/trace_draft.h"
+#include "tests/support/workspace.h"
 
 #include <stdio.h>
 
-static bool write_packets(FILE *file, unsigned number)
+static void write_packets(FILE *file, unsigned number)
 {
     struct packet_soup soup = packet_soup_make(number, 10 + number, true);
     const struct timer_options *timing = &soup.options.timing;
@@ -16,29 +19,65 @@ static bool write_packets(FILE *file, unsigned number)
     fwrite(&settings, sizeof(settings), 1, file);
     fwrite(soup.bytes.items, soup.bytes.count, 1, file);
     packet_soup_free(&soup);
-    return true;
+}
+
+/* A loop over calls, returns and an indirect call, with events in between, then random packets. */
+static void write_flow(FILE *file, unsigned number)
+{
+    /* 0: call 12;  5: call rax;  7: nop;  8: jnz 0;  10: syscall;  12: nop;  13: ret */
+    static const uint8_t code[] = {0xe8, 7, 0, 0, 0, 0xff, 0xd0, 0x90, 0x75, 0xf6, 0x0f, 5, 0x90, 0xc3};
+    const uint32_t extras = PT_CONFIG_CYC | PT_CONFIG_MTC | PT_CONFIG_PTW | PT_CONFIG_POWER |
+                            PT_CONFIG_EVENT_TRACE;
+    struct flow_fuzz_settings settings = {number % 3 ? extras : 0, (uint8_t)(number % 5 ? 0 : number),
+                                          (uint8_t)number, sizeof(code), 0};
+    struct packet_soup soup = packet_soup_make(number, number % 16, true);
+    struct trace_draft trace = {0};
+
+    for (unsigned lap = 0; lap < 6; lap++) {
+        if (lap % 3 == 0) {
+            trace_put(&trace, (struct packet){.kind = PACKET_PSB});
+            trace_put(&trace, (struct packet){.kind = PACKET_TSC, .payload = 1000 + 500 * lap});
+            trace_put(&trace, (struct packet){.kind = PACKET_TMA, .payload = lap});
+            trace_put(&trace, (struct packet){.kind = PACKET_CBR, .payload = 10});
+            trace_put_ip(&trace, PACKET_FUP, FLOW_FUZZ_ADDRESS);
+            trace_put(&trace, (struct packet){.kind = PACKET_PSBEND});
+        }
+        trace_put(&trace, (struct packet){.kind = PACKET_TNT, .payload = 1, .detail = 1});
+        trace_put(&trace, (struct packet){.kind = PACKET_CYC, .payload = 20 * lap});
+        trace_put_ip(&trace, PACKET_TIP, FLOW_FUZZ_ADDRESS + 12);
+        if (lap == number % 6) {
+            trace_put(&trace, (struct packet){.kind = PACKET_MODE_TSX, .payload = number % 2});
+            trace_put_ip(&trace, PACKET_FUP, FLOW_FUZZ_ADDRESS + 13);
+        }
+        trace_put(&trace, (struct packet){.kind = PACKET_MTC, .payload = lap + 1});
+        trace_put(&trace, (struct packet){.kind = PACKET_TNT, .payload = 3, .detail = 2});
+    }
+    fwrite(&settings, sizeof(settings), 1, file);
+    fwrite(code, sizeof(code), 1, file);
+    fwrite(trace.bytes.items, trace.bytes.count, 1, file);
+    fwrite(soup.bytes.items, soup.bytes.count, 1, file);
+    VECTOR_FREE(trace.bytes);
+    packet_soup_free(&soup);
 }
 
 static const struct maker {
     const char *fuzzer;
     unsigned count;
-    bool (*write)(FILE *file, unsigned number);
+    void (*write)(FILE *file, unsigned number);
 } makers[] = {
     {"packets", 60, write_packets},
+    {"flow", 112, write_flow},
 };
 
-static bool make_seed(const struct maker *maker, const char *folder, unsigned number)
+static void make_seed(const struct maker *maker, const char *folder, unsigned number)
 {
-    char *path = format_string("%s/seed-%u", folder, number);
-    FILE *file = fopen(path, "w");
-    bool written = file && maker->write(file, number);
+    char *name = format_string("seed-%u", number);
+    FILE *file = workspace_create(folder, name);
 
-    if (!file || fclose(file) != 0 || !written) {
-        perror(path);
-        written = false;
-    }
-    free(path);
-    return written;
+    maker->write(file, number);
+    if (fclose(file) != 0)
+        give_up("cannot write %s/%s", folder, name);
+    free(name);
 }
 
 int main(int argc, char **argv)
@@ -47,10 +86,8 @@ int main(int argc, char **argv)
         if (strcmp(argv[1], makers[i].fuzzer) != 0)
             continue;
         for (unsigned number = 0; number < makers[i].count; number++)
-            if (!make_seed(&makers[i], argv[2], number))
-                return 1;
+            make_seed(&makers[i], argv[2], number);
         return 0;
     }
-    fputs("usage: seeds FUZZER FOLDER\n", stderr);
-    return 2;
+    give_up("usage: seeds FUZZER FOLDER");
 }

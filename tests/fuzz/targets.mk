@@ -13,13 +13,9 @@ FUZZ_MAKE = $(MAKE) BUILD=$(FUZZ_BUILD) CC='$(FUZZ_CC)' \
 fuzz:
 	@for fuzzer in $(FUZZERS); do $(MAKE) fuzz-$$fuzzer || exit; done
 
-fuzz-%: $(BUILD)/tests/fuzz/seeds $(BUILD)/tests/scenario/scenario
+fuzz-%: all $(BUILD)/tests/fuzz/seeds $(BUILD)/tests/scenario/scenario
 	$(FUZZ_MAKE) $(FUZZ_BUILD)/tests/fuzz/$*_fuzzer
-	mkdir -p $(FUZZ_BUILD)/corpus/$* $(FUZZ_BUILD)/findings
-	tests/fuzz/seeds.sh $* $(FUZZ_BUILD)/corpus/$*
-	$(FUZZ_BUILD)/tests/fuzz/$*_fuzzer $(FUZZ_BUILD)/corpus/$* -max_total_time=$(FUZZ_SECONDS) \
-		-timeout=25 -malloc_limit_mb=256 -close_fd_mask=3 -print_final_stats=1 \
-		-artifact_prefix=$(FUZZ_BUILD)/findings/$*-
+	tests/fuzz/run.sh $* $(abspath $(FUZZ_BUILD)) -max_total_time=$(FUZZ_SECONDS)
 
 $(BUILD)/tests/fuzz/%_fuzzer: $(BUILD)/tests/fuzz/%_fuzzer.o $(BUILD)/tests/support.a $(ARCHIVE)
 	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)

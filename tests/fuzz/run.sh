@@ -1,0 +1,44 @@
+#!/bin/bash
+# run.sh FUZZER BUILD [OPTION...]: runs a fuzzer, from seeds that the project's own writers make.
+set -eu
+shopt -s nullglob
+
+fuzzer=$1 build=$2
+shift 2
+corpus=$build/corpus/$fuzzer
+scenario=$PTTOOL_BUILD/tests/scenario/scenario
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+keep() {
+    cp "$1" "$corpus/seed-$(cksum <"$1" | cut -d' ' -f1)"
+}
+
+# Builds every scenario, and keeps its small files that start with the given pattern.
+keep_from_scenarios() {
+    local page file
+
+    for page in tests/{scenario/*,cli/pages,fuzz}/*.scenario; do
+        rm -rf "$work/page"
+        "$scenario" build "$page" "$work/page"
+        while IFS= read -r -d '' file; do
+            if head -c 32 "$file" | tr -d '\0\n' | LC_ALL=C grep -qaE "^($1)"; then
+                keep "$file"
+            fi
+        done < <(find "$work/page" -type f -size -32k -print0)
+    done
+}
+
+mkdir -p "$corpus" "$build/findings"
+"$scenario" build tests/fuzz/stage.scenario "$work/stage"
+case $fuzzer in
+recording) keep_from_scenarios PERFILE2 ;;
+symbols) keep_from_scenarios $'\x7fELF|[0-9a-f]+ [0-9a-zA-Z]+ ' ;;
+*) "$PTTOOL_BUILD/tests/fuzz/seeds" "$fuzzer" "$corpus" ;;
+esac
+
+# No input may send a fuzzer to the network, or to the user's own configuration.
+cd "$work/stage"
+env -u DEBUGINFOD_URLS HOME="$PWD" "$build/tests/fuzz/${fuzzer}_fuzzer" "$corpus" -timeout=60 \
+    -malloc_limit_mb=256 -close_fd_mask=3 -print_final_stats=1 \
+    -artifact_prefix="$build/findings/$fuzzer-" "$@"
