@@ -4,6 +4,7 @@
 #include "decoder/input/recording.h"
 #include "decoder/packet/clock.h"
 #include "output/query_text.h"
+#include "synth/timebase.h"
 
 #include <inttypes.h>
 
@@ -49,6 +50,9 @@ static struct query_options decoder_options(const struct query_run *run)
 static void time_text(struct query_run *run, const struct lane *lane, struct query_time time)
 {
     const struct auxtrace_info_record *info = &run->walk.info;
+    struct timebase base = {info->time_zero, (uint32_t)info->time_multiplier,
+ (unsigned)info->time_shift};
+    bool convertible = info->has_time_zero && base.multiplier && info->time_shift <= 32;
     struct text *text = &run->walk.text;
     uint64_t ticks = lane->reference ? clock_full_tsc(time.ticks, lane->reference) : time.ticks;
 
@@ -59,11 +63,10 @@ static void time_text(struct query_run *run, const struct lane *lane, struct que
         if (time.ticks)
             snprintf(elapsed, sizeof(elapsed), "+%" PRIu64, time.ticks);
         text_padded(text, elapsed, 16);
-    } else if (run->request->show_ticks || run->walk.is_raw || !info->has_time_zero) {
+    } else if (run->request->show_ticks || run->walk.is_raw || !convertible) {
         text_unsigned(text, ticks, 16);
     } else {
-        __extension__ unsigned __int128 scaled = (unsigned __int128)ticks * info->time_multiplier;
-        uint64_t nanoseconds = info->time_zero + (uint64_t)(scaled >> (info->time_shift & 63));
+        uint64_t nanoseconds = timebase_nanoseconds(&base, ticks);
 
         /* The fraction is printed with a 1 before its zeros, which then becomes the point. */
         text_unsigned(text, nanoseconds / 1000000000, 6);

@@ -5,7 +5,7 @@
 
 enum {
     PRINT_SIZE = 1 << 16,
-    WALK_QUEUE_LIMIT = 16384,
+    WALK_QUEUE_LIMIT = 32768,
 };
 
 const struct option_spec walk_specs[] = {
