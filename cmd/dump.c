@@ -27,7 +27,8 @@ static size_t first_position(const struct dump *dump, const struct record *recor
     if (skip == 0)
         return 0;
 
-    const uint8_t *psb = skip < piece->data.size ? psb_find_first(piece->data.data + skip, end) : NULL;
+    const uint8_t *psb =
+        skip < piece->data.size ? psb_find_first(piece->data.data + skip, end) : NULL;
 
     return (size_t)((psb ? psb_align(psb, end) : end) - piece->data.data);
 }
@@ -60,7 +61,8 @@ static void dump_record(void *self, const struct record *record, const struct wa
 
     if (piece && position > 0 && position == piece->data.size)
         return;
-    if (!piece && (record->offset < options->file_offset || (options->walk.offset && !dump->started)))
+    if (!piece &&
+        (record->offset < options->file_offset || (options->walk.offset && !dump->started)))
         return;
     dump->started = true;
     /* The records around a raw trace are only pttool's wrapping. */

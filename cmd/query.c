@@ -51,7 +51,7 @@ static void time_text(struct query_run *run, const struct lane *lane, struct que
 {
     const struct auxtrace_info_record *info = &run->walk.info;
     struct timebase base = {info->time_zero, (uint32_t)info->time_multiplier,
- (unsigned)info->time_shift};
+                            (unsigned)info->time_shift};
     bool convertible = info->has_time_zero && base.multiplier && info->time_shift <= 32;
     struct text *text = &run->walk.text;
     uint64_t ticks = lane->reference ? clock_full_tsc(time.ticks, lane->reference) : time.ticks;

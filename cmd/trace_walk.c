@@ -60,8 +60,8 @@ static struct walk_queue *find_queue(struct trace_walk *walk, int32_t index)
 
 static bool is_wanted(const struct trace_walk *walk, const struct walk_queue *queue)
 {
-    return selection_keeps_context(
-        walk->selection, &(struct sample_context){.cpu = queue->cpu, .tid = queue->tid});
+    return selection_keeps_context(walk->selection,
+                                   &(struct sample_context){.cpu = queue->cpu, .tid = queue->tid});
 }
 
 static struct walk_piece piece_of_buffer(const struct trace_walk *walk, struct walk_queue *queue,
@@ -77,8 +77,8 @@ static struct walk_piece piece_of_buffer(const struct trace_walk *walk, struct w
     };
 
     if (walk->info.snapshot_mode && queue->last.size) {
-        struct bytes fresh = trace_trim_overlap(queue->last, buffer->data,
-                                                walk->config & walk->info.tsc_bit, &piece.continues);
+        struct bytes fresh = trace_trim_overlap(
+            queue->last, buffer->data, walk->config & walk->info.tsc_bit, &piece.continues);
 
         piece.repeated = buffer->data.size - fresh.size;
     }

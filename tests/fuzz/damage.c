@@ -39,7 +39,8 @@ int main(int argc, char **argv)
 
     read_whole_file(argv[2], &file);
     /* The same share of every file, since a large ELF file is mostly padding. */
-    for (size_t count = 1 + soup_random(&random) % (2 + file.size / 512); file.size && count; count--)
+    for (size_t count = 1 + soup_random(&random) % (2 + file.size / 512); file.size && count;
+         count--)
         damage_once(&file, &random);
     workspace_write(".", argv[3], file.data, file.size);
     text_free(&file);

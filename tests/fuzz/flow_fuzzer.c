@@ -53,7 +53,8 @@ static void write_recording(const struct flow_fuzz_settings *settings, struct by
     draft.kernel = settings->flags & FLOW_FUZZ_KERNEL;
     draft.info.snapshot_mode = (settings->flags & FLOW_FUZZ_SNAPSHOT) != 0;
     draft.info.filter = settings->flags & FLOW_FUZZ_FILTER ? "filter 0x1000/0x40@/bin/app" : NULL;
-    draft.features.cpuid = processors[settings->command / COUNT_OF(commands) % COUNT_OF(processors)];
+    draft.features.cpuid =
+        processors[settings->command / COUNT_OF(commands) % COUNT_OF(processors)];
     draft_add(&draft, &(struct record){.type = PERF_RECORD_MMAP2,
                                        .misc = PERF_RECORD_MISC_USER,
                                        .mmap = mapping,
@@ -80,10 +81,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (settings.code_size == 0 || size <= settings.code_size)
         return 0;
     write_program((struct bytes){data, settings.code_size}, settings.flags & FLOW_FUZZ_32_BIT);
-    write_recording(&settings, (struct bytes){data + settings.code_size, size - settings.code_size});
+    write_recording(&settings,
+                    (struct bytes){data + settings.code_size, size - settings.code_size});
 
-    char *line = format_string("%s --symfs . --jobs %d", commands[settings.command % COUNT_OF(commands)],
-                               settings.flags & FLOW_FUZZ_PARALLEL ? 2 : 1);
+    char *line =
+        format_string("%s --symfs . --jobs %d", commands[settings.command % COUNT_OF(commands)],
+                      settings.flags & FLOW_FUZZ_PARALLEL ? 2 : 1);
 
     stage_run(line);
     free(line);

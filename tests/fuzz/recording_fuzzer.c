@@ -23,7 +23,8 @@ static bool touch_record(void *self, const struct record *record)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct failure failure;
-    struct recording *recording = recording_open_memory((struct bytes){data, size}, "input", &failure);
+    struct recording *recording =
+        recording_open_memory((struct bytes){data, size}, "input", &failure);
     const struct record *record;
     struct text text = {0};
     size_t count;

@@ -11,10 +11,12 @@ static void write_packets(FILE *file, unsigned number)
 {
     struct packet_soup soup = packet_soup_make(number, 10 + number, true);
     const struct timer_options *timing = &soup.options.timing;
-    struct packet_fuzz_settings settings = {
-        (uint16_t)soup.options.errata, (uint16_t)timing->ticks_numerator,
-        (uint8_t)timing->ticks_denominator, timing->mtc_shift, timing->nominal_ratio,
-        (uint8_t)(7 * number)};
+    struct packet_fuzz_settings settings = {(uint16_t)soup.options.errata,
+                                            (uint16_t)timing->ticks_numerator,
+                                            (uint8_t)timing->ticks_denominator,
+                                            timing->mtc_shift,
+                                            timing->nominal_ratio,
+                                            (uint8_t)(7 * number)};
 
     fwrite(&settings, sizeof(settings), 1, file);
     fwrite(soup.bytes.items, soup.bytes.count, 1, file);
@@ -25,11 +27,13 @@ static void write_packets(FILE *file, unsigned number)
 static void write_flow(FILE *file, unsigned number)
 {
     /* 0: call 12;  5: call rax;  7: nop;  8: jnz 0;  10: syscall;  12: nop;  13: ret */
-    static const uint8_t code[] = {0xe8, 7, 0, 0, 0, 0xff, 0xd0, 0x90, 0x75, 0xf6, 0x0f, 5, 0x90, 0xc3};
-    const uint32_t extras = PT_CONFIG_CYC | PT_CONFIG_MTC | PT_CONFIG_PTW | PT_CONFIG_POWER |
-                            PT_CONFIG_EVENT_TRACE;
-    struct flow_fuzz_settings settings = {number % 3 ? extras : 0, (uint8_t)(number % 5 ? 0 : number),
-                                          (uint8_t)number, sizeof(code), 0};
+    static const uint8_t code[] = {0xe8, 7,    0,    0,    0, 0xff, 0xd0,
+                                   0x90, 0x75, 0xf6, 0x0f, 5, 0x90, 0xc3};
+    const uint32_t extras =
+        PT_CONFIG_CYC | PT_CONFIG_MTC | PT_CONFIG_PTW | PT_CONFIG_POWER | PT_CONFIG_EVENT_TRACE;
+    struct flow_fuzz_settings settings = {number % 3 ? extras : 0,
+                                          (uint8_t)(number % 5 ? 0 : number), (uint8_t)number,
+                                          sizeof(code), 0};
     struct packet_soup soup = packet_soup_make(number, number % 16, true);
     struct trace_draft trace = {0};
 

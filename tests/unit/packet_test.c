@@ -8,7 +8,10 @@
 
 #include <cmocka.h>
 
-#define BYTES(literal) {(const uint8_t *)(literal), sizeof(literal) - 1}
+#define BYTES(literal)                                                                             \
+    {                                                                                              \
+        (const uint8_t *)(literal), sizeof(literal) - 1                                            \
+    }
 #define PSB "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
 
 /* The encodings are those of the Intel SDM, volume 3, "Trace Packets and Data Types". */
@@ -95,8 +98,9 @@ static void every_packet_reads_prints_and_writes_back(void **state)
         struct packet packet;
 
         for (size_t size = 0; size < example->bytes.size; size++)
-            assert_int_equal(read_exactly((struct bytes){example->bytes.data, size}, &reading, &packet),
-                             PACKET_TRUNCATED);
+            assert_int_equal(
+                read_exactly((struct bytes){example->bytes.data, size}, &reading, &packet),
+                PACKET_TRUNCATED);
         assert_int_equal(read_exactly(example->bytes, &reading, &packet), PACKET_OK);
         packet_text(&text, &packet);
         text_char(&text, '\0');

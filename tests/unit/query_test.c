@@ -275,6 +275,7 @@ int main(void)
     struct CMUnitTest tests[COUNT_OF(scenarios)];
 
     for (size_t i = 0; i < COUNT_OF(scenarios); i++)
-        tests[i] = (struct CMUnitTest){scenarios[i].name, run_scenario, .initial_state = &scenarios[i]};
+        tests[i] =
+            (struct CMUnitTest){scenarios[i].name, run_scenario, .initial_state = &scenarios[i]};
     return cmocka_run_group_tests(tests, NULL, NULL) + cmocka_run_group_tests(others, NULL, NULL);
 }
