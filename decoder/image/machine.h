@@ -15,10 +15,10 @@ struct machine;
 struct record;
 struct recording;
 
-/* Lives as long as the machine. Only `tid`, `index` and `machine_pid` never change. */
+/* Lives as long as the machine. Only `pid` can change, from -1 to the real one. */
 struct thread {
     int32_t pid, tid;
-    int32_t machine_pid; /* 0 on the host */
+    int32_t machine_pid; /* 0 on the host and in the default guest */
     uint32_t index;      /* dense, in order of creation, over the host and all guests */
 };
 
@@ -50,6 +50,8 @@ struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid)
 /* A thread that no lookup finds and that has no user mappings, for trace of unknown origin. */
 struct thread *machine_unlisted_thread(struct machine *machine, int32_t pid, int32_t tid,
                                        const char *comm);
+/* "swapper", whose pid and tid are 0. */
+struct thread *machine_idle_thread(struct machine *machine);
 size_t machine_thread_count(const struct machine *machine);
 struct thread *machine_thread_at(const struct machine *machine, size_t index);
 
@@ -60,6 +62,7 @@ bool thread_is_named(const struct thread *thread);
 /* Changes whenever the view of any thread may have changed. */
 uint64_t machine_generation(const struct machine *machine);
 
+struct address_space machine_kernel_space(struct machine *machine);
 /* The lowest kernel address: 1 << 63 on x86-64, else the start of the kernel's mapping. */
 uint64_t machine_kernel_start(struct machine *machine);
 /* The address of a global kernel function, or with `any_binding` of a local one too; else 0. */
@@ -75,8 +78,8 @@ struct machine *machine_guest(struct machine *host, int32_t machine_pid);
 /* The guest that --guestvmlinux, --guestkallsyms and --guestmodules describe, or NULL. */
 struct machine *machine_default_guest(struct machine *host);
 /*
- * With --guest-code: the thread that stands for guest code inside hypervisor process `pid`. Both
- * spaces of its view are that process's user space. NULL without the option or the process.
+ * With --guest-code: the thread that stands for guest code inside hypervisor process `pid`, with
+ * the mappings that the process had when this was first called. NULL without the option or process.
  */
 struct thread *machine_guest_code_thread(struct machine *host, int32_t pid);
 

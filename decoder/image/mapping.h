@@ -14,6 +14,10 @@ struct mapping {
     /* Anonymous memory, and a kernel known by its kallsyms: symbols there have run-time addresses.
      */
     bool absolute;
+    bool relocatable; /* a kernel module: starts at its .text, wherever that lies in the file */
+    /* Not zero if text pokes have made the bytes differ from the file's; a later poke's is higher.
+     */
+    uint32_t patch_version;
 };
 
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
@@ -26,16 +30,9 @@ const struct mapping *address_space_next(const struct address_space *space, uint
  */
 size_t mapping_read(const struct mapping *mapping, uint64_t address, void *buffer, size_t size);
 
-/* The address as perf's symbol tables count it: mostly an offset in the file. */
-static inline uint64_t mapping_offset(const struct mapping *mapping, uint64_t address)
-{
-    return mapping->absolute ? address : address - mapping->start + mapping->file_offset;
-}
-
-static inline uint64_t mapping_address(const struct mapping *mapping, uint64_t offset)
-{
-    return mapping->absolute ? offset : offset + mapping->start - mapping->file_offset;
-}
+/* The address as perf's symbol tables count it, mostly an offset in the file, and back again. */
+uint64_t mapping_offset(const struct mapping *mapping, uint64_t address);
+uint64_t mapping_address(const struct mapping *mapping, uint64_t offset);
 
 /* The address as the file's own headers and DWARF count it, which is what objdump shows. */
 uint64_t mapping_elf_address(const struct mapping *mapping, uint64_t address);

@@ -11,11 +11,13 @@ struct image_options {
     bool ignore_vmlinux;
     bool no_demangle;
     bool demangle_kernel;
+    bool demangle_type_codes; /* a quirk of perf 6.12: a C function named f prints as "float" */
     bool full_source_paths;
 
     bool guest_code; /* guests run code that lies in their hypervisor's own memory */
     const char *guest_mount, *guest_vmlinux, *guest_kallsyms, *guest_modules;
 
-    /* An unpacked pack, which then stands for this whole machine: nothing outside it is read. */
+    /* An unpacked pack, which then stands for this whole machine: all code and symbols come from
+     * it. */
     const char *pack_directory;
 };

@@ -13,6 +13,7 @@ struct symbol {
     uint8_t binding; /* STB_GLOBAL and so on */
     uint8_t type;    /* STT_FUNC and so on */
     bool is_plt;
+    bool is_resolver; /* this or an alias is an ifunc */
 };
 
 struct location {
@@ -33,6 +34,8 @@ struct location view_resolve(const struct view *view, uint8_t cpumode, uint64_t 
  * perf does for a branch target and for last branches.
  */
 struct location view_resolve_target(const struct view *view, uint8_t cpumode, uint64_t address);
+/* Whether the address lies on the kernel's side, as perf judges it. */
+bool view_is_kernel_address(const struct view *view, uint64_t address);
 /* The mapping alone, which loads no symbols. */
 const struct mapping *view_find(const struct view *view, uint8_t cpumode, uint64_t address);
 

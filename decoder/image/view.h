@@ -9,7 +9,7 @@
 
 /* One version of a set of mappings. */
 struct address_space {
-    const struct mapping_node *root;
+    struct mapping_node *root;
     /*
      * Versions of one lineage differ only by mappings added where there were none, so whatever was
      * found at an address in one of them holds in all later ones. Never zero.

@@ -1,0 +1,196 @@
+#include "decoder/image/demangle.h"
+
+#include "decoder/base/alloc.h"
+#include "decoder/image/host_file.h"
+
+#include <ctype.h>
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+
+/* Back references let a short name stand for gigabytes. */
+#define DEMANGLED_SIZE_LIMIT (256 << 10)
+
+struct cxx_output {
+    FILE *stream;
+    size_t size;
+    jmp_buf too_long;
+};
+
+static void take_cxx_text(const char *text, size_t size, void *self)
+{
+    struct cxx_output *output = self;
+
+    output->size += size;
+    /* The demangler keeps all its state on the stack, and has no other way to be stopped. */
+    if (output->size > DEMANGLED_SIZE_LIMIT)
+        longjmp(output->too_long, 1);
+    fwrite(text, 1, size, output->stream);
+}
+
+static bool write_cxx(FILE *stream, const char *name, enum demangling mode)
+{
+    struct cxx_output output = {.stream = stream};
+
+    if (setjmp(output.too_long))
+        return false;
+    return cplus_demangle_v3_callback(
+        name, DMGL_PARAMS | (mode == DEMANGLE_TYPE_CODES ? DMGL_TYPES : 0), take_cxx_text, &output);
+}
+
+/* "camlList__map_42" is List.map_42, and "$2b" is a plus sign. */
+static bool write_ocaml(FILE *stream, const char *name)
+{
+    if (!starts_with(name, "caml") || !isupper((unsigned char)name[4]))
+        return false;
+    for (const char *at = name + 4; *at; at++) {
+        if (starts_with(at, "__")) {
+            fputc('.', stream);
+            at++;
+        } else if (*at == '$' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
+            fputc((int)strtol((char[]){at[1], at[2], '\0'}, NULL, 16), stream);
+            at += 2;
+        } else {
+            fputc(*at, stream);
+        }
+    }
+    return true;
+}
+
+/* Writes "Lpackage/Class;" with dots. Returns what follows it, or NULL if it is no class. */
+static const char *write_java_class(FILE *stream, const char *text)
+{
+    size_t length = strcspn(text, ";()[");
+
+    if (*text != 'L' || text[length] != ';')
+        return NULL;
+    for (size_t at = 1; at < length; at++)
+        fputc(text[at] == '/' ? '.' : text[at], stream);
+    return text + length + 1;
+}
+
+static const char *java_primitive(char code)
+{
+    static const char codes[] = "BCDFIJSZ";
+    static const char *const names[] = {"byte", "char", "double", "float",
+                                        "int",  "long", "short",  "boolean"};
+    const char *found = code ? strchr(codes, code) : NULL;
+
+    return found ? names[found - codes] : NULL;
+}
+
+/* "Lpackage/Class;method(IJ)V" is package.Class.method(int, long). */
+static bool write_java(FILE *stream, const char *name)
+{
+    const char *at = strchr(name, ')') ? write_java_class(stream, name) : NULL;
+    size_t length = at ? strcspn(at, "();/[") : 0, dimensions = 0;
+
+    if (!at || at[length] != '(')
+        return false;
+    fprintf(stream, "%s%.*s(", isalpha((unsigned char)*at) ? "." : "", (int)length, at);
+    at += length + 1;
+    for (const char *separator = ""; at && *at != ')'; separator = ", ") {
+        for (; *at == '['; at++)
+            dimensions++;
+        fputs(separator, stream);
+        if (!java_primitive(*at)) {
+            /* As in perf, the brackets of an array of objects go to the next primitive. */
+            at = write_java_class(stream, at);
+            continue;
+        }
+        fputs(java_primitive(*at++), stream);
+        for (; dimensions; dimensions--)
+            fputs("[]", stream);
+    }
+    fputc(')', stream);
+    return at;
+}
+
+/* Where "::h" and 16 digits begin that are varied enough for a hash, or NULL. */
+static const char *rust_hash(const char *path)
+{
+    static const char digits[] = "0123456789abcdef";
+    size_t length = strlen(path), distinct = 0;
+    const char *hash = length > 19 ? path + length - 19 : NULL;
+
+    if (!hash || !starts_with(hash, "::h") || strspn(hash + 3, digits) != 16)
+        return NULL;
+    for (const char *digit = digits; *digit; digit++)
+        distinct += strchr(hash + 3, *digit) != NULL;
+    return distinct >= 5 && distinct <= 15 ? hash : NULL;
+}
+
+/* Rust's legacy names are C++ paths with escapes. perf knows these, and leaves other names alone.
+ */
+static bool write_rust(FILE *stream, const char *path)
+{
+    static const char *const escapes[][2] = {
+        {"$C$", ","},   {"$SP$", "@"},  {"$BP$", "*"},  {"$RF$", "&"},  {"$LT$", "<"},
+        {"$GT$", ">"},  {"$LP$", "("},  {"$RP$", ")"},  {"$u20$", " "}, {"$u27$", "'"},
+        {"$u5b$", "["}, {"$u5d$", "]"}, {"$u7e$", "~"}, {"..", "::"},   {".", "-"},
+    };
+    const char *end = rust_hash(path);
+
+    if (!end || strstr(path, "..."))
+        return false;
+    for (const char *at = path; at < end;) {
+        size_t index = 0;
+
+        if (starts_with(at, "_$") && (at == path || at[-1] == ':'))
+            at++;
+        if (isalnum((unsigned char)*at) || *at == '_' || *at == ':') {
+            fputc(*at++, stream);
+            continue;
+        }
+        while (!starts_with(at, escapes[index][0]))
+            if (++index == COUNT_OF(escapes))
+                return false;
+        fputs(escapes[index][1], stream);
+        at += strlen(escapes[index][0]);
+    }
+    return true;
+}
+
+enum language {
+    LANGUAGE_CXX,
+    LANGUAGE_RUST,
+    LANGUAGE_OCAML,
+    LANGUAGE_JAVA
+};
+
+static char *demangle_as(enum language language, const char *name, enum demangling mode)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+
+    if (!stream)
+        return NULL;
+
+    bool done = language == LANGUAGE_CXX     ? write_cxx(stream, name, mode)
+                : language == LANGUAGE_RUST  ? write_rust(stream, name)
+                : language == LANGUAGE_OCAML ? write_ocaml(stream, name)
+                                             : write_java(stream, name);
+
+    if (fclose(stream) == 0 && done)
+        return text;
+    free(text);
+    return NULL;
+}
+
+char *demangle(const char *name, enum demangling mode)
+{
+    if (mode == DEMANGLE_NOTHING)
+        return NULL;
+
+    char *cxx = demangle_as(LANGUAGE_CXX, name, mode);
+
+    if (!cxx && (*name == 'c' || *name == 'L'))
+        return demangle_as(*name == 'c' ? LANGUAGE_OCAML : LANGUAGE_JAVA, name, mode);
+
+    char *rust = cxx && rust_hash(cxx) ? demangle_as(LANGUAGE_RUST, cxx, mode) : NULL;
+
+    if (!rust)
+        return cxx;
+    free(cxx);
+    return rust;
+}

@@ -1,0 +1,11 @@
+/* Symbol names as perf 6.12 spells them: C++ with its parameters, Rust, OCaml and Java. */
+#pragma once
+
+enum demangling {
+    DEMANGLE_NOTHING,
+    DEMANGLE_NAMES,
+    DEMANGLE_TYPE_CODES, /* also a bare C++ type code, such as "f" for "float" */
+};
+
+/* NULL if the name stays as it is. The caller frees the result. */
+char *demangle(const char *name, enum demangling mode);

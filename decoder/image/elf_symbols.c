@@ -1,0 +1,138 @@
+#include "decoder/image/elf_symbols.h"
+
+#include "decoder/image/aliases.h"
+#include "decoder/image/host_file.h"
+#include "decoder/image/plt.h"
+
+static bool is_wanted(const GElf_Sym *entry)
+{
+    int type = GELF_ST_TYPE(entry->st_info), visibility = GELF_ST_VISIBILITY(entry->st_other);
+
+    if (!entry->st_name || entry->st_shndx == SHN_UNDEF || entry->st_shndx >= SHN_LORESERVE)
+        return false;
+    if (type == STT_NOTYPE)
+        return visibility != STV_HIDDEN && visibility != STV_INTERNAL;
+    return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT;
+}
+
+static const struct elf_section *section_of(struct symbol_reader *reader, size_t index)
+{
+    if (index != reader->section_index) {
+        reader->section_index = index;
+        reader->section = elf_section_at(reader->holder, index);
+        if (reader->section.header.sh_type == SHT_NOBITS)
+            reader->section = elf_section_at(reader->layout, index);
+    }
+    return &reader->section;
+}
+
+bool symbol_reader_next(struct symbol_reader *reader, struct found_symbol *found)
+{
+    while (reader->next < reader->table.count) {
+        GElf_Sym entry;
+        const char *name = elf_symbol_at(&reader->table, reader->next++, &entry);
+
+        if (!is_wanted(&entry))
+            continue;
+
+        const struct elf_section *section = section_of(reader, entry.st_shndx);
+        uint8_t type = GELF_ST_TYPE(entry.st_info);
+
+        if (!(section->header.sh_flags & SHF_ALLOC) ||
+            (type == STT_NOTYPE && !strstr(section->name, "text") &&
+             !strstr(section->name, "data")))
+            continue;
+        found->symbol = (struct symbol){
+            .start = entry.st_value,
+            .end = entry.st_value + entry.st_size,
+            .raw_name = name,
+            .binding = GELF_ST_BIND(entry.st_info),
+            .type = type,
+            .is_resolver = type == STT_GNU_IFUNC,
+        };
+        found->section = section;
+        found->section_index = entry.st_shndx;
+        return true;
+    }
+    return false;
+}
+
+void add_symbol_at(struct image_file *file, struct symbol symbol, uint64_t offset)
+{
+    symbol.end += offset - symbol.start;
+    symbol.start = offset;
+    symbol.file = file;
+    symbol_tree_add(&file->symbols, &symbol);
+}
+
+static void read_program_table(struct image_file *file, const struct elf_file *names,
+                               const struct elf_file *layout, const char *table)
+{
+    struct symbol_reader reader = {.holder = names,
+                                   .layout = layout,
+                                   .table = elf_symbols_of(names, elf_section_named(names, table))};
+    size_t before = file->symbols.symbols.count;
+    struct found_symbol found;
+
+    VECTOR_RESERVE(file->symbols.symbols, reader.table.count);
+    while (symbol_reader_next(&reader, &found)) {
+        const GElf_Shdr *section = &found.section->header;
+        uint64_t offset;
+
+        if (!elf_offset_of(layout, found.symbol.start, &offset))
+            offset = found.symbol.start - section->sh_addr + section->sh_offset;
+        add_symbol_at(file, found.symbol, offset);
+    }
+    if (file->symbols.symbols.count > before)
+        settle_aliases(&file->symbols, file_demangling(file));
+}
+
+void read_program_symbols(struct image_file *file, const struct elf_file *names,
+                          const struct elf_file *layout)
+{
+    read_program_table(file, names, layout, ".symtab");
+    read_program_table(file, names, layout, ".dynsym");
+    /* perf names no PLT entries in a file that defines nothing. */
+    if (file->symbols.root)
+        add_plt_symbols(file, layout);
+}
+
+/* The kernel loads a module's leading run of code sections as it lies in the file. */
+static uint64_t end_of_resident_code(const struct elf_file *module)
+{
+    uint64_t end = 0;
+
+    for (size_t index = 1;; index++) {
+        struct elf_section section = elf_section_at(module, index);
+        uint64_t alignment = section.header.sh_addralign ? section.header.sh_addralign : 1;
+
+        if (!section.handle)
+            return end;
+        if (~section.header.sh_flags & (SHF_ALLOC | SHF_EXECINSTR))
+            continue;
+        if (starts_with(section.name, ".init") || starts_with(section.name, ".exit") ||
+            (end && section.header.sh_offset != ((end + alignment - 1) & -alignment)))
+            return end;
+        end = section.header.sh_offset + section.header.sh_size;
+    }
+}
+
+void read_module_symbols(struct image_file *file, const struct elf_file *names,
+                         const struct elf_file *layout)
+{
+    struct symbol_reader reader = {
+        .holder = names, .layout = layout, .table = elf_full_symbols(names)};
+    uint64_t code_end = end_of_resident_code(layout);
+    struct found_symbol found;
+
+    while (symbol_reader_next(&reader, &found)) {
+        const GElf_Shdr *section = &found.section->header;
+
+        if (strcmp(found.section->name, ".text") == 0 ||
+            (section->sh_flags & SHF_EXECINSTR && section->sh_offset <= code_end))
+            add_symbol_at(file, found.symbol,
+                          found.symbol.start + section->sh_offset -
+                              (names->header.e_type == ET_REL ? 0 : section->sh_addr));
+    }
+    settle_aliases(&file->symbols, file_demangling(file));
+}

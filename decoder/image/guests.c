@@ -1,0 +1,167 @@
+/* Virtual machines: each is a machine of its own, known by the pid of its hypervisor. */
+
+#include "decoder/image/host_file.h"
+#include "decoder/image/machine_state.h"
+#include "decoder/input/recording.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+
+static struct machine *find(const struct world *world, int32_t pid)
+{
+    return table_get(&world->machines, (uint32_t)pid, 0);
+}
+
+static bool describes_default_guest(const struct image_options *options)
+{
+    return options->guest_vmlinux || options->guest_kallsyms || options->guest_modules;
+}
+
+static void name_after_guest(struct thread *thread, int32_t pid)
+{
+    char comm[sizeof("[guest/-2147483648]")];
+
+    snprintf(comm, sizeof(comm), "[guest/%" PRId32 "]", pid);
+    thread_rename(thread, comm);
+}
+
+static void describe_default_guest(struct machine *guest)
+{
+    const struct image_options *options = &guest->world->catalog.options;
+    struct kernel_description *description = &guest->kernel.description;
+
+    description->name = options->guest_vmlinux ? options->guest_vmlinux : "[guest.kernel.kallsyms]";
+    description->vmlinux = options->guest_vmlinux;
+    if (!options->guest_vmlinux) {
+        description->kallsyms = options->guest_kallsyms;
+    } else if (options->guest_kallsyms) {
+        /* With both, vmlinux has the code and names, and kallsyms says where they lay. */
+        description->anchor_address = kallsyms_address(options->guest_kallsyms, "_text");
+        description->anchor = description->anchor_address ? "_text" : NULL;
+    }
+    if (options->guest_modules)
+        kernel_map_listed_modules(&guest->kernel, options->guest_modules);
+}
+
+static void describe_guest(struct machine *guest, int32_t pid)
+{
+    struct world *world = guest->world;
+    struct catalog *catalog = &world->catalog;
+    struct kernel_description *description = &guest->kernel.description;
+    char *saved = world->recording ? recording_guest_kcore_directory(world->recording, pid) : NULL;
+
+    description->name =
+        catalog_keep(catalog, format_string("[guest.kernel.kallsyms.%" PRId32 "]", pid));
+    if (catalog->options.guest_mount) {
+        const char *root =
+            catalog_keep(catalog, format_string("%s/%" PRId32, catalog->options.guest_mount, pid));
+
+        guest->owner.root = root;
+        description->kallsyms = catalog_keep(catalog, path_under(root, "proc/kallsyms"));
+        kernel_map_listed_modules(&guest->kernel,
+                                  catalog_keep(catalog, path_under(root, "proc/modules")));
+    }
+    if (saved)
+        description->kallsyms = catalog_keep(catalog, path_under(saved, "kallsyms"));
+    free(saved);
+}
+
+static struct machine *find_or_add(struct world *world, int32_t pid)
+{
+    struct machine *guest = find(world, pid);
+    const char *pack = world->catalog.options.pack_directory;
+
+    if (guest)
+        return guest;
+    guest = machine_add(world, pid);
+    if (pid == DEFAULT_GUEST_PID)
+        describe_default_guest(guest);
+    else
+        describe_guest(guest, pid);
+    if (pack && !guest->kernel.description.modules)
+        kernel_map_listed_modules(
+            &guest->kernel,
+            catalog_keep(&world->catalog,
+                         format_string("%s/" GUEST_PART_PREFIX "%" PRId32 ".modules", pack, pid)));
+    name_after_guest(machine_thread(guest, -1, pid), pid);
+    if (pid != DEFAULT_GUEST_PID)
+        machine_idle_thread(guest);
+    return guest;
+}
+
+/* Adds a guest for each entry of the folder that is named by a pid between prefix and suffix. */
+static void add_listed(struct world *world, const char *folder, const char *prefix,
+                       const char *suffix)
+{
+    struct dirent **entries = NULL;
+    int count = folder ? scandir(folder, &entries, NULL, alphasort) : 0;
+
+    for (int index = 0; index < count; index++) {
+        char *name = entries[index]->d_name, *end = name;
+        long pid = starts_with(name, prefix) ? strtol(name + strlen(prefix), &end, 10) : -1;
+
+        if (pid >= 0 && pid <= INT32_MAX && end != name && strcmp(end, suffix) == 0)
+            find_or_add(world, (int32_t)pid);
+        free(entries[index]);
+    }
+    free(entries);
+}
+
+void guests_add_described(struct world *world)
+{
+    const struct image_options *options = &world->catalog.options;
+
+    if (describes_default_guest(options))
+        find_or_add(world, DEFAULT_GUEST_PID);
+    add_listed(world, options->guest_mount, "", "");
+    add_listed(world, options->pack_directory, GUEST_PART_PREFIX, ".title");
+}
+
+struct machine *machine_find_guest(struct machine *host, int32_t machine_pid)
+{
+    return machine_pid ? find(host->world, machine_pid) : host;
+}
+
+struct machine *machine_guest(struct machine *host, int32_t machine_pid)
+{
+    return machine_pid ? find_or_add(host->world, machine_pid) : host;
+}
+
+struct machine *machine_default_guest(struct machine *host)
+{
+    return find(host->world, DEFAULT_GUEST_PID);
+}
+
+struct machine *guest_of_record(struct machine *host, const struct record *record)
+{
+    bool is_mmap = record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
+    int32_t pid = is_mmap ? record->mmap.pid : record->sample.pid;
+
+    if (record->sample.machine_pid > 0)
+        return find_or_add(host->world, record->sample.machine_pid);
+    if (pid < 0)
+        return machine_default_guest(host);
+    if (host->world->catalog.options.guest_code)
+        return find_or_add(host->world, pid);
+    return find(host->world, pid) ? find(host->world, pid) : machine_default_guest(host);
+}
+
+struct thread *machine_guest_code_thread(struct machine *host, int32_t pid)
+{
+    struct world *world = host->world;
+
+    if (!world->catalog.options.guest_code || pid < 0)
+        return NULL;
+
+    struct thread *thread = machine_thread(find_or_add(world, pid), -1, pid);
+    struct thread *hypervisor = machine_find_thread(host, -1, pid);
+
+    if (thread_state(thread)->space->root)
+        return thread;
+    if (!hypervisor)
+        return NULL;
+    name_after_guest(thread, pid);
+    *thread_state(thread)->space = space_fork(&world->pool, thread_state(hypervisor)->space);
+    world->generation++;
+    return thread;
+}

@@ -1,0 +1,33 @@
+/* Opening the files of the machine that decodes, under names that a recording may have chosen. */
+#pragma once
+
+#include "decoder/base/bytes.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* The most that a compressed module may expand to. */
+#define EXPANDED_SIZE_LIMIT (512 << 20)
+
+bool is_regular_file(const char *path);
+/* These fail on anything but a regular file, since opening a device or a pipe can block or act. */
+int open_regular_file(const char *path);
+FILE *open_text_file(const char *path);
+/* The next line, without its line end or trailing blanks. `*line` is as for getline(). */
+bool read_trimmed_line(FILE *stream, char **line, size_t *capacity);
+
+/* A descriptor of an unnamed file that holds the bytes, or -1. */
+int open_bytes(struct bytes bytes);
+/* The same for what gzip, xz or zstd data expands to; -1 for any other or damaged data. */
+int open_expanded(struct bytes compressed);
+
+/* `path` under `root`, which may be empty. The caller frees it. */
+char *path_under(const char *root, const char *path);
+const char *path_last_part(const char *path);
+/* `name` in the folder that holds `path`. The caller frees it. */
+char *path_beside(const char *path, const char *name);
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}

@@ -1,0 +1,73 @@
+#include "decoder/image/parts.h"
+
+#include "decoder/image/catalog.h"
+#include "decoder/image/host_file.h"
+#include "decoder/image/line_index.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#define READABLE_PART_LIMIT 48
+
+static struct part_origin title_origin(const struct image_file *file)
+{
+    bool found = file->origins[PART_CODE] || file->origins[PART_NAMES];
+
+    if (file->kind != FILE_KERNEL || !found)
+        return (struct part_origin){0};
+    return (struct part_origin){
+        .bytes = {(const uint8_t *)file->printed_name, strlen(file->printed_name)}};
+}
+
+struct part_origin file_part_origin(struct image_file *file, enum file_part part)
+{
+    if (!file->executable || file->whole)
+        return (struct part_origin){0};
+    file_load_symbols(file);
+    if (part == PART_TITLE)
+        return title_origin(file);
+    if (part == PART_LINES) {
+        pthread_mutex_lock(&file->lock);
+        line_index_choose_file(file);
+        pthread_mutex_unlock(&file->lock);
+    }
+    /* A recording can name any path, and nothing but programs should leave the machine. */
+    if (part == PART_CODE && !file->program.is_elf)
+        return (struct part_origin){0};
+    if (part == PART_CODE && !file->origins[PART_CODE])
+        return (struct part_origin){.bytes = file->code};
+    return (struct part_origin){.path = file->origins[part]};
+}
+
+/* These names are part of the pack format. */
+char *file_part_name(const struct image_file *file, enum file_part part)
+{
+    static const char *const endings[PART_COUNT] = {"code", "debug",   "lines", "names",
+                                                    "core", "modules", "title"};
+    char id[BUILD_ID_TEXT_SIZE];
+
+    if (file->kind == FILE_KERNEL && file->owner->pid == HOST_PID)
+        return format_string("kernel.%s", endings[part]);
+    if (file->kind == FILE_KERNEL)
+        return format_string(GUEST_PART_PREFIX "%" PRId32 ".%s", file->owner->pid, endings[part]);
+
+    char *key = format_string("%" PRId32 " %s %s", file->owner->pid,
+                              build_id_text(&file->mapped_id, id), file->path);
+    char *name = format_string("%016" PRIx64 "-%.*s.%s", hash_bytes(key, strlen(key)),
+                               READABLE_PART_LIMIT, path_last_part(file->path), endings[part]);
+
+    for (char *at = name; *at; at++)
+        if ((unsigned char)*at > 127 || (!isalnum((unsigned char)*at) && !strchr(".-", *at)))
+            *at = '_';
+    free(key);
+    return name;
+}
+
+char *file_part_path(const struct image_file *file, enum file_part part)
+{
+    char *name = file_part_name(file, part);
+    char *path = path_under(file->owner->catalog->options.pack_directory, name);
+
+    free(name);
+    return path;
+}

@@ -1,0 +1,31 @@
+/* What a file was loaded from, for packing it, and what those parts are called in a pack. */
+#pragma once
+
+#include "decoder/image/file.h"
+
+enum file_part {
+    PART_CODE,    /* the ELF file that ran */
+    PART_DEBUG,   /* a separate file with its symbol table */
+    PART_LINES,   /* a further one with its DWARF */
+    PART_NAMES,   /* a JIT map or kallsyms */
+    PART_CORE,    /* kcore */
+    PART_MODULES, /* a guest's list of modules */
+    PART_TITLE,   /* the name that a kernel prints under */
+    PART_COUNT,
+};
+
+/* One of the two is set, or neither if the file has no such part. */
+struct part_origin {
+    const char *path;
+    struct bytes bytes;
+};
+
+/* Loads what it has to. Files that were never mapped for execution have no parts. */
+struct part_origin file_part_origin(struct image_file *file, enum file_part part);
+/* Made of letters, digits and "._-", and under 100 bytes long. The caller frees it. */
+char *file_part_name(const struct image_file *file, enum file_part part);
+/* Where the part lies in the options' `pack_directory`. The caller frees it. */
+char *file_part_path(const struct image_file *file, enum file_part part);
+
+/* The kernel of a guest has parts that begin so, followed by the guest's pid. */
+#define GUEST_PART_PREFIX "guest-"

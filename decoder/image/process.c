@@ -1,0 +1,155 @@
+/* What a process maps: files, anonymous and JIT memory, the vdso, and the images of a raw trace. */
+
+#include "decoder/image/host_file.h"
+#include "decoder/image/machine_state.h"
+#include "decoder/image/search.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define JIT_MAP_PREFIX "/tmp/perf-"
+
+static bool is_anonymous(const struct mmap_record *record)
+{
+    static const char *const prefixes[] = {"/dev/zero", "/anon_hugepage", "[stack", "/SYSV"};
+
+    for (size_t index = 0; index < COUNT_OF(prefixes); index++)
+        if (starts_with(record->path, prefixes[index]))
+            return true;
+    return strcmp(record->path, "//anon") == 0 || strcmp(record->path, "[heap]") == 0 ||
+           record->flags & MAP_HUGETLB;
+}
+
+static struct image_file *jit_file(struct file_owner *owner, int32_t pid)
+{
+    char path[sizeof(JIT_MAP_PREFIX "-2147483648.map")];
+
+    snprintf(path, sizeof(path), JIT_MAP_PREFIX "%" PRId32 ".map", pid);
+
+    struct image_file *file = catalog_file(owner, FILE_JIT, path, &(struct build_id){0});
+
+    if (*file->short_name != '[')
+        file->short_name = catalog_keep(owner->catalog, format_string("[JIT] tid %" PRId32, pid));
+    return file;
+}
+
+/* The header of the first ELF file that the process has mapped, or NULL. */
+static const GElf_Ehdr *first_program(const struct address_space *space)
+{
+    for (const struct mapping *mapping = address_space_next(space, 0); mapping;
+         mapping = address_space_next(space, mapping->end)) {
+        file_load_code(mapping->file);
+        if (mapping->file->kind == FILE_PROGRAM && mapping->file->program.is_elf)
+            return &mapping->file->program.header;
+    }
+    return NULL;
+}
+
+/* Every process calls it "[vdso]", but each ABI has its own. */
+static struct image_file *vdso_file(struct file_owner *owner, const struct address_space *space,
+                                    const struct mmap_record *record)
+{
+    const GElf_Ehdr *program = record->start <= UINT32_MAX ? first_program(space) : NULL;
+    const char *name = "[vdso]";
+
+    if (program && program->e_ident[EI_CLASS] == ELFCLASS32) {
+        const char *own = program->e_machine == EM_X86_64 ? "[vdsox32]" : "[vdso32]";
+
+        /* A 32-bit kernel has only the one. */
+        if (catalog_build_id(owner, own).size || !catalog_build_id(owner, name).size)
+            name = own;
+    }
+    return catalog_file(owner, FILE_VDSO, name, &record->build_id);
+}
+
+void process_map(struct machine *machine, const struct mmap_record *record)
+{
+    struct thread *thread = machine_thread(machine, record->pid, record->tid);
+    struct address_space *space = thread_state(thread)->space;
+    struct file_owner *owner = &machine->owner;
+    bool executable = record->protection & PROT_EXEC;
+    struct mapping mapping = {
+        .start = record->start,
+        .end = range_end(record->start, record->size),
+        .file_offset = record->file_offset,
+        .absolute = is_anonymous(record),
+    };
+
+    if (mapping.absolute && executable && thread->pid) {
+        mapping.file = jit_file(owner, thread->pid);
+    } else if (strcmp(record->path, "[vdso]") == 0) {
+        mapping.file = vdso_file(owner, space, record);
+        mapping.file_offset = 0;
+    } else {
+        mapping.file = catalog_file(owner, mapping.absolute ? FILE_ANONYMOUS : FILE_PROGRAM,
+                                    record->path, &record->build_id);
+    }
+    mapping.file->executable |= executable;
+    space_map(&machine->world->pool, space, &mapping);
+}
+
+static struct image_file *open_image(struct machine *machine, const char *path,
+                                     struct failure *failure)
+{
+    struct image_file *file = catalog_add(&machine->owner, FILE_PROGRAM, path);
+
+    file->executable = true;
+    if (search_try_program(file, copy_string(path)))
+        return file;
+    if (access(path, R_OK) != 0)
+        fail(failure, "%s: cannot read: %s", path, strerror(errno));
+    else
+        fail(failure, "%s: not a file of code", path);
+    return NULL;
+}
+
+/* Raw traces do not tell the kernel from a process, so both get the mapping. */
+static void map_everywhere(struct machine *machine, const struct mapping *mapping)
+{
+    struct world *world = machine->world;
+
+    space_map(&world->pool, &world->preloaded, mapping);
+    VECTOR_EACH (thread, world->threads)
+        space_map(&world->pool, (*thread)->space, mapping);
+    kernel_settle(&machine->kernel);
+    space_map(&world->pool, &machine->kernel.space, mapping);
+    world->generation++;
+}
+
+bool machine_map_elf(struct machine *machine, const char *path, uint64_t base,
+                     struct failure *failure)
+{
+    struct image_file *file = open_image(machine, path, failure);
+    uint64_t lowest = UINT64_MAX;
+
+    if (!file)
+        return false;
+    if (!file->program.segments.count)
+        return fail(failure, "%s: not an ELF file with loadable segments", path);
+    VECTOR_EACH (segment, file->program.segments)
+        if (segment->p_vaddr < lowest)
+            lowest = segment->p_vaddr;
+    VECTOR_EACH (segment, file->program.segments) {
+        uint64_t start = segment->p_vaddr + (base ? base - lowest : 0);
+
+        map_everywhere(machine, &(struct mapping){.start = start,
+                                                  .end = range_end(start, segment->p_filesz),
+                                                  .file_offset = segment->p_offset,
+                                                  .file = file});
+    }
+    return true;
+}
+
+bool machine_map_raw(struct machine *machine, const char *path, uint64_t base,
+                     struct failure *failure)
+{
+    struct image_file *file = open_image(machine, path, failure);
+
+    if (file)
+        map_everywhere(machine, &(struct mapping){.start = base,
+                                                  .end = range_end(base, file->program.bytes.size),
+                                                  .file = file});
+    return file;
+}

@@ -1,0 +1,249 @@
+#include "decoder/image/source.h"
+
+#include "decoder/image/host_file.h"
+#include "decoder/image/line_index.h"
+
+#include <dwarf.h>
+
+#define SCOPE_DEPTH_LIMIT 256
+
+/* A question about one file, which holds its lock. */
+struct inquiry {
+    struct image_file *file;
+    struct line_index *index;
+    Dwarf_Die *unit; /* may be NULL */
+    uint64_t elf_address, address;
+};
+
+static struct inquiry begin_for_file(struct image_file *file)
+{
+    if (file->whole)
+        file = file->whole;
+    file_load_symbols(file);
+    pthread_mutex_lock(&file->lock);
+    return (struct inquiry){.file = file, .index = line_index_open(file)};
+}
+
+static struct inquiry begin(const struct mapping *mapping, uint64_t address)
+{
+    uint64_t elf_address = mapping_elf_address(mapping, address);
+    struct inquiry inquiry = begin_for_file(mapping->file);
+
+    inquiry.elf_address = elf_address;
+    inquiry.address = elf_address + inquiry.index->bias;
+    inquiry.unit = line_index_unit(inquiry.index, inquiry.address);
+    return inquiry;
+}
+
+static void end(const struct inquiry *inquiry)
+{
+    pthread_mutex_unlock(&inquiry->file->lock);
+}
+
+static const char *string_attribute(Dwarf_Die *entry, unsigned name)
+{
+    Dwarf_Attribute attribute;
+
+    return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+}
+
+static uint64_t number_attribute(Dwarf_Die *entry, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+
+    return dwarf_formudata(dwarf_attr(entry, name, &attribute), &value) == 0 ? value : 0;
+}
+
+/* A relative path counts from the folder of the compilation. */
+static const char *whole_path(const struct inquiry *inquiry, const char *path)
+{
+    if (!path || *path == '/')
+        return path;
+
+    const char *folder = string_attribute(inquiry->unit, DW_AT_comp_dir);
+    char *whole = table_get(&inquiry->index->paths, (uintptr_t)path, (uintptr_t)folder);
+    Dwarf_Half version = 0;
+
+    dwarf_cu_info(inquiry->unit->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL);
+    /* Before DWARF 5, libdw has already put that folder in front of a bare name. */
+    if (!folder || (version < 5 && starts_with(path, folder)))
+        return path;
+    if (!whole) {
+        size_t size = strlen(folder) + strlen(path) + 2;
+
+        whole = arena_allocate(&inquiry->file->strings, size);
+        snprintf(whole, size, "%s/%s", folder, path);
+        table_put(&inquiry->index->paths, (uintptr_t)path, (uintptr_t)folder, whole);
+    }
+    return whole;
+}
+
+static struct source_line place(const struct inquiry *inquiry, const char *path, uint64_t line)
+{
+    if (!path)
+        return (struct source_line){LINE_UNKNOWN, "??", "??", 0};
+
+    bool in_full = inquiry->file->owner->catalog->options.full_source_paths;
+
+    return (struct source_line){LINE_FOUND, path, in_full ? path : path_last_part(path),
+                                (uint32_t)line};
+}
+
+static struct source_line find_line(const struct inquiry *inquiry)
+{
+    Dwarf_Line *row = inquiry->unit ? dwarf_getsrc_die(inquiry->unit, inquiry->address) : NULL;
+    int line;
+
+    if (row && dwarf_lineno(row, &line) == 0)
+        return place(inquiry, whole_path(inquiry, dwarf_linesrc(row, NULL, NULL)), (uint32_t)line);
+
+    const struct code_label *label = line_index_label(inquiry->index, inquiry->elf_address);
+
+    return label ? place(inquiry, label->source, 0) : (struct source_line){.state = LINE_ABSENT};
+}
+
+struct source_line mapping_source_line(const struct mapping *mapping, uint64_t address)
+{
+    struct inquiry inquiry = begin(mapping, address);
+    struct source_line line = find_line(&inquiry);
+
+    end(&inquiry);
+    return line;
+}
+
+/* The functions around an address, outermost first. */
+struct nest {
+    Dwarf_Die functions[SCOPE_DEPTH_LIMIT];
+    size_t count;
+};
+
+static bool descend(Dwarf_Die *parent, uint64_t address, unsigned depth, struct nest *nest)
+{
+    Dwarf_Die entry;
+
+    if (depth == SCOPE_DEPTH_LIMIT || dwarf_child(parent, &entry) != 0)
+        return false;
+    do {
+        int tag = dwarf_tag(&entry);
+        bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
+
+        if (is_function && dwarf_haspc(&entry, address) > 0) {
+            nest->functions[nest->count++] = entry;
+            descend(&entry, address, depth + 1, nest);
+            return true;
+        }
+        /* The code of a lambda or a local class lies outside the function that declares it. */
+        if (tag != DW_TAG_inlined_subroutine && descend(&entry, address, depth + 1, nest))
+            return true;
+    } while (dwarf_siblingof(&entry, &entry) == 0);
+    return false;
+}
+
+static const char *function_name(const struct inquiry *inquiry, Dwarf_Die *function)
+{
+    const struct code_label *label = line_index_label(inquiry->index, inquiry->elf_address);
+    const char *name = function ? string_attribute(function, DW_AT_linkage_name) : NULL;
+
+    if (!name && function)
+        name = string_attribute(function, DW_AT_MIPS_linkage_name);
+    /* A static C++ function has its full name in the symbol table alone. */
+    if (!name && label &&
+        (!function || (dwarf_tag(function) == DW_TAG_subprogram && starts_with(label->name, "_Z"))))
+        name = label->name;
+    if (!name && function)
+        name = string_attribute(function, DW_AT_name);
+    if (!name)
+        return "??";
+
+    char *demangled = demangle(name, file_demangling(inquiry->file));
+
+    return demangled ? file_keep(inquiry->file, demangled) : name;
+}
+
+static struct source_line call_site(const struct inquiry *inquiry, Dwarf_Die *inlined)
+{
+    Dwarf_Files *files;
+    const char *path = NULL;
+
+    if (dwarf_getsrcfiles(inquiry->unit, &files, NULL) == 0)
+        path = dwarf_filesrc(files, number_attribute(inlined, DW_AT_call_file), NULL, NULL);
+    return place(inquiry, whole_path(inquiry, path), number_attribute(inlined, DW_AT_call_line));
+}
+
+size_t mapping_inlined_frames(const struct mapping *mapping, uint64_t address,
+                              struct inlined_frame *frames, size_t capacity)
+{
+    struct inquiry inquiry = begin(mapping, address);
+    struct source_line line = find_line(&inquiry);
+    struct nest nest;
+    size_t count = 0;
+
+    nest.count = 0;
+    if (inquiry.unit)
+        descend(inquiry.unit, inquiry.address, 0, &nest);
+    while (line.state != LINE_ABSENT && count < capacity) {
+        Dwarf_Die *function = nest.count ? &nest.functions[--nest.count] : NULL;
+
+        frames[count++] = (struct inlined_frame){function_name(&inquiry, function), line};
+        if (!nest.count || dwarf_tag(function) != DW_TAG_inlined_subroutine)
+            break;
+        line = call_site(&inquiry, function);
+    }
+    end(&inquiry);
+    return count;
+}
+
+typedef VECTOR(struct line_row) row_vector;
+
+static void collect_rows(const struct inquiry *inquiry, row_vector *rows)
+{
+    Dwarf_Lines *lines;
+    size_t count;
+
+    if (dwarf_getsrclines(inquiry->unit, &lines, &count) != 0)
+        return;
+    for (size_t at = 0; at + 1 < count; at++) {
+        Dwarf_Line *line = dwarf_onesrcline(lines, at);
+        struct line_row row = {.path = whole_path(inquiry, dwarf_linesrc(line, NULL, NULL))};
+        Dwarf_Addr start, next;
+        bool ends_sequence;
+        int number;
+
+        if (!row.path || dwarf_lineendsequence(line, &ends_sequence) != 0 || ends_sequence ||
+            dwarf_lineaddr(line, &start) != 0 || dwarf_lineno(line, &number) != 0 ||
+            dwarf_lineaddr(dwarf_onesrcline(lines, at + 1), &next) != 0)
+            continue;
+        dwarf_linebeginstatement(line, &row.is_statement);
+        row.start = start - inquiry->index->bias;
+        row.end = next - inquiry->index->bias;
+        row.line = (uint32_t)number;
+        VECTOR_PUSH(*rows, row);
+    }
+}
+
+void file_each_line(struct image_file *file, void (*visit)(void *self, const struct line_row *row),
+                    void *self)
+{
+    struct inquiry inquiry = begin_for_file(file);
+    Dwarf *dwarf = inquiry.index->dwarf;
+    row_vector rows = {0};
+    Dwarf_Die unit;
+    uint8_t type;
+
+    inquiry.unit = &unit;
+    for (Dwarf_CU *cursor = NULL;
+         dwarf && dwarf_get_units(dwarf, cursor, &cursor, NULL, &type, &unit, NULL) == 0;) {
+        if (type != DW_UT_compile && type != DW_UT_skeleton)
+            continue;
+        rows.count = 0;
+        collect_rows(&inquiry, &rows);
+        /* The visitor may well ask for symbols. */
+        pthread_mutex_unlock(&inquiry.file->lock);
+        VECTOR_EACH (row, rows)
+            visit(self, row);
+        pthread_mutex_lock(&inquiry.file->lock);
+    }
+    VECTOR_FREE(rows);
+    end(&inquiry);
+}

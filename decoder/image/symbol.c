@@ -1,0 +1,128 @@
+#include "decoder/image/symbol.h"
+
+#include "decoder/image/catalog.h"
+#include "decoder/image/machine_state.h"
+
+/* perf builds the name of a PLT entry in a buffer of this size. */
+#define PLT_NAME_SIZE 1024
+
+static const struct address_space *space_for(const struct view *view, uint8_t cpumode)
+{
+    bool is_guest_mode =
+        cpumode == PERF_RECORD_MISC_GUEST_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_USER;
+
+    if (is_guest_mode && !(view->thread && thread_is_in_guest(view->thread)))
+        return NULL;
+    if (cpumode == PERF_RECORD_MISC_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_KERNEL)
+        return &view->kernel;
+    return cpumode == PERF_RECORD_MISC_USER || is_guest_mode ? &view->user : NULL;
+}
+
+const struct mapping *view_find(const struct view *view, uint8_t cpumode, uint64_t address)
+{
+    const struct address_space *space = space_for(view, cpumode);
+
+    return space ? address_space_find(space, address) : NULL;
+}
+
+bool view_is_kernel_address(const struct view *view, uint64_t address)
+{
+    return address >= (view->thread ? thread_kernel_start(view->thread) : UPPER_HALF);
+}
+
+static struct location locate(const struct mapping *mapping, uint64_t address)
+{
+    if (!mapping)
+        return (struct location){.offset = address};
+
+    struct location location = {
+        .mapping = mapping,
+        .symbol = mapping_symbol(mapping, address),
+        .file_name = mapping->file->printed_name,
+        .offset = mapping_offset(mapping, address),
+    };
+
+    if (location.symbol)
+        location.symbol_offset = location.offset - location.symbol->start;
+    return location;
+}
+
+struct location view_resolve(const struct view *view, uint8_t cpumode, uint64_t address)
+{
+    return locate(view_find(view, cpumode, address), address);
+}
+
+struct location view_resolve_target(const struct view *view, uint8_t cpumode, uint64_t address)
+{
+    const struct mapping *mapping = view_find(view, cpumode, address);
+
+    if (!mapping && space_for(view, cpumode))
+        mapping = address_space_find(
+            view_is_kernel_address(view, address) ? &view->kernel : &view->user, address);
+    return locate(mapping, address);
+}
+
+const struct symbol *mapping_symbol(const struct mapping *mapping, uint64_t address)
+{
+    file_load_symbols(mapping->file);
+    return symbol_tree_find(&mapping->file->symbols, mapping_offset(mapping, address));
+}
+
+static const char *spell(const struct symbol *symbol)
+{
+    char *demangled = demangle(symbol->raw_name, file_demangling(symbol->file));
+    char stub[PLT_NAME_SIZE];
+
+    if (!symbol->is_plt)
+        return demangled ? file_keep(symbol->file, demangled) : symbol->raw_name;
+    snprintf(stub, sizeof(stub), "%s@plt", demangled ? demangled : symbol->raw_name);
+    free(demangled);
+    return arena_copy_string(&symbol->file->strings, stub);
+}
+
+const char *symbol_name(const struct symbol *symbol)
+{
+    struct image_file *file = symbol->file;
+
+    if (symbol->printed_name)
+        return symbol->printed_name;
+    pthread_mutex_lock(&file->lock);
+    if (!symbol->printed_name)
+        file->symbols.symbols.items[symbol - file->symbols.symbols.items].printed_name =
+            spell(symbol);
+    pthread_mutex_unlock(&file->lock);
+    return symbol->printed_name;
+}
+
+const struct symbol *file_symbols(struct image_file *file, size_t *count)
+{
+    file_load_symbols(file);
+    *count = file->symbols.symbols.count;
+    return file->symbols.symbols.items;
+}
+
+const struct symbol *file_symbol_after(struct image_file *file, uint64_t offset)
+{
+    size_t count;
+    const struct symbol *symbols = file_symbols(file, &count);
+    size_t low = 0, high = count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (symbols[middle].start > offset)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low < count ? &symbols[low] : NULL;
+}
+
+const struct symbol *file_symbol_named(struct image_file *file, const char *name)
+{
+    file_load_symbols(file);
+    VECTOR_EACH (symbol, file->symbols.symbols)
+        if (strcmp(symbol_name(symbol), name) == 0)
+            return symbol;
+    return NULL;
+}

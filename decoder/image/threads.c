@@ -1,0 +1,160 @@
+/* Threads: how they are found, named, forked and ended. */
+
+#include "decoder/image/machine_state.h"
+
+#include <inttypes.h>
+
+static const struct thread_state *state_of(const struct thread *thread)
+{
+    return (const struct thread_state *)thread;
+}
+
+bool thread_is_in_guest(const struct thread *thread)
+{
+    return state_of(thread)->machine->owner.pid != HOST_PID;
+}
+
+uint64_t thread_kernel_start(const struct thread *thread)
+{
+    return state_of(thread)->machine->kernel_start;
+}
+
+bool thread_is_named(const struct thread *thread)
+{
+    return state_of(thread)->named;
+}
+
+void thread_rename(struct thread *thread, const char *comm)
+{
+    struct thread_state *state = thread_state(thread);
+    struct world *world = state->machine->world;
+
+    state->named = true;
+    if (strcmp(state->comm, comm) == 0)
+        return;
+    state->comm = arena_copy_string(&world->arena, comm);
+    world->generation++;
+}
+
+static struct thread *new_thread(struct machine *machine, int32_t pid, int32_t tid,
+                                 struct address_space *space)
+{
+    struct world *world = machine->world;
+    struct thread_state *state = ARENA_NEW(&world->arena, struct thread_state);
+    char comm[sizeof(":-2147483648")];
+
+    if (!space) {
+        space = ARENA_NEW(&world->arena, struct address_space);
+        *space = space_fork(&world->pool, &world->preloaded);
+    }
+    snprintf(comm, sizeof(comm), ":%" PRId32, tid);
+    *state = (struct thread_state){
+        .thread = {pid, tid, machine->owner.pid == HOST_PID ? 0 : machine->owner.pid,
+                   (uint32_t)world->threads.count},
+        .machine = machine,
+        .comm = arena_copy_string(&world->arena, comm),
+        .space = space,
+    };
+    VECTOR_PUSH(world->threads, state);
+    return &state->thread;
+}
+
+/* The space of the thread's leader, or NULL if the thread has one of its own. */
+static struct address_space *leader_space(struct machine *machine, int32_t pid, int32_t tid)
+{
+    return pid == -1 || pid == tid ? NULL : thread_state(machine_thread(machine, pid, pid))->space;
+}
+
+struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t tid)
+{
+    struct thread *thread = table_get(&machine->threads, (uint32_t)tid, 0);
+
+    if (!thread || thread->pid != -1 || pid == -1)
+        return thread;
+    thread->pid = pid;
+    if (pid != tid)
+        thread_state(thread)->space = leader_space(machine, pid, tid);
+    machine->world->generation++;
+    return thread;
+}
+
+struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid)
+{
+    struct thread *thread = machine_find_thread(machine, pid, tid);
+
+    if (!thread) {
+        thread = new_thread(machine, pid, tid, leader_space(machine, pid, tid));
+        table_put(&machine->threads, (uint32_t)tid, 0, thread);
+    }
+    return thread;
+}
+
+struct thread *machine_unlisted_thread(struct machine *machine, int32_t pid, int32_t tid,
+                                       const char *comm)
+{
+    struct thread *thread = new_thread(machine, pid, tid, NULL);
+
+    thread_rename(thread, comm);
+    return thread;
+}
+
+struct thread *machine_idle_thread(struct machine *machine)
+{
+    struct thread *thread = machine_thread(machine, 0, 0);
+
+    thread_rename(thread, "swapper");
+    return thread;
+}
+
+size_t machine_thread_count(const struct machine *machine)
+{
+    return machine->world->threads.count;
+}
+
+struct thread *machine_thread_at(const struct machine *machine, size_t index)
+{
+    return &machine->world->threads.items[index]->thread;
+}
+
+struct view thread_view(struct thread *thread)
+{
+    const struct thread_state *state = thread_state(thread);
+    struct address_space kernel = machine_kernel_space(state->machine);
+
+    return (struct view){thread, state->comm, *state->space, kernel};
+}
+
+static void forget(struct machine *machine, int32_t tid)
+{
+    table_remove(&machine->threads, (uint32_t)tid, 0);
+    machine->world->generation++;
+}
+
+void threads_apply_fork(struct machine *machine, const struct task_record *record, bool copy_maps)
+{
+    struct thread *parent = machine_thread(machine, record->parent_pid, record->parent_tid);
+
+    /* Its tid belonged to another process, whose exit was lost. */
+    if (parent->pid != record->parent_pid) {
+        forget(machine, parent->tid);
+        parent = machine_thread(machine, record->parent_pid, record->parent_tid);
+    }
+    forget(machine, record->tid);
+
+    struct thread_state *child = thread_state(machine_thread(machine, record->pid, record->tid));
+    const struct thread_state *from = thread_state(parent);
+
+    if (from->named) {
+        child->comm = from->comm;
+        child->named = true;
+    }
+    if (copy_maps && child->thread.pid != parent->pid && child->space != from->space)
+        *child->space = space_fork(&machine->world->pool, from->space);
+}
+
+void threads_apply_exit(struct machine *machine, const struct task_record *record)
+{
+    if (machine_find_thread(machine, record->pid, record->tid) &&
+        !machine->world->keeps_exited_threads)
+        forget(machine, record->tid);
+}
