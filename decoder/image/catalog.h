@@ -14,6 +14,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 
 #define HOST_PID (-1)
 #define DEFAULT_GUEST_PID 0
