@@ -2,8 +2,8 @@
 #pragma once
 
 #include "decoder/input/features.h"
+#include "decoder/input/feed.h"
 #include "decoder/input/layout.h"
-#include "decoder/input/source.h"
 
 /* The memory that descriptions sent as records may take, and the size of a feature section. */
 #define DESCRIPTION_SIZE_LIMIT ((size_t)32 << 20)
@@ -18,7 +18,7 @@ struct description {
 };
 
 /* Reads the events and features of a file. A damaged feature is left out, with a warning. */
-bool description_read_file(struct description *description, struct source *source,
+bool description_read_file(struct description *description, struct feed *feed,
                            const struct file_header *header, struct failure *failure);
 
 bool record_is_description(uint32_t type);

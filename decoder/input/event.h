@@ -19,7 +19,8 @@ struct event {
     VECTOR(uint64_t) ids;
     uint32_t index; /* in the list */
     bool synthesized;
-    bool named; /* by the recording; otherwise the name comes from the attributes */
+    bool named;               /* by the recording; otherwise the name comes from the attributes */
+    const char *trace_format; /* of a tracepoint, as in tracefs; or NULL */
     /* Of sched:sched_switch: where `next_pid` lies in a sample's raw data. 0 when unknown. */
     uint32_t next_pid_offset;
 };
@@ -37,8 +38,8 @@ struct event_id {
 /* A zeroed list is empty. */
 struct event_list {
     VECTOR(struct event *) events;
-    struct table ids; /* to struct event_id */
-    VECTOR(char *) names;
+    struct table ids;     /* to struct event_id */
+    VECTOR(char *) names; /* and trace formats */
 };
 
 /* A NULL name is derived from the attributes. */

@@ -11,7 +11,7 @@
 static enum read_result damaged(const struct splitter *splitter, uint64_t offset, const char *why,
                                 struct failure *failure)
 {
-    fail(failure, "%s: damaged record at offset %#" PRIx64 ": %s", splitter->source->name, offset,
+    fail(failure, "%s: damaged record at offset %#" PRIx64 ": %s", splitter->feed->name, offset,
          why);
     return READ_FAILED;
 }
@@ -118,15 +118,15 @@ static bool get(struct splitter *splitter, uint64_t size, struct bytes *bytes)
 {
     uint64_t left = splitter->end - splitter->position;
 
-    return source_get(splitter->source, splitter->position, size < left ? size : left, bytes);
+    return feed_get(splitter->feed, splitter->position, size < left ? size : left, bytes);
 }
 
 static enum read_result ran_out(struct splitter *splitter, size_t left, struct failure *failure)
 {
-    const struct source *source = splitter->source;
+    const struct feed *feed = splitter->feed;
 
-    if (source->error) {
-        fail(failure, "%s: %s", source->name, strerror(source->error));
+    if (feed->error) {
+        fail(failure, "%s: %s", feed->name, strerror(feed->error));
         return READ_FAILED;
     }
     if (left && splitter->position + left == splitter->end)
@@ -174,7 +174,7 @@ enum read_result splitter_next(struct splitter *splitter, struct raw_record *raw
     struct unpacker *unpacker = &splitter->unpacker;
     const char *fault = NULL;
 
-    *raw = (struct raw_record){.offset = unpacker->offset, .source = splitter->source};
+    *raw = (struct raw_record){.offset = unpacker->offset, .feed = splitter->feed};
     if (unpacker->context)
         fault = next_unpacked(unpacker, &raw->bytes);
     if (!fault && !raw->bytes.size) {

@@ -28,13 +28,17 @@ static void describe(struct event_list *events, struct table *waiting, const cha
     full_name[strcspn(full_name, "\n")] = 0;
     for (struct event *event = table_get(waiting, id, 0); event;
          event = table_get(waiting, id, (uintptr_t)event)) {
+        event->trace_format = text;
         event->next_pid_offset = next_pid;
         if (!event->named)
             event_list_rename(events, event, full_name);
     }
+    if (table_get(waiting, id, 0))
+        VECTOR_PUSH(events->names, text);
+    else
+        free(text);
     table_remove(waiting, id, 0);
     free(full_name);
-    free(text);
 }
 
 static void describe_system(struct event_list *events, struct table *waiting, const char *system,

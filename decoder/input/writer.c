@@ -92,6 +92,11 @@ static void start(struct writer *writer)
         writer_write_preamble(writer);
 }
 
+static bool keeps_size(const struct writer *writer, const struct record *record)
+{
+    return record->type == RECORD_AUXTRACE && writer->options.unpadded_trace;
+}
+
 static void write_record(struct writer *writer, const struct record *record, struct bytes raw)
 {
     struct bytes payload = {0};
@@ -115,7 +120,8 @@ static void write_record(struct writer *writer, const struct record *record, str
     writer->has_aux |= record->type == RECORD_AUXTRACE || record->type == RECORD_AUXTRACE_INFO;
     writer_put(writer, raw.data, raw.size);
     writer_put(writer, payload.data, payload.size);
-    writer_put(writer, &(uint64_t){0}, -payload.size % 8);
+    if (!keeps_size(writer, record))
+        writer_put(writer, &(uint64_t){0}, -payload.size % 8);
 }
 
 struct writer *writer_new(FILE *stream, const char *name, const struct writer_options *options)
@@ -168,6 +174,9 @@ void writer_add(struct writer *writer, const struct record *record)
     }
     writer->encoded.count = 0;
     record_encode(&writer->encoded, &complete);
+    if (keeps_size(writer, record))
+        memcpy(writer->encoded.items + RECORD_HEADER_SIZE, &(uint64_t){record->auxtrace.data.size},
+               8);
     write_record(writer, record, (struct bytes){writer->encoded.items, writer->encoded.count});
 }
 

@@ -11,10 +11,11 @@
 #include <stdio.h>
 
 struct writer_options {
-    bool pipe;         /* the pipe format; otherwise the stream must be able to seek */
-    bool compressed2;  /* COMPRESSED2 records, which perf 6.12 cannot read */
-    bool no_aux_index; /* leave the index of AUXTRACE records empty */
-    int compression;   /* a zstd level for kernel records, or 0 */
+    bool pipe;           /* the pipe format; otherwise the stream must be able to seek */
+    bool compressed2;    /* COMPRESSED2 records, which perf 6.12 cannot read */
+    bool no_aux_index;   /* leave the index of AUXTRACE records empty */
+    bool unpadded_trace; /* AUXTRACE data keeps its size, where perf pads it to 8 bytes */
+    int compression;     /* a zstd level for kernel records, or 0 */
     /*
      * The caller's, or NULL. Read by writer_finish(); for a pipe, at the first record. Event
      * descriptions, the AUX index and the note of compression are the writer's own.

@@ -185,14 +185,16 @@ static void trace_is_listed_with_and_without_an_index(void **state)
         struct memory_file file;
         size_t count;
 
-        memory_file_begin(&file, &(struct writer_options){.no_aux_index = !indexed});
+        memory_file_begin(
+            &file, &(struct writer_options){.no_aux_index = !indexed, .unpadded_trace = !indexed});
         memory_file_event(&file, "intel_pt//", 1, 0);
         add_trace(&file, 4);
         memory_file_sample(&file, 1, 'a');
         add_trace(&file, 5);
         assert_true(memory_file_open(&file));
         buffers = recording_aux_buffers(file.recording, &count);
-        assert_true(count == 2 && buffers[1].cpu == 5 && buffers[1].data.size == 16);
+        assert_true(count == 2 && buffers[1].cpu == 5);
+        assert_int_equal(buffers[1].data.size, indexed ? 16 : sizeof(trace));
         assert_ptr_equal(buffers[1].data.data, file.data + buffers[1].file_offset + 48);
         assert_memory_equal(buffers[1].data.data, trace, sizeof(trace));
         assert_order(&file, "a");
@@ -322,6 +324,7 @@ static void features_survive_a_file_and_a_pipe(void **state)
         while (!(record = memory_file_next(&file))->event)
             continue;
         assert_true(record_next_tid(record, &next) && next == 9);
+        assert_non_null(strstr(record->event->trace_format, "prev_comm"));
         arena_free(&arena);
         memory_file_free(&file);
     }
