@@ -195,13 +195,16 @@ static void submit(struct batch_writer *writer, struct slot *slot)
 {
     slot->state = writer->state;
 
-    bool in_order = !writer->helper_limit || !writer->format.skip ||
-                    !writer->format.skip(writer->format.self, &slot->batch, &writer->state);
+    bool unwanted = slot->batch.earlier_shard;
+    bool skipped = (writer->helper_limit || unwanted) && writer->format.skip &&
+                   writer->format.skip(writer->format.self, &slot->batch, &writer->state);
 
-    if (in_order)
+    if (!skipped)
         format_slot(writer, slot, &writer->state, 0);
+    if (unwanted)
+        slot->text.size = 0;
     pthread_mutex_lock(&writer->lock);
-    slot->formatted = in_order;
+    slot->formatted = !skipped || unwanted;
     writer->submitted++;
     call_helper(writer);
     /* The first lines do not wait for a worker that is busy decoding. */

@@ -11,6 +11,7 @@ struct script_output {
     struct selector *selector; /* NULL if every sample is wanted */
     struct dlfilter *filter;
     int descriptor;
+    bool more_shards_follow;
     bool failed;
     struct failure failure;
 };
@@ -33,6 +34,8 @@ void script_prepare_session(const struct script_options *options, struct session
 {
     session->want_ipc |= options->dlfilter || (all_chosen_fields(options) & FIELD(IPC));
     session->want_side_band |= wants_side_band(options);
+    /* Several fields carry state from line to line, and the rest cost nothing to pass over. */
+    session->want_earlier_shards = true;
     session->itrace.call_depth |=
         options->graph_functions ||
         (options->fields.classes[CLASS_HARDWARE].shown & FIELD(CALLINDENT));
@@ -85,7 +88,8 @@ static int free_output(struct script_output *output)
     if (output->filter)
         printed = dlfilter_close(output->filter);
 
-    int error = write_fully(output->descriptor, printed.data, printed.size);
+    int error = write_fully(output->descriptor, printed.data,
+                            output->more_shards_follow ? 0 : printed.size);
 
     text_free(&printed);
     output->format.free(output->format.batches.self);
@@ -98,6 +102,7 @@ struct script_output *script_output_new(const struct script_setup *setup, struct
     struct script_output *output = NEW(struct script_output);
 
     output->descriptor = setup->descriptor;
+    output->more_shards_follow = setup->more_shards_follow;
     if (!open_stages(output, setup, failure)) {
         free_output(output);
         return NULL;

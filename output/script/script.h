@@ -16,9 +16,10 @@ struct script_setup {
     const struct selection *selection; /* may be NULL */
     struct worker_pool *workers;       /* may be NULL */
     int descriptor;
+    bool more_shards_follow; /* then the last words of a filter are not this shard's */
 };
 
-/* Sets what the output needs of the session: IPC, side band and call depths. */
+/* Sets what the output needs of the session: IPC, side band, call depths and earlier shards. */
 void script_prepare_session(const struct script_options *options, struct session_options *session);
 
 /* Fails if the fields do not suit the recording's events, or if a filter does not load. */

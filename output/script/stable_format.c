@@ -4,21 +4,24 @@
 #include "decoder/image/machine.h"
 #include "output/payload_reader.h"
 #include "output/sample_facts.h"
-#include "output/spool.h"
 #include "output/text_cache.h"
+#include "synth/diff/spool.h"
 
 #include <inttypes.h>
 
 enum {
-    MEMORY_BUDGET = 16 << 20,
-    KIND_WIDTH = 8,
+    KIND_WIDTH = 8
+};
+
+struct thread_path {
+    struct track text;
+    uint64_t interrupted_at; /* where an interrupt that is still being served struck, or 0 */
 };
 
 struct stable_format {
     bool counts_instructions; /* rather than time, so that instruction samples repeat */
-    struct spool spool;       /* a stream for each thread, by its index */
-    /* By the thread's index: where an interrupt that is still being served struck, or 0. */
-    VECTOR(uint64_t) interrupted_at;
+    struct spool spool;
+    VECTOR(struct thread_path *) threads; /* by their index; NULL for those without samples */
     struct text_cache cache;
     const struct sample *sample; /* whose line is being rendered */
     struct text line;
@@ -118,13 +121,9 @@ static bool is_in_interrupt(uint64_t *interrupted_at, const struct sample *sampl
     return false;
 }
 
-static bool is_stable(struct stable_format *format, const struct sample *sample, size_t thread)
+static bool is_stable(const struct stable_format *format, const struct sample *sample,
+                      uint64_t *interrupted_at)
 {
-    while (format->interrupted_at.count <= thread)
-        VECTOR_PUSH(format->interrupted_at, 0);
-
-    uint64_t *interrupted_at = &format->interrupted_at.items[thread];
-
     switch (sample->kind) {
     case SAMPLE_TRACE_ERROR:
         *interrupted_at = 0;
@@ -142,45 +141,85 @@ static bool is_stable(struct stable_format *format, const struct sample *sample,
     }
 }
 
+static struct thread_path *path_of(struct stable_format *format, const struct thread *thread)
+{
+    while (format->threads.count <= thread->index)
+        VECTOR_PUSH(format->threads, NULL);
+    if (!format->threads.items[thread->index])
+        format->threads.items[thread->index] = NEW(struct thread_path);
+    return format->threads.items[thread->index];
+}
+
+static void keep_text(struct spool *spool, struct track *track, const char *text, size_t size)
+{
+    while (size) {
+        if (track->tail_size == track->tail_capacity)
+            track_make_room(spool, track);
+
+        size_t room = track->tail_capacity - track->tail_size;
+        size_t part = size < room ? size : room;
+
+        memcpy(track->tail + track->tail_size, text, part);
+        track->tail_size += part;
+        text += part;
+        size -= part;
+    }
+}
+
+static void keep_line(struct stable_format *format, struct thread_path *path,
+                      const struct text_scope *scope, const struct sample *sample)
+{
+    struct text_key key = {sample->ip, sample->kind == SAMPLE_BRANCH ? sample->addr : 0,
+                           sample->flags, sample->kind | (uint32_t)sample->cpumode << 8};
+
+    format->sample = sample;
+    if (sample->kind == SAMPLE_PTWRITE || sample->kind == SAMPLE_TRACE_ERROR) {
+        format->line.size = 0;
+        append_line(format, &format->line);
+        keep_text(&format->spool, &path->text, format->line.data, format->line.size);
+    } else {
+        const struct cached_text *line =
+            text_cache_get(&format->cache, scope, key, (struct text_renderer){render_line, format});
+
+        keep_text(&format->spool, &path->text, line->text, line->size);
+    }
+}
+
 static void format_batch(void *self, unsigned worker, const struct sample_batch *batch,
                          struct carried_state *state, struct text *unused)
 {
     struct stable_format *format = self;
     const struct sample_context *context = NULL;
+    struct thread_path *path = NULL;
     struct text_scope scope = {0};
 
     (void)worker, (void)state, (void)unused;
     text_cache_limit_scopes(&format->cache);
     for (size_t index = 0; index < batch->count; index++) {
-        const struct sample *sample = format->sample = &batch->samples[index];
-        const struct thread *thread = sample->context ? sample->context->view.thread : NULL;
-        struct text_key key = {sample->ip, sample->kind == SAMPLE_BRANCH ? sample->addr : 0,
-                               sample->flags, sample->kind | (uint32_t)sample->cpumode << 8};
+        const struct sample *sample = &batch->samples[index];
 
-        if (!thread || !is_stable(format, sample, thread->index))
+        if (!sample->context || !sample->context->view.thread)
             continue;
-        if (sample->kind == SAMPLE_PTWRITE || sample->kind == SAMPLE_TRACE_ERROR) {
-            format->line.size = 0;
-            append_line(format, &format->line);
-            spool_append(&format->spool, thread->index, format->line.data, format->line.size);
-            continue;
+        if (sample->context != context) {
+            context = sample->context;
+            scope = text_cache_scope(&format->cache, &context->view, 0);
+            path = path_of(format, context->view.thread);
         }
-        if (sample->context != context)
-            scope = text_cache_scope(&format->cache, &sample->context->view, 0);
-        context = sample->context;
-
-        const struct cached_text *line = text_cache_get(
-            &format->cache, &scope, key, (struct text_renderer){render_line, format});
-
-        spool_append(&format->spool, thread->index, line->text, line->size);
+        if (is_stable(format, sample, &path->interrupted_at))
+            keep_line(format, path, &scope, sample);
     }
+}
+
+static bool check_spool(const struct stable_format *format, struct failure *failure)
+{
+    return !format->spool.failed || fail(failure, "%s", format->spool.failure.message);
 }
 
 static bool prepare(void *self, const struct sample_batch *batch, struct batch_writer *writer,
                     struct failure *failure)
 {
     (void)batch, (void)writer;
-    return spool_limit(&((struct stable_format *)self)->spool, MEMORY_BUDGET, failure);
+    return check_spool(self, failure);
 }
 
 static bool flush(void *self, int descriptor, struct failure *failure)
@@ -189,24 +228,36 @@ static bool flush(void *self, int descriptor, struct failure *failure)
     size_t number = 0;
     int error = 0;
 
-    for (size_t stream = 0; stream < format->spool.streams.count && !error; stream++) {
-        if (spool_is_empty(&format->spool, stream))
+    VECTOR_EACH (path, format->threads) {
+        if (!*path)
             continue;
-        format->line.size = 0;
-        text_printf(&format->line, "thread %zu\n", ++number);
-        error = write_fully(descriptor, format->line.data, format->line.size);
-        if (!error)
-            error = spool_write_out(&format->spool, stream, descriptor);
+
+        struct track_reader reader = track_read(&format->spool, &(*path)->text);
+
+        for (bool first = true; !error && track_reader_refill(&reader); first = false) {
+            format->line.size = 0;
+            if (first)
+                text_printf(&format->line, "thread %zu\n", ++number);
+            error = write_fully(descriptor, format->line.data, format->line.size);
+            if (!error)
+                error = write_fully(descriptor, reader.at, (size_t)(reader.end - reader.at));
+        }
+        track_reader_free(&reader);
     }
-    return check_output_error(error, failure);
+    return check_spool(format, failure) && check_output_error(error, failure);
 }
 
 static void free_format(void *self)
 {
     struct stable_format *format = self;
 
+    VECTOR_EACH (path, format->threads) {
+        if (*path)
+            track_free(&(*path)->text);
+        free(*path);
+    }
+    VECTOR_FREE(format->threads);
     spool_free(&format->spool);
-    VECTOR_FREE(format->interrupted_at);
     text_cache_free(&format->cache);
     text_free(&format->line);
     free(format);

@@ -1,0 +1,164 @@
+#!/usr/bin/env bats
+# What `script` prints beyond perf's text, and how its output ends.
+
+bats_require_minimum_version 1.5.0
+load ../scenario/scenario
+
+script() {
+    "$PTTOOL" script --symfs . "$@"
+}
+
+filter() {
+    echo "$PTTOOL_BUILD/tests/dlfilter/$1.so"
+}
+
+@test "a bad list of fields gets one line that says why" {
+    build_scenario flow/branches
+    while IFS='|' read -r fields reason; do
+        run --separate-stderr -2 script -F "$fields"
+        [ -z "$output" ]
+        # shellcheck disable=SC2154 # bats sets it
+        [[ $stderr == *"$reason"* && $stderr != *$'\n'* ]]
+    done <<'END'
+ip,symof|unknown field 'symof'; did you mean 'symoff'?
+ip,+sym|give every field a + or -
+cache:ip|unknown event type 'cache'
+hw:trace|hardware events have no field 'trace'
+sw:|names software events, but there are none
+ip,symoff|'symoff' needs the field 'sym'
+srcline|'srcline' needs the field 'ip'
++uregs|do not hold the field 'uregs'
++tod|needs a recording made with --clockid
++metric|does not support the field 'metric'
+|the list of fields is empty
+END
+}
+
+@test "a full disk is an error in every format" {
+    build_scenario flow/branches
+    for format in --ns --json --stable; do
+        run -2 bash -c "\"$PTTOOL\" script --symfs . $format >/dev/full"
+        [[ $output == *"No space left on device"* ]]
+    done
+}
+
+@test "--json gives the places and times of the text" {
+    build_scenario flow/branches
+    diff <(script --itrace=b --ns -F tid,time,ip,sym,addr | tr -s ' ') \
+        <(script --itrace=b --json | jq -r '" \(.tid) \(.time): \(.ip[2:]) \(.sym // "[unknown]")"
+            + " => \(.addr[2:]) \(.addr_sym // "[unknown]")"')
+    run -0 jq -c '[.type, .flags, .symoff, .dso, .addr_dsoff, .cpu]' <(script --itrace=c --json)
+    [ "${lines[1]}" = '["branch",["branch","call"],9,"/bin/app","0x1014",null]' ]
+}
+
+@test "--json keeps 64 bits and odd names, and has every kind of line" {
+    build_scenario "$BATS_TEST_DIRNAME/pages/json.scenario"
+    script --json --itrace=i2ibxwpIegl --show-task-events -F +srcline,+disasm,+ipc,+callindent >all
+    has() {
+        jq -e -s "any($1)" all >/dev/null
+    }
+    has '.type == "ptwrite" and .payload == "0xfedcba9876543211" and .has_ip == false'
+    has '.type == "record" and .record == "COMM" and .comm == "a\"b\\c"'
+    has '.type == "error" and .code == 7 and .message == "Overflow packet"'
+    has '.type == "cbr" and .cbr == 10 and .khz == 1000000'
+    has '.type == "psb" and .offset == "0x0"'
+    has '.type == "mwait" and .hints == 32 and .extensions == 1'
+    has '.type == "pwre" and .cstate == 2 and .sub_cstate == 1 and .hw'
+    has '.type == "exstop"'
+    has '.type == "pwrx" and .deepest_cstate == 1 and .last_cstate == 2 and .wake_reason == 4'
+    has '.cfe_name == "INTR" and .evd == [{type: 0, name: "PFA", value: "0xffffffffffffff01"}]'
+    has '.type == "branch" and .addr_sym == "leaf" and .depth == 1 and .cycles > 0'
+    has '.insn == "c3" and .disasm == "retq" and .file == "/src/app.c" and .line == 2'
+    has '[.callchain[]?.sym] == ["leaf", "main"] and .brstack[0].from == "0x401000"'
+}
+
+@test "--json has the values of recorded samples" {
+    build_scenario fields/recorded
+    run -0 jq -c '[.type, .addr, .weight, .ins_lat, .data_src, .iregs.XMM0_HI, .uregs]' \
+        <(script --json -i memory.data)
+    [ "${lines[0]}" = '["sample","0x7000",17,2,"0x10268100142","0x6",{"AX":"0x7","BX":"0x8"}]' ]
+}
+
+@test "--stable hides ids, times, load addresses, interrupts and the order of threads" {
+    build_scenario "$BATS_TEST_DIRNAME/pages/stable.scenario"
+    diff - <(script --stable --itrace=bwe -i calm.data) <<'END'
+thread 1
+  call    app main+0x0 => app leaf+0x0
+  return  app leaf+0x1 => app main+0x5
+  ptwrite app main+0x5 = 0x2a
+  syscall app main+0x9
+thread 2
+  return  app leaf+0x1
+END
+    for itrace in bwe c r i0ns i1i; do
+        script --stable --itrace="$itrace" -i calm.data >calm.txt
+        [ -s calm.txt ]
+        script --stable --itrace="$itrace" -i hectic.data | diff calm.txt -
+    done
+    diff <(script --stable --itrace=b -i calm.data | head -4) \
+        <(script --stable --itrace=b -i kernel.data)
+}
+
+@test "--stable shows where trace was lost" {
+    build_scenario "$BATS_TEST_DIRNAME/pages/json.scenario"
+    run --separate-stderr -0 script --stable
+    [ "${lines[-1]}" = "  error   Overflow packet" ]
+}
+
+@test "--inline adds the frames of inlined functions" {
+    cd "$BATS_TEST_TMPDIR"
+    cat >app.c <<'END'
+__attribute__((noinline)) void leaf(void) { __asm__ volatile("nop"); }
+static inline __attribute__((always_inline)) void hidden(void) { leaf(); }
+int main(void)
+{
+    hidden();
+    return 0;
+}
+END
+    cc -g -O1 -o app app.c
+    "$PTTOOL" record --emulate -q ./app
+    chain() {
+        "$PTTOOL" script --itrace=i1ig3 -S leaf -F ip,sym,srcline "$@" 2>/dev/null |
+            sed -n '2,/^$/{s/^\t *[0-9a-f]* //;p;/^$/q}' | xargs
+    }
+    [[ $(chain) == "leaf app.c:1 main "* ]]
+    [[ $(chain --inline) == "leaf app.c:1 hidden app.c:2 (inlined) main app.c:5 "* ]]
+}
+
+@test "a filter that is missing or fails ends the run with status 2" {
+    build_scenario fields/dlfilter
+    run -2 script --dlfilter absent.so
+    [[ $output == *"cannot load the filter: absent.so"* ]]
+    run -2 script --dlfilter "$(filter probe)" --dlarg fail-start
+    [[ $output == *"probe.so: the filter failed to start"* ]]
+    run --separate-stderr -2 script --itrace=b -F flags,ip --dlfilter "$(filter probe)" \
+        --dlarg quiet --dlarg fail-on-return
+    [[ ${lines[-2]} == *call* && ${lines[-1]} == "stop: 4 samples" ]]
+    [[ $stderr == *"the filter returned an error"* ]]
+}
+
+@test "a filter's bare name is sought in the current folder and in perf's" {
+    build_scenario fields/dlfilter
+    mkdir -p exec/dlfilters
+    cp "$(filter probe)" here.so
+    cp "$(filter probe)" exec/dlfilters/there.so
+    script --dlfilter here.so | grep -q '^stop:'
+    PERF_EXEC_PATH=exec script --dlfilter there.so | grep -q '^stop:'
+}
+
+@test "Debian's filters run unchanged" {
+    [ -d /usr/lib/perf-core/dlfilters ] || skip "needs Debian's linux-perf"
+    build_scenario fields/dlfilter
+    run -0 script --itrace=b -F ip --dlfilter dlfilter-show-cycles.so
+    [[ ${lines[1]} =~ ^\ +10\ +10\ +401002$ ]]
+
+    build_scenario "$BATS_TEST_DIRNAME/pages/test-api.scenario" "$BATS_TEST_TMPDIR/api"
+    "$PTTOOL_BUILD/tests/dlfilter/api_recording" >perf.data
+    # It checks every member and callback, and returns an error if one is not as it expects.
+    for early in 0 1 2; do
+        run -0 script --dlfilter dlfilter-test-api-v0.so --dlarg first --dlarg 1 \
+            --dlarg $((0x401001)) --dlarg $((0x401000)) --dlarg "$early" --dlarg last
+        [[ $output == *"filter_event_early API"* && $output != *failed* ]]
+    done
+}
