@@ -5,8 +5,7 @@ umask 022
 
 root=$(realpath "$1") version=$2 folder=$3
 binaries=("$root/usr/bin/pttool" "$root/usr/lib/pttool/qemu-plugin.so")
-# Whoever builds the package answers for it.
-maintainer="${DEBFULLNAME:-pttool maintainers} <${DEBEMAIL:-$(id -un)@$(uname -n).invalid}>"
+maintainer="${DEBFULLNAME:-pttool maintainers} <${DEBEMAIL:-pttool@unset.invalid}>"
 
 # dpkg-shlibdeps wants to be run in a source package.
 library_dependencies() (
@@ -26,8 +25,8 @@ pttool ($version) unstable; urgency=medium
 END
 gzip -9n "$root"/usr/share/man/man1/* "$root/usr/share/doc/pttool/changelog"
 
-depends=$(library_dependencies)
 mkdir "$root/DEBIAN"
+depends=$(library_dependencies)
 cat >"$root/DEBIAN/control" <<END
 Package: pttool
 Version: $version

@@ -38,20 +38,34 @@ enum transfer {
     TRANSFER_KERNEL,
 };
 
-/* An instruction within its block, small enough to be the argument of a callback. */
-union mark {
-    struct {
-        int32_t displacement;
-        unsigned offset : 14;
-        unsigned length : 4;
-        unsigned transfer : 4;
-        unsigned ordinal : 10; /* from 1; 0 when no instruction has begun */
-    };
-    uint64_t word;
+/* An instruction within its block. */
+struct mark {
+    int64_t displacement;
+    uint64_t offset, length;
+    uint64_t ordinal; /* from 1; 0 when no instruction has begun */
+    enum transfer transfer;
 };
 
+/* A mark travels as one word, which can be the argument of a callback. */
+static inline uint64_t mark_pack(struct mark mark)
+{
+    return (uint64_t)mark.displacement << 32 | mark.ordinal << 22 | mark.offset << 8 |
+           mark.length << 4 | mark.transfer;
+}
+
+static inline struct mark mark_unpack(uint64_t word)
+{
+    return (struct mark){
+        .displacement = (int64_t)word >> 32,
+        .ordinal = (uint32_t)word >> 22,
+        .offset = word >> 8 & 0x3fff,
+        .length = word >> 4 & 15,
+        .transfer = (enum transfer)(word & 15),
+    };
+}
+
 /* The time that a block takes up to and including an instruction. */
-static inline uint64_t mark_cycles(union mark mark)
+static inline uint64_t mark_cycles(struct mark mark)
 {
     static const uint8_t branch_cycles[16] = {
         [TRANSFER_CONDITIONAL] = 1,   [TRANSFER_JUMP] = 1,          [TRANSFER_CALL] = 2,
@@ -59,7 +73,7 @@ static inline uint64_t mark_cycles(union mark mark)
         [TRANSFER_FAR] = 4,
     };
 
-    return (mark.ordinal + 1U) / 2 + branch_cycles[mark.transfer];
+    return (mark.ordinal + 1) / 2 + branch_cycles[mark.transfer];
 }
 
 /* The top byte of an entry's tag. */

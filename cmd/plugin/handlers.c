@@ -18,7 +18,7 @@ void handlers_set(struct handlers *handlers, uint64_t signal, uint64_t address, 
 }
 
 /* A handler can also be called like any function, and then its signal is not blocked. */
-bool handlers_confirm(const struct handlers *handlers, uint64_t address)
+bool handlers_entered(const struct handlers *handlers, uint64_t address)
 {
     for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
         sigset_t blocked;

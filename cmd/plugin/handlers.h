@@ -25,11 +25,11 @@ static inline uint64_t handler_hash(uint64_t address)
 }
 
 void handlers_set(struct handlers *handlers, uint64_t signal, uint64_t address, uint64_t flags);
-bool handlers_confirm(const struct handlers *handlers, uint64_t address);
-
 /* Whether this thread may have come to the address by a signal. */
-static inline bool handlers_entered(const struct handlers *handlers, uint64_t address)
+bool handlers_entered(const struct handlers *handlers, uint64_t address);
+
+/* A quick test, which looks only at the low bits. Where it is false, so is the one above. */
+static inline bool handlers_may_be_at(const struct handlers *handlers, uint64_t address)
 {
-    return atomic_load_explicit(&handlers->filter[handler_hash(address)], memory_order_relaxed) &&
-           handlers_confirm(handlers, address);
+    return atomic_load_explicit(&handlers->filter[handler_hash(address)], memory_order_relaxed);
 }

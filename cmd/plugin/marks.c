@@ -26,18 +26,18 @@ static enum transfer transfer_of(const struct x86_instruction *instruction)
     }
 }
 
-union mark mark_of(const uint8_t *block, size_t offset, size_t size, size_t index,
-                   enum x86_mode mode)
+struct mark mark_of(const uint8_t *block, size_t offset, size_t size, size_t index,
+                    enum x86_mode mode)
 {
     struct x86_instruction instruction = {.length = (uint8_t)size};
 
     x86_decode(block + offset, size, mode, &instruction);
-    return (union mark){
+    return (struct mark){
         .displacement = instruction.displacement,
-        .offset = offset & 0x3fff,
-        .length = instruction.length & 15U,
-        .transfer = transfer_of(&instruction) & 15U,
-        .ordinal = (index + 1) & 0x3ff,
+        .offset = offset,
+        .length = instruction.length,
+        .transfer = transfer_of(&instruction),
+        .ordinal = index + 1,
     };
 }
 

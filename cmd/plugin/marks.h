@@ -5,8 +5,8 @@
 #include "decoder/flow/x86.h"
 
 /* For the instruction number `index`, from 0, which lies `offset` bytes into its block. */
-union mark mark_of(const uint8_t *block, size_t offset, size_t size, size_t index,
-                   enum x86_mode mode);
+struct mark mark_of(const uint8_t *block, size_t offset, size_t size, size_t index,
+                    enum x86_mode mode);
 
 /* True for the commonest instructions that never fault, which need no mark within a block. */
 bool cannot_fault(const uint8_t *bytes, size_t size, enum x86_mode mode);

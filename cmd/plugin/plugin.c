@@ -39,12 +39,16 @@ static void on_instruction(unsigned cpu, void *mark)
     atomic_store_explicit(&thread.sender.lane->mark, (uintptr_t)mark, memory_order_relaxed);
 }
 
-static void on_block(unsigned cpu, void *data)
+static bool code_has_changed(void)
+{
+    return thread.sender.code_seen_at !=
+           atomic_load_explicit(&process.code.changed_at, memory_order_relaxed);
+}
+
+__attribute__((cold, noinline)) static void send_unusual_block(uint64_t tag)
 {
     struct sender *sender = &thread.sender;
-    uint64_t tag = (uintptr_t)data;
 
-    (void)cpu;
     if (!sender->lane) {
         sender_open(sender, process.channel);
         code_map_resume(&process.code, sender, ENTRY_RESUME, 0);
@@ -52,9 +56,21 @@ static void on_block(unsigned cpu, void *data)
     if (handlers_entered(&process.handlers, entry_address(tag)))
         tag |= entry_tag(BLOCK_HANDLER, 0);
     sender_put_mark(sender, tag);
-    if (sender->code_seen_at !=
-        atomic_load_explicit(&process.code.changed_at, memory_order_relaxed))
+    if (code_has_changed())
         code_map_resume(&process.code, sender, ENTRY_RESUME, 0);
+}
+
+static void on_block(unsigned cpu, void *data)
+{
+    uint64_t tag = (uintptr_t)data;
+
+    (void)cpu;
+    /* A sender that is not open yet is full. */
+    if (sender_is_full(&thread.sender) || handlers_may_be_at(&process.handlers, tag) ||
+        code_has_changed())
+        send_unusual_block(tag);
+    else
+        sender_put_mark(&thread.sender, tag);
 }
 
 /* QEMU itself has mapped the program and its interpreter, in which the first block lies. */
@@ -95,10 +111,10 @@ static void on_translation(uint64_t plugin, struct qemu_block *block)
             cannot_fault(code + (address - start), size, process.mode))
             continue;
 
-        union mark mark = mark_of(code, address - start, size, index, process.mode);
+        struct mark mark = mark_of(code, address - start, size, index, process.mode);
 
         qemu_plugin_register_vcpu_insn_exec_cb(instruction, on_instruction, QEMU_NO_REGISTERS,
-                                               word_as_data(mark.word));
+                                               word_as_data(mark_pack(mark)));
     }
 
     unsigned kind = code_map_matches(&process.code, start, end) ? ENTRY_BLOCK : BLOCK_UNTRACED;

@@ -16,9 +16,14 @@ void sender_open(struct sender *sender, struct channel *channel);
 /* Wakes the recorder, and waits until half of the ring is free. */
 void sender_make_room(struct sender *sender);
 
+static inline bool sender_is_full(const struct sender *sender)
+{
+    return sender->head == sender->limit;
+}
+
 static inline void sender_put(struct sender *sender, uint64_t tag, uint64_t value)
 {
-    if (sender->head == sender->limit)
+    if (sender_is_full(sender))
         sender_make_room(sender);
     sender->ring[sender->head++ % LANE_ENTRIES] = (struct entry){tag, value};
     atomic_store_explicit(&sender->lane->head, sender->head, memory_order_release);
@@ -33,17 +38,18 @@ static inline uint64_t sender_cycles(const struct sender *sender)
 static inline void sender_put_mark(struct sender *sender, uint64_t tag)
 {
     struct lane *lane = sender->lane;
-    union mark mark = {.word = atomic_load_explicit(&lane->mark, memory_order_relaxed)};
+    uint64_t mark = atomic_load_explicit(&lane->mark, memory_order_relaxed);
 
+    /* In this order, a kill between the two cannot give the new block the old one's mark. */
     atomic_store_explicit(&lane->mark, 0, memory_order_relaxed);
-    atomic_store_explicit(&lane->cycles, sender_cycles(sender) + mark_cycles(mark),
+    atomic_store_explicit(&lane->cycles, sender_cycles(sender) + mark_cycles(mark_unpack(mark)),
                           memory_order_relaxed);
-    sender_put(sender, tag, mark.word);
+    sender_put(sender, tag, mark);
 }
 
 static inline bool sender_is_entering_kernel(const struct sender *sender)
 {
-    return (union mark){.word = sender->lane->mark}.transfer == TRANSFER_KERNEL;
+    return mark_unpack(sender->lane->mark).transfer == TRANSFER_KERNEL;
 }
 
 void sender_put_message(struct sender *sender, const struct message *message);

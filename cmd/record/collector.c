@@ -84,7 +84,7 @@ static void report_exec(struct collector *collector, const struct thread *thread
                   thread->task.pid, thread->exec_path);
 }
 
-static void end_thread(struct collector *collector, struct thread *thread, union mark mark)
+static void end_thread(struct collector *collector, struct thread *thread, struct mark mark)
 {
     struct follower *follower = &thread->follower;
     struct process *process = table_get(&collector->processes, (uint32_t)thread->task.pid, 0);
@@ -176,7 +176,7 @@ void collector_poll(struct collector *collector)
 
         drain(collector, index);
         if (ended) {
-            end_thread(collector, collector->threads[index], (union mark){.word = lane->mark});
+            end_thread(collector, collector->threads[index], mark_unpack(lane->mark));
             collector->threads[index] = NULL;
             lane->state = LANE_FREE;
         }
@@ -192,7 +192,7 @@ struct collection collector_finish(struct collector *collector)
 
         if (thread) {
             collector->collection.threads_cut_off += !has_called_exec(thread);
-            end_thread(collector, thread, (union mark){0});
+            end_thread(collector, thread, (struct mark){0});
         }
     }
     TABLE_EACH (entry, &collector->processes)

@@ -7,14 +7,14 @@ static uint64_t end_of(struct open_instruction instruction)
 
 static uint64_t target_of(const struct follower *follower, struct open_instruction instruction)
 {
-    uint64_t target = end_of(instruction) + (uint64_t)(int64_t)instruction.mark.displacement;
+    uint64_t target = end_of(instruction) + (uint64_t)instruction.mark.displacement;
 
     return follower->encoder.options.mode == X86_MODE_64 ? target : (uint32_t)target;
 }
 
 /* Whether the instruction, by completing, can have brought the thread to `next`. */
-static bool leads_to(const struct follower *follower, struct open_instruction instruction,
-                     uint64_t next, bool next_is_handler)
+static inline bool leads_to(const struct follower *follower, struct open_instruction instruction,
+                            uint64_t next, bool next_is_handler)
 {
     switch (instruction.mark.transfer) {
     case TRANSFER_NONE:
@@ -25,12 +25,15 @@ static bool leads_to(const struct follower *follower, struct open_instruction in
     case TRANSFER_JUMP:
     case TRANSFER_CALL:
         return next == target_of(follower, instruction);
+    case TRANSFER_KERNEL:
+        return false;
     default:
         return !next_is_handler && next != instruction.address;
     }
 }
 
-static void complete(struct follower *follower, struct open_instruction instruction, uint64_t next)
+static inline void complete(struct follower *follower, struct open_instruction instruction,
+                            uint64_t next)
 {
     struct encoder *encoder = &follower->encoder;
 
@@ -66,7 +69,7 @@ static void complete(struct follower *follower, struct open_instruction instruct
  * Accounts for the current block up to its marked instruction, and returns that one if its outcome
  * is still to be traced.
  */
-static struct open_instruction close_block(struct follower *follower, union mark mark)
+static struct open_instruction close_block(struct follower *follower, struct mark mark)
 {
     struct open_instruction last = {follower->block + mark.offset, mark};
 
@@ -80,7 +83,7 @@ static struct open_instruction close_block(struct follower *follower, union mark
         encoder_disable(&follower->encoder);
         return (struct open_instruction){0};
     }
-    follower->instructions += mark.ordinal ? mark.ordinal - 1U : 0;
+    follower->instructions += mark.ordinal ? mark.ordinal - 1 : 0;
     return last;
 }
 
@@ -94,7 +97,7 @@ static void enter_handler(struct follower *follower, struct open_instruction int
  * instruction, which is also the truth for a fault, and the outcome is learnt when the handler
  * returns.
  */
-static void take_block(struct follower *follower, unsigned flags, uint64_t next, union mark mark)
+static void take_block(struct follower *follower, unsigned flags, uint64_t next, struct mark mark)
 {
     struct encoder *encoder = &follower->encoder;
     struct open_instruction last = close_block(follower, mark);
@@ -155,10 +158,10 @@ static void leave_handler(struct follower *follower)
     *interrupted = (struct open_instruction){0};
 }
 
-static void take(struct follower *follower, struct entry entry)
+__attribute__((noinline)) static void take(struct follower *follower, struct entry entry)
 {
     unsigned kind = entry_kind(entry.tag);
-    union mark mark = {.word = entry.value};
+    struct mark mark = mark_unpack(entry.value);
 
     if (kind < ENTRY_SYSCALL) {
         take_block(follower, kind, entry_address(entry.tag), mark);
@@ -171,17 +174,41 @@ static void take(struct follower *follower, struct entry entry)
     }
 }
 
-__attribute__((flatten)) size_t follower_take(struct follower *follower,
-                                              const struct entry *entries, size_t count)
+/* What take() does with nearly every entry, in few steps. False, having done nothing, for others.
+ */
+__attribute__((flatten)) static inline bool take_ordinary_block(struct follower *follower,
+                                                                struct entry entry)
+{
+    struct encoder *encoder = &follower->encoder;
+    struct mark mark = mark_unpack(entry.value);
+    struct open_instruction last = {follower->block + mark.offset, mark};
+    uint64_t next = entry.tag;
+
+    if (entry_kind(entry.tag) != ENTRY_BLOCK || !encoder->enabled || encoder_wants_psb(encoder) ||
+        !leads_to(follower, last, next, false))
+        return false;
+    encoder_advance(encoder, mark_cycles(mark));
+    follower->instructions += mark.ordinal - 1;
+    follower->block = next;
+    complete(follower, last, next);
+    return true;
+}
+
+size_t follower_take(struct follower *follower, const struct entry *entries, size_t count)
 {
     size_t taken = 0;
 
-    for (; taken < count && entry_kind(entries[taken].tag) != ENTRY_MESSAGE; taken++)
+    for (; taken < count; taken++) {
+        if (take_ordinary_block(follower, entries[taken]))
+            continue;
+        if (entry_kind(entries[taken].tag) == ENTRY_MESSAGE)
+            break;
         take(follower, entries[taken]);
+    }
     return taken;
 }
 
-void follower_finish(struct follower *follower, union mark mark)
+void follower_finish(struct follower *follower, struct mark mark)
 {
     struct open_instruction last = close_block(follower, mark);
 

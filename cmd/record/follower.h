@@ -14,7 +14,7 @@ enum {
 /* An instruction that began, and whose outcome is not known yet. */
 struct open_instruction {
     uint64_t address;
-    union mark mark; /* zero for no instruction */
+    struct mark mark; /* zero for no instruction */
 };
 
 /* Zero it, and set the encoder's options. */
@@ -33,4 +33,4 @@ struct follower {
 /* Takes the entries before the first message, and returns how many those were. */
 size_t follower_take(struct follower *follower, const struct entry *entries, size_t count);
 /* The thread has ended, with this instruction begun. */
-void follower_finish(struct follower *follower, union mark mark);
+void follower_finish(struct follower *follower, struct mark mark);

@@ -98,8 +98,9 @@ bool qemu_start(const struct program *program, int channel_file, const sigset_t 
     VECTOR_PUSH(arguments, copy_string(qemu_name(program->mode)));
     VECTOR_PUSH(arguments, copy_string("-plugin"));
     VECTOR_PUSH(arguments, plugin_option(plugin, channel_file));
+    /* QEMU runs REP MOVSB a byte at a time, so the C library must not be told that it is fast. */
     if (!getenv("QEMU_CPU"))
-        add_option(&arguments, "-cpu", "max");
+        add_option(&arguments, "-cpu", "max,erms=off,fsrm=off");
     split_environment(&arguments, &environment);
     add_option(&arguments, "-0", program->arguments.items[0]);
     add_option(&arguments, "--", program->path);

@@ -46,7 +46,7 @@ matches_single_steps() {
     local qemu=$1
     shift
     env -i PATH="$PATH" "$PTTOOL" record --emulate "$@" >/dev/null
-    env -i PATH="$PATH" QEMU_SINGLESTEP=1 QEMU_ONE_INSN_PER_TB=1 "$qemu" -cpu max -d exec,nochain \
+    env -i PATH="$PATH" QEMU_SINGLESTEP=1 QEMU_ONE_INSN_PER_TB=1 "$qemu" -cpu max,erms=off,fsrm=off -d exec,nochain \
         -D steps -U QEMU_SINGLESTEP -U QEMU_ONE_INSN_PER_TB "$@" >/dev/null
     awk -F/ '{ sub(/^0+/, "", $2); print $2 }' steps | uniq >expected
     "$PTTOOL" script --strict --itrace=i1ie -F ip | tr -d ' ' >decoded
