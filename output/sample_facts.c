@@ -40,18 +40,6 @@ uint16_t sample_misc(const struct sample *sample)
     return sample->detail && sample->detail->record ? sample->detail->record->misc : 0;
 }
 
-const char *location_file_name(struct location place, bool prefer_path)
-{
-    if (!place.mapping || !prefer_path || place.file_name[0] != '[')
-        return place.file_name;
-
-    struct image_file *file = place.mapping->file;
-    const struct code_status *status = file_code_status(file);
-    bool has_image = file_kind(file) == FILE_KERNEL && status->state == CODE_FOUND;
-
-    return has_image ? status->path : file_path(file);
-}
-
 bool is_branch_event(const struct perf_event_attr *attr)
 {
     /* perf tests the config as if it were a set of bits. */

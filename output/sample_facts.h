@@ -36,9 +36,6 @@ uint64_t sample_register_mask(const struct sample *sample);
 /* The `misc` of its record's header. perf leaves it 0 in the samples that it synthesizes. */
 uint16_t sample_misc(const struct sample *sample);
 
-/* The name of a location's file, or with `prefer_path` that of the kernel's image; or NULL. */
-const char *location_file_name(struct location place, bool prefer_path);
-
 /* Whether each sample is one taken branch. */
 bool is_branch_event(const struct perf_event_attr *attr);
 /* Whether perf looks up a symbol for `addr`. */

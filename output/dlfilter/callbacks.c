@@ -24,8 +24,9 @@ static struct filter_location describe(const struct filter_host *host, struct lo
     struct filter_location location = {
         .size = sizeof(location),
         .offset = place.offset,
-        .file = location_file_name(place, host->setup.show_kernel_path),
-        .is_kernel = address >= host->kernel_start,
+        .file = place.mapping && host->setup.show_kernel_path ? file_path(place.mapping->file)
+                                                              : place.file_name,
+        .is_kernel = view_is_kernel_address(&host->sample->context->view, address),
     };
 
     if (place.mapping) {

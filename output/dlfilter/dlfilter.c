@@ -1,6 +1,5 @@
 #include "output/dlfilter/dlfilter.h"
 
-#include "decoder/image/machine.h"
 #include "output/dlfilter/host.h"
 #include "output/sample_facts.h"
 
@@ -125,7 +124,6 @@ struct text dlfilter_close(struct dlfilter *filter)
 void dlfilter_begin_batch(struct dlfilter *filter)
 {
     text_cache_limit_scopes(&filter->host.locations);
-    filter->host.kernel_start = machine_kernel_start(filter->host.setup.machine);
     filter->context = NULL;
 }
 

@@ -6,7 +6,6 @@
 #include "synth/sample.h"
 
 struct dlfilter;
-struct machine;
 struct recording;
 
 /* All of it is the caller's, and outlives the filter. */
@@ -15,7 +14,6 @@ struct dlfilter_setup {
     char **arguments;
     size_t argument_count;
     const struct recording *recording;
-    struct machine *machine;
     bool show_kernel_path;
 };
 

@@ -8,7 +8,6 @@ struct filter_host {
     struct dlfilter_setup setup;
     struct text_cache locations;
     struct text_scope scope;
-    uint64_t kernel_start;
 
     const struct sample *sample; /* NULL while the filter starts or stops */
     bool selected;

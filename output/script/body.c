@@ -151,7 +151,11 @@ static void print_other_sample(const struct line *line)
 {
     const struct perf_event_attr *attr = &line->sample->event->attr;
     struct sample_fields values = sample_values(line->sample);
+    struct line for_namer = *line;
 
+    if (line->layout->trace && values.raw.data)
+        trace_text(line->text, line->layout->trace, values.raw,
+                   &(struct symbol_namer){&for_namer, name_kernel_address});
     if (attr->type == SYNTH_EVENT_TYPE && shows(line, FIELD(SYNTH)))
         print_synth(line->text, attr->config, values.raw);
     if (line->layout->shows_target)

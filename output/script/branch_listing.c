@@ -32,11 +32,14 @@ struct listing {
     int cycles;
 };
 
+static bool in_kernel(const struct listing *listing, uint64_t address)
+{
+    return view_is_kernel_address(&listing->line->sample->context->view, address);
+}
+
 static bool crosses_rings(const struct listing *listing, uint64_t start, uint64_t end)
 {
-    uint64_t kernel_start = listing->line->setting->kernel_start;
-
-    return start && end && (start >= kernel_start) != (end >= kernel_start);
+    return start && end && in_kernel(listing, start) != in_kernel(listing, end);
 }
 
 static struct stretch find_stretch(struct listing *listing, uint64_t start, uint64_t end)
@@ -47,8 +50,7 @@ static struct stretch find_stretch(struct listing *listing, uint64_t start, uint
 
     if (!start || !end)
         return stretch;
-    listing->cpumode =
-        start >= line->setting->kernel_start ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+    listing->cpumode = in_kernel(listing, start) ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
     if (!crosses_rings(listing, start, end) && end - start <= LONGEST_STRETCH)
         stretch.mapping = view_find(&line->sample->context->view, listing->cpumode, start);
     if (stretch.mapping)

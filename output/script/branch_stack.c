@@ -4,7 +4,7 @@
 /* perf leaves the addresses of a file alone once it has read ELF symbols for it. */
 static uint64_t offset_to_show(struct location place, uint64_t address)
 {
-    bool has_elf = place.mapping && file_code_status(place.mapping->file)->state == CODE_FOUND;
+    bool has_elf = place.mapping && file_has_offset_symbols(place.mapping->file);
 
     return has_elf ? address : place.offset;
 }

@@ -14,7 +14,6 @@ struct line_setting {
     const struct script_options *options;
     struct layouts layouts;
     struct clock_data clock;
-    uint64_t kernel_start;
     bool in_order; /* some field needs the history */
     bool is_x86_64;
     bool fetches_instructions; /* for samples that do not bring theirs */
@@ -84,6 +83,8 @@ void print_part(const struct line *line, struct text_key key, piece_renderer *re
 struct location locate(const struct line *line, uint8_t cpumode, uint64_t address);
 struct location locate_target(const struct line *line, uint8_t cpumode, uint64_t address);
 void print_symbol(const struct line *line, struct location place, bool with_offset);
+/* For a symbol_namer, whose `self` is a line. */
+void name_kernel_address(void *self, struct text *text, uint64_t address);
 void print_dso_name(const struct line *line, struct location place, bool with_offset);
 /* " (name)", as the dso and dsoff among `fields` ask. */
 void print_dso(const struct line *line, struct location place, uint64_t fields);

@@ -45,16 +45,6 @@ bool start_of_side_band(const struct sample *sample, struct line_start *start)
     return true;
 }
 
-static void name_kernel_address(void *self, struct text *text, uint64_t address)
-{
-    struct line line = *(const struct line *)self;
-    struct location place = locate(&line, PERF_RECORD_MISC_KERNEL, address);
-
-    line.text = text;
-    if (place.symbol)
-        print_symbol(&line, place, true);
-}
-
 static void print_side_band(const struct line *line)
 {
     const struct script_options *options = line->setting->options;

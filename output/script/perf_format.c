@@ -1,14 +1,12 @@
 /* perf's text: joins the plain code to the stamper, and carries state from batch to batch. */
 #include "output/script/format.h"
 
-#include "decoder/image/machine.h"
 #include "output/disassembler.h"
 #include "output/script/line.h"
 
 struct perf_format {
     struct line_setting setting;
     struct line_history history;
-    struct machine *machine;
     struct line_stampers *stampers;
 };
 
@@ -202,8 +200,6 @@ static bool prepare(void *self, const struct sample_batch *batch, struct batch_w
     setting->fetches_instructions = can_fetch_instructions(recording);
     setting->in_order =
         layouts_show(&setting->layouts, FIELD(SRCCODE) | FIELD(DATA_SRC) | FIELD(CGROUP));
-    if (layouts_show(&setting->layouts, BRANCH_LISTING_FIELDS))
-        setting->kernel_start = machine_kernel_start(format->machine);
     return true;
 }
 
@@ -231,7 +227,6 @@ bool perf_format_new(struct output_format *result, const struct script_setup *se
         format, render_head, render_body, print_ipc, render_line, options->time_origin, ':',
     };
 
-    format->machine = setup->machine;
     format->stampers = line_stampers_new(&lines, script_jobs(setup));
     setting->options = options;
     setting->disassembler = disassembler_new();

@@ -67,12 +67,14 @@ void print_symbol(const struct line *line, struct location place, bool with_offs
     }
 }
 
-/* Whether an offset in the file would mean anything to objdump. */
-static bool is_object_file(struct image_file *file)
+void name_kernel_address(void *self, struct text *text, uint64_t address)
 {
-    enum file_kind kind = file_kind(file);
+    struct line line = *(const struct line *)self;
+    struct location place = locate(&line, PERF_RECORD_MISC_KERNEL, address);
 
-    return kind != FILE_KERNEL_STUB && file_code_status(file)->state != CODE_NAMES_ONLY;
+    line.text = text;
+    if (place.symbol)
+        print_symbol(&line, place, true);
 }
 
 void print_dso_name(const struct line *line, struct location place, bool with_offset)
@@ -81,9 +83,12 @@ void print_dso_name(const struct line *line, struct location place, bool with_of
         ALIGNED_WIDTH = 50
     };
     const struct script_options *options = line->setting->options;
-    const char *name = location_file_name(place, options->show_kernel_path || with_offset);
+    const char *name = place.mapping ? place.file_name : "[unknown]";
 
-    name = name ? name : "[unknown]";
+    if (place.mapping && options->show_kernel_path)
+        name = file_path(place.mapping->file);
+    else if (place.mapping && with_offset)
+        name = file_name_for_offsets(place.mapping->file);
     if (options->aligned_dso_names)
         text_printf(line->text, "%-*.*s", ALIGNED_WIDTH, ALIGNED_WIDTH - 1, name);
     else
@@ -96,7 +101,7 @@ void print_dso(const struct line *line, struct location place, uint64_t fields)
         return;
 
     bool with_offset =
-        (fields & FIELD(DSOFF)) && place.mapping && is_object_file(place.mapping->file);
+        (fields & FIELD(DSOFF)) && place.mapping && file_is_object(place.mapping->file);
 
     text_string(line->text, " (");
     print_dso_name(line, place, with_offset);

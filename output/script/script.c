@@ -59,12 +59,8 @@ static bool open_stages(struct script_output *output, const struct script_setup 
         return false;
     if (options->dlfilter) {
         struct dlfilter_setup filter = {
-            options->dlfilter,
-            options->dlfilter_arguments,
-            options->dlfilter_argument_count,
-            setup->recording,
-            setup->machine,
-            options->show_kernel_path,
+            options->dlfilter, options->dlfilter_arguments, options->dlfilter_argument_count,
+            setup->recording,  options->show_kernel_path,
         };
 
         output->filter = dlfilter_open(&filter, failure);
