@@ -30,9 +30,7 @@ static struct filter_location describe(const struct filter_host *host, struct lo
     };
 
     if (place.mapping) {
-        const struct code_status *status = file_code_status(place.mapping->file);
-        const struct build_id *id =
-            status->recorded_id.size ? &status->recorded_id : &status->found_id;
+        const struct build_id *id = &file_code_status(place.mapping->file)->recorded_id;
 
         location.is_64_bit = file_is_64_bit(place.mapping->file);
         location.build_id = id->bytes;

@@ -7,7 +7,7 @@
 #include "decoder/flow/x86.h"
 
 enum {
-    READ_AHEAD = 16,
+    READ_AHEAD = X86_MAX_LENGTH,
     LONGEST_STRETCH = 16384 - READ_AHEAD,
     GUESSED_STRETCH = 128, /* when the newest branch leads past the sample */
     JUMP_COLUMN = 30,
@@ -61,7 +61,7 @@ static struct stretch find_stretch(struct listing *listing, uint64_t start, uint
 /* The key's target is the start of the stretch, and its extra the number of bytes to look at. */
 static void render_listed(const struct line *line, const struct text_key *key)
 {
-    uint8_t cpumode = piece_cpumode(key), code[2 * READ_AHEAD];
+    uint8_t cpumode = piece_cpumode(key), code[READ_AHEAD];
     const struct mapping *mapping = locate(line, cpumode, key->target).mapping;
     bool is_64_bit = file_is_64_bit(mapping->file);
     size_t size = mapping_read(mapping, key->address, code, key->extra), length = 0;
