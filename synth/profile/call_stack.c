@@ -42,9 +42,7 @@ void call_model_free(struct call_model *model)
 
 struct call_stack *call_model_stack(struct call_model *model, const struct sample_context *context)
 {
-    /* Each CPU has an idle thread of its own, and so has an unknown one. */
-    uint32_t cpu = context->tid > 0 ? 0 : (uint32_t)context->cpu;
-    uint64_t thread = (uint64_t)(uint32_t)context->machine_pid << 32 | (uint32_t)context->tid;
+    uint64_t thread = context_thread_key(context), cpu = context_cpu_key(context);
     struct call_stack *stack = table_get(&model->stack_by_thread, thread, cpu);
 
     if (!stack) {

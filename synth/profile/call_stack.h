@@ -45,10 +45,11 @@ struct frame {
     struct code_region region; /* the part of the function where control last was */
     uint64_t return_address;   /* 0 if unknown */
     struct cost entered;       /* the stack's `now` when the frame came on */
-    uint64_t called_at;        /* nanoseconds; stays the same when the frame is resumed */
-    void *data;                /* the observer's, from enter to leave */
-    uint8_t kind;              /* enum frame_kind */
-    bool called;               /* the trace holds the start of this call */
+    struct cost
+        called_at; /* the same, but `now` less this spans the whole call if it was resumed */
+    void *data;    /* the observer's, from enter to leave */
+    uint8_t kind;  /* enum frame_kind */
+    bool called;   /* the trace holds the start of this call */
 
     /* The rest is the model's own. */
     bool forwards;          /* gives way to the function that it jumps to */
@@ -111,6 +112,17 @@ struct call_observer {
     /* Told when the gap is over. */
     void (*gap)(void *self, struct call_stack *stack, const struct trace_gap *gap);
 };
+
+/* These two tell threads apart. Each CPU has an idle thread of its own, and an unknown one. */
+static inline uint64_t context_thread_key(const struct sample_context *context)
+{
+    return (uint64_t)(uint32_t)context->machine_pid << 32 | (uint32_t)context->tid;
+}
+
+static inline uint64_t context_cpu_key(const struct sample_context *context)
+{
+    return context->tid > 0 ? 0 : (uint32_t)context->cpu;
+}
 
 struct call_model;
 

@@ -35,7 +35,7 @@ static struct parked_stack take_parked(struct call_model *model, size_t index)
 
 void park_stack(struct call_model *model, struct call_stack *stack)
 {
-    struct parked_stack parked = {.pid = stack->context->pid};
+    struct parked_stack parked = {.pid = stack->context->pid, .parked_at = stack->now};
     size_t count = stack->frames.count;
 
     VECTOR_RESERVE(parked.frames, count);
@@ -66,6 +66,10 @@ static size_t frames_kept(const struct parked_stack *parked, uint64_t address)
 static void restore_frames(struct call_model *model, struct call_stack *stack,
                            const struct parked_stack *parked)
 {
+    struct cost meanwhile = cost_minus(stack->now, parked->parked_at);
+
+    /* A call takes the time that it waits, but not the work that others do. */
+    meanwhile.nanoseconds = 0;
     number_stretch(model, stack);
     VECTOR_EACH (saved, parked->frames) {
         VECTOR_PUSH(stack->frames, *saved);
@@ -73,6 +77,7 @@ static void restore_frames(struct call_model *model, struct call_stack *stack,
         struct frame *frame = top_frame(stack);
 
         frame->entered = stack->now;
+        frame->called_at = cost_plus(frame->called_at, meanwhile);
         frame->data = NULL;
         if (model->observer.enter)
             model->observer.enter(model->observer.self, stack, frame, ENTER_JOINED);

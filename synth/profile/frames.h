@@ -17,6 +17,7 @@ struct cached_region {
 /* The frames of a coroutine that is not running. Any thread of its process may resume it. */
 struct parked_stack {
     int32_t pid;
+    struct cost parked_at;
     VECTOR(struct frame) frames;
 };
 
@@ -86,7 +87,7 @@ static inline struct frame *push_frame(struct call_model *model, struct call_sta
     frame->region = *region;
     frame->return_address = return_address;
     frame->entered = why == ENTER_DISCOVERED ? stack->stretch_start : stack->now;
-    frame->called_at = stack->now.nanoseconds;
+    frame->called_at = stack->now;
     frame->data = NULL;
     frame->kind = (uint8_t)kind;
     frame->called = why == ENTER_CALLED;

@@ -1,0 +1,35 @@
+#include "cmd/analysis_run.h"
+
+#include "synth/profile/function_index.h"
+
+bool analysis_run_open(struct analysis_run *run, bool with_events, struct failure *failure)
+{
+    struct source *source = &run->source;
+
+    if (!source_open(source, &run->source_options, failure))
+        return false;
+    run->selection = source_select(source, &run->selection_options, failure);
+    if (!run->selection)
+        return false;
+    run->session_options = source_session_options(source, run->selection);
+    run->session_options.itrace = analysis_itrace(with_events);
+    run->session_options.want_ipc = true;
+    run->analysis = (struct analysis){
+        .name = source->name,
+        .session = session_new(source->recording, source->machine, &run->session_options),
+        .selection = run->selection,
+        .functions = function_index_new(),
+    };
+    return true;
+}
+
+void analysis_run_close(struct analysis_run *run)
+{
+    function_index_free(run->analysis.functions);
+    if (run->analysis.session)
+        session_free(run->analysis.session);
+    if (run->selection)
+        selection_free(run->selection);
+    source_close(&run->source);
+    source_options_free(&run->source_options);
+}

@@ -1,0 +1,23 @@
+/* What `report` and `export` open before they analyse a recording. */
+#pragma once
+
+#include "cmd/source.h"
+#include "synth/profile/analysis.h"
+
+/* Starts zeroed; the command line fills the options. */
+struct analysis_run {
+    struct source_options source_options;
+    struct selection_options selection_options;
+
+    struct source source;
+    struct selection *selection;
+    struct session_options session_options;
+    struct analysis analysis;
+};
+
+#define ANALYSIS_GROUPS(run)                                                                       \
+    SELECTION_GROUP(&(run)->selection_options), SOURCE_GROUPS(&(run)->source_options)
+
+bool analysis_run_open(struct analysis_run *run, bool with_events, struct failure *failure);
+/* Also takes a run that was never opened, or failed to open. */
+void analysis_run_close(struct analysis_run *run);

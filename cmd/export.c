@@ -1,0 +1,161 @@
+/* pttool export: the trace in a format that another tool shows. */
+#include "output/export/export.h"
+
+#include "cmd/analysis_run.h"
+#include "decoder/base/atomic_file.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+extern const struct command export_command;
+
+static const struct export_format *const formats[] = {
+#define FORMAT(name) &name##_format,
+#include "output/export/formats.def"
+#undef FORMAT
+};
+
+static const char *const format_names[] = {
+#define FORMAT(name) #name,
+#include "output/export/formats.def"
+#undef FORMAT
+    NULL,
+};
+
+static const char format_list[] = "one of:"
+#define FORMAT(name) " " #name
+#include "output/export/formats.def"
+#undef FORMAT
+    ;
+
+static const char *const weight_names[] = {[WEIGHT_INSTRUCTIONS] = "instructions",
+                                           [WEIGHT_CYCLES] = "cycles",
+                                           [WEIGHT_TIME] = "time",
+                                           NULL};
+
+struct export_request {
+    const char *output;
+    unsigned format, weight;
+    bool has_format, has_weight, missing_sources;
+};
+
+static bool set_format(void *target, const char *value, struct failure *failure)
+{
+    struct export_request *request = target;
+
+    request->has_format = value != NULL;
+    return !value || option_choice(value, format_names, &request->format, failure);
+}
+
+static bool set_weight(void *target, const char *value, struct failure *failure)
+{
+    struct export_request *request = target;
+
+    request->has_weight = value != NULL;
+    request->weight = WEIGHT_INSTRUCTIONS;
+    return !value || option_choice(value, weight_names, &request->weight, failure);
+}
+
+static const struct option_spec export_specs[] = {
+    {0, "to", "FORMAT", format_list, CALLS(set_format)},
+    {'o', "output", "FILE", "write to FILE instead of standard output",
+     SETS_STRING(struct export_request, output)},
+    {0, "weight", "WHAT", "weigh stacks by instructions (the default), cycles or time",
+     CALLS(set_weight)},
+    {0, "missing-sources", NULL, "cover source files that are not at hand too",
+     SETS_FLAG(struct export_request, missing_sources)},
+    {0},
+};
+
+static bool to_standard_output(const struct export_request *request)
+{
+    return !request->output || strcmp(request->output, "-") == 0;
+}
+
+static bool is_same_file(const char *path, const char *other_path)
+{
+    struct stat file, other;
+
+    return stat(path, &file) == 0 && stat(other_path, &other) == 0 && file.st_dev == other.st_dev &&
+           file.st_ino == other.st_ino;
+}
+
+static bool check_request(const struct export_request *request, const struct source_options *input,
+                          struct failure *failure)
+{
+    const struct export_format *format = formats[request->format];
+    const char *name = format_names[request->format];
+    const char *recording = input->raw.path ? input->raw.path : input->input;
+
+    if (!request->has_format)
+        return fail(failure, "export needs --to and %s", format_list);
+    if (request->has_weight && !format->is_weighted)
+        return fail(failure, "--weight does not go with --to %s", name);
+    if (request->missing_sources && !format->names_sources)
+        return fail(failure, "--missing-sources does not go with --to %s", name);
+    if (to_standard_output(request))
+        return !format->is_binary || !isatty(STDOUT_FILENO) ||
+               fail(failure, "--to %s writes a binary file: name it with -o", name);
+    return !is_same_file(request->output, recording ? recording : "perf.data") ||
+           fail(failure, "%s: the output would replace the recording", request->output);
+}
+
+static int write_export(const struct export_request *request, struct analysis_run *run)
+{
+    const struct export_format *format = formats[request->format];
+    bool to_file = !to_standard_output(request);
+    struct atomic_file file;
+    struct failure failure;
+
+    if (!check_request(request, &run->source_options, &failure) ||
+        !analysis_run_open(run, format->is_timeline, &failure) ||
+        (to_file && !atomic_file_open(&file, request->output, &failure)))
+        return report_failure(&failure);
+    if (!to_file && isatty(STDOUT_FILENO))
+        source_hide_progress(&run->source);
+
+    struct export_job job = {
+        .analysis = &run->analysis,
+        .stream = to_file ? file.stream : stdout,
+        .weight = (enum weight)request->weight,
+        .symfs = run->source_options.symfs,
+        .missing_sources = request->missing_sources,
+    };
+    bool written = format->write(&job, &failure);
+    int status = source_conclude(&run->source, run->analysis.session);
+
+    if (to_file && written)
+        written = atomic_file_commit(&file, &failure);
+    else if (to_file)
+        atomic_file_discard(&file);
+    if (!written)
+        return report_failure(&failure);
+    if (format->is_timeline || job.weight != WEIGHT_INSTRUCTIONS)
+        source_mention_emulation(&run->source);
+    return status;
+}
+
+static int run_export(int argc, char **argv)
+{
+    struct export_request request = {0};
+    struct analysis_run run = {0};
+    const struct option_group groups[] = {
+        {"Export", export_specs, &request}, ANALYSIS_GROUPS(&run), {0}};
+    struct command_line line = {.command = &export_command, .groups = groups};
+    int status = options_parse(&line, argc, argv) ? write_export(&request, &run) : line.status;
+
+    analysis_run_close(&run);
+    return status;
+}
+
+const struct command export_command = {
+    .name = "export",
+    .summary = "write a flame graph, a timeline, coverage or folded stacks",
+    .help = "usage: pttool export --to FORMAT [-o FILE] [-i FILE] [OPTION...]\n"
+            "\n"
+            "  pttool export --to flamegraph -o flame.svg     open it in a browser\n"
+            "  pttool export --to perfetto -o run.pftrace     open it at ui.perfetto.dev\n"
+            "  pttool export --to lcov -o run.info            give it to genhtml\n"
+            "  pttool export --to folded --weight time        a line for each stack\n",
+    .run = run_export,
+};

@@ -1,0 +1,148 @@
+/* pttool report: where the instructions and the time went. */
+#include "output/report/report.h"
+
+#include "cmd/analysis_run.h"
+#include "decoder/base/suggest.h"
+#include "decoder/input/recording.h"
+
+#include <limits.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    TERMINAL_ROWS = 25,
+    USUAL_WIDTH = 80,
+};
+
+extern const struct command report_command;
+
+struct report_request {
+    const char *function;
+    unsigned sort;
+    unsigned limit; /* UINT_MAX until it is given */
+    bool json;
+};
+
+static bool set_sort(void *target, const char *value, struct failure *failure)
+{
+    struct report_request *request = target;
+
+    request->sort = 0;
+    return !value || option_choice(value, report_sort_keys, &request->sort, failure);
+}
+
+static const struct option_spec report_specs[] = {
+    {0, "function", "NAME", "show its latency, callers, callees and slowest calls",
+     SETS_STRING(struct report_request, function)},
+    {'s', "sort", "KEY",
+     "self (instructions; the default), total, calls, cycles, total-cycles, ipc, time, total-time "
+     "or name",
+     CALLS(set_sort)},
+    {'n', "limit", "N", "rows in a table; 0 for all (default: 25 on a terminal, else all)",
+     SETS_UNSIGNED(struct report_request, limit)},
+    {0, "json", NULL, "print one JSON object", SETS_FLAG(struct report_request, json)},
+    {0},
+};
+
+static void fit_to_terminal(struct report *report)
+{
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    struct winsize size = {0};
+
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    report->width = size.ws_col ? size.ws_col : USUAL_WIDTH;
+    report->limit = TERMINAL_ROWS;
+    report->colour = !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+static bool check_focus(const struct profile *profile, const char *recording,
+                        struct failure *failure)
+{
+    const char *wanted = profile->focus->name;
+    struct suggestion suggestion = suggestion_for(wanted, strlen(wanted));
+    const char *containing = NULL;
+
+    VECTOR_EACH (function, profile->functions) {
+        if (!*function || !(*function)->selected)
+            continue;
+        if ((*function)->in_focus)
+            return true;
+
+        const char *name = (*function)->function->name;
+
+        suggestion_consider(&suggestion, name);
+        if (strstr(name, wanted) && (!containing || strlen(name) < strlen(containing)))
+            containing = name;
+    }
+    if (containing)
+        suggestion.nearest = containing;
+    return fail(failure, "%s: no function named '%s' ran%s", recording, wanted,
+                suggestion.nearest ? suggestion_remark(&suggestion, "")
+                                   : ", unless it was inlined");
+}
+
+static void print_report(const struct report_request *request, const struct source *source,
+                         const struct profile *profile)
+{
+    struct report report = {
+        .profile = profile,
+        .recording = source->name,
+        .emulated = recording_features(source->recording)->emulated,
+        .sort = request->sort,
+    };
+    struct text text = {0};
+
+    if (!request->json && isatty(STDOUT_FILENO))
+        fit_to_terminal(&report);
+    if (request->limit != UINT_MAX)
+        report.limit = request->limit;
+    (request->json ? report_json : report_text)(&text, &report);
+    fwrite(text.data, 1, text.size, stdout);
+    text_free(&text);
+}
+
+static int make_report(const struct report_request *request, struct analysis_run *run)
+{
+    struct failure failure;
+
+    if (!analysis_run_open(run, false, &failure))
+        return report_failure(&failure);
+
+    struct profile *profile = profile_new(&run->analysis, request->function);
+    bool gathered = profile_gather(profile, &failure);
+    int status = source_conclude(&run->source, run->analysis.session);
+
+    if (gathered && (!profile->focus || check_focus(profile, run->source.name, &failure))) {
+        source_mention_emulation(&run->source);
+        print_report(request, &run->source, profile);
+    } else {
+        status = report_failure(&failure);
+    }
+    profile_free(profile);
+    return status;
+}
+
+static int run_report(int argc, char **argv)
+{
+    struct report_request request = {.limit = UINT_MAX};
+    struct analysis_run run = {0};
+    const struct option_group groups[] = {
+        {"Report", report_specs, &request}, ANALYSIS_GROUPS(&run), {0}};
+    struct command_line line = {.command = &report_command, .groups = groups};
+    int status = options_parse(&line, argc, argv) ? make_report(&request, &run) : line.status;
+
+    analysis_run_close(&run);
+    return status;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "show calls, instructions and time by function",
+    .help = "usage: pttool report [-i FILE] [OPTION...]\n"
+            "\n"
+            "  pttool report                      the functions that ran the most instructions\n"
+            "  pttool report --sort total-time    those that took longest, callees included\n"
+            "  pttool report --function lookup    its latency, and its slowest calls\n"
+            "  pttool report --time 12.5,12.501   what ran in that millisecond\n",
+    .run = run_report,
+};

@@ -1,0 +1,35 @@
+/* The formats that `pttool export` writes. Each runs its own analysis of the trace. */
+#pragma once
+
+#include "output/text.h"
+#include "synth/profile/call_tree.h"
+
+#include <stdio.h>
+
+struct export_job {
+    const struct analysis *analysis;
+    FILE *stream; /* the caller checks it for errors */
+    enum weight weight;
+    const char *symfs; /* may be NULL */
+    bool missing_sources;
+};
+
+struct export_format {
+    bool is_binary;
+    bool is_weighted;   /* takes --weight */
+    bool is_timeline;   /* shows time, PTWRITE values and power events */
+    bool names_sources; /* takes --missing-sources */
+    bool (*write)(const struct export_job *job, struct failure *failure);
+};
+
+#define FORMAT(name) extern const struct export_format name##_format;
+#include "output/export/formats.def"
+#undef FORMAT
+
+/* Writes the text and empties it. */
+static inline void export_flush(const struct export_job *job, struct text *text)
+{
+    if (text->size)
+        fwrite(text->data, 1, text->size, job->stream);
+    text->size = 0;
+}

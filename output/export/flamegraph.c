@@ -1,0 +1,165 @@
+/* A flame graph as one SVG file. It is whole as a picture; flamegraph.js adds zoom and search. */
+#include "output/export/export.h"
+#include "output/plain_text.h"
+
+#include <inttypes.h>
+
+enum {
+    WIDTH = 1200,
+    MARGIN = 10,
+    HEADER = 56,
+    FOOTER = 30,
+    ROW = 17,
+    CHARACTER_WIDTH = 7, /* flamegraph.js knows these two as well */
+    TEXT_INSET = 3,
+    /* Browsers slow down past this many, so the thinnest are left to their callers. */
+    FRAME_LIMIT = 30000,
+};
+
+__asm__(".pushsection .rodata\n"
+        ".globl flamegraph_script\n"
+        "flamegraph_script: .incbin \"output/export/flamegraph.js\"\n"
+        ".byte 0\n"
+        ".popsection");
+extern const char flamegraph_script[];
+
+static const char style[] = "text{font:11.6px monospace;fill:#111}"
+                            "#heading{font:600 16px sans-serif}"
+                            "#reset{fill:#1a56b0;cursor:pointer}"
+                            "#frames g{cursor:pointer}"
+                            "#frames text{pointer-events:none}"
+                            "#frames rect{stroke:#fff;stroke-width:.4}"
+                            "#frames g:hover rect{stroke:#000;stroke-width:1}"
+                            "#frames .match rect{fill:#d58cff}"
+                            "#frames .caller{opacity:.55}"
+                            "#frames .hidden{display:none}"
+                            "input{box-sizing:border-box;width:100%;height:100%}";
+
+static const char *const units[] = {
+    [WEIGHT_INSTRUCTIONS] = "instructions", [WEIGHT_CYCLES] = "cycles", [WEIGHT_TIME] = "ns"};
+
+struct graph {
+    const struct export_job *job;
+    struct text text, name;
+    uint64_t total, least; /* frames lighter than `least` are not drawn */
+    size_t frames, rows;
+};
+
+static void put_name(struct graph *graph, const char *name, size_t width)
+{
+    graph->name.size = 0;
+    text_plain_fitted(&graph->name, name, width);
+    for (size_t index = 0; index < graph->name.size; index++) {
+        char character = graph->name.data[index];
+
+        if (character == '<' || character == '>' || character == '&')
+            text_string(&graph->text, character == '<'   ? "&lt;"
+                                      : character == '>' ? "&gt;"
+                                                         : "&amp;");
+        else
+            text_char(&graph->text, character);
+    }
+}
+
+static void measure(struct graph *graph, const struct tree_node *node, size_t row)
+{
+    graph->frames++;
+    graph->rows = row + 1 > graph->rows ? row + 1 : graph->rows;
+    for (const struct tree_node *child = node->children; child; child = child->sibling)
+        if (child->total >= graph->least)
+            measure(graph, child, row + 1);
+}
+
+/* Code is warm, with a hue for each file and a shade for each name. The rest is cool. */
+static void put_colour(struct text *text, const struct tree_label *label)
+{
+    const struct function *function = label ? label->function : NULL;
+
+    if (!function || function->role == ROLE_UNTRACED) {
+        text_string(text, function ? "#a9cbea" : "#d0d0d0");
+        return;
+    }
+
+    uint64_t file = hash_bytes(function->file_name, strlen(function->file_name)) >> 16;
+    uint64_t name = hash_bytes(label->name, strlen(label->name)) >> 16;
+
+    text_printf(text, "#%02x%02x%02x", (unsigned)(238 + name % 18),
+                (unsigned)(125 + file % 75 + name / 18 % 30), (unsigned)(70 + name / 540 % 40));
+}
+
+static void draw(struct graph *graph, const struct tree_node *node, uint64_t offset, size_t row)
+{
+    struct text *text = &graph->text;
+    const char *name = node->label ? node->label->name : "all";
+    double scale = (WIDTH - 2 * MARGIN) / (double)graph->total;
+    double left = MARGIN + (double)offset * scale, width = (double)node->total * scale;
+    size_t top = HEADER + (graph->rows - 1 - row) * ROW;
+    double characters = (width - 2 * TEXT_INSET) / CHARACTER_WIDTH;
+
+    text_printf(text, "<g data-offset=\"%" PRIu64 "\" data-weight=\"%" PRIu64 "\"><title>", offset,
+                node->total);
+    put_name(graph, name, SIZE_MAX);
+    text_printf(text, " (%" PRIu64 " %s, %.2f%%)</title>", node->total, units[graph->job->weight],
+                100 * (double)node->total / (double)graph->total);
+    text_printf(text, "<rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" height=\"%d\" fill=\"", left, top,
+                width, ROW - 1);
+    put_colour(text, node->label);
+    text_printf(text, "\"/><text x=\"%.2f\" y=\"%zu\">", left + TEXT_INSET, top + ROW - 5);
+    if (characters >= 4)
+        put_name(graph, name, (size_t)characters);
+    text_string(text, "</text></g>\n");
+    export_flush(graph->job, text);
+    for (const struct tree_node *child = node->children; child; child = child->sibling) {
+        if (child->total >= graph->least)
+            draw(graph, child, offset, row + 1);
+        offset += child->total;
+    }
+}
+
+static void draw_page(struct graph *graph, const struct tree_node *root)
+{
+    struct text *text = &graph->text;
+    size_t height = HEADER + graph->rows * ROW + FOOTER;
+
+    text_printf(text,
+                "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+                "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %zu\" width=\"%d\" "
+                "height=\"%zu\">\n<style>%s</style>\n"
+                "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
+                "<text id=\"heading\" x=\"%d\" y=\"24\">",
+                WIDTH, height, WIDTH, height, style, MARGIN);
+    put_name(graph, graph->job->analysis->name, 60);
+    text_printf(text,
+                ": %" PRIu64 " %s</text>\n<text id=\"reset\" x=\"%d\" y=\"45\"/>\n"
+                "<text id=\"matched\" x=\"%d\" y=\"45\" text-anchor=\"end\"/>\n"
+                "<text id=\"details\" x=\"%d\" y=\"%zu\"/>\n<g id=\"frames\">\n",
+                graph->total, units[graph->job->weight], MARGIN, WIDTH - MARGIN, MARGIN,
+                height - 10);
+    if (graph->total)
+        draw(graph, root, 0, 0);
+    text_printf(text, "</g>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flamegraph_script);
+    export_flush(graph->job, text);
+}
+
+static bool write_flamegraph(const struct export_job *job, struct failure *failure)
+{
+    struct call_tree *tree = call_tree_new(job->analysis, job->weight);
+    const struct tree_node *root = call_tree_gather(tree, failure);
+    struct graph graph = {.job = job};
+
+    if (root) {
+        graph.total = root->total;
+        do {
+            graph.least += graph.least / 2 + 1;
+            graph.frames = graph.rows = 0;
+            measure(&graph, root, 0);
+        } while (graph.frames > FRAME_LIMIT);
+        draw_page(&graph, root);
+    }
+    text_free(&graph.text);
+    text_free(&graph.name);
+    call_tree_free(tree);
+    return root != NULL;
+}
+
+const struct export_format flamegraph_format = {.is_weighted = true, .write = write_flamegraph};

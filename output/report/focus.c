@@ -1,0 +1,146 @@
+/* One function close up: its latency, its callers and callees, and its slowest calls. */
+#include "output/report/parts.h"
+
+#include <inttypes.h>
+
+enum {
+    LONGEST_BAR = 40
+};
+
+static void print_heading(struct text *text, const struct report *report, const char *heading)
+{
+    text_char(text, '\n');
+    set_ink(text, report, INK_HEADING);
+    text_string(text, heading);
+    set_ink(text, report, INK_NONE);
+    text_char(text, '\n');
+}
+
+static struct phrase latency_phrase(const struct profile *profile, uint64_t latency)
+{
+    return profile->timing.timed ? duration_phrase(latency) : phrase_of("%" PRIu64, latency);
+}
+
+static void print_histogram(struct text *text, const struct report *report)
+{
+    const struct profile *profile = report->profile;
+    struct histogram_bar bars[HISTOGRAM_BAR_LIMIT];
+    unsigned count = distribution_histogram(latency_of(profile), bars);
+    uint64_t tallest = 1;
+
+    for (unsigned index = 0; index < count; index++)
+        tallest = bars[index].count > tallest ? bars[index].count : tallest;
+    text_char(text, '\n');
+    for (const struct histogram_bar *bar = bars; bar < bars + count; bar++) {
+        size_t start = text->size;
+
+        text_printf(text, "  %8s to < %-8s %8" PRIu64, latency_phrase(profile, bar->from).text,
+                    latency_phrase(profile, bar->below).text, bar->count);
+
+        size_t used = text->size - start + 2, room = LONGEST_BAR;
+
+        if (report->width && report->width < used + room)
+            room = report->width > used ? report->width - used : 1;
+
+        size_t length = (bar->count * room + tallest - 1) / tallest;
+
+        text_spaces(text, length ? 2 : 0);
+        memset(text_reserve(text, length), '#', length);
+        text->size += length;
+        text_char(text, '\n');
+    }
+}
+
+static void print_coarseness(struct text *text, const struct profile *profile)
+{
+    if (!profile->timing.timed || profile->timing.has_cyc)
+        return;
+    if (profile->clock_period)
+        text_printf(text, "  The clock is coarse: each time may be off by %s.\n",
+                    duration_phrase(profile->clock_period).text);
+    else
+        text_string(text, "  The clock is very coarse: times of short calls mean little.\n");
+    text_string(text, "  'pttool record --cycles' gives a finer one.\n");
+}
+
+static void print_latency(struct text *text, const struct report *report)
+{
+    const struct profile *profile = report->profile;
+    const struct distribution *latency = latency_of(profile);
+
+    print_heading(text, report, profile->timing.timed ? "Latency" : "Latency, in instructions");
+    if (!latency->count) {
+        text_string(text, "  The trace holds no call from its start to its end.\n");
+        return;
+    }
+    text_printf(text, "  %" PRIu64 " whole call%s: median %s, p99 %s, maximum %s\n", latency->count,
+                latency->count == 1 ? "" : "s",
+                latency_phrase(profile, distribution_percentile(latency, 50)).text,
+                latency_phrase(profile, distribution_percentile(latency, 99)).text,
+                latency_phrase(profile, latency->maximum).text);
+    print_coarseness(text, profile);
+    print_histogram(text, report);
+}
+
+static void print_edges(struct text *text, const struct report *report, enum row_set set)
+{
+    struct report_rows rows = report_rows(report, set);
+    bool timed = report->profile->timing.timed;
+
+    print_heading(text, report, set == ROWS_CALLERS ? "Callers" : "Callees");
+    if (rows.rows.count)
+        text_printf(text, "%10s  %12s  %sFUNCTION\n", "CALLS", "INSTRUCTIONS",
+                    timed ? "    TIME  " : "");
+    else
+        text_string(text, "  None in the trace.\n");
+    VECTOR_EACH (row, rows.rows) {
+        const struct call_edge *edge = edge_of(row->of, set);
+        size_t start = text->size;
+
+        text_printf(text, "%10" PRIu64 "  %12" PRIu64 "  ", edge->calls, edge->cost.instructions);
+        if (timed)
+            text_printf(text, "%8s  ", duration_phrase(edge->cost.nanoseconds).text);
+        end_with_name(text, report, text->size - start, row->label);
+    }
+    mention_left_out(text, report, rows.left_out);
+    VECTOR_FREE(rows.rows);
+}
+
+static void print_slowest(struct text *text, const struct report *report)
+{
+    const struct focus *focus = report->profile->focus;
+    bool timed = report->profile->timing.timed;
+
+    if (!focus->slowest_count)
+        return;
+    print_heading(text, report, "Slowest calls");
+    text_string(text, timed ? "      TIME  INSTRUCTIONS  OPTIONS FOR 'pttool script'\n"
+                            : "  INSTRUCTIONS   THREAD  CALLER\n");
+    for (size_t index = 0; index < focus->slowest_count; index++) {
+        const struct slow_call *call = &focus->slowest[index];
+        size_t start = text->size;
+
+        if (report->limit && index == report->limit)
+            break;
+        if (timed) {
+            text_printf(text, "%10s  %12" PRIu64 "  --time %s",
+                        duration_phrase(call->cost.nanoseconds).text, call->cost.instructions,
+                        time_range_phrase(call).text);
+            if (report->profile->threads.count > 1 && call->tid >= 0)
+                text_printf(text, " --tid %" PRId32, call->tid);
+            text_char(text, '\n');
+        } else {
+            text_printf(text, "%14" PRIu64 "  %7" PRId32 "  ", call->cost.instructions, call->tid);
+            end_with_name(text, report, text->size - start,
+                          call->caller ? call->caller->name : "-");
+        }
+    }
+}
+
+void focus_text(struct text *text, const struct report *report)
+{
+    print_latency(text, report);
+    print_edges(text, report, ROWS_CALLERS);
+    print_edges(text, report, ROWS_CALLEES);
+    print_slowest(text, report);
+}

@@ -1,0 +1,174 @@
+/* A report as one JSON object. Documentation/pttool-report.md has the schema. */
+#include "output/json.h"
+#include "output/report/parts.h"
+
+enum {
+    SCHEMA_VERSION = 1
+};
+
+/* What the trace does not measure is null, so that it cannot be taken for zero. */
+static void put_measure(struct text *text, const char *key, bool measured, uint64_t value)
+{
+    if (measured)
+        json_unsigned(text, key, value);
+    else
+        json_string(text, key, NULL);
+}
+
+static void put_cost(struct text *text, const struct profile *profile, const char *prefix,
+                     const struct cost *cost)
+{
+    json_unsigned(text, phrase_of("%sinstructions", prefix).text, cost->instructions);
+    put_measure(text, phrase_of("%scycles", prefix).text, profile->cost.cycles > 0, cost->cycles);
+    put_measure(text, phrase_of("%stime_ns", prefix).text, profile->timing.timed,
+                cost->nanoseconds);
+}
+
+static void put_clock(struct text *text, const struct profile *profile)
+{
+    const struct trace_timing *timing = &profile->timing;
+    const char *source = timing->has_cyc ? "cyc" : timing->mtc_ticks ? "mtc" : "tsc";
+
+    json_open(text, "clock", '{');
+    json_string(text, "source", timing->timed ? source : NULL);
+    put_measure(text, "period_ns", !timing->has_cyc && profile->clock_period,
+                profile->clock_period);
+    text_char(text, '}');
+}
+
+static void put_loss(struct text *text, const struct profile *profile, const struct loss *loss)
+{
+    json_unsigned(text, "gaps", loss->gaps);
+    put_measure(text, "time_ns", profile->timing.timed, loss->nanoseconds);
+    if (profile->timing.timed || !loss->gaps)
+        json_double(text, "share", profile_share_lost(profile, loss), 6);
+    else
+        json_string(text, "share", NULL);
+}
+
+static void put_losses(struct text *text, const struct profile *profile)
+{
+    struct loss all = profile_loss(profile);
+
+    json_open(text, "lost", '{');
+    put_loss(text, profile, &all);
+    json_open(text, "causes", '[');
+    for (enum trace_fault fault = 0; fault < FAULT_COUNT; fault++)
+        if (profile->losses[fault].gaps) {
+            json_open(text, NULL, '{');
+            json_string(text, "cause", loss_key(fault));
+            put_loss(text, profile, &profile->losses[fault]);
+            text_char(text, '}');
+        }
+    text_string(text, "]}");
+}
+
+static void put_threads(struct text *text, const struct profile *profile)
+{
+    json_open(text, "threads", '[');
+    VECTOR_EACH (thread, profile->threads) {
+        json_open(text, NULL, '{');
+        json_signed(text, "pid", (*thread)->pid);
+        json_signed(text, "tid", (*thread)->tid);
+        json_string(text, "comm", (*thread)->comm);
+        put_cost(text, profile, "", &(*thread)->cost);
+        text_char(text, '}');
+    }
+    text_char(text, ']');
+}
+
+static void put_functions(struct text *text, const struct report *report, const char *key,
+                          enum row_set set)
+{
+    struct report_rows rows = report_rows(report, set);
+
+    json_open(text, key, '[');
+    VECTOR_EACH (row, rows.rows) {
+        const struct function *function = row->of->function;
+
+        /* A function a line, for grep and diff. */
+        json_key(text, NULL);
+        text_string(text, "\n{");
+        json_string(text, "name", function->name);
+        json_string(text, "signature", function->signature);
+        json_string(text, "file", *function->file ? function->file : NULL);
+        if (set == ROWS_CALLERS || set == ROWS_CALLEES) {
+            json_unsigned(text, "calls", edge_of(row->of, set)->calls);
+            put_cost(text, report->profile, "", &edge_of(row->of, set)->cost);
+        } else {
+            json_unsigned(text, "calls", row->of->calls);
+            put_cost(text, report->profile, "self_", &row->of->self);
+            put_cost(text, report->profile, "total_", &row->of->total);
+            json_double(text, "ipc", instructions_per_cycle(&row->of->self), 3);
+        }
+        text_char(text, '}');
+    }
+    text_char(text, ']');
+    VECTOR_FREE(rows.rows);
+}
+
+static void put_latency(struct text *text, const struct profile *profile)
+{
+    const struct distribution *latency = latency_of(profile);
+    struct histogram_bar bars[HISTOGRAM_BAR_LIMIT];
+    unsigned count = distribution_histogram(latency, bars);
+    bool any = latency->count > 0;
+
+    json_open(text, "latency", '{');
+    json_string(text, "unit", profile->timing.timed ? "ns" : "instructions");
+    json_unsigned(text, "calls", latency->count);
+    put_measure(text, "minimum", any, latency->minimum);
+    put_measure(text, "median", any, any ? distribution_percentile(latency, 50) : 0);
+    put_measure(text, "p99", any, any ? distribution_percentile(latency, 99) : 0);
+    put_measure(text, "maximum", any, latency->maximum);
+    json_open(text, "histogram", '[');
+    for (const struct histogram_bar *bar = bars; bar < bars + count; bar++) {
+        json_open(text, NULL, '{');
+        json_unsigned(text, "from", bar->from);
+        json_unsigned(text, "below", bar->below);
+        json_unsigned(text, "calls", bar->count);
+        text_char(text, '}');
+    }
+    text_string(text, "]}");
+}
+
+static void put_slowest(struct text *text, const struct profile *profile)
+{
+    json_open(text, "slowest", '[');
+    for (size_t index = 0; index < profile->focus->slowest_count; index++) {
+        const struct slow_call *call = &profile->focus->slowest[index];
+
+        json_open(text, NULL, '{');
+        json_signed(text, "tid", call->tid);
+        json_string(text, "caller", call->caller ? call->caller->name : NULL);
+        json_string(text, "time_range",
+                    profile->timing.timed ? time_range_phrase(call).text : NULL);
+        put_cost(text, profile, "", &call->cost);
+        text_char(text, '}');
+    }
+    text_char(text, ']');
+}
+
+void report_json(struct text *text, const struct report *report)
+{
+    const struct profile *profile = report->profile;
+
+    json_open(text, NULL, '{');
+    json_unsigned(text, "version", SCHEMA_VERSION);
+    json_string(text, "recording", report->recording);
+    json_bool(text, "emulated", report->emulated);
+    put_measure(text, "duration_ns", profile->timing.timed, profile->end - profile->start);
+    put_cost(text, profile, "", &profile->cost);
+    put_measure(text, "untraced_time_ns", profile->timing.timed, profile_untraced_time(profile));
+    put_clock(text, profile);
+    put_losses(text, profile);
+    put_threads(text, profile);
+    put_functions(text, report, "functions", profile->focus ? ROWS_IN_FOCUS : ROWS_SELECTED);
+    if (profile->focus) {
+        put_latency(text, profile);
+        put_functions(text, report, "callers", ROWS_CALLERS);
+        put_functions(text, report, "callees", ROWS_CALLEES);
+        put_slowest(text, profile);
+    }
+    text_string(text, "}\n");
+}

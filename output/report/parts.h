@@ -1,0 +1,80 @@
+/* What the text and the JSON of a report have in common, and the sections of the text. */
+#pragma once
+
+#include "output/report/report.h"
+
+/* In the order of report_sort_keys. */
+enum column {
+    COLUMN_SELF,
+    COLUMN_TOTAL,
+    COLUMN_CALLS,
+    COLUMN_SELF_CYCLES,
+    COLUMN_TOTAL_CYCLES,
+    COLUMN_IPC,
+    COLUMN_SELF_TIME,
+    COLUMN_TOTAL_TIME,
+    COLUMN_NAME,
+    COLUMN_SELF_SHARE,
+    COLUMN_TOTAL_SHARE,
+    COLUMN_FILE,
+    COLUMN_COUNT,
+};
+
+struct report_row {
+    const struct function_profile *of;
+    const char *label; /* the name, or the signature where two of a file share the name */
+    double key;
+};
+
+struct report_rows {
+    VECTOR(struct report_row) rows;
+    size_t left_out; /* by the limit */
+};
+
+enum row_set {
+    ROWS_SELECTED,
+    ROWS_IN_FOCUS,
+    ROWS_CALLERS,
+    ROWS_CALLEES,
+};
+
+/* Sorted and limited as the report asks; callers and callees by their cost. The caller frees. */
+struct report_rows report_rows(const struct report *report, enum row_set set);
+const struct call_edge *edge_of(const struct function_profile *function, enum row_set set);
+
+/* Not a number without cycles. */
+double instructions_per_cycle(const struct cost *cost);
+/* Latency is in time if the trace has any, and otherwise in instructions. */
+const struct distribution *latency_of(const struct profile *profile);
+
+/* A few characters, returned by value so that they can be printf's arguments. */
+struct phrase {
+    char text[48];
+};
+
+struct phrase phrase_of(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Three digits and a unit. */
+struct phrase duration_phrase(uint64_t nanoseconds);
+/* As --time takes it. */
+struct phrase time_range_phrase(const struct slow_call *call);
+
+/* A word for machines, and a clause for people. */
+const char *loss_key(enum trace_fault fault);
+const char *loss_reason(enum trace_fault fault);
+
+enum ink {
+    INK_HEADING,
+    INK_FAINT,
+    INK_HOT,
+    INK_WARM,
+    INK_NONE,
+};
+
+/* Colours what follows, if the report has colour. */
+void set_ink(struct text *text, const struct report *report, enum ink ink);
+/* A name at the end of a line that already holds `used` columns, shortened to fit. */
+void end_with_name(struct text *text, const struct report *report, size_t used, const char *name);
+void mention_left_out(struct text *text, const struct report *report, size_t left_out);
+
+void function_table_text(struct text *text, const struct report *report, enum row_set set);
+void focus_text(struct text *text, const struct report *report);

@@ -1,0 +1,22 @@
+/* A profile as `pttool report` prints it, for people and as JSON. */
+#pragma once
+
+#include "output/text.h"
+#include "synth/profile/profile.h"
+
+struct report {
+    const struct profile *profile;
+    const char *recording;
+    bool emulated;
+    unsigned sort;  /* an index into report_sort_keys */
+    unsigned limit; /* rows in each table; 0 for all */
+    unsigned width; /* of the terminal; 0 when lines may be of any length */
+    bool colour;
+};
+
+/* Ends with NULL. The first is the default. */
+extern const char *const report_sort_keys[];
+
+/* The summary, and then the table of functions or the profile's focus. */
+void report_text(struct text *text, const struct report *report);
+void report_json(struct text *text, const struct report *report);

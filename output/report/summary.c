@@ -1,0 +1,133 @@
+/* What the recording holds, which every report opens with. */
+#include "output/plain_text.h"
+#include "output/report/parts.h"
+
+#include <inttypes.h>
+
+enum {
+    LABEL_WIDTH = 14,
+    THREADS_LISTED = 6,
+};
+
+static void print_label(struct text *text, const struct report *report, const char *label)
+{
+    set_ink(text, report, INK_HEADING);
+    text_string(text, label);
+    set_ink(text, report, INK_NONE);
+    text_spaces(text, LABEL_WIDTH - (int)strlen(label));
+}
+
+static int busiest_first(const void *left, const void *right)
+{
+    const struct thread_profile *a = left, *b = right;
+
+    if (a->cost.instructions != b->cost.instructions)
+        return a->cost.instructions > b->cost.instructions ? -1 : 1;
+    return (a->tid > b->tid) - (a->tid < b->tid);
+}
+
+static void print_threads(struct text *text, const struct report *report)
+{
+    size_t count = report->profile->threads.count;
+    struct thread_profile *threads = allocate(count + 1, sizeof(*threads));
+
+    for (size_t index = 0; index < count; index++)
+        threads[index] = *report->profile->threads.items[index];
+    qsort(threads, count, sizeof(*threads), busiest_first);
+    print_label(text, report, "Threads");
+    text_printf(text, "%zu%s\n", count, count > THREADS_LISTED ? "; the busiest:" : "");
+    for (size_t index = 0; index < count && index < THREADS_LISTED; index++) {
+        size_t start = text->size;
+
+        text_printf(text, "%*" PRId32 "  %*" PRIu64 " instructions  ", LABEL_WIDTH - 2,
+                    threads[index].tid,
+                    (int)strlen(phrase_of("%" PRIu64, threads[0].cost.instructions).text),
+                    threads[index].cost.instructions);
+        end_with_name(text, report, text->size - start,
+                      threads[index].comm ? threads[index].comm : "");
+    }
+    free(threads);
+}
+
+static void print_time(struct text *text, const struct report *report)
+{
+    const struct profile *profile = report->profile;
+    uint64_t untraced = profile_untraced_time(profile);
+
+    print_label(text, report, "Duration");
+    if (!profile->timing.timed) {
+        text_string(text, "unknown: the trace has no time\n");
+        return;
+    }
+    text_printf(text, "%s; threads ran %s in the trace and %s outside it\n",
+                duration_phrase(profile->end - profile->start).text,
+                duration_phrase(profile->cost.nanoseconds - untraced).text,
+                duration_phrase(untraced).text);
+    print_label(text, report, "Clock");
+    if (profile->timing.has_cyc)
+        text_string(text, "counts cycles, read every few branches (CYC)");
+    else if (profile->clock_period)
+        text_printf(text, "ticks every %s (MTC)", duration_phrase(profile->clock_period).text);
+    else
+        text_string(text, "is read only at PSBs and where tracing starts (TSC)");
+    text_string(text, report->emulated ? "; modelled\n" : "\n");
+}
+
+static void print_loss(struct text *text, const struct report *report, const struct loss *loss)
+{
+    double percent = 100 * profile_share_lost(report->profile, loss);
+
+    if (report->profile->timing.timed)
+        text_printf(text, "%s%.2f%% of the time, in ",
+                    percent > 0 && percent < 0.01 ? "under " : "",
+                    percent > 0 && percent < 0.01 ? 0.01 : percent);
+    text_printf(text, "%" PRIu64 " gap%s", loss->gaps, loss->gaps == 1 ? "" : "s");
+}
+
+static void print_losses(struct text *text, const struct report *report)
+{
+    const struct profile *profile = report->profile;
+    struct loss all = profile_loss(profile);
+
+    print_label(text, report, "Lost");
+    if (!all.gaps) {
+        text_string(text, "nothing\n");
+        return;
+    }
+    set_ink(text, report, INK_HOT);
+    print_loss(text, report, &all);
+    set_ink(text, report, INK_NONE);
+    text_string(text, "; counts cover the rest\n");
+    for (enum trace_fault fault = 0; fault < FAULT_COUNT; fault++) {
+        const struct loss *loss = &profile->losses[fault];
+
+        if (!loss->gaps)
+            continue;
+        text_printf(text, "%*" PRIu64 "  %s", LABEL_WIDTH - 2, loss->gaps, loss_reason(fault));
+        if (profile->timing.timed)
+            text_printf(text, " (%s)", duration_phrase(loss->nanoseconds).text);
+        text_char(text, '\n');
+    }
+}
+
+void report_text(struct text *text, const struct report *report)
+{
+    const struct profile *profile = report->profile;
+
+    print_label(text, report, "Recording");
+    end_with_name(text, report, LABEL_WIDTH, report->recording);
+    print_threads(text, report);
+    print_time(text, report);
+    print_label(text, report, "Instructions");
+    text_printf(text, "%" PRIu64, profile->cost.instructions);
+    if (profile->cost.cycles)
+        text_printf(text, " in %s%" PRIu64 " cycles, IPC %.2f",
+                    profile->timing.has_cyc ? "" : "about ", profile->cost.cycles,
+                    instructions_per_cycle(&profile->cost));
+    text_char(text, '\n');
+    print_losses(text, report);
+    text_char(text, '\n');
+    function_table_text(text, report, profile->focus ? ROWS_IN_FOCUS : ROWS_SELECTED);
+    if (profile->focus)
+        focus_text(text, report);
+}

@@ -1,0 +1,164 @@
+/* The table of functions, with as many columns as the terminal has room for. */
+#include "output/plain_text.h"
+#include "output/report/parts.h"
+
+#include <inttypes.h>
+
+enum {
+    GUTTER = 2,
+    ROOM_FOR_NAME = 28,
+    WIDEST_FILE = 20, /* on a terminal */
+    HOT_PERCENT = 10,
+    WARM_PERCENT = 2,
+};
+
+/* Left to right, before the name. Columns of a lower rank are the last to give way. */
+static const struct column_layout {
+    const char *heading;
+    enum column column;
+    unsigned rank;
+} layout[] = {
+    {"CALLS", COLUMN_CALLS, 0},
+    {"SELF", COLUMN_SELF, 1},
+    {"%", COLUMN_SELF_SHARE, 4},
+    {"TOTAL", COLUMN_TOTAL, 2},
+    {"%", COLUMN_TOTAL_SHARE, 9},
+    {"CYCLES", COLUMN_SELF_CYCLES, 7},
+    {"TOTAL-CYCLES", COLUMN_TOTAL_CYCLES, 10},
+    {"IPC", COLUMN_IPC, 6},
+    {"TIME", COLUMN_SELF_TIME, 5},
+    {"TOTAL-TIME", COLUMN_TOTAL_TIME, 3},
+    {"FILE", COLUMN_FILE, 8},
+};
+
+static double percent_of_all(const struct report *report, const struct cost *cost)
+{
+    uint64_t all = report->profile->cost.instructions;
+
+    return all ? 100 * (double)cost->instructions / (double)all : 0;
+}
+
+static struct phrase number_in(const struct report *report, const struct function_profile *function,
+                               enum column column)
+{
+    switch (column) {
+    case COLUMN_CALLS:
+        return phrase_of("%" PRIu64, function->calls);
+    case COLUMN_SELF:
+        return phrase_of("%" PRIu64, function->self.instructions);
+    case COLUMN_TOTAL:
+        return phrase_of("%" PRIu64, function->total.instructions);
+    case COLUMN_SELF_SHARE:
+        return phrase_of("%.1f", percent_of_all(report, &function->self));
+    case COLUMN_TOTAL_SHARE:
+        return phrase_of("%.1f", percent_of_all(report, &function->total));
+    case COLUMN_SELF_CYCLES:
+        return phrase_of("%" PRIu64, function->self.cycles);
+    case COLUMN_TOTAL_CYCLES:
+        return phrase_of("%" PRIu64, function->total.cycles);
+    case COLUMN_SELF_TIME:
+        return duration_phrase(function->self.nanoseconds);
+    case COLUMN_TOTAL_TIME:
+        return duration_phrase(function->total.nanoseconds);
+    default:
+        return function->self.cycles ? phrase_of("%.2f", instructions_per_cycle(&function->self))
+                                     : phrase_of("-");
+    }
+}
+
+static bool is_measured(const struct profile *profile, enum column column)
+{
+    if (column == COLUMN_SELF_CYCLES || column == COLUMN_TOTAL_CYCLES || column == COLUMN_IPC)
+        return profile->cost.cycles > 0;
+    return profile->timing.timed || (column != COLUMN_SELF_TIME && column != COLUMN_TOTAL_TIME);
+}
+
+static size_t width_needed(const struct report *report, const struct report_rows *rows,
+                           const struct column_layout *place)
+{
+    size_t width = strlen(place->heading);
+
+    VECTOR_EACH (row, rows->rows) {
+        size_t needed = place->column == COLUMN_FILE
+                            ? strlen(row->of->function->file_name)
+                            : strlen(number_in(report, row->of, place->column).text);
+
+        width = needed > width ? needed : width;
+    }
+    return report->width && place->column == COLUMN_FILE && width > WIDEST_FILE ? WIDEST_FILE
+                                                                                : width;
+}
+
+/* Fills in the widths, 0 for a column that is left out, and returns what they take together. */
+static size_t choose_columns(const struct report *report, const struct report_rows *rows,
+                             size_t widths[COLUMN_COUNT])
+{
+    size_t used = 0;
+
+    for (unsigned turn = 0; turn <= COUNT_OF(layout); turn++)
+        for (const struct column_layout *place = layout; place < layout + COUNT_OF(layout);
+             place++) {
+            bool sorted_by = place->column == report->sort;
+
+            if (turn != (sorted_by ? 0 : place->rank + 1) ||
+                !is_measured(report->profile, place->column))
+                continue;
+
+            size_t width = width_needed(report, rows, place);
+
+            if (!report->width || sorted_by ||
+                used + width + GUTTER + ROOM_FOR_NAME <= report->width) {
+                widths[place->column] = width;
+                used += width + GUTTER;
+            }
+        }
+    return used;
+}
+
+static void print_cell(struct text *text, const struct report *report,
+                       const struct function_profile *function, enum column column, size_t width)
+{
+    double share = column == COLUMN_SELF_SHARE ? percent_of_all(report, &function->self) : 0;
+    const char *file = function->function->file_name;
+
+    if (column == COLUMN_FILE) {
+        set_ink(text, report, INK_FAINT);
+        text_spaces(text, (int)(width - text_plain_fitted(text, *file ? file : "-", width)));
+    } else {
+        if (share >= WARM_PERCENT)
+            set_ink(text, report, share >= HOT_PERCENT ? INK_HOT : INK_WARM);
+        text_padded(text, number_in(report, function, column).text, (int)width);
+    }
+    if (column == COLUMN_FILE || share >= WARM_PERCENT)
+        set_ink(text, report, INK_NONE);
+    text_spaces(text, GUTTER);
+}
+
+void function_table_text(struct text *text, const struct report *report, enum row_set set)
+{
+    struct report_rows rows = report_rows(report, set);
+    size_t widths[COLUMN_COUNT] = {0};
+    size_t used = choose_columns(report, &rows, widths);
+
+    set_ink(text, report, INK_HEADING);
+    for (const struct column_layout *place = layout; place < layout + COUNT_OF(layout); place++) {
+        int width = (int)widths[place->column];
+
+        if (width) {
+            text_padded(text, place->heading, place->column == COLUMN_FILE ? -width : width);
+            text_spaces(text, GUTTER);
+        }
+    }
+    text_string(text, "FUNCTION");
+    set_ink(text, report, INK_NONE);
+    text_char(text, '\n');
+    VECTOR_EACH (row, rows.rows) {
+        for (size_t index = 0; index < COUNT_OF(layout); index++)
+            if (widths[layout[index].column])
+                print_cell(text, report, row->of, layout[index].column,
+                           widths[layout[index].column]);
+        end_with_name(text, report, used, row->label);
+    }
+    mention_left_out(text, report, rows.left_out);
+    VECTOR_FREE(rows.rows);
+}

@@ -1,0 +1,114 @@
+#include "synth/profile/analysis.h"
+
+#include "synth/profile/function_index.h"
+
+struct selector {
+    const struct analysis *analysis;
+    const struct selected_sink *sink;
+};
+
+struct itrace_options analysis_itrace(bool with_events)
+{
+    return (struct itrace_options){
+        .given = true,
+        .branches = true,
+        .errors = true,
+        .ptwrites = with_events,
+        .power = with_events,
+    };
+}
+
+static bool keeps_step(const struct analysis *analysis, const struct step *step)
+{
+    return selection_keeps_time(analysis->selection,
+                                session_nanoseconds(analysis->session, step->ticks));
+}
+
+static void select_by_time(const struct selector *selector, const struct sample_context *context,
+                           const struct step *steps, size_t count)
+{
+    const struct selected_sink *sink = selector->sink;
+
+    for (size_t first = 0, end; first < count; first = end) {
+        bool kept = keeps_step(selector->analysis, &steps[first]);
+
+        for (end = first + 1; end < count; end++)
+            if (steps[end].ticks != steps[end - 1].ticks &&
+                keeps_step(selector->analysis, &steps[end]) != kept)
+                break;
+        if (kept)
+            sink->consume(sink->self, context, steps + first, end - first);
+        else
+            sink->skip(sink->self, context);
+    }
+}
+
+static bool select_steps(void *self, const struct sample_context *context, const struct step *steps,
+                         size_t count)
+{
+    const struct selector *selector = self;
+    const struct selection *selection = selector->analysis->selection;
+
+    if (!selection_keeps_context(selection, context))
+        selector->sink->skip(selector->sink->self, context);
+    else if (selection_limits_time(selection))
+        select_by_time(selector, context, steps, count);
+    else
+        selector->sink->consume(selector->sink->self, context, steps, count);
+    return true;
+}
+
+bool analysis_follow_steps(const struct analysis *analysis, const struct selected_sink *sink,
+                           struct failure *failure)
+{
+    struct selector selector = {analysis, sink};
+
+    if (!session_run_steps(analysis->session, &(struct step_sink){&selector, select_steps},
+                           failure))
+        return false;
+    return session_has_trace(analysis->session) ||
+           fail(failure, "%s: the recording holds no Intel PT trace", analysis->name);
+}
+
+static void follow_calls(void *model, const struct sample_context *context,
+                         const struct step *steps, size_t count)
+{
+    call_model_follow(model, call_model_stack(model, context), steps, count);
+}
+
+static void skip_calls(void *model, const struct sample_context *context)
+{
+    call_model_skip(model, call_model_stack(model, context));
+}
+
+bool analysis_follow_calls(const struct analysis *analysis, struct call_observer observer,
+                           struct failure *failure)
+{
+    struct call_model *model =
+        call_model_new(function_index_code_map(analysis->functions), analysis->session, observer);
+    bool followed = analysis_follow_steps(
+        analysis, &(struct selected_sink){model, follow_calls, skip_calls}, failure);
+
+    call_model_finish(model);
+    call_model_free(model);
+    return followed;
+}
+
+bool analysis_keeps_frame(const struct analysis *analysis, const struct frame *frame)
+{
+    const struct function *function = frame->function;
+    bool mapped = *function->file != '\0';
+    struct selection_place place = {
+        .address = frame->region.start,
+        .dso_short_name = mapped ? function->file_name : NULL,
+        .dso_long_name = mapped ? function->file : NULL,
+        .symbol = function->signature,
+        .symbol_address = frame->region.start,
+    };
+
+    if (selection_keeps_place(analysis->selection, &place))
+        return true;
+    /* The name that reports print selects a function too. */
+    place.symbol = function->name;
+    return selection_keeps_place(analysis->selection, &place);
+}

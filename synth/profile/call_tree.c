@@ -1,0 +1,296 @@
+/*
+ * A stretch of trace grows a draft tree of its own, so that a caller that is discovered late can
+ * still go above all of it. The draft joins the tree proper when the stretch ends.
+ */
+#include "synth/profile/call_tree.h"
+
+#include "decoder/base/arena.h"
+#include "decoder/base/table.h"
+
+#include <string.h>
+
+enum {
+    DRAFT_NODE_LIMIT = 1 << 17
+};
+
+struct thread_draft {
+    struct call_stack *stack;
+    const char *comm;
+    struct tree_node *draft; /* above the outermost frames; NULL once they are in the tree proper */
+    uint64_t stretch;
+    unsigned discoveries;
+    uint64_t charged; /* the thread's weight so far */
+};
+
+struct labelled_function {
+    const struct tree_label *label;
+    bool selected;
+};
+
+struct call_tree {
+    const struct analysis *analysis;
+    enum weight weight;
+    struct arena arena;
+    struct tree_node root;
+    struct table children; /* (parent, label) */
+    struct table labels;
+    VECTOR(struct labelled_function) functions;
+    VECTOR(struct thread_draft *) threads;
+    struct tree_node *spare_nodes;
+    size_t proper_nodes; /* how many there were when the drafts were last settled */
+    bool cut_short;
+};
+
+struct call_tree *call_tree_new(const struct analysis *analysis, enum weight weight)
+{
+    struct call_tree *tree = NEW(struct call_tree);
+
+    tree->analysis = analysis;
+    tree->weight = weight;
+    return tree;
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+    table_free(&tree->children);
+    table_free(&tree->labels);
+    VECTOR_FREE(tree->functions);
+    VECTOR_FREE(tree->threads);
+    arena_free(&tree->arena);
+    free(tree);
+}
+
+static const struct tree_label *label_for(struct call_tree *tree, const char *name,
+                                          const struct function *function)
+{
+    uint64_t hash = hash_bytes(name, strlen(name)) + (function != NULL), attempt = 0;
+    struct tree_label *label;
+
+    while ((label = table_get(&tree->labels, hash, attempt)) && strcmp(label->name, name) != 0)
+        attempt++;
+    if (!label) {
+        label = ARENA_NEW(&tree->arena, struct tree_label);
+        *label = (struct tree_label){name, function};
+        table_put(&tree->labels, hash, attempt, label);
+    }
+    return label;
+}
+
+static const struct tree_label *label_of_frame(struct call_tree *tree, const struct frame *frame)
+{
+    const struct function *function = frame->function;
+
+    while (tree->functions.count <= function->index)
+        VECTOR_PUSH(tree->functions, (struct labelled_function){0});
+
+    struct labelled_function *known = &tree->functions.items[function->index];
+
+    if (!known->label)
+        *known = (struct labelled_function){label_for(tree, function->name, function),
+                                            analysis_keeps_frame(tree->analysis, frame)};
+    return known->label;
+}
+
+static struct tree_node *new_node(struct call_tree *tree)
+{
+    struct tree_node *node = tree->spare_nodes;
+
+    if (!node)
+        return ARENA_NEW(&tree->arena, struct tree_node);
+    tree->spare_nodes = node->sibling;
+    *node = (struct tree_node){0};
+    return node;
+}
+
+static struct tree_node *adopt(struct call_tree *tree, struct tree_node *parent,
+                               struct tree_node *child, const struct tree_label *label)
+{
+    child->label = label;
+    child->sibling = parent->children;
+    parent->children = child;
+    table_put(&tree->children, (uintptr_t)parent, (uintptr_t)label, child);
+    return child;
+}
+
+/* The parent stands in for a child that would be past a limit. */
+static struct tree_node *child_of(struct call_tree *tree, struct tree_node *parent,
+                                  const struct tree_label *label, size_t depth)
+{
+    if (depth <= CALL_TREE_DEPTH_LIMIT) {
+        struct tree_node *child = table_get(&tree->children, (uintptr_t)parent, (uintptr_t)label);
+
+        if (child)
+            return child;
+        if (tree->children.count < CALL_TREE_NODE_LIMIT || depth == 0)
+            return adopt(tree, parent, new_node(tree), label);
+    }
+    tree->cut_short = true;
+    return parent;
+}
+
+/* Moves a draft's weights to a node of the tree proper, and gives up its nodes. */
+static void merge(struct call_tree *tree, struct tree_node *into, struct tree_node *draft,
+                  size_t depth)
+{
+    into->self += draft->self;
+    for (struct tree_node *child = draft->children, *next; child; child = next) {
+        next = child->sibling;
+        table_remove(&tree->children, (uintptr_t)draft, (uintptr_t)child->label);
+        merge(tree, child_of(tree, into, child->label, depth + 1), child, depth + 1);
+    }
+    draft->sibling = tree->spare_nodes;
+    tree->spare_nodes = draft;
+}
+
+static struct tree_node *settle(struct call_tree *tree, struct thread_draft *thread)
+{
+    const char *comm = thread->comm && *thread->comm ? thread->comm : "[unknown]";
+    struct tree_node *node = child_of(tree, &tree->root, label_for(tree, comm, NULL), 0);
+
+    if (thread->draft)
+        merge(tree, node, thread->draft, 0);
+    thread->draft = NULL;
+    return node;
+}
+
+/* Threads that have ended never say so, and their drafts would pile up. */
+static void settle_all(struct call_tree *tree)
+{
+    VECTOR_EACH (thread, tree->threads) {
+        if (!(*thread)->draft)
+            continue;
+
+        struct tree_node *node = settle(tree, *thread);
+        size_t depth = 0;
+
+        VECTOR_EACH (frame, (*thread)->stack->frames)
+            frame->data = node = child_of(tree, node, label_of_frame(tree, frame), ++depth);
+    }
+    tree->proper_nodes = tree->children.count;
+}
+
+static void charge(const struct call_tree *tree, const struct call_stack *stack,
+                   const struct frame *frame)
+{
+    struct thread_draft *thread = stack->data;
+    uint64_t now = tree->weight == WEIGHT_INSTRUCTIONS ? stack->now.instructions
+                   : tree->weight == WEIGHT_CYCLES     ? stack->now.cycles
+                                                       : stack->now.nanoseconds;
+
+    if (frame && tree->functions.items[frame->function->index].selected)
+        ((struct tree_node *)frame->data)->self += now - thread->charged;
+    thread->charged = now;
+}
+
+static struct tree_node *enter_outermost(struct call_tree *tree, struct call_stack *stack,
+                                         const struct tree_label *label, enum enter_reason why)
+{
+    struct thread_draft *thread = stack->data;
+
+    if (!thread) {
+        thread = stack->data = ARENA_NEW(&tree->arena, struct thread_draft);
+        thread->stack = stack;
+        VECTOR_PUSH(tree->threads, thread);
+    }
+    charge(tree, stack, NULL);
+    if (thread->draft &&
+        (thread->stretch != stack->stretch || thread->discoveries >= CALL_TREE_DEPTH_LIMIT))
+        settle(tree, thread);
+    thread->stretch = stack->stretch;
+
+    struct tree_node *earlier = thread->draft;
+
+    if (earlier && why != ENTER_DISCOVERED)
+        return child_of(tree, earlier, label, 1);
+    thread->draft = new_node(tree);
+    thread->discoveries = earlier ? thread->discoveries + 1 : 0;
+    return adopt(tree, thread->draft, earlier ? earlier : new_node(tree), label);
+}
+
+static void enter(void *self, struct call_stack *stack, struct frame *frame, enum enter_reason why)
+{
+    struct call_tree *tree = self;
+    const struct tree_label *label = label_of_frame(tree, frame);
+
+    if (stack->frames.count == 1) {
+        frame->data = enter_outermost(tree, stack, label, why);
+    } else {
+        charge(tree, stack, frame - 1);
+        frame->data = child_of(tree, frame[-1].data, label, stack->frames.count);
+    }
+    ((struct thread_draft *)stack->data)->comm = stack->context->view.comm;
+    if (tree->children.count > tree->proper_nodes + DRAFT_NODE_LIMIT)
+        settle_all(tree);
+}
+
+static void leave(void *self, struct call_stack *stack, struct frame *frame, enum leave_reason why)
+{
+    (void)why;
+    charge(self, stack, frame);
+}
+
+struct call_observer call_tree_observer(struct call_tree *tree)
+{
+    return (struct call_observer){.self = tree, .enter = enter, .leave = leave};
+}
+
+static int by_name(const void *left, const void *right)
+{
+    return strcmp((*(struct tree_node *const *)left)->label->name,
+                  (*(struct tree_node *const *)right)->label->name);
+}
+
+/* Sums the totals, drops what weighs nothing, and sorts the rest. */
+static void complete_node(struct tree_node *node)
+{
+    VECTOR(struct tree_node *) children = {0};
+
+    node->total = node->self;
+    for (struct tree_node *child = node->children; child; child = child->sibling) {
+        complete_node(child);
+        node->total += child->total;
+        if (child->total)
+            VECTOR_PUSH(children, child);
+    }
+    if (children.count > 1)
+        qsort(children.items, children.count, sizeof(*children.items), by_name);
+    node->children = NULL;
+    for (size_t index = children.count; index-- > 0;) {
+        children.items[index]->sibling = node->children;
+        node->children = children.items[index];
+    }
+    VECTOR_FREE(children);
+}
+
+const struct tree_node *call_tree_complete(struct call_tree *tree)
+{
+    VECTOR_EACH (thread, tree->threads)
+        settle(tree, *thread);
+    table_free(&tree->children);
+    complete_node(&tree->root);
+    return &tree->root;
+}
+
+const struct tree_node *call_tree_gather(struct call_tree *tree, struct failure *failure)
+{
+    const struct analysis *analysis = tree->analysis;
+
+    if (!analysis_follow_calls(analysis, call_tree_observer(tree), failure))
+        return NULL;
+
+    const struct tree_node *root = call_tree_complete(tree);
+    struct trace_timing timing = session_timing(analysis->session);
+
+    if (tree->weight == WEIGHT_TIME && !timing.timed) {
+        fail(failure, "%s: the trace has no time to weigh by", analysis->name);
+        return NULL;
+    }
+    if (tree->weight == WEIGHT_CYCLES && !root->total && !timing.has_cyc) {
+        fail(failure, "%s: the trace has no cycles to weigh by", analysis->name);
+        return NULL;
+    }
+    if (tree->cut_short)
+        warn_user("stacks over %d frames deep, or past the first %d, are counted in their callers",
+                  CALL_TREE_DEPTH_LIMIT, CALL_TREE_NODE_LIMIT);
+    return root;
+}
