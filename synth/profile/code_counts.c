@@ -24,7 +24,7 @@ struct counter {
     struct code_counts *counts;
     struct table files;
     struct table positions; /* by thread: where its current run began, or 0 */
-    struct run uncounted;   /* for code without debug information */
+    struct run uncounted;   /* for code that is not mapped */
     struct cached_run cache[1 << RUN_CACHE_BITS];
 };
 
@@ -52,7 +52,7 @@ static struct run *run_in_file(struct counter *counter, const struct view *view,
     const struct mapping *mapping =
         view_find(view, start >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER, start);
 
-    if (!mapping || end > mapping->end || !file_debug_bytes(mapping->file).size)
+    if (!mapping || end > mapping->end)
         return &counter->uncounted;
 
     struct file_counts *counts = counts_of(counter, mapping);

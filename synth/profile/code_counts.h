@@ -1,4 +1,4 @@
-/* How often each instruction of each file with debug information ran, and each jump was taken. */
+/* How often each instruction of each file ran, and each jump was taken. */
 #pragma once
 
 #include "decoder/base/table.h"
