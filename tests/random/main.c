@@ -105,26 +105,32 @@ static void test_flow(const struct simulation *simulation, const struct tools *t
 static void test_jobs(const struct simulation *simulation, const struct tools *tools,
                       struct tally *tally)
 {
-    static const unsigned jobs[] = {1, 2, 5};
-    char *mix = random_options(simulation, 0);
+    static const struct {
+        unsigned jobs;
+        const char *chunks; /* these traces are too short to be cut by themselves */
+    } ways[] = {{1, ""}, {2, "every-psb"}, {3, "distrust"}, {5, "every-psb"}};
+    char *mix = random_options(simulation, 0), *script = script_command(&simulation->plan, mix);
     struct text first = {0}, output = {0};
     int first_status = 0;
 
-    for (size_t index = 0; index < COUNT_OF(jobs); index++) {
-        char *options = format_string("%s --jobs %u", mix, jobs[index]);
-        int status = decode(simulation, tools->tested, options, index ? &output : &first);
+    for (size_t index = 0; index < COUNT_OF(ways); index++) {
+        char *command = format_string("export PTTOOL_TEST_CHUNKS=%s; %s --jobs %u",
+                                      ways[index].chunks, script, ways[index].jobs);
+        int status =
+            workspace_run(simulation->folder, tools->tested, command, index ? &output : &first);
 
         first_status = index ? first_status : status;
         if (status != 0 && status != 2)
-            report(tally, &simulation->plan, options, "fails");
+            report(tally, &simulation->plan, command, "fails");
         else if (index && (status != first_status || !texts_equal(&first, &output)))
-            report(tally, &simulation->plan, options, "differs from --jobs 1");
+            report(tally, &simulation->plan, command, "differs from --jobs 1");
         else if (index)
             ++*(status == 0 ? &tally->passed : &tally->unjudged);
-        free(options);
+        free(command);
     }
     text_free(&first);
     text_free(&output);
+    free(script);
     free(mix);
 }
 
@@ -176,9 +182,12 @@ static int run_seeds(void (*test)(const struct simulation *, const struct tools 
 
     for (uint64_t seed = first; seed < first + count; seed++) {
         char *folder = workspace_new();
+        struct plan plan = plan_from_seed(seed, test == test_flow);
         struct simulation simulation;
 
-        simulation_run(&simulation, plan_from_seed(seed, test == test_flow), folder);
+        if (tools->reference) /* perf misreads it */
+            plan = plan_without(plan, TRAIT_SHORT_PSB_IP);
+        simulation_run(&simulation, plan, folder);
         test(&simulation, tools, &tally);
         simulation_free(&simulation);
         workspace_remove(folder);
