@@ -9,7 +9,7 @@ setup() {
 
 # The last column of the packet lines.
 packets() {
-    "$PTTOOL" dump "$@" | grep -E '^\.  [0-9a-f]{8}:' | cut -c62- | paste -sd';'
+    "$PTTOOL" dump "$@" | grep -E '^\.  [0-9a-f]{8}:' | cut -c63- | paste -sd';'
 }
 
 @test "dump shows records, and packets after theirs" {

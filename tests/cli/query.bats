@@ -15,6 +15,17 @@ items() {
 @test "query prints the place, the time and the item" {
     run -0 "$PTTOOL" query -C 0
     diff - <(echo "$output") <<'END'
+cpu0          1f      0.000001000  cbr ratio=10 (status)
+cpu0          23      0.000001000  exec_mode bits=64 (status)
+cpu0          29      0.000001000  enabled ip=0x401000
+cpu0          27      0.000001000  exec_mode ip=0x401000 bits=64
+cpu0          2e      0.000001000  taken
+cpu0          2e      0.000001000  not_taken
+cpu0          31      0.000001050  indirect ip=0x401020
+cpu0          38      0.000001050  not_taken
+cpu0          58      0.000002000  cbr ratio=10 (status)
+cpu0          5c      0.000002000  exec_mode ip=0x401040 bits=64 (status)
+cpu0          67      0.000002000  disabled
 END
 }
 
