@@ -1,5 +1,6 @@
 /* Picks the subcommand. */
 #include "cmd/command.h"
+#include "cmd/perf_link.h"
 #include "decoder/base/suggest.h"
 
 #include <stdio.h>
@@ -71,6 +72,8 @@ static const struct command *pick_command(const char *word)
 
 int main(int argc, char **argv)
 {
+    if (argc > 0 && invoked_as_perf(argv[0]))
+        return perf_link_main(argc, argv);
     if (argc < 2) {
         print_overview(stderr);
         return STATUS_TROUBLE;

@@ -21,6 +21,7 @@ enum option_action {
     ACTION_REFUSE,
 };
 
+/* NOLINTBEGIN(clang-analyzer-optin.performance.Padding): the order is that of a line of help. */
 /* A table of these ends with {0}. For example:
  *     {'o', "output", "FILE", "write to FILE", SETS_STRING(struct my_options, output)},
  */
@@ -35,9 +36,12 @@ struct option_spec {
     /* `value` is NULL when there is none. The message of a failure need not name the option. */
     bool (*call)(void *target, const char *value, struct failure *failure);
 };
+/* NOLINTEND(clang-analyzer-optin.performance.Padding) */
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): types cannot be in parentheses. */
 #define OPTION_FIELD(action, field_type, type, field)                                              \
     action, _Generic(((type *)0)->field, field_type : offsetof(type, field)), NULL
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A flag may be named "no-x": then --no-x sets the field and --x clears it. */
 #define SETS_FLAG(type, field) OPTION_FIELD(ACTION_FLAG, bool, type, field)

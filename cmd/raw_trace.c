@@ -86,6 +86,7 @@ static void write_preamble(struct writer *writer, const struct raw_trace_options
         .tsc_ctc_denominator = options->tsc_ratio_denominator,
         .cyc_bit = CONFIG_CYC,
         .max_non_turbo_ratio = options->nominal_frequency,
+        .filter = options->filter,
     };
     char comm[16];
 
@@ -146,7 +147,7 @@ static int wrap(FILE *input, const struct raw_trace_options *options, struct fai
         return -1;
 
     struct writer *writer =
-        writer_new(wrapped, "a temporary file", &(struct writer_options){.features = &features});
+        writer_new(wrapped, "a temporary file", &(struct writer_options){.features = &features, .unpadded_trace = true});
 
     if (!copy_trace(input, writer, options, failure)) {
         writer_abandon(writer);

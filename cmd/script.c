@@ -1,5 +1,6 @@
 #include "cmd/script.h"
 
+#include "cmd/dump.h"
 #include "decoder/input/recording.h"
 #include "output/header_text.h"
 #include "output/script/script.h"
@@ -63,6 +64,7 @@ static int print_samples(const struct script_request *request, struct source *so
         .selection = selection,
         .workers = source->workers,
         .descriptor = STDOUT_FILENO,
+        .more_shards_follow = request->shard + 1 < request->shard_count,
     };
     struct script_output *output = script_output_new(&setup, &failure);
 
@@ -122,8 +124,11 @@ static int run_script(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     if (!options_parse(&line, argc, argv))
         status = line.status;
-    else if (!script_request_finish(&request, &failure) ||
-             !source_open(&source, &request.source, &failure))
+    else if (!script_request_finish(&request, &failure))
+        status = report_failure(&failure);
+    else if (request.dump)
+        status = dump_recording(&request.source, &(struct dump_options){.walk = {.cpus = request.selection.cpus, .tids = request.selection.tids}});
+    else if (!source_open(&source, &request.source, &failure))
         status = report_failure(&failure);
     else
         status = print_source(&request, &source);

@@ -103,7 +103,7 @@ const struct option_spec script_format_specs[] = {
     {0, "max-stack", "N", "the most frames of a call chain (127)", NUMBER(output.max_stack)},
     {0, "stop-bt", "LIST", "end call chains at these functions", STRING(output.stop_symbols)},
     {0, "max-blocks", "N", "the most blocks of brstackinsn", NUMBER(output.max_blocks)},
-    {0, "full-source-path", NULL, "whole paths in srcline", FLAG(output.full_source_path)},
+    {0, "full-source-path", NULL, "whole paths in srcline", FLAG(source.full_source_paths)},
     {0, "show-kernel-path", NULL, "the kernel's file as its dso", FLAG(output.show_kernel_path)},
     {0},
 };
@@ -186,12 +186,11 @@ bool script_request_finish(struct script_request *request, struct failure *failu
                           : request->delta_time  ? TIME_SINCE_PREVIOUS
                                                  : TIME_ABSOLUTE;
     output->side_band = side_band_kinds(&request->shows);
-    output->symfs = request->source.symfs;
     output->dlfilter_arguments = request->dlfilter_arguments.items;
     output->dlfilter_argument_count = request->dlfilter_arguments.count;
     if ((itrace->callchain || itrace->add_callchain) && itrace->callchain_size > output->max_stack)
         output->max_stack = itrace->callchain_size;
-    request->source.full_source_paths = output->full_source_path;
+    request->source.demangle_type_codes = output->format == FORMAT_PERF;
     request->selection.relative_time = request->relative_time;
     return check_conflicts(request, failure);
 }

@@ -26,9 +26,9 @@ static bool check_raw_options(const struct source_options *options, struct failu
         return fail(failure, "-i and --pt cannot both be the input");
     if (!raw->tsc_ratio_numerator != !raw->tsc_ratio_denominator)
         return fail(failure, "--cpuid-0x15.eax and --cpuid-0x15.ebx need each other");
-    if (!raw->path && (raw->elf_files.count || raw->raw_files.count || *raw->cpuid ||
+    if (!raw->path && (raw->elf_files.count || raw->raw_files.count || *raw->cpuid || raw->filter ||
                        raw->mtc_frequency || raw->nominal_frequency || raw->tsc_ratio_numerator))
-        return fail(failure, "--elf, --raw, --cpu-model and the clock options go with --pt");
+        return fail(failure, "--elf, --raw, --cpu-model, --pt-filter and the clock options go with --pt");
     return true;
 }
 
@@ -64,6 +64,7 @@ static struct image_options image_options(const struct source_state *state)
         .no_demangle = options->no_demangle,
         .demangle_kernel = options->demangle_kernel,
         .full_source_paths = options->full_source_paths,
+        .demangle_type_codes = options->demangle_type_codes,
         .guest_code = options->guest_code,
         .guest_mount = options->guest_mount,
         .guest_vmlinux = options->guest_vmlinux,

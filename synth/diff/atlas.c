@@ -159,6 +159,12 @@ const struct charted_function *atlas_chart_function(struct atlas *atlas, const s
     return charted;
 }
 
+/* A function without a symbol is known by its address alone, so that its file can be renamed. */
+static const char *signature_of(const struct function *function)
+{
+    return function->signature + (function->has_symbol ? 0 : strlen(function->file_name));
+}
+
 const struct run_place *atlas_place(struct atlas *atlas, const struct view *view, uint64_t address)
 {
     /* A part that the compiler moved away has offsets of its own. */
@@ -176,7 +182,7 @@ const struct run_place *atlas_place(struct atlas *atlas, const struct view *view
         return NULL;
     return run_add_place(atlas->run, &(struct run_place){
                                          .library = charted->library,
-                                         .signature = region.function->signature,
+                                         .signature = signature_of(region.function),
                                          .offset = region.shapeless ? 0 : address - region.start,
                                          .twin = charted->twin + (region.cold ? cold_twin : 0),
                                          .name = region.function->name,

@@ -81,7 +81,7 @@ uint64_t run_steps(const struct run *run)
     return steps;
 }
 
-void run_free(struct run *run)
+void run_release(struct run *run)
 {
     VECTOR_EACH (thread, run->threads)
         track_free(&(*thread)->track);

@@ -109,7 +109,7 @@ struct run_count *run_count_of(struct run *run, const char *library, const char 
 struct run_count *run_find_count(const struct run *run, const char *library, const char *name);
 struct run_thread *run_add_thread(struct run *run, const char *name);
 uint64_t run_steps(const struct run *run);
-void run_free(struct run *run);
+void run_release(struct run *run);
 
 static inline const struct run_move *run_move_of(const struct run *run, uint32_t token)
 {
