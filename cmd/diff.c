@@ -128,8 +128,8 @@ static bool same_text(const char *left, const char *right)
 }
 
 /* What the user leaves open, a baseline decides. The rest must be as it was saved. */
-static bool adopt_baseline(struct diff_request *request, const struct run *baseline, bool is_first,
-                           struct failure *failure)
+static bool adopt_baseline(struct diff_request *request, const struct traced_run *baseline,
+                           bool is_first, struct failure *failure)
 {
     struct run_scope *scope = &request->scope;
     const struct run_scope *saved = &baseline->scope;
@@ -205,7 +205,7 @@ static bool decode_sides(struct diff_job *job, struct failure *failure)
     return true;
 }
 
-static bool shows_something(const struct run *run)
+static bool shows_something(const struct traced_run *run)
 {
     for (size_t index = 0; index < run->counts.count; index++)
         if (run->counts.items[index]->calls || run->counts.items[index]->instructions)
@@ -249,7 +249,7 @@ static bool is_same_file(const char *path, const char *other_path)
            one.st_ino == other.st_ino;
 }
 
-static int save_baseline(struct run *run, const char *path)
+static int save_baseline(struct traced_run *run, const char *path)
 {
     struct atomic_file file;
     struct failure failure;

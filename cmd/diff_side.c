@@ -88,7 +88,7 @@ bool diff_side_open(struct diff_side *side, const struct source_options *options
 void diff_side_free(struct diff_side *side)
 {
     capture_free(side->capture);
-    run_release(&side->run);
+    traced_run_free(&side->run);
     if (side->session)
         session_free(side->session);
     if (side->functions)

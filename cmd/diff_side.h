@@ -9,7 +9,7 @@ struct diff_side {
     struct task task; /* decodes the recording, and sets `decoded` or `failure` */
     struct source_options options;
     bool hides_progress;
-    struct run run;
+    struct traced_run run;
     bool decoded;
     struct failure failure;
 

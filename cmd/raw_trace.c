@@ -147,7 +147,8 @@ static int wrap(FILE *input, const struct raw_trace_options *options, struct fai
         return -1;
 
     struct writer *writer =
-        writer_new(wrapped, "a temporary file", &(struct writer_options){.features = &features, .unpadded_trace = true});
+        writer_new(wrapped, "a temporary file",
+                   &(struct writer_options){.features = &features, .unpadded_trace = true});
 
     if (!copy_trace(input, writer, options, failure)) {
         writer_abandon(writer);

@@ -14,7 +14,7 @@ struct raw_trace_options {
     const char *path;
     const char *previous_path;                 /* of the --pt before; only `diff` takes two */
     VECTOR(const char *) elf_files, raw_files; /* FILE[:BASE] and FILE:BASE */
-    const char *filter; /* as perf records an address filter, or NULL */
+    const char *filter;                        /* as perf records an address filter, or NULL */
     char cpuid[48];                            /* as perf spells it; empty if not given */
     unsigned mtc_frequency, nominal_frequency, tsc_ratio_numerator, tsc_ratio_denominator;
 };

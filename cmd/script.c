@@ -127,7 +127,9 @@ static int run_script(int argc, char **argv)
     else if (!script_request_finish(&request, &failure))
         status = report_failure(&failure);
     else if (request.dump)
-        status = dump_recording(&request.source, &(struct dump_options){.walk = {.cpus = request.selection.cpus, .tids = request.selection.tids}});
+        status = dump_recording(&request.source,
+                                &(struct dump_options){.walk = {.cpus = request.selection.cpus,
+                                                                .tids = request.selection.tids}});
     else if (!source_open(&source, &request.source, &failure))
         status = report_failure(&failure);
     else

@@ -28,7 +28,8 @@ static bool check_raw_options(const struct source_options *options, struct failu
         return fail(failure, "--cpuid-0x15.eax and --cpuid-0x15.ebx need each other");
     if (!raw->path && (raw->elf_files.count || raw->raw_files.count || *raw->cpuid || raw->filter ||
                        raw->mtc_frequency || raw->nominal_frequency || raw->tsc_ratio_numerator))
-        return fail(failure, "--elf, --raw, --cpu-model, --pt-filter and the clock options go with --pt");
+        return fail(failure,
+                    "--elf, --raw, --cpu-model, --pt-filter and the clock options go with --pt");
     return true;
 }
 

@@ -16,6 +16,6 @@ enum {
 bool baseline_recognise(struct bytes beginning);
 
 /* The run must be empty. On failure it holds part of the file, and is still to be freed. */
-bool baseline_read(struct run *run, const char *path, struct failure *failure);
+bool baseline_read(struct traced_run *run, const char *path, struct failure *failure);
 /* Errors of the stream are left for the caller to find. Equal runs give equal text. */
-bool baseline_write(struct run *run, FILE *stream, struct failure *failure);
+bool baseline_write(struct traced_run *run, FILE *stream, struct failure *failure);

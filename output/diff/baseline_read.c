@@ -6,7 +6,7 @@
 #include <errno.h>
 
 struct baseline_parser {
-    struct run *run;
+    struct traced_run *run;
     struct line_reader lines;
     bool has_flow, has_end;
 };
@@ -76,7 +76,7 @@ static bool take_either(const char *rest, const char *no, const char *yes, bool 
     return *answer || strcasecmp(rest, no) == 0;
 }
 
-static bool take_text(struct run *run, char *rest, const char **text)
+static bool take_text(struct traced_run *run, char *rest, const char **text)
 {
     const char *field = take_field(&rest, true);
 
@@ -84,7 +84,7 @@ static bool take_text(struct run *run, char *rest, const char **text)
     return field;
 }
 
-static const char *parse_count(struct run *run, char *rest)
+static const char *parse_count(struct traced_run *run, char *rest)
 {
     uint64_t calls, instructions;
     const char *library = take_number(&rest, &calls) && take_number(&rest, &instructions)
@@ -106,7 +106,7 @@ static const char *parse_count(struct run *run, char *rest)
     return NULL;
 }
 
-static const char *parse_thread(struct run *run, char *rest)
+static const char *parse_thread(struct traced_run *run, char *rest)
 {
     uint64_t steps;
     enum gap_cause gap;
@@ -138,7 +138,7 @@ static const char *parse_flow(struct baseline_parser *parser, char *rest)
     return "the flow is cut short or was edited; save the baseline again";
 }
 
-static const char *parse_setting(struct run *run, char *line)
+static const char *parse_setting(struct traced_run *run, char *line)
 {
     struct run_scope *scope = &run->scope;
     char *rest;
@@ -211,7 +211,7 @@ static const char *parse_lines(struct baseline_parser *parser)
     return problem || parser->has_end ? problem : "the baseline is cut short";
 }
 
-bool baseline_read(struct run *run, const char *path, struct failure *failure)
+bool baseline_read(struct traced_run *run, const char *path, struct failure *failure)
 {
     struct baseline_parser parser = {.run = run};
 

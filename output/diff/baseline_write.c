@@ -39,7 +39,7 @@ static int by_name(const void *left_pointer, const void *right_pointer)
     return order ? order : strcmp(left->name, right->name);
 }
 
-static void put_counts(struct run *run, FILE *stream)
+static void put_counts(struct traced_run *run, FILE *stream)
 {
     if (run->counts.count)
         qsort(run->counts.items, run->counts.count, sizeof(struct run_count *), by_name);
@@ -53,7 +53,7 @@ static void put_counts(struct run *run, FILE *stream)
     }
 }
 
-static bool put_flow(struct run *run, FILE *stream)
+static bool put_flow(struct traced_run *run, FILE *stream)
 {
     fputs("# steps, gap after them, name\n", stream);
     VECTOR_EACH (thread, run->threads) {
@@ -68,7 +68,7 @@ static bool put_flow(struct run *run, FILE *stream)
     return fits;
 }
 
-bool baseline_write(struct run *run, FILE *stream, struct failure *failure)
+bool baseline_write(struct traced_run *run, FILE *stream, struct failure *failure)
 {
     fprintf(stream, BASELINE_MAGIC " %d\n", BASELINE_VERSION);
     put_setting(stream, "by", run->counts_only ? "function" : "flow");

@@ -58,7 +58,7 @@ static void put_place(struct encoder *encoder, const struct run_place *place)
     armor_put_number(encoder->writer, place->offset);
 }
 
-static void put_move(struct encoder *encoder, const struct run *run, uint32_t token)
+static void put_move(struct encoder *encoder, const struct traced_run *run, uint32_t token)
 {
     uint32_t *reference = &encoder->move_references[token - TOKEN_FIRST_MOVE];
     const struct run_move *move = run_move_of(run, token);
@@ -72,7 +72,7 @@ static void put_move(struct encoder *encoder, const struct run *run, uint32_t to
     put_place(encoder, move->to);
 }
 
-bool flow_encode(struct run *run, struct armor_writer *writer)
+bool flow_encode(struct traced_run *run, struct armor_writer *writer)
 {
     struct encoder encoder = {
         .writer = writer,
@@ -102,7 +102,7 @@ bool flow_encode(struct run *run, struct armor_writer *writer)
 }
 
 struct decoder {
-    struct run *run;
+    struct traced_run *run;
     struct armor_reader *reader;
     VECTOR(const char *) strings;
     VECTOR(const struct run_place *) places;
@@ -199,7 +199,7 @@ static void take_thread(struct decoder *decoder, struct run_thread *thread)
     }
 }
 
-bool flow_decode(struct run *run, struct armor_reader *reader)
+bool flow_decode(struct traced_run *run, struct armor_reader *reader)
 {
     struct decoder decoder = {.run = run, .reader = reader};
 

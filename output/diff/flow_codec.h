@@ -8,6 +8,6 @@
 #include "synth/diff/run.h"
 
 /* False if the run is past a limit of baselines. */
-bool flow_encode(struct run *run, struct armor_writer *writer);
+bool flow_encode(struct traced_run *run, struct armor_writer *writer);
 /* The run has its threads and their step counts. False on damage, or past a limit. */
-bool flow_decode(struct run *run, struct armor_reader *reader);
+bool flow_decode(struct traced_run *run, struct armor_reader *reader);

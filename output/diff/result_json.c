@@ -65,7 +65,7 @@ static void put_divergence(struct text *text, const struct divergence *divergenc
     text_char(text, '}');
 }
 
-static void put_side(struct text *text, const char *key, const struct run *run)
+static void put_side(struct text *text, const char *key, const struct traced_run *run)
 {
     json_open(text, key, '{');
     json_string(text, "name", run->name);

@@ -16,7 +16,8 @@ struct charted_file {
     while ((vector).count <= (index))                                                              \
     VECTOR_PUSH(vector, NULL)
 
-bool atlas_init(struct atlas *atlas, struct run *run, struct code_map code, struct failure *failure)
+bool atlas_init(struct atlas *atlas, struct traced_run *run, struct code_map code,
+                struct failure *failure)
 {
     *atlas = (struct atlas){.run = run, .code = code};
     return !run->scope.libraries ||

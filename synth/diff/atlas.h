@@ -13,7 +13,7 @@ struct charted_function {
 };
 
 struct atlas {
-    struct run *run;
+    struct traced_run *run;
     struct code_map code;
     struct name_list libraries;
     VECTOR(struct charted_file *) files;
@@ -21,7 +21,7 @@ struct atlas {
     VECTOR(const char *) function_names; /* of all that were entered */
 };
 
-bool atlas_init(struct atlas *atlas, struct run *run, struct code_map code,
+bool atlas_init(struct atlas *atlas, struct traced_run *run, struct code_map code,
                 struct failure *failure);
 void atlas_free(struct atlas *atlas);
 

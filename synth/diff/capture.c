@@ -38,7 +38,7 @@ struct followed_thread {
 };
 
 struct capture {
-    struct run *run;
+    struct traced_run *run;
     struct atlas atlas;
     struct call_model *model;
     VECTOR(struct followed_thread *) threads;
@@ -107,7 +107,7 @@ static void leave_frame(void *self, struct call_stack *stack, struct frame *fram
 }
 
 /* Nothing is known of the thread after `steps`. */
-static void cut_thread(struct run *run, struct run_thread *thread, uint64_t steps,
+static void cut_thread(struct traced_run *run, struct run_thread *thread, uint64_t steps,
                        enum gap_cause cause)
 {
     if (run->gap == GAP_NONE)
@@ -289,7 +289,7 @@ static bool consume(void *self, const struct sample_context *context, const stru
     return !capture->run->spool.failed;
 }
 
-struct capture *capture_new(struct run *run, struct code_map code, struct failure *failure)
+struct capture *capture_new(struct traced_run *run, struct code_map code, struct failure *failure)
 {
     struct capture *capture = NEW(struct capture);
     struct call_observer observer = {
@@ -337,7 +337,7 @@ static int by_creation(const void *left_pointer, const void *right_pointer)
 /* Threads that never enter the scope are left out, as a library may start any number of them. */
 static void order_threads(struct capture *capture)
 {
-    struct run *run = capture->run;
+    struct traced_run *run = capture->run;
     enum gap_cause doubt = GAP_NONE;
 
     if (capture->threads.count)
@@ -362,7 +362,7 @@ static void order_threads(struct capture *capture)
 
 bool capture_finish(struct capture *capture, enum gap_cause flaw, struct failure *failure)
 {
-    struct run *run = capture->run;
+    struct traced_run *run = capture->run;
 
     call_model_finish(capture->model);
     if (flaw != GAP_NONE)

@@ -8,7 +8,7 @@
 struct capture;
 
 /* The run has its scope. Its places refer to the functions of `code`, and to their mappings. */
-struct capture *capture_new(struct run *run, struct code_map code, struct failure *failure);
+struct capture *capture_new(struct traced_run *run, struct code_map code, struct failure *failure);
 void capture_free(struct capture *capture);
 
 /* The session should deliver errors and PSBs. */

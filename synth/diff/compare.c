@@ -5,7 +5,7 @@
 
 /* Reads a thread's moves, as far as they are known. */
 struct replay {
-    const struct run *run;
+    const struct traced_run *run;
     struct track_reader reader;
     uint64_t remaining;
     bool keeps_stack;
@@ -15,14 +15,14 @@ struct replay {
 const struct run_thread *comparison_thread(const struct comparison *comparison, unsigned side,
                                            size_t thread)
 {
-    const struct run *run = comparison->runs[side];
+    const struct traced_run *run = comparison->runs[side];
 
     return thread < run->threads.count ? run->threads.items[thread] : NULL;
 }
 
 static struct replay replay_begin(const struct comparison *comparison, unsigned side, size_t index)
 {
-    struct run *run = comparison->runs[side];
+    struct traced_run *run = comparison->runs[side];
     const struct run_thread *thread = comparison_thread(comparison, side, index);
 
     if (!thread)
@@ -228,7 +228,7 @@ static int largest_first(const void *left_pointer, const void *right_pointer)
 
 static void compare_counts(struct comparison *comparison)
 {
-    struct run *a = comparison->runs[SIDE_A], *b = comparison->runs[SIDE_B];
+    struct traced_run *a = comparison->runs[SIDE_A], *b = comparison->runs[SIDE_B];
 
     VECTOR_EACH (count, a->counts)
         note_change(comparison, *count, run_find_count(b, (*count)->library, (*count)->name));

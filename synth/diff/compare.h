@@ -42,7 +42,7 @@ struct change {
 };
 
 struct comparison {
-    struct run *runs[SIDES];
+    struct traced_run *runs[SIDES];
     bool by_function;
     double threshold; /* percent */
 

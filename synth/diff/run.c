@@ -14,7 +14,7 @@ static uint64_t mix_string(uint64_t hash, const char *string)
     return mix(hash, hash_bytes(string, strlen(string)));
 }
 
-const struct run_place *run_add_place(struct run *run, const struct run_place *place)
+const struct run_place *run_add_place(struct traced_run *run, const struct run_place *place)
 {
     uint64_t function = mix_string(mix_string(place->outside, place->library), place->signature);
     uint64_t identity = mix(mix(function, place->twin), place->offset);
@@ -29,7 +29,7 @@ const struct run_place *run_add_place(struct run *run, const struct run_place *p
     return known;
 }
 
-uint32_t run_move_token(struct run *run, enum move_kind kind, const struct run_place *from,
+uint32_t run_move_token(struct traced_run *run, enum move_kind kind, const struct run_place *from,
                         const struct run_place *to)
 {
     uint64_t identity = mix(mix(kind, from->identity), to->identity);
@@ -44,12 +44,13 @@ uint32_t run_move_token(struct run *run, enum move_kind kind, const struct run_p
     return *token;
 }
 
-struct run_count *run_find_count(const struct run *run, const char *library, const char *name)
+struct run_count *run_find_count(const struct traced_run *run, const char *library,
+                                 const char *name)
 {
     return table_get(&run->count_by_name, mix_string(0, library), mix_string(0, name));
 }
 
-struct run_count *run_count_of(struct run *run, const char *library, const char *name)
+struct run_count *run_count_of(struct traced_run *run, const char *library, const char *name)
 {
     struct run_count *count = run_find_count(run, library, name);
 
@@ -63,7 +64,7 @@ struct run_count *run_count_of(struct run *run, const char *library, const char 
     return count;
 }
 
-struct run_thread *run_add_thread(struct run *run, const char *name)
+struct run_thread *run_add_thread(struct traced_run *run, const char *name)
 {
     struct run_thread *thread = ARENA_NEW(&run->storage, struct run_thread);
 
@@ -72,7 +73,7 @@ struct run_thread *run_add_thread(struct run *run, const char *name)
     return thread;
 }
 
-uint64_t run_steps(const struct run *run)
+uint64_t run_steps(const struct traced_run *run)
 {
     uint64_t steps = 0;
 
@@ -81,7 +82,7 @@ uint64_t run_steps(const struct run *run)
     return steps;
 }
 
-void run_release(struct run *run)
+void traced_run_free(struct traced_run *run)
 {
     VECTOR_EACH (thread, run->threads)
         track_free(&(*thread)->track);

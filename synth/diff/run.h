@@ -86,7 +86,7 @@ struct run_count {
 };
 
 /* A zeroed one is empty. */
-struct run {
+struct traced_run {
     const char *name; /* of its file; the caller's */
     struct run_scope scope;
     bool is_baseline;
@@ -102,16 +102,17 @@ struct run {
 };
 
 /* Both return what the run already has, if it does. Strings must live as long as the run. */
-const struct run_place *run_add_place(struct run *run, const struct run_place *place);
-uint32_t run_move_token(struct run *run, enum move_kind kind, const struct run_place *from,
+const struct run_place *run_add_place(struct traced_run *run, const struct run_place *place);
+uint32_t run_move_token(struct traced_run *run, enum move_kind kind, const struct run_place *from,
                         const struct run_place *to);
-struct run_count *run_count_of(struct run *run, const char *library, const char *name);
-struct run_count *run_find_count(const struct run *run, const char *library, const char *name);
-struct run_thread *run_add_thread(struct run *run, const char *name);
-uint64_t run_steps(const struct run *run);
-void run_release(struct run *run);
+struct run_count *run_count_of(struct traced_run *run, const char *library, const char *name);
+struct run_count *run_find_count(const struct traced_run *run, const char *library,
+                                 const char *name);
+struct run_thread *run_add_thread(struct traced_run *run, const char *name);
+uint64_t run_steps(const struct traced_run *run);
+void traced_run_free(struct traced_run *run);
 
-static inline const struct run_move *run_move_of(const struct run *run, uint32_t token)
+static inline const struct run_move *run_move_of(const struct traced_run *run, uint32_t token)
 {
     return &run->moves.items[token - TOKEN_FIRST_MOVE];
 }

@@ -1,0 +1,208 @@
+/* Runs made by hand: their spools, their baselines and their verdicts. */
+#include "output/diff/baseline.h"
+#include "output/diff/result.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+enum {
+    TEXT_CAPACITY = 4096
+};
+
+static uint64_t next_random(uint64_t *state)
+{
+    *state = *state * 6364136223846793005 + 1442695040888963407;
+    return *state >> 33;
+}
+
+static void many_tracks_share_a_fixed_amount_of_memory(void **state)
+{
+    enum {
+        TRACKS = 150,
+        NUMBERS = 40000
+    };
+    struct track *tracks = allocate(TRACKS, sizeof(*tracks));
+    struct spool spool = {0};
+
+    (void)state;
+    for (uint32_t number = 0; number < NUMBERS; number++)
+        for (uint32_t track = 0; track < TRACKS; track++)
+            track_put(&spool, &tracks[track], number * track * track);
+    assert_in_range(spool.buffered_bytes, 1, 9 << 20);
+    assert_true(spool.file_size > 0);
+    for (uint32_t track = 0; track < TRACKS; track++) {
+        struct track_reader reader = track_read(&spool, &tracks[track]);
+        uint32_t count = 0, number;
+
+        while (track_next(&reader, &number) && number == count * track * track)
+            count++;
+        assert_int_equal(count, NUMBERS);
+        track_reader_free(&reader);
+        track_free(&tracks[track]);
+    }
+    spool_free(&spool);
+    free(tracks);
+}
+
+static const char odd_name[] = " a b%20\n\033\xff ";
+
+/* A letter is a move, '(' and ')' change the stack, '|' starts a thread and '?' is a gap. */
+static void make_run(struct traced_run *run, const char *letters)
+{
+    struct run_thread *thread = run_add_thread(run, "-");
+
+    run->name = "run";
+    for (const char *at = letters; *at; at++) {
+        struct run_place place = {
+            .library = "", .signature = odd_name, .name = odd_name, .offset = (uint8_t)*at};
+        const struct run_place *added = run_add_place(run, &place);
+
+        if (*at == '|') {
+            thread = run_add_thread(run, "");
+        } else if (*at == '?') {
+            run->gap = thread->gap = GAP_OVERFLOW;
+        } else if (*at == '(' || *at == ')') {
+            track_put(&run->spool, &thread->track, *at == '(' ? TOKEN_PUSH : TOKEN_POP);
+        } else {
+            track_put(&run->spool, &thread->track, run_move_token(run, MOVE_JUMP, added, added));
+            thread->steps++;
+        }
+    }
+    run_count_of(run, "lib x.so", odd_name)->calls = 7;
+}
+
+/* Also prints the result both ways, for the sanitizers to see. */
+static enum verdict verdict_of(struct traced_run *a, struct traced_run *b)
+{
+    struct comparison comparison = {.runs = {a, b}};
+    struct failure failure;
+    struct text text = {0};
+
+    assert_true(compare_runs(&comparison, &failure));
+    comparison_text(&text, &comparison, (struct result_style){0});
+    comparison_json(&text, &comparison);
+    assert_null(memchr(text.data, '\033', text.size));
+    text_free(&text);
+    comparison_free(&comparison);
+    return comparison.verdict;
+}
+
+static void only_what_is_known_decides(void **state)
+{
+    static const struct {
+        const char *a, *b;
+        enum verdict verdict;
+    } cases[] = {
+        {"abc", "a(b)c", VERDICT_SAME},      {"abc", "ab", VERDICT_DIFFERENT},
+        {"ab|c", "a|bc", VERDICT_DIFFERENT}, {"ab", "ab|c", VERDICT_DIFFERENT},
+        {"abc", "ab?", VERDICT_UNKNOWN},     {"ab", "ab?", VERDICT_UNKNOWN},
+        {"ab?", "ab?", VERDICT_UNKNOWN},     {"ab", "abc?", VERDICT_DIFFERENT},
+        {"abc?", "ax?", VERDICT_DIFFERENT},  {"ab?", "ab|c", VERDICT_UNKNOWN},
+        {"a?|c", "ab|d", VERDICT_DIFFERENT},
+    };
+
+    (void)state;
+    for (size_t index = 0; index < COUNT_OF(cases); index++) {
+        struct traced_run a = {0}, b = {0};
+
+        make_run(&a, cases[index].a);
+        make_run(&b, cases[index].b);
+        assert_int_equal(verdict_of(&a, &b), cases[index].verdict);
+        assert_int_equal(verdict_of(&b, &a), cases[index].verdict);
+        traced_run_free(&a);
+        traced_run_free(&b);
+    }
+}
+
+static bool read_text(struct traced_run *run, const char *text, size_t size)
+{
+    int descriptor = memfd_create("baseline", 0);
+    char path[64];
+    struct failure failure;
+
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", descriptor);
+    assert_int_equal(write(descriptor, text, size), size);
+    run->name = "baseline";
+
+    bool is_read = baseline_read(run, path, &failure);
+
+    close(descriptor);
+    return is_read;
+}
+
+/* Returns the size. */
+static size_t write_text(struct traced_run *run, char text[static TEXT_CAPACITY])
+{
+    FILE *stream = fmemopen(text, TEXT_CAPACITY, "w");
+    struct failure failure;
+
+    assert_true(baseline_write(run, stream, &failure));
+    fclose(stream);
+    return strlen(text);
+}
+
+static void a_baseline_keeps_any_name(void **state)
+{
+    struct traced_run run = {.scope.function = odd_name}, copy = {0};
+
+    (void)state;
+    make_run(&run, "(ab(c)a)|ba");
+
+    char text[TEXT_CAPACITY];
+    size_t size = write_text(&run, text);
+
+    assert_true(read_text(&copy, text, size));
+    assert_int_equal(verdict_of(&run, &copy), VERDICT_SAME);
+    assert_string_equal(copy.scope.function, odd_name);
+    assert_string_equal(copy.threads.items[0]->name, "-");
+    assert_string_equal(copy.threads.items[1]->name, "");
+    assert_int_equal(run_count_of(&copy, "lib x.so", odd_name)->calls, 7);
+    traced_run_free(&run);
+    traced_run_free(&copy);
+}
+
+static void a_changed_flow_is_refused_and_never_misread(void **state)
+{
+    struct traced_run run = {0};
+    uint64_t seed = 1;
+    size_t refused = 0;
+
+    (void)state;
+    make_run(&run, "(ab(cdcdcd(e))a)|(ba)");
+
+    char text[TEXT_CAPACITY];
+    size_t size = write_text(&run, text);
+    size_t flow = (size_t)(strstr(text, "\nflow") - text);
+
+    for (int round = 0; round < 400; round++) {
+        size_t at = next_random(&seed) % size;
+        char original = text[at];
+        struct traced_run copy = {0};
+
+        text[at] = (char)(' ' + next_random(&seed) % 95);
+        if (!read_text(&copy, text, size))
+            refused++;
+        else if (verdict_of(&run, &copy) != VERDICT_SAME)
+            assert_true(at < flow);
+        text[at] = original;
+        traced_run_free(&copy);
+    }
+    assert_true(refused > 200);
+    traced_run_free(&run);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(many_tracks_share_a_fixed_amount_of_memory),
+        cmocka_unit_test(only_what_is_known_decides),
+        cmocka_unit_test(a_baseline_keeps_any_name),
+        cmocka_unit_test(a_changed_flow_is_refused_and_never_misread),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
