@@ -25,6 +25,8 @@ static inline bool leads_to(const struct follower *follower, struct open_instruc
     case TRANSFER_JUMP:
     case TRANSFER_CALL:
         return next == target_of(follower, instruction);
+    case TRANSFER_RETURN: /* which can lead to itself, where a function ends by calling itself */
+        return !next_is_handler;
     case TRANSFER_KERNEL:
         return false;
     default:

@@ -90,7 +90,7 @@ END
 @test "a program at a low address decodes across many PSBs" {
     cat >low.c <<'END'
 #include <stdlib.h>
-int main(void) { for (int i = 0; i < 30000; i++) if (abs(i) < 0) return 1; }
+int main(void) { for (int i = 0; i < 100000; i++) if (abs(i) < 0) return 1; }
 END
     gcc -no-pie -fno-builtin -o low low.c
     record ./low
@@ -158,7 +158,7 @@ END
 @test "libraries are followed as they are opened, in any thread" {
     record "$SUBJECT" libraries
     [ "$(arrivals call zlibCompileFlags)" -eq 1 ]
-    [ "$(arrivals call fegetround)" -eq 1 ]
+    [ "$(arrivals call '[_A-Z]*fegetround')" -eq 1 ]
 }
 
 @test "children and grandchildren of a fork are followed" {
