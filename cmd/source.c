@@ -1,8 +1,10 @@
 #include "cmd/source.h"
 
+#include "cmd/pack/reader.h"
 #include "cmd/perf_config.h"
 #include "cmd/progress.h"
 #include "decoder/base/worker_pool.h"
+#include "decoder/image/host_file.h"
 #include "decoder/image/machine.h"
 #include "decoder/input/recording.h"
 #include "output/fault_summary.h"
@@ -11,6 +13,7 @@
 struct source_state {
     const struct source_options *options;
     struct image_options image;
+    struct unpacked pack;
     struct perf_config config;
     struct progress progress;
     bool emulation_mentioned;
@@ -33,6 +36,20 @@ static bool check_raw_options(const struct source_options *options, struct failu
     return true;
 }
 
+static struct recording *open_pack(struct source *source, const char *path, struct failure *failure)
+{
+    struct unpacked *pack = &source->state->pack;
+
+    if (!pack_open(pack, path, &source->state->progress, failure))
+        return NULL;
+    source->path = pack->recording;
+
+    int descriptor = open_regular_file(pack->recording);
+
+    return descriptor < 0 ? recording_open(pack->recording, true, failure)
+                          : recording_open_descriptor(descriptor, path, failure);
+}
+
 bool source_open_recording(struct source *source, const struct source_options *options,
                            struct failure *failure)
 {
@@ -43,11 +60,15 @@ bool source_open_recording(struct source *source, const struct source_options *o
         return false;
     if (options->raw.path)
         source->recording = raw_trace_open(&options->raw, failure);
+    else if (is_pack(options->input))
+        source->recording = open_pack(source, options->input, failure);
     else
         source->recording = recording_open(options->input, options->force, failure);
     if (!source->recording)
         return false;
-    source->name = recording_name(source->recording);
+    source->name = source->path ? options->input : recording_name(source->recording);
+    if (!source->path)
+        source->path = options->input ? options->input : "perf.data";
     return true;
 }
 
@@ -71,6 +92,7 @@ static struct image_options image_options(const struct source_state *state)
         .guest_vmlinux = options->guest_vmlinux,
         .guest_kallsyms = options->guest_kallsyms,
         .guest_modules = options->guest_modules,
+        .pack_directory = state->pack.files,
     };
 }
 
@@ -99,6 +121,7 @@ void source_close(struct source *source)
         recording_close(source->recording);
     if (source->state) {
         progress_clear(&source->state->progress);
+        pack_close(&source->state->pack);
         perf_config_free(&source->state->config);
         free(source->state);
     }

@@ -41,6 +41,7 @@ void source_options_free(struct source_options *options);
 
 struct source {
     const char *name; /* for messages */
+    const char *path; /* where a recording that is not piped lies, even that of a pack */
     struct recording *recording;
     struct machine *machine; /* NULL after source_open_recording() */
     struct worker_pool *workers;

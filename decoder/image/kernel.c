@@ -98,7 +98,9 @@ const struct kernel_image *kernel_settle(struct kernel *kernel)
     kernel->space = space_fork(kernel->pool, &image->space);
     for (const struct mapping *mapping = address_space_next(&recorded, 0); mapping;
          mapping = address_space_next(&recorded, mapping->end))
-        if (!is_superseded(image, mapping))
+        if (is_superseded(image, mapping))
+            mapping->file->executable = false;
+        else
             space_map(kernel->pool, &kernel->space, mapping);
     VECTOR_PUSH(kernel->images, image);
     kernel->owner->kernel = image;

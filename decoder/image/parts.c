@@ -19,9 +19,14 @@ static struct part_origin title_origin(const struct image_file *file)
         .bytes = {(const uint8_t *)file->printed_name, strlen(file->printed_name)}};
 }
 
+bool file_is_needed(const struct image_file *file)
+{
+    return file->executable;
+}
+
 struct part_origin file_part_origin(struct image_file *file, enum file_part part)
 {
-    if (!file->executable || file->whole)
+    if (!file_is_needed(file))
         return (struct part_origin){0};
     file_load_symbols(file);
     if (part == PART_TITLE)
@@ -32,7 +37,7 @@ struct part_origin file_part_origin(struct image_file *file, enum file_part part
         pthread_mutex_unlock(&file->lock);
     }
     /* A recording can name any path, and nothing but programs should leave the machine. */
-    if (part == PART_CODE && !file->program.is_elf)
+    if (part == PART_CODE && (!file->program.is_elf || !file->code.data))
         return (struct part_origin){0};
     if (part == PART_CODE && !file->origins[PART_CODE])
         return (struct part_origin){.bytes = file->code};

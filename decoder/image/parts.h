@@ -20,7 +20,9 @@ struct part_origin {
     struct bytes bytes;
 };
 
-/* Loads what it has to. Files that were never mapped for execution have no parts. */
+/* Whether decoding can call for it: it was mapped for execution, and nothing stands in for it. */
+bool file_is_needed(const struct image_file *file);
+/* Loads what it has to. A file that is not needed has no parts. */
 struct part_origin file_part_origin(struct image_file *file, enum file_part part);
 /* Made of letters, digits and "._-", and under 100 bytes long. The caller frees it. */
 char *file_part_name(const struct image_file *file, enum file_part part);

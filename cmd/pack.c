@@ -1,0 +1,178 @@
+/* pttool pack: a recording and all that decoding it needs, in one file. */
+#include "cmd/pack/scratch.h"
+#include "cmd/pack/writer.h"
+#include "cmd/source.h"
+#include "decoder/image/host_file.h"
+#include "decoder/image/machine.h"
+#include "decoder/image/parts.h"
+#include "decoder/input/recording.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A kernel recording maps hundreds of modules. */
+#define NAMED_GAP_LIMIT 10
+
+struct pack_options {
+    struct source_options source;
+    const char *output;
+};
+
+static const struct option_spec pack_specs[] = {
+    {'o', "output", "FILE", "write the pack to FILE", SETS_STRING(struct pack_options, output)},
+    {0, "strict", NULL, "exit with status 3 if a file is missing or of another build",
+     SETS_FLAG(struct pack_options, source.strict)},
+    {0},
+};
+
+static bool is_piped(const char *input)
+{
+    struct stat status;
+
+    if (input && strcmp(input, "-") == 0)
+        return true;
+    return (input ? stat(input, &status) : fstat(STDIN_FILENO, &status)) == 0 &&
+           S_ISFIFO(status.st_mode);
+}
+
+/* The recording is read twice, so what comes from a pipe is saved first. */
+static bool save_pipe(const char *input, const char *path, struct failure *failure)
+{
+    bool is_named = input && strcmp(input, "-") != 0;
+    FILE *from = is_named ? fopen(input, "re") : stdin, *to = from ? fopen(path, "we") : NULL;
+    char chunk[BUFSIZ];
+    bool done = to;
+
+    for (size_t size; done && (size = fread(chunk, 1, sizeof(chunk), from));)
+        done = fwrite(chunk, 1, size, to) == size;
+    done = done && !ferror(from);
+    if (to && fclose(to) != 0)
+        done = false;
+    if (!done)
+        fail(failure, "%s: cannot save in %s: %s", is_named ? input : "stdin", path,
+             strerror(errno));
+    if (is_named && from)
+        fclose(from);
+    return done;
+}
+
+static bool check_output(const char *output, const char *input, struct failure *failure)
+{
+    struct stat written, read;
+
+    if (!output)
+        return fail(failure, "pack needs -o FILE, such as -o trace.ptpack");
+    if (stat(output, &written) == 0 && stat(input ? input : "perf.data", &read) == 0 &&
+        written.st_dev == read.st_dev && written.st_ino == read.st_ino)
+        return fail(failure, "%s: the pack would replace its own input", output);
+    return true;
+}
+
+static bool find_files(struct source *source, struct failure *failure)
+{
+    const struct record *record;
+    enum read_result result;
+
+    while ((result = recording_next(source->recording, &record, failure)) != READ_END) {
+        if (result == READ_FAILED)
+            return false;
+        if (result == READ_RECORD)
+            machine_apply(source->machine, record);
+    }
+    /* A kernel is looked for when one of its threads is first seen. */
+    for (size_t index = 0; index < machine_thread_count(source->machine); index++)
+        thread_view(machine_thread_at(source->machine, index));
+    return true;
+}
+
+/* Why the pack cannot supply the file's code, or NULL. */
+static const char *gap_in(struct image_file *file)
+{
+    if (!file_is_needed(file) || file_kind(file) == FILE_JIT)
+        return NULL;
+
+    const struct code_status *status = file_code_status(file);
+
+    if (status->state == CODE_WRONG_BUILD_ID)
+        return "only another build was found";
+    if (status->state == CODE_MISSING)
+        return status->searched_count ? "not found, so not packed" : NULL;
+    if (status->state == CODE_NAMES_ONLY)
+        return "its names were found, but not its code";
+
+    struct part_origin code = file_part_origin(file, PART_CODE);
+
+    return file_kind(file) == FILE_KERNEL || code.path || code.bytes.data
+               ? NULL
+               : "not an ELF file, so not packed";
+}
+
+static size_t report_gaps(struct machine *machine)
+{
+    size_t count = 0;
+
+    for (size_t index = 0; index < machine_file_count(machine); index++) {
+        struct image_file *file = machine_file_at(machine, index);
+        const char *gap = gap_in(file);
+
+        if (gap && count++ < NAMED_GAP_LIMIT)
+            warn_user("%s: %s", file_path(file), gap);
+    }
+    if (count > NAMED_GAP_LIMIT)
+        warn_user("%zu more files lack their code", count - NAMED_GAP_LIMIT);
+    return count;
+}
+
+static int make_pack(struct pack_options *options)
+{
+    struct scratch scratch = {0};
+    struct source source = {0};
+    struct failure failure;
+    char *saved = NULL;
+    bool ready = check_output(options->output, options->source.input, &failure);
+    int status;
+
+    if (ready && is_piped(options->source.input)) {
+        ready = scratch_make(&scratch, &failure);
+        saved = ready ? path_under(scratch.path, "stdin") : NULL;
+        ready = ready && save_pipe(options->source.input, saved, &failure);
+        options->source.input = saved;
+    }
+    if (ready && source_open(&source, &options->source, &failure) &&
+        find_files(&source, &failure) &&
+        pack_write(options->output, source.path, source.machine, &failure))
+        status =
+            report_gaps(source.machine) && options->source.strict ? STATUS_INCOMPLETE : STATUS_OK;
+    else
+        status = report_failure(&failure);
+    source_close(&source);
+    scratch_remove(&scratch);
+    free(saved);
+    return status;
+}
+
+static int run_pack(int argc, char **argv)
+{
+    struct pack_options options = {.source.jobs = 1};
+    const struct option_group groups[] = {{"Output", pack_specs, &options},
+                                          {"Input", input_specs, &options.source},
+                                          {"Code and symbols", code_specs, &options.source},
+                                          {0}};
+    struct command_line line = {.command = &pack_command, .groups = groups};
+    int status = options_parse(&line, argc, argv) ? make_pack(&options) : line.status;
+
+    source_options_free(&options.source);
+    return status;
+}
+
+const struct command pack_command = {
+    "pack",
+    "put a recording and its binaries in one file",
+    "usage: pttool pack [-i FILE] -o PACK\n"
+    "\n"
+    "  pttool pack -i trace.data -o trace.ptpack    on the machine that recorded\n"
+    "  pttool script -i trace.ptpack                on any other\n"
+    "  tar tvf trace.ptpack                         what is in it\n",
+    run_pack,
+};

@@ -1,0 +1,183 @@
+#include "cmd/pack/reader.h"
+
+#include "cmd/pack/archive.h"
+#include "cmd/pack/format.h"
+#include "decoder/base/alloc.h"
+#include "decoder/image/host_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#define CHUNK_SIZE (64 << 10)
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
+struct unpacking {
+    struct archive archive;
+    const char *folder;
+    struct progress *progress;
+    uint64_t packed_size;
+};
+
+bool is_pack(const char *path)
+{
+    int descriptor = path && strcmp(path, "-") != 0 ? open_regular_file(path) : -1;
+    char magic[2];
+
+    if (descriptor < 0)
+        return false;
+
+    bool is_gzip = read(descriptor, magic, 2) == 2 && memcmp(magic, "\x1f\x8b", 2) == 0;
+
+    close(descriptor);
+    return is_gzip;
+}
+
+static bool read_mark(struct archive *archive, struct failure *failure)
+{
+    struct member member;
+    char mark[64] = {0};
+
+    if (!archive_read_header(archive, &member, failure) || strcmp(member.name, PACK_MARK) != 0 ||
+        member.size >= sizeof(mark) || !archive_read(archive, mark, member.size, failure) ||
+        !starts_with(mark, PACK_MARK_PREFIX))
+        return fail(failure, "%s: compressed with gzip, but not a pack; gunzip a recording first",
+                    archive->name);
+
+    unsigned long version = strtoul(mark + strlen(PACK_MARK_PREFIX), NULL, 10);
+
+    if (version != PACK_VERSION)
+        return fail(failure, "%s: the pack has version %lu, and this pttool reads version %d",
+                    archive->name, version, PACK_VERSION);
+    return archive_read_padding(archive, member.size, failure);
+}
+
+/* No name can lead out of the folder: it has no dot in front, and no slash but after a known one.
+ */
+static bool is_safe_name(const char *name)
+{
+    const char *last = path_last_part(name);
+    size_t folder = (size_t)(last - name);
+
+    if (folder && !(folder == sizeof(PACK_FILES) && starts_with(name, PACK_FILES)) &&
+        !(folder == sizeof(PACK_RECORDING) && starts_with(name, PACK_RECORDING)))
+        return false;
+    return *last && *last != '.' && !last[strspn(last, NAME_CHARACTERS)];
+}
+
+static bool fail_to_unpack(const struct unpacking *job, const struct member *member,
+                           struct failure *failure)
+{
+    return fail(failure, "%s: cannot unpack '%s' into %s: %s", job->archive.name, member->name,
+                job->folder, strerror(errno));
+}
+
+static FILE *create_member(const struct unpacking *job, const struct member *member)
+{
+    struct statvfs space;
+
+    if (statvfs(job->folder, &space) == 0 && space.f_blocks &&
+        member->size / space.f_frsize > space.f_bavail) {
+        errno = ENOSPC;
+        return NULL;
+    }
+
+    char *path = path_under(job->folder, member->name), *parent = path_beside(path, "");
+
+    mkdir(parent, S_IRWXU);
+
+    FILE *stream = fopen(path, "wxe");
+
+    free(parent);
+    free(path);
+    return stream;
+}
+
+static bool copy_member(struct unpacking *job, const struct member *member, FILE *stream,
+                        struct failure *failure)
+{
+    uint8_t chunk[CHUNK_SIZE];
+
+    for (uint64_t left = member->size; left;) {
+        size_t size = left < sizeof(chunk) ? (size_t)left : sizeof(chunk);
+
+        if (!archive_read(&job->archive, chunk, size, failure))
+            return false;
+        if (fwrite(chunk, 1, size, stream) != size)
+            return fail_to_unpack(job, member, failure);
+        left -= size;
+        if (job->progress->enabled)
+            progress_update(job->progress, (uint64_t)gzoffset(job->archive.stream),
+                            job->packed_size);
+    }
+    return archive_read_padding(&job->archive, member->size, failure);
+}
+
+static bool unpack_member(struct unpacking *job, const struct member *member,
+                          struct failure *failure)
+{
+    if (!is_safe_name(member->name))
+        return fail(failure, "%s: '%s' is not a name that a pack can hold", job->archive.name,
+                    member->name);
+
+    FILE *stream = create_member(job, member);
+
+    if (!stream)
+        return fail_to_unpack(job, member, failure);
+
+    bool copied = copy_member(job, member, stream, failure);
+
+    if (fclose(stream) != 0 && copied)
+        return fail_to_unpack(job, member, failure);
+    return copied;
+}
+
+static bool unpack_members(struct unpacking *job, struct failure *failure)
+{
+    struct member member;
+
+    for (size_t count = 0; count < PACK_MEMBER_LIMIT; count++) {
+        if (!archive_read_header(&job->archive, &member, failure))
+            return false;
+        if (!*member.name)
+            return archive_finish_reading(&job->archive, failure);
+        if (!unpack_member(job, &member, failure))
+            return false;
+    }
+    return fail(failure, "%s: the pack has more than %d members", job->archive.name,
+                PACK_MEMBER_LIMIT);
+}
+
+bool pack_open(struct unpacked *pack, const char *path, struct progress *progress,
+               struct failure *failure)
+{
+    struct stat status;
+
+    *pack = (struct unpacked){0};
+    if (stat(path, &status) != 0)
+        return fail(failure, "%s: cannot read: %s", path, strerror(errno));
+    if (!scratch_make(&pack->scratch, failure))
+        return false;
+
+    struct unpacking job = {archive_open(open_regular_file(path), path, false), pack->scratch.path,
+                            progress, (uint64_t)status.st_size};
+    bool done = read_mark(&job.archive, failure) && unpack_members(&job, failure);
+
+    archive_close(&job.archive);
+    progress_clear(progress);
+    pack->recording = path_under(pack->scratch.path, PACK_RECORDING);
+    pack->files = path_under(pack->scratch.path, PACK_FILES);
+    if (done && access(pack->recording, F_OK) != 0)
+        return fail(failure, "%s: the pack holds no recording", path);
+    return done;
+}
+
+void pack_close(struct unpacked *pack)
+{
+    scratch_remove(&pack->scratch);
+    free(pack->recording);
+    free(pack->files);
+    *pack = (struct unpacked){0};
+}

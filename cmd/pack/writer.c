@@ -1,0 +1,233 @@
+#include "cmd/pack/writer.h"
+
+#include "cmd/pack/archive.h"
+#include "cmd/pack/format.h"
+#include "cmd/progress.h"
+#include "decoder/base/atomic_file.h"
+#include "decoder/base/table.h"
+#include "decoder/base/vector.h"
+#include "decoder/image/host_file.h"
+#include "decoder/image/machine.h"
+#include "decoder/image/parts.h"
+#include "output/text.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define CHUNK_SIZE (64 << 10)
+
+struct entry {
+    char *name;
+    char *path;         /* to copy from, or NULL */
+    struct bytes bytes; /* otherwise */
+};
+
+struct plan {
+    VECTOR(struct entry) entries;
+    struct table names;
+    struct text mark, contents;
+    struct progress progress;
+    uint64_t done, total;
+};
+
+/* Takes the name and the path over. False if the name is taken, as by a module loaded twice. */
+static bool add_entry(struct plan *plan, char *name, char *path, struct bytes bytes)
+{
+    uint64_t hash = hash_bytes(name, strlen(name)), probe = 0;
+    struct stat status;
+
+    for (const char *other; (other = table_get(&plan->names, hash, probe)); probe++) {
+        if (strcmp(other, name) == 0) {
+            free(name);
+            free(path);
+            return false;
+        }
+    }
+    table_put(&plan->names, hash, probe, name);
+    VECTOR_PUSH(plan->entries, (struct entry){name, path, bytes});
+    plan->total += path && stat(path, &status) == 0 ? (uint64_t)status.st_size : bytes.size;
+    return true;
+}
+
+static struct bytes bytes_of(const struct text *text)
+{
+    return (struct bytes){(const uint8_t *)text->data, text->size};
+}
+
+static int is_data_file(const struct dirent *entry)
+{
+    const char *name = entry->d_name;
+
+    return strcmp(name, "data") == 0 || (starts_with(name, "data.") && strlen(name) < 32 &&
+                                         !name[5 + strspn(name + 5, "0123456789")]);
+}
+
+/* The kcore of a directory goes in as a part of the kernel. */
+static void add_recording(struct plan *plan, const char *path)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(path, &entries, is_data_file, alphasort);
+
+    if (count < 0)
+        add_entry(plan, copy_string(PACK_RECORDING), copy_string(path), (struct bytes){0});
+    for (int index = 0; index < count; index++) {
+        const char *name = entries[index]->d_name;
+
+        add_entry(plan, path_under(PACK_RECORDING, name), path_under(path, name),
+                  (struct bytes){0});
+        free(entries[index]);
+    }
+    free(entries);
+}
+
+static void list_entry(struct plan *plan, const struct image_file *file)
+{
+    text_printf(&plan->contents, "%s\t", VECTOR_LAST(plan->entries).name);
+    for (const char *at = file_printed_name(file); *at; at++)
+        text_printf(&plan->contents, "%c", iscntrl((unsigned char)*at) ? '?' : *at);
+    text_string(&plan->contents, "\n");
+}
+
+static void add_parts(struct plan *plan, struct image_file *file)
+{
+    for (enum file_part part = 0; part < PART_COUNT; part++) {
+        struct part_origin origin = file_part_origin(file, part);
+
+        if (!origin.path && !origin.bytes.data)
+            continue;
+        if (origin.path && strcmp(origin.path, "/proc/kcore") == 0) {
+            warn_user("the running kernel's memory cannot be packed; record with --kcore");
+            continue;
+        }
+
+        char *name = file_part_name(file, part);
+
+        if (add_entry(plan, path_under(PACK_FILES, name),
+                      origin.path ? copy_string(origin.path) : NULL, origin.bytes))
+            list_entry(plan, file);
+        free(name);
+    }
+}
+
+static bool write_bytes(struct archive *archive, const char *name, struct bytes bytes,
+                        struct failure *failure)
+{
+    return archive_write_header(archive, name, bytes.size, failure) &&
+           archive_write(archive, bytes, failure) &&
+           archive_write_padding(archive, bytes.size, failure);
+}
+
+/* A file under /proc does not say how long it is. */
+static bool write_unsized(struct archive *archive, const struct entry *entry, FILE *stream,
+                          struct failure *failure)
+{
+    VECTOR(uint8_t) contents = {0};
+
+    while (!feof(stream) && !ferror(stream)) {
+        VECTOR_RESERVE(contents, CHUNK_SIZE);
+        contents.count += fread(contents.items + contents.count, 1, CHUNK_SIZE, stream);
+    }
+
+    bool done = ferror(stream)
+                    ? fail(failure, "%s: cannot read: %s", entry->path, strerror(errno))
+                    : write_bytes(archive, entry->name,
+                                  (struct bytes){contents.items, contents.count}, failure);
+
+    VECTOR_FREE(contents);
+    return done;
+}
+
+static bool write_sized(struct archive *archive, struct plan *plan, const struct entry *entry,
+                        FILE *stream, uint64_t total, struct failure *failure)
+{
+    uint8_t chunk[CHUNK_SIZE];
+
+    if (!archive_write_header(archive, entry->name, total, failure))
+        return false;
+    for (uint64_t left = total; left;) {
+        size_t size = left < sizeof(chunk) ? (size_t)left : sizeof(chunk);
+
+        if (fread(chunk, 1, size, stream) != size)
+            return fail(failure, "%s: cannot read: %s", entry->path,
+                        ferror(stream) ? strerror(errno) : "it shrank while it was being packed");
+        if (!archive_write(archive, (struct bytes){chunk, size}, failure))
+            return false;
+        left -= size;
+        plan->done += size;
+        if (plan->progress.enabled)
+            progress_update(&plan->progress, plan->done, plan->total);
+    }
+    return archive_write_padding(archive, total, failure);
+}
+
+static bool write_entry(struct archive *archive, struct plan *plan, const struct entry *entry,
+                        struct failure *failure)
+{
+    if (!entry->path)
+        return write_bytes(archive, entry->name, entry->bytes, failure);
+
+    FILE *stream = open_text_file(entry->path);
+    struct stat status = {0};
+
+    if (!stream)
+        return fail(failure, "%s: cannot read: %s", entry->path, strerror(errno));
+    fstat(fileno(stream), &status);
+
+    bool done = status.st_size
+                    ? write_sized(archive, plan, entry, stream, (uint64_t)status.st_size, failure)
+                    : write_unsized(archive, entry, stream, failure);
+
+    fclose(stream);
+    return done;
+}
+
+static bool write_plan(struct plan *plan, const char *path, struct failure *failure)
+{
+    struct atomic_file file;
+
+    if (plan->entries.count > PACK_MEMBER_LIMIT)
+        return fail(failure, "%s: a pack has at most %d members", path, PACK_MEMBER_LIMIT);
+    if (!atomic_file_open(&file, path, failure))
+        return false;
+
+    struct archive archive = archive_open(dup(fileno(file.stream)), path, true);
+    bool done = true;
+
+    VECTOR_EACH (entry, plan->entries)
+        done = done && write_entry(&archive, plan, entry, failure);
+    done = done && archive_finish_writing(&archive, failure);
+    archive_close(&archive);
+    if (done)
+        return atomic_file_commit(&file, failure);
+    atomic_file_discard(&file);
+    return false;
+}
+
+bool pack_write(const char *path, const char *recording, struct machine *machine,
+                struct failure *failure)
+{
+    struct plan plan = {.progress = progress_begin()};
+
+    text_printf(&plan.mark, PACK_MARK_PREFIX "%d\n", PACK_VERSION);
+    add_entry(&plan, copy_string(PACK_MARK), NULL, bytes_of(&plan.mark));
+    add_recording(&plan, recording);
+    for (size_t index = 0; index < machine_file_count(machine); index++)
+        add_parts(&plan, machine_file_at(machine, index));
+    add_entry(&plan, copy_string(PACK_CONTENTS), NULL, bytes_of(&plan.contents));
+
+    bool done = write_plan(&plan, path, failure);
+
+    progress_clear(&plan.progress);
+    VECTOR_EACH (entry, plan.entries) {
+        free(entry->name);
+        free(entry->path);
+    }
+    VECTOR_FREE(plan.entries);
+    table_free(&plan.names);
+    text_free(&plan.mark);
+    text_free(&plan.contents);
+    return done;
+}
