@@ -19,6 +19,8 @@ struct pack_options {
     const char *output;
 };
 
+extern const struct command pack_command;
+
 static const struct option_spec pack_specs[] = {
     {'o', "output", "FILE", "write the pack to FILE", SETS_STRING(struct pack_options, output)},
     {0, "strict", NULL, "exit with status 3 if a file is missing or of another build",

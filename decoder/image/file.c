@@ -162,6 +162,11 @@ static const struct image_file *loaded_code_of(struct image_file *file)
     return file;
 }
 
+bool file_code_was_sought(const struct image_file *file)
+{
+    return atomic_load(&file->code_loaded);
+}
+
 const struct code_status *file_code_status(struct image_file *file)
 {
     return &loaded_code_of(file)->status;

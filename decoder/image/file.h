@@ -51,6 +51,8 @@ const char *file_name_for_offsets(const struct image_file *file);
 /* False for kallsyms and kernel stubs, where perf prints no offset. */
 bool file_is_object(const struct image_file *file);
 
+/* Whether anything has asked for the code yet. */
+bool file_code_was_sought(const struct image_file *file);
 const struct code_status *file_code_status(struct image_file *file);
 /* Whether to decode the file's code as 64-bit. */
 bool file_is_64_bit(struct image_file *file);
