@@ -324,7 +324,7 @@ static void features_survive_a_file_and_a_pipe(void **state)
         while (!(record = memory_file_next(&file))->event)
             continue;
         assert_true(record_next_tid(record, &next) && next == 9);
-        assert_non_null(strstr(record->event->trace_format, "prev_comm"));
+        assert_non_null(strstr(record->event->trace_format, "next_pid"));
         arena_free(&arena);
         memory_file_free(&file);
     }

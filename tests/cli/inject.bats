@@ -1,0 +1,62 @@
+#!/usr/bin/env bats
+# pttool inject. What it writes is compared with perf's own file in tests/scenario/inject.
+
+bats_require_minimum_version 1.5.0
+load ../scenario/scenario
+
+setup() {
+    build_scenario "$BATS_TEST_DIRNAME/pages/injected.scenario"
+}
+
+@test "the injected file gives the samples of the trace, without the trace" {
+    "$PTTOOL" inject --symfs . -o out.data --itrace=i1il --strip
+    "$PTTOOL" script --symfs . --itrace=i1il -F event,time,ip,sym,brstack 2>/dev/null |
+        grep instructions >expected
+    "$PTTOOL" script --symfs . -i out.data --no-itrace -F hw:event,time,ip,sym,brstack >actual
+    [[ -s expected ]]
+    cmp expected actual
+}
+
+@test "without -o it writes the pipe format" {
+    "$PTTOOL" inject --symfs . -o out.data --itrace=b
+    "$PTTOOL" script --symfs . -i out.data >expected
+    "$PTTOOL" inject --symfs . --itrace=b | "$PTTOOL" script --symfs . -i - >actual
+    grep -q branches expected
+    cmp expected actual
+}
+
+@test "the output may replace the input" {
+    "$PTTOOL" inject --symfs . -o out.data --itrace=b
+    "$PTTOOL" inject --symfs . -i perf.data -o perf.data --itrace=b
+    cmp out.data perf.data
+}
+
+@test "a directory keeps its kernel" {
+    mkdir -p in/kcore_dir
+    mv perf.data in/data
+    echo 'ffffffff81000000 T _text' >in/kcore_dir/kallsyms
+    "$PTTOOL" inject --symfs . -i in -o out --itrace=b
+    cmp in/kcore_dir/kallsyms out/kcore_dir/kallsyms
+    "$PTTOOL" evlist -i out | grep -q branches
+}
+
+@test "trace errors give status 3 under --strict, and still a file" {
+    run -3 "$PTTOOL" inject --symfs . -o out.data --itrace=be --strict
+    "$PTTOOL" script -i out.data | grep -q 'code 7: Overflow packet'
+}
+
+@test "a failure names its cause and leaves no file" {
+    run -2 "$PTTOOL" inject -o out.data
+    [[ $output == *--itrace* ]]
+    run -2 "$PTTOOL" inject -o out.data --jit
+    [[ $output == *--jit* ]]
+    run -2 "$PTTOOL" inject -o missing/out.data --itrace=b
+    [[ $output == 'pttool: missing/out.data: cannot write: No such file or directory' ]]
+    run -2 "$PTTOOL" inject --symfs . -o /dev/full --itrace=b
+    [[ $output == *'No space left on device' ]]
+    "$PTTOOL" inject --symfs . --itrace=b >damaged
+    printf 'not a record' >>damaged
+    run -2 "$PTTOOL" inject --symfs . -i damaged -o out.data --itrace=b
+    [[ $output == *'damaged: damaged record at offset'* ]]
+    [[ $(echo out.data*) == 'out.data*' ]]
+}
