@@ -49,7 +49,11 @@ struct listing {
 
 static void mention(struct listing *listing, struct mention added)
 {
-    added.path = arena_copy_string(&listing->paths, added.path);
+    char *path = arena_copy_string(&listing->paths, added.path), *bracket = strchr(path, ']');
+
+    if (*path == '[' && bracket) /* the kernel is mapped as "[kernel.kallsyms]_text" */
+        bracket[1] = 0;
+    added.path = path;
     added.order = listing->mentions.count;
     VECTOR_PUSH(listing->mentions, added);
 }

@@ -131,6 +131,8 @@ static enum read_result advance_for_caller(struct recording *recording, struct r
 
     if (result == READ_RECORD && record->type == RECORD_AUXTRACE)
         record->auxtrace.data = recording_keep(recording, record->auxtrace.data);
+    if (result == READ_RECORD && record->type == RECORD_AUXTRACE_INFO)
+        recording->unsorted = false;
     return result;
 }
 
@@ -161,7 +163,8 @@ enum read_result recording_next_in_file(struct recording *recording, const struc
 
 static bool must_wait(const struct recording *recording, const struct record *record)
 {
-    if (!record->event || record->sample.time == 0 || record->sample.time == NO_TIME)
+    if (recording->unsorted || !record->event || record->sample.time == 0 ||
+        record->sample.time == NO_TIME)
         return false;
     /* Where side band has no time, perf leaves a file's samples unsorted too. */
     return recording->layout.pipe || recording->description.recorded.items[0]->attr.sample_id_all;
@@ -252,6 +255,11 @@ enum read_result recording_next(struct recording *recording, const struct record
 void recording_ignore_rounds(struct recording *recording)
 {
     recording->rounds_ignored = true;
+}
+
+void recording_leave_unsorted(struct recording *recording)
+{
+    recording->unsorted = true;
 }
 
 void recording_rewind(struct recording *recording)

@@ -71,8 +71,10 @@ enum read_result recording_next(struct recording *recording, const struct record
 /* The same in plain file order, with each COMPRESSED record followed by what it holds. */
 enum read_result recording_next_in_file(struct recording *recording, const struct record **record,
                                         struct failure *failure);
-/* Makes recording_next() sort the whole recording, as perf does under --show-round-events. */
+/* Makes recording_next() sort the whole recording, as perf inject does. */
 void recording_ignore_rounds(struct recording *recording);
+/* Makes it sort nothing, as under --show-round-events, unless a trace turns up that needs order. */
+void recording_leave_unsorted(struct recording *recording);
 /* Starts again from the first record, in either order. Needs recording_can_rewind(). */
 void recording_rewind(struct recording *recording);
 /* How many bytes are behind. The total is 0 for a real pipe. */

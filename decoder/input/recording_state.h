@@ -32,7 +32,7 @@ struct recording {
 
     struct pass pass;
     struct record_queue queue;
-    bool rounds_ignored;
+    bool rounds_ignored, unsorted;
     struct record counted; /* a sample whose counters are being delivered */
     size_t next_counter;
 

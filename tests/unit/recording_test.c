@@ -67,7 +67,7 @@ static void a_round_releases_the_round_before(void **state)
     assert_sorts("a5 | | b1 | c3 | d2", "||a|b|dc"); /* an empty queue forgets its newest time */
 }
 
-static void ignored_rounds_release_nothing(void **state)
+static void sorting_can_be_whole_or_absent(void **state)
 {
     struct memory_file file;
 
@@ -78,6 +78,9 @@ static void ignored_rounds_release_nothing(void **state)
     assert_true(memory_file_open(&file));
     recording_ignore_rounds(file.recording);
     assert_order(&file, "||ba");
+    recording_rewind(file.recording);
+    recording_leave_unsorted(file.recording);
+    assert_order(&file, "a||b");
     memory_file_free(&file);
 }
 
@@ -336,7 +339,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_round_releases_the_round_before),
-        cmocka_unit_test(ignored_rounds_release_nothing),
+        cmocka_unit_test(sorting_can_be_whole_or_absent),
         cmocka_unit_test(without_sample_id_all_a_file_is_not_sorted),
         cmocka_unit_test(records_span_compressed_records),
         cmocka_unit_test(records_find_their_event_and_guest),
