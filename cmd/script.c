@@ -60,7 +60,6 @@ static int print_samples(const struct script_request *request, struct source *so
         .options = &request->output,
         .itrace = &options.itrace,
         .recording = source->recording,
-        .machine = source->machine,
         .selection = selection,
         .workers = source->workers,
         .descriptor = STDOUT_FILENO,

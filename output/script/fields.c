@@ -82,7 +82,7 @@ static bool read_type(struct request *request, const char *word, size_t length,
             return true;
         }
     }
-    return fail(failure, "-F: unknown event type '%.*s' (use hw, sw, trace, raw, break or synth)",
+    return fail(failure, "unknown event type '%.*s' (use hw, sw, trace, raw, break or synth)",
                 (int)length, word);
 }
 
@@ -96,13 +96,13 @@ static bool change_field(const struct request *request, enum field field, bool s
         return true;
     }
     if (show && (field == FIELD_METRIC || field == FIELD_BRCNTR))
-        return fail(failure, "-F: pttool does not support the field '%s'", field_names[field]);
+        return fail(failure, "pttool does not support the field '%s'", field_names[field]);
     for (size_t index = request->first_class; index < request->end_class; index++) {
         struct field_choice *choice = &request->choices->classes[index];
 
         if (classes[index].meaningless & bit) {
             if (request->typed)
-                return fail(failure, "-F: %s events have no field '%s'", classes[index].name,
+                return fail(failure, "%s events have no field '%s'", classes[index].name,
                             field_names[field]);
             continue;
         }
@@ -127,7 +127,7 @@ static bool apply_name(const struct request *request, const char *word, size_t l
             return change_field(request, (enum field)field, show, failure);
         suggestion_consider(&suggestion, field_names[field]);
     }
-    return fail(failure, "-F: unknown field '%.*s'%s", (int)length, word,
+    return fail(failure, "unknown field '%.*s'%s", (int)length, word,
                 suggestion_remark(&suggestion, ""));
 }
 
@@ -139,7 +139,7 @@ bool fields_parse(struct field_choices *choices, const char *text, struct failur
     bool seen_signed = false, seen_bare = false;
 
     if (!*text)
-        return fail(failure, "-F: the list of fields is empty");
+        return fail(failure, "the list of fields is empty");
     if (colon && !read_type(&request, text, (size_t)(colon - text), failure))
         return false;
     /* As in perf, even the hyphen of "bpf-output" keeps the fields that were chosen before. */
@@ -156,7 +156,7 @@ bool fields_parse(struct field_choices *choices, const char *text, struct failur
         seen_signed |= has_sign;
         seen_bare |= !has_sign;
         if (seen_signed && seen_bare)
-            return fail(failure, "-F %s: give every field a + or -, or none of them", text);
+            return fail(failure, "give every field of '%s' a + or -, or none of them", text);
         if (!apply_name(&request, list + has_sign, length - has_sign, *list != '-', failure))
             return false;
         list += length;

@@ -36,11 +36,10 @@ struct script_options {
     bool latency;         /* -L */
     bool hide_callchains; /* -G */
     bool inline_frames;   /* --inline */
-    bool full_source_path, show_kernel_path;
+    bool show_kernel_path;
     bool aligned_dso_names;      /* as --call-trace has them */
     const char *graph_functions; /* --graph-function: names between commas, or NULL */
     const char *stop_symbols;    /* --stop-bt: likewise */
-    const char *symfs;           /* where source files are sought first, or NULL */
     const char *dlfilter;        /* or NULL */
     char **dlfilter_arguments;
     size_t dlfilter_argument_count;

@@ -12,7 +12,6 @@ struct script_setup {
     const struct script_options *options;
     const struct itrace_options *itrace;
     const struct recording *recording;
-    struct machine *machine;
     const struct selection *selection; /* may be NULL */
     struct worker_pool *workers;       /* may be NULL */
     int descriptor;
