@@ -55,6 +55,10 @@ static void put_time(struct encoder *encoder)
 {
     uint64_t now = encoder->now;
 
+    /* Decoders count cycles from a TSC only if a CYC comes right before it. */
+    if (encoder->options.cycle_accurate)
+        put(encoder, (struct packet){.kind = PACKET_CYC,
+                                     .payload = encoder->last_cyc ? now - encoder->last_cyc : 0});
     put(encoder, (struct packet){.kind = PACKET_TSC, .payload = now << 8 >> 8});
     put(encoder, (struct packet){.kind = PACKET_TMA,
                                  .payload = (uint16_t)(now / MODEL_CYCLES_PER_CRYSTAL),
@@ -73,8 +77,7 @@ static void put_mode(struct encoder *encoder)
 
 void encoder_synchronize(struct encoder *encoder, uint64_t ip)
 {
-    if (encoder->enabled)
-        catch_up(encoder);
+    encoder_flush_tnt(encoder);
     encoder->bytes_until_psb = PSB_PERIOD_BYTES;
     encoder->last_ip = 0;
     encoder->returns.count = 0;

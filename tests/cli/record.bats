@@ -198,6 +198,19 @@ END
     "$PTTOOL" script --itrace=c --ns -F time,addr,sym | grep ' tick$' | cmp first
 }
 
+@test "with --cycles, time runs on between MTCs after a system call" {
+    assemble 64 <<'END'
+.globl _start
+_start: mov $39, %eax; syscall
+        lea 1f(%rip), %rax; jmp *%rax
+1:      lea 2f(%rip), %rax; jmp *%rax
+2:      mov $60, %eax; xor %edi, %edi; syscall
+END
+    record --cycles ./program
+    "$PTTOOL" script --itrace=b --ns --deltatime -F time,flags | tail -4 >deltas
+    awk '{ printf "%d ", $1 * 1e9 + 0.5 }' deltas | grep -Ex '100[01] [23] [23] 1 '
+}
+
 @test "the recording is marked as emulated, and holds build-ids" {
     record "$SUBJECT" work
     "$PTTOOL" script --header-only | grep -q 'cpudesc : Emulated'
@@ -262,7 +275,7 @@ refuses() {
     refuses 'neither an ELF program nor a script' --emulate ./plain
     refuses 'carriage return' --emulate ./windows
     refuses 'too many levels' --emulate ./loop
-    refuses 'could not start it' --emulate ./truncated
+    refuses ./truncated: --emulate ./truncated
     refuses 'cannot write' --emulate -o missing/perf.data true
     refuses 'No space left' --emulate -o /dev/full true
     refuses "standard output is the command's" -o - true

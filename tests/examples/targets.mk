@@ -12,4 +12,4 @@ demo: all $(DEMO)/words
 	@echo
 	$(dir $(PROGRAM))$(notdir $(PROGRAM)) record --emulate --cycles -o $(DEMO)/perf.data -- $(DEMO)/words to be or not to be
 	@echo
-	$(dir $(PROGRAM))$(notdir $(PROGRAM)) script -i $(DEMO)/perf.data --itrace=cr --ns -F time,flags,callindent --graph-function count_words
+	$(dir $(PROGRAM))$(notdir $(PROGRAM)) script -i $(DEMO)/perf.data --itrace=cr --ns -F time,flags,callindent -S main,count_words,add_word,find,hash
