@@ -122,6 +122,7 @@ void synthesizer_init(struct synthesizer *synthesizer, struct recording *recordi
 void synthesizer_free(struct synthesizer *synthesizer)
 {
     histories_free(&synthesizer->histories);
+    missing_files_free(&synthesizer->missing_files);
 }
 
 void stream_account(struct stream *stream, const struct step *step)
@@ -181,6 +182,7 @@ void synthesizer_enrich(struct synthesizer *synthesizer, struct sample *sample)
                                   .late = true,
                                   .arena = sample_output_arena(synthesizer->output)};
 
+    missing_files_note_sample(&synthesizer->missing_files, &sample->context->view, sample->ip);
     sample->depth = history_depth(history);
     if (itrace->add_callchain && !detail->callchain) {
         query.size = itrace->callchain_size + 1;

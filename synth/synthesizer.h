@@ -2,6 +2,7 @@
 #pragma once
 
 #include "synth/history.h"
+#include "synth/missing_files.h"
 #include "synth/sample_output.h"
 #include "synth/trace_setup.h"
 
@@ -32,6 +33,7 @@ struct synthesizer {
     const struct features *features;
     struct sample_output *output;
     struct histories histories;
+    struct missing_files missing_files;
     const struct event *events[SAMPLE_PEBS + 1]; /* by enum sample_kind */
     uint64_t kernel_start;
     uint64_t skipped;

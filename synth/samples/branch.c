@@ -43,7 +43,8 @@ void synthesize_branch(const struct occasion *occasion)
 
 static bool is_plain_branch(const struct step *step)
 {
-    return (step->kinds & ~(uint32_t)STEP_EXACT_CYCLES) == STEP_BRANCH && step->flags;
+    return (step->kinds & ~(uint32_t)STEP_EXACT_CYCLES) == STEP_BRANCH && step->instruction &&
+           step->flags;
 }
 
 size_t synthesize_plain_branches(struct synthesizer *synthesizer, struct stream *stream,

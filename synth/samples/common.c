@@ -25,6 +25,9 @@ struct sample *add_bare_sample(const struct occasion *occasion, enum sample_kind
     }
     if (!sample.context)
         return NULL;
+    if (!sample.instruction)
+        missing_files_note_sample(&occasion->synthesizer->missing_files, &sample.context->view,
+                                  sample.ip);
     if (sample.context != stream->context)
         sample.depth = 0;
     sample.kind = (uint8_t)kind;

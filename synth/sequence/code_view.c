@@ -22,8 +22,7 @@ static bool find_span(const struct code_source *source, uint64_t ip, bool guest,
     if (!mapping)
         return false;
 
-    /* Other kinds of code can be patched, which gives them a new mapping. */
-    bool as_on_disk = file_kind(mapping->file) == FILE_PROGRAM;
+    bool as_on_disk = !mapping->patch_version && !mapping->absolute && !mapping->relocatable;
 
     *span = (struct code_span){
         .start = mapping->start,

@@ -1,13 +1,10 @@
 #include "synth/sequence/feed.h"
 
-#include "decoder/image/file.h"
-
 enum {
     /* Short enough to stay in the nearest cache, and to be cheap to repeat. */
     RUN_STEPS = 256,
     RUN_MOMENTS = 512,
     RELEASE_BYTES = 256 << 10,
-    MISSES_REPORTED = 2,
 };
 
 void feed_init(struct feed *feed)
@@ -102,23 +99,15 @@ static void release_passed_trace(struct feed *feed, struct feed_shared *shared)
     }
 }
 
-/* perf reports a file that it cannot open twice, and from then on passes over it in silence. */
 static enum missing_code judge_missing_code(const struct feed *feed, struct feed_shared *shared)
 {
     const struct flow_facts *facts = &feed->state.facts;
     const struct mapping *mapping =
         code_view_mapping(&feed->code, facts->missing_ip, facts->processor.code_is_guest);
 
-    if (!mapping || shared->report_every_miss ||
-        file_code_status(mapping->file)->state == CODE_FOUND)
-        return MISSING_REPORT;
-    for (uint64_t earlier = 0; earlier < MISSES_REPORTED; earlier++) {
-        if (!table_get(&shared->misses, file_index(mapping->file), earlier)) {
-            table_put(&shared->misses, file_index(mapping->file), earlier, mapping->file);
-            return MISSING_REPORT;
-        }
-    }
-    return MISSING_SKIP;
+    return !shared->missing_files || missing_files_report(shared->missing_files, mapping)
+               ? MISSING_REPORT
+               : MISSING_SKIP;
 }
 
 static bool at_first_chunk(const struct feed *feed)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decoder/input/recording.h"
+#include "synth/missing_files.h"
 #include "synth/sequence/lookahead.h"
 #include "synth/trace_setup.h"
 
@@ -11,8 +12,7 @@ struct feed_shared {
     const struct trace_setup *setup;
     struct flow_settings settings;
     struct lookahead lookahead;
-    struct table misses;                  /* by file: how often its code was missing */
-    bool report_every_miss;               /* rather than perf's first two for a missing file */
+    struct missing_files *missing_files;  /* NULL reports all missing code */
     const struct flow_observer *observer; /* may be NULL; with one, nothing is decoded ahead */
     uint64_t pieces_added, bytes_added, bytes_passed;
 };

@@ -150,7 +150,9 @@ struct sequencer *sequencer_new(struct recording *recording, struct machine *mac
     *sequencer = (struct sequencer){
         .options = options, .machine = machine, .delivery = delivery, .epoch = 1};
     sequencer->shared = (struct feed_shared){
-        .recording = recording, .setup = &sequencer->setup, .report_every_miss = for_analysis};
+        .recording = recording,
+        .setup = &sequencer->setup,
+        .missing_files = for_analysis ? NULL : &delivery->synthesizer.missing_files};
     lookahead_init(&sequencer->shared.lookahead, options->workers);
     if (!trace_setup_init(&sequencer->setup, recording, info, options, for_analysis, failure) ||
         !delivery_begin_trace(delivery, recording, &sequencer->setup, failure)) {
@@ -184,7 +186,6 @@ void sequencer_free(struct sequencer *sequencer)
         free(*queue);
     }
     lookahead_free(&sequencer->shared.lookahead);
-    table_free(&sequencer->shared.misses);
     trace_setup_free(&sequencer->setup);
     VECTOR_FREE(sequencer->queues);
     VECTOR_FREE(sequencer->heap.entries);
@@ -311,6 +312,16 @@ static void note_pebs_counter(struct sequencer *sequencer, const struct record *
         queue->stream.pebs_counters[record->hardware_id] = id_of(sequencer, record)->event;
 }
 
+static void note_mapping(struct sequencer *sequencer, const struct mmap_record *mmap)
+{
+    if (!sequencer->shared.missing_files || strcmp(mmap->path, "[vdso]") != 0)
+        return;
+
+    struct view view = thread_view(machine_thread(sequencer->machine, mmap->pid, mmap->tid));
+
+    missing_files_note_vdso(sequencer->shared.missing_files, &view);
+}
+
 bool sequencer_meet(struct sequencer *sequencer, const struct record *record,
                     struct failure *failure)
 {
@@ -325,6 +336,8 @@ bool sequencer_meet(struct sequencer *sequencer, const struct record *record,
         deliver_lost_trace(sequencer->delivery, record);
     else if (record->type == PERF_RECORD_AUX_OUTPUT_HW_ID)
         note_pebs_counter(sequencer, record);
+    else if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
+        note_mapping(sequencer, &record->mmap);
     else
         note_switch_record(sequencer, record);
     sequencer->epoch++;

@@ -69,7 +69,6 @@ struct sequencer {
     uint64_t epoch;
     struct table current_tids, last_cpus, vcpus;
     struct arena numbers; /* the values of those tables */
-    struct thread *nobody;
     bool has_guest_side_band;
     uint64_t switch_ip, schedule_out_ip; /* 0 unless switches are followed in the trace */
 };

@@ -50,12 +50,11 @@ void learn_virtual_cpus(struct sequencer *sequencer)
     }
 }
 
-static void show_spaces(struct address_space spaces[2], struct thread *thread, bool with_user)
+static void show_spaces(struct address_space spaces[2], struct thread *thread)
 {
     struct view view = thread_view(thread);
 
-    if (with_user)
-        spaces[0] = view.user;
+    spaces[0] = view.user;
     spaces[1] = view.kernel;
 }
 
@@ -75,7 +74,7 @@ static struct identity find_guest_thread(struct sequencer *sequencer, const stru
 
     if (!thread)
         return identity;
-    show_spaces(code->spaces[1], thread, true);
+    show_spaces(code->spaces[1], thread);
     return (struct identity){thread->pid, thread->tid, identity.cpu, machine_pid, vcpu};
 }
 
@@ -88,9 +87,9 @@ static void find_guest_code(struct sequencer *sequencer, const struct queue *que
         thread ? NULL : guest_of_process(sequencer->machine, queue->identity.pid);
 
     if (thread)
-        show_spaces(code->spaces[1], thread, true);
+        show_spaces(code->spaces[1], thread);
     else if (guest)
-        show_spaces(code->spaces[1], machine_thread(guest, 0, 0), false);
+        code->spaces[1][1] = machine_kernel_space(guest);
 }
 
 static void refresh_queue(struct sequencer *sequencer, struct queue *queue)
@@ -100,9 +99,10 @@ static void refresh_queue(struct sequencer *sequencer, struct queue *queue)
     struct identity in_guest = queue->identity;
     struct code_view code = {0};
 
-    if (!sequencer->nobody)
-        sequencer->nobody = machine_unlisted_thread(sequencer->machine, -1, -1, "unknown");
-    show_spaces(code.spaces[0], queue->thread ? queue->thread : sequencer->nobody, queue->thread);
+    if (queue->thread)
+        show_spaces(code.spaces[0], queue->thread);
+    else
+        code.spaces[0][1] = machine_kernel_space(sequencer->machine);
     if (sequencer->has_guest_side_band)
         in_guest = find_guest_thread(sequencer, queue, &code);
     else
