@@ -1,7 +1,9 @@
 #include "cmd/diff_side.h"
 
+#include "decoder/image/machine.h"
 #include "decoder/input/recording.h"
 #include "output/diff/baseline.h"
+#include "output/fault_summary.h"
 #include "synth/diff/capture.h"
 #include "synth/profile/function_index.h"
 
@@ -26,6 +28,11 @@ static ssize_t peek(int descriptor, void *buffer, size_t size)
 
 static enum gap_cause flaw_of(const struct diff_side *side)
 {
+    const struct machine *machine = side->source.machine;
+
+    for (size_t index = 0; index < machine_file_count(machine); index++)
+        if (file_ran_as_other_build(machine_file_at(machine, index)))
+            return GAP_WRONG_BUILD;
     if (session_timing(side->session).sampled)
         return GAP_SNAPSHOT;
     return recording_was_cut_short(side->source.recording) ? GAP_CUT_SHORT : GAP_NONE;

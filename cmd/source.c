@@ -211,14 +211,15 @@ void source_mention_emulation(struct source *source)
 int source_conclude(struct source *source, const struct session *session)
 {
     const struct source_options *options = source->state->options;
-    struct fault_report report = {.name = source->name, .is_raw = options->raw.path != NULL};
+    struct fault_report report = {
+        .name = source->name, .is_raw = options->raw.path != NULL, .machine = source->machine};
     struct text text = {0};
 
     progress_clear(&source->state->progress);
     report.tallies = session_faults(session, &report.count);
-    if (!report.count)
-        return STATUS_OK;
     fault_summary_text(&text, &report);
+    if (!text.size)
+        return STATUS_OK;
     fwrite(text.data, 1, text.size, stderr);
     text_free(&text);
     return options->strict ? STATUS_INCOMPLETE : STATUS_OK;

@@ -1,6 +1,7 @@
 #include "output/fault_summary.h"
 
 #include "decoder/image/file.h"
+#include "decoder/image/machine.h"
 #include "decoder/image/mapping.h"
 
 #include <ctype.h>
@@ -54,14 +55,13 @@ static const char *remedy_for_file(enum file_kind kind)
     case FILE_KERNEL_STUB:
         return "Record with --kcore, or give the kernel's image with -k.";
     }
-    return "Give --symfs a copy of the files that ran, or run 'pttool pack' where they are.";
+    return "Give --symfs a copy of the files that ran. 'pttool pack' keeps them with a recording.";
 }
 
 static void explain_file(struct text *text, struct image_file *file, uint64_t ip)
 {
     const struct code_status *status = file_code_status(file);
     const char *path = file_path(file);
-    char recorded[BUILD_ID_TEXT_SIZE], found[BUILD_ID_TEXT_SIZE];
 
     switch (status->state) {
     case CODE_FOUND:
@@ -70,11 +70,8 @@ static void explain_file(struct text *text, struct image_file *file, uint64_t ip
         say(text, "It may be cut short, or not the file that ran.");
         return;
     case CODE_WRONG_BUILD_ID:
-        say(text, "no code: %s is another build than the one that ran", status->path);
-        say(text, "recorded build-id %s", build_id_text(&status->recorded_id, recorded));
-        say(text, "found build-id    %s",
-            status->found_id.size ? build_id_text(&status->found_id, found) : "(none)");
-        break;
+        say(text, "no code at 0x%" PRIx64 " in the wrong build of %s", ip, path);
+        return;
     case CODE_NAMES_ONLY:
         say(text, "no code: %s has names but no code", status->path ? status->path : path);
         break;
@@ -112,9 +109,9 @@ static void explain(struct text *text, const struct fault_report *report,
                             "'pttool dump' shows the packets."},
         [FAULT_BAD_PACKET] = {"bad packet: the trace is damaged",
                               "Decoding went on at the next PSB; 'pttool dump' shows the packets."},
-        [FAULT_MISMATCH] = {"the trace does not match the code",
-                            "The file is not the one that ran, or its code was changed in memory; "
-                            "--itrace=de shows where."},
+        [FAULT_MISMATCH] =
+            {"the trace does not match the code",
+             "The file is not the one that ran, or was patched; --itrace=de shows where."},
         [FAULT_OVERFLOW] = {"overflow: the CPU made packets faster than it could store them",
                             "Record less: no cyc, a longer mtc_period, or an address filter."},
         [FAULT_LOST] = {"lost trace: the buffer filled up before perf had read it",
@@ -153,7 +150,7 @@ static int commonest_first(const void *left_pointer, const void *right_pointer)
     return (left > right) - (left < right);
 }
 
-void fault_summary_text(struct text *text, const struct fault_report *report)
+static void sum_up_errors(struct text *text, const struct fault_report *report)
 {
     const struct fault_tally **sorted = allocate(report->count, sizeof(*sorted));
     uint64_t total = 0;
@@ -176,4 +173,36 @@ void fault_summary_text(struct text *text, const struct fault_report *report)
         say(text, "from %zu other causes", report->count - shown);
     }
     free(sorted);
+}
+
+bool file_ran_as_other_build(struct image_file *file)
+{
+    return file_code_was_sought(file) && file_code_status(file)->state == CODE_WRONG_BUILD_ID;
+}
+
+/* Such a file is decoded all the same, as in perf, and need not cause any trace error. */
+static void name_wrong_build(struct text *text, struct image_file *file)
+{
+    const struct code_status *status = file_code_status(file);
+    char recorded[BUILD_ID_TEXT_SIZE], found[BUILD_ID_TEXT_SIZE];
+    size_t start = text->size;
+
+    text_printf(text, "pttool: warning: %s is another build than the one that ran", status->path);
+    end_line(text, start);
+    say(text, "recorded build-id %s", build_id_text(&status->recorded_id, recorded));
+    say(text, "found build-id    %s",
+        status->found_id.size ? build_id_text(&status->found_id, found) : "(none)");
+    say(text, "%s", remedy_for_file(file_kind(file)));
+}
+
+void fault_summary_text(struct text *text, const struct fault_report *report)
+{
+    for (size_t index = 0; index < machine_file_count(report->machine); index++) {
+        struct image_file *file = machine_file_at(report->machine, index);
+
+        if (file_ran_as_other_build(file))
+            name_wrong_build(text, file);
+    }
+    if (report->count)
+        sum_up_errors(text, report);
 }

@@ -259,6 +259,7 @@ static void put_gaps(const struct page *page)
         [GAP_OVERFLOW] = "lost trace in an overflow",
         [GAP_LOST] = "lost trace",
         [GAP_NO_CODE] = "cannot be followed where its code is missing",
+        [GAP_WRONG_BUILD] = "ran another build of a file than the one at hand",
         [GAP_DAMAGE] = "is damaged, or does not match its code",
         [GAP_SNAPSHOT] = "holds only snapshots of the run",
         [GAP_CUT_SHORT] = "is cut short",

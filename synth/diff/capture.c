@@ -34,7 +34,6 @@ struct followed_thread {
     unsigned chosen_frames, interrupt_frames;
     uint64_t counted_instructions;
     uint64_t confirmed_steps; /* a PSB has since agreed with the decoder on where it was */
-    bool has_begun;
 };
 
 struct capture {
@@ -42,7 +41,6 @@ struct capture {
     struct atlas atlas;
     struct call_model *model;
     VECTOR(struct followed_thread *) threads;
-    struct table begun_cpus;
     enum gap_cause gap_of_all; /* any thread may have run unseen */
     bool interrupting;         /* the model is following an asynchronous branch */
     VECTOR(uint64_t) exits;    /* how often each move that leaves the scope was made */
@@ -153,27 +151,11 @@ static void note_error(struct capture *capture, struct followed_thread *thread, 
         cut_all_threads(capture, cause);
 }
 
-/* Each queue, of a CPU or of a thread, starts once. After that a new trace follows a hole. */
-static void note_new_trace(struct capture *capture, struct followed_thread *thread, int32_t cpu)
-{
-    if (cpu == -1) {
-        if (thread->has_begun)
-            cut_thread(capture->run, thread->thread, thread->thread->steps, GAP_SNAPSHOT);
-        thread->has_begun = true;
-    } else if (table_get(&capture->begun_cpus, (uint64_t)cpu, 0)) {
-        cut_all_threads(capture, GAP_SNAPSHOT);
-    } else {
-        table_put(&capture->begun_cpus, (uint64_t)cpu, 0, capture);
-    }
-}
-
 static void note_event(struct capture *capture, const struct call_stack *stack,
                        const struct step *step)
 {
     struct followed_thread *thread = stack->data;
 
-    if (step->kinds & STEP_NEW_TRACE)
-        note_new_trace(capture, thread, stack->context->cpu);
     if (step->kinds & STEP_ERROR)
         note_error(capture, thread, stack->context->cpu, step->detail->fault);
     if (step->kinds & STEP_PSB)
@@ -313,7 +295,6 @@ void capture_free(struct capture *capture)
     }
     VECTOR_FREE(capture->threads);
     VECTOR_FREE(capture->exits);
-    table_free(&capture->begun_cpus);
     call_model_free(capture->model);
     atlas_free(&capture->atlas);
     free(capture);
@@ -367,9 +348,11 @@ bool capture_finish(struct capture *capture, enum gap_cause flaw, struct failure
     call_model_finish(capture->model);
     if (flaw != GAP_NONE)
         cut_all_threads(capture, flaw);
-    if (flaw == GAP_SNAPSHOT)
+    if (flaw != GAP_NONE && flaw != GAP_CUT_SHORT) {
+        run->gap = flaw;
         VECTOR_EACH (thread, run->threads)
             (*thread)->steps = 0;
+    }
     order_threads(capture);
     for (uint32_t token = TOKEN_FIRST_MOVE; token < capture->exits.count; token++)
         if (capture->exits.items[token])

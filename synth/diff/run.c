@@ -115,7 +115,7 @@ struct place_line run_place_line(const struct run_place *place)
 const char *gap_cause_name(enum gap_cause cause)
 {
     static const char *const names[GAP_CAUSES] = {
-        "none", "overflow", "lost", "no-code", "damage", "snapshot", "cut-short",
+        "none", "overflow", "lost", "no-code", "wrong-build", "damage", "snapshot", "cut-short",
     };
 
     return names[cause];

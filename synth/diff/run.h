@@ -67,6 +67,7 @@ enum gap_cause {
     GAP_OVERFLOW,
     GAP_LOST,
     GAP_NO_CODE,
+    GAP_WRONG_BUILD,
     GAP_DAMAGE,
     GAP_SNAPSHOT,
     GAP_CUT_SHORT,

@@ -132,6 +132,14 @@ complains() {
     [ ! -e "$SAVED" ]
 }
 
+@test "a recording whose program was rebuilt cannot tell" {
+    cp "$SUBJECT" rebuilt
+    record rebuilt ./rebuilt plain 100
+    cp /bin/true rebuilt
+    diff_gives 3 plain.data rebuilt.data
+    [[ $output == *"B, rebuilt.data, ran another build"* ]]
+}
+
 @test "a recording that is cut short cannot tell" {
     head -c $(($(stat -c %s plain.data) / 2)) plain.data >"$SAVED"
     diff_gives 3 plain.data "$SAVED"
