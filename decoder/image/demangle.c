@@ -4,11 +4,17 @@
 #include "decoder/image/host_file.h"
 
 #include <ctype.h>
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 
 /* Back references let a short name stand for gigabytes. */
 #define DEMANGLED_SIZE_LIMIT (256 << 10)
+
+/*
+ * The C++ runtime's demangler, from libsupc++, which is the one that perf uses. Unlike
+ * __cxa_demangle(), this entry point hands over its output piece by piece. Returns 0 on success.
+ */
+int __gcclibcxx_demangle_callback(const char *name, void (*take)(const char *, size_t, void *),
+                                  void *self);
 
 struct cxx_output {
     FILE *stream;
@@ -31,10 +37,11 @@ static bool write_cxx(FILE *stream, const char *name, enum demangling mode)
 {
     struct cxx_output output = {.stream = stream};
 
+    if (mode != DEMANGLE_TYPE_CODES && *name != '_')
+        return false;
     if (setjmp(output.too_long))
         return false;
-    return cplus_demangle_v3_callback(
-        name, DMGL_PARAMS | (mode == DEMANGLE_TYPE_CODES ? DMGL_TYPES : 0), take_cxx_text, &output);
+    return __gcclibcxx_demangle_callback(name, take_cxx_text, &output) == 0;
 }
 
 /* "camlList__map_42" is List.map_42, and "$2b" is a plus sign. */

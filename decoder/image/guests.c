@@ -30,7 +30,7 @@ static void describe_default_guest(struct machine *guest)
     const struct image_options *options = &guest->world->catalog.options;
     struct kernel_description *description = &guest->kernel.description;
 
-    description->name = options->guest_vmlinux ? options->guest_vmlinux : "[guest.kernel.kallsyms]";
+    description->name = "[guest.kernel.kallsyms]";
     description->vmlinux = options->guest_vmlinux;
     if (!options->guest_vmlinux) {
         description->kallsyms = options->guest_kallsyms;
@@ -89,9 +89,8 @@ static struct machine *find_or_add(struct world *world, int32_t pid)
     return guest;
 }
 
-/* Adds a guest for each entry of the folder that is named by a pid between prefix and suffix. */
-static void add_listed(struct world *world, const char *folder, const char *prefix,
-                       const char *suffix)
+/* Adds a guest for each entry of the folder that is named by the prefix, a pid and any ending. */
+static void add_listed(struct world *world, const char *folder, const char *prefix)
 {
     struct dirent **entries = NULL;
     int count = folder ? scandir(folder, &entries, NULL, alphasort) : 0;
@@ -100,7 +99,7 @@ static void add_listed(struct world *world, const char *folder, const char *pref
         char *name = entries[index]->d_name, *end = name;
         long pid = starts_with(name, prefix) ? strtol(name + strlen(prefix), &end, 10) : -1;
 
-        if (pid >= 0 && pid <= INT32_MAX && end != name && strcmp(end, suffix) == 0)
+        if (pid >= 0 && pid <= INT32_MAX && end != name && (!*end || *end == '.'))
             find_or_add(world, (int32_t)pid);
         free(entries[index]);
     }
@@ -113,8 +112,8 @@ void guests_add_described(struct world *world)
 
     if (describes_default_guest(options))
         find_or_add(world, DEFAULT_GUEST_PID);
-    add_listed(world, options->guest_mount, "", "");
-    add_listed(world, options->pack_directory, GUEST_PART_PREFIX, ".title");
+    add_listed(world, options->guest_mount, "");
+    add_listed(world, options->pack_directory, GUEST_PART_PREFIX);
 }
 
 struct machine *machine_find_guest(struct machine *host, int32_t machine_pid)

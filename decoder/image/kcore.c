@@ -63,7 +63,7 @@ static void name_core(struct kernel_image *image)
         add_symbol_at(image->file, symbol, mapping_offset(mapping, symbol.start));
     }
     image->file->has_offset_symbols = true;
-    kallsyms_free(&image->kallsyms);
+    VECTOR_FREE(image->kallsyms.symbols);
 }
 
 /* Without code, the kernel is taken to reach from its first symbol to its last. */

@@ -50,6 +50,7 @@ void kernel_note_build_id(struct kernel *kernel, const struct build_id_record *r
 {
     char *module = module_name(record->path);
 
+    /* Of several names for the kernel, perf prints the one that sorts first. */
     if (!module && (!kernel->listed_name || strcmp(record->path, kernel->listed_name) < 0))
         kernel->listed_name = arena_copy_string(&kernel->owner->catalog->strings, record->path);
     free(module);
@@ -71,17 +72,14 @@ static bool is_superseded(const struct kernel_image *image, const struct mapping
            (!is_program_stub(mapping->file) && address_space_find(&image->space, mapping->start));
 }
 
-/* perf prints a kernel under whichever of its names sorts first. */
 static struct kernel_description complete_description(const struct kernel *kernel)
 {
     struct kernel_description description = kernel->description;
 
-    if (kernel->listed_name && strcmp(kernel->listed_name, description.name) < 0)
+    if (kernel->listed_name)
         description.name = kernel->listed_name;
     if (!description.id.size)
         description.id = catalog_build_id(kernel->owner, description.name);
-    if (!description.id.size && kernel->listed_name)
-        description.id = catalog_build_id(kernel->owner, kernel->listed_name);
     description.search &= description.end != 0;
     return description;
 }

@@ -183,33 +183,13 @@ static bool try_everything(const struct hunt *hunt)
                        NULL);
 }
 
-static const char *packed_title(struct image_file *file)
-{
-    char *path = file_part_path(file, PART_TITLE), *line = NULL;
-    FILE *stream = open_text_file(path);
-    size_t capacity = 0;
-    const char *title = file->printed_name;
-
-    if (stream && read_trimmed_line(stream, &line, &capacity))
-        title = arena_copy_string(&file->strings, line);
-    if (stream)
-        fclose(stream);
-    free(line);
-    free(path);
-    return title;
-}
-
 static struct image_file *new_kernel_file(struct file_owner *owner,
                                           const struct kernel_description *description)
 {
     struct image_file *file = catalog_add(owner, FILE_KERNEL, description->name);
 
-    if (owner->catalog->options.pack_directory && !description->vmlinux)
-        file->path = file->printed_name = packed_title(file);
-    if (description->end && strstr(file->printed_name, "vmlinux"))
+    if (strstr(description->name, "vmlinux"))
         file->short_name = "[kernel.vmlinux]";
-    else if (!description->vmlinux || strcmp(description->vmlinux, file->printed_name) == 0)
-        file->short_name = owner->pid == HOST_PID ? "[kernel]" : "[guest.kernel]";
     file->status.recorded_id = description->id;
     file->origins[PART_MODULES] = description->modules;
     file->executable = true;

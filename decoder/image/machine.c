@@ -42,7 +42,7 @@ static void describe_host_kernel(struct machine *host)
     const char *saved = world->recording ? recording_kcore_directory(world->recording) : NULL;
     struct kernel_description *description = &host->kernel.description;
 
-    description->name = options->vmlinux ? options->vmlinux : "[kernel.kallsyms]";
+    description->name = "[kernel.kallsyms]";
     description->vmlinux = options->ignore_vmlinux ? NULL : options->vmlinux;
     description->kallsyms = options->kallsyms;
     if (saved && !options->kallsyms)

@@ -9,16 +9,6 @@
 
 #define READABLE_PART_LIMIT 48
 
-static struct part_origin title_origin(const struct image_file *file)
-{
-    bool found = file->origins[PART_CODE] || file->origins[PART_NAMES];
-
-    if (file->kind != FILE_KERNEL || !found)
-        return (struct part_origin){0};
-    return (struct part_origin){
-        .bytes = {(const uint8_t *)file->printed_name, strlen(file->printed_name)}};
-}
-
 bool file_is_needed(const struct image_file *file)
 {
     return file->executable;
@@ -29,8 +19,6 @@ struct part_origin file_part_origin(struct image_file *file, enum file_part part
     if (!file_is_needed(file))
         return (struct part_origin){0};
     file_load_symbols(file);
-    if (part == PART_TITLE)
-        return title_origin(file);
     if (part == PART_LINES) {
         pthread_mutex_lock(&file->lock);
         line_index_choose_file(file);
@@ -47,8 +35,8 @@ struct part_origin file_part_origin(struct image_file *file, enum file_part part
 /* These names are part of the pack format. */
 char *file_part_name(const struct image_file *file, enum file_part part)
 {
-    static const char *const endings[PART_COUNT] = {"code", "debug",   "lines", "names",
-                                                    "core", "modules", "title"};
+    static const char *const endings[PART_COUNT] = {"code",  "debug", "lines",
+                                                    "names", "core",  "modules"};
     char id[BUILD_ID_TEXT_SIZE];
 
     if (file->kind == FILE_KERNEL && file->owner->pid == HOST_PID)

@@ -10,7 +10,6 @@ enum file_part {
     PART_NAMES,   /* a JIT map or kallsyms */
     PART_CORE,    /* kcore */
     PART_MODULES, /* a guest's list of modules */
-    PART_TITLE,   /* the name that a kernel prints under */
     PART_COUNT,
 };
 
