@@ -95,6 +95,10 @@ static void test_flow(const struct simulation *simulation, const struct tools *t
         text_char(&output, '\0');
         fault = flow_fault(simulation, output.data, decoded);
     }
+    /* Where it need not show each instruction, the decoder takes a faster path. */
+    if (!fault && (decode(simulation, tools->tested, options = "--itrace=e", &output) != 0 ||
+                   memmem(output.data, output.size, "trace error", strlen("trace error"))))
+        fault = "a trace error";
     if (fault)
         report(tally, &simulation->plan, options, fault);
     tally->passed += !fault;
@@ -185,8 +189,8 @@ static int run_seeds(void (*test)(const struct simulation *, const struct tools 
         struct plan plan = plan_from_seed(seed, test == test_flow);
         struct simulation simulation;
 
-        if (tools->reference) /* perf misreads it */
-            plan = plan_without(plan, TRAIT_SHORT_PSB_IP);
+        if (tools->reference)
+            plan = plan_for_perf(plan);
         simulation_run(&simulation, plan, folder);
         test(&simulation, tools, &tally);
         simulation_free(&simulation);
@@ -208,7 +212,6 @@ static bool differs(struct plan plan, const struct tools *tools, const char *opt
     bool different = compare(&simulation, tools, options) == VERDICT_DIFFERENT;
 
     if (show) {
-        workspace_show_errors(folder);
         workspace_run(folder, NULL, "diff -a -U2 perf.txt pttool.txt | sed -n 3,14p", &difference);
         fwrite(difference.data, 1, difference.size, stdout);
     }
@@ -224,10 +227,13 @@ static int shrink(struct plan plan, const struct tools *tools, const char *optio
 
     if (!differs(plan, tools, options, false))
         give_up("pttool and perf do not differ on that");
-    for (unsigned trait = TRAIT_COUNT; trait--;)
-        if (plan_has(&plan, trait) && differs(plan_without(plan, trait), tools, options, false))
-            plan = plan_without(plan, trait);
-    for (uint64_t step = plan.length / 2; step; step /= 2) {
+    for (unsigned trait = TRAIT_COUNT; trait--;) {
+        struct plan simpler = plan_for_perf(plan_without(plan, trait));
+
+        if (plan_has(&plan, trait) && differs(simpler, tools, options, false))
+            plan = simpler;
+    }
+    for (uint64_t step = plan.length / 2; step > plan.length / 16; step /= 2) {
         struct plan shorter = {plan.seed, plan.length - step, plan.traits};
 
         if (differs(shorter, tools, options, false))

@@ -19,7 +19,7 @@ static const struct {
 static const struct {
     uint64_t trait, needs, excludes;
 } rules[] = {
-    {BIT(MTC) | BIT(TSC_WRAP), BIT(TSC), 0},
+    {BIT(MTC) | BIT(TSC_WRAP) | BIT(REMAP), BIT(TSC), 0},
     {BIT(CYC_THRESHOLD), BIT(CYC), 0},
     {BIT(DEFERRED_TIP), 0, BIT(CYC)}, /* perf wants the TIP right after its TNT */
     {BIT(CPU_WIDE), BIT(PER_CPU), 0},
@@ -50,15 +50,24 @@ struct plan plan_from_seed(uint64_t seed, bool exact)
         if (chosen && (traits[trait].exact || !exact))
             plan.traits |= UINT64_C(1) << trait;
     }
-    /* Without time, nothing says which thread ran, or which mapping held. */
+    /* Without time, nothing says which thread ran. */
     if (exact && !plan_has(&plan, TRAIT_TSC))
-        plan.traits &= ~(BIT(PER_CPU) | BIT(REMAP));
+        plan.traits &= ~BIT(PER_CPU);
     return settle(plan);
 }
 
 struct plan plan_without(struct plan plan, enum trait trait)
 {
     plan.traits &= ~(UINT64_C(1) << trait);
+    return settle(plan);
+}
+
+struct plan plan_for_perf(struct plan plan)
+{
+    plan.traits &= ~BIT(SHORT_PSB_IP);
+    /* Padding hides an overlap from perf, unless it has a TSC to go by. */
+    if (!plan_has(&plan, TRAIT_TSC))
+        plan.traits &= ~(BIT(SNAPSHOTS) | BIT(AUX_SAMPLES));
     return settle(plan);
 }
 

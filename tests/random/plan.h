@@ -27,6 +27,8 @@ static inline bool plan_has(const struct plan *plan, enum trait trait)
 struct plan plan_from_seed(uint64_t seed, bool exact);
 /* Also removes the traits that make no sense without it. */
 struct plan plan_without(struct plan plan, enum trait trait);
+/* Without what perf gets wrong, and pttool does not. */
+struct plan plan_for_perf(struct plan plan);
 
 /* SEED/LENGTH/TRAIT,TRAIT... A bad one ends the process. */
 struct plan plan_parse(const char *text);
