@@ -66,7 +66,7 @@ static bool check_combination(const struct layouts *layouts, const struct event 
         return fail(failure, "-F: the field 'symoff' needs the field 'sym'");
     if (source && !(shown & FIELD(IP)))
         return fail(failure, "-F: the field '%s' needs the field 'ip'", first_name(source));
-    if (listing && !has_feature(layouts, FEATURE_AUXTRACE) && !layouts->itrace->last_branch &&
+    if (listing && !has_feature(layouts, FEATURE_AUXTRACE) && !event->synthesized &&
         !records_all_branches(recording_events(layouts->recording)))
         return fail(failure, "%s: the field '%s' needs a trace, or a recording made with -b", path,
                     first_name(listing));
@@ -156,14 +156,16 @@ static bool fit_late_event(struct layouts *layouts, const struct event_list *lis
     return true;
 }
 
+/* A pipe does not say so, but a trace needs an event of a type that is no standard one. */
 static bool has_trace(const struct layouts *layouts, const struct event_list *list)
 {
     bool found = has_feature(layouts, FEATURE_AUXTRACE);
+    bool pipe = recording_is_pipe(layouts->recording);
 
     for (size_t index = 0; index < list->events.count; index++) {
         const struct event *event = list->events.items[index];
 
-        found |= event->synthesized || !strncmp(event->name, "intel_pt", 8);
+        found |= event->synthesized || (pipe && event_class_of(event->attr.type) == CLASS_OTHER);
     }
     return found && !layouts->itrace->disabled;
 }
