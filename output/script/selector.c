@@ -201,9 +201,27 @@ static struct sample printed_text(struct sample_batch *batch, const struct sampl
         .context = cause->context, .detail = detail, .kind = SAMPLE_LOG, .flags = LOG_VERBATIM};
 }
 
+/* Passes over the samples that are kept where they are, if their contexts alone decide that. */
+static struct sample *first_in_doubt(struct selector *selector, struct sample *next,
+                                     const struct sample *end)
+{
+    const struct sample_context *kept = NULL;
+
+    if (selector->limits_time || selector->limits_place || selector->filter ||
+        selector->options->graph_functions)
+        return next;
+    for (; next < end && next->kind != SAMPLE_SIDE_BAND; next++) {
+        if (next->context != kept && !selection_keeps_context(selector->selection, next->context))
+            break;
+        kept = next->context;
+    }
+    return next;
+}
+
 bool selector_apply(struct selector *selector, struct sample_batch *batch, struct failure *failure)
 {
-    struct sample *next = batch->samples, *end = next + batch->count, *kept = next;
+    struct sample *end = batch->samples + batch->count;
+    struct sample *next = first_in_doubt(selector, batch->samples, end), *kept = next;
     enum filter_answer answer = FILTER_KEEPS;
 
     text_cache_limit_scopes(&selector->verdicts);
