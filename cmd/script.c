@@ -50,7 +50,7 @@ static int print_samples(const struct script_request *request, struct source *so
     struct failure failure, output_failure;
 
     if (request->shows.rounds)
-        recording_ignore_rounds(source->recording);
+        recording_leave_unsorted(source->recording);
     options.itrace = request->itrace;
     options.shard = request->shard;
     options.shard_count = request->shard_count;

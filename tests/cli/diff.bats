@@ -40,7 +40,7 @@ complains() {
 }
 
 @test "another environment, binding order and load address are the same run" {
-    LD_BIND_NOW=1 ONE_MORE=variable QEMU_RESERVED_VA=0x700000000 record elsewhere "$SUBJECT" plain 100
+    LD_BIND_NOW=1 ONE_MORE=variable record elsewhere /lib64/ld-linux-x86-64.so.2 "$SUBJECT" plain 100
     for name in plain elsewhere; do
         "$PTTOOL" script -i $name.data --itrace=c -S main -F ip | head -1 >$name.address
     done
@@ -84,8 +84,10 @@ complains() {
 }
 
 @test "--library adds a library, and refuses one that never ran" {
-    diff_gives 0 --function spin --library libc plain.data detour.data
-    diff_gives 1 --function mode_is --library libc.so.6 plain.data detour.data
+    record padded "$SUBJECT" plain 0100
+    diff_gives 0 plain.data padded.data
+    diff_gives 0 --function sort --library libc plain.data padded.data
+    diff_gives 1 --function main --library libc.so.6 plain.data padded.data
     [[ ${lines[0]} == *"(libc.so)"* ]]
     diff_gives 2 --library libnone plain.data plain.data
     complains "no code ran in a library named 'libnone'"

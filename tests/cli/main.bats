@@ -34,8 +34,7 @@ commands() {
     cd "$BATS_TEST_DIRNAME/../../Documentation"
     for command in $(commands); do
         for option in $("$PTTOOL" help "$command" | sed -n 's/^  \(-., \|    \)\(--[A-Za-z0-9.-]*\).*/\2/p'); do
-            echo "$command $option"
-            grep -qF -e "$option" "pttool-$command.md" pttool.md
+            grep -qF -e "$option" "pttool-$command.md" pttool.md || ! echo "$command lacks $option"
         done
     done
 }

@@ -108,7 +108,12 @@ refuses() {
     run -0 --separate-stderr script -i rebuilt.data
     [[ $stderr == *"another build"*"recorded build-id 2222222222"*"found build-id    1111111111"* ]]
     run -0 --separate-stderr script -i jit.data
-    [[ $stderr == *"perf-100.map has names but no code"*"perf inject --jit"* ]]
+    [[ $stderr == *"memory with no file behind it"*"perf inject --jit"* ]]
+    # The map is always sought in /tmp. No process has an id this large.
+    echo "600000 10 compiled" >/tmp/perf-99999901.map
+    run -0 --separate-stderr script -i jit.data
+    rm /tmp/perf-99999901.map
+    [[ $stderr == *"perf-99999901.map has names but no code"*"perf inject --jit"* ]]
     run -0 --separate-stderr script -i vdso.data
     [[ $stderr == *"[vdso] was not found"*"--buildid-dir"* ]]
 }
@@ -164,7 +169,7 @@ refuses() {
     grep '^\$' expected | while read -r _ _ _ options; do
         echo "\$ pttool script $options"
         # shellcheck disable=SC2086
-        script $options | sed 's/  */ /g; s/^ //; s/ $//; /^$/d'
+        script $options </dev/null | sed 's/  */ /g; s/^ //; s/ $//; /^$/d'
     done >actual
     diff expected actual
 }
