@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #define JIT_MAP_PREFIX "/tmp/perf-"
+/* The program is among the first mappings of its process. */
+#define PROGRAM_SEARCH_LIMIT 64
 
 static bool is_anonymous(const struct mmap_record *record)
 {
@@ -38,7 +40,9 @@ static struct image_file *jit_file(struct file_owner *owner, int32_t pid)
 /* The header of the first ELF file that the process has mapped, or NULL. */
 static const GElf_Ehdr *first_program(const struct address_space *space)
 {
-    for (const struct mapping *mapping = address_space_next(space, 0); mapping;
+    const struct mapping *mapping = address_space_next(space, 0);
+
+    for (int left = PROGRAM_SEARCH_LIMIT; mapping && left--;
          mapping = address_space_next(space, mapping->end)) {
         file_load_code(mapping->file);
         if (mapping->file->kind == FILE_PROGRAM && mapping->file->program.is_elf)

@@ -6,6 +6,8 @@
 #include <dwarf.h>
 
 #define SCOPE_DEPTH_LIMIT 256
+/* Damaged DWARF can lead through the same entries again and again. */
+#define VISITED_ENTRY_LIMIT (1 << 22)
 
 /* A question about one file, which holds its lock. */
 struct inquiry {
@@ -116,6 +118,8 @@ struct source_line mapping_source_line(const struct mapping *mapping, uint64_t a
 struct nest {
     Dwarf_Die functions[SCOPE_DEPTH_LIMIT];
     size_t count;
+    size_t visited;
+    bool thorough; /* look inside functions that do not hold the address too */
 };
 
 static bool descend(Dwarf_Die *parent, uint64_t address, unsigned depth, struct nest *nest)
@@ -127,17 +131,27 @@ static bool descend(Dwarf_Die *parent, uint64_t address, unsigned depth, struct 
     do {
         int tag = dwarf_tag(&entry);
         bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
+        bool is_scope = tag == DW_TAG_namespace || tag == DW_TAG_lexical_block;
 
         if (is_function && dwarf_haspc(&entry, address) > 0) {
             nest->functions[nest->count++] = entry;
+            nest->thorough = false;
             descend(&entry, address, depth + 1, nest);
             return true;
         }
-        /* The code of a lambda or a local class lies outside the function that declares it. */
-        if (tag != DW_TAG_inlined_subroutine && descend(&entry, address, depth + 1, nest))
+        if ((is_scope || nest->thorough) && descend(&entry, address, depth + 1, nest))
             return true;
-    } while (dwarf_siblingof(&entry, &entry) == 0);
+    } while (++nest->visited < VISITED_ENTRY_LIMIT && dwarf_siblingof(&entry, &entry) == 0);
     return false;
+}
+
+static void find_nest(const struct inquiry *inquiry, struct nest *nest)
+{
+    if (!inquiry->unit || descend(inquiry->unit, inquiry->address, 0, nest))
+        return;
+    /* The code of a lambda or a local class lies outside the function that declares it. */
+    nest->thorough = true;
+    descend(inquiry->unit, inquiry->address, 0, nest);
 }
 
 static const char *function_name(const struct inquiry *inquiry, Dwarf_Die *function)
@@ -176,12 +190,10 @@ size_t mapping_inlined_frames(const struct mapping *mapping, uint64_t address,
 {
     struct inquiry inquiry = begin(mapping, address);
     struct source_line line = find_line(&inquiry);
-    struct nest nest;
+    struct nest nest = {0};
     size_t count = 0;
 
-    nest.count = 0;
-    if (inquiry.unit)
-        descend(inquiry.unit, inquiry.address, 0, &nest);
+    find_nest(&inquiry, &nest);
     while (line.state != LINE_ABSENT && count < capacity) {
         Dwarf_Die *function = nest.count ? &nest.functions[--nest.count] : NULL;
 

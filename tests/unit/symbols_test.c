@@ -1,0 +1,138 @@
+/* The symbol tree, the choice among aliases, and demangling. */
+#include "decoder/image/aliases.h"
+
+#include <elf.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include <cmocka.h>
+
+/* Checks the rules of a red-black tree, and returns its black height. */
+static int black_height(const struct symbol_tree *tree, uint32_t node, uint32_t parent)
+{
+    if (!node)
+        return 0;
+
+    const struct symbol_links *links = &tree->links.items[node];
+    int height = black_height(tree, links->child[0], node);
+
+    assert_int_equal(links->parent, parent);
+    assert_false(links->red && (!parent || tree->links.items[parent].red));
+    assert_int_equal(black_height(tree, links->child[1], node), height);
+    return height + !links->red;
+}
+
+static void the_tree_stays_balanced_with_one_symbol_for_each_start(void **state)
+{
+    enum {
+        STARTS = 500
+    };
+    struct symbol_tree tree = {0};
+    bool used[STARTS] = {0};
+    unsigned seed = 1;
+    size_t index = 0;
+
+    (void)state;
+    for (int left = 2 * STARTS; left; left--) {
+        uint64_t start = (uint64_t)rand_r(&seed) % STARTS;
+
+        used[start] = true;
+        symbol_tree_add(&tree, &(struct symbol){.start = start,
+                                                .end = start + 1,
+                                                .raw_name = "name",
+                                                .binding = (uint8_t)(rand_r(&seed) % 3)});
+    }
+    settle_aliases(&tree, DEMANGLE_NAMES);
+    black_height(&tree, tree.root, 0);
+    symbol_tree_compact(&tree);
+    black_height(&tree, tree.root, 0);
+    for (uint64_t start = 0; start < STARTS; start++)
+        assert_ptr_equal(symbol_tree_find(&tree, start),
+                         used[start] ? &tree.symbols.items[index++] : NULL);
+    assert_int_equal(index, tree.symbols.count);
+    symbol_tree_free(&tree);
+}
+
+static void aliases_are_ranked_as_perf_ranks_them(void **state)
+{
+    /* Each is better than the next. */
+    static const struct symbol ranked[] = {
+        {.end = 4, .binding = STB_GLOBAL, .raw_name = "_ZN4shop5priceEv"},
+        {.end = 4, .binding = STB_GLOBAL, .raw_name = "sys_read"},
+        {.end = 4, .binding = STB_GLOBAL, .raw_name = "SyS_read"},
+        {.end = 4, .binding = STB_GLOBAL, .raw_name = "read"},
+        {.end = 4, .binding = STB_GLOBAL, .raw_name = "__libc_read"},
+        {.end = 4, .binding = STB_LOCAL, .raw_name = "read_local"},
+        {.end = 4, .binding = STB_WEAK, .raw_name = "read_weakly"},
+        {.end = 0, .binding = STB_GLOBAL, .raw_name = "read_without_size"},
+    };
+
+    (void)state;
+    for (size_t one = 0; one < COUNT_OF(ranked); one++)
+        for (size_t other = 0; other < COUNT_OF(ranked); other++)
+            if (one != other)
+                assert_int_equal(alias_prevails(&ranked[one], &ranked[other], DEMANGLE_NAMES),
+                                 one < other);
+}
+
+static void assert_demangles(const char *name, enum demangling mode, const char *expected)
+{
+    char *result = demangle(name, mode);
+
+    assert_string_equal(result ? result : "(unchanged)", expected ? expected : "(unchanged)");
+    free(result);
+}
+
+static void names_are_spelled_as_perf_spells_them(void **state)
+{
+    static const char *const cases[][2] = {
+        {"_ZN4shop5priceEl", "shop::price(long)"},
+        {"_ZN4shop5priceEl.cold", "shop::price(long) [clone .cold]"},
+        {"_ZN4core3fmt5write17h0123456789abcdeeE", "core::fmt::write"},
+        {"_ZN28_$LT$a..B$u20$as$u20$c.D$GT$4drop17h0123456789abcdeeE", "<a::B as c-D>::drop"},
+        {"_ZN1a11_$u7b$$u7d$17h0123456789abcdeeE", "a::_$u7b$$u7d$::h0123456789abcdee"},
+        {"_ZN1a17haaaaaaaaaaaaaaaaE", "a::haaaaaaaaaaaaaaaa"},
+        {"camlStdlib__list__$2b_42", "Stdlib.list.+_42"},
+        {"Ljava/lang/Text;find([BLjava/lang/Object;J)I",
+         "java.lang.Text.find(byte[], java.lang.Object, long)"},
+        {"Ljava/lang/Object;<init>()V", "java.lang.Object<init>()"},
+        {"caml_alloc", NULL},
+        {"Lone;two(", NULL},
+        {"Lone;two)(I", NULL},
+        {"main", NULL},
+        {"", NULL},
+    };
+
+    (void)state;
+    for (size_t index = 0; index < COUNT_OF(cases); index++) {
+        assert_demangles(cases[index][0], DEMANGLE_NAMES, cases[index][1]);
+        assert_demangles(cases[index][0], DEMANGLE_NOTHING, NULL);
+    }
+    assert_demangles("f", DEMANGLE_NAMES, NULL);
+    assert_demangles("f", DEMANGLE_TYPE_CODES, "float");
+}
+
+static void a_name_that_doubles_at_every_step_stays_mangled(void **state)
+{
+    char name[512] = "_Z1f1pIiiE";
+
+    (void)state;
+    for (const char *level = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY"; *level; level++)
+        snprintf(name + strlen(name), 16, "S_IS%c_S%c_E", *level, *level);
+    assert_demangles(name, DEMANGLE_NAMES, NULL);
+    name[strlen("_Z1f1pIiiES_IS0_S0_E")] = '\0';
+    assert_demangles(name, DEMANGLE_NAMES, "f(p<int, int>, p<p<int, int>, p<int, int> >)");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_tree_stays_balanced_with_one_symbol_for_each_start),
+        cmocka_unit_test(aliases_are_ranked_as_perf_ranks_them),
+        cmocka_unit_test(names_are_spelled_as_perf_spells_them),
+        cmocka_unit_test(a_name_that_doubles_at_every_step_stays_mangled),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
