@@ -165,13 +165,19 @@ bool archive_read_header(struct archive *archive, struct member *member, struct 
     return true;
 }
 
+bool archive_is_broken(const struct archive *archive)
+{
+    int status = Z_ERRNO;
+
+    gzerror(archive->stream, &status);
+    return status != Z_OK;
+}
+
 bool archive_finish_reading(struct archive *archive, struct failure *failure)
 {
     uint8_t rest[16 * BLOCK_SIZE];
-    int status;
 
     while (gzread(archive->stream, rest, sizeof(rest)) > 0)
         continue;
-    gzerror(archive->stream, &status);
-    return status == Z_OK || fail_to_read(archive, failure);
+    return !archive_is_broken(archive) || fail_to_read(archive, failure);
 }

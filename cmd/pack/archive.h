@@ -35,3 +35,5 @@ bool archive_write_padding(struct archive *archive, uint64_t size, struct failur
 bool archive_read_header(struct archive *archive, struct member *member, struct failure *failure);
 bool archive_read(struct archive *archive, void *buffer, size_t size, struct failure *failure);
 bool archive_read_padding(struct archive *archive, uint64_t size, struct failure *failure);
+/* Whether reading failed in the compressed data, and not on what that holds. */
+bool archive_is_broken(const struct archive *archive);

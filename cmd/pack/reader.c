@@ -39,10 +39,14 @@ static bool read_mark(struct archive *archive, struct failure *failure)
 {
     struct member member;
     char mark[64] = {0};
+    bool is_marked = archive_read_header(archive, &member, failure) &&
+                     strcmp(member.name, PACK_MARK) == 0 && member.size < sizeof(mark) &&
+                     archive_read(archive, mark, member.size, failure) &&
+                     starts_with(mark, PACK_MARK_PREFIX);
 
-    if (!archive_read_header(archive, &member, failure) || strcmp(member.name, PACK_MARK) != 0 ||
-        member.size >= sizeof(mark) || !archive_read(archive, mark, member.size, failure) ||
-        !starts_with(mark, PACK_MARK_PREFIX))
+    if (!is_marked && archive_is_broken(archive))
+        return false;
+    if (!is_marked)
         return fail(failure, "%s: compressed with gzip, but not a pack; gunzip a recording first",
                     archive->name);
 

@@ -247,14 +247,15 @@ static void an_ebpf_program_takes_its_code_from_kcore(void **state)
 static void ebpf_functions_take_their_code_from_the_header(void **state)
 {
     struct machine *machine = ((struct fixture *)*state)->machine;
-    const struct __attribute__((packed)) {
-        uint32_t count, info_size, data_size;
+    const struct {
+        uint32_t alignment, count, info_size, data_size;
         uint64_t arrays;
         struct bpf_prog_info info;
         uint64_t addresses[2];
         uint32_t sizes[2];
         char code[8];
-    } section = {1,
+    } section = {0,
+                 1,
                  sizeof(struct bpf_prog_info),
                  32,
                  0,
@@ -267,9 +268,9 @@ static void ebpf_functions_take_their_code_from_the_header(void **state)
                  {4, 3},
                  "mainsub"};
 
-    for (size_t size = 0; size <= sizeof(section); size++) {
+    for (size_t size = 0; size <= sizeof(section) - 4; size++) {
         assert_null(bpf_code_find(&machine->kernel.bpf, MODULE, 4).data);
-        bpf_code_read(&machine->kernel.bpf, (struct bytes){(const uint8_t *)&section, size});
+        bpf_code_read(&machine->kernel.bpf, (struct bytes){(const uint8_t *)&section + 4, size});
     }
     ksymbol(machine, (struct ksymbol_record){MODULE + 0x40, 3, PERF_RECORD_KSYMBOL_TYPE_BPF, 0,
                                              "bpf_prog_2"});

@@ -1,0 +1,152 @@
+#!/usr/bin/env bats
+# pttool pack, and packs as input.
+# shellcheck disable=SC2154,SC2016 # bats sets stderr; the inner shell expands
+
+bats_require_minimum_version 1.5.0
+load ../scenario/scenario
+load manual
+
+BRANCHES=(--itrace=be -F 'tid,ip,addr,sym,symoff,dso')
+
+setup() {
+    export TMPDIR=$BATS_TEST_TMPDIR/temporary
+    PACK=$BATS_TEST_TMPDIR/trace.ptpack
+    mkdir "$TMPDIR"
+}
+
+pack_example() {
+    build_scenario "$BATS_TEST_DIRNAME/pages/pack.scenario"
+    "$PTTOOL" pack --strict --symfs . -o "$PACK"
+}
+
+# survives_packing PAGE OPTION...: the pack alone gives what the files did, with no trace error.
+survives_packing() {
+    local expected folder=$BATS_TEST_TMPDIR/files
+
+    build_scenario "$1" "$folder"
+    shift
+    expected=$("$PTTOOL" script --strict --symfs . "$@" "${BRANCHES[@]}")
+    "$PTTOOL" pack --symfs . "$@" -o "$PACK"
+    cd / && rm -r "$folder"
+    [ -n "$expected" ]
+    [ "$("$PTTOOL" script -i "$PACK" "${BRANCHES[@]}")" = "$expected" ]
+}
+
+refused() {
+    run --separate-stderr -2 "$PTTOOL" script -i "$1"
+    [[ $stderr == "pttool: $1: "*"$2"* && $stderr != *$'\n'* && -z $output ]]
+    [ -z "$(ls -A "$TMPDIR")" ]
+}
+
+@test "a pack holds programs, debug files and the vdso" {
+    survives_packing "$BATS_TEST_DIRNAME/pages/pack.scenario"
+    run -0 "$PTTOOL" script -i "$PACK" "${BRANCHES[@]}"
+    [[ $output == *"helper+0x0 (/lib/libwork.so)"*"__vdso_time+0x0 ([vdso])"* ]]
+}
+
+@test "a pack holds kernels, modules, kcore directories and guests" {
+    survives_packing kernel/modules -i xz.data -k vmlinux
+    survives_packing kernel/kcore-directory -i timed
+    survives_packing kernel/text-poke -k vmlinux
+    survives_packing kernel/guests -k vmlinux --guestvmlinux guest/vmlinux
+    survives_packing kernel/guest-side-band -i both
+    survives_packing code/jit -i injected.data
+}
+
+@test "a pack of version 1 stays readable" {
+    run -0 "$PTTOOL" script -i "$BATS_TEST_DIRNAME/../image/version-1.ptpack" "${BRANCHES[@]}"
+    [ "$output" = "$(<"$BATS_TEST_DIRNAME/../image/version-1.txt")" ]
+}
+
+@test "every command takes a pack" {
+    pack_example
+    for command in script dump query evlist buildid-list report; do
+        run --separate-stderr -0 "$PTTOOL" "$command" -i "$PACK"
+        [ -n "$output" ]
+    done
+    "$PTTOOL" diff --symfs . perf.data "$PACK"
+    "$PTTOOL" export -i "$PACK" --to folded -o stacks
+    grep -q 'work;helper' stacks
+    "$PTTOOL" inject -i "$PACK" --itrace=b -o injected.data
+    "$PTTOOL" pack -i "$PACK" -o again.ptpack
+    cmp "$PACK" again.ptpack
+    [ -z "$(ls -A "$TMPDIR")" ]
+}
+
+@test "tar lists and unpacks it, and what is no program stays out" {
+    pack_example
+    mkdir out && tar xf "$PACK" -C out
+    cmp out/recording perf.data
+    cmp out/files/*-app.code bin/app
+    grep -q $'debug\t/lib/libwork.so$' out/contents.txt
+    run ! grep -r 'not a program' out
+}
+
+@test "a piped recording is packed, and a mapped file that is not ELF is left out" {
+    pack_example
+    run --separate-stderr -0 "$PTTOOL" pack --symfs . -i - -o "$PACK" < <(cat piped.data)
+    [[ $stderr == *"/secret: not an ELF file"* ]]
+    [[ $(tar tf "$PACK") != *secret* ]]
+    "$PTTOOL" script -i "$PACK" "${BRANCHES[@]}" | grep -q 'main+0x0'
+}
+
+@test "a missing file is named, and this machine's files never stand in" {
+    pack_example
+    mv bin/app bin/aside
+    run --separate-stderr -3 "$PTTOOL" pack --strict --symfs . -o "$PACK"
+    [[ $stderr == *"/bin/app: not found"* ]]
+    mv bin/aside bin/app
+    run -3 "$PTTOOL" script --strict --symfs . -i "$PACK"
+}
+
+@test "a pack appears whole or not at all" {
+    pack_example
+    cp "$PACK" before
+    run -2 bash -c 'trap "" XFSZ; ulimit -f 1; "$PTTOOL" pack --symfs . -o "$1"' - "$PACK"
+    [[ $output == *"cannot write"* ]]
+    cmp before "$PACK"
+    run ! compgen -G "$PACK.*"
+    run -2 "$PTTOOL" pack -o perf.data
+    [[ $output == *"its own input"* ]]
+    run -2 "$PTTOOL" pack
+    [[ $output == *"needs -o"* ]]
+}
+
+@test "damage, a newer version and other gzip files are refused" {
+    pack_example
+    head -c -6 "$PACK" >short && refused short "cut short"
+    { head -c -8 "$PACK" && printf 12345678; } >changed && refused changed damaged
+    gzip -k perf.data && refused perf.data.gz "not a pack"
+    echo 'pttool pack version 2' >pttool-pack
+    tar czf newer pttool-pack && refused newer "version 2"
+    echo 'pttool pack version 1' >pttool-pack
+    tar czf empty pttool-pack && refused empty "no recording"
+}
+
+@test "no member can be written outside the temporary folder" {
+    pack_example
+    echo 'pttool pack version 1' >pttool-pack
+    for name in ../escaped files/../../escaped "$TMPDIR/escaped" files/..; do
+        tar czPf bad --format=gnu --transform "s|^secret|$name|" pttool-pack secret
+        refused bad "pack"
+    done
+    ln -s "$TMPDIR" files
+    tar czf bad pttool-pack files && refused bad "not a plain file"
+}
+
+@test "the temporary folder goes away even when pttool is killed" {
+    pack_example
+    mkfifo never_read
+    "$PTTOOL" inject -i "$PACK" --itrace=b -o never_read 3>&- &
+    timeout 20 bash -c 'until [ -n "$(ls "$TMPDIR"/*)" ]; do sleep 0.05; done' 2>/dev/null
+    kill -KILL $!
+    timeout 20 bash -c 'while [ -n "$(ls -A "$TMPDIR")" ]; do sleep 0.05; done'
+}
+
+@test "the manual's examples run" {
+    cd "$BATS_TEST_TMPDIR"
+    export HOME=$PWD
+    "$PTTOOL" record --emulate -- /bin/true
+    run -0 run_example pttool-pack.md Examples
+    [[ $output == *"-true.code"*"branches"* ]]
+}
