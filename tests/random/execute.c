@@ -63,6 +63,8 @@ static void go_to(struct simulated_cpu *cpu, struct place place)
     cpu->thread->place = place;
     cpu->tracer.ip = address_of(cpu->thread, place);
     cpu->tracer.is_32_bit = code_in(cpu->thread, place.slot)->kind == CODE_32_BIT;
+    /* As with --guest-code, the guest's code lies in the process: it is the library. */
+    cpu->tracer.in_guest = place.slot == SLOT_LIBRARY && plan_has(cpu->tracer.plan, TRAIT_GUEST);
 }
 
 /* Turns tracing on if the thread is now where it should be. */
@@ -105,6 +107,15 @@ static struct place pop_return(struct dice *dice, struct simulated_thread *threa
                                : random_place(dice, thread);
 }
 
+static void serve(struct simulation *simulation, struct simulated_cpu *cpu,
+                  enum kernel_function entry)
+{
+    if (entry != KERNEL_SYSTEM_CALL)
+        return;
+    maybe_remap(simulation, cpu);
+    maybe_fork(simulation, cpu);
+}
+
 static void enter_kernel(struct simulation *simulation, struct simulated_cpu *cpu,
                          struct place next, enum kernel_function entry)
 {
@@ -114,15 +125,13 @@ static void enter_kernel(struct simulation *simulation, struct simulated_cpu *cp
         VECTOR_PUSH(thread->stack, next);
         cpu->tracer.interrupts_on = false;
         branch(simulation, cpu, function_in(thread, SLOT_KERNEL, entry), OPERATION_INDIRECT_JUMP);
-        if (entry == KERNEL_SYSTEM_CALL)
-            maybe_remap(simulation, cpu);
+        serve(simulation, cpu, entry);
         return;
     }
     tracer_disable(&cpu->tracer, 0);
     thread->place = next;
     tracer_spend(&cpu->tracer, roll(&simulation->dice, 400));
-    if (entry == KERNEL_SYSTEM_CALL)
-        maybe_remap(simulation, cpu);
+    serve(simulation, cpu, entry);
     if (one_in(&simulation->dice, 2) && choose_next_thread(simulation, cpu)) {
         switch_out(simulation, cpu);
         switch_to(cpu);
@@ -298,8 +307,7 @@ void execute(struct simulation *simulation, struct simulated_cpu *cpu)
     run_instruction(simulation, cpu, instruction);
 }
 
-/* A thread that has yet to run waits as one that was switched out would. */
-static void park(struct simulated_thread *thread)
+void park(struct simulated_thread *thread)
 {
     struct place leave = function_in(thread, SLOT_KERNEL, KERNEL_INTERRUPT);
     struct place switched = function_in(thread, SLOT_KERNEL, KERNEL_SCHEDULE);

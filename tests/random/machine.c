@@ -27,7 +27,7 @@ static void stop_machine(struct simulation *simulation)
         const struct simulated_thread *thread = simulation->threads.items[index];
         int32_t pid = thread->process->pid, tid = thread->tid;
 
-        if (!one_in(&simulation->dice, 3))
+        if (!one_in(&simulation->dice, 3) && !thread->exited)
             draft_add(&simulation->draft,
                       &(struct record){.type = PERF_RECORD_EXIT,
                                        .sample = {.pid = pid, .tid = tid, .time = time},

@@ -39,7 +39,7 @@ struct simulated_thread {
     struct simulated_process *process;
     struct place place;
     VECTOR(struct place) stack;
-    bool on_cpu;
+    bool on_cpu, exited;
     uint64_t ready_tsc; /* when it last left a CPU */
 };
 
@@ -96,6 +96,8 @@ struct sample_fields stamp_of(const struct simulation *simulation, const struct 
 void start_cpu(struct simulation *simulation, struct simulated_cpu *cpu);
 void execute(struct simulation *simulation, struct simulated_cpu *cpu);
 void stop_cpu(struct simulated_cpu *cpu);
+/* Makes a thread that has yet to run wait as one that the kernel switched out would. */
+void park(struct simulated_thread *thread);
 
 /* scheduler.c */
 /* Sets `cpu->next`, and says whether there is a thread to switch to. */
@@ -104,7 +106,8 @@ bool choose_next_thread(struct simulation *simulation, struct simulated_cpu *cpu
 void switch_out(struct simulation *simulation, struct simulated_cpu *cpu);
 void switch_to(struct simulated_cpu *cpu);
 void switch_in(struct simulation *simulation, struct simulated_cpu *cpu);
-/* A system call may replace the process's library, or its program. */
+/* A system call may replace the process's library or its program, or start a thread or process. */
+void maybe_fork(struct simulation *simulation, struct simulated_cpu *cpu);
 void maybe_remap(struct simulation *simulation, struct simulated_cpu *cpu);
 
 /* delivery.c: how trace gets into the file, or fails to. */

@@ -6,9 +6,10 @@
 
 char *script_command(const struct plan *plan, const char *options)
 {
-    return format_string(plan_has(plan, TRAIT_PIPE) ? "cat perf.data | script -i - %s%s"
-                                                    : "script %s%s",
-                         plan_has(plan, TRAIT_KERNEL) ? "-k vmlinux " : "", options);
+    return format_string("%s %s%s%s",
+                         plan_has(plan, TRAIT_PIPE) ? "cat perf.data | script -i -" : "script",
+                         plan_has(plan, TRAIT_KERNEL) ? "-k vmlinux " : "",
+                         plan_has(plan, TRAIT_GUEST) ? "--guest-code " : "", options);
 }
 
 static void add_period(struct text *options, struct dice *dice, bool timed)
@@ -105,7 +106,10 @@ char *random_options(const struct simulation *simulation, unsigned number)
                                          "-S app0_1,lib1_0",
                                          "--dsos lib1",
                                          "--reltime",
-                                         "--deltatime"};
+                                         "--deltatime",
+                                         "--graph-function app0_1,lib1_0",
+                                         "--max-stack 2",
+                                         "--show-lost-events --show-kernel-path"};
     struct dice dice = dice_for(simulation->plan.seed, STREAM_FIRST_OPTIONS + number);
     struct text options = {0};
 

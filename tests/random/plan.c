@@ -22,7 +22,8 @@ static const struct {
     {BIT(MTC) | BIT(TSC_WRAP) | BIT(REMAP), BIT(TSC), 0},
     {BIT(CYC_THRESHOLD), BIT(CYC), 0},
     {BIT(DEFERRED_TIP), 0, BIT(CYC)}, /* perf wants the TIP right after its TNT */
-    {BIT(CPU_WIDE), BIT(PER_CPU), 0},
+    {BIT(CPU_WIDE) | BIT(FORKS), BIT(PER_CPU), 0},
+    {BIT(GUEST), 0, BIT(FILTER) | BIT(REMAP) | BIT(FORKS)},
     {BIT(FILTER), 0, BIT(KERNEL) | BIT(REMAP)},
     {BIT(AUX_SAMPLES), BIT(PSB), BIT(PIPE) | BIT(ZSTD)},
     {BIT(SNAPSHOTS), BIT(PSB), BIT(AUX_SAMPLES)},
@@ -50,6 +51,8 @@ struct plan plan_from_seed(uint64_t seed, bool exact)
         if (chosen && (traits[trait].exact || !exact))
             plan.traits |= UINT64_C(1) << trait;
     }
+    if (one_in(&dice, 30))
+        plan.length *= 20;
     /* Without time, nothing says which thread ran. */
     if (exact && !plan_has(&plan, TRAIT_TSC))
         plan.traits &= ~BIT(PER_CPU);
@@ -65,8 +68,8 @@ struct plan plan_without(struct plan plan, enum trait trait)
 struct plan plan_for_perf(struct plan plan)
 {
     plan.traits &= ~BIT(SHORT_PSB_IP);
-    /* Padding hides an overlap from perf, unless it has a TSC to go by. */
-    if (!plan_has(&plan, TRAIT_TSC))
+    /* perf misses an overlap that has no TSC to go by, or whose first part has left a pipe. */
+    if (!plan_has(&plan, TRAIT_TSC) || plan_has(&plan, TRAIT_PIPE))
         plan.traits &= ~(BIT(SNAPSHOTS) | BIT(AUX_SAMPLES));
     return settle(plan);
 }

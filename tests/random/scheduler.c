@@ -36,11 +36,27 @@ bool choose_next_thread(struct simulation *simulation, struct simulated_cpu *cpu
         cpu->next = thread; /* after some thread that is not traced */
         return true;
     }
-    if (thread->on_cpu || thread->ready_tsc > cpu->tracer.clock.tsc)
+    if (thread->on_cpu || thread->exited || thread->ready_tsc > cpu->tracer.clock.tsc)
         return false;
     thread->on_cpu = true;
     cpu->next = thread;
     return true;
+}
+
+static void maybe_exit(struct simulation *simulation, struct simulated_cpu *cpu)
+{
+    struct sample_fields stamp = stamp_of(simulation, cpu);
+
+    if (!simulates(simulation, TRAIT_FORKS) || cpu->next == cpu->thread ||
+        !one_in(&simulation->dice, 8))
+        return;
+    cpu->thread->exited = true;
+    draft_add(&simulation->draft,
+              &(struct record){.type = PERF_RECORD_EXIT,
+                               .sample = stamp,
+                               .task = {stamp.pid, stamp.pid, stamp.tid, stamp.tid, stamp.time}});
+    resume_later(simulation, cpu);
+    tracer_spend(&cpu->tracer, 60);
 }
 
 void switch_out(struct simulation *simulation, struct simulated_cpu *cpu)
@@ -53,6 +69,7 @@ void switch_out(struct simulation *simulation, struct simulated_cpu *cpu)
         tracer_disable(tracer, 0);
     }
     outwait_estimates(simulation, cpu);
+    maybe_exit(simulation, cpu);
     draft_add_switch_out(&simulation->draft, stamp_of(simulation, cpu), identity_of(cpu->next));
     /* The record may come before or after the branch to __switch_to, by the trace's clock. */
     if (one_in(&simulation->dice, 2))
@@ -66,8 +83,7 @@ void switch_to(struct simulated_cpu *cpu)
     cpu->previous->ready_tsc = UINT64_MAX;
     cpu->tracer.cr3 = (uint64_t)cpu->thread->process->pid << 12;
     if (cpu->tracer.enabled && cpu->thread->process != cpu->previous->process)
-        tracer_send(&cpu->tracer,
-                    (struct packet){.kind = PACKET_PIP, .payload = cpu->tracer.cr3 >> 4});
+        tracer_send_address_space(&cpu->tracer);
 }
 
 void switch_in(struct simulation *simulation, struct simulated_cpu *cpu)
@@ -111,5 +127,35 @@ void maybe_remap(struct simulation *simulation, struct simulated_cpu *cpu)
     VECTOR_EACH (thread, simulation->threads)
         if ((*thread)->process == process)
             forget_slot(*thread, slot);
+    resume_later(simulation, cpu);
+}
+
+void maybe_fork(struct simulation *simulation, struct simulated_cpu *cpu)
+{
+    if (!simulates(simulation, TRAIT_FORKS) || !one_in(&simulation->dice, 10))
+        return;
+    struct simulated_thread *child = NEW(struct simulated_thread);
+
+    outwait_estimates(simulation, cpu);
+    *child = (struct simulated_thread){.tid = FIRST_TID + (int32_t)simulation->threads.count,
+                                       .process = cpu->thread->process,
+                                       .ready_tsc = cpu->tracer.clock.tsc};
+    if (one_in(&simulation->dice, 2)) {
+        child->process = NEW(struct simulated_process);
+        *child->process = *cpu->thread->process;
+        child->process->pid = child->tid;
+        child->process->thread_count = 0;
+        VECTOR_PUSH(simulation->processes, child->process);
+    }
+    child->process->thread_count++;
+    if (simulates(simulation, TRAIT_KERNEL))
+        park(child);
+    VECTOR_PUSH(simulation->threads, child);
+    struct sample_fields stamp = stamp_of(simulation, cpu);
+
+    draft_add(&simulation->draft, &(struct record){.type = PERF_RECORD_FORK,
+                                                   .sample = stamp,
+                                                   .task = {child->process->pid, stamp.pid,
+                                                            child->tid, stamp.tid, stamp.time}});
     resume_later(simulation, cpu);
 }

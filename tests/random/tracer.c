@@ -167,6 +167,36 @@ static uint64_t mode_of(const struct tracer *tracer)
     return (tracer->is_32_bit ? MODE_EXEC_32 : MODE_EXEC_64) | (shows_flag ? MODE_EXEC_IF : 0U);
 }
 
+static uint64_t address_space(const struct tracer *tracer)
+{
+    return tracer->cr3 >> 4 | (tracer->in_guest ? PIP_NON_ROOT : 0U);
+}
+
+static bool crosses_guest_border(const struct tracer *tracer)
+{
+    return (tracer->announced_space ^ address_space(tracer)) & PIP_NON_ROOT;
+}
+
+void tracer_send_address_space(struct tracer *tracer)
+{
+    tracer->announced_space = address_space(tracer);
+    tracer_send(tracer, (struct packet){.kind = PACKET_PIP, .payload = address_space(tracer)});
+}
+
+/* What goes before the packet of a far branch. */
+static void send_context(struct tracer *tracer)
+{
+    if (crosses_guest_border(tracer))
+        tracer_send_address_space(tracer);
+    tracer_send_mode(tracer);
+}
+
+static void send_target(struct tracer *tracer, enum packet_kind kind, uint64_t ip)
+{
+    send_context(tracer);
+    send_address(tracer, kind, ip);
+}
+
 bool tracer_send_mode(struct tracer *tracer)
 {
     if (tracer->announced_mode == mode_of(tracer))
@@ -240,8 +270,8 @@ void tracer_send_psb(struct tracer *tracer)
     tracer->returns.count = 0;
     put_value(tracer, PACKET_PSB, 0);
     put_time(tracer);
-    if (has(tracer, TRAIT_KERNEL))
-        put_value(tracer, PACKET_PIP, tracer->cr3 >> 4);
+    if (has(tracer, TRAIT_KERNEL) || has(tracer, TRAIT_GUEST))
+        tracer_send_address_space(tracer);
     if (has(tracer, TRAIT_TSX))
         put_value(tracer, PACKET_MODE_TSX, tracer->in_transaction);
     tracer->announced_mode = mode_of(tracer);
@@ -287,7 +317,7 @@ void tracer_indirect(struct tracer *tracer, uint64_t target)
 {
     if (!tracer->enabled)
         return;
-    tracer_send_mode(tracer);
+    send_context(tracer);
     if (has(tracer, TRAIT_DEFERRED_TIP) && tracer->outcomes.detail && !one_in(&tracer->dice, 4))
         VECTOR_PUSH(tracer->deferred_targets, target);
     else
@@ -303,10 +333,10 @@ void tracer_return(struct tracer *tracer, uint64_t target, bool leaves)
 
     if (leaves)
         tracer_disable(tracer, target);
-    else if (expected && !has(tracer, TRAIT_NO_RETURN_COMPRESSION))
+    else if (expected && !has(tracer, TRAIT_NO_RETURN_COMPRESSION) && !crosses_guest_border(tracer))
         tracer_conditional(tracer, true);
     else /* never deferred: the next outcome would be taken for this return's */
-        send_address(tracer, PACKET_TIP, target);
+        send_target(tracer, PACKET_TIP, target);
 }
 
 void tracer_disable(struct tracer *tracer, uint64_t target)
@@ -318,8 +348,7 @@ void tracer_disable(struct tracer *tracer, uint64_t target)
 
 void tracer_enable(struct tracer *tracer)
 {
-    tracer_send_mode(tracer);
-    send_address(tracer, PACKET_TIP_PGE, tracer->ip);
+    send_target(tracer, PACKET_TIP_PGE, tracer->ip);
     tracer->enabled = true;
 }
 

@@ -25,13 +25,13 @@ struct tracer {
     struct tracer_clock clock;
     /* What the CPU is doing; the owner sets these. */
     uint64_t ip, cr3;
-    bool is_32_bit, interrupts_on, in_transaction;
+    bool is_32_bit, in_guest, interrupts_on, in_transaction;
     bool enabled; /* branches are traced */
     bool muted;   /* every packet is lost */
     /* What has not been sent yet. */
     struct packet outcomes;
     VECTOR(uint64_t) deferred_targets;
-    uint64_t announced_mode;
+    uint64_t announced_mode, announced_space;
     VECTOR(uint64_t) returns;
     size_t psb_interval, last_psb;
 };
@@ -53,6 +53,7 @@ void tracer_send(struct tracer *tracer, struct packet packet);
 void tracer_send_ip(struct tracer *tracer);
 /* A MODE.Exec, if the mode is not the one last sent. Says whether it was needed. */
 bool tracer_send_mode(struct tracer *tracer);
+void tracer_send_address_space(struct tracer *tracer);
 void tracer_send_psb(struct tracer *tracer);
 bool tracer_psb_is_due(const struct tracer *tracer);
 
