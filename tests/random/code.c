@@ -97,12 +97,14 @@ static const struct fixed_function {
       {OPERATION_INDIRECT_CALL, 0},
       {OPERATION_RETURN, 0}}},
     {"__perf_event_task_sched_out",
-     4,
+     5,
      {{OPERATION_INDIRECT_CALL, 0},
+      {OPERATION_CALL, KERNEL_TRACEPOINT},
       {OPERATION_SWITCH_OUT, 0},
       {OPERATION_INDIRECT_CALL, 0},
       {OPERATION_RETURN, 0}}},
     {"__switch_to", 2, {{OPERATION_PLAIN, 0}, {OPERATION_RETURN, 0}}},
+    {"perf_trace_sched_switch", 1, {{OPERATION_RETURN, 0}}},
 };
 
 static void add_instruction(struct random_code *code, enum operation operation, uint32_t target)

@@ -33,6 +33,7 @@ enum kernel_function {
     KERNEL_SCHEDULE,
     KERNEL_SCHEDULE_OUT,
     KERNEL_SWITCH_TO,
+    KERNEL_TRACEPOINT,
     KERNEL_FIRST_RANDOM,
 };
 

@@ -149,6 +149,16 @@ static void run_bytes(struct recorder *recorder, struct statement *statement)
                         parse_hex(recorder->build, statement->line, word));
 }
 
+static void run_repeat(struct recorder *recorder, struct statement *statement)
+{
+    struct trace_draft *trace = &current_trace(recorder)->packets;
+    struct bytes piece = trace_since(trace, take_value(recorder, statement, "from", 0));
+
+    piece.data = arena_copy(&recorder->build->arena, piece.data, piece.size);
+    for (uint64_t count = need_value(recorder, statement); count; count--)
+        trace_put_bytes(trace, piece);
+}
+
 /* A whole PSB+. With MTC on, its TMA is that of a crystal clock that began with the TSC. */
 static void run_psb_group(struct recorder *recorder, struct statement *statement)
 {
@@ -176,37 +186,21 @@ static void run_psb_group(struct recorder *recorder, struct statement *statement
 }
 
 const struct action packet_actions[] = {
-    {"psb", run_plain},
-    {"psbend", run_plain},
-    {"ovf", run_plain},
-    {"tracestop", run_plain},
-    {"tma", run_plain},
-    {"mtc", run_plain},
-    {"cyc", run_plain},
-    {"cbr", run_plain},
-    {"mnt", run_plain},
-    {"vmcs", run_plain},
-    {"ptw", run_plain},
-    {"exstop", run_plain},
-    {"mwait", run_plain},
-    {"pwre", run_plain},
-    {"pwrx", run_plain},
-    {"bbp", run_plain},
-    {"bip", run_plain},
-    {"bep", run_plain},
-    {"cfe", run_plain},
-    {"evd", run_plain},
-    {"tip", run_address},
-    {"tip.pge", run_address},
-    {"tip.pgd", run_address},
-    {"fup", run_address},
-    {"tnt", run_tnt},
-    {"tsc", run_tsc},
-    {"pip", run_pip},
-    {"mode.exec", run_mode_exec},
-    {"pad", run_pad},
-    {"mode.tsx", run_mode_tsx},
-    {"bytes", run_bytes},
-    {"psb+", run_psb_group},
-    {0},
+    {"psb", run_plain},       {"psbend", run_plain},
+    {"ovf", run_plain},       {"tracestop", run_plain},
+    {"tma", run_plain},       {"mtc", run_plain},
+    {"cyc", run_plain},       {"cbr", run_plain},
+    {"mnt", run_plain},       {"vmcs", run_plain},
+    {"ptw", run_plain},       {"exstop", run_plain},
+    {"mwait", run_plain},     {"pwre", run_plain},
+    {"pwrx", run_plain},      {"bbp", run_plain},
+    {"bip", run_plain},       {"bep", run_plain},
+    {"cfe", run_plain},       {"evd", run_plain},
+    {"tip", run_address},     {"tip.pge", run_address},
+    {"tip.pgd", run_address}, {"fup", run_address},
+    {"tnt", run_tnt},         {"tsc", run_tsc},
+    {"pip", run_pip},         {"mode.exec", run_mode_exec},
+    {"pad", run_pad},         {"mode.tsx", run_mode_tsx},
+    {"bytes", run_bytes},     {"repeat", run_repeat},
+    {"psb+", run_psb_group},  {0},
 };
