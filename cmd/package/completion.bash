@@ -9,10 +9,10 @@ _pttool_options() {
     "$1" help "$2" 2>/dev/null | sed -En 's/^  (-., |    )(--[A-Za-z0-9-]+).*/\2/p'
 }
 
-# The values that the help spells out for the option in $3, such as "raw|disasm".
+# The values that the help spells out for the option in $3, as "raw|disasm" or "one of: a b".
 _pttool_choices() {
-    "$1" help "$2" 2>/dev/null | sed -En "s/^  (-., |    )$3( |\[=)([a-z]+(\|[a-z]+)+).*/\3/p" |
-        tr '|' ' '
+    "$1" help "$2" 2>/dev/null | sed -En -e "/^  (-., |    )$3[ []/!d" \
+        -e 's/.* one of: //p' -e 's/^[^|]*[ =]([a-z]+(\|[a-z]+)+).*/\1/p' | tr '|' ' '
 }
 
 # Without a reply, bash completes the name of a file.

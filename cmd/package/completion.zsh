@@ -22,6 +22,7 @@ for line in ${(f)"$($program help $words[2] 2>/dev/null)"}; do
     local summary="[${${match[4]## #}//[][]/}]" action=_files
 
     [[ $value == *'|'* ]] && action="(${value//|/ })"
+    [[ $line == *' one of: '* ]] && action="(${line#* one of: })"
     [[ $name == --fields ]] && action='{compset -P "*[,+-]"; compadd -qS, @FIELDS@}'
     if [[ -z $value ]]; then
         specs+=("*$name$summary" ${letter:+"*$letter$summary"})

@@ -1,5 +1,5 @@
 # Readies a manual page's Markdown for lowdown. The title goes, since roff has a header of its own,
-# and a table of two columns becomes a list of definitions, which fits any width of terminal.
+# and a table becomes a list of definitions, which fits any width of terminal.
 
 /^```/ { in_code = !in_code }
 in_code { print; next }
@@ -7,16 +7,19 @@ in_code { print; next }
 /^## / { print toupper($0); next }
 
 /^\|/ {
-    row = $0
-    gsub(/\\\|/, "\001", row)
-    if (split(row, cells, / *\| */) == 4) {
-        if (++rows > 2) {
-            gsub(/\001/, "|", cells[2])
-            gsub(/\001/, "|", cells[3])
-            printf "%s\n: %s\n\n", cells[2], cells[3]
-        }
+    gsub(/\\\|/, "\001")
+    last = split($0, cells, / *\| */) - 1
+    if (++rows == 1)
+        split($0, titles, / *\| */)
+    if (rows <= 2)
         next
-    }
+    entry = cells[2] "\n: " cells[3]
+    for (column = 4; column <= last; column++)
+        if (cells[column] != "")
+            entry = entry "  \n" titles[column] ": " cells[column]
+    gsub(/\001/, "|", entry)
+    print entry "\n"
+    next
 }
 
 { rows = 0; print }

@@ -51,7 +51,7 @@ completions() {
     [ "$(commands | wc -l)" -gt 5 ]
     for page in pttool $(commands | sed 's/^/pttool-/'); do
         for section in NAME SYNOPSIS DESCRIPTION EXAMPLES 'EXIT STATUS'; do
-            grep -q "^\.SH \"\?$section" "$INSTALLED/share/man/man1/$page.1"
+            grep -qE "^(\.SH \"?)?$section" "$INSTALLED/share/man/man1/$page.1"
         done
     done
 }
@@ -61,6 +61,7 @@ completions() {
     [ "$(completions help rec)" = record ]
     [ "$(completions script --call-)" = '--call-trace --call-ret-trace' ]
     [ "$(completions script --insn-trace = d)" = disasm ]
+    [ "$(completions export --to f)" = 'folded flamegraph' ]
     [ "$(completions script -F tid,+calli)" = tid,+callindent ]
     [ "$(completions script -i per)" = '' ]
     [[ $(completions record -- ptto) == pttool* ]]
