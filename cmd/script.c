@@ -47,9 +47,14 @@ static int print_samples(const struct script_request *request, struct source *so
                          const struct selection *selection)
 {
     struct session_options options = source_session_options(source, selection);
+    bool selects = selection_limits_context(selection) || selection_limits_time(selection) ||
+                   selection_limits_place(selection);
     struct failure failure, output_failure;
 
-    if (request->shows.rounds)
+    /* perf shows rounds in file order, and so refuses to show them beside a decoded trace. */
+    if (request->shows.rounds &&
+        (request->itrace.disabled ||
+         !recording_features(source->recording)->sections[FEATURE_AUXTRACE].data))
         recording_leave_unsorted(source->recording);
     options.itrace = request->itrace;
     options.shard = request->shard;
@@ -60,7 +65,7 @@ static int print_samples(const struct script_request *request, struct source *so
         .options = &request->output,
         .itrace = &options.itrace,
         .recording = source->recording,
-        .selection = selection,
+        .selection = selects ? selection : NULL,
         .workers = source->workers,
         .descriptor = STDOUT_FILENO,
         .more_shards_follow = request->shard + 1 < request->shard_count,

@@ -163,6 +163,12 @@ bool selection_keeps_place(const struct selection *selection, const struct selec
     return !selection->given.symbols || keeps_symbol(selection, place);
 }
 
+bool selection_limits_context(const struct selection *selection)
+{
+    return selection && (selection->cpus.count || selection->pids.count || selection->tids.count ||
+                         selection->given.comms);
+}
+
 bool selection_limits_time(const struct selection *selection)
 {
     return selection && selection->ranges.count;

@@ -40,6 +40,7 @@ bool selection_keeps_time(const struct selection *selection, uint64_t nanosecond
 bool selection_keeps_place(const struct selection *selection, const struct selection_place *place);
 
 /* False where the answer is yes for all, so that the question can be skipped. */
+bool selection_limits_context(const struct selection *selection);
 bool selection_limits_time(const struct selection *selection);
 bool selection_limits_place(const struct selection *selection);
 
