@@ -5,16 +5,15 @@
 
 struct timebase {
     uint64_t zero;
-    uint32_t multiplier; /* never 0 */
+    uint32_t multiplier; /* only timebase_nanoseconds() takes 0 */
     unsigned shift;      /* at most 32 */
 };
 
 static inline uint64_t timebase_nanoseconds(const struct timebase *base, uint64_t ticks)
 {
-    uint64_t fraction = ticks & ((UINT64_C(1) << base->shift) - 1);
+    __extension__ unsigned __int128 scaled = (unsigned __int128)ticks * base->multiplier;
 
-    return base->zero + (ticks >> base->shift) * base->multiplier +
-           (fraction * base->multiplier >> base->shift);
+    return base->zero + (uint64_t)(scaled >> (base->shift & 63));
 }
 
 static inline uint64_t timebase_duration(const struct timebase *base, uint64_t nanoseconds)

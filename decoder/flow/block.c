@@ -9,7 +9,11 @@
 #include <pthread.h>
 
 #define BLOCK_LENGTH_LIMIT 256
-#define CODE_WINDOW 512
+#define CODE_WINDOW 128
+#define CACHE_LINE 64
+#define BLOCKS_PER_SLAB 255
+
+_Static_assert(sizeof(struct block) <= CACHE_LINE, "a block fits a cache line");
 
 /* What perf's emulation of PTWRITE jumps over: UD2 and a name. */
 static const char ptwrite_signature[16] = "\x0f\x0bperf,ptwrite  ";
@@ -25,6 +29,8 @@ struct block_cache {
     struct table spans;  /* by origin and offset */
     struct table blocks; /* by span number and start */
     struct arena block_memory, other_memory;
+    struct block *spare;
+    size_t spare_count;
     uint32_t span_count, generation;
     atomic_size_t size;
     /* Steps point to instructions, so these outlive the blocks. */
@@ -46,6 +52,7 @@ void block_cache_clear(struct block_cache *cache)
     table_free(&cache->blocks);
     arena_free(&cache->block_memory);
     arena_free(&cache->other_memory);
+    cache->spare_count = 0;
     cache->generation++;
     atomic_store(&cache->size, 0);
 }
@@ -169,6 +176,19 @@ static void end_with_branch(struct block *block, const struct x86_instruction *b
         memcmp(code.data + branch->length, ptwrite_signature, sizeof(ptwrite_signature)) == 0;
 }
 
+/* Each block has one cache line. */
+static struct block *new_block(struct block_cache *cache)
+{
+    if (!cache->spare_count) {
+        uint8_t *memory = arena_allocate(&cache->block_memory, (BLOCKS_PER_SLAB + 1) * CACHE_LINE);
+
+        cache->spare = (struct block *)(memory + -(uintptr_t)memory % CACHE_LINE);
+        cache->spare_count = BLOCKS_PER_SLAB;
+    }
+    cache->spare_count--;
+    return cache->spare++;
+}
+
 static struct block *decode_block(struct block_cache *cache, const struct code_source *source,
                                   const struct code_span *span, uint64_t ip)
 {
@@ -188,6 +208,7 @@ static struct block *decode_block(struct block_cache *cache, const struct code_s
             break;
         block.last = ip - span->start;
         block.last_instruction = intern(cache, code.data, decoded.length);
+        block.last_length = decoded.length;
         instructions[block.count++] = block.last_instruction;
         if (decoded.target != X86_NO_BRANCH)
             end_with_branch(&block, &decoded, code);
@@ -197,7 +218,7 @@ static struct block *decode_block(struct block_cache *cache, const struct code_s
         return NULL;
     block.instructions =
         arena_copy(&cache->other_memory, instructions, block.count * sizeof(*instructions));
-    return arena_copy(&cache->block_memory, &block, sizeof(block));
+    return memcpy(new_block(cache), &block, sizeof(block));
 }
 
 struct block *block_cache_get(struct block_cache *cache, const struct code_source *source,

@@ -36,7 +36,8 @@ struct block {
     uint32_t span;        /* a number for the span */
     uint16_t count;       /* of instructions */
     uint16_t flags;       /* enum branch_flag, of the last instruction */
-    uint8_t end;          /* enum block_end */
+    uint8_t last_length;
+    uint8_t end;        /* enum block_end */
     uint8_t chain;      /* once linked: direct branches from here to the next that needs a packet */
     bool marks_ptwrite; /* ends in the jump over perf's signature of an emulated PTWRITE */
 };

@@ -277,13 +277,11 @@ enum flow_stop flow_run(const struct flow_job *job, struct flow_state *state,
     block_finder_refresh(job->finder);
     check_shortcuts(&flow);
     while (!flow_output_full(output)) {
-        if (facts->phase == PHASE_IN_SYNC) {
-            run_fast(&flow);
-            if (flow_output_full(output))
-                break;
-            if (facts->phase == PHASE_IN_SYNC && at_pause(&flow))
-                return FLOW_PAUSED;
-        }
+        run_fast(&flow);
+        if (flow_output_full(output))
+            break;
+        if (facts->phase == PHASE_IN_SYNC && at_pause(&flow))
+            return FLOW_PAUSED;
 
         enum outcome outcome = phases[facts->phase](&flow);
 
@@ -291,14 +289,9 @@ enum flow_stop flow_run(const struct flow_job *job, struct flow_state *state,
             continue;
         if (outcome == OUTCOME_NEEDS_CODE)
             return FLOW_NEEDS_CODE;
-
-        bool plain_sample = outcome == OUTCOME_STEP && facts->draft.kinds == STEP_INSTRUCTION;
-
         conclude(&flow, outcome);
         if (outcome == OUTCOME_END)
             return FLOW_END;
-        if (plain_sample)
-            repeat_instruction_samples(&flow);
     }
     return FLOW_FULL;
 }

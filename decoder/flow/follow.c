@@ -165,7 +165,7 @@ static bool fup_follows_branch(const struct flow *flow, const struct walk *walk)
     const struct position *position = &flow->facts->position;
 
     return flow->settings->fup_after_branch && walk->block->end != BLOCK_CONDITIONAL &&
-           position->ip + walk->block->last_instruction->length == position->last_ip;
+           position->ip + walk->block->last_length == position->last_ip;
 }
 
 enum outcome walk_to_fup(struct flow *flow)

@@ -130,4 +130,3 @@ enum outcome walk_to_fup(struct flow *flow);
 
 /* fast.c: the same results as the phases give, for the common case. */
 void run_fast(struct flow *flow);
-void repeat_instruction_samples(struct flow *flow);

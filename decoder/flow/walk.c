@@ -148,7 +148,7 @@ void grow_return_stack(struct flow_state *state)
 uint64_t leave_by_edge(struct flow *flow, const struct walk *walk, enum block_edge edge)
 {
     struct block *block = walk->block;
-    uint64_t ip = walk->bias + block->last + block->last_instruction->length +
+    uint64_t ip = walk->bias + block->last + block->last_length +
                   (edge == EDGE_TAKEN ? (uint64_t)(int64_t)block->displacement : 0);
 
     flow->state->place = (struct place){block, walk->bias, ip, block->count, (uint8_t)edge};
@@ -161,9 +161,8 @@ void leave_by_return(struct flow *flow, const struct walk *walk)
     uint64_t ip = walk->popped.ip;
 
     if (caller)
-        flow->state->place =
-            (struct place){caller, ip - caller->last - caller->last_instruction->length, ip,
-                           caller->count, EDGE_ONWARD};
+        flow->state->place = (struct place){caller, ip - caller->last - caller->last_length, ip,
+                                            caller->count, EDGE_ONWARD};
     flow->facts->position.ip = ip;
 }
 
@@ -208,7 +207,7 @@ static struct walk reach_branch(struct flow *flow, const struct place *place)
     if (block->end == BLOCK_CALL || block->end == BLOCK_INDIRECT_CALL) {
         grow_return_stack(state);
         state->returns.items[state->returns.count++] =
-            (struct return_address){place->ip + block->last_instruction->length, block};
+            (struct return_address){place->ip + block->last_length, block};
     } else if (block->end == BLOCK_RETURN && state->returns.count) {
         walk.popped = state->returns.items[--state->returns.count];
     }

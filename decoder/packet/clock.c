@@ -105,27 +105,45 @@ struct stretch {
     bool after_cyc;
 };
 
+/* By first byte: the length of a short TNT, a TIP or a CYC of up to two bytes; else 0. */
+#define LENGTH(byte)                                                                               \
+    ((byte) % 4 == 3             ? 1 + (byte) / 4 % 2                                              \
+     : (byte) % 32 == OPCODE_TIP ? TIP_LENGTH(byte)                                                \
+                                 : (byte) % 2 == 0 && (byte) > OPCODE_EXTENDED)
+#define LENGTHS_4(first)                                                                           \
+    LENGTH(first), LENGTH((first) + 1), LENGTH((first) + 2), LENGTH((first) + 3)
+#define LENGTHS_16(first)                                                                          \
+    LENGTHS_4(first), LENGTHS_4((first) + 4), LENGTHS_4((first) + 8), LENGTHS_4((first) + 12)
+#define LENGTHS_64(first)                                                                          \
+    LENGTHS_16(first), LENGTHS_16((first) + 16), LENGTHS_16((first) + 32), LENGTHS_16((first) + 48)
+
+static const uint8_t frequent_lengths[256] = {LENGTHS_64(0), LENGTHS_64(64), LENGTHS_64(128),
+                                              LENGTHS_64(192)};
+
 /* Passes over branches and short CYCs. Their order is hard to predict, so this does not branch. */
 static void skip_frequent_packets(struct stretch *stretch)
 {
     const uint8_t *at = stretch->at;
+    const uint8_t *last = NULL;
     uint64_t total = stretch->cycles;
-    bool after_cyc = stretch->after_cyc;
 
-    while (stretch->context == CONTEXT_NO_BLOCK && stretch->end - at >= PACKET_MAX_LENGTH) {
-        uint64_t cycles;
-        size_t cyc = read_short_cyc(at, &cycles) * starts_cyc(*at);
-        size_t length = cyc + starts_short_tnt(*at) + tip_length(*at) * starts_tip(*at);
+    if (stretch->context != CONTEXT_NO_BLOCK || stretch->end - at < PACKET_MAX_LENGTH)
+        return;
+    for (const uint8_t *limit = stretch->end - PACKET_MAX_LENGTH; at < limit;) {
+        size_t length = frequent_lengths[*at];
+        uint64_t is_cyc = -(uint64_t)starts_cyc(*at);
+        uint64_t second = at[1] & is_cyc & (1 - length);
 
-        if (!length)
+        if (!length || second & 1)
             break;
-        total += cycles * (cyc != 0);
-        after_cyc = cyc != 0;
+        total += ((uint64_t)(*at >> 3) & is_cyc) + (second << 4);
+        last = at;
         at += length;
     }
     stretch->at = at;
     stretch->cycles = total;
-    stretch->after_cyc = after_cyc;
+    if (last)
+        stretch->after_cyc = starts_cyc(*last);
 }
 
 /* After these, the core may have stopped counting cycles, or time is counted from elsewhere. */

@@ -30,10 +30,7 @@ static inline bool starts_cyc(uint8_t byte)
 }
 
 /* 0 if the TIP that starts with this byte has no address. */
-static inline size_t tip_length(uint8_t byte)
-{
-    return 0x09077530U >> (byte >> 5) * 4 & 0xf;
-}
+#define TIP_LENGTH(byte) (0x09077530U >> (byte) / 32 * 4 & 0xf)
 
 /* Of a TIP whose length is not 0. */
 static inline uint64_t tip_target(const uint8_t *at, size_t length, uint64_t last_ip)

@@ -50,30 +50,26 @@ static bool is_plain_branch(const struct step *step)
 size_t synthesize_plain_branches(struct synthesizer *synthesizer, struct stream *stream,
                                  const struct step *steps, size_t count)
 {
-    /* Copies, which the stores below cannot change. */
-    const struct synthesizer settings = *synthesizer;
-    const struct stream fixed = {.context = stream->context, .history = stream->history};
-    struct sample_output *output = synthesizer->output;
-    struct sample *sample = output->batch->samples + output->batch->count;
-    size_t room = output->batch->capacity - output->batch->count;
+    const struct sample_mould mould = host_mould(synthesizer, stream, SAMPLE_BRANCH);
+    struct sample_batch *batch = synthesizer->output->batch;
+    struct sample *sample = batch->samples + batch->count;
+    size_t room = batch->capacity - batch->count;
     const struct step *end = steps + (count < room ? count : room);
     const struct step *step = steps;
+    struct history *history = stream->history;
+    uint16_t wanted = synthesizer->branch_flags;
     uint64_t instructions = 0;
 
     if (synthesizer->setup->flow.cycles != CYCLES_OFF)
         return 0;
     for (; step < end && is_plain_branch(step); step++) {
         instructions += step->instructions;
-        if (fixed.history)
-            history_note_branch(fixed.history, &synthesizer->histories, step, stream->trace_number);
-        if (!(step->flags & settings.branch_flags))
-            continue;
-        *sample = host_sample(&settings, &fixed, step);
-        sample->event = settings.events[SAMPLE_BRANCH];
-        sample->kind = SAMPLE_BRANCH;
-        sample++;
+        if (history)
+            history_note_branch(history, &synthesizer->histories, step, stream->trace_number);
+        if (step->flags & wanted)
+            cast_sample(sample++, &mould, step, history_depth(history));
     }
     stream->total.instructions += instructions;
-    output->batch->count = (size_t)(sample - output->batch->samples);
+    batch->count = (size_t)(sample - batch->samples);
     return (size_t)(step - steps);
 }

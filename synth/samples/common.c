@@ -10,33 +10,29 @@ bool skip_sample(struct synthesizer *synthesizer)
 
 struct sample *add_bare_sample(const struct occasion *occasion, enum sample_kind kind)
 {
+    struct synthesizer *synthesizer = occasion->synthesizer;
     const struct step *step = occasion->step;
     const struct stream *stream = occasion->stream;
-    struct sample sample = host_sample(occasion->synthesizer, stream, step);
-    bool from_guest = step->from && step->kinds & STEP_FROM_GUEST;
-    bool to_guest = step->kinds & STEP_TO_GUEST;
+    struct sample_mould mould = host_mould(synthesizer, stream, kind);
+    bool in_guest = step->kinds & (step->from ? STEP_FROM_GUEST : STEP_TO_GUEST);
 
-    if (step->from ? from_guest : to_guest) {
-        sample.context = stream->guest_context;
-        sample.cpumode = (step->from ? step->from : step->to) >> 63 ? PERF_RECORD_MISC_GUEST_KERNEL
-                                                                    : PERF_RECORD_MISC_GUEST_USER;
-    } else if (step->to && to_guest) {
-        sample.context = stream->crossing_context;
-    }
-    if (!sample.context)
+    if (in_guest)
+        mould.context = stream->guest_context;
+    else if (step->to && step->kinds & STEP_TO_GUEST)
+        mould.context = stream->crossing_context;
+    if (!mould.context)
         return NULL;
-    if (!sample.instruction)
-        missing_files_note_sample(&occasion->synthesizer->missing_files, &sample.context->view,
-                                  sample.ip);
-    if (sample.context != stream->context)
-        sample.depth = 0;
-    sample.kind = (uint8_t)kind;
-    sample.event = occasion->synthesizer->events[kind];
+    if (!step->instruction)
+        missing_files_note_sample(&synthesizer->missing_files, &mould.context->view, step->from);
 
-    struct sample *added = sample_output_add(occasion->synthesizer->output);
+    struct sample *sample = sample_output_add(synthesizer->output);
 
-    *added = sample;
-    return added;
+    cast_sample(sample, &mould, step,
+                mould.context == stream->context ? history_depth(stream->history) : 0);
+    if (in_guest)
+        sample->cpumode = (step->from ? step->from : step->to) >> 63 ? PERF_RECORD_MISC_GUEST_KERNEL
+                                                                     : PERF_RECORD_MISC_GUEST_USER;
+    return sample;
 }
 
 struct sample *add_sample(const struct occasion *occasion, enum sample_kind kind)

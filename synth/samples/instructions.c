@@ -31,22 +31,25 @@ size_t synthesize_plain_instructions(struct synthesizer *synthesizer, struct str
     /* A branch that is only an instruction to the options is just as plain. */
     uint32_t ignored =
         STEP_EXACT_CYCLES | (synthesizer->branch_flags || stream->history ? 0 : STEP_BRANCH);
+    const struct sample_mould mould = host_mould(synthesizer, stream, SAMPLE_INSTRUCTIONS);
+    uint32_t depth = history_depth(stream->history);
+    uint64_t earlier = stream->total.instructions - stream->period_start;
+    uint64_t instructions = 0;
     size_t done = 0;
 
     if (!itrace->instructions || itrace->quick || itrace->callchain || itrace->last_branch ||
         synthesizer->setup->flow.cycles != CYCLES_OFF)
         return 0;
-    for (; done < count && done < room && (steps[done].kinds & ~ignored) == STEP_INSTRUCTION;
-         done++) {
-        struct sample *sample = &samples[done];
-
-        stream->total.instructions += steps[done].instructions;
-        *sample = host_sample(synthesizer, stream, &steps[done]);
-        sample->event = synthesizer->events[SAMPLE_INSTRUCTIONS];
-        sample->kind = SAMPLE_INSTRUCTIONS;
-        sample->period = stream->total.instructions - stream->period_start;
-        stream->period_start = stream->total.instructions;
+    count = count < room ? count : room;
+    for (; done < count && (steps[done].kinds & ~ignored) == STEP_INSTRUCTION; done++) {
+        cast_sample(&samples[done], &mould, &steps[done], depth);
+        samples[done].period = steps[done].instructions;
+        instructions += steps[done].instructions;
     }
-    batch->count += done;
+    if (done) {
+        samples[0].period += earlier;
+        stream->period_start = stream->total.instructions += instructions;
+        batch->count += done;
+    }
     return done;
 }

@@ -2,7 +2,7 @@
 
 enum {
     /* Short enough to stay in the nearest cache, and to be cheap to repeat. */
-    RUN_STEPS = 256,
+    RUN_STEPS = 384,
     RUN_MOMENTS = 512,
     RELEASE_BYTES = 256 << 10,
 };

@@ -1,0 +1,255 @@
+/*
+ * The branches of the fast loop, private to fast.c. Each follow_*() function either does exactly
+ * what the phases would, or changes nothing and returns false.
+ */
+#pragma once
+
+#include "decoder/flow/walk.h"
+
+#define HOT static inline __attribute__((always_inline))
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+
+enum lane_output {
+    WANTED_BRANCHES,
+    EVERY_BRANCH,
+    EVERY_INSTRUCTION,
+};
+
+/* In `watched`: the next step, output or not, makes a moment. */
+#define MOMENT_DUE (BRANCH_TAKEN | BRANCH_CONDITIONAL | 1U << 16)
+
+/* The part of the state that the loop changes most, kept where it can live in registers. */
+struct lane {
+    /* Constants, for each of which the compiler makes a copy of the loop. */
+    enum lane_output output;
+    bool counts_cycles;
+
+    struct flow *flow;
+    struct flow_facts *facts;
+    const uint8_t *at, *limit;
+    const uint8_t *cyc_end; /* where the last CYC ended */
+    struct block *block;    /* starts at the IP */
+    struct block *walked;   /* the block before it, if any */
+    uint64_t bias;
+    uint64_t outcomes;
+    uint64_t instructions, reported;
+    uint64_t quiet_until; /* no block may take the instructions this far */
+    struct step *step, *step_end;
+    uint32_t kinds;   /* that every step has */
+    uint32_t exact;   /* STEP_EXACT_CYCLES, if it holds for the branch being followed */
+    uint32_t watched; /* the wanted flags, and perhaps MOMENT_DUE */
+    uint16_t flags;   /* that every step has */
+    uint16_t wanted;  /* flags that make a branch a step */
+    bool time_hidden; /* the clock may be ahead of what steps show */
+};
+
+HOT bool can_finish_block(const struct lane *lane)
+{
+    return lane->instructions + lane->block->count < lane->quiet_until;
+}
+
+HOT void stop_if(struct lane *lane, bool full)
+{
+    if (RARELY(full)) {
+        lane->quiet_until = 0;
+        lane->limit = lane->at;
+    }
+}
+
+/* Fills the next step, and leaves it to the caller to keep it. */
+HOT void fill_step(struct lane *lane, uint64_t from, uint64_t to,
+                   const struct instruction_bytes *instruction, uint32_t kinds, uint16_t flags)
+{
+    struct step *step = lane->step;
+
+    step->from = from;
+    step->to = to;
+    step->ticks = lane->facts->time.ticks;
+    step->instructions =
+        lane->output == EVERY_INSTRUCTION ? 1 : lane->instructions - lane->reported;
+    step->cycles =
+        lane->counts_cycles ? cycles_report(&lane->facts->cycles, lane->flow->settings->cycles) : 0;
+    step->instruction = instruction;
+    step->detail = NULL;
+    step->kinds = lane->kinds | kinds;
+    step->flags = lane->flags | flags;
+}
+
+/* Commits to the current block, up to its branch. */
+HOT void pass_block(struct lane *lane)
+{
+    const struct block *block = lane->block;
+    uint64_t ip = lane->bias + block->start;
+
+    lane->instructions += block->count;
+    for (size_t index = 0; lane->output == EVERY_INSTRUCTION && index + 1 < block->count; index++) {
+        fill_step(lane, ip, 0, block->instructions[index], STEP_INSTRUCTION, 0);
+        ip += block->instructions[index]->length;
+        lane->step++;
+    }
+}
+
+/* As a packet is used. `makes_step` says whether its branch is taken or sampled. */
+HOT void show_time(struct lane *lane, bool makes_step)
+{
+    struct flow_facts *facts = lane->facts;
+
+    if (!lane->time_hidden)
+        return;
+    lane->time_hidden = false;
+    flow_show_time(facts);
+    if (facts->time.shown > facts->time.ticks)
+        lane->watched |= MOMENT_DUE;
+    if (lane->counts_cycles && facts->cycles.fresh) {
+        facts->cycles.fresh = false;
+        facts->cycles.pinned = makes_step ? facts->cycles.total : facts->cycles.pinned;
+        lane->exact = makes_step ? STEP_EXACT_CYCLES : 0;
+    }
+}
+
+HOT void output_moment(struct lane *lane, bool has_step)
+{
+    struct flow_output *output = lane->flow->output;
+    struct moment *moment = &output->moments[output->moment_count++];
+
+    lane->watched = lane->wanted;
+    moment->ticks = lane->facts->time.ticks = lane->facts->time.shown;
+    moment->steps_before = (uint32_t)(lane->step - output->steps);
+    moment->steps_after = moment->steps_before + has_step;
+    stop_if(lane, output->moment_count == output->moment_limit);
+}
+
+HOT void output_branch(struct lane *lane, uint64_t to, bool taken)
+{
+    const struct block *block = lane->block;
+    bool has_step = lane->output != WANTED_BRANCHES || block->flags & lane->wanted;
+
+    if (lane->watched > UINT16_MAX)
+        output_moment(lane, has_step);
+    if (!has_step)
+        return;
+    fill_step(lane, lane->bias + block->last, taken ? to : 0, block->last_instruction,
+              (taken ? STEP_BRANCH : 0) | (lane->counts_cycles ? lane->exact : 0) |
+                  (lane->output == EVERY_INSTRUCTION ? STEP_INSTRUCTION : 0),
+              block->flags);
+    lane->reported = lane->instructions;
+    stop_if(lane, ++lane->step == lane->step_end);
+}
+
+HOT void move_to(struct lane *lane, struct block *next)
+{
+    lane->exact = 0;
+    lane->walked = lane->block;
+    lane->block = next;
+}
+
+HOT void take_branch(struct lane *lane, struct block *next, uint64_t to)
+{
+    if (lane->output != WANTED_BRANCHES || lane->block->flags & lane->watched)
+        output_branch(lane, to, true);
+    move_to(lane, next);
+}
+
+/* False, with nothing changed, if the stack has to grow first. */
+HOT bool push_return(const struct lane *lane)
+{
+    struct flow_state *state = lane->flow->state;
+
+    if (RARELY(state->returns.count == state->returns.capacity))
+        return false;
+
+    struct return_address *top = &state->returns.items[state->returns.count++];
+
+    top->ip = lane->bias + lane->block->last + lane->block->last_length;
+    top->caller = lane->block;
+    return true;
+}
+
+/* The time of such a branch is an estimate, which the phases make. */
+HOT bool enters_user_space(const struct lane *lane, uint64_t target)
+{
+    uint64_t kernel_start = lane->flow->settings->kernel_start;
+
+    return lane->bias + lane->block->last >= kernel_start && target < kernel_start;
+}
+
+HOT bool follow_direct(struct lane *lane)
+{
+    struct block *next = block_next(lane->block, EDGE_TAKEN);
+
+    if (RARELY(!next) || (lane->block->end == BLOCK_CALL && !push_return(lane)))
+        return false;
+    pass_block(lane);
+    take_branch(lane, next, lane->bias + next->start);
+    return true;
+}
+
+/* Whether a branch is taken is hard to predict, so the usual cases do not branch on it. */
+HOT bool follow_conditional(struct lane *lane)
+{
+    const struct block *block = lane->block;
+    uint64_t taken = lane->outcomes >> 63;
+    struct block *next = block_next(lane->block, (enum block_edge)taken);
+
+    if (RARELY(!next))
+        return false;
+    lane->outcomes <<= 1;
+    pass_block(lane);
+    show_time(lane, taken || lane->output == EVERY_INSTRUCTION);
+    if (lane->output == EVERY_INSTRUCTION) {
+        output_branch(lane, lane->bias + next->start, taken);
+    } else if (lane->output == EVERY_BRANCH && !lane->counts_cycles &&
+               lane->watched <= UINT16_MAX) {
+        fill_step(lane, lane->bias + block->last, lane->bias + next->start, block->last_instruction,
+                  STEP_BRANCH, block->flags);
+        lane->reported += (lane->instructions - lane->reported) & -taken;
+        lane->step += taken;
+        stop_if(lane, lane->step == lane->step_end);
+    } else if (lane->watched & (BRANCH_TAKEN | BRANCH_CONDITIONAL) & -taken) {
+        output_branch(lane, lane->bias + next->start, true);
+    }
+    move_to(lane, next);
+    return true;
+}
+
+HOT bool follow_compressed_return(struct lane *lane)
+{
+    struct flow_state *state = lane->flow->state;
+
+    if (RARELY(!state->returns.count || !(lane->outcomes >> 63) ||
+               !lane->flow->settings->return_compression))
+        return false;
+
+    struct return_address top = VECTOR_LAST(state->returns);
+    struct block *next = top.caller ? block_next(top.caller, EDGE_ONWARD) : NULL;
+
+    if (RARELY(!next || enters_user_space(lane, top.ip)))
+        return false;
+    state->returns.count--;
+    lane->outcomes <<= 1;
+    pass_block(lane);
+    show_time(lane, true);
+    take_branch(lane, next, top.ip);
+    lane->bias = top.ip - next->start;
+    return true;
+}
+
+HOT bool follow_indirect(struct lane *lane, uint64_t target, bool deferred)
+{
+    const struct flow_job *job = lane->flow->job;
+    struct flow_state *state = lane->flow->state;
+    enum block_end end = lane->block->end;
+    struct block *next =
+        block_find(job->finder, job->code, target, lane->facts->processor.code_is_guest);
+
+    if (RARELY(!next || enters_user_space(lane, target)) ||
+        (end == BLOCK_INDIRECT_CALL && !push_return(lane)))
+        return false;
+    state->returns.count -= end == BLOCK_RETURN && state->returns.count;
+    pass_block(lane);
+    if (!deferred)
+        show_time(lane, true);
+    take_branch(lane, next, target);
+    lane->bias = target - next->start;
+    return true;
+}
