@@ -1,5 +1,7 @@
 #include "synth/trace_setup.h"
 
+#include "decoder/query/cpu_errata.h"
+
 /* Bits of the PT event's config, which follow the processor's IA32_RTIT_CTL. */
 #define CONFIG_PASS_THROUGH (UINT64_C(1) << 0) /* without it, the kernel turns branches on */
 #define CONFIG_CYC (UINT64_C(1) << 1)
@@ -181,6 +183,7 @@ bool trace_setup_init(struct trace_setup *setup, const struct recording *recordi
     flow->cyc_threshold = config & CONFIG_CYC && config & CONFIG_CYC_THRESHOLD;
     flow->event_trace = info->has_event_trace;
     flow->fup_after_branch = is_goldmont(recording);
+    flow->errata = options->errata ? errata_of_recording(recording_features(recording)) : 0;
     flow->quick = options->itrace.quick;
     /* Without TNT packets the code cannot be followed. */
     if (!flow->quick && flow->branches && survey.in_any & CONFIG_NO_TNT)

@@ -83,7 +83,9 @@ HOT bool absorb_cyc(struct lane *lane)
     uint64_t cycles;
     size_t length = read_short_cyc(lane->at, &cycles);
 
-    if (RARELY(!length || (lane->counts_cycles && !facts->cycles.from_cyc)))
+    /* An erratum lets an OVF begin inside a CYC. */
+    if (RARELY(!length || load_u16(lane->at + 1) == (OPCODE_OVF << 8 | OPCODE_EXTENDED) ||
+               (lane->counts_cycles && !facts->cycles.from_cyc)))
         return false;
     if (lane->counts_cycles)
         cycles_add(&facts->cycles, cycles, true);

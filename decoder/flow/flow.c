@@ -1,4 +1,5 @@
 /* Drives the phases, and turns each finished draft into output. */
+#include "decoder/flow/errata.h"
 #include "decoder/flow/machine.h"
 
 /* The kinds of step that have payloads. */
@@ -283,8 +284,11 @@ enum flow_stop flow_run(const struct flow_job *job, struct flow_state *state,
         if (facts->phase == PHASE_IN_SYNC && at_pause(&flow))
             return FLOW_PAUSED;
 
-        enum outcome outcome = phases[facts->phase](&flow);
+        enum flow_phase phase = facts->phase;
+        enum outcome outcome = phases[phase](&flow);
 
+        if (job->settings->errata)
+            outcome = errata_review(&flow, phase, outcome);
         if (outcome == OUTCOME_GO_ON)
             continue;
         if (outcome == OUTCOME_NEEDS_CODE)

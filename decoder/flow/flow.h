@@ -25,6 +25,7 @@ struct flow_settings {
     bool cyc_threshold; /* CYC packets can be held back, so not every packet has one */
     bool event_trace;
     bool fup_after_branch; /* Goldmont can give the address after the interrupted branch */
+    uint32_t errata;       /* those to work around: enum erratum */
     /* What to make of it. */
     uint16_t wanted; /* a plain branch is output only if it has one of these flags */
     unsigned quick;  /* 1 walks no code, and 2 reads only PSB+ */

@@ -1,6 +1,7 @@
 /* Packets from the pieces of a trace. */
 #include "decoder/flow/machine.h"
 
+#include "decoder/flow/errata.h"
 #include "decoder/packet/psb.h"
 
 static const struct trace_piece *current_piece(const struct trace *trace,
@@ -77,6 +78,8 @@ enum outcome read_packet(struct flow *flow)
         if (packet_read(at, flow->data.data + flow->data.size, &cursor->context, &flow->packet) !=
             PACKET_OK)
             return skip_bad_byte(flow);
+        if (flow->settings->errata)
+            errata_mend_packet(flow);
         cursor->offset += flow->packet.length;
         if (observer && flow->packet.kind != PACKET_PAD)
             observer->packet(observer->self, packet_position(flow), at, &flow->packet);

@@ -12,6 +12,7 @@ enum {
     OPCODE_TIP = 0x0d, /* under three bits of IP compression */
     OPCODE_MTC = 0x59,
     OPCODE_LONG_TNT = 0xa3, /* after OPCODE_EXTENDED */
+    OPCODE_OVF = 0xf3,      /* likewise */
 };
 
 static inline bool starts_short_tnt(uint8_t byte)

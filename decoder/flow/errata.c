@@ -1,0 +1,205 @@
+#include "decoder/flow/errata.h"
+
+#include "decoder/query/garbling.h"
+
+enum {
+    /* Bounds on looking ahead. Past them, the trace is taken at its word. */
+    PEEK_LIMIT = 64,
+    REACH_LIMIT = 256,
+};
+
+#define KIND(name) (UINT32_C(1) << PACKET_##name)
+#define TIMING (KIND(PAD) | KIND(TSC) | KIND(TMA) | KIND(MTC) | KIND(CYC) | KIND(CBR) | KIND(MNT))
+#define STATUS (TIMING | KIND(PIP) | KIND(VMCS) | KIND(MODE_EXEC))
+
+/* Reads on in the current piece without moving the cursor. */
+struct peek {
+    const uint8_t *at, *end;
+    struct packet packet;
+};
+
+static struct peek peek_from(const struct flow *flow, size_t offset)
+{
+    return (struct peek){.at = flow->data.data + offset, .end = flow->data.data + flow->data.size};
+}
+
+/* Whether the next packet that is not among `skipped` is among `wanted`. */
+static bool peek_finds(struct peek *peek, uint32_t skipped, uint32_t wanted)
+{
+    enum packet_context context = CONTEXT_NO_BLOCK;
+
+    for (unsigned count = 0; count < PEEK_LIMIT; count++) {
+        if (packet_read(peek->at, peek->end, &context, &peek->packet) != PACKET_OK)
+            break;
+        peek->at += peek->packet.length;
+        if (!(skipped >> peek->packet.kind & 1))
+            return wanted >> peek->packet.kind & 1;
+    }
+    return false;
+}
+
+static bool has(const struct flow *flow, uint32_t errata)
+{
+    return flow->settings->errata & errata;
+}
+
+static const struct block *block_at(const struct flow *flow, uint64_t ip)
+{
+    return block_find(flow->job->finder, flow->job->code, ip, flow->facts->processor.code_is_guest);
+}
+
+/* Its address still counts for the compression of the next. */
+static void drop_packet(struct flow *flow)
+{
+    take_address(flow);
+    flow->packet = (struct packet){.kind = PACKET_PAD, .length = flow->packet.length};
+}
+
+/* APL12: nothing that needs tracing on comes between this FUP and a sign that it is off. */
+static bool tracing_proves_off(struct peek peek)
+{
+    const uint32_t telling = KIND(TNT) | KIND(TIP) | KIND(TIP_PGD) | KIND(TIP_PGE) | KIND(FUP) |
+                             KIND(OVF) | KIND(TRACESTOP) | KIND(PSBEND);
+
+    return peek_finds(&peek, ~telling, KIND(TIP_PGE) | KIND(TRACESTOP) | KIND(PSBEND));
+}
+
+/* SKD022: the FUP points at a VM entry, which did run, and TIP.PGD follows. */
+static bool precedes_untraced_guest(const struct flow *flow, struct peek peek)
+{
+    if (!peek_finds(&peek, STATUS, KIND(TIP_PGD)))
+        return false;
+
+    const struct block *block =
+        block_at(flow, packet_expand_ip(&flow->packet, flow->facts->position.last_ip));
+
+    return block && block->count == 1 && block->flags & BRANCH_VMENTRY;
+}
+
+void errata_mend_packet(struct flow *flow)
+{
+    const struct flow_facts *facts = flow->facts;
+    struct packet *packet = &flow->packet;
+    struct bytes view = {flow->data.data + facts->cursor.offset,
+                         flow->data.size - facts->cursor.offset};
+
+    if (skip_garbled(packet, view, flow->settings->errata) && packet->length > view.size)
+        packet->length = (uint8_t)view.size;
+    if (facts->phase != PHASE_IN_SYNC || facts->processor.in_psb || !flow->settings->branches)
+        return;
+
+    struct peek ahead = peek_from(flow, facts->cursor.offset + packet->length);
+    bool is_fup = packet->kind == PACKET_FUP && packet->detail != IP_SUPPRESSED;
+
+    if (!facts->processor.overflowed) {
+        /* A FUP that an event asked for is not the erratum's. */
+        if (is_fup && has(flow, ERRATUM_SKD022) && !facts->waiting.announced &&
+            !facts->waiting.kinds && precedes_untraced_guest(flow, ahead))
+            drop_packet(flow);
+    } else if (packet->kind == PACKET_TIP && has(flow, ERRATUM_SKD010)) {
+        packet->kind = PACKET_FUP; /* where the branch went is the first place known again */
+    } else if (packet->kind == PACKET_TIP_PGD && has(flow, ERRATUM_SKD010 | ERRATUM_APL11)) {
+        drop_packet(flow);
+    } else if (is_fup && has(flow, ERRATUM_APL12) && tracing_proves_off(ahead)) {
+        drop_packet(flow);
+    }
+}
+
+/* Whether the code leads from `ip` to `goal` with no branch that would send a packet. */
+static bool leads_to(const struct flow *flow, uint64_t ip, uint64_t goal)
+{
+    for (unsigned count = 0; count < REACH_LIMIT; count++) {
+        const struct block *block = ip == goal ? NULL : block_at(flow, ip);
+
+        if (!block)
+            return ip == goal;
+        for (uint16_t index = 0; index < block->count; index++) {
+            if (ip == goal)
+                return true;
+            ip += block->instructions[index]->length;
+        }
+        if (block_is_direct(block))
+            ip += (uint64_t)(int64_t)block->displacement;
+        else if (block->end != BLOCK_OPEN)
+            return false;
+    }
+    return true;
+}
+
+/* BDM64: if an abort comes next, at a place that this branch cannot have led to, it went there. */
+static enum outcome correct_branch_before_abort(struct flow *flow, enum outcome outcome)
+{
+    struct flow_facts *facts = flow->facts;
+    struct draft *draft = &facts->draft;
+    struct peek peek = peek_from(flow, facts->cursor.offset);
+
+    if (!peek_finds(&peek, TIMING, KIND(MODE_TSX)) || !(peek.packet.payload & MODE_TSX_ABORT) ||
+        !peek_finds(&peek, TIMING, KIND(FUP)) || peek.packet.detail == IP_SUPPRESSED)
+        return outcome;
+
+    uint64_t target = packet_expand_ip(&peek.packet, facts->position.last_ip);
+
+    if (leads_to(flow, facts->position.ip, target))
+        return outcome;
+
+    uint8_t length = draft->walked.instruction->length;
+    uint64_t from = outcome == OUTCOME_STEP ? draft->from : facts->position.ip - length;
+
+    facts->position.ip = target;
+    if (!(draft->walked.flags & BRANCH_CONDITIONAL) || target != from + length) {
+        draft->kinds |= STEP_BRANCH;
+        return flow_branch(flow, from, target);
+    }
+    if (draft->kinds & STEP_INSTRUCTION)
+        return flow_event_at(flow, STEP_INSTRUCTION, from);
+    draft->from = draft->to = 0;
+    return OUTCOME_GO_ON;
+}
+
+/*
+ * SKL014: a TIP.PGD without an address belongs to the direct branch that leaves the filter. Like
+ * perf, the decoder finds that out from the target's file; here, the target is in none.
+ */
+static void stop_at_unmapped_target(struct flow *flow)
+{
+    struct flow_facts *facts = flow->facts;
+    const struct code_source *code = flow->job->code;
+    struct code_span span;
+
+    if (!code->leaves_filter || !facts->position.tip_suppressed ||
+        !(facts->draft.kinds & STEP_BRANCH) ||
+        code->find(code, facts->position.ip, facts->processor.code_is_guest, &span))
+        return;
+    disable_tracing(flow);
+    facts->draft.flags |= BRANCH_TRACE_END;
+    facts->phase = PHASE_IN_SYNC;
+    facts->loop = (struct loop_watch){0};
+}
+
+/* SKD010: the FUP of a PSB+ is the first address since the overflow. */
+static enum outcome resume_at_psb(struct flow *flow)
+{
+    struct flow_facts *facts = flow->facts;
+
+    facts->processor.overflowed = false;
+    facts->position.ip = facts->position.last_ip;
+    facts->draft.flags |= BRANCH_TRACE_BEGIN;
+    return flow_branch(flow, 0, facts->position.ip);
+}
+
+enum outcome errata_review(struct flow *flow, enum flow_phase phase, enum outcome outcome)
+{
+    const struct flow_facts *facts = flow->facts;
+    bool used_packet = phase >= PHASE_TNT && phase <= PHASE_TIP && facts->phase == PHASE_IN_SYNC;
+
+    if (outcome != OUTCOME_GO_ON && outcome != OUTCOME_STEP)
+        return outcome;
+    if (has(flow, ERRATUM_BDM64) && used_packet && facts->processor.transaction & MODE_TSX_INSIDE)
+        return correct_branch_before_abort(flow, outcome);
+    if (has(flow, ERRATUM_SKD010) && facts->phase == PHASE_FUP_IN_PSB &&
+        facts->processor.overflowed)
+        return resume_at_psb(flow);
+    if (has(flow, ERRATUM_SKL014) && phase == PHASE_TIP_PGD && facts->phase == PHASE_TIP_PGD)
+        stop_at_unmapped_target(flow);
+    return outcome;
+}

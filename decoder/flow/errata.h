@@ -1,0 +1,16 @@
+/*
+ * Workarounds for faults in the processor's trace, beyond those that perf has. Private to
+ * decoder/flow, which calls them only when `settings->errata` is not zero.
+ */
+#pragma once
+
+#include "decoder/flow/machine.h"
+
+/*
+ * For the packet just read, before the cursor passes it. A packet that should not be there becomes
+ * a PAD, and one that stands in for another becomes that.
+ */
+void errata_mend_packet(struct flow *flow);
+
+/* Checks what a phase has just done, against the code and the packets ahead. */
+enum outcome errata_review(struct flow *flow, enum flow_phase phase, enum outcome outcome);
