@@ -151,6 +151,7 @@ void flow_state_guess(struct flow_state *state, const struct trace *trace, size_
     struct flow_facts *facts = &state->facts;
 
     begin_trace(facts, trace_piece_at(trace, piece));
+    facts->new_trace = false;
     facts->cursor.pieces_opened = piece + 1;
     facts->cursor.offset = offset;
     facts->position.psb_offset = trace_piece_at(trace, piece)->position + offset;

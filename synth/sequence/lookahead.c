@@ -2,7 +2,7 @@
 
 enum {
     /* Enough trace for a few MTC packets, after which the clock no longer depends on its past. */
-    SETTLING_BYTES = 768,
+    SETTLING_BYTES = 1024,
     FIRST_CHUNK_BYTES = 24 << 10,
     LARGEST_CHUNK_BYTES = 256 << 10,
     LARGEST_PENALTY = 16 << 20,
@@ -65,11 +65,16 @@ static void decode_chunk(struct task *task, unsigned worker)
         .pause_offset = chunk->join,
     };
 
+    bool was_continuous = chunk->exit.facts.window.continuous;
+
     run_set_limits(run, CHUNK_STEPS, CHUNK_MOMENTS);
     run_decode(run, job, &chunk->exit);
     chunk->usable = run->stop == FLOW_PAUSED && !run->output.saw_end;
     if (!chunk->usable)
         return;
+    /* No PSB tells whether tracing has paused in this sampling window; the past is the best hint.
+     */
+    chunk->exit.facts.window.continuous &= was_continuous;
     job.pause_offset = chunk->end;
     run_decode(run, job, &chunk->exit);
     chunk->usable = !run->output.saw_end;
