@@ -36,7 +36,9 @@ void call_model_free(struct call_model *model)
     VECTOR_FREE(model->stacks);
     VECTOR_FREE(model->parked);
     table_free(&model->stack_by_thread);
-    table_free(&model->traced_cpus);
+    TABLE_EACH (entry, &model->first_traces)
+        free(entry->value);
+    table_free(&model->first_traces);
     free(model);
 }
 
@@ -97,13 +99,17 @@ static void close_gap(struct call_model *model, struct call_stack *stack)
 }
 
 /* A thread loses nothing by moving to a CPU whose trace has only now begun. */
-static void follow_new_trace(struct call_model *model, struct call_stack *stack)
+static void follow_new_trace(struct call_model *model, struct call_stack *stack, uint64_t number)
 {
     int32_t cpu = stack->context->cpu;
+    uint64_t *first = cpu >= 0 ? table_get(&model->first_traces, (uint64_t)cpu, 0) : NULL;
 
-    if (cpu >= 0 && !table_get(&model->traced_cpus, (uint64_t)cpu, 0))
-        table_put(&model->traced_cpus, (uint64_t)cpu, 0, model);
-    else if (stack->frames.count)
+    if (cpu >= 0 && !first) {
+        first = NEW(uint64_t);
+        *first = number;
+        table_put(&model->first_traces, (uint64_t)cpu, 0, first);
+    }
+    if (stack->frames.count && !(first && *first == number))
         open_gap(model, stack, FAULT_NONE);
 }
 
@@ -229,7 +235,7 @@ static void follow_step(struct call_model *model, struct call_stack *stack, cons
     bool ran = step->instructions || (branches && !begins);
 
     if (step->kinds & STEP_NEW_TRACE)
-        follow_new_trace(model, stack);
+        follow_new_trace(model, stack, step->detail->trace_number);
     if (ran && !(stack->frames.count && region_holds(&top_frame(stack)->region, step->from)))
         catch_up(model, stack, step);
     if (begins && step->to)

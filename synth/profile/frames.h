@@ -26,7 +26,7 @@ struct call_model {
     const struct session *session;
     struct call_observer observer;
     struct table stack_by_thread;
-    struct table traced_cpus;
+    struct table first_traces; /* by CPU: the number of its first trace */
     VECTOR(struct call_stack *) stacks;
     VECTOR(struct parked_stack) parked; /* oldest first */
     size_t parked_frames;
