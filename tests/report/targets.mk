@@ -1,0 +1,19 @@
+# The programs that the tests of `report` and `export` record, and the test in a browser.
+
+PACKAGES += jq lcov protobuf-compiler bsdutils libxml2-utils
+BROWSER_PACKAGES := chromium nodejs
+REPORT_PROGRAMS := $(BUILD)/tests/report
+
+.PHONY: test-browser
+
+test-cli: $(REPORT_PROGRAMS)/acrobat
+
+# The tricks rely on what GCC does at -O2.
+$(REPORT_PROGRAMS)/acrobat: tests/report/acrobat.cc
+	@mkdir -p $(@D)
+	g++ $(WARNINGS) -O2 -g -fcf-protection=none -pthread -o $@ $<
+
+test-browser: all
+	@command -v chromium >/dev/null && command -v node >/dev/null || \
+		$(AS_ROOT) apt-get install -y --no-install-recommends $(BROWSER_PACKAGES)
+	bats tests/report/browser.bats
