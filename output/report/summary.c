@@ -77,11 +77,12 @@ static void print_loss(struct text *text, const struct report *report, const str
 {
     double percent = 100 * profile_share_lost(report->profile, loss);
 
-    if (report->profile->timing.timed)
-        text_printf(text, "%s%.2f%% of the time, in ",
-                    percent > 0 && percent < 0.01 ? "under " : "",
-                    percent > 0 && percent < 0.01 ? 0.01 : percent);
-    text_printf(text, "%" PRIu64 " gap%s", loss->gaps, loss->gaps == 1 ? "" : "s");
+    if (percent >= 0.01)
+        text_printf(text, "%.2f%% of the time, in ", percent);
+    else if (loss->nanoseconds)
+        text_string(text, "under 0.01% of the time, in ");
+    text_printf(text, "%" PRIu64 " gap%s%s", loss->gaps, loss->gaps == 1 ? "" : "s",
+                loss->nanoseconds ? "" : " of unknown length");
 }
 
 static void print_losses(struct text *text, const struct report *report)
@@ -104,7 +105,7 @@ static void print_losses(struct text *text, const struct report *report)
         if (!loss->gaps)
             continue;
         text_printf(text, "%*" PRIu64 "  %s", LABEL_WIDTH - 2, loss->gaps, loss_reason(fault));
-        if (profile->timing.timed)
+        if (loss->nanoseconds)
             text_printf(text, " (%s)", duration_phrase(loss->nanoseconds).text);
         text_char(text, '\n');
     }

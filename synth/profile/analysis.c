@@ -5,6 +5,7 @@
 struct selector {
     const struct analysis *analysis;
     const struct selected_sink *sink;
+    bool any_kept;
 };
 
 struct itrace_options analysis_itrace(bool with_events)
@@ -24,7 +25,15 @@ static bool keeps_step(const struct analysis *analysis, const struct step *step)
                                 session_nanoseconds(analysis->session, step->ticks));
 }
 
-static void select_by_time(const struct selector *selector, const struct sample_context *context,
+static void keep(struct selector *selector, const struct sample_context *context,
+                 const struct step *steps, size_t count)
+{
+    for (size_t index = 0; !selector->any_kept && index < count; index++)
+        selector->any_kept = steps[index].kinds & (STEP_BRANCH | STEP_ERROR | STEP_PTWRITE);
+    selector->sink->consume(selector->sink->self, context, steps, count);
+}
+
+static void select_by_time(struct selector *selector, const struct sample_context *context,
                            const struct step *steps, size_t count)
 {
     const struct selected_sink *sink = selector->sink;
@@ -37,7 +46,7 @@ static void select_by_time(const struct selector *selector, const struct sample_
                 keeps_step(selector->analysis, &steps[end]) != kept)
                 break;
         if (kept)
-            sink->consume(sink->self, context, steps + first, end - first);
+            keep(selector, context, steps + first, end - first);
         else
             sink->skip(sink->self, context);
     }
@@ -46,7 +55,7 @@ static void select_by_time(const struct selector *selector, const struct sample_
 static bool select_steps(void *self, const struct sample_context *context, const struct step *steps,
                          size_t count)
 {
-    const struct selector *selector = self;
+    struct selector *selector = self;
     const struct selection *selection = selector->analysis->selection;
 
     if (!selection_keeps_context(selection, context))
@@ -54,20 +63,23 @@ static bool select_steps(void *self, const struct sample_context *context, const
     else if (selection_limits_time(selection))
         select_by_time(selector, context, steps, count);
     else
-        selector->sink->consume(selector->sink->self, context, steps, count);
+        keep(selector, context, steps, count);
     return true;
 }
 
 bool analysis_follow_steps(const struct analysis *analysis, const struct selected_sink *sink,
                            struct failure *failure)
 {
-    struct selector selector = {analysis, sink};
+    struct selector selector = {analysis, sink, false};
 
     if (!session_run_steps(analysis->session, &(struct step_sink){&selector, select_steps},
                            failure))
         return false;
-    return session_has_trace(analysis->session) ||
-           fail(failure, "%s: the recording holds no Intel PT trace", analysis->name);
+    if (!session_has_trace(analysis->session))
+        return fail(failure, "%s: the recording holds no Intel PT trace", analysis->name);
+    if (!selector.any_kept)
+        warn_user("%s: no branch was traced, or none is among those selected", analysis->name);
+    return true;
 }
 
 static void follow_calls(void *model, const struct sample_context *context,

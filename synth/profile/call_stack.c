@@ -12,6 +12,18 @@ enum {
                  BRANCH_INTERRUPTS_TOGGLED,
 };
 
+static void ignore_enter(void *self, struct call_stack *stack, struct frame *frame,
+                         enum enter_reason why)
+{
+    (void)self, (void)stack, (void)frame, (void)why;
+}
+
+static void ignore_leave(void *self, struct call_stack *stack, struct frame *frame,
+                         enum leave_reason why)
+{
+    (void)self, (void)stack, (void)frame, (void)why;
+}
+
 struct call_model *call_model_new(struct code_map code, const struct session *session,
                                   struct call_observer observer)
 {
@@ -20,6 +32,10 @@ struct call_model *call_model_new(struct code_map code, const struct session *se
     model->code = code;
     model->session = session;
     model->observer = observer;
+    model->observer.enter = observer.enter ? observer.enter : ignore_enter;
+    model->observer.leave = observer.leave ? observer.leave : ignore_leave;
+    /* The zeros of an empty slot would pass for address 0 in a space that has no lineage. */
+    model->regions[0].address = UINT64_MAX;
     return model;
 }
 
@@ -75,6 +91,13 @@ static inline void count_step(struct call_stack *stack, const struct step *step)
 {
     stack->now.instructions += step->instructions;
     stack->now.cycles += step->cycles;
+}
+
+static inline void reach_step(const struct call_model *model, struct call_stack *stack,
+                              const struct step *step)
+{
+    count_step(stack, step);
+    advance_time(model, stack, step->ticks);
 }
 
 static void open_gap(struct call_model *model, struct call_stack *stack, enum trace_fault fault)
@@ -228,7 +251,8 @@ static void catch_up(struct call_model *model, struct call_stack *stack, const s
         follow_landing(model, stack, step->from);
 }
 
-static void follow_step(struct call_model *model, struct call_stack *stack, const struct step *step)
+__attribute__((noinline)) static void follow_step(struct call_model *model,
+                                                  struct call_stack *stack, const struct step *step)
 {
     bool branches = step->kinds & STEP_BRANCH;
     bool begins = branches && (step->flags & BRANCH_TRACE_BEGIN || !step->from);
@@ -238,9 +262,10 @@ static void follow_step(struct call_model *model, struct call_stack *stack, cons
         follow_new_trace(model, stack, step->detail->trace_number);
     if (ran && !(stack->frames.count && region_holds(&top_frame(stack)->region, step->from)))
         catch_up(model, stack, step);
+    /* Cycles that passed outside the trace go to the frame that stands for that, or to none. */
+    count_step(stack, step);
     if (begins && step->to)
         resume_trace(model, stack, step->to, step->ticks);
-    count_step(stack, step);
     if (step->kinds & STEP_ERROR)
         open_gap(model, stack, step->detail->fault);
     advance_time(model, stack, step->ticks);
@@ -250,26 +275,49 @@ static void follow_step(struct call_model *model, struct call_stack *stack, cons
         follow_branch(model, stack, step);
 }
 
-/* Counts the jumps that stay inside the current function, and returns the first other step. */
-static inline const struct step *pass_inner_jumps(const struct call_model *model,
-                                                  struct call_stack *stack, const struct step *step,
-                                                  const struct step *end)
+/*
+ * Nearly every step is a jump inside the function, a call that returns as it should, or a stub's
+ * jump. Takes these the short way, and returns the first step that is anything else.
+ */
+static const struct step *follow_usual_steps(struct call_model *model, struct call_stack *stack,
+                                             const struct step *step, const struct step *end)
 {
-    const struct step *first = step;
-    const struct code_region region = top_frame(stack)->region;
-    uint64_t instructions = 0, cycles = 0;
+    struct frame *top = top_frame(stack);
 
-    for (; step < end && region_holds(&region, step->to) &&
-           !((step->kinds & ~(unsigned)BRANCH_KINDS) | (step->flags & ~(unsigned)JUMP_FLAGS));
-         step++) {
-        instructions += step->instructions;
-        cycles += step->cycles;
+    for (; step < end && !(step->kinds & ~(unsigned)BRANCH_KINDS); step++) {
+        unsigned flags = step->flags & ~(unsigned)JUMP_FLAGS;
+
+        if (!flags && region_holds(&top->region, step->to)) {
+            count_step(stack, step);
+            continue;
+        }
+        if (!region_holds(&top->region, step->from) || !step->to)
+            break;
+        if (flags == BRANCH_RETURN && step->to == top->return_address && top->kind == FRAME_CALL) {
+            reach_step(model, stack, step);
+            model->observer.leave(model->observer.self, stack, top--, LEAVE_RETURNED);
+            stack->frames.count--;
+        } else if (flags == BRANCH_CALL) {
+            const struct code_region *region = find_region(model, stack, step->to);
+            uint64_t return_address = address_after(step);
+
+            if (!region->at_entry || region->function->role == ROLE_SETJMP ||
+                step->to == return_address || stack->frames.count >= CALL_STACK_DEPTH_LIMIT)
+                break;
+            reach_step(model, stack, step);
+            top = push_frame(model, stack, region, FRAME_CALL, return_address, ENTER_CALLED);
+        } else if (!flags && top->forwards && top->kind == FRAME_CALL && !top->resolving) {
+            const struct code_region *region = find_region(model, stack, step->to);
+
+            if (!region->at_entry || region->function->role != ROLE_PLAIN)
+                break;
+            reach_step(model, stack, step);
+            model->observer.leave(model->observer.self, stack, top, LEAVE_RETURNED);
+            enter_frame(model, stack, top, region, ENTER_CALLED);
+        } else {
+            break;
+        }
     }
-    stack->now.instructions += instructions;
-    stack->now.cycles += cycles;
-    /* The next call or return brings the clock up to date, but a gap must start from here. */
-    if (step > first && (step == end || !step->instructions || step->detail))
-        advance_time(model, stack, step[-1].ticks);
     return step;
 }
 
@@ -279,8 +327,13 @@ void call_model_follow(struct call_model *model, struct call_stack *stack, const
     const struct step *end = steps + count;
 
     for (const struct step *step = steps; step < end; step++) {
+        const struct step *first = step;
+
         if (stack->frames.count)
-            step = pass_inner_jumps(model, stack, step, end);
+            step = follow_usual_steps(model, stack, step, end);
+        /* Jumps inside a function leave the clock alone, but a gap must start from the last. */
+        if (step > first)
+            advance_time(model, stack, step[-1].ticks);
         if (step == end)
             break;
         follow_step(model, stack, step);

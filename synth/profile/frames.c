@@ -10,6 +10,16 @@ enum {
     SWITCH_FRAME_LIMIT = 8,
 };
 
+void refill_region(struct call_model *model, const struct call_stack *stack,
+                   struct cached_region *cached, uint64_t address, uint32_t lineage)
+{
+    bool lasts =
+        model->code.find(model->code.self, &stack->context->view, address, &cached->region);
+
+    cached->address = address;
+    cached->lineage = lasts ? lineage : ~lineage;
+}
+
 static void number_stretch(struct call_model *model, struct call_stack *stack)
 {
     stack->stretch = ++model->stretches;
@@ -78,9 +88,7 @@ static void restore_frames(struct call_model *model, struct call_stack *stack,
 
         frame->entered = stack->now;
         frame->called_at = cost_plus(frame->called_at, meanwhile);
-        frame->data = NULL;
-        if (model->observer.enter)
-            model->observer.enter(model->observer.self, stack, frame, ENTER_JOINED);
+        model->observer.enter(model->observer.self, stack, frame, ENTER_JOINED);
     }
 }
 

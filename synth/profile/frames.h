@@ -39,6 +39,9 @@ static inline struct frame *top_frame(const struct call_stack *stack)
     return &VECTOR_LAST(stack->frames);
 }
 
+void refill_region(struct call_model *model, const struct call_stack *stack,
+                   struct cached_region *cached, uint64_t address, uint32_t lineage);
+
 /* Valid until the next lookup. */
 static inline const struct code_region *
 find_region(struct call_model *model, const struct call_stack *stack, uint64_t address)
@@ -48,12 +51,8 @@ find_region(struct call_model *model, const struct call_stack *stack, uint64_t a
     struct cached_region *cached =
         &model->regions[(address + lineage) * 0x9e3779b97f4a7c15 >> (64 - REGION_CACHE_BITS)];
 
-    if (cached->address != address || cached->lineage != lineage || !lineage) {
-        bool lasts = model->code.find(model->code.self, view, address, &cached->region);
-
-        cached->address = address;
-        cached->lineage = lasts ? lineage : 0;
-    }
+    if (cached->address != address || cached->lineage != lineage)
+        refill_region(model, stack, cached, address, lineage);
     return &cached->region;
 }
 
@@ -75,28 +74,35 @@ static inline size_t tail_chain_base(const struct call_stack *stack)
     return index;
 }
 
-static inline struct frame *push_frame(struct call_model *model, struct call_stack *stack,
-                                       const struct code_region *region, enum frame_kind kind,
-                                       uint64_t return_address, enum enter_reason why)
+/* Starts a new call in the top frame's place. */
+static inline void enter_frame(struct call_model *model, struct call_stack *stack,
+                               struct frame *frame, const struct code_region *region,
+                               enum enter_reason why)
 {
-    VECTOR_RESERVE(stack->frames, 1);
-
-    struct frame *frame = &stack->frames.items[stack->frames.count++];
-
     frame->function = region->function;
     frame->region = *region;
-    frame->return_address = return_address;
     frame->entered = why == ENTER_DISCOVERED ? stack->stretch_start : stack->now;
     frame->called_at = stack->now;
-    frame->data = NULL;
-    frame->kind = (uint8_t)kind;
     frame->called = why == ENTER_CALLED;
     frame->forwards = region->function->role == ROLE_STUB;
     frame->resolving = frame->looping = frame->finished = false;
     frame->local_calls = 0;
     frame->setjmp_return = 0;
-    if (model->observer.enter)
-        model->observer.enter(model->observer.self, stack, frame, why);
+    model->observer.enter(model->observer.self, stack, frame, why);
+}
+
+static inline struct frame *push_frame(struct call_model *model, struct call_stack *stack,
+                                       const struct code_region *region, enum frame_kind kind,
+                                       uint64_t return_address, enum enter_reason why)
+{
+    if (stack->frames.count == stack->frames.capacity)
+        VECTOR_RESERVE(stack->frames, 1);
+
+    struct frame *frame = &stack->frames.items[stack->frames.count++];
+
+    frame->kind = (uint8_t)kind;
+    frame->return_address = return_address;
+    enter_frame(model, stack, frame, region, why);
     return frame;
 }
 
@@ -105,8 +111,7 @@ static inline void pop_frames(struct call_model *model, struct call_stack *stack
                               enum leave_reason why)
 {
     for (; stack->frames.count > count; stack->frames.count--)
-        if (model->observer.leave)
-            model->observer.leave(model->observer.self, stack, top_frame(stack), why);
+        model->observer.leave(model->observer.self, stack, top_frame(stack), why);
 }
 
 /* Starts a stretch on an empty stack, with one frame whose caller is unknown. */

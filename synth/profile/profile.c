@@ -11,9 +11,9 @@ struct activity {
     struct function_profile *function;
     const struct call_stack *stack;
     uint32_t frames, frames_under_focus;
-    /* What the total already holds of this stretch, should the function turn out to be under it. */
+    /* The total as this stretch began, should the function turn out to be under all of it. */
     uint64_t stretch;
-    struct cost counted;
+    struct cost total, total_before;
 };
 
 struct profile *profile_new(const struct analysis *analysis, const char *focus_name)
@@ -79,8 +79,8 @@ static void forget_idle_activities(struct profile *profile)
     profile->activity_limit = ACTIVITY_LIMIT + 2 * kept.count;
 }
 
-static struct activity *find_activity(struct profile *profile, const struct call_stack *stack,
-                                      const struct frame *frame)
+__attribute__((noinline)) static struct activity *
+find_activity(struct profile *profile, const struct call_stack *stack, const struct frame *frame)
 {
     uint32_t index = frame->function->index;
     struct function_profile *function =
@@ -168,7 +168,8 @@ static void measure_call(struct focus *focus, const struct call_stack *stack,
     note_slow_call(focus, &call);
 }
 
-static void enter_near_focus(struct call_stack *stack, const struct frame *frame, bool called)
+__attribute__((noinline)) static void enter_near_focus(struct call_stack *stack,
+                                                       const struct frame *frame, bool called)
 {
     struct activity *activity = frame->data;
     struct function_profile *function = activity->function, *caller = caller_of(stack, frame);
@@ -183,8 +184,10 @@ static void enter_near_focus(struct call_stack *stack, const struct frame *frame
     }
 }
 
-static void leave_near_focus(struct focus *focus, struct call_stack *stack,
-                             const struct frame *frame, enum leave_reason why)
+__attribute__((noinline)) static void leave_near_focus(struct focus *focus,
+                                                       struct call_stack *stack,
+                                                       const struct frame *frame,
+                                                       enum leave_reason why)
 {
     struct activity *activity = frame->data;
     struct function_profile *function = activity->function, *caller = caller_of(stack, frame);
@@ -212,18 +215,23 @@ static void discount_stretch(struct profile *profile, const struct call_stack *s
     function->self = cost_minus(function->self, so_far);
     thread->cost = cost_minus(thread->cost, so_far);
     profile->cost = cost_minus(profile->cost, so_far);
-    if (activity->stretch == stack->stretch)
-        function->total = cost_minus(function->total, activity->counted);
-    activity->counted = (struct cost){0};
+    function->total =
+        cost_minus(function->total, cost_minus(activity->total, activity->total_before));
+    activity->total = activity->total_before;
 }
 
-static void enter(void *self, struct call_stack *stack, struct frame *frame, enum enter_reason why)
+__attribute__((noinline)) static void enter_with_care(struct profile *profile,
+                                                      struct call_stack *stack, struct frame *frame,
+                                                      enum enter_reason why)
 {
-    struct profile *profile = self;
     struct activity *activity = frame->data = find_activity(profile, stack, frame);
 
     activity->frames++;
     activity->function->calls += why == ENTER_CALLED;
+    if (activity->stretch != stack->stretch) {
+        activity->stretch = stack->stretch;
+        activity->total_before = activity->total;
+    }
     if (stack->frames.count == 1) {
         thread_of(profile, stack);
         widen_span(profile, stack->now.nanoseconds);
@@ -232,6 +240,44 @@ static void enter(void *self, struct call_stack *stack, struct frame *frame, enu
     }
     if (profile->focus)
         enter_near_focus(stack, frame, why == ENTER_CALLED);
+}
+
+static bool is_near_focus(const struct function_profile *function, const struct frame *frame)
+{
+    return function->in_focus || ((struct activity *)frame[-1].data)->function->in_focus;
+}
+
+static void enter(void *self, struct call_stack *stack, struct frame *frame, enum enter_reason why)
+{
+    struct profile *profile = self;
+    uint32_t index = frame->function->index;
+    struct function_profile *function =
+        index < profile->functions.count ? profile->functions.items[index] : NULL;
+    struct activity *activity = function ? function->latest : NULL;
+
+    if (!activity || activity->stretch != stack->stretch || stack->frames.count == 1 ||
+        (profile->focus && is_near_focus(function, frame))) {
+        enter_with_care(profile, stack, frame, why);
+        return;
+    }
+    frame->data = activity;
+    activity->frames++;
+    function->calls += why == ENTER_CALLED;
+}
+
+__attribute__((noinline)) static void leave_outermost(struct profile *profile,
+                                                      struct call_stack *stack,
+                                                      const struct frame *frame,
+                                                      enum leave_reason why)
+{
+    struct thread_profile *thread = thread_of(profile, stack);
+    struct cost cost = cost_minus(stack->now, frame->entered);
+
+    thread->cost = cost_plus(thread->cost, cost);
+    profile->cost = cost_plus(profile->cost, cost);
+    widen_span(profile, stack->now.nanoseconds);
+    if (profile->focus)
+        leave_near_focus(profile->focus, stack, frame, why);
 }
 
 /* A frame's whole cost goes to its function's self and comes off its caller's. */
@@ -243,22 +289,16 @@ static void leave(void *self, struct call_stack *stack, struct frame *frame, enu
     struct cost cost = cost_minus(stack->now, frame->entered);
 
     function->self = cost_plus(function->self, cost);
-    if (caller) {
-        caller->self = cost_minus(caller->self, cost);
-    } else {
-        struct thread_profile *thread = thread_of(profile, stack);
-
-        thread->cost = cost_plus(thread->cost, cost);
-        profile->cost = cost_plus(profile->cost, cost);
-        widen_span(profile, stack->now.nanoseconds);
-    }
     if (--activity->frames == 0) {
         function->total = cost_plus(function->total, cost);
-        activity->counted =
-            activity->stretch == stack->stretch ? cost_plus(activity->counted, cost) : cost;
-        activity->stretch = stack->stretch;
+        activity->total = cost_plus(activity->total, cost);
     }
-    if (profile->focus)
+    if (!caller) {
+        leave_outermost(profile, stack, frame, why);
+        return;
+    }
+    caller->self = cost_minus(caller->self, cost);
+    if (function->in_focus || caller->in_focus)
         leave_near_focus(profile->focus, stack, frame, why);
 }
 
