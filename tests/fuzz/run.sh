@@ -29,9 +29,20 @@ keep_from_scenarios() {
     done
 }
 
+keep_baselines() (
+    cd "$work/stage"
+    "$PTTOOL" diff --symfs . --save flow.baseline perf.data
+    "$PTTOOL" diff --symfs . --all --save all.baseline perf.data
+    "$PTTOOL" diff --symfs . --by=function --save counts.baseline perf.data
+    for file in *.baseline; do
+        keep "$file"
+    done
+)
+
 mkdir -p "$corpus" "$build/findings"
 "$scenario" build tests/fuzz/stage.scenario "$work/stage"
 case $fuzzer in
+baseline) keep_baselines ;;
 recording) keep_from_scenarios PERFILE2 ;;
 symbols) keep_from_scenarios $'\x7fELF|[0-9a-f]+ [0-9a-zA-Z]+ ' ;;
 *) "$PTTOOL_BUILD/tests/fuzz/seeds" "$fuzzer" "$corpus" ;;

@@ -20,7 +20,7 @@ fuzz-%: all $(BUILD)/tests/fuzz/seeds $(BUILD)/tests/scenario/scenario
 $(BUILD)/tests/fuzz/%_fuzzer: $(BUILD)/tests/fuzz/%_fuzzer.o $(BUILD)/tests/support.a $(ARCHIVE)
 	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
 
-test-cli: $(BUILD)/tests/fuzz/damage
+test-cli: $(BUILD)/tests/fuzz/damage $(BUILD)/tests/fuzz/seeds
 
 $(BUILD)/tests/fuzz/seeds $(BUILD)/tests/fuzz/damage: %: %.o $(BUILD)/tests/support.a $(ARCHIVE)
 	$(LINK) -o $@ $^ $(LDLIBS)

@@ -1,0 +1,96 @@
+#!/usr/bin/env bats
+# The whole program on damaged files and on input past its limits, under caps on memory and time.
+
+bats_require_minimum_version 1.5.0
+load ../scenario/scenario
+load ../fuzz/caps
+
+setup() {
+    build_scenario "$BATS_TEST_DIRNAME/../fuzz/stage.scenario"
+}
+
+# survives FILE ARGUMENT...: runs pttool once for each seed, with FILE damaged by that seed.
+survives() {
+    local file=$1 seed status changed=0
+    shift
+
+    cp "$file" intact
+    capped "$@" >expected 2>errors
+    for ((seed = 0; seed < ${DAMAGE_SEEDS:-40}; seed++)); do
+        "$PTTOOL_BUILD/tests/fuzz/damage" "$seed" intact "$file"
+        status=0
+        capped "$@" >output 2>errors || status=$?
+        if ((status > 3)) || grep -aqE 'Sanitizer|runtime error|out of memory' errors ||
+            { ((status == 2)) && ! grep -aq '^pttool: ' errors; }; then
+            echo "seed $seed: status $status from: pttool $*"
+            cat errors
+            return 1
+        fi
+        cmp -s output expected || changed=1
+    done
+    cp intact "$file"
+    # Damage that nothing noticed would test nothing.
+    ((changed))
+}
+
+@test "damaged recordings" {
+    survives perf.data script --symfs . --itrace=bei5ige --show-mmap-events --header
+    survives perf.data report --symfs . --json
+    survives perf.data inject --symfs . --itrace=i5il -o injected.data
+}
+
+@test "damaged pipes, compressed records, snapshots and AUX samples" {
+    build_scenario "$BATS_TEST_DIRNAME/pages/packets.scenario"
+    survives pipe.data dump -i pipe.data
+    survives perf.data query
+    survives snapshot.data script -i snapshot.data --itrace=qbe
+    survives samples.data script -i samples.data --itrace=qbe
+}
+
+@test "damaged raw traces" {
+    mkdir seeds
+    "$PTTOOL_BUILD/tests/fuzz/seeds" packets seeds
+    survives seeds/seed-59 query --pt seeds/seed-59 --cpu-model 6/94
+    survives seeds/seed-59 script --pt seeds/seed-59 --elf bin/app --cpu-model 6/94 --errata
+}
+
+@test "damaged programs and kernels" {
+    survives bin/app script --symfs . --itrace=be -F +srcline
+    survives vmlinux script --symfs . -k vmlinux --itrace=be
+}
+
+@test "damaged kallsyms and JIT maps" {
+    rm vmlinux
+    survives kallsyms script --symfs . --kallsyms kallsyms --no-itrace
+    survives tmp/perf-100.map script --symfs . --no-itrace
+}
+
+@test "damaged baselines" {
+    "$PTTOOL" diff --symfs . --save good.baseline perf.data
+    cp good.baseline other.baseline
+    survives other.baseline diff good.baseline other.baseline
+}
+
+# Prints a page whose recording has a trace for each of so many threads.
+threads_page() {
+    echo '== recording'
+    seq "$1" | awk '{ print "thread 1/" $1 "; psb+; tip.pge 0x1000; buffer" }'
+}
+
+@test "query takes as many traces as it says, and refuses one more" {
+    threads_page 32768 >many.scenario
+    build_scenario "$PWD/many.scenario" "$PWD/many"
+    [[ $(capped query | grep -c enabled) == 32768 ]]
+
+    threads_page 32769 >more.scenario
+    build_scenario "$PWD/more.scenario" "$PWD/more"
+    run -2 --separate-stderr capped query --tid 1
+    # shellcheck disable=SC2154
+    [[ $stderr == 'pttool: perf.data: trace of more than 32768 CPUs or threads' ]]
+}
+
+@test "a line without end is refused, not read" {
+    "$PTTOOL" diff --symfs . --save good.baseline perf.data
+    run -2 capped diff good.baseline - < <(head -1 good.baseline && yes | tr -d '\n')
+    [[ $output == 'pttool: '* && ${#lines[@]} == 1 ]]
+}
