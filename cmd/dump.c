@@ -24,7 +24,8 @@ static size_t first_position(const struct dump *dump, const struct record *recor
                                                          : piece->data.size;
     if (file_offset > data_offset && file_offset - data_offset > skip)
         skip = file_offset - data_offset;
-    if (skip == 0)
+    /* An offset inside an earlier buffer may still be waiting for its PSB. */
+    if (skip == 0 && (!offset || piece->queue->state))
         return 0;
 
     const uint8_t *psb =
@@ -65,6 +66,8 @@ static void dump_record(void *self, const struct record *record, const struct wa
         (record->offset < options->file_offset || (options->walk.offset && !dump->started)))
         return;
     dump->started = true;
+    if (piece)
+        piece->queue->state = dump; /* only to mark that this queue has started */
     /* The records around a raw trace are only pttool's wrapping. */
     if (!dump->walk.is_raw) {
         record_dump_text(&dump->walk.text, record);

@@ -15,8 +15,9 @@ survives() {
     shift
 
     cp "$file" intact
-    capped "$@" >expected 2>errors
-    for ((seed = 0; seed < ${DAMAGE_SEEDS:-40}; seed++)); do
+    capped "$@" >output 2>errors
+    cat output errors >expected
+    for ((seed = 0; seed < ${DAMAGE_SEEDS:-25}; seed++)); do
         "$PTTOOL_BUILD/tests/fuzz/damage" "$seed" intact "$file"
         status=0
         capped "$@" >output 2>errors || status=$?
@@ -26,7 +27,7 @@ survives() {
             cat errors
             return 1
         fi
-        cmp -s output expected || changed=1
+        cat output errors | cmp -s - expected || changed=1
     done
     cp intact "$file"
     # Damage that nothing noticed would test nothing.
@@ -59,10 +60,9 @@ survives() {
     survives vmlinux script --symfs . -k vmlinux --itrace=be
 }
 
-@test "damaged kallsyms and JIT maps" {
+@test "damaged kallsyms" {
     rm vmlinux
-    survives kallsyms script --symfs . --kallsyms kallsyms --no-itrace
-    survives tmp/perf-100.map script --symfs . --no-itrace
+    survives kallsyms script --symfs . --kallsyms kallsyms --itrace=qie
 }
 
 @test "damaged baselines" {

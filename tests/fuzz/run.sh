@@ -1,10 +1,10 @@
 #!/bin/bash
-# run.sh FUZZER BUILD [OPTION...]: runs a fuzzer, from seeds that the project's own writers make.
+# run.sh FUZZER BUILD SECONDS [INPUT]: runs a fuzzer, from seeds that the project's own writers
+# make, or on one input.
 set -eu
 shopt -s nullglob
 
-fuzzer=$1 build=$2
-shift 2
+fuzzer=$1 build=$2 seconds=$3 input=${4:-}
 corpus=$build/corpus/$fuzzer
 scenario=$PTTOOL_BUILD/tests/scenario/scenario
 work=$(mktemp -d)
@@ -50,6 +50,6 @@ esac
 
 # No input may send a fuzzer to the network, or to the user's own configuration.
 cd "$work/stage"
-env -u DEBUGINFOD_URLS HOME="$PWD" "$build/tests/fuzz/${fuzzer}_fuzzer" "$corpus" -timeout=60 \
-    -malloc_limit_mb=256 -close_fd_mask=3 -print_final_stats=1 \
-    -artifact_prefix="$build/findings/$fuzzer-" "$@"
+env -u DEBUGINFOD_URLS HOME="$PWD" "$build/tests/fuzz/${fuzzer}_fuzzer" "${input:-$corpus}" \
+    -max_total_time="$seconds" -timeout=60 -malloc_limit_mb=256 -close_fd_mask=3 \
+    -print_final_stats=1 -artifact_prefix="$build/findings/$fuzzer-"

@@ -1,7 +1,38 @@
 /* Bytes as what gives code and names: an ELF program and kernel, or kallsyms and a JIT's map. */
+#include "decoder/image/listings.h"
+#include "decoder/image/machine.h"
+#include "decoder/image/symbol.h"
 #include "tests/fuzz/stage.h"
 
 #include <elf.h>
+#include <sys/mman.h>
+
+/* A command would look for the map in /tmp, which is not the fuzzer's to write to. */
+static void read_as_jit_map(const char *path)
+{
+    struct machine *machine = machine_new(&(struct image_options){0}, NULL);
+    struct record anonymous = {
+        .type = PERF_RECORD_MMAP2,
+        .cpumode = PERF_RECORD_MISC_USER,
+        .mmap = {INT32_MAX, INT32_MAX, 0x1000, 0x1000, .protection = PROT_EXEC, .path = "//anon"},
+    };
+    size_t count;
+
+    machine_apply(machine, &anonymous);
+
+    struct view view = thread_view(machine_thread(machine, INT32_MAX, INT32_MAX));
+    const struct mapping *mapping = view_find(&view, PERF_RECORD_MISC_USER, 0x1000);
+
+    jit_map_read(mapping->file, path);
+
+    const struct symbol *symbols = file_symbols(mapping->file, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        symbol_name(&symbols[i]);
+        mapping_symbol(mapping, symbols[i].start);
+    }
+    machine_free(machine);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -10,8 +41,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         stage_run("script --jobs 1 --symfs . -k bin/app --itrace=be -F +srcline,+dsoff");
     } else {
         workspace_write(".", "kallsyms", data, size);
-        workspace_write(".", "tmp/perf-100.map", data, size);
-        stage_run("script --jobs 1 --symfs . --kallsyms kallsyms --no-itrace");
+        stage_run("script --jobs 1 --symfs . --kallsyms kallsyms --itrace=qie");
+        read_as_jit_map("kallsyms");
     }
     return 0;
 }

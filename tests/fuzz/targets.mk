@@ -15,7 +15,7 @@ fuzz:
 
 fuzz-%: all $(BUILD)/tests/fuzz/seeds $(BUILD)/tests/scenario/scenario
 	$(FUZZ_MAKE) $(FUZZ_BUILD)/tests/fuzz/$*_fuzzer
-	tests/fuzz/run.sh $* $(abspath $(FUZZ_BUILD)) -max_total_time=$(FUZZ_SECONDS)
+	tests/fuzz/run.sh $* $(abspath $(FUZZ_BUILD)) $(FUZZ_SECONDS) $(abspath $(FUZZ_INPUT))
 
 $(BUILD)/tests/fuzz/%_fuzzer: $(BUILD)/tests/fuzz/%_fuzzer.o $(BUILD)/tests/support.a $(ARCHIVE)
 	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
