@@ -2,7 +2,7 @@
 
 #include "decoder/base/alloc.h"
 
-#include <capstone/capstone.h>
+#include <capstone.h>
 #include <pthread.h>
 #include <stdio.h>
 

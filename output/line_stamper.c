@@ -186,9 +186,9 @@ static __attribute__((noinline)) const struct cached_text *find_body(const struc
 {
     struct body_request request = {run->stamper, sample};
 
-    return text_cache_get(&run->stamper->cache, &run->head->scope,
-                          body_key(run->head, sample, run->head->shape.shows_instruction),
-                          (struct text_renderer){render_body, &request});
+    return text_cache_search(&run->stamper->cache, &run->head->scope,
+                             body_key(run->head, sample, run->head->shape.shows_instruction),
+                             (struct text_renderer){render_body, &request});
 }
 
 /* Where the next line goes. A line of `size` bytes and its slack fit while out + size <= limit. */
@@ -255,9 +255,7 @@ ALWAYS_INLINE void stamp_lines(struct run *run, const enum loop_kind loop)
 
         key.tag |= head->scope.lineage;
 
-        const struct cached_text *body =
-            (const void *)(cache->storage +
-                           cache->buckets[text_key_bucket(&key, cache->hash_shift)]);
+        const struct cached_text *body = text_cache_likeliest(cache, &key);
 
         if (UNLIKELY(body->key.address != key.address || body->key.target != key.target ||
                      body->key.tag != key.tag || (instructions && body->key.extra != key.extra)))

@@ -153,8 +153,9 @@ static struct cached_text *render(struct text_cache *cache, const struct text_sc
     return add(cache, header, text);
 }
 
-const struct cached_text *text_cache_get(struct text_cache *cache, const struct text_scope *scope,
-                                         struct text_key key, struct text_renderer renderer)
+const struct cached_text *text_cache_search(struct text_cache *cache,
+                                            const struct text_scope *scope, struct text_key key,
+                                            struct text_renderer renderer)
 {
     const struct cached_text *entry = find(cache, key, scope->lineage);
 

@@ -61,9 +61,10 @@ bool text_cache_limit_scopes(struct text_cache *cache);
 struct text_scope text_cache_scope(struct text_cache *cache, const struct view *view,
                                    uint32_t owner);
 
-/* Finds the text, or has it rendered. It is valid until the next call. */
-const struct cached_text *text_cache_get(struct text_cache *cache, const struct text_scope *scope,
-                                         struct text_key key, struct text_renderer renderer);
+/* The slow part of text_cache_get(). */
+const struct cached_text *text_cache_search(struct text_cache *cache,
+                                            const struct text_scope *scope, struct text_key key,
+                                            struct text_renderer renderer);
 
 /* Every location that a renderer depends on must pass through here. */
 static inline struct location text_cache_note(struct text_cache *cache, struct location location)
@@ -83,4 +84,24 @@ static inline bool text_keys_equal(const struct text_key *left, const struct tex
 {
     return left->address == right->address && left->target == right->target &&
            left->tag == right->tag && left->extra == right->extra;
+}
+
+/* The entry that was last used in the key's bucket: mostly the right one, and never NULL. */
+static inline const struct cached_text *text_cache_likeliest(const struct text_cache *cache,
+                                                             const struct text_key *tagged)
+{
+    return (const void *)(cache->storage +
+                          cache->buckets[text_key_bucket(tagged, cache->hash_shift)]);
+}
+
+/* Finds the text, or has it rendered. It is valid until the next call. */
+static inline __attribute__((always_inline)) const struct cached_text *
+text_cache_get(struct text_cache *cache, const struct text_scope *scope, struct text_key key,
+               struct text_renderer renderer)
+{
+    struct text_key tagged = {key.address, key.target, key.extra, key.tag | scope->lineage};
+    const struct cached_text *entry = text_cache_likeliest(cache, &tagged);
+
+    return text_keys_equal(&entry->key, &tagged) ? entry
+                                                 : text_cache_search(cache, scope, key, renderer);
 }

@@ -64,7 +64,7 @@ static void render(void *self, const struct text_key *key, struct text *text, ui
     }
 }
 
-static const void *look_up(struct filter_host *host, enum lookup lookup, uint64_t address)
+static inline const void *look_up(struct filter_host *host, enum lookup lookup, uint64_t address)
 {
     struct text_key key = {.address = address, .extra = host->sample->cpumode, .tag = lookup};
 

@@ -19,10 +19,9 @@ struct dlfilter {
     filter_question *early_question, *question;
     FILE *real_stdout;
     struct text printed;
-    /* What `host.shown` was last filled for. */
+    /* What `host.shown` was last filled for; no context if a sample's detail went into it. */
     const struct sample_context *context;
     const struct event *event;
-    bool had_detail;
 };
 
 /* A bare name is sought here, then where perf keeps its own filters, then by the loader. */
@@ -148,15 +147,18 @@ static uint64_t synthesized_id(const struct recording *recording, const struct e
 }
 
 /* All that stays the same from one plain branch or instruction to the next. */
-static void show_rare_parts(struct dlfilter *filter, const struct sample *sample)
+static __attribute__((noinline)) void show_rare_parts(struct dlfilter *filter,
+                                                      const struct sample *sample)
 {
     const struct sample_context *context = sample->context;
     const struct sample_detail *detail = detail_of(sample);
     const struct event *event = sample->event;
     struct sample_fields values = sample_values(sample);
 
-    if (!detail->record)
+    if (!detail->record && (event != filter->event || !event->synthesized))
         values.id = values.stream_id = synthesized_id(filter->host.setup.recording, event);
+    else if (!detail->record)
+        values.id = values.stream_id = filter->host.shown.id;
     filter->host.shown = (struct filter_sample){
         .size = sizeof(struct filter_sample),
         .instruction_latency = values.instruction_latency,
@@ -203,14 +205,12 @@ enum filter_answer dlfilter_ask_early(struct dlfilter *filter, const struct samp
     /* A branch's detail holds nothing but its IPC. */
     bool has_detail = sample->detail && sample->kind != SAMPLE_BRANCH;
 
-    if (sample->context != filter->context)
+    if (sample->context != filter->context || sample->event != filter->event || has_detail) {
         host->scope = text_cache_scope(&host->locations, &sample->context->view, 0);
-    if (sample->context != filter->context || sample->event != filter->event || has_detail ||
-        filter->had_detail)
         show_rare_parts(filter, sample);
-    filter->context = sample->context;
-    filter->event = sample->event;
-    filter->had_detail = has_detail;
+        filter->context = has_detail ? NULL : sample->context;
+        filter->event = sample->event;
+    }
     shown->ip = sample->ip;
     shown->addr = sample->addr;
     shown->time = sample->time;
