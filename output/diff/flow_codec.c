@@ -182,20 +182,21 @@ static void take_thread(struct decoder *decoder, struct run_thread *thread)
 {
     struct armor_reader *reader = decoder->reader;
     struct spool *spool = &decoder->run->spool;
+    uint64_t steps = thread->steps;
     uint32_t depth = 0;
 
-    for (uint64_t steps = 0; steps < thread->steps && !reader->damaged && !spool->failed;) {
+    for (thread->steps = 0; thread->steps < steps && !reader->damaged && !spool->failed;) {
         uint64_t code = take_at_most(decoder, CODE_MOVE + decoder->tokens.count);
-        uint32_t token = code == CODE_PUSH ? TOKEN_PUSH : TOKEN_POP;
 
         if (code >= CODE_MOVE) {
-            token = take_move(decoder, code - CODE_MOVE);
-            steps++;
+            uint32_t token = take_move(decoder, code - CODE_MOVE);
+
+            run_put_move(decoder->run, thread, token, run_move_of(decoder->run, token)->identity);
         } else {
             depth = code == CODE_PUSH ? depth + 1 : depth - 1;
             reader->damaged |= depth > 2 * CALL_STACK_DEPTH_LIMIT;
+            track_put(spool, &thread->track, code == CODE_PUSH ? TOKEN_PUSH : TOKEN_POP);
         }
-        track_put(spool, &thread->track, token);
     }
 }
 

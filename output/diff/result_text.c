@@ -9,6 +9,7 @@
 
 enum {
     SHOWN_CALLERS = 16,
+    LONG_NAME = 60,
     LINE_COLUMN = 60,
     COUNT_WIDTH = 12,
     LONGEST_SOURCE = 160
@@ -41,6 +42,22 @@ static void put_name(struct text *text, const char *name)
     put_plain(text, name, strlen(name));
 }
 
+/* A long name loses its template arguments. */
+static void put_function(struct text *text, const char *name)
+{
+    bool is_long =
+        strlen(name) > LONG_NAME && !strstr(name, "operator<") && !strstr(name, "operator>");
+    unsigned depth = 0;
+
+    for (const char *at = name; *at; at++) {
+        if (is_long && *at == '<' && depth++ == 0)
+            text_string(text, "<...>");
+        if (!depth)
+            put_plain(text, at, 1);
+        depth -= depth && *at == '>';
+    }
+}
+
 static void put_amount(struct text *text, uint64_t amount, const char *noun)
 {
     text_printf(text, "%" PRIu64 " %s%s", amount, noun, amount == 1 ? "" : "s");
@@ -57,7 +74,7 @@ static void put_library(struct text *text, const char *library)
 
 static void put_place(struct text *text, const struct run_place *place)
 {
-    put_name(text, *place->name ? place->name : "(outside)");
+    put_function(text, *place->name ? place->name : "(outside)");
     if (!place->outside && place->offset)
         text_printf(text, "+0x%" PRIx64, place->offset);
 }
@@ -110,7 +127,7 @@ static void put_frame(struct text *text, const struct run_place *place, size_t r
     size_t start = text->size;
 
     text_string(text, "  ");
-    put_name(text, place->name);
+    put_function(text, place->name);
     if (repeats > 1)
         text_printf(text, " (%zu times)", repeats);
     end_with_origin(text, start, place);
@@ -181,7 +198,7 @@ static void put_divergence(const struct page *page)
 
     text_string(text, "the runs part in ");
     paint(page, bold);
-    put_name(text, divergence->place->name);
+    put_function(text, divergence->place->name);
     put_library(text, divergence->place->library);
     if (line.file) {
         text_string(text, " at ");
@@ -228,7 +245,7 @@ static void put_change(const struct page *page, const struct change *change)
     else
         text_printf(text, fabs(change->percent) < 10 ? " %+8.2f%%" : " %+8.0f%%", change->percent);
     text_string(text, "  ");
-    put_name(text, change->name);
+    put_function(text, change->name);
     put_library(text, change->library);
     text_char(text, '\n');
 }

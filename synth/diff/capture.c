@@ -9,6 +9,7 @@
 
 enum {
     MOVE_CACHE_BITS = 16,
+    MOVE_CACHE_WAYS = 2,
     NO_MOVE = TOKEN_PUSH,
     PLAIN_KINDS = STEP_BRANCH | STEP_INSTRUCTION | STEP_EXACT_CYCLES,
     STACK_FLAGS = BRANCH_CALL | BRANCH_RETURN | BRANCH_ASYNC | BRANCH_TRACE_BEGIN |
@@ -16,9 +17,10 @@ enum {
 };
 
 struct cached_move {
-    uint64_t from, to, lineages;
+    uint64_t from, to;
+    uint32_t lineage;
     uint32_t token; /* or NO_MOVE */
-    bool leaves;    /* for a function outside the scope */
+    uint64_t identity;
 };
 
 /* What leaving a frame must undo. */
@@ -43,8 +45,8 @@ struct capture {
     VECTOR(struct followed_thread *) threads;
     enum gap_cause gap_of_all; /* any thread may have run unseen */
     bool interrupting;         /* the model is following an asynchronous branch */
-    VECTOR(uint64_t) exits;    /* how often each move that leaves the scope was made */
-    struct cached_move moves[1 << MOVE_CACHE_BITS];
+    VECTOR(uint64_t) exits;    /* by token: how often a move left its frame */
+    struct cached_move *moves;
 };
 
 static inline bool is_in_scope(const struct capture *capture, const struct followed_thread *thread)
@@ -52,9 +54,14 @@ static inline bool is_in_scope(const struct capture *capture, const struct follo
     return (thread->chosen_frames || !capture->run->scope.function) && !thread->interrupt_frames;
 }
 
+static inline bool keeps_flow(const struct capture *capture, const struct run_thread *thread)
+{
+    return thread->gap == GAP_NONE && !capture->run->counts_only;
+}
+
 static inline void put_token(struct capture *capture, struct run_thread *thread, uint32_t token)
 {
-    if (thread->gap == GAP_NONE && !capture->run->counts_only)
+    if (keeps_flow(capture, thread))
         track_put(&capture->run->spool, &thread->track, token);
 }
 
@@ -190,36 +197,55 @@ static void chart_move(struct capture *capture, const struct view *view, unsigne
         to = atlas_outside_place(atlas, view, kind == MOVE_RETURN ? 0 : move->to);
     }
     move->token = run_move_token(capture->run, kind, from, to);
-    move->leaves = to->outside && *to->name;
+    move->identity = run_move_of(capture->run, move->token)->identity;
     while (capture->exits.count <= move->token)
         VECTOR_PUSH(capture->exits, 0);
 }
 
-static inline void note_branch(struct capture *capture, const struct call_stack *stack,
-                               uint64_t lineages, const struct step *step)
+/* The older of two neighbours gives way, so that two busy branches do not evict each other. */
+static const struct cached_move *find_rare_move(struct capture *capture, const struct view *view,
+                                                unsigned flags, struct cached_move *ways,
+                                                struct cached_move wanted)
+{
+    if (ways[1].from == wanted.from && ways[1].to == wanted.to && ways[1].lineage == wanted.lineage)
+        return &ways[1];
+    chart_move(capture, view, flags, &wanted);
+    ways[1] = ways[0];
+    ways[0] = wanted;
+    return ways;
+}
+
+static inline const struct cached_move *find_move(struct capture *capture, const struct view *view,
+                                                  const struct step *step, uint64_t to)
+{
+    uint64_t from = step->from;
+    uint32_t lineage = from >> 63 ? view->kernel.lineage : view->user.lineage;
+    /* Branches that are close in the code stay close in the cache. */
+    size_t set =
+        (from / 4 + (from >> 17) * 7919 + to % 64 + lineage * 4099) & ((1U << MOVE_CACHE_BITS) - 1);
+    struct cached_move *ways = &capture->moves[set * MOVE_CACHE_WAYS];
+
+    if (ways->from == from && ways->to == to && ways->lineage == lineage)
+        return ways;
+    return find_rare_move(capture, view, step->flags, ways,
+                          (struct cached_move){.from = from, .to = to, .lineage = lineage});
+}
+
+static void note_branch(struct capture *capture, const struct call_stack *stack,
+                        const struct step *step)
 {
     struct run_thread *thread = ((struct followed_thread *)stack->data)->thread;
-    uint64_t to = step->to;
-
     /* The caller may be outside the function that the scope names, and must not matter. */
-    if (step->flags & BRANCH_RETURN && stack->frames.count &&
-        to == VECTOR_LAST(stack->frames).return_address)
-        to = 0;
+    bool returns_plainly = step->flags & BRANCH_RETURN && stack->frames.count &&
+                           step->to == VECTOR_LAST(stack->frames).return_address;
+    const struct cached_move *move =
+        find_move(capture, &stack->context->view, step, returns_plainly ? 0 : step->to);
 
-    struct cached_move *move =
-        &capture->moves[(step->from + (to << 20) + lineages) * 0x9e3779b97f4a7c15 >>
-                        (64 - MOVE_CACHE_BITS)];
-
-    if (move->from != step->from || move->to != to || move->lineages != lineages) {
-        *move = (struct cached_move){.from = step->from, .to = to, .lineages = lineages};
-        chart_move(capture, &stack->context->view, step->flags, move);
-    }
     if (move->token == NO_MOVE)
         return;
-    if (move->leaves)
-        capture->exits.items[move->token]++;
-    thread->steps += thread->gap == GAP_NONE;
-    put_token(capture, thread, move->token);
+    capture->exits.items[move->token]++;
+    if (keeps_flow(capture, thread))
+        run_put_move(capture->run, thread, move->token, move->identity);
 }
 
 static struct followed_thread *follow_thread(struct capture *capture, struct call_stack *stack)
@@ -240,33 +266,60 @@ static struct followed_thread *follow_thread(struct capture *capture, struct cal
     return thread;
 }
 
-static inline bool stays_in_frame(const struct call_stack *stack, const struct step *step)
+static inline bool is_inner_jump(const struct step *step, const struct code_region *region)
 {
-    return !((step->kinds & ~(uint32_t)PLAIN_KINDS) | (step->flags & STACK_FLAGS)) &&
-           stack->frames.count && region_holds(&VECTOR_LAST(stack->frames).region, step->to);
+    uint64_t from = step->from - region->start, to = step->to - region->start;
+    uint32_t oddities = ((step->kinds ^ STEP_BRANCH) & ~(uint32_t)(PLAIN_KINDS ^ STEP_BRANCH)) |
+                        (step->flags & STACK_FLAGS);
+
+    return !oddities && (from > to ? from : to) < region->size;
 }
 
-/* The model takes steps in runs, each up to the next one that may change the stack. */
+/*
+ * Takes the jumps that stay in the current frame, and returns the first other step. All that
+ * the model would do with them is count their instructions.
+ */
+static const struct step *take_inner_jumps(struct capture *capture, struct call_stack *stack,
+                                           const struct step *step, const struct step *end)
+{
+    const struct followed_thread *followed = stack->data;
+    struct run_thread *thread = followed->thread;
+    const struct code_region region = VECTOR_LAST(stack->frames).region;
+    const struct view *view = &stack->context->view;
+    bool is_kept = VECTOR_LAST(followed->notes).count && keeps_flow(capture, thread);
+    uint64_t instructions = 0;
+
+    for (; step < end && is_inner_jump(step, &region); step++) {
+        const struct cached_move *move = is_kept ? find_move(capture, view, step, step->to) : NULL;
+
+        if (move && move->token != NO_MOVE)
+            run_put_move(capture->run, thread, move->token, move->identity);
+        instructions += step->instructions;
+    }
+    stack->now.instructions += instructions;
+    return step;
+}
+
 static bool consume(void *self, const struct sample_context *context, const struct step *steps,
                     size_t count)
 {
     struct capture *capture = self;
     struct call_stack *stack = call_model_stack(capture->model, context);
     const struct followed_thread *thread = follow_thread(capture, stack);
-    uint64_t lineages = (uint64_t)context->view.kernel.lineage << 32 | context->view.user.lineage;
-    const struct step *unfollowed = steps, *end = steps + count;
+    const struct step *end = steps + count;
 
     for (const struct step *step = steps; step < end; step++) {
+        if (stack->frames.count)
+            step = take_inner_jumps(capture, stack, step, end);
+        if (step == end)
+            break;
         if (step->kinds & ~(uint32_t)PLAIN_KINDS)
             note_event(capture, stack, step);
         if (step->kinds & STEP_BRANCH && step->from &&
             !(step->flags & (BRANCH_ASYNC | BRANCH_TRACE_BEGIN)) && is_in_scope(capture, thread))
-            note_branch(capture, stack, lineages, step);
-        if (stays_in_frame(stack, step) && step + 1 < end)
-            continue;
+            note_branch(capture, stack, step);
         capture->interrupting = step->flags & BRANCH_ASYNC;
-        call_model_follow(capture->model, stack, unfollowed, (size_t)(step + 1 - unfollowed));
-        unfollowed = step + 1;
+        call_model_follow(capture->model, stack, step, 1);
     }
     return !capture->run->spool.failed;
 }
@@ -278,6 +331,7 @@ struct capture *capture_new(struct traced_run *run, struct code_map code, struct
         .self = capture, .enter = enter_frame, .leave = leave_frame, .gap = note_model_gap};
 
     capture->run = run;
+    capture->moves = allocate(MOVE_CACHE_WAYS << MOVE_CACHE_BITS, sizeof(*capture->moves));
     capture->model = call_model_new(code, NULL, observer);
     if (atlas_init(&capture->atlas, run, code, failure))
         return capture;
@@ -295,6 +349,7 @@ void capture_free(struct capture *capture)
     }
     VECTOR_FREE(capture->threads);
     VECTOR_FREE(capture->exits);
+    free(capture->moves);
     call_model_free(capture->model);
     atlas_free(&capture->atlas);
     free(capture);
@@ -354,10 +409,12 @@ bool capture_finish(struct capture *capture, enum gap_cause flaw, struct failure
             (*thread)->steps = 0;
     }
     order_threads(capture);
-    for (uint32_t token = TOKEN_FIRST_MOVE; token < capture->exits.count; token++)
-        if (capture->exits.items[token])
-            run_count_of(run, "", run_move_of(run, token)->to->name)->calls +=
-                capture->exits.items[token];
+    for (uint32_t token = TOKEN_FIRST_MOVE; token < capture->exits.count; token++) {
+        const struct run_place *target = run_move_of(run, token)->to;
+
+        if (target->outside && *target->name)
+            run_count_of(run, "", target->name)->calls += capture->exits.items[token];
+    }
     if (run->spool.failed)
         *failure = run->spool.failure;
     return !run->spool.failed;

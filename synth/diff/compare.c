@@ -149,6 +149,12 @@ static void describe_divergence(const struct comparison *comparison, struct dive
     }
 }
 
+static bool is_plainly_same(const struct run_thread *a, const struct run_thread *b)
+{
+    return a && b && a->gap == GAP_NONE && b->gap == GAP_NONE && a->steps == b->steps &&
+           a->digest == b->digest;
+}
+
 static void compare_flow(struct comparison *comparison)
 {
     bool doubted = false;
@@ -156,6 +162,10 @@ static void compare_flow(struct comparison *comparison)
     for (size_t index = 0; comparison_thread(comparison, SIDE_A, index) ||
                            comparison_thread(comparison, SIDE_B, index);
          index++) {
+        if (is_plainly_same(comparison_thread(comparison, SIDE_A, index),
+                            comparison_thread(comparison, SIDE_B, index)))
+            continue;
+
         uint64_t steps;
         enum verdict verdict = compare_thread(comparison, index, &steps);
 

@@ -78,6 +78,7 @@ struct run_thread {
     const char *name;
     uint64_t steps;     /* moves that are known to be the first ones; the track may hold more */
     enum gap_cause gap; /* why nothing is known after them; GAP_NONE if the thread ended there */
+    uint64_t digest;    /* of all the moves in the track */
     struct track track;
 };
 
@@ -116,6 +117,16 @@ void traced_run_free(struct traced_run *run);
 static inline const struct run_move *run_move_of(const struct traced_run *run, uint32_t token)
 {
     return &run->moves.items[token - TOKEN_FIRST_MOVE];
+}
+
+/* `identity` is that of the token's move. */
+static inline void run_put_move(struct traced_run *run, struct run_thread *thread, uint32_t token,
+                                uint64_t identity)
+{
+    thread->steps++;
+    thread->digest =
+        ((thread->digest << 31 | thread->digest >> 33) + identity) * 0x9e3779b97f4a7c15;
+    track_put(&run->spool, &thread->track, token);
 }
 
 struct place_line {

@@ -64,6 +64,26 @@ complains() {
     diff_gives 0 --symfs . whole.data interrupted.data
 }
 
+@test "the kernel counts only under --all, and its interrupts never" {
+    diff_gives 0 --symfs . -k vmlinux kernel.data kernel-other.data
+    diff_gives 0 --symfs . -k vmlinux --all kernel.data kernel-interrupted.data
+    diff_gives 0 --symfs . -k vmlinux --all --by=function kernel.data kernel-interrupted.data
+    diff_gives 1 --symfs . -k vmlinux --all kernel.data kernel-other.data
+    [[ ${lines[0]} == *"part in on_system_call "* ]]
+}
+
+@test "packs need none of their files" {
+    cp "$SUBJECT" gone
+    for mode in plain detour; do
+        record gone ./gone $mode 100
+        "$PTTOOL" pack -i gone.data -o $mode.ptpack
+    done
+    rm gone gone.data
+    diff_gives 0 plain.ptpack plain.data
+    diff_gives 1 plain.ptpack detour.ptpack
+    [[ ${lines[0]} == *"descend at $DETOUR,"* ]]
+}
+
 @test "the first divergence comes with its line, its stack, its steps and the counts" {
     diff_gives 1 plain.data detour.data
     [[ ${lines[0]} == "different: the runs part in descend at $DETOUR, after "*" of thread 1 "* ]]

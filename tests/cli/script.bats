@@ -89,6 +89,11 @@ refuses() {
     [[ $output == *"No space left on device" ]]
 }
 
+@test "-D is dump" {
+    run -0 script -D -C 1
+    [[ $output == *TIP.PGE* && $output == "$("$PTTOOL" dump -C 1)" ]]
+}
+
 @test "a clean trace leaves stderr empty, and passes --strict" {
     run -0 --separate-stderr script --strict -i clean.data
     [[ -n $output && -z $stderr ]]

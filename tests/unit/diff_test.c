@@ -68,8 +68,9 @@ static void make_run(struct traced_run *run, const char *letters)
         } else if (*at == '(' || *at == ')') {
             track_put(&run->spool, &thread->track, *at == '(' ? TOKEN_PUSH : TOKEN_POP);
         } else {
-            track_put(&run->spool, &thread->track, run_move_token(run, MOVE_JUMP, added, added));
-            thread->steps++;
+            uint32_t token = run_move_token(run, MOVE_JUMP, added, added);
+
+            run_put_move(run, thread, token, run_move_of(run, token)->identity);
         }
     }
     run_count_of(run, "lib x.so", odd_name)->calls = 7;
