@@ -3,6 +3,7 @@
 
 bats_require_minimum_version 1.5.0
 load ../scenario/scenario
+load manual
 
 setup() {
     build_scenario "$BATS_TEST_DIRNAME/pages/injected.scenario"
@@ -59,4 +60,11 @@ setup() {
     run -2 "$PTTOOL" inject --symfs . -i damaged -o out.data --itrace=b
     [[ $output == *'damaged: damaged record at offset'* ]]
     [[ $(echo out.data*) == 'out.data*' ]]
+}
+
+@test "the manual's examples run" {
+    mv perf.data trace.data
+    run_example pttool-inject.md Examples
+    "$PTTOOL" evlist -v -i samples.data | grep -q '^instructions.*BRANCH_STACK'
+    "$PTTOOL" evlist -v -i stacks.data | grep -q '^instructions.*CALLCHAIN'
 }
