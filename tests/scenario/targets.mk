@@ -8,6 +8,7 @@ PERF_PATH = "$$(command -v $(PERF) || echo $(PERF))"
 
 .PHONY: test-scenarios check-perf fill-scenarios
 
+test: test-scenarios
 test-cli: $(SCENARIO)
 
 $(SCENARIO): $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/scenario/*.c)) $(BUILD)/tests/support.a \
