@@ -13,7 +13,8 @@
 
 /*
  * The high bits of a key's tag, which stand for an owner and a view. What was mapped stays so for
- * a whole lineage; a text about an unmapped address holds for one version only.
+ * a whole lineage, so views must come in order; a text about an unmapped address holds for one
+ * version only.
  */
 struct text_scope {
     uint64_t lineage, version;

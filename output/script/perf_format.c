@@ -130,6 +130,10 @@ static size_t name_extent(struct perf_format *format, struct text_cache *cache,
         return 0;
 
     struct line line = line_for(format, (struct line_job){sample, cache, NULL});
+
+    /* This runs ahead of the formatting, which must not see names from mappings yet to come. */
+    line.scope.lineage = line.scope.version;
+
     size_t size = find_callee(&line)->size;
 
     return size ? call_indentation(sample) + size : 0;

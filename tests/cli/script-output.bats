@@ -163,3 +163,21 @@ END
         [[ $output == *"filter_event_early API"* && $output != *failed* ]]
     done
 }
+
+@test "text that carries state from line to line is the same for any jobs and shards" {
+    cd "$BATS_TEST_TMPDIR"
+    # Some threads of this recording run before their files are mapped.
+    "$PTTOOL_BUILD/tests/random/random" write 41/1750/tsc,mtc,psb,threads,split,overflow,damage late
+    cd late
+    for options in --call-ret-trace '--itrace=b --deltatime --ns' '--itrace=i9i --reltime' --json; do
+        read -ra words <<<"$options"
+        script "${words[@]}" --jobs 1 >one 2>/dev/null
+        [ "$(wc -l <one)" -gt 50 ]
+        for jobs in 2 9; do
+            script "${words[@]}" --jobs "$jobs" 2>/dev/null | cmp one -
+        done
+        for shard in 1 2 3; do
+            script "${words[@]}" --shard "$shard/3" 2>/dev/null
+        done | cmp one -
+    done
+}
