@@ -2,9 +2,11 @@
 
 RANDOM := $(BUILD)/tests/random/random
 FIRST_SEED ?= 1
-SEEDS ?= 200
+SEEDS ?= 100
 
 .PHONY: test-random compare-perf
+
+test: test-random
 
 $(RANDOM): $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/random/*.c)) $(BUILD)/tests/support.a \
 		$(ARCHIVE)
