@@ -73,9 +73,10 @@ const struct option_spec script_sample_specs[] = {
     {0, "itrace", "[LETTERS]",
      "what to make of the trace (cxwpoIe):\n"
      "b branches, c calls, r returns, e errors,\n"
-     "i instructions or y cycles, every PERIOD (a number, then i, t, ns, us or ms),\n"
-     "x transactions, w PTWRITE, p power, o PEBS, I interrupts, d decode log,\n"
-     "g[N] call chain, l[N] last branches (G and L for recorded samples),\n"
+     "i instructions, y cycles, with a period: i10us,\n"
+     "x transactions, w PTWRITE, p power, o PEBS,\n"
+     "I interrupts, d a log of the decoding,\n"
+     "g[N] call chains, l[N] last branches,\n"
      "sN skip N, q quick, A rough IPC, Z no time",
      CALLS(set_itrace)},
     {0, "no-itrace", NULL, "do not decode the trace", FLAG(itrace.disabled)},

@@ -10,6 +10,9 @@
 #include "output/fault_summary.h"
 #include "synth/time_ranges.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 struct source_state {
     const struct source_options *options;
     struct image_options image;
@@ -96,10 +99,27 @@ static struct image_options image_options(const struct source_state *state)
     };
 }
 
+/* Without this check, a mistyped path would only show as missing code. */
+static bool check_kernel_files(const struct source_options *options, struct failure *failure)
+{
+    const char *const needed[] = {options->vmlinux, options->kallsyms};
+    /* perf goes on without these. */
+    const char *const wanted[] = {options->guest_mount, options->guest_vmlinux,
+                                  options->guest_kallsyms, options->guest_modules};
+
+    for (size_t index = 0; index < COUNT_OF(needed); index++)
+        if (needed[index] && access(needed[index], R_OK) != 0)
+            return fail(failure, "%s: %s", needed[index], strerror(errno));
+    for (size_t index = 0; index < COUNT_OF(wanted); index++)
+        if (wanted[index] && access(wanted[index], R_OK) != 0)
+            warn_user("%s: %s", wanted[index], strerror(errno));
+    return true;
+}
+
 bool source_open(struct source *source, const struct source_options *options,
                  struct failure *failure)
 {
-    if (!source_open_recording(source, options, failure))
+    if (!source_open_recording(source, options, failure) || !check_kernel_files(options, failure))
         return false;
 
     struct source_state *state = source->state;

@@ -11,6 +11,7 @@
 
 enum {
     CAUSE_LIMIT = 10,
+    PATH_LIMIT = 5,
     COUNT_WIDTH = 8,
     INDENT = COUNT_WIDTH + 2
 };
@@ -37,6 +38,13 @@ __attribute__((format(printf, 2, 3))) static void say(struct text *text, const c
     text_spaces(text, text->data[start - 1] == '\n' ? INDENT : INDENT - COUNT_WIDTH);
     text_string(text, line);
     end_line(text, start);
+}
+
+/* Several causes often share a remedy, which is then given once. */
+static void advise(struct text *text, const char *remedy)
+{
+    if (!memmem(text->data, text->size, remedy, strlen(remedy)))
+        say(text, "%s", remedy);
 }
 
 static const char *remedy_for_file(enum file_kind kind)
@@ -80,11 +88,13 @@ static void explain_file(struct text *text, struct image_file *file, uint64_t ip
             say(text, "no code: 0x%" PRIx64 " is in memory with no file behind it (%s)", ip, path);
         else
             say(text, "no code: %s was not found", path);
-        for (size_t index = 0; index < status->searched_count; index++)
+        for (size_t index = 0; index < status->searched_count && index < PATH_LIMIT; index++)
             say(text, "looked for %s", status->searched[index]);
+        if (status->searched_count > PATH_LIMIT)
+            say(text, "and in %zu more places", status->searched_count - PATH_LIMIT);
         break;
     }
-    say(text, "%s", remedy_for_file(file_kind(file)));
+    advise(text, remedy_for_file(file_kind(file)));
 }
 
 static void explain_unmapped(struct text *text, const struct fault_report *report, uint64_t ip)
@@ -93,7 +103,7 @@ static void explain_unmapped(struct text *text, const struct fault_report *repor
     if (report->is_raw)
         say(text, "Add the code with --elf FILE:BASE or --raw FILE:BASE.");
     else if (ip >> 63)
-        say(text, "%s", remedy_for_file(FILE_KERNEL));
+        advise(text, remedy_for_file(FILE_KERNEL));
     else
         say(text, "The recording lacks the mapping: side-band records were lost, or the trace is "
                   "of another thread.");
@@ -136,7 +146,7 @@ static void explain(struct text *text, const struct fault_report *report,
             say(text, "%s, first at 0x%" PRIx64, explanations[index].cause, tally->first_ip);
         else
             say(text, "%s", explanations[index].cause);
-        say(text, "%s", explanations[index].remedy);
+        advise(text, explanations[index].remedy);
     }
 }
 
@@ -192,7 +202,7 @@ static void name_wrong_build(struct text *text, struct image_file *file)
     say(text, "recorded build-id %s", build_id_text(&status->recorded_id, recorded));
     say(text, "found build-id    %s",
         status->found_id.size ? build_id_text(&status->found_id, found) : "(none)");
-    say(text, "%s", remedy_for_file(file_kind(file)));
+    advise(text, remedy_for_file(file_kind(file)));
 }
 
 void fault_summary_text(struct text *text, const struct fault_report *report)

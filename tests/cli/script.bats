@@ -69,6 +69,7 @@ refuses() {
     refuses "--jobs" --jobs 0
     refuses "clean.data: no CPU numbers" -i clean.data -C 0
     refuses "absent: No such file" -S file://absent
+    refuses "absent: No such file" -k absent
     refuses "a recording is named with -i" perf.data
     refuses "bin/app" -i bin/app
 }
