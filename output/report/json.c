@@ -99,7 +99,7 @@ static void put_functions(struct text *text, const struct report *report, const 
             json_unsigned(text, "calls", row->of->calls);
             put_cost(text, report->profile, "self_", &row->of->self);
             put_cost(text, report->profile, "total_", &row->of->total);
-            json_double(text, "ipc", instructions_per_cycle(&row->of->self), 3);
+            json_double(text, "ipc", instructions_per_cycle(&row->of->total), 3);
         }
         text_char(text, '}');
     }

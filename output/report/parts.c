@@ -79,7 +79,7 @@ static double sort_key(const struct function_profile *function, enum column colu
     case COLUMN_TOTAL_CYCLES:
         return (double)function->total.cycles;
     case COLUMN_IPC:
-        return function->self.cycles ? instructions_per_cycle(&function->self) : -1;
+        return function->total.cycles ? instructions_per_cycle(&function->total) : -1;
     case COLUMN_SELF_TIME:
         return (double)function->self.nanoseconds;
     case COLUMN_TOTAL_TIME:

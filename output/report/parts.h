@@ -42,7 +42,10 @@ enum row_set {
 struct report_rows report_rows(const struct report *report, enum row_set set);
 const struct call_edge *edge_of(const struct function_profile *function, enum row_set set);
 
-/* Not a number without cycles. */
+/*
+ * Not a number without cycles. A function's is that of its total: the clock is read too seldom to
+ * give fair cycles to the few instructions between its calls.
+ */
 double instructions_per_cycle(const struct cost *cost);
 /* Latency is in time if the trace has any, and otherwise in instructions. */
 const struct distribution *latency_of(const struct profile *profile);

@@ -61,8 +61,8 @@ static struct phrase number_in(const struct report *report, const struct functio
     case COLUMN_TOTAL_TIME:
         return duration_phrase(function->total.nanoseconds);
     default:
-        return function->self.cycles ? phrase_of("%.2f", instructions_per_cycle(&function->self))
-                                     : phrase_of("-");
+        return function->total.cycles ? phrase_of("%.2f", instructions_per_cycle(&function->total))
+                                      : phrase_of("-");
     }
 }
 

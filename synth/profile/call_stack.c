@@ -136,6 +136,11 @@ static void follow_new_trace(struct call_model *model, struct call_stack *stack,
         open_gap(model, stack, FAULT_NONE);
 }
 
+static inline bool is_only_a_branch(const struct step *step)
+{
+    return !(step->kinds & ~(unsigned)BRANCH_KINDS);
+}
+
 static bool is_paused(const struct call_stack *stack)
 {
     return stack->frames.count && top_frame(stack)->kind == FRAME_UNTRACED;
@@ -269,10 +274,28 @@ __attribute__((noinline)) static void follow_step(struct call_model *model,
     if (step->kinds & STEP_ERROR)
         open_gap(model, stack, step->detail->fault);
     advance_time(model, stack, step->ticks);
-    if (step->kinds & ~(unsigned)BRANCH_KINDS && model->observer.event)
+    if (!is_only_a_branch(step) && model->observer.event)
         model->observer.event(model->observer.self, stack, step);
     if (branches && !begins && stack->frames.count)
         follow_branch(model, stack, step);
+}
+
+/* Counts the jumps that stay inside the region, and returns the first other step. */
+static inline const struct step *pass_inner_jumps(struct call_stack *stack,
+                                                  const struct code_region *region,
+                                                  const struct step *step, const struct step *end)
+{
+    uint64_t instructions = stack->now.instructions, cycles = stack->now.cycles;
+
+    for (; step < end && !(step->flags & ~(unsigned)JUMP_FLAGS) && region_holds(region, step->to) &&
+           is_only_a_branch(step);
+         step++) {
+        instructions += step->instructions;
+        cycles += step->cycles;
+    }
+    stack->now.instructions = instructions;
+    stack->now.cycles = cycles;
+    return step;
 }
 
 /*
@@ -284,14 +307,10 @@ static const struct step *follow_usual_steps(struct call_model *model, struct ca
 {
     struct frame *top = top_frame(stack);
 
-    for (; step < end && !(step->kinds & ~(unsigned)BRANCH_KINDS); step++) {
+    for (; (step = pass_inner_jumps(stack, &top->region, step, end)) < end; step++) {
         unsigned flags = step->flags & ~(unsigned)JUMP_FLAGS;
 
-        if (!flags && region_holds(&top->region, step->to)) {
-            count_step(stack, step);
-            continue;
-        }
-        if (!region_holds(&top->region, step->from) || !step->to)
+        if (!is_only_a_branch(step) || !region_holds(&top->region, step->from) || !step->to)
             break;
         if (flags == BRANCH_RETURN && step->to == top->return_address && top->kind == FRAME_CALL) {
             reach_step(model, stack, step);

@@ -80,6 +80,11 @@ static int by_line_then_merit(const void *left, const void *right)
                                               : compare(b->count, a->count);
 }
 
+static bool is_cold(const struct symbol *symbol)
+{
+    return strstr(symbol->raw_name, ".cold") != NULL;
+}
+
 static void end_function(struct visitor *visitor)
 {
     struct line_in_function *lines = visitor->lines.items;
@@ -88,7 +93,8 @@ static void end_function(struct visitor *visitor)
         qsort(lines, visitor->lines.count, sizeof(*lines), by_line_then_merit);
     VECTOR_EACH (line, visitor->lines)
         if (line == lines || line->source != line[-1].source || line->line != line[-1].line)
-            VECTOR_PUSH(line->source->lines, (struct covered_line){line->line, line->count});
+            VECTOR_PUSH(line->source->lines,
+                        (struct covered_line){line->line, is_cold(visitor->symbol), line->count});
     visitor->lines.count = 0;
     visitor->symbol = NULL;
     visitor->declared_in = NULL;
@@ -175,8 +181,7 @@ static void visit_row(void *self, const struct line_row *row)
 
     struct covered_source *source = source_at(visitor, row->path);
 
-    if (row->start == visitor->entry && !visitor->declared_in &&
-        !strstr(symbol->raw_name, ".cold")) {
+    if (row->start == visitor->entry && !visitor->declared_in && !is_cold(symbol)) {
         uint64_t calls = file_counts_peak(visitor->counts, row->start, row->start);
 
         VECTOR_PUSH(source->functions,
@@ -192,8 +197,24 @@ static void visit_row(void *self, const struct line_row *row)
 
 static int lines_in_order(const void *left, const void *right)
 {
-    return compare(((const struct covered_line *)left)->line,
-                   ((const struct covered_line *)right)->line);
+    const struct covered_line *a = left, *b = right;
+
+    return a->line != b->line ? compare(a->line, b->line)
+                              : compare(a->in_cold_part, b->in_cold_part);
+}
+
+/* Control passes through both parts of a split function on one visit to a line. */
+static void join_cold_parts(struct covered_source *source)
+{
+    struct covered_line *lines = source->lines.items;
+    size_t kept = 0;
+
+    VECTOR_EACH (line, source->lines)
+        if (!kept || lines[kept - 1].line != line->line)
+            lines[kept++] = *line;
+        else if (line->count > lines[kept - 1].count)
+            lines[kept - 1].count = line->count;
+    source->lines.count = kept;
 }
 
 static int functions_in_order(const void *left, const void *right)
@@ -249,6 +270,7 @@ bool coverage_gather(struct coverage *coverage, const struct analysis *analysis,
     }
     VECTOR_EACH (source, coverage->sources) {
         SORT_AND_SUM((*source)->lines, lines_in_order, count);
+        join_cold_parts(*source);
         SORT_AND_SUM((*source)->functions, functions_in_order, calls);
         SORT((*source)->branches, branches_in_order);
     }

@@ -6,6 +6,7 @@
 
 struct covered_line {
     uint32_t line;
+    bool in_cold_part; /* while gathering */
     uint64_t count;
 };
 

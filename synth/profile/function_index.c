@@ -100,25 +100,34 @@ static const char *keep_string(struct function_index *index, char *string)
     return kept;
 }
 
+/* Also without a symbol version, such as "@@GLIBC_2.34". */
 static const char *name_without_parameters(struct function_index *index,
                                            const struct symbol *symbol)
 {
-    const char *printed = symbol_name(symbol), *name = printed;
-    bool demangled = strncmp(printed, symbol->raw_name, strlen(symbol->raw_name)) != 0;
-    char *bare = demangled ? cplus_demangle(symbol->raw_name, DMGL_AUTO) : NULL;
+    const char *printed = symbol_name(symbol), *raw = symbol->raw_name;
+    bool demangled = strncmp(printed, raw, strlen(raw)) != 0;
 
-    if (bare)
-        name = keep_string(index, format_string("%s%s", bare, symbol->is_plt ? "@plt" : ""));
+    if (!demangled && !strstr(raw, "@"))
+        return printed;
+
+    char *unversioned = format_string("%.*s", (int)strcspn(raw, "@"), raw);
+    char *bare = demangled ? cplus_demangle(unversioned, DMGL_AUTO) : NULL;
+    const char *name = printed;
+
+    if (bare || (!demangled && file_kind(symbol->file) == FILE_PROGRAM && *unversioned))
+        name = keep_string(
+            index, format_string("%s%s", bare ? bare : unversioned, symbol->is_plt ? "@plt" : ""));
+    free(unversioned);
     free(bare);
     return name;
 }
 
-static enum function_role role_of(const struct symbol *symbol)
+static enum function_role role_of(const struct symbol *symbol, const char *name)
 {
     if (symbol->is_plt)
         return ROLE_STUB;
     for (size_t known = 0; known < COUNT_OF(known_roles); known++)
-        if (fnmatch(known_roles[known].pattern, symbol->raw_name, 0) == 0)
+        if (fnmatch(known_roles[known].pattern, name, 0) == 0)
             return known_roles[known].role;
     return ROLE_PLAIN;
 }
@@ -144,7 +153,7 @@ static struct function *named_function(struct function_index *index, const struc
         add_function(index, symbol->file, symbol->start, name_without_parameters(index, symbol));
     function->signature = symbol_name(symbol);
     function->has_symbol = true;
-    function->role = role_of(symbol);
+    function->role = role_of(symbol, function->name);
     if (function->role == ROLE_STUB)
         return function;
 

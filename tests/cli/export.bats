@@ -1,0 +1,143 @@
+#!/usr/bin/env bats
+# pttool export. The flame graph's zoom and search are in tests/report/browser.bats.
+
+bats_require_minimum_version 1.5.0
+
+load manual
+load ../scenario/scenario
+
+setup() {
+    FIXTURES=$BATS_TEST_DIRNAME/../report
+    build_scenario "$BATS_TEST_DIRNAME/pages/profile.scenario"
+}
+
+export_to() {
+    "$PTTOOL" export --symfs . --to "$@"
+}
+
+# The timeline as protoc reads it, a packet a line. It prints a field that it lacks by number.
+timeline() {
+    export_to perfetto -o timeline "$@"
+    protoc -I "$FIXTURES" --decode=Trace timeline.proto <timeline | tr -s ' \n' ' ' |
+        sed 's/ packet {/\npacket {/g' >packets
+    [ "$(grep -Ec ' [0-9]+(:| \{)' packets)" = 0 ]
+}
+
+# The calls in time order, as "name(" and ")".
+slices() {
+    awk '/event_names/ { name[$10] = $12; gsub(/"/, "", name[$10]) }
+         /name_iid/ { print $4, name[$12] "(" }
+         /SLICE_END/ && $12 == track { print $4, ")" }
+         /thread \{/ { track = $8 }' packets | sort -snk1,1 | cut -d' ' -f2 | tr -d '\n'
+}
+
+sum_of_weights() {
+    awk '{ sum += $NF } END { print sum }'
+}
+
+record_covered() {
+    cp "$FIXTURES/covered.c" .
+    gcc "$@" -g -o covered covered.c
+    "$PTTOOL" record --emulate -q -o covered.data -- ./covered
+    "$PTTOOL" export -i covered.data --dsos covered --to lcov -o ours.info
+}
+
+@test "folded stacks have exact weights" {
+    [ "$(export_to folded)" = $'app;main 6\napp;main;work 6\napp;main;work;leaf 13' ]
+    [ "$(export_to folded --weight cycles | sum_of_weights)" = 131 ]
+    [ "$(export_to folded --weight time | sum_of_weights)" = 131 ]
+    [ "$(export_to folded -S work)" = "app;main;work 6" ]
+}
+
+@test "what ran before its callers were known goes under them" {
+    [ "$(export_to folded -i gap.data | sed 's/ .*//' | xargs)" = \
+        "app;main app;main;work app;main;work;leaf" ]
+}
+
+@test "a failure leaves the old file as it was" {
+    echo old >stacks
+    run -2 export_to folded -i timeless.data --weight time -o stacks
+    [ "$output" = "pttool: timeless.data: the trace has no time to weigh by" ]
+    run -2 export_to lcov -o stacks
+    [[ $output == *"build with -g"* ]]
+    [ "$(cat stacks*)" = old ]
+}
+
+@test "mistakes are refused" {
+    run -2 "$PTTOOL" export -o out
+    [[ $output == *"folded flamegraph perfetto lcov"* ]]
+    run -2 export_to flamegraf
+    [[ $output == *"did you mean 'flamegraph'"* ]]
+    run -2 export_to lcov --weight time
+    run -2 export_to folded -o ./perf.data
+    run -2 export_to folded -o missing/out
+    run -2 export_to folded -o /dev/full
+}
+
+@test "names stay text in every format" {
+    objcopy --redefine-sym $'leaf=</title><script>&;]]>\n\xff\xef\xbf\xbf' bin/app
+    export_to folded | grep -Fqx 'app;main;work;</title><script>&:]]>??? 13'
+    export_to flamegraph -o flame.svg
+    [ "$(xmllint --xpath 'count(//*[local-name()="script"])' flame.svg)" = 1 ]
+    [ "$(xmllint --xpath 'string((//*[local-name()="title"])[last()])' flame.svg)" = \
+        '</title><script>&;]]>??? (13 instructions, 52.00%)' ]
+    timeline
+    grep -Fq ']]>???"' packets
+}
+
+@test "the timeline holds calls, PTWRITE values, frequency and power" {
+    timeline
+    [ "$(slices)" = "main(work(leaf())work(leaf())work(leaf())[system())" ]
+    grep -q 'tid: 100 thread_name: "app"' packets
+    grep -q 'timestamp: 1130 .*pointer_value: 42 .*TYPE_INSTANT' packets
+    grep -q 'name: ".*frequency (MHz)".* counter' packets
+    [ "$(grep -o 'counter_value: [0-9]*' packets | cut -d' ' -f2 | xargs)" = "1000 3 0" ]
+}
+
+@test "the timeline shows a gap, and puts late-found callers round their callees" {
+    timeline -i gap.data
+    grep -q 'SLICE_BEGIN.*"gap: the processor' packets
+    [[ $(slices) == "main(work(leaf())work(leaf()))"* ]]
+}
+
+@test "coverage at -O0 has gcov's counts for lines, functions and branches" {
+    record_covered -O0
+    gcc -O0 --coverage -o counted covered.c
+    ./counted
+    lcov -q --rc lcov_branch_coverage=1 -c -d . -o gcov.info
+    # They differ on lines without a statement: a function's heading and braces, and case labels.
+    grep -nE '^([a-z].*|[{}]|    case.*|    default:)$' covered.c | sed 's/\([0-9]*\):.*/DA:\1,/' >skipped
+    grep '^DA:' gcov.info | grep -vFf skipped >expected
+    [ "$(wc -l <expected)" -gt 20 ]
+    diff expected <(grep '^DA:' ours.info | grep -vFf skipped)
+    diff <(grep '^FNDA:' gcov.info | sort) <(grep '^FNDA:' ours.info | sort)
+    # To gcov a switch is one branch with three ways; in the machine code it is two jumps.
+    for file in gcov ours; do
+        awk -F'[:,]' '$1 == "BRDA" && $2 != 13 { print $2, $5 }' $file.info | sort >$file.branches
+    done
+    diff gcov.branches ours.branches
+}
+
+@test "genhtml takes the coverage of an optimised program, with lines that never ran" {
+    record_covered -O2
+    grep -qx 'DA:44,0' ours.info
+    grep -qx 'FNDA:1,main' ours.info
+    genhtml -q --branch-coverage -o html ours.info 2>warnings
+    [ -s html/index.html ] && [ ! -s warnings ]
+}
+
+@test "sources that are not at hand are left out, unless asked for" {
+    echo 'int other(void) { return 0; }' >other.c
+    record_covered -O0 other.c
+    rm other.c
+    run -0 "$PTTOOL" export -i covered.data --dsos covered --to lcov
+    [[ $output == *"1 source file is not at hand"* && $output != *FNDA:0,other* ]]
+    "$PTTOOL" export -i covered.data --to lcov --missing-sources | grep -qx FNDA:0,other
+}
+
+@test "the manual's examples run" {
+    record_covered -O1
+    mv covered.data perf.data
+    run_example pttool-export.md Examples
+    [ -s flame.svg ] && [ -s run.pftrace ] && [ -s coverage/index.html ]
+}

@@ -1,0 +1,133 @@
+#!/usr/bin/env bats
+# pttool report
+
+bats_require_minimum_version 1.5.0
+
+load manual
+load ../scenario/scenario
+
+setup() {
+    build_scenario "$BATS_TEST_DIRNAME/pages/profile.scenario"
+}
+
+report() {
+    "$PTTOOL" report --symfs . "$@"
+}
+
+# holds FILTER EXPECTED [OPTION...]
+holds() {
+    local actual
+
+    actual=$(report --json "${@:3}" | jq -c "$1")
+    echo "$actual"
+    [ "$actual" = "$2" ]
+}
+
+on_terminal() {
+    TERM=xterm script -qec "stty cols $1; $PTTOOL report --symfs . ${*:2}" /dev/null | tr -d '\r'
+}
+
+@test "counts calls, and self and total instructions" {
+    holds '[.functions[] | select(.file) | [.name, .calls, .self_instructions, .total_instructions]]' \
+        '[["leaf",3,13,13],["main",1,6,25],["work",3,6,19]]'
+    holds '[.instructions, .threads[0].tid, .lost.gaps, .clock.source]' '[25,100,0,"cyc"]'
+    report | grep -E '^ +3 +6 +24.0 +19 +76.0 .* 130 ns +app +work$'
+}
+
+@test "self cycles and self time sum to the whole" {
+    holds '[([.functions[].self_cycles] | add), ([.functions[].self_time_ns] | add), .time_ns]' \
+        '[131,131,131]'
+}
+
+@test "sorts and limits" {
+    holds '[.functions[].name]' '["main","work"]' --sort total --limit 2
+    holds '[.functions[].name]' '["leaf","work"]' --sort calls -n 2
+    report -n 1 | grep -q '^and 3 more'
+    run -2 report --sort totl
+    [[ $output == *"did you mean 'total'"* ]]
+}
+
+@test "--function gives latency, callers, callees and the slowest calls" {
+    holds '.latency | [.calls, .minimum, .median, .p99, .maximum, ([.histogram[].calls] | add)]' \
+        '[3,10,20,100,100,3]' --function work
+    holds '[(.callers, .callees)[] | [.name, .calls, .instructions]]' \
+        '[["main",3,19],["leaf",3,13]]' --function work
+    holds '[.slowest[] | [.time_ns, .instructions]]' '[[100,9],[20,5],[10,5]]' --function work
+    report --function work | grep -q '3 whole calls: median 20 ns, p99 100 ns, maximum 100 ns'
+}
+
+@test "the range of a slow call shows that call in script" {
+    read -ra options < <(report --function work | grep -om1 -e '--time .*')
+    "$PTTOOL" script --symfs . --itrace=b -F flags,ip,sym "${options[@]}" >branches
+    [ "$(grep -c 'jcc.*leaf' branches)" = 2 ]
+    grep -q 'call.*main' branches
+    grep -q 'return.*work' branches
+}
+
+@test "a function that did not run is an error that suggests another" {
+    run -2 report --function wrok
+    [ "$output" = "pttool: perf.data: no function named 'wrok' ran; did you mean 'work'?" ]
+}
+
+@test "a gap is measured and named, and a call that it cuts has no latency" {
+    holds '.lost | [.gaps, .causes[0].cause, .share > 0]' '[1,"overflow",true]' -i gap.data
+    holds '.latency.calls' 0 -i gap.data --function work
+    report -i gap.data | grep -q "buffer overflowed"
+    run -3 report -i gap.data --strict
+}
+
+@test "callers that were running before the trace began hold all of it, once" {
+    holds '[.functions[] | select(.name == "main").total_instructions] == [.instructions]' true \
+        -i gap.data
+    holds '.functions[] | select(.name == "work") | .calls' 1 -i gap.data
+}
+
+@test "without time, time is null and latency is in instructions" {
+    holds '[.duration_ns, .functions[0].self_time_ns, .latency.unit, .latency.maximum]' \
+        '[null,null,"instructions",9]' -i timeless.data --function work
+    [[ $(report -i timeless.data) != *TIME* ]]
+}
+
+@test "takes the selection options of script" {
+    holds '[.functions[].name]' '["leaf"]' -S leaf
+    holds '.functions[] | select(.name == "leaf") | .calls' 1 --time 0.000001110,
+    holds .instructions 25 --tid 100 --dsos app
+    run -0 --separate-stderr report --tid 7 --json
+    [ "$(jq .instructions <<<"$output")" = 0 ]
+    [[ ${stderr:?} == *"none is among those selected"* ]]
+}
+
+@test "a recording without a trace is refused" {
+    run -2 report -i plain.data
+    [ "$output" = "pttool: plain.data: the recording holds no Intel PT trace" ]
+}
+
+@test "fits a terminal, with colour only there and not under NO_COLOR" {
+    objcopy --redefine-sym "leaf=$(printf 'long%.0s' {1..40})" bin/app
+    [[ $(NO_COLOR='' on_terminal 60) == *$'\e[1m'* ]]
+    NO_COLOR=1 on_terminal 60 >plain
+    [[ $(cat plain) != *$'\e'* && $(report) != *$'\e'* ]]
+    [ "$(sed -n '/^CALLS/,$p' plain | wc -L)" = 60 ]
+    grep -q 'long.*\.\.\.$' plain
+}
+
+@test "names stay plain text" {
+    objcopy --redefine-sym $'leaf=a\e[2J\n"\xff\xc2\x9b\xc3\xa9' bin/app
+    report | grep -Fq 'a?[2J?"??é'
+    holds '.functions[0].name | explode' '[97,27,91,50,74,10,34,65533,155,233]'
+}
+
+@test "the manual's walk finds the slow call, whatever the number of jobs" {
+    mkdir tests
+    cp -r "$BATS_TEST_DIRNAME/../examples" tests
+    run_example profiling.md 'Record'
+    run_example profiling.md 'See where the work went' 2>err | grep -E '^ *2000 .* insert$'
+    grep -q 'time and cycles are modelled' err
+    run_example profiling.md 'Find the slow calls' | grep -q '2000 whole calls'
+    run_example profiling.md 'Look inside one' >inside
+    grep -Eq '^ *1 .* grow$' inside
+    run_example profiling.md 'Draw it'
+    [ -s flame.svg ] && [ -s phonebook.pftrace ]
+    run_example pttool-report.md Examples
+    cmp <("$PTTOOL" report --json --jobs 1) <("$PTTOOL" report --json --jobs 4)
+}

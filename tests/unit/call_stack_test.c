@@ -1,0 +1,383 @@
+/*
+ * The call-stack model on hand-made steps, for what an emulated program cannot do: kernel traces,
+ * address filters, gaps and nonsense. tests/cli/call-stacks.bats has real programs.
+ */
+#include "synth/profile/call_tree.h"
+#include "synth/profile/profile.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+/* Function 'a' lies at A, 'b' at B, and so on. */
+enum {
+    SIZE = 0x100,
+    A = 0x1000,
+    B = A + SIZE,
+    C = B + SIZE,
+    D = C + SIZE,
+    E = D + SIZE,
+    FUNCTION_COUNT = 12,
+    CALL = BRANCH_CALL,
+    RETURN = BRANCH_RETURN,
+    JUMP = 0,
+    INTERRUPT = BRANCH_CALL | BRANCH_ASYNC | BRANCH_INTERRUPT,
+    SYSTEM_CALL = BRANCH_CALL | BRANCH_SYSCALL,
+    IRET = BRANCH_RETURN | BRANCH_INTERRUPT,
+    BEGIN = BRANCH_TRACE_BEGIN,
+    END = BRANCH_TRACE_END,
+};
+
+static const struct instruction_bytes indirect = {2, {0xff, 0xe0}}, direct = {2, {0xeb, 0}};
+static const struct step_detail overflow = {.fault = FAULT_OVERFLOW};
+
+struct bench {
+    struct function functions[UNTRACED_CAUSES + FUNCTION_COUNT];
+    struct sample_context context;
+    struct call_model *model;
+    uint64_t ticks;
+};
+
+static bool find(void *self, const struct view *view, uint64_t address, struct code_region *region)
+{
+    struct bench *bench = self;
+
+    (void)view;
+    *region = (struct code_region){
+        .start = address / SIZE * SIZE,
+        .size = address ? SIZE : 0,
+        .function = &bench->functions[UNTRACED_CAUSES + (address - A) / SIZE % FUNCTION_COUNT],
+        .at_entry = address % SIZE == 0,
+    };
+    return true;
+}
+
+static uint64_t no_landing_pad(void *self, const struct view *view, uint64_t return_address)
+{
+    (void)self, (void)view, (void)return_address;
+    return 0;
+}
+
+static void start(struct bench *bench, struct call_observer observer)
+{
+    static const char *const names[] = {"S", "I", "U", "a", "b", "c", "d", "e",
+                                        "f", "g", "h", "i", "j", "k", "l"};
+
+    *bench = (struct bench){.context = {.view.user.lineage = 1, .pid = 1, .tid = 1, .cpu = -1}};
+    for (uint32_t index = 0; index < COUNT_OF(names); index++)
+        bench->functions[index] =
+            (struct function){names[index],
+                              names[index],
+                              "app",
+                              "app",
+                              &bench->functions[index],
+                              index,
+                              index < UNTRACED_CAUSES ? ROLE_UNTRACED : ROLE_PLAIN,
+                              true};
+    bench->model = call_model_new((struct code_map){bench, find, no_landing_pad, bench->functions},
+                                  NULL, observer);
+}
+
+static struct step branch(struct bench *bench, unsigned flags, uint64_t from, uint64_t to)
+{
+    return (struct step){.from = from,
+                         .to = to,
+                         .ticks = bench->ticks += 10,
+                         .instructions = from != 0,
+                         .cycles = from ? 3 : 0,
+                         .instruction = &indirect,
+                         .kinds = STEP_BRANCH,
+                         .flags = (uint16_t)(flags | BRANCH_TAKEN)};
+}
+
+static void expect_after(struct bench *bench, struct step step, const char *expected)
+{
+    struct call_stack *stack = call_model_stack(bench->model, &bench->context);
+    char names[64] = "";
+
+    call_model_follow(bench->model, stack, &step, 1);
+    for (size_t index = 0; index < stack->frames.count && index + 1 < sizeof(names); index++)
+        names[index] = *stack->frames.items[index].function->name;
+    assert_string_equal(names, expected);
+}
+
+#define STEP(flags, from, to, expected)                                                            \
+    expect_after(bench, branch(bench, flags, from, to), expected)
+
+static int set_up(void **state)
+{
+    struct bench *bench = *state = NEW(struct bench);
+
+    start(bench, (struct call_observer){0});
+    STEP(BEGIN, 0, A, "a");
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    call_model_free(((struct bench *)*state)->model);
+    free(*state);
+    return 0;
+}
+
+static void interrupts_nest_and_return(void **state)
+{
+    struct bench *bench = *state;
+
+    STEP(SYSTEM_CALL, A + 4, B, "ab");
+    STEP(CALL, B + 4, C, "abc");
+    STEP(INTERRUPT, C, D, "abcd");
+    STEP(IRET, D + 2, D + 4, "abcd");
+    STEP(JUMP, D + 8, E, "abcde");
+    STEP(IRET, E + 8, C, "abc");
+    STEP(RETURN, C + 8, B + 6, "ab");
+    STEP(RETURN | BRANCH_SYSCALL, B + 8, A + 6, "a");
+}
+
+static void a_traced_kernel_delivers_a_signal_and_restarts_the_call(void **state)
+{
+    struct bench *bench = *state;
+
+    STEP(SYSTEM_CALL, A + 4, B, "ab");
+    STEP(IRET, B + 8, C, "ac");
+    STEP(RETURN, C + 8, D + 1, "ad");
+    STEP(SYSTEM_CALL, D + 4, B, "adb");
+    STEP(IRET, B + 8, A + 4, "a");
+}
+
+static void pending_signals_do_not_pile_up(void **state)
+{
+    struct bench *bench = *state;
+
+    STEP(INTERRUPT | END, A + 4, 0, "aI");
+    for (int round = 0; round < 3; round++) {
+        STEP(BEGIN, 0, C, "ac");
+        STEP(RETURN, C + 8, D + 1, "ad");
+        STEP(SYSTEM_CALL | END, D + 4, 0, "adS");
+    }
+    STEP(BEGIN, 0, A + 4, "a");
+}
+
+static void untraced_code_calls_back_and_returns(void **state)
+{
+    struct bench *bench = *state;
+
+    STEP(CALL, A + 4, B, "ab");
+    STEP(JUMP | END, B, 0, "abU");
+    for (int round = 0; round < 2; round++) {
+        STEP(BEGIN, 0, C, "abc");
+        STEP(RETURN | END, C + 4, 0, "abU");
+    }
+    STEP(BEGIN, 0, A + 6, "a");
+}
+
+static void exec_starts_again(void **state)
+{
+    struct bench *bench = *state;
+
+    bench->functions[UNTRACED_CAUSES + 2].role = ROLE_START;
+    STEP(CALL, A + 4, B, "ab");
+    STEP(SYSTEM_CALL | END, B + 4, 0, "abS");
+    STEP(BEGIN, 0, C, "c");
+}
+
+static void an_abort_unwinds_to_the_transaction(void **state)
+{
+    struct bench *bench = *state;
+
+    STEP(CALL | BRANCH_IN_TX, A + 4, B, "ab");
+    STEP(BRANCH_ASYNC | BRANCH_TX_ABORT, B + 4, A + 32, "a");
+}
+
+static void code_falls_into_the_next_function(void **state)
+{
+    struct bench *bench = *state;
+
+    STEP(CALL, A + 4, B, "ab");
+    STEP(CALL, C + 2, D, "abcd");
+    STEP(RETURN, D, C + 4, "abc");
+    STEP(RETURN, C + 4, A + 6, "a");
+}
+
+static void a_call_to_the_next_instruction_is_no_call(void **state)
+{
+    struct bench *bench = *state;
+
+    STEP(CALL, A + 4, B, "ab");
+    STEP(CALL, B + 8, B + 10, "ab");
+    STEP(RETURN, B + 12, A + 6, "a");
+}
+
+static void a_chain_of_tail_calls_stops_growing(void **state)
+{
+    struct bench *bench = *state;
+
+    STEP(CALL, A + 4, B, "ab");
+    for (uint64_t at = B; at < A + 10 * SIZE; at += SIZE) {
+        struct step step = branch(bench, JUMP, at, at + SIZE);
+
+        step.instruction = &direct;
+        call_model_follow(bench->model, call_model_stack(bench->model, &bench->context), &step, 1);
+    }
+    STEP(JUMP, A + 10 * SIZE, A + 11 * SIZE, "abcdefghl");
+    STEP(RETURN, A + 11 * SIZE, A + 6, "a");
+}
+
+static void a_coroutine_moves_to_another_thread(void **state)
+{
+    struct bench *bench = *state;
+
+    bench->functions[UNTRACED_CAUSES + 2].role = ROLE_SWITCHER;
+    STEP(CALL, A + 4, B, "ab");
+    STEP(CALL, B + 4, C, "abc");
+    STEP(JUMP, C + 4, D, "d");
+    bench->context.tid = 2;
+    STEP(BEGIN, 0, E, "e");
+    STEP(CALL, E + 4, C, "ec");
+    STEP(JUMP, C + 4, B + 6, "ab");
+    STEP(RETURN, B + 8, A + 6, "a");
+}
+
+static void nothing_is_guessed_across_a_gap(void **state)
+{
+    struct bench *bench = *state;
+
+    STEP(CALL, A + 4, B, "ab");
+    expect_after(bench, (struct step){.kinds = STEP_ERROR, .detail = &overflow}, "");
+    STEP(BEGIN, 0, B + 8, "b");
+    STEP(RETURN, B + 8, C + 6, "c");
+}
+
+static uint64_t random_below(uint64_t *seed, uint64_t limit)
+{
+    *seed = *seed * 6364136223846793005 + 1442695040888963407;
+    return (*seed >> 33) % limit;
+}
+
+/* Steps that no program would take, on three threads. Returns their instructions. */
+static uint64_t follow_nonsense(struct bench *bench, uint64_t seed)
+{
+    static const unsigned flags[] = {CALL, CALL,        RETURN,    RETURN, JUMP,         JUMP,
+                                     IRET, SYSTEM_CALL, INTERRUPT, END,    RETURN | END, BEGIN};
+    uint64_t instructions = 0, position = A;
+
+    for (size_t role = ROLE_STUB; role < ROLE_UNTRACED; role++)
+        bench->functions[UNTRACED_CAUSES + role].role = (enum function_role)role;
+    for (int round = 0; round < 3000; round++) {
+        unsigned chosen = flags[random_below(&seed, COUNT_OF(flags))];
+        uint64_t to = A + random_below(&seed, FUNCTION_COUNT) * SIZE + 2 * random_below(&seed, 2);
+        struct step step =
+            branch(bench, chosen, chosen & BEGIN ? 0 : position, chosen & END ? 0 : to);
+
+        position = to;
+        if (random_below(&seed, 100) == 0) {
+            step.kinds = STEP_ERROR;
+            step.detail = &overflow;
+        }
+        if (random_below(&seed, 50) == 0)
+            bench->context.tid = 1 + (int32_t)random_below(&seed, 3);
+        instructions += step.instructions;
+        call_model_follow(bench->model, call_model_stack(bench->model, &bench->context), &step, 1);
+    }
+    call_model_finish(bench->model);
+    return instructions;
+}
+
+/* The weight of the stacks that hold the name. */
+static uint64_t weight_under(const struct tree_node *node, const char *name)
+{
+    uint64_t weight = 0;
+
+    if (node->label && strcmp(node->label->name, name) == 0)
+        return node->total;
+    for (const struct tree_node *child = node->children; child; child = child->sibling)
+        weight += weight_under(child, name);
+    return weight;
+}
+
+static void profile_and_tree_agree_on_any_steps(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 30; seed++) {
+        const struct analysis analysis = {0};
+        struct profile *profile = profile_new(&analysis, "g");
+        struct call_tree *tree = call_tree_new(&analysis, WEIGHT_INSTRUCTIONS);
+        struct bench first, second;
+        struct cost sum = {0};
+
+        start(&first, profile_observer(profile));
+        start(&second, call_tree_observer(tree));
+
+        uint64_t instructions = follow_nonsense(&first, seed);
+
+        follow_nonsense(&second, seed);
+
+        const struct tree_node *root = call_tree_complete(tree);
+
+        VECTOR_EACH (function, profile->functions) {
+            if (!*function)
+                continue;
+            sum = cost_plus(sum, (*function)->self);
+            assert_int_equal((*function)->total.instructions,
+                             weight_under(root, (*function)->function->name));
+            assert_true((*function)->self.nanoseconds <= (*function)->total.nanoseconds);
+        }
+        assert_int_equal(root->total, instructions);
+        assert_int_equal(sum.instructions, instructions);
+        assert_memory_equal(&sum, &profile->cost, sizeof(sum));
+        call_model_free(first.model);
+        call_model_free(second.model);
+        call_tree_free(tree);
+        profile_free(profile);
+    }
+}
+
+static void percentiles_are_close_and_bars_hold_every_value(void **state)
+{
+    (void)state;
+    for (unsigned bits = 0; bits < 54; bits += 3) {
+        struct distribution *distribution = NEW(struct distribution);
+        struct histogram_bar bars[HISTOGRAM_BAR_LIMIT];
+        uint64_t counted = 0, unit = UINT64_C(1) << bits;
+
+        for (uint64_t value = bits % 2; value < 1000 + bits % 2; value++)
+            distribution_add(distribution, value * unit);
+
+        uint64_t p99 = (989 + bits % 2) * unit;
+        unsigned count = distribution_histogram(distribution, bars);
+
+        assert_in_range(distribution_percentile(distribution, 99), p99 - p99 / 1000, p99);
+        assert_in_range(count, 2, HISTOGRAM_BAR_LIMIT);
+        for (unsigned index = 0; index < count; index++) {
+            assert_true(index == 0 || bars[index].from >= bars[index - 1].below);
+            counted += bars[index].count;
+        }
+        assert_int_equal(counted, 1000);
+        assert_true(bars[count - 1].below > distribution->maximum);
+        free(distribution);
+    }
+}
+
+#define ON_BENCH(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ON_BENCH(interrupts_nest_and_return),
+        ON_BENCH(a_traced_kernel_delivers_a_signal_and_restarts_the_call),
+        ON_BENCH(pending_signals_do_not_pile_up),
+        ON_BENCH(untraced_code_calls_back_and_returns),
+        ON_BENCH(exec_starts_again),
+        ON_BENCH(an_abort_unwinds_to_the_transaction),
+        ON_BENCH(code_falls_into_the_next_function),
+        ON_BENCH(a_call_to_the_next_instruction_is_no_call),
+        ON_BENCH(a_chain_of_tail_calls_stops_growing),
+        ON_BENCH(a_coroutine_moves_to_another_thread),
+        ON_BENCH(nothing_is_guessed_across_a_gap),
+        cmocka_unit_test(profile_and_tree_agree_on_any_steps),
+        cmocka_unit_test(percentiles_are_close_and_bars_hold_every_value),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
