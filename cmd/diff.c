@@ -249,16 +249,16 @@ static bool is_same_file(const char *path, const char *other_path)
            one.st_ino == other.st_ino;
 }
 
-static int save_baseline(struct traced_run *run, const char *path)
+static int save_baseline(struct traced_run *run, const char *path, bool strict)
 {
     struct atomic_file file;
     struct failure failure;
 
     if (run->gap != GAP_NONE) {
-        fail(&failure, "%s: trace is missing (%s), so no baseline was saved", run->name,
-             gap_cause_name(run->gap));
-        report_failure(&failure);
-        return STATUS_INCOMPLETE;
+        warn_user("%s: trace is missing (%s), so %s", run->name, gap_cause_name(run->gap),
+                  strict ? "no baseline was saved" : "no run will be the same as this baseline");
+        if (strict)
+            return STATUS_INCOMPLETE;
     }
     if (strcmp(path, "-") == 0)
         return baseline_write(run, stdout, &failure) ? STATUS_OK : report_failure(&failure);
@@ -314,8 +314,9 @@ static int run_job(struct diff_job *job, const struct command_line *line)
         if (side->session)
             is_strictly_incomplete |= source_conclude(&side->source, side->session) != STATUS_OK;
 
-    int status = job->request->save ? save_baseline(&job->sides[0].run, job->request->save)
-                                    : compare_sides(job);
+    const char *save = job->request->save;
+    int status = save ? save_baseline(&job->sides[0].run, save, job->request->source.strict)
+                      : compare_sides(job);
 
     return is_strictly_incomplete && status != STATUS_TROUBLE ? STATUS_INCOMPLETE : status;
 }

@@ -150,8 +150,16 @@ complains() {
         [[ $output == "cannot tell: "*"A, $other.data, "* ]]
     done
     diff_gives 3 --symfs nowhere whole.data whole.data
-    diff_gives 3 --symfs . --save "$SAVED" overflow.data
+}
+
+@test "a baseline keeps its gap, and --strict saves none" {
+    diff_gives 3 --symfs . --strict --save "$SAVED" overflow.data
     [ ! -e "$SAVED" ]
+    for mode in function flow; do
+        diff_gives 0 --symfs . --by=$mode --save "$SAVED" rare-then-overflow.data
+        diff_gives 3 --symfs . "$SAVED" rare-then-overflow.data
+    done
+    diff_gives 1 --symfs . "$SAVED" whole.data
 }
 
 @test "a recording whose program was rebuilt cannot tell" {
