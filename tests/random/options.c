@@ -53,8 +53,7 @@ static void add_fields(struct text *options, struct dice *dice, bool has_last_br
 {
     static const char *const fields[] = {"pid",  "addr",  "insn",       "insnlen",
                                          "misc", "dsoff", "callindent", "weight"};
-    static const char *const stacks[] = {"brstack", "brstack", "brstacksym", "brstackoff",
-                                         "brstackinsn"};
+    static const char *const stacks[] = {"brstack", "brstack", "brstacksym", "brstackinsn"};
 
     text_string(options, one_in(dice, 4) ? " -F -period" : " -F +flags");
     if (one_in(dice, 2))

@@ -71,6 +71,9 @@ struct plan plan_for_perf(struct plan plan)
     /* perf misses an overlap that has no TSC to go by, or whose first part has left a pipe. */
     if (!plan_has(&plan, TRAIT_TSC) || plan_has(&plan, TRAIT_PIPE))
         plan.traits &= ~(BIT(SNAPSHOTS) | BIT(AUX_SAMPLES));
+    /* It takes a stale payload for a MODE.TSX or a PWRE that has lost its neighbour. */
+    if (plan.traits & (BIT(STRAY_PACKETS) | BIT(DAMAGE)))
+        plan.traits &= ~(BIT(TSX) | BIT(POWER));
     return settle(plan);
 }
 
