@@ -2,25 +2,15 @@
 
 #include "decoder/base/suggest.h"
 #include "decoder/image/machine.h"
-#include "synth/diff/atlas.h"
+#include "synth/diff/move_cache.h"
 #include "synth/profile/call_stack.h"
 
 #include <string.h>
 
 enum {
-    MOVE_CACHE_BITS = 16,
-    MOVE_CACHE_WAYS = 2,
-    NO_MOVE = TOKEN_PUSH,
     PLAIN_KINDS = STEP_BRANCH | STEP_INSTRUCTION | STEP_EXACT_CYCLES,
     STACK_FLAGS = BRANCH_CALL | BRANCH_RETURN | BRANCH_ASYNC | BRANCH_TRACE_BEGIN |
                   BRANCH_TRACE_END | BRANCH_TX_ABORT,
-};
-
-struct cached_move {
-    uint64_t from, to;
-    uint32_t lineage;
-    uint32_t token; /* or NO_MOVE */
-    uint64_t identity;
 };
 
 /* What leaving a frame must undo. */
@@ -45,8 +35,7 @@ struct capture {
     VECTOR(struct followed_thread *) threads;
     enum gap_cause gap_of_all; /* any thread may have run unseen */
     bool interrupting;         /* the model is following an asynchronous branch */
-    VECTOR(uint64_t) exits;    /* by token: how often a move left its frame */
-    struct cached_move *moves;
+    struct move_cache moves;   /* counts how often each move left its frame */
 };
 
 static inline bool is_in_scope(const struct capture *capture, const struct followed_thread *thread)
@@ -169,68 +158,6 @@ static void note_event(struct capture *capture, const struct call_stack *stack,
         thread->confirmed_steps = thread->thread->steps;
 }
 
-static enum move_kind kind_of(unsigned flags)
-{
-    if (flags & BRANCH_RETURN)
-        return MOVE_RETURN;
-    if (flags & BRANCH_CALL)
-        return flags & (BRANCH_SYSCALL | BRANCH_INTERRUPT) ? MOVE_SYSTEM_CALL : MOVE_CALL;
-    return flags & BRANCH_CONDITIONAL ? MOVE_BRANCH : MOVE_JUMP;
-}
-
-static void chart_move(struct capture *capture, const struct view *view, unsigned flags,
-                       struct cached_move *move)
-{
-    struct atlas *atlas = &capture->atlas;
-    enum move_kind kind = kind_of(flags);
-    const struct run_place *from = atlas_place(atlas, view, move->from);
-    const struct run_place *to = move->to ? atlas_place(atlas, view, move->to) : NULL;
-
-    if (!from && (!to || kind == MOVE_RETURN)) {
-        move->token = NO_MOVE;
-        return;
-    }
-    if (!from) {
-        from = atlas_outside_place(atlas, view, 0);
-        kind = MOVE_ENTRY;
-    } else if (!to) {
-        to = atlas_outside_place(atlas, view, kind == MOVE_RETURN ? 0 : move->to);
-    }
-    move->token = run_move_token(capture->run, kind, from, to);
-    move->identity = run_move_of(capture->run, move->token)->identity;
-    while (capture->exits.count <= move->token)
-        VECTOR_PUSH(capture->exits, 0);
-}
-
-/* The older of two neighbours gives way, so that two busy branches do not evict each other. */
-static const struct cached_move *find_rare_move(struct capture *capture, const struct view *view,
-                                                unsigned flags, struct cached_move *ways,
-                                                struct cached_move wanted)
-{
-    if (ways[1].from == wanted.from && ways[1].to == wanted.to && ways[1].lineage == wanted.lineage)
-        return &ways[1];
-    chart_move(capture, view, flags, &wanted);
-    ways[1] = ways[0];
-    ways[0] = wanted;
-    return ways;
-}
-
-static inline const struct cached_move *find_move(struct capture *capture, const struct view *view,
-                                                  const struct step *step, uint64_t to)
-{
-    uint64_t from = step->from;
-    uint32_t lineage = from >> 63 ? view->kernel.lineage : view->user.lineage;
-    /* Branches that are close in the code stay close in the cache. */
-    size_t set =
-        (from / 4 + (from >> 17) * 7919 + to % 64 + lineage * 4099) & ((1U << MOVE_CACHE_BITS) - 1);
-    struct cached_move *ways = &capture->moves[set * MOVE_CACHE_WAYS];
-
-    if (ways->from == from && ways->to == to && ways->lineage == lineage)
-        return ways;
-    return find_rare_move(capture, view, step->flags, ways,
-                          (struct cached_move){.from = from, .to = to, .lineage = lineage});
-}
-
 static void note_branch(struct capture *capture, const struct call_stack *stack,
                         const struct step *step)
 {
@@ -238,12 +165,12 @@ static void note_branch(struct capture *capture, const struct call_stack *stack,
     /* The caller may be outside the function that the scope names, and must not matter. */
     bool returns_plainly = step->flags & BRANCH_RETURN && stack->frames.count &&
                            step->to == VECTOR_LAST(stack->frames).return_address;
-    const struct cached_move *move =
-        find_move(capture, &stack->context->view, step, returns_plainly ? 0 : step->to);
+    const struct cached_move *move = move_cache_find(&capture->moves, &stack->context->view, step,
+                                                     returns_plainly ? 0 : step->to);
 
     if (move->token == NO_MOVE)
         return;
-    capture->exits.items[move->token]++;
+    capture->moves.counts.items[move->token]++;
     if (keeps_flow(capture, thread))
         run_put_move(capture->run, thread, move->token, move->identity);
 }
@@ -290,7 +217,8 @@ static const struct step *take_inner_jumps(struct capture *capture, struct call_
     uint64_t instructions = 0;
 
     for (; step < end && is_inner_jump(step, &region); step++) {
-        const struct cached_move *move = is_kept ? find_move(capture, view, step, step->to) : NULL;
+        const struct cached_move *move =
+            is_kept ? move_cache_find(&capture->moves, view, step, step->to) : NULL;
 
         if (move && move->token != NO_MOVE)
             run_put_move(capture->run, thread, move->token, move->identity);
@@ -331,7 +259,7 @@ struct capture *capture_new(struct traced_run *run, struct code_map code, struct
         .self = capture, .enter = enter_frame, .leave = leave_frame, .gap = note_model_gap};
 
     capture->run = run;
-    capture->moves = allocate(MOVE_CACHE_WAYS << MOVE_CACHE_BITS, sizeof(*capture->moves));
+    capture->moves = move_cache_for(&capture->atlas);
     capture->model = call_model_new(code, NULL, observer);
     if (atlas_init(&capture->atlas, run, code, failure))
         return capture;
@@ -348,8 +276,7 @@ void capture_free(struct capture *capture)
         free(*thread);
     }
     VECTOR_FREE(capture->threads);
-    VECTOR_FREE(capture->exits);
-    free(capture->moves);
+    move_cache_free(&capture->moves);
     call_model_free(capture->model);
     atlas_free(&capture->atlas);
     free(capture);
@@ -409,11 +336,11 @@ bool capture_finish(struct capture *capture, enum gap_cause flaw, struct failure
             (*thread)->steps = 0;
     }
     order_threads(capture);
-    for (uint32_t token = TOKEN_FIRST_MOVE; token < capture->exits.count; token++) {
+    for (uint32_t token = TOKEN_FIRST_MOVE; token < capture->moves.counts.count; token++) {
         const struct run_place *target = run_move_of(run, token)->to;
 
         if (target->outside && *target->name)
-            run_count_of(run, "", target->name)->calls += capture->exits.items[token];
+            run_count_of(run, "", target->name)->calls += capture->moves.counts.items[token];
     }
     if (run->spool.failed)
         *failure = run->spool.failure;
