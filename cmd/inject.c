@@ -161,6 +161,7 @@ static int inject(const struct inject_request *request, struct source *source)
 
     options.itrace = request->itrace;
     options.want_side_band = true;
+    options.stores_samples = true;
     /* A round would promise an order that the new samples break, so all of them go first. */
     recording_ignore_rounds(source->recording);
     session = session_new(source->recording, source->machine, &options);

@@ -29,6 +29,9 @@ static void note_attempt(struct missing_files *files, const struct mapping *mapp
 
 void missing_files_note_sample(struct missing_files *files, const struct view *view, uint64_t ip)
 {
+    if (files->samples_read_no_code)
+        return;
+
     const struct mapping *mapping = address_space_find(&view->user, ip);
 
     if (!mapping)

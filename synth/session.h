@@ -24,6 +24,7 @@ struct session_options {
     size_t range_count;
     bool want_ipc;       /* fill ipc_instructions and ipc_cycles */
     bool want_side_band; /* deliver every other record too, as SAMPLE_SIDE_BAND */
+    bool stores_samples; /* as perf inject does, which reads no code for them */
     /* The intel-pt.* keys of perf's configuration. */
     bool mispredict_all;
     unsigned max_loops; /* 0 for the default */

@@ -108,6 +108,7 @@ void synthesizer_init(struct synthesizer *synthesizer, struct recording *recordi
         .output = output,
         .histories = {.keep_calls = keeps_call_stacks(itrace),
                       .mispredict_all = options->mispredict_all},
+        .missing_files.samples_read_no_code = options->stores_samples,
         .branch_flags = itrace->branches ? sampled_branch_flags(itrace) : 0,
         .want_ipc = options->want_ipc,
     };

@@ -103,15 +103,14 @@ uint16_t sampled_branch_flags(const struct itrace_options *itrace)
 }
 
 /* Plain branches that change nothing in the output never leave the decoder. */
-static uint16_t wanted_branch_flags(const struct trace_setup *setup,
-                                    const struct session_options *options)
+static uint16_t wanted_branch_flags(const struct session_options *options)
 {
     const struct itrace_options *itrace = &options->itrace;
     unsigned wanted = itrace->branches ? sampled_branch_flags(itrace) : 0;
 
-    /* Any branch can be the first of a thread on its new CPU, or the first to carry the CBR. */
-    if (keeps_last_branches(itrace) || (keeps_call_stacks(itrace) && setup->traces_kernel) ||
-        (itrace->skip && itrace->power) || options->range_count || itrace->log)
+    /* After sN, any branch can be the first to carry the CBR. */
+    if (keeps_last_branches(itrace) || (itrace->skip && itrace->power) || options->range_count ||
+        itrace->log)
         return UINT16_MAX;
     if (keeps_call_stacks(itrace))
         wanted |= BRANCH_CALL | BRANCH_RETURN | BRANCH_TRACE_BEGIN | BRANCH_TRACE_END;
@@ -131,7 +130,7 @@ static void choose_output(struct trace_setup *setup, const struct session_option
         flow->cycles = CYCLES_PER_PSB;
         return;
     }
-    flow->wanted = wanted_branch_flags(setup, options);
+    flow->wanted = wanted_branch_flags(options);
     if (options->want_ipc || itrace->cycles)
         flow->cycles = itrace->approximate_ipc ? CYCLES_APPROXIMATE : CYCLES_EXACT;
     choose_sampling(setup, itrace);

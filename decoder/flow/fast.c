@@ -284,7 +284,7 @@ static bool is_plain(const struct flow_facts *facts)
            processor->interrupts.now == processor->interrupts.next &&
            processor->reported_cbr == facts->clock.cbr && facts->draft.kinds == STEP_BRANCH &&
            !facts->draft.flags && !facts->draft.lone_fup && !facts->waiting.announced &&
-           !facts->must_report && !facts->new_trace;
+           !facts->must_report && !facts->must_report_branch && !facts->new_trace;
 }
 
 void run_fast(struct flow *flow)

@@ -88,7 +88,8 @@ static void output_step(struct flow *flow, struct step step)
     if (step.kinds & DETAILED_KINDS)
         step.detail = keep_detail(flow, step.kinds);
     facts->instructions.reported = facts->instructions.total;
-    facts->new_trace &= !(step.kinds & STEP_BRANCH);
+    if (step.kinds & STEP_BRANCH)
+        facts->new_trace = facts->must_report_branch = false;
     flow->output->steps[flow->output->step_count++] = step;
 }
 
@@ -157,7 +158,7 @@ static void finish_step(struct flow *flow)
 
     facts->time.ticks = ticks;
     if (kinds != STEP_BRANCH || flags & flow->settings->wanted || !(flags & BRANCH_TAKEN) ||
-        facts->must_report || facts->new_trace) {
+        facts->must_report || facts->must_report_branch || facts->new_trace) {
         bool walked = !(draft->flags & (BRANCH_TX_ABORT | BRANCH_ASYNC));
 
         output_step(flow, (struct step){.from = draft->from,

@@ -151,7 +151,7 @@ void flow_state_guess(struct flow_state *state, const struct trace *trace, size_
     struct flow_facts *facts = &state->facts;
 
     begin_trace(facts, trace_piece_at(trace, piece));
-    facts->new_trace = false;
+    facts->new_trace = facts->must_report_branch = false;
     facts->cursor.pieces_opened = piece + 1;
     facts->cursor.offset = offset;
     facts->position.psb_offset = trace_piece_at(trace, piece)->position + offset;
@@ -221,6 +221,8 @@ bool flow_skip_ahead(struct flow_state *state, const struct trace *trace, uint64
          psb = trace_next_psb(piece->data, psb + 1)) {
         cursor->offset = psb;
         lose_place(facts);
+        /* perf leaves this out, and so has no time for the start of a later range. */
+        facts->clock.reference = piece->reference;
         moved = true;
     }
     return moved;

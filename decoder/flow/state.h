@@ -159,8 +159,9 @@ struct flow_facts {
     uint64_t missing_ip;
     enum missing_code verdict;
     uint64_t trace_number;
-    bool new_trace;   /* no branch has been output since a gap */
-    bool must_report; /* the next step is output with a moment, whatever it is */
+    bool must_report_branch; /* the next branch is output, whatever its flags */
+    bool new_trace;          /* no branch has been output since a gap */
+    bool must_report;        /* the next step is output with a moment, whatever it is */
     struct waiting_events waiting;
 };
 

@@ -6,7 +6,8 @@ static void add_branch(const struct occasion *occasion)
     if (skip_sample(occasion->synthesizer))
         return;
 
-    struct counts ipc = take_ipc(occasion, &occasion->stream->at_branch);
+    struct counts ipc = take_ipc(occasion->synthesizer, occasion->step, occasion->stream->total,
+                                 &occasion->stream->at_branch);
 
     if (add_bare_sample(occasion, SAMPLE_BRANCH))
         attach_ipc(occasion->synthesizer, ipc);
@@ -58,18 +59,23 @@ size_t synthesize_plain_branches(struct synthesizer *synthesizer, struct stream 
     const struct step *step = steps;
     struct history *history = stream->history;
     uint16_t wanted = synthesizer->branch_flags;
-    uint64_t instructions = 0;
+    bool with_ipc = synthesizer->want_ipc;
+    struct counts total = stream->total;
 
-    if (synthesizer->setup->flow.cycles != CYCLES_OFF)
-        return 0;
     for (; step < end && is_plain_branch(step); step++) {
-        instructions += step->instructions;
+        total.instructions += step->instructions;
+        total.cycles += step->cycles;
         if (history)
             history_note_branch(history, &synthesizer->histories, step, stream->trace_number);
-        if (step->flags & wanted)
-            cast_sample(sample++, &mould, step, history_depth(history));
+        if (!(step->flags & wanted))
+            continue;
+        cast_sample(sample, &mould, step, history_depth(history));
+        if (with_ipc)
+            sample->detail =
+                ipc_detail(batch, take_ipc(synthesizer, step, total, &stream->at_branch));
+        sample++;
     }
-    stream->total.instructions += instructions;
+    stream->total = total;
     batch->count = (size_t)(sample - batch->samples);
     return (size_t)(step - steps);
 }

@@ -73,19 +73,6 @@ struct sample *add_payload_sample(const struct occasion *occasion, enum sample_k
     return sample;
 }
 
-struct counts take_ipc(const struct occasion *occasion, struct counts *baseline)
-{
-    struct counts now = occasion->stream->total;
-    struct counts ipc = {now.instructions - baseline->instructions, now.cycles - baseline->cycles};
-    bool pinned =
-        occasion->step->kinds & STEP_EXACT_CYCLES || occasion->synthesizer->itrace->approximate_ipc;
-
-    if (!pinned || !ipc.cycles)
-        return (struct counts){0};
-    *baseline = now;
-    return ipc;
-}
-
 void attach_ipc(struct synthesizer *synthesizer, struct counts ipc)
 {
     if (!ipc.cycles || !synthesizer->want_ipc)

@@ -9,7 +9,7 @@ void synthesize_cycles(const struct occasion *occasion)
     if (!(occasion->step->kinds & STEP_INSTRUCTION) || !synthesizer->itrace->cycles)
         return;
 
-    struct counts ipc = take_ipc(occasion, &baseline);
+    struct counts ipc = take_ipc(synthesizer, occasion->step, occasion->stream->total, &baseline);
 
     if (!ipc.cycles || skip_sample(synthesizer))
         return;

@@ -10,7 +10,8 @@ void synthesize_instructions(const struct occasion *occasion)
         skip_sample(synthesizer))
         return;
 
-    struct counts ipc = take_ipc(occasion, &stream->at_instruction);
+    struct counts ipc =
+        take_ipc(synthesizer, occasion->step, stream->total, &stream->at_instruction);
     struct sample *sample = add_sample(occasion, SAMPLE_INSTRUCTIONS);
 
     if (sample) {
@@ -33,23 +34,30 @@ size_t synthesize_plain_instructions(struct synthesizer *synthesizer, struct str
         STEP_EXACT_CYCLES | (synthesizer->branch_flags || stream->history ? 0 : STEP_BRANCH);
     const struct sample_mould mould = host_mould(synthesizer, stream, SAMPLE_INSTRUCTIONS);
     uint32_t depth = history_depth(stream->history);
-    uint64_t earlier = stream->total.instructions - stream->period_start;
-    uint64_t instructions = 0;
+    bool with_ipc = synthesizer->want_ipc;
+    struct counts total = stream->total;
+    uint64_t period_start = stream->period_start;
     size_t done = 0;
 
-    if (!itrace->instructions || itrace->quick || itrace->callchain || itrace->last_branch ||
-        synthesizer->setup->flow.cycles != CYCLES_OFF)
+    if (!itrace->instructions || itrace->cycles || itrace->quick || itrace->callchain ||
+        itrace->last_branch)
         return 0;
     count = count < room ? count : room;
     for (; done < count && (steps[done].kinds & ~ignored) == STEP_INSTRUCTION; done++) {
-        cast_sample(&samples[done], &mould, &steps[done], depth);
-        samples[done].period = steps[done].instructions;
-        instructions += steps[done].instructions;
+        const struct step *step = &steps[done];
+        struct sample *sample = &samples[done];
+
+        total.instructions += step->instructions;
+        total.cycles += step->cycles;
+        cast_sample(sample, &mould, step, depth);
+        sample->period = total.instructions - period_start;
+        period_start = total.instructions;
+        if (with_ipc)
+            sample->detail =
+                ipc_detail(batch, take_ipc(synthesizer, step, total, &stream->at_instruction));
     }
-    if (done) {
-        samples[0].period += earlier;
-        stream->period_start = stream->total.instructions += instructions;
-        batch->count += done;
-    }
+    stream->total = total;
+    stream->period_start = period_start;
+    batch->count += done;
     return done;
 }

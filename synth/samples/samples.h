@@ -86,7 +86,30 @@ struct sample *add_payload_sample(const struct occasion *occasion, enum sample_k
                                   const void *payload, size_t size);
 
 /* The counts since `baseline`, which moves on, if the step pins down any cycles; else zeros. */
-struct counts take_ipc(const struct occasion *occasion, struct counts *baseline);
+static inline struct counts take_ipc(const struct synthesizer *synthesizer, const struct step *step,
+                                     struct counts now, struct counts *baseline)
+{
+    struct counts ipc = {now.instructions - baseline->instructions, now.cycles - baseline->cycles};
+
+    if (!ipc.cycles || !(step->kinds & STEP_EXACT_CYCLES || synthesizer->itrace->approximate_ipc))
+        return (struct counts){0};
+    *baseline = now;
+    return ipc;
+}
+
+/* A detail that holds only these counts, or NULL if there are none. */
+static inline struct sample_detail *ipc_detail(struct sample_batch *batch, struct counts ipc)
+{
+    if (!ipc.cycles)
+        return NULL;
+
+    struct sample_detail *detail = ARENA_NEW(&batch->details, struct sample_detail);
+
+    detail->ipc_instructions = ipc.instructions;
+    detail->ipc_cycles = ipc.cycles;
+    return detail;
+}
+
 /* For the sample that was added last. */
 void attach_ipc(struct synthesizer *synthesizer, struct counts ipc);
 

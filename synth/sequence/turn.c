@@ -83,14 +83,15 @@ static bool take_plain_turn(struct sequencer *sequencer, struct queue *queue, ui
 
     do {
         const struct flow_output *output = &feed->run->output;
-        const struct moment *moment = output->moments + feed->moments_seen;
-        const struct moment *end = output->moments + output->moment_count;
+        size_t index = feed->moments_seen;
 
-        while (moment < end && moment->ticks < limit)
-            moment++;
-        if (moment < end) {
+        while (index < output->moment_count && output->moments[index].ticks < limit)
+            index++;
+        if (index < output->moment_count) {
+            const struct moment *moment = &output->moments[index];
+
             deliver_up_to(sequencer, queue, moment->steps_before);
-            feed->moments_seen = (size_t)(moment + 1 - output->moments);
+            feed->moments_seen = index + 1;
             feed->steps_seen = moment->steps_after;
             feed->seen_by_moment = true;
             *ticks = moment->ticks;
@@ -247,9 +248,24 @@ static bool take_careful_turn(struct sequencer *sequencer, struct queue *queue, 
     return false;
 }
 
+/* A thread's history is emptied by its first branch in another trace, even one that is not wanted.
+ */
+static void expect_change_of_trace(struct sequencer *sequencer, struct queue *queue)
+{
+    const struct history *history = queue->stream.history;
+    struct feed *feed = &queue->feed;
+
+    if (!history || history->trace_number == queue->stream.trace_number ||
+        sequencer->shared.settings.wanted & BRANCH_TAKEN ||
+        (feed->used < feed->steps_seen && feed->run->output.steps[feed->used].kinds & STEP_BRANCH))
+        return;
+    feed_settle(feed, &sequencer->shared)->facts.must_report_branch = true;
+}
+
 bool take_turn(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
 {
     queue->started = true;
+    expect_change_of_trace(sequencer, queue);
     return sequencer->ranges.count || sequencer->switch_ip
                ? take_careful_turn(sequencer, queue, ticks)
                : take_plain_turn(sequencer, queue, ticks);
