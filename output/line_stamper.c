@@ -196,12 +196,8 @@ struct cursor {
     char *out, *limit;
 };
 
-static __attribute__((noinline)) struct cursor make_room(struct text *text, const char *out,
-                                                         size_t size)
+static __attribute__((noinline)) struct cursor make_room(struct text *text, size_t size)
 {
-    if (out)
-        text->size = (size_t)(out - text->data);
-
     char *start = text_reserve(text, size + LINE_SLACK);
 
     return (struct cursor){start, text->data + text->capacity - LINE_SLACK};
@@ -224,7 +220,7 @@ static __attribute__((noinline)) struct cursor stamp_ipc(const struct run *run, 
 {
     run->text->size = (size_t)(out - run->text->data);
     run->stamper->format.render_ipc(sample->detail, run->text);
-    return make_room(run->text, NULL, rest);
+    return make_room(run->text, rest);
 }
 
 /* Stamps lines for as long as they share the run's head. */
@@ -239,7 +235,7 @@ ALWAYS_INLINE void stamp_lines(struct run *run, const enum loop_kind loop)
     const bool indents = any ? head->shape.indents : loop == LOOP_CALLS;
     const enum time_origin origin =
         any && head->shape.fraction_digits ? stamper->format.time_origin : TIME_ABSOLUTE;
-    struct cursor cursor = make_room(run->text, NULL, 0);
+    struct cursor cursor = make_room(run->text, 0);
     size_t width = run->state->name_column_width;
 
     do {
@@ -269,8 +265,10 @@ ALWAYS_INLINE void stamp_lines(struct run *run, const enum loop_kind loop)
             width = next_column_width(width, used);
         }
         if (UNLIKELY((uintptr_t)cursor.out + size + (indents ? width : 0) >
-                     (uintptr_t)cursor.limit))
-            cursor = make_room(run->text, cursor.out, size + width);
+                     (uintptr_t)cursor.limit)) {
+            run->text->size = (size_t)(cursor.out - run->text->data);
+            cursor = make_room(run->text, size + width);
+        }
 
         char *line = cursor.out;
 

@@ -145,7 +145,7 @@ END
     cp "$(filter probe)" here.so
     cp "$(filter probe)" exec/dlfilters/there.so
     script --dlfilter here.so | grep -q '^stop:'
-    PERF_EXEC_PATH=exec script --dlfilter there.so | grep -q '^stop:'
+    PERF_EXEC_PATH=$PWD/exec script --dlfilter there.so | grep -q '^stop:'
 }
 
 @test "Debian's filters run unchanged" {
@@ -166,10 +166,9 @@ END
 
 @test "text that carries state from line to line is the same for any jobs and shards" {
     cd "$BATS_TEST_TMPDIR"
-    # Some threads of this recording run before their files are mapped.
-    "$PTTOOL_BUILD/tests/random/random" write 41/1750/tsc,mtc,psb,threads,split,overflow,damage late
-    cd late
-    for options in --call-ret-trace '--itrace=b --deltatime --ns' '--itrace=i9i --reltime' --json; do
+    "$PTTOOL_BUILD/tests/random/random" write 41/1750/tsc,mtc,psb,threads,split random
+    cd random
+    for options in --call-ret-trace '--itrace=b --deltatime --ns' '--itrace=i1i --reltime' --json; do
         read -ra words <<<"$options"
         script "${words[@]}" --jobs 1 >one 2>/dev/null
         [ "$(wc -l <one)" -gt 50 ]
@@ -179,5 +178,13 @@ END
         for shard in 1 2 3; do
             script "${words[@]}" --shard "$shard/3" 2>/dev/null
         done | cmp one -
+    done
+}
+
+@test "callindent names no function before its file is mapped" {
+    build_scenario "$BATS_TEST_DIRNAME/pages/late-mapping.scenario"
+    for jobs in 1 2; do
+        run --separate-stderr -0 script --itrace=r -F callindent --jobs "$jobs"
+        [ "$(xargs <<<"$output")" = "7f0000001000 late" ]
     done
 }

@@ -11,7 +11,7 @@ $(BUILD)/tests/dlfilter/%.so: tests/dlfilter/%.c output/dlfilter/interface.h
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -shared -fPIC -o $@ $<
 
-test-cli: $(BUILD)/tests/dlfilter/api_recording
+test-cli: $(BUILD)/tests/dlfilter/api_recording $(BUILD)/tests/random/random
 
 $(BUILD)/tests/dlfilter/api_recording: $(BUILD)/tests/dlfilter/api_recording.o $(ARCHIVE)
 	$(LINK) -o $@ $^ $(LDLIBS)

@@ -161,7 +161,7 @@ static struct toy *new_toy(uint64_t seed)
     for (int index = 0; index < CONTEXT_COUNT; index++) {
         toy->contexts[index].tid = index;
         toy->contexts[index].view.user =
-            (struct address_space){(const void *)&toy->contexts[index], 1 + (uint32_t)index % 3};
+            (struct address_space){(void *)&toy->contexts[index], 1 + (uint32_t)index % 3};
     }
     for (size_t index = 0; index < SAMPLE_COUNT; index++) {
         if (!index || !roll(&seed, 20)) {
