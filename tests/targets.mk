@@ -8,7 +8,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 export PTTOOL = $(abspath $(PROGRAM))
 export PTTOOL_BUILD = $(abspath $(BUILD))
 
-.PHONY: test test-unit test-cli test-sanitized lint format
+.PHONY: test test-unit test-cli test-sanitized test-threads lint format
 
 test: test-unit test-cli
 
@@ -28,6 +28,9 @@ test-cli: all
 
 test-sanitized:
 	$(MAKE) BUILD=build/sanitized PROGRAM=build/sanitized/pttool CFLAGS='-O1 -g $(SANITIZERS)' test
+
+test-threads:
+	$(MAKE) BUILD=build/threads PROGRAM=build/threads/pttool CFLAGS='-O1 -g -fsanitize=thread' test-jobs
 
 C_FILES = $(shell find cmd decoder synth output tests -name '*.[ch]')
 SHELL_FILES = .ci/run $(shell find cmd tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')

@@ -4,9 +4,9 @@ RANDOM := $(BUILD)/tests/random/random
 FIRST_SEED ?= 1
 SEEDS ?= 100
 
-.PHONY: test-random compare-perf
+.PHONY: test-random test-jobs compare-perf
 
-test: test-random
+test: test-random test-jobs
 
 $(RANDOM): $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/random/*.c)) $(BUILD)/tests/support.a \
 		$(ARCHIVE)
@@ -14,6 +14,8 @@ $(RANDOM): $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/random/*.c)) $(BUILD)/te
 
 test-random: all $(RANDOM)
 	$(RANDOM) flow $(PTTOOL) $(FIRST_SEED) $(SEEDS)
+
+test-jobs: $(PROGRAM) $(RANDOM)
 	$(RANDOM) jobs $(PTTOOL) $(FIRST_SEED) $(SEEDS)
 
 compare-perf: all $(RANDOM)
