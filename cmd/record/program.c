@@ -26,20 +26,22 @@ static bool search_path(struct program *program, const char *name, struct failur
 {
     const char *folders = getenv("PATH");
 
-    program->path = strchr(name, '/') ? name : NULL;
-    for (const char *folder = folders ? folders : "/usr/bin:/bin"; !program->path; folder++) {
+    program->path = name;
+    if (strchr(name, '/'))
+        return true;
+    for (const char *folder = folders ? folders : "/usr/bin:/bin";; folder++) {
         int length = (int)strcspn(folder, ":");
         char *candidate =
             format_string("%.*s/%s", length ? length : 1, length ? folder : ".", name);
+        bool found = is_runnable(candidate);
 
-        if (is_runnable(candidate))
+        if (found)
             program->path = arena_copy_string(&program->strings, candidate);
         free(candidate);
         folder += length;
-        if (!*folder)
-            break;
+        if (found || !*folder)
+            return found || fail(failure, "%s: command not found", name);
     }
-    return program->path || fail(failure, "%s: command not found", name);
 }
 
 static bool read_head(const char *path, char head[HEAD_SIZE], struct failure *failure)
@@ -113,7 +115,8 @@ static bool check_elf(struct program *program, const char *head, struct failure 
 bool program_find(struct program *program, char *const *command, struct failure *failure)
 {
     *program = (struct program){0};
-    for (char *const *argument = command; *argument; argument++)
+    VECTOR_PUSH(program->arguments, command[0]);
+    for (char *const *argument = command + 1; *argument; argument++)
         VECTOR_PUSH(program->arguments, *argument);
     if (!search_path(program, command[0], failure))
         return false;
