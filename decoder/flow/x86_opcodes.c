@@ -64,6 +64,27 @@ static const opcode_map vector_map_0f = {
     /* f */ "mmmmmmmmmmmmmmm!",
 };
 
+/* The selectors with which VEX defines each opcode of map 0F: a hexadecimal digit, a bit for each.
+ */
+static const opcode_map vex_0f_selectors = {
+    /* 0 */ "0000000000000000",
+    /* 1 */ "fff3337300000000",
+    /* 2 */ "0000000033c3cc33",
+    /* 3 */ "0000000000000000",
+    /* 4 */ "0330333300330000",
+    /* 5 */ "3f553333fff7ffff",
+    /* 6 */ "2222222222222226",
+    /* 7 */ "e22222210000aa66",
+    /* 8 */ "0000000000000000",
+    /* 9 */ "33bb000033000000",
+    /* a */ "00000000000000f0",
+    /* b */ "0000000000000000",
+    /* c */ "00f0223000000000",
+    /* d */ "a222222222222222",
+    /* e */ "222222e222222222",
+    /* f */ "8222222222222220",
+};
+
 /* The integer instructions that APX promotes to EVEX. */
 static const opcode_map apx_map = {
     /* 0 */ "mmmm!!!!mmmm!!!!",
@@ -103,6 +124,17 @@ static enum x86_operands legacy_0f_operands(struct x86_opcode opcode)
     return look_up(map_0f, opcode.byte);
 }
 
+static enum x86_operands vector_0f_operands(struct x86_opcode opcode)
+{
+    char digit = vex_0f_selectors[opcode.byte >> 4][opcode.byte & 15];
+    int selectors = digit <= '9' ? digit - '0' : digit - 'a' + 10;
+
+    /* Stray bytes often look like VEX, and perf stops at those that are no instruction. */
+    if (opcode.encoding == ENCODING_VEX && !(selectors >> opcode.selector & 1))
+        return OPERANDS_INVALID;
+    return look_up(vector_map_0f, opcode.byte);
+}
+
 static enum x86_operands xop_operands(struct x86_opcode opcode)
 {
     switch (opcode.map) {
@@ -128,7 +160,7 @@ enum x86_operands x86_operands_of(struct x86_opcode opcode)
     case MAP_PRIMARY:
         return legacy ? look_up(primary_map, opcode.byte) : OPERANDS_INVALID;
     case MAP_0F:
-        return legacy ? legacy_0f_operands(opcode) : look_up(vector_map_0f, opcode.byte);
+        return legacy ? legacy_0f_operands(opcode) : vector_0f_operands(opcode);
     case MAP_0F38:
         return OPERANDS_MODRM;
     case MAP_0F3A:
