@@ -21,7 +21,7 @@ static bool print_alike(const char *one, const char *other)
         at++;
     if (!one[at] || !other[at])
         return one[at] == other[at];
-    return starts_with(one, "_ZN") && (one[at - 1] == 'C' || one[at - 1] == 'D') &&
+    return at && starts_with(one, "_ZN") && (one[at - 1] == 'C' || one[at - 1] == 'D') &&
            strchr("12", one[at]) && strchr("12", other[at]) &&
            strcmp(one + at + 1, other + at + 1) == 0;
 }

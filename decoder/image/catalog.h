@@ -33,9 +33,9 @@ struct image_file {
     uint32_t index;
     enum file_kind kind;
     const char *path, *short_name, *printed_name;
-    struct build_id mapped_id; /* from an MMAP2 record */
     uint64_t address, size;    /* of a module or a kernel stub */
     struct image_file *whole;  /* of a section of vmlinux: the file that has its code and lines */
+    struct build_id mapped_id; /* from an MMAP2 record */
     bool is_listing;           /* a kernel of which there is only a kallsyms */
     bool executable;           /* mapped so at least once; for the machine's thread alone */
 
@@ -43,19 +43,21 @@ struct image_file {
     struct arena strings;
     const char *origins[PART_COUNT]; /* the path that each part was read from */
 
-    atomic_bool code_loaded;
+    /* These never change once `code_loaded` is set. */
     struct code_status status;
     VECTOR(const char *) searched;
     struct elf_file program;
     struct bytes code;
-    int core; /* a descriptor of kcore, which stands in for `code`, or -1 */
-    bool is_32_bit;
     uint64_t text_offset; /* of a module's .text in its file */
+    int core;             /* a descriptor of kcore, which stands in for `code`, or -1 */
+    bool is_32_bit;
+    atomic_bool code_loaded;
 
+    /* Nor do these, once `symbols_loaded` is. */
     atomic_bool symbols_loaded;
+    bool has_offset_symbols;
     struct elf_file debug; /* a separate file with the symbol table */
     struct symbol_tree symbols;
-    bool has_offset_symbols;
     uint64_t elf_bias; /* from an offset to an ELF address */
 
     struct line_index *lines;

@@ -161,6 +161,5 @@ struct thread *machine_guest_code_thread(struct machine *host, int32_t pid)
         return NULL;
     name_after_guest(thread, pid);
     *thread_state(thread)->space = space_fork(&world->pool, thread_state(hypervisor)->space);
-    world->generation++;
     return thread;
 }

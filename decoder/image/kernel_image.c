@@ -2,6 +2,7 @@
 
 #include "decoder/image/kernel_image.h"
 
+#include "decoder/base/failure.h"
 #include "decoder/image/debuginfod.h"
 #include "decoder/image/host_file.h"
 #include "decoder/image/search.h"
@@ -177,8 +178,7 @@ static bool try_everything(const struct hunt *hunt)
     if (!description->search)
         return false;
     return try_vmlinux(hunt, search_cache_path(hunt->catalog, &description->id, "elf"), NULL) ||
-           (!options->ignore_vmlinux && try_installed_vmlinux(hunt)) ||
-           (!*options->symfs && try_saved_kallsyms(hunt)) ||
+           try_installed_vmlinux(hunt) || (!*options->symfs && try_saved_kallsyms(hunt)) ||
            try_vmlinux(hunt, debuginfod_debug_file(hunt->catalog->debuginfod, &description->id),
                        NULL);
 }
@@ -196,6 +196,20 @@ static struct image_file *new_kernel_file(struct file_owner *owner,
     return file;
 }
 
+/* A file that was asked for by name must not be passed over in silence. */
+static void explain_unused(const struct kernel_description *description,
+                           const struct image_file *file)
+{
+    if (description->kallsyms)
+        warn_user("%s: no usable symbols: it should be a copy of /proc/kallsyms, made as root, "
+                  "that lists %s",
+                  description->kallsyms, description->anchor ? description->anchor : "the kernel");
+    else if (description->vmlinux && file->status.state == CODE_WRONG_BUILD_ID)
+        warn_user("%s: not the build of the kernel that was recorded", description->vmlinux);
+    else if (description->vmlinux)
+        warn_user("%s: not found, or not an ELF file with symbols", description->vmlinux);
+}
+
 struct kernel_image *kernel_image_load(struct file_owner *owner, struct space_pool *pool,
                                        const struct kernel_description *description)
 {
@@ -204,6 +218,8 @@ struct kernel_image *kernel_image_load(struct file_owner *owner, struct space_po
     image->file = new_kernel_file(owner, description);
     image->space = space_new(pool);
     image->found = try_everything(&(struct hunt){image, pool, description, owner->catalog});
+    if (!image->found && description->end)
+        explain_unused(description, image->file);
     if (!image->found)
         space_map(pool, &image->space,
                   &(struct mapping){.start = description->start,

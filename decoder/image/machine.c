@@ -43,7 +43,7 @@ static void describe_host_kernel(struct machine *host)
     struct kernel_description *description = &host->kernel.description;
 
     description->name = "[kernel.kallsyms]";
-    description->vmlinux = options->ignore_vmlinux ? NULL : options->vmlinux;
+    description->vmlinux = options->vmlinux;
     description->kallsyms = options->kallsyms;
     if (saved && !options->kallsyms)
         description->kallsyms = catalog_keep(&world->catalog, path_under(saved, "kallsyms"));
@@ -144,13 +144,13 @@ static void apply_to(struct machine *machine, const struct record *record)
         /* As in perf, an exec keeps the old mappings until new ones cover them. */
         thread_rename(machine_thread(machine, record->comm.pid, record->comm.tid),
                       record->comm.name);
-        return;
+        break;
     case PERF_RECORD_FORK:
         threads_apply_fork(machine, &record->task, !(record->misc & PERF_RECORD_MISC_FORK_EXEC));
-        return;
+        break;
     case PERF_RECORD_EXIT:
         threads_apply_exit(machine, &record->task);
-        return;
+        break;
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
         (in_kernel ? map_kernel : process_map)(machine, &record->mmap);
@@ -163,9 +163,8 @@ static void apply_to(struct machine *machine, const struct record *record)
             kernel_poke(&machine->kernel, &record->text_poke);
         break;
     default:
-        return;
+        break;
     }
-    machine->world->generation++;
 }
 
 void machine_apply(struct machine *machine, const struct record *record)
@@ -185,11 +184,6 @@ void machine_apply(struct machine *machine, const struct record *record)
         if (guest)
             apply_to(guest, record);
     }
-}
-
-uint64_t machine_generation(const struct machine *machine)
-{
-    return machine->world->generation;
 }
 
 struct address_space machine_kernel_space(struct machine *machine)

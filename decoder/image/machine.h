@@ -47,9 +47,6 @@ bool machine_map_raw(struct machine *machine, const char *path, uint64_t base,
 /* A pid of -1 means unknown; a known one is noted in a thread that lacked it. */
 struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t tid);
 struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid);
-/* A thread that no lookup finds and that has no user mappings, for trace of unknown origin. */
-struct thread *machine_unlisted_thread(struct machine *machine, int32_t pid, int32_t tid,
-                                       const char *comm);
 /* "swapper", whose pid and tid are 0. */
 struct thread *machine_idle_thread(struct machine *machine);
 size_t machine_thread_count(const struct machine *machine);
@@ -57,10 +54,6 @@ struct thread *machine_thread_at(const struct machine *machine, size_t index);
 
 /* Takes constant time, except that the first view of a machine may load its kernel. */
 struct view thread_view(struct thread *thread);
-/* Whether a COMM record or a parent has named the thread. */
-bool thread_is_named(const struct thread *thread);
-/* Changes whenever the view of any thread may have changed. */
-uint64_t machine_generation(const struct machine *machine);
 
 struct address_space machine_kernel_space(struct machine *machine);
 /* The lowest kernel address: 1 << 63 on x86-64, else the start of the kernel's mapping. */

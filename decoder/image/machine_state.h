@@ -23,7 +23,6 @@ struct world {
     VECTOR(struct thread_state *) threads;
     struct table machines;          /* by pid */
     struct address_space preloaded; /* what every process starts with */
-    uint64_t generation;
     bool keeps_exited_threads;
 };
 

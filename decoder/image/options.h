@@ -8,7 +8,6 @@ struct image_options {
     /* NULL for .debug under `symfs` if that is set, else $PERF_BUILDID_DIR or ~/.debug. */
     const char *build_id_directory;
     const char *vmlinux, *kallsyms;
-    bool ignore_vmlinux;
     bool no_demangle;
     bool demangle_kernel;
     bool demangle_type_codes; /* a quirk of perf 6.12: a C function named f prints as "float" */

@@ -119,7 +119,6 @@ static void map_everywhere(struct machine *machine, const struct mapping *mappin
         space_map(&world->pool, (*thread)->space, mapping);
     kernel_settle(&machine->kernel);
     space_map(&world->pool, &machine->kernel.space, mapping);
-    world->generation++;
 }
 
 bool machine_map_elf(struct machine *machine, const char *path, uint64_t base,

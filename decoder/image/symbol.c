@@ -117,12 +117,3 @@ const struct symbol *file_symbol_after(struct image_file *file, uint64_t offset)
     }
     return low < count ? &symbols[low] : NULL;
 }
-
-const struct symbol *file_symbol_named(struct image_file *file, const char *name)
-{
-    file_load_symbols(file);
-    VECTOR_EACH (symbol, file->symbols.symbols)
-        if (strcmp(symbol_name(symbol), name) == 0)
-            return symbol;
-    return NULL;
-}

@@ -47,5 +47,3 @@ const char *symbol_name(const struct symbol *symbol);
 const struct symbol *file_symbols(struct image_file *file, size_t *count);
 /* The first symbol that starts above `offset`, or NULL. */
 const struct symbol *file_symbol_after(struct image_file *file, uint64_t offset);
-/* By printed name, in linear time. NULL if there is none. */
-const struct symbol *file_symbol_named(struct image_file *file, const char *name);

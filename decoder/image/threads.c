@@ -19,11 +19,6 @@ uint64_t thread_kernel_start(const struct thread *thread)
     return state_of(thread)->machine->kernel_start;
 }
 
-bool thread_is_named(const struct thread *thread)
-{
-    return state_of(thread)->named;
-}
-
 void thread_rename(struct thread *thread, const char *comm)
 {
     struct thread_state *state = thread_state(thread);
@@ -33,7 +28,6 @@ void thread_rename(struct thread *thread, const char *comm)
     if (strcmp(state->comm, comm) == 0)
         return;
     state->comm = arena_copy_string(&world->arena, comm);
-    world->generation++;
 }
 
 static struct thread *new_thread(struct machine *machine, int32_t pid, int32_t tid,
@@ -74,7 +68,6 @@ struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t
     thread->pid = pid;
     if (pid != tid)
         thread_state(thread)->space = leader_space(machine, pid, tid);
-    machine->world->generation++;
     return thread;
 }
 
@@ -86,15 +79,6 @@ struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid)
         thread = new_thread(machine, pid, tid, leader_space(machine, pid, tid));
         table_put(&machine->threads, (uint32_t)tid, 0, thread);
     }
-    return thread;
-}
-
-struct thread *machine_unlisted_thread(struct machine *machine, int32_t pid, int32_t tid,
-                                       const char *comm)
-{
-    struct thread *thread = new_thread(machine, pid, tid, NULL);
-
-    thread_rename(thread, comm);
     return thread;
 }
 
@@ -127,7 +111,6 @@ struct view thread_view(struct thread *thread)
 static void forget(struct machine *machine, int32_t tid)
 {
     table_remove(&machine->threads, (uint32_t)tid, 0);
-    machine->world->generation++;
 }
 
 void threads_apply_fork(struct machine *machine, const struct task_record *record, bool copy_maps)

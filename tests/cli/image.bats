@@ -53,6 +53,15 @@ own_instructions() {
     [ "$(branches -i timed --symfs .)" = "$expected" ]
 }
 
+@test "a kallsyms or vmlinux that cannot be used is named" {
+    build_scenario kernel/vmlinux
+    sed 's/^[0-9a-f]*/0000000000000000/' kallsyms >hidden
+    run -0 branches --symfs . --kallsyms hidden
+    [[ $output == *"hidden: no usable symbols"* ]]
+    run -0 branches --symfs . -k bin/app
+    [[ $output == *"bin/app: not the build"* ]]
+}
+
 @test "a pipe or a folder in place of a program is a missing file" {
     build_scenario code/debug-files
     rm bin/static && mkfifo bin/static

@@ -125,10 +125,8 @@ static void threads_share_maps_and_processes_copy_them(void **state)
     fork_task(machine, 9, 9, 7);
 
     struct view before = view_of(machine, 7, 8);
-    uint64_t generation = machine_generation(machine);
 
     map(machine, 7, TEXT, 0, "//anon");
-    assert_int_not_equal(machine_generation(machine), generation);
     assert_place(before, TEXT, "work() /app");
     assert_place(view_of(machine, 7, 8), TEXT, "- /tmp/perf-7.map");
     assert_place(view_of(machine, 9, 9), TEXT, "work() /app");
