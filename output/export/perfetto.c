@@ -2,52 +2,11 @@
 #include "decoder/base/arena.h"
 #include "decoder/base/table.h"
 #include "output/export/export.h"
+#include "output/export/perfetto_schema.h"
 #include "output/export/protobuf.h"
 #include "output/report/parts.h"
 
 #include <inttypes.h>
-
-/* Field numbers and values of Perfetto's trace.proto. */
-enum {
-    TRACE_PACKET = 1,
-    PACKET_TIMESTAMP = 8,
-    PACKET_SEQUENCE = 10,
-    PACKET_TRACK_EVENT = 11,
-    PACKET_INTERNED_DATA = 12,
-    PACKET_SEQUENCE_FLAGS = 13,
-    PACKET_TRACK_DESCRIPTOR = 60,
-    SEQUENCE_STATE_CLEARED = 1,
-    SEQUENCE_NEEDS_STATE = 2,
-    INTERNED_EVENT_NAMES = 2,
-    INTERNED_ID = 1,
-    INTERNED_NAME = 2,
-    TRACK_UUID = 1,
-    TRACK_NAME = 2,
-    TRACK_PROCESS = 3,
-    TRACK_THREAD = 4,
-    TRACK_PARENT = 5,
-    TRACK_COUNTER = 8,
-    PROCESS_PID = 1,
-    PROCESS_NAME = 6,
-    THREAD_PID = 1,
-    THREAD_TID = 2,
-    THREAD_NAME = 5,
-    EVENT_ANNOTATION = 4,
-    EVENT_TYPE = 9,
-    EVENT_NAME_ID = 10,
-    EVENT_TRACK = 11,
-    EVENT_NAME = 23,
-    EVENT_COUNTER_VALUE = 30,
-    ANNOTATION_POINTER = 7,
-    ANNOTATION_NAME = 10,
-};
-
-enum event_type {
-    SLICE_BEGIN = 1,
-    SLICE_END = 2,
-    INSTANT = 3,
-    COUNTER = 4,
-};
 
 /* Those from TRACK_OF_FREQUENCY on belong to a CPU, or to a thread if no CPU was recorded. */
 enum track_kind {

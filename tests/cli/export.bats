@@ -123,7 +123,8 @@ record_covered() {
     grep -qx 'DA:44,0' ours.info
     grep -qx 'FNDA:1,main' ours.info
     genhtml -q --branch-coverage -o html ours.info 2>warnings
-    [ -s html/index.html ] && [ ! -s warnings ]
+    [ -s html/index.html ]
+    [ ! -s warnings ]
 }
 
 @test "sources that are not at hand are left out, unless asked for" {
@@ -139,5 +140,7 @@ record_covered() {
     record_covered -O1
     mv covered.data perf.data
     run_example pttool-export.md Examples
-    [ -s flame.svg ] && [ -s run.pftrace ] && [ -s coverage/index.html ]
+    [ -s flame.svg ]
+    [ -s run.pftrace ]
+    [ -s coverage/index.html ]
 }

@@ -127,7 +127,8 @@ on_terminal() {
     run_example profiling.md 'Look inside one' >inside
     grep -Eq '^ *1 .* grow$' inside
     run_example profiling.md 'Draw it'
-    [ -s flame.svg ] && [ -s phonebook.pftrace ]
+    [ -s flame.svg ]
+    [ -s phonebook.pftrace ]
     run_example pttool-report.md Examples
     cmp <("$PTTOOL" report --json --jobs 1) <("$PTTOOL" report --json --jobs 4)
 }
