@@ -13,9 +13,9 @@ struct layout {
     uint32_t opcode, opcode_mask; /* the first bytes, little-endian */
     uint8_t length;
     struct field payload, detail, ip_bit;
+    bool fits_in_block; /* any other packet ends an open block */
     /* Where the detail sets the payload's size: the bytes to add for each of its values. */
     const int8_t *payload_bytes;
-    bool fits_in_block; /* any other packet ends an open block */
 };
 
 enum {
