@@ -94,3 +94,13 @@ threads_page() {
     run -2 capped diff good.baseline - < <(head -1 good.baseline && yes | tr -d '\n')
     [[ $output == 'pttool: '* && ${#lines[@]} == 1 ]]
 }
+
+@test "a baseline with too many functions is refused" {
+    {
+        printf 'pttool baseline 1\nby function\ncode program\n'
+        seq -f 'count 1 1 - f%.0f' 0 524288
+        echo end
+    } >large.baseline
+    run -2 capped diff large.baseline large.baseline
+    [[ $output == 'pttool: large.baseline'*'too many functions'* && ${#lines[@]} == 1 ]]
+}
