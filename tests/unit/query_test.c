@@ -30,8 +30,8 @@ static struct scenario {
     size_t packet_count;
     const char *lines; /* each with "@ticks " before it, once time is not 0 */
     enum erratum erratum;
-    const char *lines_without_workaround;
     struct timer_options timing;
+    const char *lines_without_workaround;
 } scenarios[] = {
     {"BDM70: a PSB+ before TIP.PGE claims that tracing is on",
      PACKETS(BARE(PSB), WITH(MODE_EXEC, MODE_EXEC_64), AT(FUP, 0x10), BARE(PSBEND),
@@ -67,11 +67,11 @@ static struct scenario {
     {"SKL168: a full CYC is dropped before PSB",
      PACKETS(PSB_AT(0x10), WITH(MTC, 1), WITH(CYC, 8192), WITH(MTC, 2), WITH(CYC, 4096),
              PSB_AT(0x10), WITH(MTC, 3), WITH(CYC, 1024), TNT(1, 1)),
-     "@544 taken\n", ERRATUM_SKL168, "@576 taken\n", CLOCKED},
+     "@544 taken\n", ERRATUM_SKL168, CLOCKED, .lines_without_workaround = "@576 taken\n"},
     {"SKL168: an MTC and its CYC are dropped before PSB",
      PACKETS(PSB_AT(0x10), WITH(MTC, 1), WITH(CYC, 512), WITH(MTC, 2), PSB_AT(0x10), WITH(CYC, 512),
              WITH(MTC, 4), WITH(CYC, 100), TNT(1, 1)),
-     "@818 taken\n", ERRATUM_SKL168, "@868 taken\n", CLOCKED},
+     "@818 taken\n", ERRATUM_SKL168, CLOCKED, .lines_without_workaround = "@868 taken\n"},
     {"SKZ84: TMA is corrupt, and a stray byte follows",
      PACKETS(PSB_AT(0x10), WITH(TSC, 1000), RAW(0x0605040302017302, 8), TNT(0, 1)),
      "@1000 not_taken\n", ERRATUM_SKZ84, .lines_without_workaround = "@1000 error bad packet\n"},
