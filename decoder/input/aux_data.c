@@ -3,17 +3,18 @@
 
 static bool read_indexed(struct recording *recording, uint64_t offset)
 {
-    struct feed *feed = recording->feeds.items;
+    struct byte_source *source = recording->sources.items;
     uint8_t bytes[AUXTRACE_RECORD_SIZE];
     struct record record;
     uint64_t start = offset + sizeof(bytes), end = recording->data_end;
 
-    if (!feed_peek(feed, offset, bytes, sizeof(bytes)) || load_u32(bytes) != RECORD_AUXTRACE ||
+    if (!byte_source_peek(source, offset, bytes, sizeof(bytes)) ||
+        load_u32(bytes) != RECORD_AUXTRACE ||
         load_u16(bytes + offsetof(struct perf_event_header, size)) != sizeof(bytes) ||
         record_parse(&record, (struct bytes){bytes, sizeof(bytes)}, NULL) || start > end ||
         record.auxtrace.data.size > end - start)
         return false;
-    record.auxtrace.data = feed_wait(feed, start, record.auxtrace.data.size);
+    record.auxtrace.data = byte_source_wait(source, start, record.auxtrace.data.size);
     record.auxtrace.file_offset = offset;
     VECTOR_PUSH(recording->aux_buffers, record.auxtrace);
     return true;
@@ -63,8 +64,8 @@ struct bytes recording_keep(struct recording *recording, struct bytes data)
 
     if (!data.size)
         return (struct bytes){(const uint8_t *)"", 0};
-    VECTOR_EACH (feed, recording->feeds)
-        if (feed_holds(feed, data))
+    VECTOR_EACH (source, recording->sources)
+        if (byte_source_holds(source, data))
             return data;
     copy = memcpy(reallocate(NULL, data.size, 1), data.data, data.size);
     table_put(&recording->kept, (uintptr_t)copy, 0, copy);
@@ -73,10 +74,10 @@ struct bytes recording_keep(struct recording *recording, struct bytes data)
 
 void recording_release(const struct recording *recording, struct bytes data)
 {
-    /* Of a pipe's feed, the reading thread changes all but `mapping`. */
-    VECTOR_EACH (feed, recording->feeds)
-        if (feed->mapping)
-            feed_release(feed, data);
+    /* Of a pipe's source, the reading thread changes all but `mapping`. */
+    VECTOR_EACH (source, recording->sources)
+        if (source->mapping)
+            byte_source_release(source, data);
 }
 
 void recording_discard(struct recording *recording, struct bytes data)

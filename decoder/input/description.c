@@ -81,13 +81,14 @@ static bool add_feature(struct description *description, uint64_t feature, struc
     return features_parse(&description->features, (enum feature)feature, section);
 }
 
-static bool get_section(struct feed *feed, struct file_section section, struct bytes *bytes)
+static bool get_section(struct byte_source *source, struct file_section section,
+                        struct bytes *bytes)
 {
-    *bytes = feed_wait(feed, section.offset, section.size);
+    *bytes = byte_source_wait(source, section.offset, section.size);
     return bytes->size == section.size;
 }
 
-static const char *read_events(struct description *description, struct feed *feed,
+static const char *read_events(struct description *description, struct byte_source *source,
                                const struct file_header *header)
 {
     struct codec entries = {0};
@@ -95,7 +96,7 @@ static const char *read_events(struct description *description, struct feed *fee
 
     if (header->attr_size < PERF_ATTR_SIZE_VER0 + sizeof(struct file_section))
         return "the size of an event's attributes is too small";
-    if (!get_section(feed, header->attrs, &entries.input))
+    if (!get_section(source, header->attrs, &entries.input))
         return "the events lie past the end of the file";
     while (!fault && entries.input.size >= header->attr_size) {
         struct codec entry = codec_reader(codec_take(&entries, header->attr_size));
@@ -106,14 +107,14 @@ static const char *read_events(struct description *description, struct feed *fee
         CODEC_FIELD(&entry, ids);
         if (!whole || entry.overrun)
             return "an event's attributes have a wrong size";
-        if (!get_section(feed, ids, &event.ids))
+        if (!get_section(source, ids, &event.ids))
             return "an event's ids lie past the end of the file";
         fault = add_event(description, &event);
     }
     return fault ? fault : description->recorded.count ? NULL : "it describes no event";
 }
 
-static void read_features(struct description *description, struct feed *feed,
+static void read_features(struct description *description, struct byte_source *source,
                           const struct file_header *header)
 {
     uint64_t entry = header->data.offset + header->data.size;
@@ -125,8 +126,8 @@ static void read_features(struct description *description, struct feed *feed,
 
         if (!(header->features[0] >> feature & 1))
             continue;
-        if (feed_peek(feed, entry, &place, sizeof(place)) && place.size <= DESCRIPTION_SIZE_LIMIT &&
-            get_section(feed, place, &section))
+        if (byte_source_peek(source, entry, &place, sizeof(place)) &&
+            place.size <= DESCRIPTION_SIZE_LIMIT && get_section(source, place, &section))
             whole &= add_feature(description, feature, section);
         else
             whole = false;
@@ -135,26 +136,26 @@ static void read_features(struct description *description, struct feed *feed,
     if (!whole)
         warn_user("%s: the header's features are cut short or damaged; names and build-ids may be "
                   "missing",
-                  feed->name);
+                  source->name);
     tracepoints_describe(&description->events,
                          description->features.sections[FEATURE_TRACING_DATA]);
 }
 
-bool description_read_file(struct description *description, struct feed *feed,
+bool description_read_file(struct description *description, struct byte_source *source,
                            const struct file_header *header, struct failure *failure)
 {
-    const char *fault = read_events(description, feed, header);
+    const char *fault = read_events(description, source, header);
 
     if (fault)
-        return fail(failure, "%s: broken header: %s", feed->name, fault);
-    read_features(description, feed, header);
+        return fail(failure, "%s: broken header: %s", source->name, fault);
+    read_features(description, source, header);
     if (description->features.sections[FEATURE_STAT].data) /* counts, with no samples */
         return true;
     for (size_t index = 1; index < description->recorded.count; index++)
         if (!ids_line_up(&description->recorded.items[0]->attr,
                          &description->recorded.items[index]->attr))
             return fail(failure, "%s: broken header: the events' records cannot be told apart",
-                        feed->name);
+                        source->name);
     return true;
 }
 

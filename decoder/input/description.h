@@ -1,8 +1,8 @@
 /* What a recording says about itself, gathered from a file's header or from records. */
 #pragma once
 
+#include "decoder/input/byte_source.h"
 #include "decoder/input/features.h"
-#include "decoder/input/feed.h"
 #include "decoder/input/layout.h"
 
 /* The memory that descriptions sent as records may take, and the size of a feature section. */
@@ -18,7 +18,7 @@ struct description {
 };
 
 /* Reads the events and features of a file. A damaged feature is left out, with a warning. */
-bool description_read_file(struct description *description, struct feed *feed,
+bool description_read_file(struct description *description, struct byte_source *source,
                            const struct file_header *header, struct failure *failure);
 
 bool record_is_description(uint32_t type);

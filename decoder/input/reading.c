@@ -12,10 +12,10 @@
 void pass_begin(struct pass *pass, struct recording *recording)
 {
     *pass = (struct pass){.end = READ_RECORD};
-    VECTOR_EACH (feed, recording->feeds) {
-        struct splitter splitter = {.feed = feed, .end = UINT64_MAX};
+    VECTOR_EACH (source, recording->sources) {
+        struct splitter splitter = {.source = source, .end = UINT64_MAX};
 
-        if (feed == recording->feeds.items) {
+        if (source == recording->sources.items) {
             splitter.position =
                 recording->layout.pipe ? PIPE_HEADER_SIZE : recording->layout.data_offset;
             splitter.end = recording->data_end;
@@ -40,8 +40,8 @@ static void note_touched(const struct recording *recording, struct pass *pass, u
         return;
     pass->touched = 0;
     memset(pass->revisited, 0, sizeof(pass->revisited));
-    VECTOR_EACH (feed, recording->feeds)
-        feed_release(feed, feed->window);
+    VECTOR_EACH (source, recording->sources)
+        byte_source_release(source, source->window);
 }
 
 /* Sorted records lie scattered, so what counts is how many pieces of the file they are in. */
@@ -119,7 +119,7 @@ static enum read_result advance(struct recording *recording, struct pass *pass,
     }
     if (!fault)
         return READ_RECORD;
-    fail(&pass->failure, "%s: damaged %s record at offset %#" PRIx64 ": %s", raw->feed->name,
+    fail(&pass->failure, "%s: damaged %s record at offset %#" PRIx64 ": %s", raw->source->name,
          record_type_name(record->type), raw->offset, fault);
     return pass->end = READ_FAILED;
 }
@@ -146,7 +146,7 @@ static enum read_result conclude(struct recording *recording, enum read_result r
     VECTOR_EACH (splitter, recording->pass.splitters) {
         if (splitter->cut_short && !recording->cut_short)
             warn_user("%s: the data is cut short in the middle of a record; the rest was read",
-                      splitter->feed->name);
+                      splitter->source->name);
         recording->cut_short |= splitter->cut_short;
     }
     return result;
@@ -276,10 +276,10 @@ void recording_progress(const struct recording *recording, uint64_t *done, uint6
 {
     *done = *total = 0;
     VECTOR_EACH (splitter, recording->pass.splitters) {
-        uint64_t size = splitter->feed->window.size;
+        uint64_t size = splitter->source->window.size;
 
         *done += splitter->position;
-        if (!splitter->feed->streaming)
+        if (!splitter->source->streaming)
             *total += size < splitter->end ? size : splitter->end;
     }
 }
@@ -315,9 +315,9 @@ static bool is_preamble(void *self, const struct record *record)
 
 void recording_read_ahead(struct recording *recording)
 {
-    struct feed *feed = recording->feeds.items;
+    struct byte_source *source = recording->sources.items;
 
-    feed->hold = true;
+    source->hold = true;
     scan(recording, is_preamble, NULL);
-    feed->hold = false;
+    source->hold = false;
 }

@@ -14,7 +14,7 @@ void record_queue_add(struct record_queue *queue, const struct raw_record *raw, 
     struct queued_record added = {time, queue->arrivals++, raw->offset, raw->bytes.data, NULL};
     size_t place = queue->heap.count;
 
-    if (queue->copied < COPY_BUDGET || !feed_holds(raw->feed, raw->bytes)) {
+    if (queue->copied < COPY_BUDGET || !byte_source_holds(raw->source, raw->bytes)) {
         added.copy = memcpy(reallocate(NULL, raw->bytes.size, 1), added.bytes, raw->bytes.size);
         added.bytes = added.copy;
         queue->copied += raw->bytes.size + ALLOCATION_OVERHEAD;

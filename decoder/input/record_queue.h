@@ -31,7 +31,7 @@ struct record_queue {
 void record_queue_add(struct record_queue *queue, const struct raw_record *raw, uint64_t time);
 void record_queue_mark_round(struct record_queue *queue);
 void record_queue_mark_end(struct record_queue *queue);
-/* The next record that is due, without its feed. Its bytes last until the next call. */
+/* The next record that is due, without its source. Its bytes last until the next call. */
 bool record_queue_take(struct record_queue *queue, struct raw_record *raw);
 /* Leaves the queue empty. */
 void record_queue_free(struct record_queue *queue);

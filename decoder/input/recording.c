@@ -10,12 +10,13 @@
 
 #define DATA_FILE_LIMIT 8192
 
-static bool check_magic(const struct feed *feed, struct bytes start, struct failure *failure)
+static bool check_magic(const struct byte_source *source, struct bytes start,
+                        struct failure *failure)
 {
-    const char *name = feed->name;
+    const char *name = source->name;
 
-    if (feed->error)
-        return fail(failure, "%s: %s", name, strerror(feed->error));
+    if (source->error)
+        return fail(failure, "%s: %s", name, strerror(source->error));
     if (!start.size)
         return fail(failure, "%s: is empty, so not a perf.data file", name);
     if (start.size >= 8 && memcmp(start.data, "2ELIFREP", 8) == 0)
@@ -33,18 +34,18 @@ static bool check_magic(const struct feed *feed, struct bytes start, struct fail
 
 static bool read_file_header(struct recording *recording, struct failure *failure)
 {
-    struct feed *feed = recording->feeds.items;
+    struct byte_source *source = recording->sources.items;
     struct recording_layout *layout = &recording->layout;
-    uint64_t file_size = feed->window.size;
+    uint64_t file_size = source->window.size;
     struct file_header header;
     bool unfinished, cut;
 
-    if (!feed_peek(feed, 0, &header, sizeof(header)))
-        return fail(failure, "%s: broken header: the file is cut short", feed->name);
+    if (!byte_source_peek(source, 0, &header, sizeof(header)))
+        return fail(failure, "%s: broken header: the file is cut short", source->name);
     if (header.size != sizeof(header))
-        return fail(failure, "%s: broken header: its size is wrong", feed->name);
+        return fail(failure, "%s: broken header: its size is wrong", source->name);
     if (header.data.offset < sizeof(header) || header.data.offset > file_size)
-        return fail(failure, "%s: broken header: the data lies outside the file", feed->name);
+        return fail(failure, "%s: broken header: the data lies outside the file", source->name);
     layout->data_offset = header.data.offset;
     layout->data_size = header.data.size;
     memcpy(layout->features, header.features, sizeof(layout->features));
@@ -54,34 +55,34 @@ static bool read_file_header(struct recording *recording, struct failure *failur
     if (unfinished && header.features[0]) {
         uint64_t first_word = 0;
 
-        feed_peek(feed, header.data.offset, &first_word, sizeof(first_word));
+        byte_source_peek(source, header.data.offset, &first_word, sizeof(first_word));
         unfinished = first_word <= header.data.offset || first_word > file_size;
     }
     if (unfinished || cut)
         memset(header.features, 0, sizeof(header.features));
     else
         recording->data_end = header.data.offset + header.data.size;
-    if (!description_read_file(&recording->description, feed, &header, failure))
+    if (!description_read_file(&recording->description, source, &header, failure))
         return false;
     recording->cut_short = unfinished || cut;
     if (unfinished)
         warn_user("%s: the header has no data size, as if perf record was killed; reading what is "
                   "there",
-                  feed->name);
+                  source->name);
     else if (cut)
-        warn_user("%s: the file is cut short; reading what is there", feed->name);
+        warn_user("%s: the file is cut short; reading what is there", source->name);
     return true;
 }
 
 static bool read_header(struct recording *recording, struct failure *failure)
 {
-    struct feed *feed = recording->feeds.items;
-    struct bytes start = feed_wait(feed, 0, PIPE_HEADER_SIZE);
+    struct byte_source *source = recording->sources.items;
+    struct bytes start = byte_source_wait(source, 0, PIPE_HEADER_SIZE);
     struct stat status;
 
-    if (!check_magic(feed, start, failure))
+    if (!check_magic(source, start, failure))
         return false;
-    if (feed->descriptor >= 0 && fstat(feed->descriptor, &status) == 0)
+    if (source->descriptor >= 0 && fstat(source->descriptor, &status) == 0)
         recording->layout.modified = status.st_mtime;
     recording->data_end = UINT64_MAX;
     recording->layout.pipe = word_at(start, 1) == PIPE_HEADER_SIZE;
@@ -89,13 +90,14 @@ static bool read_header(struct recording *recording, struct failure *failure)
         recording_read_ahead(recording);
         return true;
     }
-    return (!feed->streaming || feed_spool(feed, failure)) && read_file_header(recording, failure);
+    return (!source->streaming || byte_source_spool(source, failure)) &&
+           read_file_header(recording, failure);
 }
 
-static struct feed *new_feed(struct recording *recording)
+static struct byte_source *new_source(struct recording *recording)
 {
-    VECTOR_PUSH(recording->feeds, (struct feed){0});
-    return &VECTOR_LAST(recording->feeds);
+    VECTOR_PUSH(recording->sources, (struct byte_source){0});
+    return &VECTOR_LAST(recording->sources);
 }
 
 static bool add_file(struct recording *recording, const char *path, bool force,
@@ -106,7 +108,7 @@ static bool add_file(struct recording *recording, const char *path, bool force,
 
     if (descriptor < 0)
         return fail(failure, "%s: %s", path, strerror(errno));
-    if (!feed_open(new_feed(recording), descriptor, path, failure))
+    if (!byte_source_open(new_source(recording), descriptor, path, failure))
         return false;
     if (!force && fstat(descriptor, &status) == 0 && status.st_uid && status.st_uid != geteuid())
         return fail(failure, "%s: is not owned by you or root (use -f to read it anyway)", path);
@@ -139,7 +141,7 @@ static bool add_thread_files(struct recording *recording, struct failure *failur
 
         if (strncmp(entry->d_name, "data.", 5) == 0 && stat(path, &status) == 0 &&
             S_ISREG(status.st_mode) && status.st_size)
-            done = recording->feeds.count <= DATA_FILE_LIMIT
+            done = recording->sources.count <= DATA_FILE_LIMIT
                        ? add_file(recording, path, true, failure)
                        : fail(failure, "%s: has more data files than the limit of %d",
                               recording->directory, DATA_FILE_LIMIT);
@@ -202,8 +204,9 @@ struct recording *recording_open_descriptor(int descriptor, const char *name,
 {
     struct recording *recording = new_recording(name);
 
-    return finish_opening(recording, feed_open(new_feed(recording), descriptor, name, failure) &&
-                                         read_header(recording, failure));
+    return finish_opening(recording,
+                          byte_source_open(new_source(recording), descriptor, name, failure) &&
+                              read_header(recording, failure));
 }
 
 struct recording *recording_open_memory(struct bytes bytes, const char *name,
@@ -211,7 +214,7 @@ struct recording *recording_open_memory(struct bytes bytes, const char *name,
 {
     struct recording *recording = new_recording(name);
 
-    feed_open_memory(new_feed(recording), bytes, name);
+    byte_source_open_memory(new_source(recording), bytes, name);
     return finish_opening(recording, read_header(recording, failure));
 }
 
@@ -225,9 +228,9 @@ void recording_close(struct recording *recording)
     TABLE_EACH (entry, &recording->kept)
         free(entry->value);
     table_free(&recording->kept);
-    VECTOR_EACH (feed, recording->feeds)
-        feed_close(feed);
-    VECTOR_FREE(recording->feeds);
+    VECTOR_EACH (source, recording->sources)
+        byte_source_close(source);
+    VECTOR_FREE(recording->sources);
     VECTOR_FREE(recording->aux_buffers);
     free(recording->kcore_directory);
     free(recording->directory);
@@ -247,7 +250,7 @@ bool recording_is_pipe(const struct recording *recording)
 
 bool recording_can_rewind(const struct recording *recording)
 {
-    return !recording->feeds.items[0].streaming;
+    return !recording->sources.items[0].streaming;
 }
 
 bool recording_was_cut_short(const struct recording *recording)

@@ -8,7 +8,7 @@
 
 /* One pass over the records in file order. */
 struct pass {
-    VECTOR(struct splitter) splitters; /* one for each feed */
+    VECTOR(struct splitter) splitters; /* one for each source */
     size_t current;
     uint64_t turn_start;     /* where the current splitter's turn began */
     uint64_t descriptions;   /* records of that kind so far */
@@ -22,9 +22,9 @@ struct pass {
 struct recording {
     char *name;
     char *directory, *kcore_directory;
-    VECTOR(struct feed) feeds; /* `data` first, then any data.N */
+    VECTOR(struct byte_source) sources; /* `data` first, then any data.N */
     struct recording_layout layout;
-    uint64_t data_end; /* in the first feed; UINT64_MAX if it is wherever the bytes end */
+    uint64_t data_end; /* in the first source; UINT64_MAX if it is wherever the bytes end */
     bool cut_short, warned_of_order;
 
     struct description description;

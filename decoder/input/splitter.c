@@ -11,7 +11,7 @@
 static enum read_result damaged(const struct splitter *splitter, uint64_t offset, const char *why,
                                 struct failure *failure)
 {
-    fail(failure, "%s: damaged record at offset %#" PRIx64 ": %s", splitter->feed->name, offset,
+    fail(failure, "%s: damaged record at offset %#" PRIx64 ": %s", splitter->source->name, offset,
          why);
     return READ_FAILED;
 }
@@ -45,7 +45,7 @@ static uint64_t payload_size(struct bytes record)
     return type == RECORD_TRACING_DATA ? codec_take_number(&codec, 4) : 0;
 }
 
-static const char *feed_unpacker(struct unpacker *unpacker, const struct raw_record *raw)
+static const char *byte_source_unpacker(struct unpacker *unpacker, const struct raw_record *raw)
 {
     struct codec codec = codec_reader(raw->bytes);
     uint32_t type = (uint32_t)codec_take_number(&codec, RECORD_HEADER_SIZE);
@@ -118,15 +118,15 @@ static bool get(struct splitter *splitter, uint64_t size, struct bytes *bytes)
 {
     uint64_t left = splitter->end - splitter->position;
 
-    return feed_get(splitter->feed, splitter->position, size < left ? size : left, bytes);
+    return byte_source_get(splitter->source, splitter->position, size < left ? size : left, bytes);
 }
 
 static enum read_result ran_out(struct splitter *splitter, size_t left, struct failure *failure)
 {
-    const struct feed *feed = splitter->feed;
+    const struct byte_source *source = splitter->source;
 
-    if (feed->error) {
-        fail(failure, "%s: %s", feed->name, strerror(feed->error));
+    if (source->error) {
+        fail(failure, "%s: %s", source->name, strerror(source->error));
         return READ_FAILED;
     }
     if (left && splitter->position + left == splitter->end)
@@ -174,7 +174,7 @@ enum read_result splitter_next(struct splitter *splitter, struct raw_record *raw
     struct unpacker *unpacker = &splitter->unpacker;
     const char *fault = NULL;
 
-    *raw = (struct raw_record){.offset = unpacker->offset, .feed = splitter->feed};
+    *raw = (struct raw_record){.offset = unpacker->offset, .source = splitter->source};
     if (unpacker->context)
         fault = next_unpacked(unpacker, &raw->bytes);
     if (!fault && !raw->bytes.size) {
@@ -183,7 +183,7 @@ enum read_result splitter_next(struct splitter *splitter, struct raw_record *raw
         if (result != READ_RECORD)
             return result;
         if (is_compressed(load_u32(raw->bytes.data)))
-            fault = feed_unpacker(unpacker, raw);
+            fault = byte_source_unpacker(unpacker, raw);
     }
     return fault ? damaged(splitter, raw->offset, fault, failure) : READ_RECORD;
 }

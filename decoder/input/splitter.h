@@ -1,7 +1,7 @@
 /* Cuts the data section of one file into records, and unpacks the compressed ones. */
 #pragma once
 
-#include "decoder/input/feed.h"
+#include "decoder/input/byte_source.h"
 #include "decoder/input/recording.h"
 
 #include <zstd.h>
@@ -15,7 +15,7 @@ struct raw_record {
     struct bytes bytes;
     struct bytes payload; /* what follows AUXTRACE and TRACING_DATA */
     uint64_t offset;
-    struct feed *feed;
+    struct byte_source *source;
 };
 
 /* All the COMPRESSED records of a file are one zstd stream, cut anywhere. */
@@ -30,7 +30,7 @@ struct unpacker {
 };
 
 struct splitter {
-    struct feed *feed;
+    struct byte_source *source;
     uint64_t position;
     uint64_t end;   /* UINT64_MAX if it is wherever the bytes end */
     bool cut_short; /* the bytes ended too soon */

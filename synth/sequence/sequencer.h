@@ -87,6 +87,17 @@ void sequencer_finish(struct sequencer *sequencer);
 /* Takes back all work from other threads. */
 void sequencer_stop_workers(struct sequencer *sequencer);
 
+/* intake.c */
+
+/* All that a file holds. A pipe's buffers are added as they come. */
+bool add_all_buffers(struct sequencer *sequencer, struct failure *failure);
+bool add_buffer(struct sequencer *sequencer, const struct auxtrace_record *buffer,
+                struct failure *failure);
+/* The queue of the ring buffer that a record came through, or NULL. */
+struct queue *queue_of_record(const struct sequencer *sequencer, const struct record *record);
+/* 0 for a record without time. */
+uint64_t record_ticks(const struct sequencer *sequencer, const struct record *record);
+
 /* turn.c */
 
 /* Decodes up to the queue's first step that has a time. False if there is none. */

@@ -4,7 +4,7 @@
 #include "decoder/base/failure.h"
 #include "decoder/input/codec.h"
 
-struct feed {
+struct byte_source {
     char *name;
     int descriptor;      /* -1 for bytes in memory */
     struct bytes window; /* all the bytes, or those of a pipe that are at hand */
@@ -20,24 +20,24 @@ struct feed {
 };
 
 /* Takes the descriptor over, even on failure. */
-bool feed_open(struct feed *feed, int descriptor, const char *name, struct failure *failure);
-void feed_open_memory(struct feed *feed, struct bytes bytes, const char *name);
-void feed_close(struct feed *feed);
+bool byte_source_open(struct byte_source *source, int descriptor, const char *name, struct failure *failure);
+void byte_source_open_memory(struct byte_source *source, struct bytes bytes, const char *name);
+void byte_source_close(struct byte_source *source);
 
 /*
  * The bytes from `offset`: `size` of them, or fewer at the end. In a pipe they last until the next
  * call, and offsets never go back. Returns false once, without waiting, when a pipe runs dry.
  */
-bool feed_get(struct feed *feed, uint64_t offset, uint64_t size, struct bytes *bytes);
+bool byte_source_get(struct byte_source *source, uint64_t offset, uint64_t size, struct bytes *bytes);
 /* The same, but waits. */
-struct bytes feed_wait(struct feed *feed, uint64_t offset, uint64_t size);
+struct bytes byte_source_wait(struct byte_source *source, uint64_t offset, uint64_t size);
 /* Copies bytes of a whole file without making their pages resident. False if they are not there. */
-bool feed_peek(const struct feed *feed, uint64_t offset, void *into, size_t size);
+bool byte_source_peek(const struct byte_source *source, uint64_t offset, void *into, size_t size);
 
 /* Turns a pipe, of which nothing has been dropped, into a whole file by way of a temporary one. */
-bool feed_spool(struct feed *feed, struct failure *failure);
+bool byte_source_spool(struct byte_source *source, struct failure *failure);
 
-/* Whether the bytes stay where they are until the feed is closed. */
-bool feed_holds(const struct feed *feed, struct bytes bytes);
+/* Whether the bytes stay where they are until the source is closed. */
+bool byte_source_holds(const struct byte_source *source, struct bytes bytes);
 /* Takes mapped bytes out of the resident set. */
-void feed_release(const struct feed *feed, struct bytes bytes);
+void byte_source_release(const struct byte_source *source, struct bytes bytes);
