@@ -48,8 +48,8 @@ static inline void cycles_estimate(struct cycle_count *count, enum cycle_countin
 
     double cycles = (double)(clock->now - count->base_time) * (clock->cbr / settings->base_ratio);
     /* perf rounds after adding, so its result depends on how large the base is. */
-    uint64_t total = counting == CYCLES_PER_PSB ? count->base + (uint64_t)cycles
-                                                : (uint64_t)(cycles + (double)count->base);
+    uint64_t total = counting == CYCLES_PER_PSB ? count->base + whole_part(cycles)
+                                                : whole_part(cycles + (double)count->base);
 
     if (total > count->total)
         count->total = total;

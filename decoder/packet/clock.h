@@ -53,6 +53,12 @@ bool clock_mtc(struct clock *clock, const struct clock_settings *settings, uint3
                bool after_cyc, struct bytes ahead, enum packet_context context);
 bool clock_cbr(struct clock *clock, const struct clock_settings *settings, uint32_t ratio);
 
+/* Only a damaged trace counts past 64 bits, and C leaves that conversion undefined. */
+static inline uint64_t whole_part(double value)
+{
+    return value < 0x1p64 ? (uint64_t)value : 0;
+}
+
 static inline bool clock_cyc(struct clock *clock, uint64_t cycles)
 {
     clock->cycles += cycles;
@@ -60,7 +66,7 @@ static inline bool clock_cyc(struct clock *clock, uint64_t cycles)
         return false;
 
     uint64_t time =
-        (uint64_t)((double)clock->anchor + (double)clock->cycles * clock->ticks_per_cycle);
+        whole_part((double)clock->anchor + (double)clock->cycles * clock->ticks_per_cycle);
 
     clock->now = time > clock->now ? time : clock->now;
     return true;
