@@ -68,11 +68,19 @@ static inline bool flow_output_full(const struct flow_output *output)
     return output->step_count >= output->step_limit || output->moment_count >= output->moment_limit;
 }
 
+static inline const struct trace_piece *current_piece(const struct trace *trace,
+                                                      const struct cursor *cursor)
+{
+    return trace_piece_at(trace, cursor->pieces_opened - 1);
+}
+
 /* reader.c. Reading skips PAD, and gives OUTCOME_GO_ON when `packet` holds a new one. */
 enum outcome read_packet(struct flow *flow);
 void unread_packet(struct flow *flow);
 /* Reads the next PSB, whatever lies before it. */
 enum outcome read_next_psb(struct flow *flow);
+void lose_place(struct flow_facts *facts);
+void begin_piece_after_gap(struct flow_facts *facts, const struct trace_piece *piece);
 /* Of the packet just read, counting from the start of the first piece. */
 uint64_t packet_position(const struct flow *flow);
 
