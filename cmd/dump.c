@@ -129,7 +129,7 @@ static int run_dump(int argc, char **argv)
 
 const struct command dump_command = {
     "dump",
-    "Show a recording's records and packets",
+    "show a recording's records and packets",
     "usage: pttool dump [-i FILE | --pt FILE] [OPTION...]\n"
     "\n"
     "  pttool dump --no-packets            the records of perf.data\n"

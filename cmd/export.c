@@ -88,11 +88,11 @@ static bool check_request(const struct export_request *request, const struct sou
     const char *recording = input->raw.path ? input->raw.path : input->input;
 
     if (!request->has_format)
-        return fail(failure, "export needs --to and %s", format_list);
+        return fail(failure, "export: needs --to and %s", format_list);
     if (request->has_weight && !format->is_weighted)
-        return fail(failure, "--weight does not go with --to %s", name);
+        return fail(failure, "export: --weight does not go with --to %s", name);
     if (request->missing_sources && !format->names_sources)
-        return fail(failure, "--missing-sources does not go with --to %s", name);
+        return fail(failure, "export: --missing-sources does not go with --to %s", name);
     if (to_standard_output(request))
         return !format->is_binary || !isatty(STDOUT_FILENO) ||
                fail(failure, "--to %s writes a binary file: name it with -o", name);

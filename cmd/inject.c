@@ -183,7 +183,7 @@ static int run_inject(int argc, char **argv)
     if (!options_parse(&line, argc, argv)) {
         status = line.status;
     } else if (!request.itrace.given || request.itrace.disabled) {
-        fail(&failure, "inject needs --itrace, such as --itrace=i100usle");
+        fail(&failure, "inject: needs --itrace, such as --itrace=i100usle");
         status = report_failure(&failure);
     } else {
         status = source_open(&source, &request.source, &failure) ? inject(&request, &source)
@@ -221,7 +221,7 @@ const struct command inject_command = {
     "write the samples made from a trace as a perf.data",
     "usage: pttool inject [-i FILE] -o FILE --itrace[=LETTERS] [--strip]\n"
     "\n"
-    "  pttool inject -o samples.data --itrace=i100usle --strip    last branches, for AutoFDO\n"
-    "  pttool inject -o stacks.data --itrace=i10usg               call chains, for perf report\n",
+    "  pttool inject -o samples.data --itrace=i100usle --strip    for AutoFDO\n"
+    "  pttool inject -o stacks.data --itrace=i10usg               for perf report\n",
     run_inject,
 };

@@ -64,7 +64,7 @@ static bool check_output(const char *output, const char *input, struct failure *
     struct stat written, read;
 
     if (!output)
-        return fail(failure, "pack needs -o FILE, such as -o trace.ptpack");
+        return fail(failure, "pack: needs -o FILE, such as -o trace.ptpack");
     if (stat(output, &written) == 0 && stat(input ? input : "perf.data", &read) == 0 &&
         written.st_dev == read.st_dev && written.st_ino == read.st_ino)
         return fail(failure, "%s: the pack would replace its own input", output);

@@ -211,7 +211,7 @@ static const struct option_spec query_specs[] = {
     {0, "keep-calibration", NULL, "keep the length of a cycle over an overflow",
      FLAG(keep_calibration)},
     {0, "no-errata", NULL, "do not work around the processor's errata", FLAG(no_errata)},
-    {0, "strict", NULL, "exit with 3 after a trace error or an overflow", FLAG(strict)},
+    {0, "strict", NULL, "exit with status 3 after a trace error or an overflow", FLAG(strict)},
     {0},
 };
 
@@ -237,10 +237,10 @@ static int run_query(int argc, char **argv)
 
 const struct command query_command = {
     "query",
-    "Show branch outcomes and events from packets alone, with no binaries",
+    "show branch outcomes and events from packets alone",
     "usage: pttool query [-i FILE | --pt FILE] [OPTION...]\n"
     "\n"
-    "  pttool query | grep -v taken                    targets and events in perf.data\n"
+    "  pttool query | grep -v taken                    only targets and events\n"
     "  pttool query --tail 1                           how each snapshot ends\n"
     "  pttool query --pt trace.bin --cpu-model 6/94    a raw trace from a Skylake\n",
     run_query,

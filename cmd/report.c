@@ -140,7 +140,7 @@ const struct command report_command = {
     .summary = "show calls, instructions and time by function",
     .help = "usage: pttool report [-i FILE] [OPTION...]\n"
             "\n"
-            "  pttool report                      the functions that ran the most instructions\n"
+            "  pttool report                      functions, by instructions run\n"
             "  pttool report --sort total-time    those that took longest, callees included\n"
             "  pttool report --function lookup    its latency, and its slowest calls\n"
             "  pttool report --time 12.5,12.501   what ran in that millisecond\n",
