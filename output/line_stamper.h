@@ -78,7 +78,8 @@ static inline uint64_t advance_time(struct carried_state *state, enum time_origi
 /* A return lines up with its call, although the stack has already lost that frame. */
 static inline size_t call_indentation(const struct sample *sample)
 {
-    return 4 * ((size_t)sample->depth + ((sample->flags & BRANCH_RETURN) != 0));
+    return 4 * ((size_t)sample->depth +
+                (sample->flags & BRANCH_RETURN && !sample->context->without_stack));
 }
 
 #define NAME_COLUMN_STEP 32

@@ -24,8 +24,13 @@ static bool same_context(const struct sample_context *one, const struct sample_c
 const struct sample_context *contexts_of_thread(struct contexts *contexts, struct identity identity,
                                                 struct thread *thread)
 {
-    struct sample_context wanted = {thread_view(thread), identity.pid,         identity.tid,
-                                    identity.cpu,        identity.machine_pid, identity.vcpu};
+    struct sample_context wanted = {thread_view(thread),
+                                    identity.pid,
+                                    identity.tid,
+                                    identity.cpu,
+                                    identity.machine_pid,
+                                    identity.vcpu,
+                                    thread->machine_pid || thread->tid == -1};
     uint64_t cpu = (uint32_t)identity.cpu;
     struct sample_context *context = table_get(&contexts->latest, thread->index, cpu);
 

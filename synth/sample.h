@@ -16,6 +16,7 @@ struct sample_context {
     struct view view;
     int32_t pid, tid, cpu;     /* -1 when unknown */
     int32_t machine_pid, vcpu; /* 0 and -1 on the host */
+    bool without_stack;        /* perf keeps none for a guest's thread or an unknown one */
 };
 
 enum sample_kind {

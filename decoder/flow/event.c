@@ -144,9 +144,7 @@ void settle_announced_event(struct flow *flow)
         if (!transaction || !(waiting->transaction & MODE_TSX_ABORT))
             flow->facts->draft.lone_fup = true;
     } else if (transaction) {
-        /* perf takes the state from the packet that stands where the FUP should. */
-        flow->facts->processor.transaction =
-            flow->packet.kind == PACKET_TNT ? 0 : flow->packet.payload & MODE_TSX_INSIDE;
+        flow->facts->processor.transaction = waiting->announced_transaction & MODE_TSX_INSIDE;
     }
     waiting->announced = 0;
 }
