@@ -1,5 +1,6 @@
 /* `pttool diff`: compares two runs, or saves one as a baseline. */
 #include "cmd/diff_side.h"
+#include "cmd/pack/reader.h"
 #include "decoder/base/atomic_file.h"
 #include "output/diff/baseline.h"
 #include "output/diff/result.h"
@@ -241,12 +242,19 @@ static bool check_scope_was_met(const struct diff_job *job, struct failure *fail
                 nearest ? "; did you mean '" : "", nearest ? nearest : "", nearest ? "'?" : "");
 }
 
-static bool is_same_file(const char *path, const char *other_path)
+static bool holds_recording(const char *path)
 {
-    struct stat one, other;
+    struct failure ignored;
+    struct stat status;
 
-    return stat(path, &one) == 0 && stat(other_path, &other) == 0 && one.st_dev == other.st_dev &&
-           one.st_ino == other.st_ino;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+
+    struct recording *recording = recording_open(path, true, &ignored);
+
+    if (recording)
+        recording_close(recording);
+    return recording || is_pack(path);
 }
 
 static int save_baseline(struct traced_run *run, const char *path, bool strict)
@@ -262,7 +270,7 @@ static int save_baseline(struct traced_run *run, const char *path, bool strict)
     }
     if (strcmp(path, "-") == 0)
         return baseline_write(run, stdout, &failure) ? STATUS_OK : report_failure(&failure);
-    if (!run->is_baseline && is_same_file(path, run->name)) {
+    if ((!run->is_baseline && is_same_file(path, run->name)) || holds_recording(path)) {
         fail(&failure, "%s: the baseline would overwrite the recording", path);
         return report_failure(&failure);
     }

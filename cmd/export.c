@@ -4,7 +4,6 @@
 #include "cmd/analysis_run.h"
 #include "decoder/base/atomic_file.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 extern const struct command export_command;
@@ -70,14 +69,6 @@ static const struct option_spec export_specs[] = {
 static bool to_standard_output(const struct export_request *request)
 {
     return !request->output || strcmp(request->output, "-") == 0;
-}
-
-static bool is_same_file(const char *path, const char *other_path)
-{
-    struct stat file, other;
-
-    return stat(path, &file) == 0 && stat(other_path, &other) == 0 && file.st_dev == other.st_dev &&
-           file.st_ino == other.st_ino;
 }
 
 static bool check_request(const struct export_request *request, const struct source_options *input,

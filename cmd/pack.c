@@ -2,6 +2,7 @@
 #include "cmd/pack/scratch.h"
 #include "cmd/pack/writer.h"
 #include "cmd/source.h"
+#include "decoder/base/atomic_file.h"
 #include "decoder/image/host_file.h"
 #include "decoder/image/machine.h"
 #include "decoder/image/parts.h"
@@ -61,12 +62,9 @@ static bool save_pipe(const char *input, const char *path, struct failure *failu
 
 static bool check_output(const char *output, const char *input, struct failure *failure)
 {
-    struct stat written, read;
-
-    if (!output)
+    if (!output || strcmp(output, "-") == 0)
         return fail(failure, "pack: needs -o FILE, such as -o trace.ptpack");
-    if (stat(output, &written) == 0 && stat(input ? input : "perf.data", &read) == 0 &&
-        written.st_dev == read.st_dev && written.st_ino == read.st_ino)
+    if (is_same_file(output, input ? input : "perf.data"))
         return fail(failure, "%s: the pack would replace its own input", output);
     return true;
 }

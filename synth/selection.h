@@ -19,7 +19,6 @@ struct selection_place {
     uint64_t address;
     const char *dso_short_name, *dso_long_name; /* NULL if nothing is mapped there */
     const char *symbol;                         /* as printed; NULL if there is none */
-    uint64_t symbol_address;                    /* where it starts, in the process */
 };
 
 struct selection;

@@ -54,3 +54,11 @@ void atomic_file_discard(struct atomic_file *file)
         unlink(file->draft_path);
     release(file);
 }
+
+bool is_same_file(const char *path, const char *other_path)
+{
+    struct stat one, other;
+
+    return stat(path, &one) == 0 && stat(other_path, &other) == 0 && one.st_dev == other.st_dev &&
+           one.st_ino == other.st_ino;
+}

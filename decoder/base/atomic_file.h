@@ -15,3 +15,6 @@ bool atomic_file_open(struct atomic_file *file, const char *path, struct failure
 /* Both close the stream. A failed commit removes the draft. */
 bool atomic_file_commit(struct atomic_file *file, struct failure *failure);
 void atomic_file_discard(struct atomic_file *file);
+
+/* For refusing an output that would replace an input. */
+bool is_same_file(const char *path, const char *other_path);

@@ -18,7 +18,8 @@ static bool check_magic(const struct byte_source *source, struct bytes start,
     if (source->error)
         return fail(failure, "%s: %s", name, strerror(source->error));
     if (!start.size)
-        return fail(failure, "%s: is empty, so not a perf.data file", name);
+        return fail(failure, "%s: is empty, so not a perf.data file%s", name,
+                    strcmp(name, "standard input") == 0 ? "; -i FILE names another input" : "");
     if (start.size >= 8 && memcmp(start.data, "2ELIFREP", 8) == 0)
         return fail(failure, "%s: is from a big-endian machine, which pttool does not read", name);
     if (start.size >= 8 && memcmp(start.data, "PERFFILE", 8) == 0)

@@ -296,7 +296,8 @@ static void put_error(struct line_job job)
 {
     struct auxtrace_error_record error = trace_error_of(job.sample);
     struct sample_context who = {
-        job.sample->context->view, error.pid, error.tid, error.cpu, error.machine_pid, error.vcpu,
+        job.sample->context->view, error.pid,  error.tid, error.cpu,
+        error.machine_pid,         error.vcpu, false,
     };
 
     put_origin(job.text, job.sample, &who, error.time ? &error.time : NULL);
@@ -311,7 +312,7 @@ static void put_record(const struct sample *sample, struct text *text)
     struct thread_record subject = record_subject(record);
     struct sample_context who = {
         sample->context->view,      subject.pid,         subject.tid, record->sample.cpu,
-        record->sample.machine_pid, record->sample.vcpu,
+        record->sample.machine_pid, record->sample.vcpu, false,
     };
     struct text words = {0};
 

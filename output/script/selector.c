@@ -96,10 +96,8 @@ static void judge(void *self, const struct text_key *key, struct text *text, uin
         place.dso_short_name = file_short_name(found.mapping->file);
         place.dso_long_name = file_path(found.mapping->file);
     }
-    if (found.symbol) {
+    if (found.symbol)
         place.symbol = symbol_name(found.symbol);
-        place.symbol_address = key->address - found.symbol_offset;
-    }
     marks[0] = key->tag == VERDICT_PLACE ? selection_keeps_place(selector->selection, &place)
                                          : name_list_has(&selector->graph_functions, place.symbol);
 }

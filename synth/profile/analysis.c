@@ -115,7 +115,6 @@ bool analysis_keeps_frame(const struct analysis *analysis, const struct frame *f
         .dso_short_name = mapped ? function->file_name : NULL,
         .dso_long_name = mapped ? function->file : NULL,
         .symbol = function->signature,
-        .symbol_address = frame->region.start,
     };
 
     if (selection_keeps_place(analysis->selection, &place))

@@ -108,7 +108,7 @@ static bool is_selected(const struct visitor *visitor, const struct mapping *map
 
     uint64_t start = mapping_address(mapping, symbol->start);
     struct selection_place place = {start, file_short_name(mapping->file), file_path(mapping->file),
-                                    symbol_name(symbol), start};
+                                    symbol_name(symbol)};
 
     return selection_keeps_place(visitor->selection, &place);
 }

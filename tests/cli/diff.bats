@@ -279,3 +279,11 @@ END
     diff_gives 2 --save "$SAVED" "$SAVED"
     cmp plain.data "$SAVED"
 }
+
+@test "--save with its arguments swapped leaves the recording whole" {
+    diff_gives 0 --save "$SAVED" plain.data
+    cp plain.data "$SAVED.data"
+    run -2 "$PTTOOL" diff --save "$SAVED.data" "$SAVED"
+    [[ $output == *"would overwrite the recording"* ]]
+    cmp plain.data "$SAVED.data"
+}

@@ -108,6 +108,8 @@ refused() {
     run ! compgen -G "$PACK.*"
     run -2 "$PTTOOL" pack -o perf.data
     [[ $output == *"its own input"* ]]
+    run -2 "$PTTOOL" pack -o -
+    [[ $output == *"needs -o"* ]]
     run -2 "$PTTOOL" pack
     [[ $output == *"needs -o"* ]]
 }

@@ -279,6 +279,7 @@ refuses() {
     refuses 'cannot write' --emulate -o missing/perf.data true
     refuses 'No space left' --emulate -o /dev/full true
     refuses "standard output is the command's" -o - true
+    refuses 'would replace the program' --emulate -o plain ./plain
     refuses '--kernel cannot be used with --emulate' --emulate --kernel true
 }
 

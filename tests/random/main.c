@@ -166,7 +166,7 @@ static enum verdict compare(const struct simulation *simulation, const struct to
 static void test_against_perf(const struct simulation *simulation, const struct tools *tools,
                               struct tally *tally)
 {
-    for (unsigned number = 0; number < MIXES_PER_SEED; number++) {
+    for (unsigned number = 1; number <= MIXES_PER_SEED; number++) {
         char *options = random_options(simulation, number);
         enum verdict verdict = compare(simulation, tools, options);
 

@@ -73,9 +73,9 @@ static void add_time(struct text *options, const struct simulation *simulation, 
 }
 
 static void add_time_ranges(struct text *options, struct dice *dice,
-                            const struct simulation *simulation)
+                            const struct simulation *simulation, bool several)
 {
-    unsigned count = roll_between(dice, 1, 3);
+    unsigned count = several ? roll_between(dice, 1, 3) : 1;
     uint64_t step = (simulation->last_tsc - simulation->first_tsc) / count + 20;
     uint64_t tsc = simulation->first_tsc;
 
@@ -118,7 +118,7 @@ char *random_options(const struct simulation *simulation, unsigned number)
     else
         add_fields(&options, &dice, add_itrace(&options, &dice, simulation));
     if (one_in(&dice, 6) && simulates(simulation, TRAIT_TSC))
-        add_time_ranges(&options, &dice, simulation);
+        add_time_ranges(&options, &dice, simulation, number == 0);
     if (one_in(&dice, 5))
         text_printf(&options, " %s", PICK(&dice, extras));
     text_char(&options, '\0');

@@ -5,5 +5,5 @@
 
 /* The shell command that decodes the simulation's recording with these options. Free it. */
 char *script_command(const struct plan *plan, const char *options);
-/* The `number`-th mix of options for a recording. Free it. */
+/* A mix of options; free it. Only number 0 can have several time ranges, which perf gets wrong. */
 char *random_options(const struct simulation *simulation, unsigned number);
