@@ -2,6 +2,7 @@
 #include "cmd/diff_side.h"
 #include "cmd/pack/reader.h"
 #include "decoder/base/atomic_file.h"
+#include "decoder/input/recording.h"
 #include "output/diff/baseline.h"
 #include "output/diff/result.h"
 #include "synth/diff/capture.h"
