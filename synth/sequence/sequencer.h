@@ -110,6 +110,8 @@ void enqueue(struct sequencer *sequencer, struct queue *queue, uint64_t ticks);
 
 /* Works out which thread the queue runs, and with it the queue's contexts and code. */
 void identify_queue(struct sequencer *sequencer, struct queue *queue);
+/* The same for the thread that it ran last. */
+void refresh_queue(struct sequencer *sequencer, struct queue *queue);
 void assign_queue(struct sequencer *sequencer, struct queue *queue, int32_t pid, int32_t tid);
 int32_t current_tid(const struct sequencer *sequencer, int32_t machine_pid, int32_t cpu);
 void set_current_thread(struct sequencer *sequencer, struct identity identity);

@@ -92,7 +92,7 @@ static void find_guest_code(struct sequencer *sequencer, const struct queue *que
         code->spaces[1][1] = machine_kernel_space(guest);
 }
 
-static void refresh_queue(struct sequencer *sequencer, struct queue *queue)
+void refresh_queue(struct sequencer *sequencer, struct queue *queue)
 {
     struct contexts *contexts = &sequencer->delivery->contexts;
     struct stream *stream = &queue->stream;
@@ -117,7 +117,6 @@ static void refresh_queue(struct sequencer *sequencer, struct queue *queue)
     stream->guest_context = contexts_resolve(contexts, in_guest, PERF_RECORD_MISC_GUEST_KERNEL);
     stream->history =
         history_of(&sequencer->delivery->synthesizer.histories, queue->thread, queue->identity.cpu);
-    queue->epoch = sequencer->epoch;
 }
 
 void identify_queue(struct sequencer *sequencer, struct queue *queue)
@@ -137,6 +136,7 @@ void identify_queue(struct sequencer *sequencer, struct queue *queue)
         if (queue->recorded_cpu == -1)
             identity->cpu = get_number(&sequencer->last_cpus, queue->thread->index, 0);
     }
+    queue->epoch = sequencer->epoch;
     refresh_queue(sequencer, queue);
 }
 

@@ -49,6 +49,8 @@ bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t 
     struct feed *feed = &queue->feed;
     struct flow_facts *facts = &feed->state.facts;
 
+    if (queue->started)
+        refresh_queue(sequencer, queue);
     if (queue->range.before)
         feed_skip_ahead(feed, &sequencer->shared, current_range(sequencer, queue)->start);
     feed_settle(feed, &sequencer->shared);

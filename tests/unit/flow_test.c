@@ -266,8 +266,11 @@ static void missing_code_waits_for_a_verdict(void **state)
     assert_int_equal(steps.count, before);
     flow.facts.verdict = MISSING_REPORT;
     assert_int_equal(decode(bench, &flow, 10, &steps), FLOW_END);
-    assert_int_equal(VECTOR_LAST(steps).from, 0x7000);
-    assert_int_equal(VECTOR_LAST(steps).to, FAULT_NO_CODE);
+    assert_int_equal(steps.count, before + 1);
+    for (size_t index = before; index < steps.count; index++) {
+        assert_int_equal(steps.items[index].from, 0x7000);
+        assert_int_equal(steps.items[index].to, FAULT_NO_CODE);
+    }
     free(steps.items);
     flow_state_free(&flow);
 }
