@@ -42,7 +42,8 @@ struct block_cache *block_cache_new(void)
 {
     struct block_cache *cache = NEW(struct block_cache);
 
-    pthread_mutex_init(&cache->lock, NULL);
+    /* It is held for a moment at a time, so waiting beats going to sleep. */
+    cache->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     return cache;
 }
 

@@ -4,10 +4,22 @@
 #include "output/disassembler.h"
 #include "output/script/line.h"
 
+/* The size of the indented name of a sample like this one. */
+struct known_name {
+    const struct sample_context *context;
+    const struct event *event;
+    uint64_t ip, addr;
+    uint32_t size;
+    uint16_t flags;
+};
+
+#define KNOWN_NAMES 1024
+
 struct perf_format {
     struct line_setting setting;
     struct line_history history;
     struct line_stampers *stampers;
+    struct known_name known_names[KNOWN_NAMES];
 };
 
 static const struct layout *layout_for(const struct perf_format *format,
@@ -121,12 +133,12 @@ static void skip_times(const struct perf_format *format, const struct sample_bat
 
 /* How much of the column of indented names the sample's line fills; 0 leaves the column as it is.
  */
-static size_t name_extent(struct perf_format *format, struct text_cache *cache,
+static uint32_t name_size(struct perf_format *format, struct text_cache *cache,
                           const struct sample *sample)
 {
     const struct layout *layout = layout_for(format, sample);
 
-    if (!is_sample(sample) || !layout->is_branch || !(layout->fields & FIELD(CALLINDENT)))
+    if (!layout->is_branch || !(layout->fields & FIELD(CALLINDENT)))
         return 0;
 
     struct line line = line_for(format, (struct line_job){sample, cache, NULL});
@@ -134,9 +146,27 @@ static size_t name_extent(struct perf_format *format, struct text_cache *cache,
     /* This runs ahead of the formatting, which must not see names from mappings yet to come. */
     line.scope.lineage = line.scope.version;
 
-    size_t size = find_callee(&line)->size;
+    return find_callee(&line)->size;
+}
 
-    return size ? call_indentation(sample) + size : 0;
+static size_t name_extent(struct perf_format *format, struct text_cache *cache,
+                          const struct sample *sample)
+{
+    if (!is_sample(sample))
+        return 0;
+
+    struct known_name *known =
+        &format->known_names[hash_pair(sample->ip, (uintptr_t)sample->context) % KNOWN_NAMES];
+
+    if (known->context != sample->context || known->event != sample->event ||
+        known->ip != sample->ip || known->addr != sample->addr || known->flags != sample->flags)
+        *known = (struct known_name){sample->context,
+                                     sample->event,
+                                     sample->ip,
+                                     sample->addr,
+                                     name_size(format, cache, sample),
+                                     sample->flags};
+    return known->size ? call_indentation(sample) + known->size : 0;
 }
 
 /*
@@ -148,7 +178,7 @@ static void skip_names(struct perf_format *format, const struct sample_batch *ba
 {
     struct text_cache *cache = line_stampers_cache(format->stampers, 0);
 
-    for (size_t tail = 32;; tail *= 8) {
+    for (size_t tail = 32;; tail *= 12) {
         bool whole = tail >= batch->count, known = whole;
         size_t narrow = state->name_column_width, wide = narrow;
 
@@ -195,6 +225,7 @@ static bool prepare(void *self, const struct sample_batch *batch, struct batch_w
         return true;
     batch_writer_drain(writer);
     line_stampers_clear(format->stampers);
+    memset(format->known_names, 0, sizeof(format->known_names));
     if (!layouts_update(&setting->layouts, failure))
         return false;
     for (size_t index = 0; index < batch->count; index++)
