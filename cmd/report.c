@@ -78,7 +78,7 @@ static bool check_focus(const struct profile *profile, const char *recording,
         suggestion.nearest = containing;
     return fail(failure, "%s: no function named '%s' ran%s", recording, wanted,
                 suggestion.nearest ? suggestion_remark(&suggestion, "")
-                                   : ", unless it was inlined");
+                                   : ", unless it was inlined or not selected");
 }
 
 static void print_report(const struct report_request *request, const struct source *source,

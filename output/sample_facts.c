@@ -134,24 +134,6 @@ size_t append_time(struct text *text, uint64_t nanoseconds, int width, unsigned 
     return text->size - digits;
 }
 
-struct thread_record record_subject(const struct record *record)
-{
-    switch (record->type) {
-    case PERF_RECORD_MMAP:
-    case PERF_RECORD_MMAP2:
-        return (struct thread_record){record->mmap.pid, record->mmap.tid};
-    case PERF_RECORD_COMM:
-        return (struct thread_record){record->comm.pid, record->comm.tid};
-    case PERF_RECORD_FORK:
-    case PERF_RECORD_EXIT:
-        return (struct thread_record){record->task.pid, record->task.tid};
-    case PERF_RECORD_NAMESPACES:
-        return (struct thread_record){record->namespaces.pid, record->namespaces.tid};
-    default:
-        return (struct thread_record){record->sample.pid, record->sample.tid};
-    }
-}
-
 static const char *fault_message(enum trace_fault fault)
 {
     static const char *const messages[] = {

@@ -50,9 +50,6 @@ const char *x86_register_name(unsigned number);
 /* Seconds, a point and 6 or 9 digits. Returns where those digits begin in the text. */
 size_t append_time(struct text *text, uint64_t nanoseconds, int width, unsigned digits);
 
-/* The thread that a side-band record is about, which need not be the one that wrote it. */
-struct thread_record record_subject(const struct record *record);
-
 /* A trace error, whether the decoder met it or the recording holds it. */
 struct auxtrace_error_record trace_error_of(const struct sample *sample);
 

@@ -89,24 +89,13 @@ void deliver_recorded_sample(struct delivery *delivery, const struct recording *
     }
 }
 
-/* The thread that a record is about, which need not be the one that wrote it. */
 static struct identity subject_of(const struct record *record)
 {
     struct identity identity = identity_of_record(record);
+    struct thread_record subject = record_subject(record);
 
-    if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2) {
-        identity.pid = record->mmap.pid;
-        identity.tid = record->mmap.tid;
-    } else if (record->type == PERF_RECORD_COMM) {
-        identity.pid = record->comm.pid;
-        identity.tid = record->comm.tid;
-    } else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
-        identity.pid = record->task.pid;
-        identity.tid = record->task.tid;
-    } else if (record->type == PERF_RECORD_NAMESPACES) {
-        identity.pid = record->namespaces.pid;
-        identity.tid = record->namespaces.tid;
-    }
+    identity.pid = subject.pid;
+    identity.tid = subject.tid;
     return identity;
 }
 

@@ -23,8 +23,9 @@ $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/tests/support.a $(ARCHIV
 test-unit: $(UNIT_TESTS)
 	@status=0; for test in $(UNIT_TESTS); do $$test || status=1; done; exit $$status
 
+# A parallel make gives an empty pipe as stdin, which pttool, like perf, would take as its input.
 test-cli: all
-	bats tests/cli
+	bats tests/cli </dev/null
 
 test-sanitized:
 	$(MAKE) BUILD=build/sanitized PROGRAM=build/sanitized/pttool CFLAGS='-O1 -g $(SANITIZERS)' test

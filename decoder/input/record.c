@@ -107,6 +107,24 @@ struct record *record_copy(const struct record *record, struct arena *arena)
     return copy;
 }
 
+struct thread_record record_subject(const struct record *record)
+{
+    switch (record->type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        return (struct thread_record){record->mmap.pid, record->mmap.tid};
+    case PERF_RECORD_COMM:
+        return (struct thread_record){record->comm.pid, record->comm.tid};
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        return (struct thread_record){record->task.pid, record->task.tid};
+    case PERF_RECORD_NAMESPACES:
+        return (struct thread_record){record->namespaces.pid, record->namespaces.tid};
+    default:
+        return (struct thread_record){record->sample.pid, record->sample.tid};
+    }
+}
+
 bool record_next_tid(const struct record *record, int32_t *tid)
 {
     size_t offset = record->event ? record->event->next_pid_offset : 0;

@@ -248,6 +248,9 @@ const char *record_parse(struct record *record, struct bytes raw, const struct e
 /* A copy that lives as long as the arena. The data of an AUXTRACE record is still shared. */
 struct record *record_copy(const struct record *record, struct arena *arena);
 
+/* The thread that a side-band record is about, which need not be the one that wrote it. */
+struct thread_record record_subject(const struct record *record);
+
 /* Of a sched:sched_switch sample: the thread that runs next. False if the record does not say. */
 bool record_next_tid(const struct record *record, int32_t *tid);
 

@@ -97,7 +97,7 @@ static const char *parse_count(struct traced_run *run, char *rest)
     if (run_find_count(run, library, name))
         return "this function is counted twice";
     if (run->counts.count == BASELINE_ITEM_LIMIT)
-        return "too many functions";
+        return "too many functions: the limit is 524,288";
 
     struct run_count *count = run_count_of(run, library, name);
 
