@@ -31,7 +31,8 @@ test-sanitized:
 	$(MAKE) BUILD=build/sanitized PROGRAM=build/sanitized/pttool CFLAGS='-O1 -g $(SANITIZERS)' test
 
 test-threads:
-	$(MAKE) BUILD=build/threads PROGRAM=build/threads/pttool CFLAGS='-O1 -g -fsanitize=thread' test-jobs
+	$(MAKE) BUILD=build/threads PROGRAM=build/threads/pttool CFLAGS='-O1 -g -fsanitize=thread' \
+		SEEDS=40 test-jobs
 
 C_FILES = $(shell find cmd decoder synth output tests -name '*.[ch]')
 SHELL_FILES = .ci/run $(shell find cmd tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')

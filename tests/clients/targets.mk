@@ -8,7 +8,7 @@ client-deps:
 	@dpkg -s $(CLIENT_PACKAGES) >/dev/null 2>&1 || $(MAKE) deps PACKAGES='$(CLIENT_PACKAGES)'
 
 test-clients: all client-deps
-	PERF=$(PERF_PATH) bats tests/clients
+	PERF=$(PERF_PATH) bats tests/clients </dev/null
 
 bench-clients: all client-deps
 	PERF=$(PERF_PATH) tests/clients/bench.sh

@@ -16,4 +16,4 @@ $(REPORT_PROGRAMS)/acrobat: tests/report/acrobat.cc
 test-browser: all
 	@command -v chromium >/dev/null && command -v node >/dev/null || \
 		$(AS_ROOT) apt-get install -y --no-install-recommends $(BROWSER_PACKAGES)
-	bats tests/report/browser.bats
+	bats tests/report/browser.bats </dev/null
