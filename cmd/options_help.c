@@ -3,7 +3,10 @@
 
 #include <string.h>
 
-enum { HELP_COLUMN = 28, LINE_WIDTH = 80 };
+enum {
+    HELP_COLUMN = 28,
+    LINE_WIDTH = 80
+};
 
 static int print_spelling(const struct option_spec *spec, FILE *stream)
 {

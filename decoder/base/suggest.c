@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_WORD = 48 };
+enum {
+    LONGEST_WORD = 48
+};
 
 static size_t smaller(size_t left, size_t right)
 {

@@ -20,7 +20,8 @@ struct byte_source {
 };
 
 /* Takes the descriptor over, even on failure. */
-bool byte_source_open(struct byte_source *source, int descriptor, const char *name, struct failure *failure);
+bool byte_source_open(struct byte_source *source, int descriptor, const char *name,
+                      struct failure *failure);
 void byte_source_open_memory(struct byte_source *source, struct bytes bytes, const char *name);
 void byte_source_close(struct byte_source *source);
 
@@ -28,7 +29,8 @@ void byte_source_close(struct byte_source *source);
  * The bytes from `offset`: `size` of them, or fewer at the end. In a pipe they last until the next
  * call, and offsets never go back. Returns false once, without waiting, when a pipe runs dry.
  */
-bool byte_source_get(struct byte_source *source, uint64_t offset, uint64_t size, struct bytes *bytes);
+bool byte_source_get(struct byte_source *source, uint64_t offset, uint64_t size,
+                     struct bytes *bytes);
 /* The same, but waits. */
 struct bytes byte_source_wait(struct byte_source *source, uint64_t offset, uint64_t size);
 /* Copies bytes of a whole file without making their pages resident. False if they are not there. */
