@@ -21,6 +21,8 @@ RUNS = 5
 SECONDS_PER_COMMAND = 6
 # perf needs minutes to print every instruction of a whole workload.
 INSTRUCTION_TRACE_SHARE = 0.05
+# Python runs more than this just to start.
+INSTRUCTION_TRACE_LIMIT = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -110,8 +112,9 @@ def contests(options: argparse.Namespace, whole: Recording, part: Recording) -> 
         yield Contest(arguments, f"{pttool} {script} {arguments}",
                       "perf", f"{perf} {script} {arguments}")
     arguments = f"script -f -i {shlex.quote(str(part.path))} --insn-trace"
-    yield Contest(f"--insn-trace, {part.instructions / 1e6:.0f} million", f"{pttool} {arguments}",
-                  "perf", f"{perf} {arguments}")
+    if part.instructions <= INSTRUCTION_TRACE_LIMIT:
+        yield Contest(f"--insn-trace, {part.instructions / 1e6:.0f} million",
+                      f"{pttool} {arguments}", "perf", f"{perf} {arguments}")
     arguments = (f"{script} --ns --itrace=bep --dlfilter {folder}/between-symbols.so "
                  "-F pid,tid,time,flags,ip,addr,sym,symoff,synth,dso,event,period")
     yield Contest("--dlfilter", f"{pttool} {arguments}", "perf", f"{perf} {arguments}")
