@@ -47,14 +47,6 @@ struct event_id *event_list_find_id(const struct event_list *list, uint64_t id)
     return table_get(&list->ids, id, 0);
 }
 
-const struct event *event_list_find_name(const struct event_list *list, const char *name)
-{
-    for (size_t index = list->events.count; index--;)
-        if (strcmp(list->events.items[index]->name, name) == 0)
-            return list->events.items[index];
-    return NULL;
-}
-
 void event_list_free(struct event_list *list)
 {
     VECTOR_EACH (event, list->events) {

@@ -49,8 +49,6 @@ void event_list_add_id(struct event_list *list, struct event *event, uint64_t id
 void event_list_rename(struct event_list *list, struct event *event, const char *name);
 /* NULL when no event has the id. */
 struct event_id *event_list_find_id(const struct event_list *list, uint64_t id);
-/* The last event of that name, or NULL. */
-const struct event *event_list_find_name(const struct event_list *list, const char *name);
 void event_list_free(struct event_list *list);
 
 /* What perf calls an event that has no recorded name. The caller frees it. */
