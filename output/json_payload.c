@@ -1,12 +1,15 @@
 #include "output/json_payload.h"
 
+#include "decoder/base/alloc.h"
 #include "output/json.h"
 #include "output/payload_reader.h"
 
-static void put_event(struct text *text, struct event_payload event, struct bytes payload)
+static void put_event(struct text *text, struct bytes payload)
 {
+    struct event_payload event;
     struct event_data_payload data;
 
+    memcpy(&event, payload.data, sizeof(event));
     json_unsigned(text, "cfe", event.type & EVENT_TYPE_MASK);
     json_string(text, "cfe_name", trace_event_name(event.type & EVENT_TYPE_MASK));
     json_bool(text, "has_ip", event.type & EVENT_HAS_IP);
@@ -22,51 +25,23 @@ static void put_event(struct text *text, struct event_payload event, struct byte
     text_char(text, ']');
 }
 
+static void put_member(struct text *text, const struct payload_member *member, uint64_t value)
+{
+    if (member->style == MEMBER_FLAG)
+        json_bool(text, member->key, value);
+    else if (member->width <= 53)
+        json_unsigned(text, member->key, value);
+    else
+        (member->style == MEMBER_BITS ? json_hex : json_decimal)(text, member->key, value);
+}
+
 void json_payload(struct text *text, uint64_t config, struct bytes payload)
 {
-    union any_payload any;
+    const struct sample_type *type = sample_type_of_payload(config, payload);
 
-    if (!read_payload(config, payload, &any))
-        return;
-
-    struct power_state power = power_state_of(any.power.packet);
-
-    switch ((enum synth_config)config) {
-    case SYNTH_PTWRITE:
-        json_bool(text, "has_ip", any.ptwrite.has_ip & 1);
-        json_hex(text, "payload", any.ptwrite.value);
-        break;
-    case SYNTH_MWAIT:
-        json_unsigned(text, "hints", power.hints);
-        json_unsigned(text, "extensions", power.extensions);
-        break;
-    case SYNTH_POWER_ENTRY:
-        json_bool(text, "hw", power.by_hardware);
-        json_unsigned(text, "cstate", power.state);
-        json_unsigned(text, "sub_cstate", power.substate);
-        break;
-    case SYNTH_EXECUTION_STOP:
-        json_bool(text, "has_ip", any.stop.has_ip & 1);
-        break;
-    case SYNTH_POWER_EXIT:
-        json_unsigned(text, "deepest_cstate", power.deepest_state);
-        json_unsigned(text, "last_cstate", power.last_state);
-        json_unsigned(text, "wake_reason", power.wake_reason);
-        break;
-    case SYNTH_CBR:
-        json_unsigned(text, "cbr", any.cbr.ratio);
-        json_unsigned(text, "max_non_turbo_ratio", any.cbr.max_non_turbo_ratio);
-        json_unsigned(text, "khz", any.cbr.kilohertz);
-        break;
-    case SYNTH_PSB:
-        json_hex(text, "offset", any.psb.offset);
-        break;
-    case SYNTH_EVENT:
-        put_event(text, any.event, payload);
-        break;
-    case SYNTH_INTERRUPT_FLAG:
-        json_bool(text, "iflag", any.flag.flags & INTERRUPT_FLAG_SET);
-        json_bool(text, "via_branch", any.flag.flags & INTERRUPT_FLAG_VIA_BRANCH);
-        break;
-    }
+    if (type == &event_samples)
+        put_event(text, payload);
+    for (size_t index = 0; type && index < COUNT_OF(type->members) && type->members[index].key;
+         index++)
+        put_member(text, &type->members[index], payload_value(payload, &type->members[index]));
 }

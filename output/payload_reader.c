@@ -4,22 +4,10 @@
 
 bool read_payload(uint64_t config, struct bytes payload, union any_payload *any)
 {
-    static const uint8_t sizes[] = {
-        [SYNTH_PTWRITE] = sizeof(any->ptwrite),
-        [SYNTH_MWAIT] = sizeof(any->power),
-        [SYNTH_POWER_ENTRY] = sizeof(any->power),
-        [SYNTH_EXECUTION_STOP] = sizeof(any->stop),
-        [SYNTH_POWER_EXIT] = sizeof(any->power),
-        [SYNTH_CBR] = sizeof(any->cbr),
-        [SYNTH_PSB] = sizeof(any->psb),
-        [SYNTH_EVENT] = sizeof(any->event),
-        [SYNTH_INTERRUPT_FLAG] = sizeof(any->flag),
-    };
-
-    if (config >= COUNT_OF(sizes) || payload.size < sizes[config])
+    if (!sample_type_of_payload(config, payload))
         return false;
     memset(any, 0, sizeof(*any));
-    memcpy(any, payload.data, sizes[config]);
+    memcpy(any, payload.data, payload.size < sizeof(*any) ? payload.size : sizeof(*any));
     return true;
 }
 
@@ -34,20 +22,6 @@ bool read_event_data(struct bytes payload, size_t index, struct event_data_paylo
     memcpy(data, payload.data + at, sizeof(*data));
     data->type &= 0x3f;
     return true;
-}
-
-struct power_state power_state_of(uint64_t packet)
-{
-    return (struct power_state){
-        .hints = packet & 0xff,
-        .extensions = packet >> 32 & 0x3,
-        .by_hardware = packet >> 7 & 0x1,
-        .substate = packet >> 8 & 0xf,
-        .state = packet >> 12 & 0xf,
-        .deepest_state = packet & 0xf,
-        .last_state = packet >> 4 & 0xf,
-        .wake_reason = packet >> 8 & 0xf,
-    };
 }
 
 const char *trace_event_name(unsigned type)

@@ -21,20 +21,9 @@ struct sample_context {
 
 enum sample_kind {
     SAMPLE_RECORDED, /* an ordinary sample from the file */
-    SAMPLE_BRANCH,
-    SAMPLE_INSTRUCTIONS,
-    SAMPLE_CYCLES,
-    SAMPLE_TRANSACTION,
-    SAMPLE_PTWRITE,
-    SAMPLE_CBR,
-    SAMPLE_PSB,
-    SAMPLE_MWAIT,
-    SAMPLE_POWER_ENTRY,
-    SAMPLE_EXECUTION_STOP,
-    SAMPLE_POWER_EXIT,
-    SAMPLE_EVENT,
-    SAMPLE_INTERRUPT_FLAG,
-    SAMPLE_PEBS,
+#define SAMPLE_KIND(constant, name, option, turn) SAMPLE_##constant,
+#include "synth/samples/kinds.def"
+#undef SAMPLE_KIND
     /* Not samples, but in order with them. Only a side-band record can have an event. */
     SAMPLE_TRACE_ERROR,
     SAMPLE_SIDE_BAND,

@@ -33,65 +33,63 @@ static struct perf_event_attr common_attr(const struct trace_setup *setup,
     };
 }
 
-static void add_events(struct synthesizer *synthesizer, struct recording *recording)
+static struct perf_event_attr attr_of(const struct synthesizer *synthesizer, enum sample_kind kind)
 {
-    const struct trace_setup *setup = synthesizer->setup;
     const struct itrace_options *itrace = synthesizer->itrace;
-    bool sleeps = itrace->power && setup->power_events;
-    const struct {
-        enum sample_kind kind;
-        bool wanted;
-        const char *name; /* NULL for that of the hardware event */
-        uint64_t config;
-    } kinds[] = {
-        {SAMPLE_BRANCH, itrace->branches, NULL, PERF_COUNT_HW_BRANCH_INSTRUCTIONS},
-        {SAMPLE_INSTRUCTIONS, itrace->instructions, NULL, PERF_COUNT_HW_INSTRUCTIONS},
-        {SAMPLE_CYCLES, itrace->cycles, NULL, PERF_COUNT_HW_CPU_CYCLES},
-        {SAMPLE_TRANSACTION, itrace->transactions, "transactions", PERF_COUNT_HW_INSTRUCTIONS},
-        {SAMPLE_PTWRITE, itrace->ptwrites, "ptwrite", SYNTH_PTWRITE},
-        {SAMPLE_CBR, itrace->power, "cbr", SYNTH_CBR},
-        {SAMPLE_PSB, itrace->power, "psb", SYNTH_PSB},
-        {SAMPLE_MWAIT, sleeps, "mwait", SYNTH_MWAIT},
-        {SAMPLE_POWER_ENTRY, sleeps, "pwre", SYNTH_POWER_ENTRY},
-        {SAMPLE_EXECUTION_STOP, sleeps, "exstop", SYNTH_EXECUTION_STOP},
-        {SAMPLE_POWER_EXIT, sleeps, "pwrx", SYNTH_POWER_EXIT},
-        {SAMPLE_EVENT, itrace->interrupts && setup->control_flow_events, "evt", SYNTH_EVENT},
-        {SAMPLE_INTERRUPT_FLAG, itrace->interrupts && setup->flow.event_trace, "iflag",
-         SYNTH_INTERRUPT_FLAG},
-    };
+    const struct sample_type *type = sample_type_of(kind);
+    struct perf_event_attr attr = common_attr(synthesizer->setup, itrace);
 
-    for (size_t index = 0; index < COUNT_OF(kinds); index++) {
-        enum sample_kind kind = kinds[index].kind;
-        struct perf_event_attr attr = common_attr(setup, itrace);
-
-        attr.config = kinds[index].config;
-        attr.type = kind <= SAMPLE_TRANSACTION ? PERF_TYPE_HARDWARE : SYNTH_EVENT_TYPE;
-        attr.sample_type |= (kind < SAMPLE_TRANSACTION ? PERF_SAMPLE_PERIOD : 0U) |
-                            (kind > SAMPLE_TRANSACTION ? PERF_SAMPLE_RAW : 0U);
-        if (kind == SAMPLE_BRANCH) {
-            attr.sample_type |= PERF_SAMPLE_ADDR;
-        } else {
-            attr.sample_type |= (itrace->callchain ? PERF_SAMPLE_CALLCHAIN : 0U) |
-                                (itrace->last_branch ? PERF_SAMPLE_BRANCH_STACK : 0U);
-            attr.branch_sample_type = itrace->last_branch ? PERF_SAMPLE_BRANCH_HW_INDEX : 0;
-        }
-        if (kind == SAMPLE_INSTRUCTIONS || kind == SAMPLE_CYCLES)
-            attr.sample_period = itrace->period_unit == PERIOD_NANOSECONDS
-                                     ? timebase_duration(&setup->timebase, itrace->period)
-                                     : itrace->period;
-        /* perf gives a packet that the configuration did not ask for to the first event. */
-        synthesizer->events[kind] = kinds[index].wanted
-                                        ? recording_add_event(recording, kinds[index].name, &attr)
-                                        : recording_events(recording)->events.items[0];
+    attr.config = type->config;
+    attr.type = type->payload_size ? SYNTH_EVENT_TYPE : PERF_TYPE_HARDWARE;
+    if (type->payload_size)
+        attr.sample_type |= PERF_SAMPLE_RAW;
+    else if (!type->alias)
+        attr.sample_type |= PERF_SAMPLE_PERIOD;
+    if (kind == SAMPLE_BRANCH) {
+        attr.sample_type |= PERF_SAMPLE_ADDR;
+    } else {
+        attr.sample_type |= (itrace->callchain ? PERF_SAMPLE_CALLCHAIN : 0U) |
+                            (itrace->last_branch ? PERF_SAMPLE_BRANCH_STACK : 0U);
+        attr.branch_sample_type = itrace->last_branch ? PERF_SAMPLE_BRANCH_HW_INDEX : 0;
     }
+    if (kind == SAMPLE_INSTRUCTIONS || kind == SAMPLE_CYCLES)
+        attr.sample_period = itrace->period_unit == PERIOD_NANOSECONDS
+                                 ? timebase_duration(&synthesizer->setup->timebase, itrace->period)
+                                 : itrace->period;
+    return attr;
 }
 
-static const struct event *first_pebs_event(const struct recording *recording)
+static const struct event *event_for(const struct synthesizer *synthesizer,
+                                     struct recording *recording, enum sample_kind kind,
+                                     bool wanted)
 {
-    VECTOR_EACH (event, recording_events(recording)->events)
-        if ((*event)->attr.aux_output && (*event)->ids.count)
-            return *event;
-    return NULL;
+    const struct sample_type *type = sample_type_of(kind);
+
+    if (type->find_event)
+        return wanted ? type->find_event(recording) : NULL;
+    /* perf gives a packet that the configuration did not ask for to the first event. */
+    if (!wanted || (type->is_configured && !type->is_configured(synthesizer->setup)))
+        return recording_events(recording)->events.items[0];
+
+    struct perf_event_attr attr = attr_of(synthesizer, kind);
+
+    return recording_add_event(recording, type->payload_size ? type->name : type->alias, &attr);
+}
+
+static void add_kind(struct synthesizer *synthesizer, struct recording *recording,
+                     enum sample_kind kind, bool wanted, unsigned turn)
+{
+    const struct sample_type *type = sample_type_of(kind);
+
+    synthesizer->events[kind] = event_for(synthesizer, recording, kind, wanted);
+    if (!wanted || !type->synthesize)
+        return;
+
+    struct sample_maker *slot = &synthesizer->makers[synthesizer->maker_count++];
+
+    for (; slot > synthesizer->makers && slot[-1].turn > turn; slot--)
+        *slot = slot[-1];
+    *slot = (struct sample_maker){type->synthesize, type->steps, turn};
 }
 
 void synthesizer_init(struct synthesizer *synthesizer, struct recording *recording,
@@ -115,9 +113,10 @@ void synthesizer_init(struct synthesizer *synthesizer, struct recording *recordi
     if (keeps_last_branches(itrace))
         synthesizer->histories.ring_size =
             itrace->last_branch_size + (itrace->add_last_branch ? late_branches : 0);
-    if (itrace->pebs)
-        synthesizer->events[SAMPLE_PEBS] = first_pebs_event(recording);
-    add_events(synthesizer, recording);
+#define SAMPLE_KIND(constant, name, option, turn)                                                  \
+    add_kind(synthesizer, recording, SAMPLE_##constant, itrace->option, turn);
+#include "synth/samples/kinds.def"
+#undef SAMPLE_KIND
 }
 
 void synthesizer_free(struct synthesizer *synthesizer)
@@ -140,23 +139,13 @@ void synthesize_step(struct synthesizer *synthesizer, struct stream *stream,
                      const struct step *step)
 {
     const struct occasion occasion = {synthesizer, stream, step};
-    bool rare = step->kinds & ~(uint32_t)(STEP_BRANCH | STEP_INSTRUCTION | STEP_EXACT_CYCLES);
 
     stream_account(stream, step);
-    /* PEBS comes first because its own time can be earlier than the step's. */
-    if (rare) {
-        synthesize_pebs(&occasion);
-        synthesize_event_trace(&occasion);
-        synthesize_psb(&occasion);
-    }
-    synthesize_cbr(&occasion);
-    if (rare)
-        synthesize_power(&occasion);
-    synthesize_instructions(&occasion);
-    synthesize_cycles(&occasion);
-    if (rare) {
-        synthesize_transaction(&occasion);
-        synthesize_ptwrite(&occasion);
+    for (size_t index = 0; index < synthesizer->maker_count; index++) {
+        const struct sample_maker *maker = &synthesizer->makers[index];
+
+        if (step->kinds & maker->steps || !maker->steps)
+            maker->synthesize(&occasion);
     }
     synthesize_branch(&occasion);
 }

@@ -27,6 +27,15 @@ struct stream {
     const struct event *pebs_counters[PEBS_COUNTER_LIMIT];
 };
 
+struct occasion;
+
+/* A kind of sample that the options ask for. */
+struct sample_maker {
+    void (*synthesize)(const struct occasion *occasion);
+    uint32_t steps;
+    unsigned turn;
+};
+
 struct synthesizer {
     const struct itrace_options *itrace;
     const struct trace_setup *setup;
@@ -34,7 +43,9 @@ struct synthesizer {
     struct sample_output *output;
     struct histories histories;
     struct missing_files missing_files;
-    const struct event *events[SAMPLE_PEBS + 1]; /* by enum sample_kind */
+    const struct event *events[SAMPLE_TRACE_ERROR]; /* by enum sample_kind */
+    struct sample_maker makers[SAMPLE_TRACE_ERROR]; /* by turn */
+    size_t maker_count;
     uint64_t kernel_start;
     uint64_t skipped;
     uint16_t branch_flags; /* of which a branch needs one to be a sample; 0 for no samples */

@@ -9,6 +9,7 @@
 #include "output/record_text.h"
 #include "output/sample_facts.h"
 #include "synth/payload.h"
+#include "synth/sample_type.h"
 
 #include <stdio.h>
 
@@ -22,26 +23,19 @@ struct json_format {
     struct line_stampers *stampers;
 };
 
-static const char *const type_names[] = {
-    [SAMPLE_RECORDED] = "sample",
-    [SAMPLE_BRANCH] = "branch",
-    [SAMPLE_INSTRUCTIONS] = "instructions",
-    [SAMPLE_CYCLES] = "cycles",
-    [SAMPLE_TRANSACTION] = "transaction",
-    [SAMPLE_PTWRITE] = "ptwrite",
-    [SAMPLE_CBR] = "cbr",
-    [SAMPLE_PSB] = "psb",
-    [SAMPLE_MWAIT] = "mwait",
-    [SAMPLE_POWER_ENTRY] = "pwre",
-    [SAMPLE_EXECUTION_STOP] = "exstop",
-    [SAMPLE_POWER_EXIT] = "pwrx",
-    [SAMPLE_EVENT] = "evt",
-    [SAMPLE_INTERRUPT_FLAG] = "iflag",
-    [SAMPLE_PEBS] = "pebs",
-    [SAMPLE_TRACE_ERROR] = "error",
-    [SAMPLE_SIDE_BAND] = "record",
-    [SAMPLE_LOG] = "log",
-};
+static const char *type_name(enum sample_kind kind)
+{
+    switch (kind) {
+    case SAMPLE_RECORDED:
+        return "sample";
+    case SAMPLE_TRACE_ERROR:
+        return "error";
+    case SAMPLE_SIDE_BAND:
+        return "record";
+    default:
+        return sample_type_of(kind)->name;
+    }
+}
 
 /* A number, unless a double could not hold it. */
 static void put_count(struct text *text, const char *key, uint64_t value)
@@ -64,7 +58,7 @@ static size_t put_origin(struct text *text, const struct sample *sample,
     size_t fraction_at = 0;
 
     text_char(text, '{');
-    json_string(text, "type", type_names[sample->kind]);
+    json_string(text, "type", type_name(sample->kind));
     json_string(text, "comm", who->view.comm);
     put_id(text, "pid", who->pid);
     put_id(text, "tid", who->tid);

@@ -41,6 +41,17 @@ static void print_event(struct text *text, struct event_payload event, struct by
     }
 }
 
+static void print_members(struct text *text, const struct sample_type *type, struct bytes payload)
+{
+    for (size_t index = 0; index < COUNT_OF(type->members) && type->members[index].key; index++) {
+        const struct payload_member *member = &type->members[index];
+
+        text_printf(text, member->style == MEMBER_BITS ? " %s: %#" PRIx64 : " %s: %" PRIu64,
+                    member->label, payload_value(payload, member));
+    }
+    text_char(text, ' ');
+}
+
 void print_synth(struct text *text, uint64_t config, struct bytes payload)
 {
     union any_payload any;
@@ -48,32 +59,12 @@ void print_synth(struct text *text, uint64_t config, struct bytes payload)
 
     if (!read_payload(config, payload, &any))
         return;
-
-    struct power_state power = power_state_of(any.power.packet);
-
-    switch ((enum synth_config)config) {
+    switch (config) {
     case SYNTH_PTWRITE:
         print_ptwrite(text, any.ptwrite);
         break;
-    case SYNTH_MWAIT:
-        text_printf(text, " hints: %#x extensions: %#x ", power.hints, power.extensions);
-        break;
-    case SYNTH_POWER_ENTRY:
-        text_printf(text, " hw: %u cstate: %u sub-cstate: %u ", power.by_hardware, power.state,
-                    power.substate);
-        break;
-    case SYNTH_EXECUTION_STOP:
-        text_printf(text, " IP: %u ", any.stop.has_ip & 1);
-        break;
-    case SYNTH_POWER_EXIT:
-        text_printf(text, " deepest cstate: %u last cstate: %u wake reason: %#x ",
-                    power.deepest_state, power.last_state, power.wake_reason);
-        break;
     case SYNTH_CBR:
         print_cbr(text, any.cbr);
-        break;
-    case SYNTH_PSB:
-        text_printf(text, " psb offs: %#" PRIx64, any.psb.offset);
         break;
     case SYNTH_EVENT:
         print_event(text, any.event, payload);
@@ -83,6 +74,8 @@ void print_synth(struct text *text, uint64_t config, struct bytes payload)
                     any.flag.flags & INTERRUPT_FLAG_SET ? "0->1" : "1->0",
                     any.flag.flags & INTERRUPT_FLAG_VIA_BRANCH ? "via" : "non");
         break;
+    default:
+        print_members(text, sample_type_of_payload(config, payload), payload);
     }
     text_spaces(text, 34 - (int)(text->size - start));
 }

@@ -1,6 +1,9 @@
 /* Branch samples (b, c and r), and the history that every branch adds to. */
 #include "synth/samples/samples.h"
 
+const struct sample_type branch_samples = {.name = "branch",
+                                           .config = PERF_COUNT_HW_BRANCH_INSTRUCTIONS};
+
 static void add_branch(const struct occasion *occasion)
 {
     if (skip_sample(occasion->synthesizer))

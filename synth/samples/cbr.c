@@ -5,13 +5,13 @@
 /* sN does not count these, but holds them back until this few samples are left to skip. */
 #define SKIP_MARGIN 4
 
-void synthesize_cbr(const struct occasion *occasion)
+static void synthesize(const struct occasion *occasion)
 {
     const struct synthesizer *synthesizer = occasion->synthesizer;
     struct stream *stream = occasion->stream;
     uint8_t ratio = (uint8_t)stream->cbr;
 
-    if (!synthesizer->itrace->power || ratio == stream->reported_cbr ||
+    if (ratio == stream->reported_cbr ||
         synthesizer->skipped + SKIP_MARGIN < synthesizer->itrace->skip)
         return;
     stream->reported_cbr = ratio;
@@ -26,3 +26,14 @@ void synthesize_cbr(const struct occasion *occasion)
 
     add_payload_sample(occasion, SAMPLE_CBR, &payload, sizeof(payload));
 }
+
+const struct sample_type cbr_samples = {
+    .name = "cbr",
+    .synthesize = synthesize,
+    .config = SYNTH_CBR,
+    .payload_size = sizeof(struct cbr_payload),
+    .members = {{"cbr", NULL, PAYLOAD_BIT(cbr_payload, ratio), 8, MEMBER_NUMBER},
+                {"max_non_turbo_ratio", NULL, PAYLOAD_BIT(cbr_payload, max_non_turbo_ratio), 8,
+                 MEMBER_NUMBER},
+                {"khz", NULL, PAYLOAD_BIT(cbr_payload, kilohertz), 32, MEMBER_NUMBER}},
+};

@@ -1,14 +1,10 @@
 /* Cycle samples (y): at the end of each period for which the trace gives a count of cycles. */
 #include "synth/samples/samples.h"
 
-void synthesize_cycles(const struct occasion *occasion)
+static void synthesize(const struct occasion *occasion)
 {
     struct synthesizer *synthesizer = occasion->synthesizer;
     struct counts baseline = occasion->stream->at_cycles;
-
-    if (!(occasion->step->kinds & STEP_INSTRUCTION) || !synthesizer->itrace->cycles)
-        return;
-
     struct counts ipc = take_ipc(synthesizer, occasion->step, occasion->stream->total, &baseline);
 
     if (!ipc.cycles || skip_sample(synthesizer))
@@ -22,3 +18,10 @@ void synthesize_cycles(const struct occasion *occasion)
         attach_ipc(synthesizer, ipc);
     }
 }
+
+const struct sample_type cycle_samples = {
+    .name = "cycles",
+    .steps = STEP_INSTRUCTION,
+    .synthesize = synthesize,
+    .config = PERF_COUNT_HW_CPU_CYCLES,
+};

@@ -4,6 +4,9 @@
 
 static void add_event(const struct occasion *occasion)
 {
+    if (skip_sample(occasion->synthesizer))
+        return;
+
     const struct step_detail *detail = occasion->step->detail;
     struct event_payload head = {
         .type = (uint8_t)((detail->event_type & EVENT_TYPE_MASK) |
@@ -25,8 +28,26 @@ static void add_event(const struct occasion *occasion)
     add_payload_sample(occasion, SAMPLE_EVENT, payload, size);
 }
 
+static bool has_events(const struct trace_setup *setup)
+{
+    return setup->control_flow_events;
+}
+
+/* Its data is a list, and has names, so each format has code for it. */
+const struct sample_type event_samples = {
+    .name = "evt",
+    .steps = STEP_EVENT,
+    .synthesize = add_event,
+    .config = SYNTH_EVENT,
+    .is_configured = has_events,
+    .payload_size = sizeof(struct event_payload),
+};
+
 static void add_interrupt_flag(const struct occasion *occasion)
 {
+    if (skip_sample(occasion->synthesizer))
+        return;
+
     const struct step *step = occasion->step;
     bool by_branch = step->kinds & STEP_BRANCH;
     struct interrupt_flag_payload payload = {
@@ -43,12 +64,17 @@ static void add_interrupt_flag(const struct occasion *occasion)
     }
 }
 
-void synthesize_event_trace(const struct occasion *occasion)
+static bool has_interrupt_flag(const struct trace_setup *setup)
 {
-    if (!occasion->synthesizer->itrace->interrupts)
-        return;
-    if (occasion->step->kinds & STEP_EVENT && !skip_sample(occasion->synthesizer))
-        add_event(occasion);
-    if (occasion->step->kinds & STEP_INTERRUPT_FLAG && !skip_sample(occasion->synthesizer))
-        add_interrupt_flag(occasion);
+    return setup->flow.event_trace;
 }
+
+const struct sample_type interrupt_flag_samples = {
+    .name = "iflag",
+    .steps = STEP_INTERRUPT_FLAG,
+    .synthesize = add_interrupt_flag,
+    .config = SYNTH_INTERRUPT_FLAG,
+    .is_configured = has_interrupt_flag,
+    .payload_size = sizeof(struct interrupt_flag_payload),
+    .members = {{"iflag", NULL, 0, 1, MEMBER_FLAG}, {"via_branch", NULL, 1, 1, MEMBER_FLAG}},
+};

@@ -1,13 +1,12 @@
 /* Instruction samples (i): one at the end of each period. */
 #include "synth/samples/samples.h"
 
-void synthesize_instructions(const struct occasion *occasion)
+static void synthesize(const struct occasion *occasion)
 {
     struct synthesizer *synthesizer = occasion->synthesizer;
     struct stream *stream = occasion->stream;
 
-    if (!(occasion->step->kinds & STEP_INSTRUCTION) || !synthesizer->itrace->instructions ||
-        skip_sample(synthesizer))
+    if (skip_sample(synthesizer))
         return;
 
     struct counts ipc =
@@ -21,6 +20,13 @@ void synthesize_instructions(const struct occasion *occasion)
     }
     stream->period_start = stream->total.instructions;
 }
+
+const struct sample_type instruction_samples = {
+    .name = "instructions",
+    .steps = STEP_INSTRUCTION,
+    .synthesize = synthesize,
+    .config = PERF_COUNT_HW_INSTRUCTIONS,
+};
 
 size_t synthesize_plain_instructions(struct synthesizer *synthesizer, struct stream *stream,
                                      const struct step *steps, size_t count)

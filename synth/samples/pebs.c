@@ -142,11 +142,11 @@ static void add_pebs_sample(const struct occasion *occasion, const struct event 
     add_stacks(occasion, fields, step.from, detail);
 }
 
-void synthesize_pebs(const struct occasion *occasion)
+static void synthesize(const struct occasion *occasion)
 {
     const struct event *first_event = occasion->synthesizer->events[SAMPLE_PEBS];
 
-    if (!(occasion->step->kinds & STEP_PEBS) || !first_event)
+    if (!first_event)
         return;
 
     uint64_t counters = pebs_item_or(occasion->step->detail->pebs, PEBS_BASIC, PEBS_COUNTERS, 0);
@@ -160,3 +160,18 @@ void synthesize_pebs(const struct occasion *occasion)
         counters = event ? counters & (counters - 1) : 0;
     } while (counters);
 }
+
+static const struct event *first_pebs_event(const struct recording *recording)
+{
+    VECTOR_EACH (event, recording_events(recording)->events)
+        if ((*event)->attr.aux_output && (*event)->ids.count)
+            return *event;
+    return NULL;
+}
+
+const struct sample_type pebs_samples = {
+    .name = "pebs",
+    .steps = STEP_PEBS,
+    .synthesize = synthesize,
+    .find_event = first_pebs_event,
+};

@@ -2,17 +2,23 @@
 #include "synth/payload.h"
 #include "synth/samples/samples.h"
 
-void synthesize_psb(const struct occasion *occasion)
+static void synthesize(const struct occasion *occasion)
 {
-    const struct step *step = occasion->step;
-
-    if (!(step->kinds & STEP_PSB) || !occasion->synthesizer->itrace->power ||
-        skip_sample(occasion->synthesizer))
+    if (skip_sample(occasion->synthesizer))
         return;
 
-    struct psb_payload payload = {.offset = step->detail->psb_offset};
+    struct psb_payload payload = {.offset = occasion->step->detail->psb_offset};
     struct sample *sample = add_payload_sample(occasion, SAMPLE_PSB, &payload, sizeof(payload));
 
     if (sample)
         sample->flags = 0;
 }
+
+const struct sample_type psb_samples = {
+    .name = "psb",
+    .steps = STEP_PSB,
+    .synthesize = synthesize,
+    .config = SYNTH_PSB,
+    .payload_size = sizeof(struct psb_payload),
+    .members = {{"offset", "psb offs", PAYLOAD_BIT(psb_payload, offset), 64, MEMBER_BITS}},
+};

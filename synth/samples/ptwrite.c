@@ -2,15 +2,21 @@
 #include "synth/payload.h"
 #include "synth/samples/samples.h"
 
-void synthesize_ptwrite(const struct occasion *occasion)
+static void synthesize(const struct occasion *occasion)
 {
-    const struct step *step = occasion->step;
+    const struct step_detail *detail = occasion->step->detail;
+    struct ptwrite_payload payload = {detail->exact_ip, detail->ptwrite};
 
-    if (!(step->kinds & STEP_PTWRITE) || !occasion->synthesizer->itrace->ptwrites ||
-        skip_sample(occasion->synthesizer))
-        return;
-
-    struct ptwrite_payload payload = {step->detail->exact_ip, step->detail->ptwrite};
-
-    add_payload_sample(occasion, SAMPLE_PTWRITE, &payload, sizeof(payload));
+    if (!skip_sample(occasion->synthesizer))
+        add_payload_sample(occasion, SAMPLE_PTWRITE, &payload, sizeof(payload));
 }
+
+const struct sample_type ptwrite_samples = {
+    .name = "ptwrite",
+    .steps = STEP_PTWRITE,
+    .synthesize = synthesize,
+    .config = SYNTH_PTWRITE,
+    .payload_size = sizeof(struct ptwrite_payload),
+    .members = {{"has_ip", NULL, PAYLOAD_BIT(ptwrite_payload, has_ip), 1, MEMBER_FLAG},
+                {"payload", NULL, PAYLOAD_BIT(ptwrite_payload, value), 64, MEMBER_BITS}},
+};

@@ -1,6 +1,7 @@
-/* The synthesizer of each kind of sample, and what they share. Private to synth. */
+/* What the synthesizers of all kinds of sample share. Private to synth. */
 #pragma once
 
+#include "synth/sample_type.h"
 #include "synth/synthesizer.h"
 
 /* One step, about to become samples. */
@@ -10,19 +11,10 @@ struct occasion {
     const struct step *step;
 };
 
-/* Each adds the samples of its kind that the step holds and the options ask for. */
-void synthesize_pebs(const struct occasion *occasion);
-void synthesize_event_trace(const struct occasion *occasion);
-void synthesize_psb(const struct occasion *occasion);
-void synthesize_cbr(const struct occasion *occasion);
-void synthesize_power(const struct occasion *occasion);
-void synthesize_instructions(const struct occasion *occasion);
-void synthesize_cycles(const struct occasion *occasion);
-void synthesize_transaction(const struct occasion *occasion);
-void synthesize_ptwrite(const struct occasion *occasion);
+/* Takes every step, since a branch adds to the history even where it makes no sample. */
 void synthesize_branch(const struct occasion *occasion);
 
-/* The same for runs of the commonest steps. Each returns how many it took, which may be none. */
+/* Samples from runs of the commonest steps. Each returns how many it took, which may be none. */
 size_t synthesize_plain_branches(struct synthesizer *synthesizer, struct stream *stream,
                                  const struct step *steps, size_t count);
 size_t synthesize_plain_instructions(struct synthesizer *synthesizer, struct stream *stream,

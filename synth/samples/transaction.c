@@ -1,9 +1,16 @@
 /* Transaction samples (x): TSX begin, commit and abort, told apart by their flags. */
 #include "synth/samples/samples.h"
 
-void synthesize_transaction(const struct occasion *occasion)
+static void synthesize(const struct occasion *occasion)
 {
-    if (occasion->step->kinds & STEP_TRANSACTION && occasion->synthesizer->itrace->transactions &&
-        !skip_sample(occasion->synthesizer))
+    if (!skip_sample(occasion->synthesizer))
         add_sample(occasion, SAMPLE_TRANSACTION);
 }
+
+const struct sample_type transaction_samples = {
+    .name = "transaction",
+    .steps = STEP_TRANSACTION,
+    .synthesize = synthesize,
+    .config = PERF_COUNT_HW_INSTRUCTIONS,
+    .alias = "transactions",
+};
