@@ -72,14 +72,6 @@ void packet_text(struct text *text, const struct packet *packet)
         else
             hex_field(text, "", payload);
         break;
-    case PACKET_VMCS:
-    case PACKET_TSC:
-    case PACKET_MTC:
-    case PACKET_CYC:
-    case PACKET_CBR:
-    case PACKET_MNT:
-        hex_field(text, "", payload);
-        break;
     case PACKET_MODE_EXEC:
         number_field(text, " IF:", (payload & MODE_EXEC_IF) != 0);
         number_field(text, " ", packet_mode_bits(packet));
@@ -128,6 +120,8 @@ void packet_text(struct text *text, const struct packet *packet)
     case PACKET_TRIG:
         trig_text(text, packet);
         break;
+    default:
+        hex_field(text, "", payload);
     }
 }
 

@@ -77,7 +77,7 @@ enum outcome read_packet(struct flow *flow)
         cursor->offset += flow->packet.length;
         if (observer && flow->packet.kind != PACKET_PAD)
             observer->packet(observer->self, packet_position(flow), at, &flow->packet);
-    } while (flow->packet.kind == PACKET_PAD || flow->packet.kind == PACKET_TRIG);
+    } while (packet_is_aside(flow->packet.kind));
     flow->packet_follows_cyc = cursor->after_cyc;
     cursor->after_cyc = flow->packet.kind == PACKET_CYC;
     return OUTCOME_GO_ON;

@@ -84,7 +84,7 @@ enum outcome read_psb_in_sync(struct flow *flow)
     return read_psb(flow, false);
 }
 
-static bool is_one_of(enum packet_kind kind, uint32_t set)
+static bool is_one_of(enum packet_kind kind, uint64_t set)
 {
     return set >> kind & 1;
 }
@@ -95,13 +95,15 @@ static bool is_one_of(enum packet_kind kind, uint32_t set)
  */
 static bool peek_psb_fup(const struct flow *flow, struct packet *fup)
 {
-    const uint32_t status = 1U << PACKET_MNT | 1U << PACKET_TSC | 1U << PACKET_TMA |
-                            1U << PACKET_MODE_EXEC | 1U << PACKET_MODE_TSX | 1U << PACKET_MTC |
-                            1U << PACKET_CYC | 1U << PACKET_VMCS | 1U << PACKET_CBR |
-                            1U << PACKET_PIP;
-    const uint32_t flow_packets = 1U << PACKET_TNT | 1U << PACKET_TIP | 1U << PACKET_TIP_PGD |
-                                  1U << PACKET_FUP | 1U << PACKET_OVF | 1U << PACKET_PSB |
-                                  1U << PACKET_TRACESTOP;
+    const uint64_t status = PACKET_BIT(PACKET_MNT) | PACKET_BIT(PACKET_TSC) |
+                            PACKET_BIT(PACKET_TMA) | PACKET_BIT(PACKET_MODE_EXEC) |
+                            PACKET_BIT(PACKET_MODE_TSX) | PACKET_BIT(PACKET_MTC) |
+                            PACKET_BIT(PACKET_CYC) | PACKET_BIT(PACKET_VMCS) |
+                            PACKET_BIT(PACKET_CBR) | PACKET_BIT(PACKET_PIP);
+    const uint64_t flow_packets = PACKET_BIT(PACKET_TNT) | PACKET_BIT(PACKET_TIP) |
+                                  PACKET_BIT(PACKET_TIP_PGD) | PACKET_BIT(PACKET_FUP) |
+                                  PACKET_BIT(PACKET_OVF) | PACKET_BIT(PACKET_PSB) |
+                                  PACKET_BIT(PACKET_TRACESTOP);
     const uint8_t *end = flow->data.data + flow->data.size;
     enum packet_context context = flow->facts->cursor.context;
     struct packet packet;
@@ -110,7 +112,7 @@ static bool peek_psb_fup(const struct flow *flow, struct packet *fup)
 
     for (const uint8_t *at = flow->data.data + flow->facts->cursor.offset;
          packet_read(at, end, &context, &packet) == PACKET_OK; at += packet.length) {
-        if (packet.kind == PACKET_PAD || packet.kind == PACKET_TRIG)
+        if (packet_is_aside(packet.kind))
             continue;
         if (packet.kind == PACKET_PSBEND && found) {
             window = FALSE_FUP_WINDOW;

@@ -149,9 +149,10 @@ static void skip_frequent_packets(struct stretch *stretch)
 /* After these, the core may have stopped counting cycles, or time is counted from elsewhere. */
 static bool breaks_stretch(enum packet_kind kind)
 {
-    return 1U << kind & (1U << PACKET_TIP_PGD | 1U << PACKET_TRACESTOP | 1U << PACKET_OVF |
-                         1U << PACKET_EXSTOP | 1U << PACKET_MWAIT | 1U << PACKET_PWRE |
-                         1U << PACKET_PWRX | 1U << PACKET_TSC | 1U << PACKET_TMA);
+    return PACKET_BIT(kind) &
+           (PACKET_BIT(PACKET_TIP_PGD) | PACKET_BIT(PACKET_TRACESTOP) | PACKET_BIT(PACKET_OVF) |
+            PACKET_BIT(PACKET_EXSTOP) | PACKET_BIT(PACKET_MWAIT) | PACKET_BIT(PACKET_PWRE) |
+            PACKET_BIT(PACKET_PWRX) | PACKET_BIT(PACKET_TSC) | PACKET_BIT(PACKET_TMA));
 }
 
 static void accept_measurement(struct clock *clock, const struct clock_settings *settings,

@@ -32,42 +32,10 @@ static const int8_t trig_bytes[] = {1, 1, 3, 3};
 #define WITH_IP .length = 1, .payload = {8, 0}, .detail = {5, 3}, .payload_bytes = ip_bytes
 #define IN_BLOCK .fits_in_block = true
 
-/* Short TNT and CYC have no fixed fields. The row for TNT is the long one, stop bit and all. */
-static const struct layout layouts[PACKET_KIND_COUNT] = {
-    [PACKET_PAD] = {"PAD", 0x00, 0xff, 1, IN_BLOCK},
-    [PACKET_TNT] = {"TNT", EXTENDED(0xa3), 0xffff, LONG_TNT_LENGTH, .payload = {16, 48}},
-    [PACKET_TIP] = {"TIP", 0x0d, 0x1f, WITH_IP},
-    [PACKET_TIP_PGE] = {"TIP.PGE", 0x11, 0x1f, WITH_IP},
-    [PACKET_TIP_PGD] = {"TIP.PGD", 0x01, 0x1f, WITH_IP},
-    [PACKET_FUP] = {"FUP", 0x1d, 0x1f, WITH_IP, IN_BLOCK},
-    [PACKET_MODE_EXEC] = {"MODE.Exec", 0x0099, 0xe0ff, 2, .payload = {8, 5}},
-    [PACKET_MODE_TSX] = {"MODE.TSX", 0x2099, 0xe0ff, 2, .payload = {8, 2}},
-    [PACKET_PIP] = {"PIP", EXTENDED(0x43), 0xffff, 8, .payload = {16, 48}},
-    [PACKET_VMCS] = {"VMCS", EXTENDED(0xc8), 0xffff, 7, .payload = {16, 40}},
-    [PACKET_PSB] = {"PSB", EXTENDED(0x82), 0xffff, .length = PSB_LENGTH},
-    [PACKET_PSBEND] = {"PSBEND", EXTENDED(0x23), 0xffff, .length = 2},
-    [PACKET_OVF] = {"OVF", EXTENDED(0xf3), 0xffff, .length = 2},
-    [PACKET_TRACESTOP] = {"TraceSTOP", EXTENDED(0x83), 0xffff, .length = 2},
-    [PACKET_TSC] = {"TSC", 0x19, 0xff, 8, .payload = {8, 56}, IN_BLOCK},
-    [PACKET_TMA] = {"TMA", EXTENDED(0x73), 0xffff, 7, {16, 16}, .detail = {40, 9}, IN_BLOCK},
-    [PACKET_MTC] = {"MTC", 0x59, 0xff, 2, .payload = {8, 8}, IN_BLOCK},
-    [PACKET_CYC] = {"CYC", 0x03, 0x03, 1, IN_BLOCK},
-    [PACKET_CBR] = {"CBR", EXTENDED(0x03), 0xffff, 4, .payload = {16, 16}, IN_BLOCK},
-    [PACKET_MNT] = {"MNT", EXTENDED(0x88c3), 0xffffff, 11, .payload = {24, 64}, IN_BLOCK},
-    [PACKET_PTWRITE] = {"PTWRITE", EXTENDED(0x12), 0x1fff, 2, .payload = {16, 0}, .detail = {13, 2},
-                        .ip_bit = {15, 1}, .payload_bytes = ptwrite_bytes},
-    [PACKET_EXSTOP] = {"EXSTOP", EXTENDED(0x62), 0x7fff, 2, .ip_bit = {15, 1}, IN_BLOCK},
-    [PACKET_MWAIT] = {"MWAIT", EXTENDED(0xc2), 0xffff, 10, .payload = {16, 64}},
-    [PACKET_PWRE] = {"PWRE", EXTENDED(0x22), 0xffff, 4, .payload = {16, 16}, IN_BLOCK},
-    [PACKET_PWRX] = {"PWRX", EXTENDED(0xa2), 0xffff, 7, .payload = {16, 40}, IN_BLOCK},
-    [PACKET_BBP] = {"BBP", EXTENDED(0x63), 0xffff, 3, .payload = {16, 5}, .detail = {23, 1}},
-    [PACKET_BIP] = {"BIP", 0x04, 0x07, 1, .payload = {8, 0}, .detail = {3, 5}, IN_BLOCK},
-    [PACKET_BEP] = {"BEP", EXTENDED(0x33), 0x7fff, 2, .ip_bit = {15, 1}},
-    [PACKET_CFE] = {"CFE", EXTENDED(0x13), 0xffff, 4, .payload = {24, 8}, .detail = {16, 5},
-                    .ip_bit = {23, 1}},
-    [PACKET_EVD] = {"EVD", EXTENDED(0x53), 0xffff, 11, .payload = {24, 64}, .detail = {16, 6}},
-    [PACKET_TRIG] = {"TRIG", 0xd9, 0xff, 2, .payload = {16, 0}, .detail = {13, 2},
-                     .ip_bit = {15, 1}, .payload_bytes = trig_bytes, IN_BLOCK},
+static const struct layout layouts[] = {
+#define PACKET(constant, role, ...) {__VA_ARGS__},
+#include "decoder/packet/packets.def"
+#undef PACKET
 };
 
 /* A whole packet as one little-endian number. */
@@ -208,7 +176,7 @@ static enum packet_status read_any(const uint8_t *at, size_t available, enum pac
         memcpy(&bits, at, available);
         known = (uint32_t)low_bits(8 * (unsigned)available);
     }
-#pragma GCC unroll 32
+#pragma GCC unroll 64
     for (unsigned kind = 0; kind < COUNT_OF(layouts); kind++)
         if (starts_like(kind, (uint32_t)bits, known))
             return read_fields(kind, bits, available, context, packet);

@@ -5,43 +5,17 @@
 
 #include <stdbool.h>
 
-/* Each comment says what `payload` and `detail` hold. "IP" marks the packets with an IP bit. */
 enum packet_kind {
-    PACKET_PAD,
-    PACKET_TNT, /* outcomes, 1 for taken, the oldest in bit `detail - 1`; how many, 0 to 47 */
-    PACKET_TIP, /* the bytes of the address that were sent; enum ip_compression */
-    PACKET_TIP_PGE,
-    PACKET_TIP_PGD,
-    PACKET_FUP,
-    PACKET_MODE_EXEC, /* enum mode_exec_bits */
-    PACKET_MODE_TSX,  /* enum mode_tsx_bits */
-    PACKET_PIP,       /* CR3 >> 4, with PIP_NON_ROOT in bit 0 */
-    PACKET_VMCS,      /* the address >> 12 */
-    PACKET_PSB,
-    PACKET_PSBEND,
-    PACKET_OVF,
-    PACKET_TRACESTOP,
-    PACKET_TSC,     /* the low 56 bits of the counter */
-    PACKET_TMA,     /* the low 16 bits of the crystal clock; the fast counter */
-    PACKET_MTC,     /* 8 bits of the crystal clock */
-    PACKET_CYC,     /* cycles */
-    PACKET_CBR,     /* the ratio in the low byte, and a reserved byte */
-    PACKET_MNT,     /* model-specific */
-    PACKET_PTWRITE, /* the operand; enum ptwrite_size; IP */
-    PACKET_EXSTOP,  /* IP */
-    PACKET_MWAIT,   /* hints in the low half, extensions in the high half */
-    PACKET_PWRE,    /* the two bytes as sent */
-    PACKET_PWRX,    /* the five bytes as sent */
-    PACKET_BBP,     /* the block's type; enum block_item_size */
-    PACKET_BIP,     /* the value; the item's id */
-    PACKET_BEP,     /* IP */
-    PACKET_CFE,     /* the vector; the type; IP */
-    PACKET_EVD,     /* the value; the type */
-    PACKET_TRIG,    /* the triggers' bits, then the instruction count << 8; enum trig_bits; IP */
+#define PACKET(constant, ...) PACKET_##constant,
+#include "decoder/packet/packets.def"
+#undef PACKET
+    PACKET_KIND_COUNT,
 };
 
+/* The bit of a kind in a set of them. */
+#define PACKET_BIT(kind) (UINT64_C(1) << (kind))
+
 enum {
-    PACKET_KIND_COUNT = PACKET_TRIG + 1,
     PACKET_MAX_LENGTH = 16,
     PSB_LENGTH = 16,
     SHORT_TNT_CAPACITY = 6,
@@ -120,6 +94,21 @@ size_t packet_write(uint8_t out[static PACKET_MAX_LENGTH], enum packet_context *
 
 /* As perf spells it: "TIP.PGE", "MODE.Exec". */
 const char *packet_name(enum packet_kind kind);
+
+/* Whether the packet says nothing of the flow or of time, and so may come between any two. */
+static inline bool packet_is_aside(enum packet_kind kind)
+{
+    enum {
+        DECODED,
+        ASIDE
+    };
+    uint64_t asides = 0;
+
+#define PACKET(constant, role, ...) asides |= (uint64_t)(role) << PACKET_##constant;
+#include "decoder/packet/packets.def" /* NOLINT(readability-duplicate-include) */
+#undef PACKET
+    return asides >> kind & 1;
+}
 
 /* perf counts the PADs after a packet as part of it, up to 8 bytes in all. */
 static inline size_t packet_padded_length(const uint8_t *at, const uint8_t *end, size_t length)

@@ -174,7 +174,7 @@ static void on_async_vmcs(struct binder *binder, struct query_item item)
     wait_for(binder, BINDS_TO_TIP, item, item.kind);
 }
 
-/* The item of each packet whose meaning does not depend on others, but for its IP bit. */
+/* The item of each packet whose meaning does not depend on others, but for its IP bit; or 0. */
 static enum item_kind plain_kind(enum packet_kind kind)
 {
     static const enum item_kind kinds[PACKET_KIND_COUNT] = {
@@ -194,6 +194,8 @@ static void on_plain(struct binder *binder, struct query_item item)
 {
     enum item_kind kind = plain_kind(item.packet.kind);
 
+    if (!kind)
+        return;
     if (item.packet.has_ip) {
         wait_for(binder, BINDS_TO_FUP, item, kind);
         return;
@@ -314,8 +316,8 @@ void binder_apply(struct binder *binder, const struct packet *packet, uint64_t o
     enum packet_kind kind = packet->kind;
 
     timer_apply(&binder->timer, packet, binder->in_psb);
-    if (kind == PACKET_PAD || kind == PACKET_TSC || kind == PACKET_TMA || kind == PACKET_MTC ||
-        kind == PACKET_CYC)
+    if (kind == PACKET_TSC || kind == PACKET_TMA || kind == PACKET_MTC || kind == PACKET_CYC ||
+        (packet_is_aside(kind) && !plain_kind(kind)))
         return;
 
     struct query_item item = {
