@@ -30,7 +30,7 @@ static const struct {
 };
 
 static const char *const field_names[FIELD_COUNT] = {
-#define FIELD_ENTRY(constant, name) name,
+#define FIELD_ENTRY(constant, name, sample_type, traits) name,
 #include "output/script/fields.def"
 #undef FIELD_ENTRY
 };

@@ -6,10 +6,17 @@
 #include <stdint.h>
 
 enum field {
-#define FIELD_ENTRY(constant, name) FIELD_##constant,
+#define FIELD_ENTRY(constant, name, sample_type, traits) FIELD_##constant,
 #include "output/script/fields.def"
 #undef FIELD_ENTRY
     FIELD_COUNT,
+};
+
+enum field_trait {
+    /* With a trace, the user may ask for it anyway, since synthesized samples could have it. */
+    TRAIT_FROM_TRACE = 1,
+    /* Its text can differ between two samples of one event with the same addresses and flags. */
+    TRAIT_UNCACHED = 2,
 };
 
 /* The bit of a field in a set, as in FIELD(COMM) | FIELD(TID). */

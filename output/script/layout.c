@@ -5,27 +5,23 @@
 #define IP_FIELDS                                                                                  \
     (FIELD(IP) | FIELD(SYM) | FIELD(SYMOFF) | FIELD(DSO) | FIELD(DSOFF) | FIELD(SRCLINE))
 
-/* What a field needs of an event's sample_type. */
-static const struct source {
-    uint64_t fields, sample_type;
-    /* With a trace, the user may ask for it anyway, since synthesized samples could have it. */
-    bool lenient;
-} sources[] = {
-    {FIELD(IP), PERF_SAMPLE_IP, false},
-    {FIELD(PID) | FIELD(TID), PERF_SAMPLE_TID, false},
-    {FIELD(TIME), PERF_SAMPLE_TIME, false},
-    {FIELD(CPU), PERF_SAMPLE_CPU, true},
-    {FIELD(ADDR), PERF_SAMPLE_ADDR, true},
-    {FIELD(PHYS_ADDR), PERF_SAMPLE_PHYS_ADDR, true},
-    {FIELD(DATA_SRC), PERF_SAMPLE_DATA_SRC, true},
-    {FIELD(WEIGHT), PERF_SAMPLE_WEIGHT_TYPE, true},
-    {FIELD(INS_LAT) | FIELD(RETIRE_LAT), PERF_SAMPLE_WEIGHT_STRUCT, false},
-    {FIELD(IREGS), PERF_SAMPLE_REGS_INTR, true},
-    {FIELD(UREGS), PERF_SAMPLE_REGS_USER, false},
-    {FIELD(DATA_PAGE_SIZE), PERF_SAMPLE_DATA_PAGE_SIZE, false},
-    {FIELD(CODE_PAGE_SIZE), PERF_SAMPLE_CODE_PAGE_SIZE, false},
-    {FIELD(CGROUP), PERF_SAMPLE_CGROUP, false},
+static const struct {
+    uint64_t sample_type;
+    unsigned traits;
+} needs[FIELD_COUNT] = {
+#define FIELD_ENTRY(constant, name, sample_type, traits) {sample_type, traits},
+#include "output/script/fields.def"
+#undef FIELD_ENTRY
 };
+
+static uint64_t fields_with(enum field_trait trait)
+{
+    uint64_t fields = 0;
+
+    for (size_t field = 0; field < FIELD_COUNT; field++)
+        fields |= (uint64_t)((needs[field].traits & trait) != 0) << field;
+    return fields;
+}
 
 static const char *first_name(uint64_t fields)
 {
@@ -81,16 +77,16 @@ static bool fit_fields(struct layouts *layouts, const struct event *event, struc
 
     if (is_dummy(event) || has_feature(layouts, FEATURE_STAT))
         return true;
-    for (const struct source *source = sources; source < sources + COUNT_OF(sources); source++) {
-        uint64_t demanded = choice->demanded & source->fields;
+    for (size_t field = 0; field < FIELD_COUNT; field++) {
+        uint64_t bit = UINT64_C(1) << field, needed = needs[field].sample_type;
 
-        if (!(choice->shown & source->fields) || (event->attr.sample_type & source->sample_type))
+        if (!(choice->shown & bit) || !needed || (event->attr.sample_type & needed))
             continue;
-        if (!demanded)
-            choice->shown &= ~source->fields;
-        else if (!source->lenient || !traced)
+        if (!(choice->demanded & bit))
+            choice->shown &= ~bit;
+        else if (!(needs[field].traits & TRAIT_FROM_TRACE) || !traced)
             return fail(failure, "%s: samples of %s do not hold the field '%s'",
-                        recording_name(layouts->recording), event->name, first_name(demanded));
+                        recording_name(layouts->recording), event->name, first_name(bit));
     }
     return check_combination(layouts, event, choice->shown, failure);
 }
@@ -182,7 +178,7 @@ static struct layout layout_of(const struct layouts *layouts, const struct event
         .event_name = event->name,
         .is_branch = is_branch_event(attr),
     };
-    uint64_t unstamped = FIELD(MISC) | FIELD(TOD) | FIELD(SRCCODE) | FIELD(DATA_SRC);
+    uint64_t unstamped = fields_with(TRAIT_UNCACHED);
 
     layout.shows_target =
         (layout.fields & FIELD(ADDR)) ||
