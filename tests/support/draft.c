@@ -41,17 +41,22 @@ void draft_free(struct draft *draft)
     features_free(&draft->features);
     VECTOR_FREE(draft->events);
     VECTOR_FREE(draft->rings);
+    table_free(&draft->ring_numbers);
     VECTOR_FREE(draft->records);
     arena_free(&draft->arena);
 }
 
 size_t draft_guest_ring(struct draft *draft, struct draft_ring ring)
 {
-    for (size_t index = 0; index < draft->rings.count; index++)
-        if (memcmp(&draft->rings.items[index], &ring, sizeof(ring)) == 0)
-            return index;
-    VECTOR_PUSH(draft->rings, ring);
-    return draft->rings.count - 1;
+    uint64_t host = load_u64(&ring), guest = load_u64((const char *)&ring + 8);
+    size_t *number = table_get(&draft->ring_numbers, host, guest);
+
+    if (!number) {
+        number = arena_copy(&draft->arena, &draft->rings.count, sizeof(*number));
+        table_put(&draft->ring_numbers, host, guest, number);
+        VECTOR_PUSH(draft->rings, ring);
+    }
+    return *number;
 }
 
 size_t draft_ring(struct draft *draft, int32_t cpu, int32_t tid)

@@ -64,6 +64,7 @@ struct draft {
     struct writer_options format;
     VECTOR(struct draft_event) events;
     VECTOR(struct draft_ring) rings;
+    struct table ring_numbers; /* from a ring to its index */
     VECTOR(struct draft_record) records;
     struct arena arena; /* for what the records point to */
 };
