@@ -4,6 +4,8 @@ enum {
     /* Short enough to stay in the nearest cache, and to be cheap to repeat. */
     RUN_STEPS = 384,
     RUN_MOMENTS = 512,
+    /* Each feed holds a run, so past this many feeds the runs get shorter. */
+    FULL_RUN_FEEDS = 1024,
     RELEASE_BYTES = 256 << 10,
 };
 
@@ -57,6 +59,7 @@ void feed_add(struct feed *feed, struct feed_shared *shared, struct bytes buffer
 
     if (feed->run->output.saw_end)
         feed_settle(feed, shared);
+    shared->feeds_added += !feed->pieces.count;
     if (feed->pieces.count)
         piece.position = VECTOR_LAST(feed->pieces).position + VECTOR_LAST(feed->pieces).data.size;
     if (feed->last_with_data && setup->timing.sampled) {
@@ -122,6 +125,7 @@ static bool at_first_chunk(const struct feed *feed)
 static void decode_own_run(struct feed *feed, struct feed_shared *shared, bool single_step)
 {
     struct flow_job job = own_job(feed, shared);
+    size_t share = single_step ? SIZE_MAX : 1 + shared->feeds_added / FULL_RUN_FEEDS;
 
     if (feed->ahead.first) {
         job.pause_piece = feed->ahead.first->piece_index;
@@ -130,7 +134,7 @@ static void decode_own_run(struct feed *feed, struct feed_shared *shared, bool s
     job.observer = shared->observer;
     feed->own.settings = shared->settings;
     feed->own.code = feed->code;
-    run_set_limits(&feed->own, single_step ? 1 : RUN_STEPS, single_step ? 1 : RUN_MOMENTS);
+    run_set_limits(&feed->own, 1 + (RUN_STEPS - 1) / share, 1 + (RUN_MOMENTS - 1) / share);
     run_decode(&feed->own, job, &feed->state);
 }
 

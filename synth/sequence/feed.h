@@ -14,7 +14,7 @@ struct feed_shared {
     struct lookahead lookahead;
     struct missing_files *missing_files;  /* NULL reports all missing code */
     const struct flow_observer *observer; /* may be NULL; with one, nothing is decoded ahead */
-    uint64_t pieces_added, bytes_added, bytes_passed;
+    uint64_t feeds_added, pieces_added, bytes_added, bytes_passed;
 };
 
 struct feed {
