@@ -5,7 +5,7 @@
 void contexts_free(struct contexts *contexts)
 {
     table_free(&contexts->latest);
-    arena_free(&contexts->memory);
+    store_free(&contexts->memory);
 }
 
 static bool same_space(const struct address_space *one, const struct address_space *other)
@@ -35,7 +35,7 @@ const struct sample_context *contexts_of_thread(struct contexts *contexts, struc
     struct sample_context *context = table_get(&contexts->latest, thread->index, cpu);
 
     if (!context || !same_context(context, &wanted)) {
-        context = arena_copy(&contexts->memory, &wanted, sizeof(wanted));
+        context = store_copy(&contexts->memory, &wanted, sizeof(wanted));
         table_put(&contexts->latest, thread->index, cpu, context);
     }
     return context;

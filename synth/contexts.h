@@ -1,6 +1,7 @@
 /* Makes the contexts of samples, and reuses each for as long as it holds. */
 #pragma once
 
+#include "decoder/base/store.h"
 #include "decoder/base/table.h"
 #include "decoder/image/machine.h"
 #include "synth/sample.h"
@@ -14,7 +15,7 @@ struct identity {
 struct contexts {
     struct machine *host;
     struct table latest; /* by thread and CPU */
-    struct arena memory;
+    struct store memory;
 };
 
 void contexts_free(struct contexts *contexts);

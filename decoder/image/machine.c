@@ -91,8 +91,8 @@ void machine_free(struct machine *machine)
     }
     table_free(&world->machines);
     VECTOR_FREE(world->threads);
-    arena_free(&world->pool.arena);
-    arena_free(&world->arena);
+    store_free(&world->pool.store);
+    store_free(&world->store);
     free(world);
 }
 

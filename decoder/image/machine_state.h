@@ -19,7 +19,7 @@ struct world {
     const struct recording *recording; /* may be NULL */
     struct catalog catalog;
     struct space_pool pool;
-    struct arena arena; /* threads, their names and their spaces */
+    struct store store; /* threads, their names and their spaces */
     VECTOR(struct thread_state *) threads;
     struct table machines;          /* by pid */
     struct address_space preloaded; /* what every process starts with */

@@ -40,7 +40,7 @@ const struct mapping *address_space_find(const struct address_space *space, uint
 
 static struct mapping_node *copy_node(struct space_pool *pool, const struct mapping_node *node)
 {
-    struct mapping_node *copy = arena_copy(&pool->arena, node, sizeof(*node));
+    struct mapping_node *copy = store_copy(&pool->store, node, sizeof(*node));
 
     copy->epoch = pool->epoch & EPOCH_MASK;
     return copy;
@@ -131,7 +131,7 @@ static struct mapping_node *without(struct space_pool *pool, struct mapping_node
 
 static void add(struct space_pool *pool, struct address_space *space, const struct mapping *mapping)
 {
-    space->root = with(pool, space->root, arena_copy(&pool->arena, mapping, sizeof(*mapping)));
+    space->root = with(pool, space->root, store_copy(&pool->store, mapping, sizeof(*mapping)));
 }
 
 struct address_space space_new(struct space_pool *pool)

@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "decoder/base/arena.h"
+#include "decoder/base/store.h"
 #include "decoder/image/mapping.h"
 
 /* Owns the nodes and mappings of any number of spaces. A zeroed pool is empty. */
 struct space_pool {
-    struct arena arena;
+    struct store store;
     uint64_t epoch; /* nodes made in an earlier one never change again */
     uint32_t last_lineage;
 };

@@ -27,28 +27,31 @@ void thread_rename(struct thread *thread, const char *comm)
     state->named = true;
     if (strcmp(state->comm, comm) == 0)
         return;
-    state->comm = arena_copy_string(&world->arena, comm);
+    state->comm = store_copy_string(&world->store, comm);
 }
 
 static struct thread *new_thread(struct machine *machine, int32_t pid, int32_t tid,
                                  struct address_space *space)
 {
     struct world *world = machine->world;
-    struct thread_state *state = ARENA_NEW(&world->arena, struct thread_state);
     char comm[sizeof(":-2147483648")];
 
     if (!space) {
-        space = ARENA_NEW(&world->arena, struct address_space);
-        *space = space_fork(&world->pool, &world->preloaded);
+        struct address_space own = space_fork(&world->pool, &world->preloaded);
+
+        space = store_copy(&world->store, &own, sizeof(own));
     }
     snprintf(comm, sizeof(comm), ":%" PRId32, tid);
-    *state = (struct thread_state){
+
+    struct thread_state first = {
         .thread = {pid, tid, machine->owner.pid == HOST_PID ? 0 : machine->owner.pid,
                    (uint32_t)world->threads.count},
         .machine = machine,
-        .comm = arena_copy_string(&world->arena, comm),
+        .comm = store_copy_string(&world->store, comm),
         .space = space,
     };
+    struct thread_state *state = store_copy(&world->store, &first, sizeof(first));
+
     VECTOR_PUSH(world->threads, state);
     return &state->thread;
 }

@@ -79,7 +79,7 @@ static void old_versions_and_forks_never_change(void **state)
     }
     for (size_t version = 0; version < VERSIONS; version++)
         assert_agrees(&kept[version]);
-    arena_free(&pool.arena);
+    store_free(&pool.store);
     free(kept);
     free(live);
 }
@@ -98,8 +98,8 @@ static void a_version_costs_one_path(void **state)
         space_map(&pool, &space, &(struct mapping){.start = index, .end = index + 1});
         space_pool_seal(&pool);
     }
-    assert_true(pool.arena.total < (size_t)COUNT * PATH_BYTES);
-    arena_free(&pool.arena);
+    assert_true(pool.store.heap.total < (size_t)COUNT * PATH_BYTES && !pool.store.file);
+    store_free(&pool.store);
 }
 
 static void the_same_mapping_again_keeps_the_lineage(void **state)
@@ -115,7 +115,7 @@ static void the_same_mapping_again_keeps_the_lineage(void **state)
     assert_int_equal(space.lineage, lineage);
     assert_non_null(address_space_find(&space, UINT64_MAX - 1));
     assert_null(address_space_find(&space, 0));
-    arena_free(&pool.arena);
+    store_free(&pool.store);
 }
 
 static void each_version_reads_its_own_pokes(void **state)

@@ -1,0 +1,20 @@
+/* Recordings that are large in one way each. They are written as a stream, in little memory. */
+#pragma once
+
+#include "tests/support/draft.h"
+
+struct large {
+    struct draft settings; /* only its configuration, clock and features */
+    struct writer *writer;
+    uint32_t count; /* of whatever there is much of */
+};
+
+/* Adds an event with ids from `first_id` on. */
+void large_add_event(struct large *large, uint32_t type, uint64_t first_id, uint32_t id_count);
+
+/* traces.c. These also write the program that ran, as "app". */
+void large_processes(struct large *large);
+void large_threads(struct large *large);
+void large_cpus(struct large *large);
+void large_trace_number(struct large *large);
+void large_call_depth(struct large *large);

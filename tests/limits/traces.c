@@ -1,0 +1,193 @@
+/* Large recordings that hold trace. */
+#include "tests/limits/large.h"
+#include "tests/support/elf_draft.h"
+#include "tests/support/trace_draft.h"
+
+#include <elf.h>
+#include <sys/mman.h>
+
+enum {
+    BASE = 0x401000,
+    LEAF = 7, /* offsets in the code */
+    RECURSE = 8,
+    PARENT = 1,
+    BUILD_CPUS = 16,
+    PARENT_MAPPINGS = 30,
+    CHILD_MAPPINGS = 12,
+    ROUND_PROCESSES = 1024,
+};
+
+static void begin(struct large *large, bool per_cpu)
+{
+    static const uint8_t code[] = {
+        0xe8, 2,    0,    0,    0,    0x0f, 0x05, /* main: call leaf; syscall */
+        0xc3,                                     /* leaf: ret */
+        0x75, 5,                                  /* recurse: jnz done */
+        0xe8, 0xf9, 0xff, 0xff, 0xff, 0xc3,       /* call recurse; done: ret */
+    };
+    struct auxtrace_info_record info = large->settings.info;
+    struct elf_draft program = {.type = ET_EXEC};
+
+    VECTOR_PUSH(program.segments, (struct elf_segment){BASE, {code, sizeof(code)}});
+    VECTOR_PUSH(program.functions, (struct elf_function){"main", BASE, LEAF});
+    VECTOR_PUSH(program.functions, (struct elf_function){"leaf", BASE + LEAF, 1});
+    VECTOR_PUSH(program.functions, (struct elf_function){"recurse", BASE + RECURSE, 8});
+    elf_draft_write(&program, ".", "app");
+    info.per_cpu_buffers = per_cpu;
+    info.switch_source = per_cpu ? SWITCHES_PER_TASK : SWITCHES_NONE;
+    large_add_event(large, (uint32_t)info.pmu_type, 1, 1);
+    writer_add(large->writer,
+               &(struct record){.type = RECORD_AUXTRACE_INFO, .auxtrace_info = info});
+}
+
+static void add(struct large *large, struct sample_fields now, struct record record)
+{
+    record.misc |= PERF_RECORD_MISC_USER;
+    record.sample = now;
+    writer_add(large->writer, &record);
+}
+
+static void map_program(struct large *large, struct sample_fields now, uint64_t address)
+{
+    add(large, now,
+        (struct record){.type = PERF_RECORD_MMAP2,
+                        .mmap = {now.pid, now.tid, address, ELF_DRAFT_PAGE_SIZE,
+                                 ELF_DRAFT_PAGE_SIZE, .protection = PROT_EXEC, .path = "/app"}});
+}
+
+static void put_psb(struct trace_draft *trace, uint64_t time)
+{
+    trace_put(trace, (struct packet){.kind = PACKET_PSB});
+    trace_put(trace, (struct packet){.kind = PACKET_TSC, .payload = time});
+    trace_put(trace, (struct packet){.kind = PACKET_MODE_EXEC, .payload = 1});
+    trace_put(trace, (struct packet){.kind = PACKET_PSBEND});
+}
+
+static void put_outcome(struct trace_draft *trace, bool taken)
+{
+    trace_put(trace, (struct packet){.kind = PACKET_TNT, .payload = taken, .detail = 1});
+}
+
+/* One run of main(), which is mapped at that address. */
+static void put_run(struct trace_draft *trace, uint64_t time, uint64_t address)
+{
+    trace_put(trace, (struct packet){.kind = PACKET_TSC, .payload = time});
+    trace_put_ip(trace, PACKET_TIP_PGE, address);
+    put_outcome(trace, true);
+    trace_put(trace, (struct packet){.kind = PACKET_TIP_PGD});
+}
+
+/* Leaves the trace empty. */
+static void send(struct large *large, struct trace_draft *trace, struct auxtrace_record buffer)
+{
+    buffer.data = trace_since(trace, 0);
+    buffer.reference = UINT64_C(1) << 40;
+    if (buffer.data.size)
+        writer_add(large->writer, &(struct record){.type = RECORD_AUXTRACE, .auxtrace = buffer});
+    VECTOR_FREE(trace->bytes);
+}
+
+static uint64_t random_address(uint64_t time)
+{
+    return UINT64_C(0x7f0000000000) + (hash_pair(time, 0) >> 36 << 12);
+}
+
+/* It runs a little after each mapping, so that every version of its memory is in use. */
+static void run_child(struct large *large, struct trace_draft *trace, struct sample_fields *now)
+{
+    struct task_record task = {now->pid, PARENT, now->tid, PARENT, now->time};
+
+    add(large, *now, (struct record){.type = PERF_RECORD_FORK, .task = task});
+    add(large, *now, (struct record){.type = PERF_RECORD_SWITCH});
+    add(large, *now,
+        (struct record){.type = PERF_RECORD_COMM,
+                        .misc = PERF_RECORD_MISC_COMM_EXEC,
+                        .comm = {now->pid, now->tid, "cc1"}});
+    put_psb(trace, now->time + 5);
+    for (int mapping = 0; mapping < CHILD_MAPPINGS; mapping++) {
+        now->time += 100;
+        map_program(large, *now, random_address(now->time));
+        put_run(trace, now->time + 10, random_address(now->time));
+    }
+    now->time += 100;
+    add(large, *now, (struct record){.type = PERF_RECORD_EXIT, .task = task});
+    add(large, *now,
+        (struct record){.type = PERF_RECORD_SWITCH, .misc = PERF_RECORD_MISC_SWITCH_OUT});
+    now->time += 100;
+}
+
+/* Like a build: short processes, each with mappings of its own besides those that it inherits. */
+void large_processes(struct large *large)
+{
+    struct trace_draft traces[BUILD_CPUS] = {0};
+    struct sample_fields now = {.pid = PARENT, .tid = PARENT};
+
+    begin(large, true);
+    while (++now.time <= PARENT_MAPPINGS)
+        map_program(large, now, random_address(now.time));
+    for (uint32_t child = 1; child <= large->count; child++) {
+        now.pid = now.tid = (int32_t)(PARENT + child);
+        now.cpu = (int32_t)(child % BUILD_CPUS);
+        run_child(large, &traces[now.cpu], &now);
+        if (child % ROUND_PROCESSES && child < large->count)
+            continue;
+        for (int32_t cpu = 0; cpu < BUILD_CPUS; cpu++)
+            send(large, &traces[cpu],
+                 (struct auxtrace_record){.index = cpu, .tid = -1, .cpu = cpu});
+        writer_add(large->writer, &(struct record){.type = RECORD_FINISHED_ROUND});
+    }
+}
+
+/* The traces overlap in time, so that all are being decoded at once. */
+static void write_traces(struct large *large, bool per_cpu, uint32_t first, uint32_t count)
+{
+    begin(large, per_cpu);
+    map_program(large, (struct sample_fields){.pid = PARENT, .tid = PARENT, .time = 1}, BASE);
+    for (int32_t index = (int32_t)first; index < (int32_t)(first + count); index++) {
+        struct sample_fields now = {
+            .pid = PARENT, .tid = PARENT + index, .cpu = per_cpu ? index : 0, .time = 2};
+        struct trace_draft trace = {0};
+
+        add(large, now,
+            (struct record){.type = PERF_RECORD_COMM, .comm = {PARENT, now.tid, "app"}});
+        if (per_cpu)
+            add(large, now, (struct record){.type = PERF_RECORD_SWITCH});
+        put_psb(&trace, 10);
+        put_run(&trace, 100 + (uint64_t)index, BASE);
+        put_run(&trace, 100 + (uint64_t)index + count, BASE);
+        send(large, &trace,
+             (struct auxtrace_record){
+                 .index = index, .tid = per_cpu ? -1 : now.tid, .cpu = per_cpu ? index : -1});
+    }
+}
+
+void large_threads(struct large *large)
+{
+    write_traces(large, false, 0, large->count);
+}
+
+void large_cpus(struct large *large)
+{
+    write_traces(large, true, 0, large->count);
+}
+
+/* One trace, with that number. */
+void large_trace_number(struct large *large)
+{
+    write_traces(large, false, large->count, 1);
+}
+
+/* So many calls, and as many compressed returns, with no PSB between them. */
+void large_call_depth(struct large *large)
+{
+    struct trace_draft trace = {0};
+
+    begin(large, false);
+    map_program(large, (struct sample_fields){.pid = PARENT, .tid = PARENT, .time = 1}, BASE);
+    put_psb(&trace, 10);
+    trace_put_ip(&trace, PACKET_TIP_PGE, BASE + RECURSE);
+    for (uint64_t outcome = 0; outcome <= 2 * (uint64_t)large->count; outcome++)
+        put_outcome(&trace, outcome >= large->count);
+    trace_put(&trace, (struct packet){.kind = PACKET_TIP_PGD});
+    send(large, &trace, (struct auxtrace_record){.tid = PARENT, .cpu = -1});
+}
