@@ -13,9 +13,11 @@
 #include <stdint.h>
 
 enum {
-    CHANNEL_VERSION = 1, /* raise it with any change to this file */
+    CHANNEL_VERSION = 2, /* raise it with any change to this file */
     CHANNEL_LANES = 4096,
-    LANE_ENTRIES = 1 << 14,
+    LANE_ENTRIES = 1 << 15,
+    /* The recorder is woken for each batch, and the rest of the ring covers the time that takes. */
+    LANE_BATCH = LANE_ENTRIES / 4,
 };
 
 /* The modelled clock counts cycles, which are also ticks of the TSC. */

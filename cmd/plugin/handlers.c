@@ -14,7 +14,6 @@ void handlers_set(struct handlers *handlers, uint64_t signal, uint64_t address, 
     /* QEMU renumbers real-time signals, and keeps the two faults unblocked for its own use. */
     handlers->blocks_itself[signal] = !(flags & SA_NODEFER) && signal <= LAST_STANDARD_SIGNAL &&
                                       signal != SIGSEGV && signal != SIGBUS;
-    handlers->filter[handler_hash(address)] = true;
 }
 
 /* A handler can also be called like any function, and then its signal is not blocked. */

@@ -41,37 +41,70 @@ struct mark mark_of(const uint8_t *block, size_t offset, size_t size, size_t ind
     };
 }
 
-/* The opcodes that can do no more with register operands than to compute. */
-static bool only_computes(uint8_t opcode)
-{
-    return (opcode < 0x40 && (opcode & 7) < 4) ||                  /* arithmetic */
-           (opcode >= 0x80 && opcode <= 0x8b && opcode != 0x82) || /* with constants; TEST; MOV */
-           opcode == 0x63 || opcode == 0xc0 || opcode == 0xc1 || opcode >> 2 == 0xd0 >> 2;
-}
+/*
+ * When each opcode cannot fault, in a row for each high nibble: 'a' always, 'r' with a register
+ * operand, 'm' with a memory operand, and a digit with a register operand if the reg field of ModRM
+ * is below that digit.
+ */
+typedef char safety_map[16][17];
 
-static bool only_computes_0f(uint8_t opcode)
-{
-    return opcode >> 4 == 4 || opcode >> 4 == 9 || /* CMOVcc and SETcc */
-           (opcode & 0xf6) == 0xb6;                /* MOVZX and MOVSX */
-}
+static const safety_map primary_safety = {
+    /* 0 */ "rrrraa..rrrraa..",
+    /* 1 */ "rrrraa..rrrraa..",
+    /* 2 */ "rrrraa..rrrraa..",
+    /* 3 */ "rrrraa..rrrraa..",
+    /* 4 */ "................",
+    /* 5 */ "................",
+    /* 6 */ "...r.....r.r....",
+    /* 7 */ "................",
+    /* 8 */ "rr.rrrrrrrrr.m..",
+    /* 9 */ "aaaaaaaaaa......",
+    /* a */ "........aa......",
+    /* b */ "aaaaaaaaaaaaaaaa",
+    /* c */ "rr....11........",
+    /* d */ "rrrr............",
+    /* e */ "................",
+    /* f */ "......11......22",
+};
+
+static const safety_map safety_0f = {
+    /* 0 */ "................",
+    /* 1 */ "..............aa",
+    /* 2 */ "................",
+    /* 3 */ "................",
+    /* 4 */ "rrrrrrrrrrrrrrrr",
+    /* 5 */ "................",
+    /* 6 */ "................",
+    /* 7 */ "................",
+    /* 8 */ "................",
+    /* 9 */ "rrrrrrrrrrrrrrrr",
+    /* a */ "...r...........r",
+    /* b */ "......rr....rrrr",
+    /* c */ "........aaaaaaaa",
+    /* d */ "................",
+    /* e */ "................",
+    /* f */ "................",
+};
 
 bool cannot_fault(const uint8_t *bytes, size_t size, enum x86_mode mode)
 {
-    enum {
-        REGISTER_OPERAND = 0xc0,
-        LEA = 0x8d
-    };
+    const uint8_t *end = bytes + size;
+    bool escaped;
 
-    if (mode == X86_MODE_64 && bytes[0] >> 4 == 4) {
+    if (bytes < end && *bytes == 0x66)
         bytes++;
-        size--;
-    }
-    if (size < 2)
+    if (bytes < end && mode == X86_MODE_64 && *bytes >> 4 == 4)
+        bytes++;
+    escaped = bytes < end && *bytes == 0x0f;
+    bytes += escaped;
+    if (bytes == end)
         return false;
-    if (bytes[0] == 0x0f)
-        return size > 2 && only_computes_0f(bytes[1]) && bytes[2] >= REGISTER_OPERAND;
-    if (bytes[0] == LEA)
-        return bytes[1] < REGISTER_OPERAND;
-    return bytes[0] >> 4 == 0xb || /* MOV of a constant */
-           (only_computes(bytes[0]) && bytes[1] >= REGISTER_OPERAND);
+
+    char safety = (escaped ? safety_0f : primary_safety)[*bytes >> 4][*bytes & 15];
+
+    if (safety == 'a' || safety == '.' || ++bytes == end)
+        return safety == 'a';
+    if (*bytes >> 6 != 3)
+        return safety == 'm';
+    return safety == 'r' || (safety != 'm' && (*bytes >> 3 & 7) < safety - '0');
 }

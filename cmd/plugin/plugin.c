@@ -16,7 +16,8 @@ struct guest_thread {
 };
 
 /* QEMU's callbacks carry no context, and it runs each guest thread on a thread of its own. */
-static struct guest_process process = {.code.lock = PTHREAD_MUTEX_INITIALIZER};
+static struct guest_process process = {.code.lock = PTHREAD_MUTEX_INITIALIZER,
+                                       .openings.lock = PTHREAD_MUTEX_INITIALIZER};
 static _Thread_local struct guest_thread thread __attribute__((tls_model("initial-exec")));
 
 int qemu_plugin_version = 1;
@@ -29,14 +30,14 @@ __attribute__((constructor)) static void choose_interface_version(void)
 
 static void *word_as_data(uint64_t word)
 {
-    return (void *)(uintptr_t)word; // NOLINT(*-int-to-ptr): QEMU only hands it back
+    return (void *)(uintptr_t)word; // NOLINT(*-int-to-ptr): nothing is read through it
 }
 
 /* A fault can end a block early, so not only the last instruction leaves its mark. */
 static void on_instruction(unsigned cpu, void *mark)
 {
     (void)cpu;
-    atomic_store_explicit(&thread.sender.lane->mark, (uintptr_t)mark, memory_order_relaxed);
+    sender_set_mark(&thread.sender, (uintptr_t)mark);
 }
 
 static bool code_has_changed(void)
@@ -45,32 +46,38 @@ static bool code_has_changed(void)
            atomic_load_explicit(&process.code.changed_at, memory_order_relaxed);
 }
 
-__attribute__((cold, noinline)) static void send_unusual_block(uint64_t tag)
+__attribute__((cold, noinline)) static void send_unusual_block(const struct opening *opening)
 {
     struct sender *sender = &thread.sender;
+    uint64_t tag = opening->tag;
 
     if (!sender->lane) {
         sender_open(sender, process.channel);
         code_map_resume(&process.code, sender, ENTRY_RESUME, 0);
     }
-    if (handlers_entered(&process.handlers, entry_address(tag)))
-        tag |= entry_tag(BLOCK_HANDLER, 0);
+    if (!handlers_entered(&process.handlers, entry_address(tag)))
+        tag &= ~entry_tag(BLOCK_HANDLER, 0);
+    sender_reserve(sender);
     sender_put_mark(sender, tag);
     if (code_has_changed())
         code_map_resume(&process.code, sender, ENTRY_RESUME, 0);
+    sender_set_mark(sender, opening->mark);
 }
 
 static void on_block(unsigned cpu, void *data)
 {
-    uint64_t tag = (uintptr_t)data;
+    const struct opening *opening = data;
+    struct sender *sender = &thread.sender;
+    uint64_t tag = atomic_load_explicit(&opening->tag, memory_order_relaxed);
 
     (void)cpu;
     /* A sender that is not open yet is full. */
-    if (sender_is_full(&thread.sender) || handlers_may_be_at(&process.handlers, tag) ||
-        code_has_changed())
-        send_unusual_block(tag);
-    else
-        sender_put_mark(&thread.sender, tag);
+    if (sender_is_full(sender) || entry_kind(tag) & BLOCK_HANDLER || code_has_changed()) {
+        send_unusual_block(opening);
+        return;
+    }
+    sender_put_mark(sender, tag);
+    sender_set_mark(sender, opening->mark);
 }
 
 /* QEMU itself has mapped the program and its interpreter, in which the first block lies. */
@@ -90,37 +97,54 @@ static bool is_near_page_end(uint64_t address)
     return -address % PAGE_BYTES < X86_MAX_LENGTH;
 }
 
-static void on_translation(uint64_t plugin, struct qemu_block *block)
+/*
+ * Has a mark left before each instruction at which the block can end. The first of them is returned
+ * instead: nothing before it can fault, so the block's own callback leaves it, and saves a call.
+ */
+static uint64_t plant_marks(const struct qemu_block *block, uint64_t start, const uint8_t *code)
 {
     size_t count = qemu_plugin_tb_n_insns(block);
-    uint64_t start = qemu_plugin_insn_vaddr(qemu_plugin_tb_get_insn(block, 0));
-    const uint8_t *code = qemu_plugin_insn_haddr(qemu_plugin_tb_get_insn(block, 0));
-    uint64_t end = start;
+    uint64_t first = 0;
 
-    (void)plugin;
-    if (!process.started)
-        start_process(start, code);
     for (size_t index = 0; index < count; index++) {
         struct qemu_instruction *instruction = qemu_plugin_tb_get_insn(block, index);
         uint64_t address = qemu_plugin_insn_vaddr(instruction);
         size_t size = qemu_plugin_insn_size(instruction);
 
-        end = address + size;
-        /* At the end of a page, QEMU may list one more instruction than it puts in the block. */
-        if (index + 1 < count && !is_near_page_end(end) &&
+        /* At the end of a page, QEMU 7 may list one more instruction than it puts in the block. */
+        if (index + 1 < count && !is_near_page_end(address + size) &&
             cannot_fault(code + (address - start), size, process.mode))
             continue;
 
-        struct mark mark = mark_of(code, address - start, size, index, process.mode);
+        uint64_t mark = mark_pack(mark_of(code, address - start, size, index, process.mode));
 
-        qemu_plugin_register_vcpu_insn_exec_cb(instruction, on_instruction, QEMU_NO_REGISTERS,
-                                               word_as_data(mark_pack(mark)));
+        if (first)
+            qemu_plugin_register_vcpu_insn_exec_cb(instruction, on_instruction, QEMU_NO_REGISTERS,
+                                                   word_as_data(mark));
+        else
+            first = mark;
     }
+    return first;
+}
+
+static void on_translation(uint64_t plugin, struct qemu_block *block)
+{
+    const struct qemu_instruction *first = qemu_plugin_tb_get_insn(block, 0);
+    const struct qemu_instruction *last =
+        qemu_plugin_tb_get_insn(block, qemu_plugin_tb_n_insns(block) - 1);
+    uint64_t start = qemu_plugin_insn_vaddr(first);
+    uint64_t end = qemu_plugin_insn_vaddr(last) + qemu_plugin_insn_size(last);
+    const uint8_t *code = qemu_plugin_insn_haddr(first);
+
+    (void)plugin;
+    if (!process.started)
+        start_process(start, code);
 
     unsigned kind = code_map_matches(&process.code, start, end) ? ENTRY_BLOCK : BLOCK_UNTRACED;
+    struct opening *opening = openings_keep(
+        &process.openings, entry_tag(kind, entry_address(start)), plant_marks(block, start, code));
 
-    qemu_plugin_register_vcpu_tb_exec_cb(block, on_block, QEMU_NO_REGISTERS,
-                                         word_as_data(entry_tag(kind, entry_address(start))));
+    qemu_plugin_register_vcpu_tb_exec_cb(block, on_block, QEMU_NO_REGISTERS, opening);
 }
 
 static void on_syscall(uint64_t plugin, unsigned cpu, int64_t number, uint64_t first,
@@ -145,17 +169,28 @@ static void on_syscall_return(uint64_t plugin, unsigned cpu, int64_t number, int
 static void before_fork(void)
 {
     pthread_mutex_lock(&process.code.lock);
+    pthread_mutex_lock(&process.openings.lock);
 }
 
 static void after_fork_in_parent(void)
 {
+    pthread_mutex_unlock(&process.openings.lock);
     pthread_mutex_unlock(&process.code.lock);
 }
 
 static void after_fork_in_child(void)
 {
-    pthread_mutex_unlock(&process.code.lock);
+    after_fork_in_parent();
     thread = (struct guest_thread){0};
+}
+
+/*
+ * QEMU maps its generated code after the channel. If the channel's gigabytes came between that code
+ * and the plugin, every callback would be an indirect call.
+ */
+static void *distant_place(void)
+{
+    return word_as_data((uintptr_t)&process - (UINT64_C(1) << 40));
 }
 
 /* The one argument is "channel=N", an open file of shared memory. */
@@ -168,7 +203,7 @@ static struct channel *open_channel(int argc, char **argv)
 
     int file = (int)strtol(argv[0] + strlen(prefix), NULL, 10);
     struct channel *channel =
-        mmap(NULL, sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        mmap(distant_place(), sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
 
     close(file);
     if (channel == MAP_FAILED || channel->version != CHANNEL_VERSION)

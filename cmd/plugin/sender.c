@@ -34,7 +34,7 @@ static void open_lane(struct sender *sender, struct channel *channel, uint32_t i
     lane->state = LANE_OPEN;
     while (used <= index && !atomic_compare_exchange_weak(&channel->lanes_used, &used, index + 1))
         continue;
-    *sender = (struct sender){channel, lane, channel->rings[index], .limit = LANE_ENTRIES / 2};
+    *sender = (struct sender){channel, lane, channel->rings[index], .limit = LANE_BATCH};
 }
 
 void sender_open(struct sender *sender, struct channel *channel)
@@ -53,7 +53,7 @@ void sender_open(struct sender *sender, struct channel *channel)
 
 static bool has_room(const struct sender *sender)
 {
-    return sender->head - sender->lane->tail <= LANE_ENTRIES / 2;
+    return sender->head - sender->lane->tail <= LANE_ENTRIES - LANE_BATCH;
 }
 
 void sender_make_room(struct sender *sender)
@@ -75,7 +75,7 @@ void sender_make_room(struct sender *sender)
         if (!has_room(sender))
             sem_clockwait(&sender->lane->room, CLOCK_MONOTONIC, &deadline);
     }
-    sender->limit = sender->head + LANE_ENTRIES / 2;
+    sender->limit = sender->head + LANE_BATCH;
 }
 
 void sender_put_message(struct sender *sender, const struct message *message)
@@ -94,6 +94,7 @@ void sender_put_message(struct sender *sender, const struct message *message)
 
 void sender_enter_kernel(struct sender *sender)
 {
+    sender_reserve(sender);
     sender_put_mark(sender, entry_tag(ENTRY_SYSCALL, 0));
     if (!sender->channel)
         return;
@@ -107,6 +108,7 @@ void sender_enter_kernel(struct sender *sender)
 
 void sender_resume(struct sender *sender, enum entry_kind kind, uint64_t cycles)
 {
+    sender_reserve(sender);
     if (!sender->channel)
         return;
     /* A thread that a clone has just made must start after the record of its birth. */

@@ -13,7 +13,7 @@ struct sender {
 };
 
 void sender_open(struct sender *sender, struct channel *channel);
-/* Wakes the recorder, and waits until half of the ring is free. */
+/* Wakes the recorder, and waits until the ring has room for a batch. */
 void sender_make_room(struct sender *sender);
 
 static inline bool sender_is_full(const struct sender *sender)
@@ -21,12 +21,25 @@ static inline bool sender_is_full(const struct sender *sender)
     return sender->head == sender->limit;
 }
 
-static inline void sender_put(struct sender *sender, uint64_t tag, uint64_t value)
+/* Comes before each of the two functions that put one entry. */
+static inline void sender_reserve(struct sender *sender)
 {
     if (sender_is_full(sender))
         sender_make_room(sender);
-    sender->ring[sender->head++ % LANE_ENTRIES] = (struct entry){tag, value};
-    atomic_store_explicit(&sender->lane->head, sender->head, memory_order_release);
+}
+
+static inline void sender_put(struct sender *sender, uint64_t tag, uint64_t value)
+{
+    struct lane *lane = sender->lane;
+    uint64_t position = sender->head++;
+
+    sender->ring[position % LANE_ENTRIES] = (struct entry){tag, value};
+    atomic_store_explicit(&lane->head, position + 1, memory_order_release);
+}
+
+static inline void sender_set_mark(struct sender *sender, uint64_t mark)
+{
+    atomic_store_explicit(&sender->lane->mark, mark, memory_order_relaxed);
 }
 
 static inline uint64_t sender_cycles(const struct sender *sender)
@@ -39,11 +52,11 @@ static inline void sender_put_mark(struct sender *sender, uint64_t tag)
 {
     struct lane *lane = sender->lane;
     uint64_t mark = atomic_load_explicit(&lane->mark, memory_order_relaxed);
+    uint64_t cycles = sender_cycles(sender) + mark_cycles(mark_unpack(mark));
 
     /* In this order, a kill between the two cannot give the new block the old one's mark. */
     atomic_store_explicit(&lane->mark, 0, memory_order_relaxed);
-    atomic_store_explicit(&lane->cycles, sender_cycles(sender) + mark_cycles(mark_unpack(mark)),
-                          memory_order_relaxed);
+    atomic_store_explicit(&lane->cycles, cycles, memory_order_relaxed);
     sender_put(sender, tag, mark);
 }
 

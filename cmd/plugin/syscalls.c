@@ -144,9 +144,11 @@ static uint64_t follow(const struct system_call *call, uint64_t result,
         code_map_remove(&process->code, arguments[0], arguments[0] + arguments[1]);
         break;
     case CALL_SIGACTION:
-        if (arguments[1])
+        if (arguments[1]) {
             handlers_set(&process->handlers, arguments[0], call->pointed_to[0],
                          call->pointed_to[1]);
+            openings_note_handler(&process->openings, call->pointed_to[0]);
+        }
         break;
     case CALL_CLONE:
         send_birth(sender, arguments[0] & CLONE_THREAD ? MESSAGE_THREAD : MESSAGE_PROCESS, result);

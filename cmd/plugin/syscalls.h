@@ -3,6 +3,7 @@
 
 #include "cmd/plugin/code_map.h"
 #include "cmd/plugin/handlers.h"
+#include "cmd/plugin/openings.h"
 #include "decoder/flow/x86.h"
 
 /* What the plugin knows of the process that it is loaded in. A fork inherits all of it. */
@@ -12,6 +13,7 @@ struct guest_process {
     bool started;
     struct code_map code;
     struct handlers handlers;
+    struct openings openings;
 };
 
 enum watched_call {

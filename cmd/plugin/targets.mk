@@ -1,7 +1,8 @@
 # The QEMU plugin of `pttool record`, which looks for it here, relative to the program.
 
 PLUGIN := $(patsubst ./%,%,$(dir $(PROGRAM))build/qemu-plugin.so)
-PLUGIN_SOURCES := $(wildcard cmd/plugin/*.c decoder/flow/x86*.c) decoder/base/alloc.c
+PLUGIN_SOURCES := $(wildcard cmd/plugin/*.c decoder/flow/x86*.c) \
+	$(addprefix decoder/base/,alloc.c arena.c table.c)
 PACKAGES += qemu-user
 
 # A sanitizer's runtime cannot be loaded into QEMU.

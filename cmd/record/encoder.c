@@ -9,13 +9,7 @@ static void put(struct encoder *encoder, struct packet packet)
 {
     enum packet_context context = CONTEXT_NO_BLOCK;
 
-    VECTOR_RESERVE(encoder->packets, PACKET_MAX_LENGTH);
-
-    size_t length =
-        packet_write(encoder->packets.items + encoder->packets.count, &context, &packet);
-
-    encoder->packets.count += length;
-    encoder->bytes_until_psb -= (int64_t)length;
+    encoder_commit(encoder, packet_write(encoder_reserve(encoder), &context, &packet));
 }
 
 static void put_ip(struct encoder *encoder, enum packet_kind kind, uint64_t ip)
@@ -24,31 +18,10 @@ static void put_ip(struct encoder *encoder, enum packet_kind kind, uint64_t ip)
     encoder->last_ip = ip;
 }
 
-/* Gives the next packet its exact time. */
-static void put_cyc(struct encoder *encoder, uint64_t at)
+void encoder_put_cyc(struct encoder *encoder, uint64_t at)
 {
-    if (encoder->options.cycle_accurate && at > encoder->last_cyc) {
-        put(encoder, (struct packet){.kind = PACKET_CYC, .payload = at - encoder->last_cyc});
-        encoder->last_cyc = at;
-    }
-}
-
-void encoder_flush_tnt(struct encoder *encoder)
-{
-    if (encoder->tnt.count == 0)
-        return;
-    put_cyc(encoder, encoder->tnt.first_at);
-    put(encoder, (struct packet){.kind = PACKET_TNT,
-                                 .payload = encoder->tnt.outcomes,
-                                 .detail = encoder->tnt.count});
-    encoder->tnt.outcomes = encoder->tnt.count = 0;
-}
-
-/* Comes before any packet that tells of the present moment. */
-static void catch_up(struct encoder *encoder)
-{
-    encoder_flush_tnt(encoder);
-    put_cyc(encoder, encoder->now);
+    put(encoder, (struct packet){.kind = PACKET_CYC, .payload = at - encoder->last_cyc});
+    encoder->last_cyc = at;
 }
 
 static void put_time(struct encoder *encoder)
@@ -106,14 +79,14 @@ void encoder_enable(struct encoder *encoder, uint64_t ip)
 
 void encoder_disable(struct encoder *encoder)
 {
-    catch_up(encoder);
+    encoder_catch_up(encoder);
     put(encoder, (struct packet){.kind = PACKET_TIP_PGD, .detail = IP_SUPPRESSED});
     encoder->enabled = false;
 }
 
 void encoder_interrupt(struct encoder *encoder, uint64_t ip)
 {
-    catch_up(encoder);
+    encoder_catch_up(encoder);
     put_ip(encoder, PACKET_FUP, ip);
     encoder_disable(encoder);
 }
@@ -122,40 +95,8 @@ void encoder_put_mtcs(struct encoder *encoder)
 {
     for (; encoder->enabled && encoder->next_mtc <= encoder->now; encoder->next_mtc += MTC_CYCLES) {
         encoder_flush_tnt(encoder);
-        put_cyc(encoder, encoder->next_mtc);
+        encoder_stamp(encoder, encoder->next_mtc);
         put(encoder, (struct packet){.kind = PACKET_MTC,
                                      .payload = (uint8_t)(encoder->next_mtc / MTC_CYCLES)});
     }
-}
-
-void encoder_indirect(struct encoder *encoder, uint64_t target)
-{
-    catch_up(encoder);
-    put_ip(encoder, PACKET_TIP, target);
-}
-
-void encoder_call(struct encoder *encoder, uint64_t return_address)
-{
-    encoder->returns.addresses[++encoder->returns.top % RETURN_STACK_DEPTH] = return_address;
-    if (encoder->returns.count < RETURN_STACK_DEPTH)
-        encoder->returns.count++;
-}
-
-/* Decoders disagree on what this does to their stack of returns, so nothing on it is used again. */
-void encoder_far_branch(struct encoder *encoder, uint64_t target)
-{
-    encoder->returns.count = 0;
-    encoder_indirect(encoder, target);
-}
-
-void encoder_return(struct encoder *encoder, uint64_t target)
-{
-    if (encoder->returns.count == 0 ||
-        encoder->returns.addresses[encoder->returns.top % RETURN_STACK_DEPTH] != target) {
-        encoder_far_branch(encoder, target);
-        return;
-    }
-    encoder->returns.top--;
-    encoder->returns.count--;
-    encoder_conditional(encoder, true);
 }

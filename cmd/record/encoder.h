@@ -6,7 +6,7 @@
 
 #include "decoder/base/vector.h"
 #include "decoder/flow/x86.h"
-#include "decoder/packet/packet.h"
+#include "decoder/packet/frequent.h"
 
 /* The modelled processor. Its core runs at the frequency of its TSC. */
 enum {
@@ -31,7 +31,7 @@ struct encoder {
     int64_t bytes_until_psb;
     struct {
         uint64_t outcomes, first_at;
-        uint16_t count;
+        unsigned count;
     } tnt;
     struct {
         uint64_t addresses[RETURN_STACK_DEPTH];
@@ -44,9 +44,49 @@ void encoder_enable(struct encoder *encoder, uint64_t ip);
 void encoder_disable(struct encoder *encoder);
 void encoder_interrupt(struct encoder *encoder, uint64_t ip);
 
-/* The rare halves of the two functions after them. */
+/* The rare halves of the functions below. */
 void encoder_put_mtcs(struct encoder *encoder);
-void encoder_flush_tnt(struct encoder *encoder);
+void encoder_put_cyc(struct encoder *encoder, uint64_t at);
+
+/* Where the next packet goes. Its length is then committed. */
+static inline uint8_t *encoder_reserve(struct encoder *encoder)
+{
+    if (encoder->packets.count + PACKET_MAX_LENGTH > encoder->packets.capacity)
+        VECTOR_RESERVE(encoder->packets, PACKET_MAX_LENGTH);
+    return encoder->packets.items + encoder->packets.count;
+}
+
+static inline void encoder_commit(struct encoder *encoder, size_t length)
+{
+    encoder->packets.count += length;
+    encoder->bytes_until_psb -= (int64_t)length;
+}
+
+/* Gives the next packet its exact time. */
+static inline void encoder_stamp(struct encoder *encoder, uint64_t at)
+{
+    if (encoder->options.cycle_accurate && at > encoder->last_cyc)
+        encoder_put_cyc(encoder, at);
+}
+
+static inline void encoder_flush_tnt(struct encoder *encoder)
+{
+    unsigned count = encoder->tnt.count;
+
+    if (encoder->options.cycle_accurate && count > 0)
+        encoder_stamp(encoder, encoder->tnt.first_at);
+    /* Written even if empty, which costs less than guessing wrong whether it is. */
+    *encoder_reserve(encoder) = short_tnt_byte(1U << count | encoder->tnt.outcomes);
+    encoder_commit(encoder, count > 0);
+    encoder->tnt.outcomes = encoder->tnt.count = 0;
+}
+
+/* Comes before any packet that tells of the present moment. */
+static inline void encoder_catch_up(struct encoder *encoder)
+{
+    encoder_flush_tnt(encoder);
+    encoder_stamp(encoder, encoder->now);
+}
 
 /* Time passes, whether or not tracing is enabled. */
 static inline void encoder_advance(struct encoder *encoder, uint64_t cycles)
@@ -58,18 +98,45 @@ static inline void encoder_advance(struct encoder *encoder, uint64_t cycles)
 
 static inline void encoder_conditional(struct encoder *encoder, bool taken)
 {
-    if (encoder->tnt.count++ == 0)
+    if (encoder->options.cycle_accurate && encoder->tnt.count == 0)
         encoder->tnt.first_at = encoder->now;
     encoder->tnt.outcomes = encoder->tnt.outcomes << 1 | taken;
-    if (encoder->tnt.count == SHORT_TNT_CAPACITY)
+    if (++encoder->tnt.count == SHORT_TNT_CAPACITY)
         encoder_flush_tnt(encoder);
 }
 
-void encoder_indirect(struct encoder *encoder, uint64_t target);
+static inline void encoder_indirect(struct encoder *encoder, uint64_t target)
+{
+    encoder_catch_up(encoder);
+    encoder_commit(encoder, write_tip(encoder_reserve(encoder), target, encoder->last_ip));
+    encoder->last_ip = target;
+}
+
 /* For every near call, beside encoder_indirect() if it is indirect. */
-void encoder_call(struct encoder *encoder, uint64_t return_address);
-void encoder_return(struct encoder *encoder, uint64_t target);
-void encoder_far_branch(struct encoder *encoder, uint64_t target);
+static inline void encoder_call(struct encoder *encoder, uint64_t return_address)
+{
+    encoder->returns.addresses[++encoder->returns.top % RETURN_STACK_DEPTH] = return_address;
+    encoder->returns.count += encoder->returns.count < RETURN_STACK_DEPTH;
+}
+
+/* Decoders disagree on what this does to their stack of returns, so nothing on it is used again. */
+static inline void encoder_far_branch(struct encoder *encoder, uint64_t target)
+{
+    encoder->returns.count = 0;
+    encoder_indirect(encoder, target);
+}
+
+static inline void encoder_return(struct encoder *encoder, uint64_t target)
+{
+    if (encoder->returns.count == 0 ||
+        encoder->returns.addresses[encoder->returns.top % RETURN_STACK_DEPTH] != target) {
+        encoder_far_branch(encoder, target);
+        return;
+    }
+    encoder->returns.top--;
+    encoder->returns.count--;
+    encoder_conditional(encoder, true);
+}
 
 /* Writes a PSB+ for the instruction that is about to run. */
 void encoder_synchronize(struct encoder *encoder, uint64_t ip);

@@ -176,27 +176,56 @@ __attribute__((noinline)) static void take(struct follower *follower, struct ent
     }
 }
 
-/* What take() does with nearly every entry, in few steps. False, having done nothing, for others.
- */
-__attribute__((flatten)) static inline bool take_ordinary_block(struct follower *follower,
-                                                                struct entry entry)
+/* Inlined for each kind of transfer, so that the kind is asked for only once. */
+static inline __attribute__((always_inline)) bool
+take_block_ending_in(enum transfer transfer, struct follower *follower, struct entry entry)
 {
-    struct encoder *encoder = &follower->encoder;
     struct mark mark = mark_unpack(entry.value);
+
+    mark.transfer = transfer;
+
     struct open_instruction last = {follower->block + mark.offset, mark};
     uint64_t next = entry.tag;
 
-    if (entry_kind(entry.tag) != ENTRY_BLOCK || !encoder->enabled || encoder_wants_psb(encoder) ||
-        !leads_to(follower, last, next, false))
+    if (!leads_to(follower, last, next, false))
         return false;
-    encoder_advance(encoder, mark_cycles(mark));
+    encoder_advance(&follower->encoder, mark_cycles(mark));
     follower->instructions += mark.ordinal - 1;
     follower->block = next;
     complete(follower, last, next);
     return true;
 }
 
-size_t follower_take(struct follower *follower, const struct entry *entries, size_t count)
+/* What take() does with nearly every entry, in few steps. With others it does nothing. */
+static inline bool take_ordinary_block(struct follower *follower, struct entry entry)
+{
+    enum transfer transfer = mark_unpack(entry.value).transfer;
+
+    if (entry_kind(entry.tag) != ENTRY_BLOCK || !follower->encoder.enabled ||
+        encoder_wants_psb(&follower->encoder))
+        return false;
+    if (__builtin_expect(transfer == TRANSFER_CONDITIONAL, true))
+        return take_block_ending_in(TRANSFER_CONDITIONAL, follower, entry);
+    switch (transfer) {
+    case TRANSFER_NONE:
+        return take_block_ending_in(TRANSFER_NONE, follower, entry);
+    case TRANSFER_JUMP:
+        return take_block_ending_in(TRANSFER_JUMP, follower, entry);
+    case TRANSFER_CALL:
+        return take_block_ending_in(TRANSFER_CALL, follower, entry);
+    case TRANSFER_INDIRECT_JUMP:
+        return take_block_ending_in(TRANSFER_INDIRECT_JUMP, follower, entry);
+    case TRANSFER_INDIRECT_CALL:
+        return take_block_ending_in(TRANSFER_INDIRECT_CALL, follower, entry);
+    case TRANSFER_RETURN:
+        return take_block_ending_in(TRANSFER_RETURN, follower, entry);
+    default:
+        return false;
+    }
+}
+
+__attribute__((flatten)) size_t follower_take(struct follower *follower,
+                                              const struct entry *entries, size_t count)
 {
     size_t taken = 0;
 

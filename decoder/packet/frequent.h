@@ -1,6 +1,6 @@
 /*
- * Inline readers for the few packets that make up nearly all of a trace. They hold outside a PEBS
- * block, and may read PACKET_MAX_LENGTH bytes.
+ * Inline readers and writers for the few packets that make up nearly all of a trace. They hold
+ * outside a PEBS block, and may touch PACKET_MAX_LENGTH bytes.
  */
 #pragma once
 
@@ -52,4 +52,18 @@ static inline size_t read_short_cyc(const uint8_t *at, uint64_t *cycles)
 
     *cycles = (unsigned)at[0] >> 3 | second >> 1 << 5;
     return second & 1 ? 0 : 1 + has_second;
+}
+
+/* For 1 to SHORT_TNT_CAPACITY outcomes below a stop bit. */
+static inline uint8_t short_tnt_byte(uint64_t marked_outcomes)
+{
+    return (uint8_t)(marked_outcomes << 1);
+}
+
+/* Writes the shortest TIP that takes a decoder from `last_ip` to `ip`, and returns its length. */
+static inline size_t write_tip(uint8_t *out, uint64_t ip, uint64_t last_ip)
+{
+    out[0] = (uint8_t)(OPCODE_TIP | packet_shortest_compression(ip, last_ip) << 5);
+    memcpy(out + 1, &ip, sizeof(ip));
+    return TIP_LENGTH(out[0]);
 }

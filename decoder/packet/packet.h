@@ -157,16 +157,19 @@ static inline struct packet packet_with_ip(enum packet_kind kind, uint64_t ip,
     return (struct packet){.kind = kind, .payload = ip, .detail = (uint16_t)compression};
 }
 
-/* The shortest packet that takes a decoder from `last_ip` to `ip`. */
-static inline struct packet packet_compress_ip(enum packet_kind kind, uint64_t ip, uint64_t last_ip)
+static inline enum ip_compression packet_shortest_compression(uint64_t ip, uint64_t last_ip)
 {
     uint64_t changed = ip ^ last_ip;
     bool canonical = (ip + (UINT64_C(1) << 47)) >> 48 == 0;
 
-    return packet_with_ip(kind, ip,
-                          changed >> 16 == 0   ? IP_UPDATE_16
-                          : changed >> 32 == 0 ? IP_UPDATE_32
-                          : canonical          ? IP_SIGN_EXTEND_48
-                          : changed >> 48 == 0 ? IP_UPDATE_48
-                                               : IP_FULL);
+    /* Added up, because which of the first three it is cannot be predicted. */
+    if (canonical || changed >> 32 == 0)
+        return (enum ip_compression)(IP_UPDATE_16 + (changed >> 16 != 0) + (changed >> 32 != 0));
+    return changed >> 48 == 0 ? IP_UPDATE_48 : IP_FULL;
+}
+
+/* The shortest packet that takes a decoder from `last_ip` to `ip`. */
+static inline struct packet packet_compress_ip(enum packet_kind kind, uint64_t ip, uint64_t last_ip)
+{
+    return packet_with_ip(kind, ip, packet_shortest_compression(ip, last_ip));
 }

@@ -123,7 +123,7 @@ END
 
 @test "a handler that is called is told from one that a signal starts" {
     record "$SUBJECT" handler
-    [ "$(arrivals call on_signal)" -eq 1 ]
+    [ "$(arrivals call on_signal)" -eq 2 ]
     [ "$(arrivals 'tr strt' on_signal)" -eq 1 ]
 }
 
@@ -147,6 +147,22 @@ END
     decodes_exactly
     [ "$(wc -l <ips)" -eq 3 ]
     "$PTTOOL" script --itrace=b -F flags,ip,sym,symoff | tail -1 | grep -q 'tr end.*fatal+0x0'
+}
+
+@test "each kind of instruction that can fault stops the trace at itself, wherever in its block" {
+    # shellcheck disable=SC2016
+    for fatal in 'div %eax' 'idiv %al' 'incl (%rax)' 'testb $1, (%rax)' 'movw $1, (%rax)' 'ud2' \
+        'imul (%rax), %ebx' 'movzbl (%rax), %ebx' 'setz (%rax)' 'push (%rax)' 'hlt' 'stosb'; do
+        for before in 'nop; cltq' 'push %rax; nopw (%rax)'; do
+            assemble 64 <<END
+.globl _start
+_start: xor %eax, %eax; mov %eax, %edi; $before
+        $fatal; inc %ebx; pop %rax; jmp _start
+END
+            run "$PTTOOL" record --emulate ./program
+            [[ $status -gt 128 && $output == *'recorded 4 instructions'* ]]
+        done
+    done
 }
 
 @test "a program that closes every file and is killed loses nothing" {

@@ -101,6 +101,7 @@ static void handler_as_function(void)
 {
     void (*volatile handler)(int) = on_signal;
 
+    handler(0);
     handle(SIGUSR1, handler);
     handler(0);
     raise(SIGUSR1);
