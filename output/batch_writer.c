@@ -181,10 +181,11 @@ struct batch_writer *batch_writer_new(const struct batch_format *format,
 static void adapt_capacity(struct batch_writer *writer, const struct slot *slot)
 {
     size_t bytes = slot->text.size + slot->batch.details.total / 4;
-    size_t fitting = bytes ? BATCH_TEXT_BYTES * slot->batch.count / bytes : LARGEST_BATCH;
+    size_t lines = slot->batch.count + slot->batch.borrowed;
+    size_t fitting = bytes ? BATCH_TEXT_BYTES * lines / bytes : LARGEST_BATCH;
     size_t capacity = 2 * writer->batch_capacity;
 
-    if (!slot->batch.count && writer->submitted < writer->slot_count)
+    if (!lines && writer->submitted < writer->slot_count)
         return;
     capacity = capacity < fitting ? capacity : fitting;
     capacity = capacity < LARGEST_BATCH ? capacity : LARGEST_BATCH;
@@ -225,7 +226,7 @@ static bool has_failed(struct batch_writer *writer)
 
 struct sample_batch *batch_writer_exchange(struct batch_writer *writer, struct sample_batch *filled)
 {
-    if (filled && filled->count)
+    if (filled && !batch_is_empty(filled))
         submit(writer, slot_of(writer, writer->submitted));
     if (has_failed(writer))
         return NULL;
@@ -235,7 +236,7 @@ struct sample_batch *batch_writer_exchange(struct batch_writer *writer, struct s
     adapt_capacity(writer, slot);
     arena_free(&slot->batch.details);
     slot->text.size = 0;
-    slot->batch.count = 0;
+    slot->batch.count = slot->batch.borrowed = 0;
     slot->batch.capacity = writer->batch_capacity;
     return &slot->batch;
 }
@@ -258,6 +259,7 @@ bool batch_writer_finish(struct batch_writer *writer, struct failure *failure)
 
     for (size_t index = 0; index < writer->slot_count; index++) {
         free(writer->slots[index].batch.samples);
+        VECTOR_FREE(writer->slots[index].batch.loans);
         arena_free(&writer->slots[index].batch.details);
         text_free(&writer->slots[index].text);
     }

@@ -165,15 +165,20 @@ static void deliver_special_step(struct delivery *delivery, struct stream *strea
 }
 
 void deliver_steps(struct delivery *delivery, struct stream *stream, const struct code_view *code,
-                   const struct step *steps, size_t count)
+                   const struct step_span *span)
 {
+    const struct step *steps = span->steps;
+    size_t count = span->count;
+
     if (delivery->steps) {
-        for (size_t index = 0; index < count; index++)
+        for (size_t index = 0; !span->routine && index < count; index++)
             if (steps[index].kinds & STEP_ERROR)
                 tally_error_step(delivery, code, &steps[index]);
         pass_steps(delivery, stream->context, steps, count);
         return;
     }
+    if (!delivery->log && synthesize_by_loan(&delivery->synthesizer, stream, span))
+        return;
     for (const struct step *step = steps; step < steps + count;) {
         size_t plain = delivery->log ? 0
                                      : synthesize_plain(&delivery->synthesizer, stream, step,

@@ -40,7 +40,7 @@ bool delivery_finish(struct delivery *delivery, struct failure *failure);
 void delivery_free(struct delivery *delivery);
 
 void deliver_steps(struct delivery *delivery, struct stream *stream, const struct code_view *code,
-                   const struct step *steps, size_t count);
+                   const struct step_span *span);
 void deliver_lost_trace(struct delivery *delivery, const struct record *record);
 
 /* Now and then: reports progress, and lets sparse output out. */

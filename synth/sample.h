@@ -6,9 +6,12 @@
 
 #include "decoder/base/arena.h"
 #include "decoder/base/bytes.h"
+#include "decoder/base/vector.h"
 #include "decoder/flow/step.h"
 #include "decoder/image/view.h"
+#include "synth/timebase.h"
 
+#include <linux/perf_event.h>
 #include <stdbool.h>
 
 /* Who ran, and where. Lives as long as the session, so its address can key a cache. */
@@ -75,9 +78,54 @@ struct sample {
     uint8_t cpumode; /* PERF_RECORD_MISC_KERNEL and so on */
 };
 
+/* What the samples of one kind in a run of steps share. */
+struct sample_mould {
+    const struct sample_context *context;
+    const struct event *event;
+    struct timebase timebase; /* one that always gives 0, in a timeless trace */
+    uint64_t kernel_start;
+    uint8_t kind;
+};
+
+/* Field by field, since a copy of a struct that was just built stalls the processor. */
+static inline void cast_sample(struct sample *sample, const struct sample_mould *mould,
+                               const struct step *step, uint32_t depth)
+{
+    uint64_t ip = step->from ? step->from : step->to;
+
+    sample->context = mould->context;
+    sample->event = mould->event;
+    sample->detail = NULL;
+    sample->instruction = step->instruction;
+    sample->time = timebase_nanoseconds(&mould->timebase, step->ticks);
+    sample->ip = step->from;
+    sample->addr = step->to;
+    sample->period = 1;
+    sample->depth = depth;
+    sample->flags = step->flags;
+    sample->kind = mould->kind;
+    sample->cpumode = ip >= mould->kernel_start ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+}
+
+/* Steps that stand for one sample each, at a depth of 0. Whoever formats the batch casts them. */
+struct step_loan {
+    struct sample_mould mould;
+    const struct step *steps;
+    uint32_t count;
+    uint32_t before; /* the index of the sample that comes next */
+    unsigned *loans; /* the lender's count */
+};
+
 struct sample_batch {
     struct sample *samples;
-    size_t count, capacity;
+    size_t count, capacity; /* a borrowed step lowers the capacity */
+    VECTOR(struct step_loan) loans;
+    size_t borrowed;      /* the steps of all loans */
     bool earlier_shard;   /* the samples are only for carrying state from line to line */
     struct arena details; /* owns the details and what they point to */
 };
+
+static inline bool batch_is_empty(const struct sample_batch *batch)
+{
+    return !batch->count && !batch->borrowed;
+}

@@ -4,6 +4,14 @@
 
 #define SCRAP_CAPACITY 256
 
+/* A batch that comes back from the sink has been formatted. */
+static void repay_loans(struct sample_batch *batch)
+{
+    VECTOR_EACH (loan, batch->loans)
+        --*loan->loans;
+    batch->loans.count = 0;
+}
+
 static void start_batch(struct sample_output *output, struct sample_batch *filled)
 {
     bool wanted = !output->stopped && (!output->in_earlier_shard || output->wants_earlier_shards);
@@ -17,6 +25,7 @@ static void start_batch(struct sample_output *output, struct sample_batch *fille
         output->scrap.count = 0;
         arena_free(&output->scrap.details);
     }
+    repay_loans(output->batch);
     output->batch->earlier_shard = output->in_earlier_shard;
 }
 
@@ -46,7 +55,7 @@ void sample_output_pass_on(struct sample_output *output)
 
 void sample_output_flush(struct sample_output *output)
 {
-    if (output->batch->count)
+    if (!batch_is_empty(output->batch))
         sample_output_pass_on(output);
 }
 
@@ -60,6 +69,26 @@ void sample_output_stop(struct sample_output *output)
 {
     output->stopped = true;
     sample_output_pass_on(output);
+}
+
+size_t sample_output_lend(struct sample_output *output, const struct sample_mould *mould,
+                          const struct step *steps, size_t count, unsigned *loans)
+{
+    if (output->batch->count == output->batch->capacity)
+        sample_output_pass_on(output);
+
+    struct sample_batch *batch = output->batch;
+    size_t room = batch->capacity - batch->count;
+
+    if (batch == &output->scrap)
+        return count;
+    count = count < room ? count : room;
+    VECTOR_PUSH(batch->loans,
+                (struct step_loan){*mould, steps, (uint32_t)count, (uint32_t)batch->count, loans});
+    ++*loans;
+    batch->borrowed += count;
+    batch->capacity -= count;
+    return count;
 }
 
 struct sample_detail *sample_output_detail(struct sample_output *output)

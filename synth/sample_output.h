@@ -32,6 +32,10 @@ static inline struct sample *sample_output_add(struct sample_output *output)
     return &output->batch->samples[output->batch->count++];
 }
 
+/* For a sink that takes loans. Returns how many of the steps it has dealt with, at least one. */
+size_t sample_output_lend(struct sample_output *output, const struct sample_mould *mould,
+                          const struct step *steps, size_t count, unsigned *loans);
+
 /* Memory that lives as long as the sample that was added last. */
 static inline struct arena *sample_output_arena(struct sample_output *output)
 {

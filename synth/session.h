@@ -52,6 +52,8 @@ struct sample_sink {
     struct sample_batch *(*exchange)(void *self, struct sample_batch *filled);
     /* Returns once all the batches that the sink was given have reached their destination. */
     bool (*drain)(void *self);
+    /* Whether it reads the loans of a batch. It leaves them in the batch that it returns. */
+    bool takes_loans;
 };
 
 /*

@@ -150,11 +150,55 @@ void synthesize_step(struct synthesizer *synthesizer, struct stream *stream,
     synthesize_branch(&occasion);
 }
 
+/* Whether even a plain step has more to it than its own sample. */
+static bool owes_more(const struct synthesizer *synthesizer, const struct stream *stream)
+{
+    return synthesizer->skipped < synthesizer->itrace->skip ||
+           (synthesizer->itrace->power && stream->reported_cbr != (uint8_t)stream->cbr);
+}
+
+/* The kind of sample that each routine step makes one of, or SAMPLE_RECORDED if it is not so
+ * simple. */
+static enum sample_kind routine_kind(const struct synthesizer *synthesizer,
+                                     const struct stream *stream, const struct flow_settings *flow)
+{
+    if (stream->history || flow->cycles != CYCLES_OFF || owes_more(synthesizer, stream))
+        return SAMPLE_RECORDED;
+    if (flow->sampling == SAMPLING_OFF && flow->wanted == synthesizer->branch_flags)
+        return SAMPLE_BRANCH;
+    if (flow->sampling == SAMPLING_INSTRUCTIONS && flow->period == 1 &&
+        !synthesizer->branch_flags && instruction_samples_are_bare(synthesizer->itrace) &&
+        stream->period_start == stream->total.instructions)
+        return SAMPLE_INSTRUCTIONS;
+    return SAMPLE_RECORDED;
+}
+
+bool synthesize_by_loan(struct synthesizer *synthesizer, struct stream *stream,
+                        const struct step_span *span)
+{
+    if (!span->routine || !span->loans || !synthesizer->output->sink->takes_loans)
+        return false;
+
+    enum sample_kind kind = routine_kind(synthesizer, stream, span->routine);
+
+    if (kind == SAMPLE_RECORDED)
+        return false;
+
+    struct sample_mould mould = host_mould(synthesizer, stream, kind);
+
+    for (size_t done = 0; done < span->count;)
+        done += sample_output_lend(synthesizer->output, &mould, span->steps + done,
+                                   span->count - done, span->loans);
+    /* With branches alone, nothing shows the count of instructions. */
+    if (kind == SAMPLE_INSTRUCTIONS)
+        stream->period_start = stream->total.instructions += span->count;
+    return true;
+}
+
 size_t synthesize_plain(struct synthesizer *synthesizer, struct stream *stream,
                         const struct step *steps, size_t count)
 {
-    if (synthesizer->skipped < synthesizer->itrace->skip ||
-        (synthesizer->itrace->power && stream->reported_cbr != (uint8_t)stream->cbr))
+    if (owes_more(synthesizer, stream))
         return 0;
     return steps->kinds & STEP_INSTRUCTION
                ? synthesize_plain_instructions(synthesizer, stream, steps, count)

@@ -4,6 +4,7 @@
 #include "synth/history.h"
 #include "synth/missing_files.h"
 #include "synth/sample_output.h"
+#include "synth/step_span.h"
 #include "synth/trace_setup.h"
 
 #define PEBS_COUNTER_LIMIT 64
@@ -61,6 +62,9 @@ void synthesizer_free(struct synthesizer *synthesizer);
 /* Takes steps for as long as they are of the commonest kinds, and returns how many. */
 size_t synthesize_plain(struct synthesizer *synthesizer, struct stream *stream,
                         const struct step *steps, size_t count);
+/* Takes all the steps or none. It does not read them, and leaves that to other threads. */
+bool synthesize_by_loan(struct synthesizer *synthesizer, struct stream *stream,
+                        const struct step_span *span);
 /* Takes any step but an error. */
 void synthesize_step(struct synthesizer *synthesizer, struct stream *stream,
                      const struct step *step);

@@ -314,6 +314,12 @@ void run_fast(struct flow *flow)
         kind = EVERY_INSTRUCTION;
         quiet_until = total + (flow->output->step_limit - flow->output->step_count) + 1;
     }
-    if (place.block && place.index == 0 && total + place.block->count < quiet_until)
-        lanes[kind][settings->cycles != CYCLES_OFF](flow, quiet_until);
+    if (!place.block || place.index || total + place.block->count >= quiet_until)
+        return;
+
+    size_t first = flow->output->step_count;
+
+    lanes[kind][settings->cycles != CYCLES_OFF](flow, quiet_until);
+    while (facts->processor.code_is_guest && first < flow->output->step_count)
+        VECTOR_PUSH(flow->output->marks, (uint32_t)first++);
 }

@@ -90,6 +90,7 @@ static void output_step(struct flow *flow, struct step step)
     facts->instructions.reported = facts->instructions.total;
     if (step.kinds & STEP_BRANCH)
         facts->new_trace = facts->must_report_branch = false;
+    VECTOR_PUSH(flow->output->marks, (uint32_t)flow->output->step_count);
     flow->output->steps[flow->output->step_count++] = step;
 }
 
@@ -271,7 +272,7 @@ enum flow_stop flow_run(const struct flow_job *job, struct flow_state *state,
     struct flow flow = {
         .job = job, .settings = job->settings, .state = state, .facts = facts, .output = output};
 
-    output->step_count = output->moment_count = 0;
+    output->step_count = output->moment_count = output->marks.count = 0;
     output->saw_end = false;
     arena_free(&output->details);
     if (facts->cursor.pieces_opened)

@@ -50,6 +50,11 @@ struct flow_output {
     struct moment *moments;
     size_t step_count, step_limit;
     size_t moment_count, moment_limit;
+    /*
+     * The indexes of all steps that may not be routine. A routine step has no detail, belongs to
+     * the host, and is a wanted branch or, with a period of one, the next instruction.
+     */
+    VECTOR(uint32_t) marks;
     struct arena details;
     bool saw_end; /* more trace would have changed what the run did last */
 };

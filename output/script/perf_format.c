@@ -228,6 +228,7 @@ static bool prepare(void *self, const struct sample_batch *batch, struct batch_w
     memset(format->known_names, 0, sizeof(format->known_names));
     if (!layouts_update(&setting->layouts, failure))
         return false;
+    setting->layouts.seen_sample |= batch->borrowed > 0;
     for (size_t index = 0; index < batch->count; index++)
         setting->layouts.seen_sample |= is_sample(&batch->samples[index]);
     setting->clock = features->clock;

@@ -12,6 +12,7 @@ struct script_output {
     struct dlfilter *filter;
     int descriptor;
     bool more_shards_follow;
+    bool takes_loans;
     bool failed;
     struct failure failure;
 };
@@ -103,6 +104,10 @@ struct script_output *script_output_new(const struct script_setup *setup, struct
         free_output(output);
         return NULL;
     }
+    /* Nothing may need to see each sample in order before the stamper does. */
+    output->takes_loans = !output->selector && setup->options->format != FORMAT_STABLE &&
+                          setup->options->time_origin == TIME_ABSOLUTE &&
+                          !(all_chosen_fields(setup->options) & FIELD(CALLINDENT));
     output->writer = batch_writer_new(&output->format.batches, setup->workers, setup->descriptor);
     return output;
 }
@@ -142,7 +147,7 @@ static bool drain(void *self)
 
 struct sample_sink script_output_sink(struct script_output *output)
 {
-    return (struct sample_sink){output, exchange, drain};
+    return (struct sample_sink){output, exchange, drain, output->takes_loans};
 }
 
 bool script_output_finish(struct script_output *output, struct failure *failure)

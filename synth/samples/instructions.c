@@ -31,7 +31,6 @@ const struct sample_type instruction_samples = {
 size_t synthesize_plain_instructions(struct synthesizer *synthesizer, struct stream *stream,
                                      const struct step *steps, size_t count)
 {
-    const struct itrace_options *itrace = synthesizer->itrace;
     struct sample_batch *batch = synthesizer->output->batch;
     struct sample *samples = batch->samples + batch->count;
     size_t room = batch->capacity - batch->count;
@@ -45,8 +44,7 @@ size_t synthesize_plain_instructions(struct synthesizer *synthesizer, struct str
     uint64_t period_start = stream->period_start;
     size_t done = 0;
 
-    if (!itrace->instructions || itrace->cycles || itrace->quick || itrace->callchain ||
-        itrace->last_branch)
+    if (!instruction_samples_are_bare(synthesizer->itrace))
         return 0;
     count = count < room ? count : room;
     for (; done < count && (steps[done].kinds & ~ignored) == STEP_INSTRUCTION; done++) {

@@ -20,21 +20,18 @@ size_t synthesize_plain_branches(struct synthesizer *synthesizer, struct stream 
 size_t synthesize_plain_instructions(struct synthesizer *synthesizer, struct stream *stream,
                                      const struct step *steps, size_t count);
 
+static inline bool instruction_samples_are_bare(const struct itrace_options *itrace)
+{
+    return itrace->instructions && !itrace->cycles && !itrace->quick && !itrace->callchain &&
+           !itrace->last_branch;
+}
+
 static inline uint64_t step_nanoseconds(const struct synthesizer *synthesizer, uint64_t ticks)
 {
     const struct trace_setup *setup = synthesizer->setup;
 
     return setup->timing.timed ? timebase_nanoseconds(&setup->timebase, ticks) : 0;
 }
-
-/* What the samples of one kind in a run of steps share. */
-struct sample_mould {
-    const struct sample_context *context;
-    const struct event *event;
-    struct timebase timebase; /* one that always gives 0, in a timeless trace */
-    uint64_t kernel_start;
-    uint8_t kind;
-};
 
 static inline struct sample_mould host_mould(const struct synthesizer *synthesizer,
                                              const struct stream *stream, enum sample_kind kind)
@@ -44,26 +41,6 @@ static inline struct sample_mould host_mould(const struct synthesizer *synthesiz
     return (struct sample_mould){stream->context, synthesizer->events[kind],
                                  setup->timing.timed ? setup->timebase : (struct timebase){0},
                                  synthesizer->kernel_start, (uint8_t)kind};
-}
-
-/* Field by field, since a copy of a struct that was just built stalls the processor. */
-static inline void cast_sample(struct sample *sample, const struct sample_mould *mould,
-                               const struct step *step, uint32_t depth)
-{
-    uint64_t ip = step->from ? step->from : step->to;
-
-    sample->context = mould->context;
-    sample->event = mould->event;
-    sample->detail = NULL;
-    sample->instruction = step->instruction;
-    sample->time = timebase_nanoseconds(&mould->timebase, step->ticks);
-    sample->ip = step->from;
-    sample->addr = step->to;
-    sample->period = 1;
-    sample->depth = depth;
-    sample->flags = step->flags;
-    sample->kind = mould->kind;
-    sample->cpumode = ip >= mould->kernel_start ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
 }
 
 /* Counts one sample against sN, and says whether it is among the first N. */

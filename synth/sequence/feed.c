@@ -24,7 +24,7 @@ static void drop_run(struct feed *feed, struct feed_shared *shared)
     feed->chunk = NULL;
     feed->run = &feed->own;
     feed->own.output.step_count = feed->own.output.moment_count = 0;
-    feed->steps_seen = feed->moments_seen = feed->used = 0;
+    feed->steps_seen = feed->moments_seen = feed->used = feed->marks_passed = 0;
 }
 
 void feed_free(struct feed *feed, struct feed_shared *shared)
@@ -169,6 +169,31 @@ bool feed_refill(struct feed *feed, struct feed_shared *shared, bool single_step
     return true;
 }
 
+struct step_span feed_use(struct feed *feed, size_t end)
+{
+    const struct flow_output *output = &feed->run->output;
+    const uint32_t *marks = output->marks.items;
+    size_t first = feed->used, mark = feed->marks_passed;
+
+    while (mark < output->marks.count && marks[mark] < first)
+        mark++;
+
+    bool routine = mark == output->marks.count || marks[mark] > first;
+
+    if (routine)
+        feed->used = mark < output->marks.count && marks[mark] < end ? marks[mark] : end;
+    for (; feed->used < end && mark < output->marks.count && marks[mark] == feed->used && !routine;
+         mark++)
+        feed->used++;
+    feed->marks_passed = mark;
+    return (struct step_span){
+        .steps = output->steps + first,
+        .count = feed->used - first,
+        .routine = routine ? &feed->run->settings : NULL,
+        .loans = feed->chunk ? &feed->chunk->loans : NULL,
+    };
+}
+
 struct flow_state *feed_settle(struct feed *feed, struct feed_shared *shared)
 {
     struct run *run = feed->run;
@@ -178,12 +203,9 @@ struct flow_state *feed_settle(struct feed *feed, struct feed_shared *shared)
 
     if (!output->step_limit || (all_seen && run->stop == FLOW_FULL))
         return &feed->state;
-    if (feed->seen_by_moment)
-        run_repeat(run, own_job(feed, shared), run->step_capacity, feed->moments_seen,
-                   &feed->state);
-    else
-        run_repeat(run, own_job(feed, shared), feed->steps_seen, run->moment_capacity,
-                   &feed->state);
+    run_repeat(run, &shared->scratch, own_job(feed, shared),
+               feed->seen_by_moment ? run->step_capacity : feed->steps_seen,
+               feed->seen_by_moment ? feed->moments_seen : run->moment_capacity, &feed->state);
     return &feed->state;
 }
 

@@ -4,6 +4,7 @@
 #include "decoder/input/recording.h"
 #include "synth/missing_files.h"
 #include "synth/sequence/lookahead.h"
+#include "synth/step_span.h"
 #include "synth/trace_setup.h"
 
 /* What all feeds of a session share. */
@@ -12,6 +13,7 @@ struct feed_shared {
     const struct trace_setup *setup;
     struct flow_settings settings;
     struct lookahead lookahead;
+    struct run scratch;                   /* where runs are repeated */
     struct missing_files *missing_files;  /* NULL reports all missing code */
     const struct flow_observer *observer; /* may be NULL; with one, nothing is decoded ahead */
     uint64_t feeds_added, pieces_added, bytes_added, bytes_passed;
@@ -35,7 +37,7 @@ struct feed {
      * The reader's place in the run. Decoding has got as far as the steps and moments that it has
      * seen, whichever it counted last. It has used the steps before `used`.
      */
-    size_t steps_seen, moments_seen, used;
+    size_t steps_seen, moments_seen, used, marks_passed;
     bool seen_by_moment;
 };
 
@@ -48,6 +50,9 @@ void feed_add(struct feed *feed, struct feed_shared *shared, struct bytes buffer
 
 /* Replaces a run that has been read to its end. False if the trace has no more for now. */
 bool feed_refill(struct feed *feed, struct feed_shared *shared, bool single_step);
+
+/* Uses the next steps, up to `end` at most: as many as are routine, or as many as may not be. */
+struct step_span feed_use(struct feed *feed, size_t end);
 
 /* Forgets what lies beyond the reader's place, and returns the state there, which may be changed.
  */

@@ -84,25 +84,32 @@ void lookahead_give_back(struct lookahead *lookahead, struct chunk *chunk)
 {
     chunk->next = lookahead->spare;
     lookahead->spare = chunk;
-    lookahead->in_use--;
 }
 
-static struct chunk *new_chunk(struct lookahead *lookahead)
+/* Sees to it that the first spare chunk is free for use. False if that would take too many. */
+static bool prepare_spare(struct lookahead *lookahead)
 {
-    struct chunk *chunk = lookahead->spare;
+    struct chunk **link = &lookahead->spare;
+
+    while (*link && (*link)->loans)
+        link = &(*link)->next;
+
+    struct chunk *chunk = *link;
 
     if (chunk) {
-        lookahead->spare = chunk->next;
-    } else {
+        *link = chunk->next;
+    } else if (lookahead->chunk_count < CHUNK_LIMIT) {
+        lookahead->chunk_count++;
         chunk = NEW(struct chunk);
         chunk->task.run = decode_chunk;
         chunk->lookahead = lookahead;
         run_init(&chunk->run);
         flow_state_init(&chunk->exit);
+    } else {
+        return false;
     }
-    lookahead->in_use++;
-    chunk->next = NULL;
-    return chunk;
+    lookahead_give_back(lookahead, chunk);
+    return true;
 }
 
 /* Removes the first chunk, once no thread works on it. False if none had begun. */
@@ -154,8 +161,10 @@ static bool start_chunk(struct lookahead *lookahead, struct chunk_line *line,
     if (join >= usable)
         return false;
 
-    struct chunk *chunk = new_chunk(lookahead);
+    struct chunk *chunk = lookahead->spare;
 
+    lookahead->spare = chunk->next;
+    chunk->next = NULL;
     line->offset = trace_next_psb(piece->data, psb + line->size);
     chunk->piece = *piece;
     chunk->piece_index = line->piece;
@@ -195,8 +204,8 @@ void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
         line->piece = piece;
         line->offset = cursor->offset + line->size / 2;
     }
-    while (line->count <= lookahead->jobs && lookahead->in_use < CHUNK_LIMIT &&
-           line->piece < present->trace.end) {
+    while (line->count <= lookahead->jobs && line->piece < present->trace.end &&
+           prepare_spare(lookahead)) {
         if (!start_chunk(lookahead, line, present)) {
             line->piece++;
             line->offset = 0;

@@ -18,6 +18,7 @@ struct chunk {
     struct run run;   /* from the join on */
     struct flow_state exit;
     bool usable;
+    unsigned loans; /* to batches of samples, which keep it from being used again */
 };
 
 /* Shared by all queues. */
@@ -26,7 +27,7 @@ struct lookahead {
     struct block_cache *blocks;
     struct block_finder **finders; /* by worker */
     struct chunk *spare;
-    unsigned jobs, in_use;
+    unsigned jobs, chunk_count;
     /* For tests: a chunk at every PSB, and no guess accepted. */
     bool every_psb, distrust;
 };

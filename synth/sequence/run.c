@@ -10,6 +10,7 @@ void run_free(struct run *run)
 {
     flow_state_free(&run->entry);
     arena_free(&run->output.details);
+    VECTOR_FREE(run->output.marks);
     free(run->output.steps);
     free(run->output.moments);
     run_init(run);
@@ -27,7 +28,7 @@ void run_set_limits(struct run *run, size_t steps, size_t moments)
         output->moments = reallocate(output->moments, moments, sizeof(*output->moments));
         run->moment_capacity = moments;
     }
-    output->step_count = output->moment_count = 0;
+    output->step_count = output->moment_count = output->marks.count = 0;
     output->step_limit = steps;
     output->moment_limit = moments;
 }
@@ -45,11 +46,18 @@ void run_decode(struct run *run, struct flow_job job, struct flow_state *state)
     decode(run, &job, state);
 }
 
-void run_repeat(struct run *run, struct flow_job job, size_t steps, size_t moments,
-                struct flow_state *state)
+void run_repeat(struct run *run, struct run *scratch, struct flow_job job, size_t steps,
+                size_t moments, struct flow_state *state)
 {
+    scratch->settings = run->settings;
+    scratch->code = run->code;
+    run_set_limits(scratch, steps, moments);
+    flow_state_copy(state, &run->entry);
+    decode(scratch, &job, state);
+    run->stop = scratch->stop;
+    run->output.step_count = scratch->output.step_count;
+    run->output.moment_count = scratch->output.moment_count;
     run->output.step_limit = steps;
     run->output.moment_limit = moments;
-    flow_state_copy(state, &run->entry);
-    decode(run, &job, state);
+    run->output.saw_end = scratch->output.saw_end;
 }

@@ -25,6 +25,9 @@ void run_set_limits(struct run *run, size_t steps, size_t moments);
 
 /* `job` needs only its finder, trace, pause and observer. `state` goes from entry to exit. */
 void run_decode(struct run *run, struct flow_job job, struct flow_state *state);
-/* Repeats the run up to whichever limit comes first, and gives the state there. */
-void run_repeat(struct run *run, struct flow_job job, size_t steps, size_t moments,
-                struct flow_state *state);
+/*
+ * Cuts the run at whichever limit comes first, and gives the state there. It is repeated in
+ * `scratch`, since other threads may be reading its steps.
+ */
+void run_repeat(struct run *run, struct run *scratch, struct flow_job job, size_t steps,
+                size_t moments, struct flow_state *state);

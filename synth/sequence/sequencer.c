@@ -34,6 +34,7 @@ struct sequencer *sequencer_new(struct recording *recording, struct machine *mac
         .recording = recording,
         .setup = &sequencer->setup,
         .missing_files = for_analysis ? NULL : &delivery->synthesizer.missing_files};
+    run_init(&sequencer->shared.scratch);
     lookahead_init(&sequencer->shared.lookahead, options->workers);
     if (!trace_setup_init(&sequencer->setup, recording, info, options, for_analysis, failure) ||
         !delivery_begin_trace(delivery, recording, &sequencer->setup, failure)) {
@@ -67,6 +68,7 @@ void sequencer_free(struct sequencer *sequencer)
         free(*queue);
     }
     lookahead_free(&sequencer->shared.lookahead);
+    run_free(&sequencer->shared.scratch);
     trace_setup_free(&sequencer->setup);
     VECTOR_FREE(sequencer->queues);
     VECTOR_FREE(sequencer->heap.entries);

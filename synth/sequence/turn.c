@@ -32,9 +32,11 @@ static void deliver_up_to(struct sequencer *sequencer, struct queue *queue, size
 {
     struct feed *feed = &queue->feed;
 
-    if (end > feed->used)
-        deliver_steps(sequencer->delivery, &queue->stream, &feed->code,
-                      feed->run->output.steps + feed->used, end - feed->used);
+    while (feed->used < end) {
+        struct step_span span = feed_use(feed, end);
+
+        deliver_steps(sequencer->delivery, &queue->stream, &feed->code, &span);
+    }
     feed->used = end;
 }
 

@@ -139,6 +139,7 @@ static enum flow_stop decode(struct bench *bench, struct flow_state *state, size
             VECTOR_PUSH(*list, step);
         }
     } while (stop == FLOW_FULL);
+    VECTOR_FREE(output.marks);
     free(output.steps);
     free(output.moments);
     arena_free(&output.details);
