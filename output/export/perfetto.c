@@ -1,9 +1,8 @@
-/* A timeline in Perfetto's own format: track events, written as the trace is decoded. */
+/* A timeline for Perfetto: which tracks it has, and what goes on them as the trace is decoded. */
 #include "decoder/base/arena.h"
 #include "decoder/base/table.h"
 #include "output/export/export.h"
-#include "output/export/perfetto_schema.h"
-#include "output/export/protobuf.h"
+#include "output/export/perfetto_file.h"
 #include "output/report/parts.h"
 
 #include <inttypes.h>
@@ -24,10 +23,6 @@ enum name_state {
     NAME_INTERNED,
 };
 
-enum {
-    FLUSH_SIZE = 1 << 16
-};
-
 struct thread_track {
     uint64_t uuid;
     const char *comm;
@@ -38,8 +33,8 @@ struct thread_track {
 };
 
 struct timeline {
-    const struct export_job *job;
-    struct text out;
+    const struct analysis *analysis;
+    struct perfetto_file file;
     struct arena arena;
     struct table tracks;
     uint64_t track_count;
@@ -50,52 +45,6 @@ struct timeline {
 static uint64_t time_of(const struct call_stack *stack)
 {
     return stack->now.nanoseconds ? stack->now.nanoseconds : stack->now.instructions;
-}
-
-static size_t open_packet(struct timeline *timeline)
-{
-    if (timeline->out.size >= FLUSH_SIZE)
-        export_flush(timeline->job, &timeline->out);
-
-    size_t packet = proto_open(&timeline->out, TRACE_PACKET);
-
-    proto_number(&timeline->out, PACKET_SEQUENCE, 1);
-    return packet;
-}
-
-/* A packet and the message in it, both open. */
-struct opened {
-    size_t packet, message;
-};
-
-static void close_both(struct timeline *timeline, struct opened opened)
-{
-    proto_close(&timeline->out, opened.message);
-    proto_close(&timeline->out, opened.packet);
-}
-
-static struct opened open_track(struct timeline *timeline, uint64_t uuid)
-{
-    struct opened opened = {.packet = open_packet(timeline)};
-
-    opened.message = proto_open(&timeline->out, PACKET_TRACK_DESCRIPTOR);
-    proto_number(&timeline->out, TRACK_UUID, uuid);
-    return opened;
-}
-
-static struct opened open_event(struct timeline *timeline, uint64_t track, uint64_t time,
-                                enum event_type type, bool uses_interned_name)
-{
-    struct text *out = &timeline->out;
-    struct opened opened = {.packet = open_packet(timeline)};
-
-    proto_number(out, PACKET_TIMESTAMP, time);
-    if (uses_interned_name)
-        proto_number(out, PACKET_SEQUENCE_FLAGS, SEQUENCE_NEEDS_STATE);
-    opened.message = proto_open(out, PACKET_TRACK_EVENT);
-    proto_number(out, EVENT_TYPE, type);
-    proto_number(out, EVENT_TRACK, track);
-    return opened;
 }
 
 /* Gives the track a number, and says whether it has only now got one. */
@@ -118,39 +67,21 @@ static void describe_thread(struct timeline *timeline, const struct call_stack *
                             const struct thread_track *thread)
 {
     const struct sample_context *context = stack->context;
-    struct text *out = &timeline->out;
     const char *comm = thread->comm ? thread->comm : "";
     uint64_t pid = (uint64_t)(context->pid > 0 ? context->pid : context->tid), uuid;
 
     /* Perfetto would take every CPU's idle thread for one, and a guest's threads for the host's. */
     if (context->tid <= 0 || context->machine_pid) {
-        struct opened opened = open_track(timeline, thread->uuid);
         char *name =
             format_string("%s %" PRId32 " on CPU %" PRId32, comm, context->tid, context->cpu);
 
-        proto_string(out, TRACK_NAME, name);
+        perfetto_track(&timeline->file, thread->uuid, name, 0, false);
         free(name);
-        close_both(timeline, opened);
         return;
     }
-    if (claim_track(timeline, TRACK_OF_PROCESS, pid, &uuid) || pid == (uint64_t)context->tid) {
-        struct opened opened = open_track(timeline, uuid);
-        size_t process = proto_open(out, TRACK_PROCESS);
-
-        proto_number(out, PROCESS_PID, pid);
-        proto_string(out, PROCESS_NAME, comm);
-        proto_close(out, process);
-        close_both(timeline, opened);
-    }
-
-    struct opened opened = open_track(timeline, thread->uuid);
-    size_t descriptor = proto_open(out, TRACK_THREAD);
-
-    proto_number(out, THREAD_PID, pid);
-    proto_number(out, THREAD_TID, (uint64_t)context->tid);
-    proto_string(out, THREAD_NAME, comm);
-    proto_close(out, descriptor);
-    close_both(timeline, opened);
+    if (claim_track(timeline, TRACK_OF_PROCESS, pid, &uuid) || pid == (uint64_t)context->tid)
+        perfetto_process(&timeline->file, uuid, pid, comm);
+    perfetto_thread(&timeline->file, thread->uuid, pid, (uint64_t)context->tid, comm);
 }
 
 static struct thread_track *thread_of(struct timeline *timeline, struct call_stack *stack)
@@ -181,36 +112,12 @@ static uint64_t side_track(struct timeline *timeline, struct call_stack *stack,
     int32_t cpu = kind >= TRACK_OF_FREQUENCY ? stack->context->cpu : -1;
     uint64_t parent = cpu < 0 ? thread_of(timeline, stack)->uuid : 0, uuid;
 
-    if (!claim_track(timeline, kind, parent << 32 | (uint32_t)cpu, &uuid))
-        return uuid;
-
-    struct text *out = &timeline->out;
-    struct opened opened = open_track(timeline, uuid);
-
-    proto_string(out, TRACK_NAME,
-                 parent ? names[kind] : phrase_of("CPU %" PRId32 " %s", cpu, names[kind]).text);
-    if (parent)
-        proto_number(out, TRACK_PARENT, parent);
-    if (kind == TRACK_OF_FREQUENCY || kind == TRACK_OF_SLEEP_STATE)
-        proto_close(out, proto_open(out, TRACK_COUNTER));
-    close_both(timeline, opened);
+    if (claim_track(timeline, kind, parent << 32 | (uint32_t)cpu, &uuid))
+        perfetto_track(&timeline->file, uuid,
+                       parent ? names[kind]
+                              : phrase_of("CPU %" PRId32 " %s", cpu, names[kind]).text,
+                       parent, kind == TRACK_OF_FREQUENCY || kind == TRACK_OF_SLEEP_STATE);
     return uuid;
-}
-
-static void intern_name(struct timeline *timeline, const struct function *function)
-{
-    struct text *out = &timeline->out;
-    struct opened opened = {.packet = open_packet(timeline)};
-
-    proto_number(out, PACKET_SEQUENCE_FLAGS, SEQUENCE_NEEDS_STATE);
-    opened.message = proto_open(out, PACKET_INTERNED_DATA);
-
-    size_t name = proto_open(out, INTERNED_EVENT_NAMES);
-
-    proto_number(out, INTERNED_ID, function->index + 1);
-    proto_string(out, INTERNED_NAME, function->name);
-    proto_close(out, name);
-    close_both(timeline, opened);
 }
 
 /* A PLT stub would only double the slices of every library call. */
@@ -224,12 +131,11 @@ static bool is_shown(struct timeline *timeline, const struct frame *frame)
     uint8_t *state = &timeline->names.items[function->index];
 
     if (*state == NAME_UNSEEN) {
-        bool shown =
-            function->role != ROLE_STUB && analysis_keeps_frame(timeline->job->analysis, frame);
+        bool shown = function->role != ROLE_STUB && analysis_keeps_frame(timeline->analysis, frame);
 
         *state = shown ? NAME_INTERNED : NAME_HIDDEN;
         if (shown)
-            intern_name(timeline, function);
+            perfetto_intern(&timeline->file, function->index + 1, function->name);
     }
     return *state == NAME_INTERNED;
 }
@@ -250,11 +156,7 @@ static void enter(void *self, struct call_stack *stack, struct frame *frame, enu
     /* Perfetto sorts by time, so a caller found late can still go round all that it called. */
     if (why == ENTER_DISCOVERED && thread->outermost_begin > thread->free_since + 1)
         time = --thread->outermost_begin;
-
-    struct opened opened = open_event(timeline, thread->uuid, time, SLICE_BEGIN, true);
-
-    proto_number(&timeline->out, EVENT_NAME_ID, frame->function->index + 1);
-    close_both(timeline, opened);
+    perfetto_begin_interned(&timeline->file, thread->uuid, time, frame->function->index + 1);
 }
 
 static void leave(void *self, struct call_stack *stack, struct frame *frame, enum leave_reason why)
@@ -265,49 +167,31 @@ static void leave(void *self, struct call_stack *stack, struct frame *frame, enu
     (void)why;
     thread->latest = time_of(stack);
     if (is_shown(timeline, frame))
-        close_both(timeline, open_event(timeline, thread->uuid, thread->latest, SLICE_END, false));
+        perfetto_end(&timeline->file, thread->uuid, thread->latest);
 }
 
 static void put_gap(void *self, struct call_stack *stack, const struct trace_gap *gap)
 {
     struct timeline *timeline = self;
     uint64_t track = side_track(timeline, stack, TRACK_OF_GAPS), end = time_of(stack);
-    struct opened opened =
-        open_event(timeline, track, end - (gap->end - gap->start), SLICE_BEGIN, false);
     char *name = format_string("gap: %s", loss_reason(gap->fault));
 
-    proto_string(&timeline->out, EVENT_NAME, name);
+    perfetto_begin(&timeline->file, track, end - (gap->end - gap->start), name);
+    perfetto_end(&timeline->file, track, end);
     free(name);
-    close_both(timeline, opened);
-    close_both(timeline, open_event(timeline, track, end, SLICE_END, false));
 }
 
 static void put_counter(struct timeline *timeline, struct call_stack *stack, enum track_kind kind,
                         uint64_t value)
 {
-    struct opened opened =
-        open_event(timeline, side_track(timeline, stack, kind), time_of(stack), COUNTER, false);
-
-    proto_number(&timeline->out, EVENT_COUNTER_VALUE, value);
-    close_both(timeline, opened);
+    perfetto_counter(&timeline->file, side_track(timeline, stack, kind), time_of(stack), value);
 }
 
 static void put_instant(struct timeline *timeline, struct call_stack *stack, enum track_kind kind,
                         const char *name, const uint64_t *value)
 {
-    struct text *out = &timeline->out;
-    struct opened opened =
-        open_event(timeline, side_track(timeline, stack, kind), time_of(stack), INSTANT, false);
-
-    proto_string(out, EVENT_NAME, name);
-    if (value) {
-        size_t annotation = proto_open(out, EVENT_ANNOTATION);
-
-        proto_string(out, ANNOTATION_NAME, "value");
-        proto_number(out, ANNOTATION_POINTER, *value);
-        proto_close(out, annotation);
-    }
-    close_both(timeline, opened);
+    perfetto_instant(&timeline->file, side_track(timeline, stack, kind), time_of(stack), name,
+                     value);
 }
 
 static void put_event(void *self, struct call_stack *stack, const struct step *step)
@@ -319,7 +203,7 @@ static void put_event(void *self, struct call_stack *stack, const struct step *s
         put_instant(timeline, stack, TRACK_OF_PTWRITES,
                     phrase_of("ptwrite 0x%" PRIx64, detail->ptwrite).text, &detail->ptwrite);
     if (step->kinds & STEP_CBR) {
-        uint64_t kilohertz = session_timing(timeline->job->analysis->session).kilohertz_per_cbr;
+        uint64_t kilohertz = session_timing(timeline->analysis->session).kilohertz_per_cbr;
 
         put_counter(timeline, stack, TRACK_OF_FREQUENCY,
                     ((detail->cbr & 0xffU) * kilohertz + 500) / 1000);
@@ -341,12 +225,7 @@ static void put_event(void *self, struct call_stack *stack, const struct step *s
 
 static bool write_perfetto(const struct export_job *job, struct failure *failure)
 {
-    struct timeline timeline = {.job = job};
-    size_t first = open_packet(&timeline);
-
-    proto_number(&timeline.out, PACKET_SEQUENCE_FLAGS, SEQUENCE_STATE_CLEARED);
-    proto_close(&timeline.out, first);
-
+    struct timeline timeline = {.analysis = job->analysis, .file = perfetto_open(job)};
     bool followed = analysis_follow_calls(
         job->analysis, (struct call_observer){&timeline, enter, leave, put_event, put_gap},
         failure);
@@ -354,8 +233,7 @@ static bool write_perfetto(const struct export_job *job, struct failure *failure
     if (followed && !session_timing(job->analysis->session).timed)
         warn_user("%s: the trace has no time, so each instruction is shown as 1 ns",
                   job->analysis->name);
-    export_flush(job, &timeline.out);
-    text_free(&timeline.out);
+    perfetto_close(&timeline.file);
     table_free(&timeline.tracks);
     arena_free(&timeline.arena);
     VECTOR_FREE(timeline.names);

@@ -1,0 +1,209 @@
+#include "output/export/perfetto_file.h"
+
+#include "output/export/protobuf.h"
+
+/* The field numbers and values of Perfetto's trace.proto. */
+enum {
+    TRACE_PACKET = 1,
+    PACKET_TIMESTAMP = 8,
+    PACKET_SEQUENCE = 10,
+    PACKET_TRACK_EVENT = 11,
+    PACKET_INTERNED_DATA = 12,
+    PACKET_SEQUENCE_FLAGS = 13,
+    PACKET_TRACK_DESCRIPTOR = 60,
+    SEQUENCE_STATE_CLEARED = 1,
+    SEQUENCE_NEEDS_STATE = 2,
+    INTERNED_EVENT_NAMES = 2,
+    INTERNED_ID = 1,
+    INTERNED_NAME = 2,
+    TRACK_UUID = 1,
+    TRACK_NAME = 2,
+    TRACK_PROCESS = 3,
+    TRACK_THREAD = 4,
+    TRACK_PARENT = 5,
+    TRACK_COUNTER = 8,
+    PROCESS_PID = 1,
+    PROCESS_NAME = 6,
+    THREAD_PID = 1,
+    THREAD_TID = 2,
+    THREAD_NAME = 5,
+    EVENT_ANNOTATION = 4,
+    EVENT_TYPE = 9,
+    EVENT_NAME_ID = 10,
+    EVENT_TRACK = 11,
+    EVENT_NAME = 23,
+    EVENT_COUNTER_VALUE = 30,
+    ANNOTATION_POINTER = 7,
+    ANNOTATION_NAME = 10,
+};
+
+enum event_type {
+    SLICE_BEGIN = 1,
+    SLICE_END = 2,
+    INSTANT = 3,
+    COUNTER = 4,
+};
+
+enum {
+    FLUSH_SIZE = 1 << 16
+};
+
+/* A packet and the message in it, both open. */
+struct opened {
+    size_t packet, message;
+};
+
+static size_t open_packet(struct perfetto_file *file)
+{
+    if (file->out.size >= FLUSH_SIZE)
+        export_flush(file->job, &file->out);
+
+    size_t packet = proto_open(&file->out, TRACE_PACKET);
+
+    proto_number(&file->out, PACKET_SEQUENCE, 1);
+    return packet;
+}
+
+static void close_both(struct perfetto_file *file, struct opened opened)
+{
+    proto_close(&file->out, opened.message);
+    proto_close(&file->out, opened.packet);
+}
+
+struct perfetto_file perfetto_open(const struct export_job *job)
+{
+    struct perfetto_file file = {.job = job};
+    size_t first = open_packet(&file);
+
+    proto_number(&file.out, PACKET_SEQUENCE_FLAGS, SEQUENCE_STATE_CLEARED);
+    proto_close(&file.out, first);
+    return file;
+}
+
+void perfetto_close(struct perfetto_file *file)
+{
+    export_flush(file->job, &file->out);
+    text_free(&file->out);
+}
+
+static struct opened open_track(struct perfetto_file *file, uint64_t track)
+{
+    struct opened opened = {.packet = open_packet(file)};
+
+    opened.message = proto_open(&file->out, PACKET_TRACK_DESCRIPTOR);
+    proto_number(&file->out, TRACK_UUID, track);
+    return opened;
+}
+
+void perfetto_process(struct perfetto_file *file, uint64_t track, uint64_t pid, const char *name)
+{
+    struct opened opened = open_track(file, track);
+    size_t process = proto_open(&file->out, TRACK_PROCESS);
+
+    proto_number(&file->out, PROCESS_PID, pid);
+    proto_string(&file->out, PROCESS_NAME, name);
+    proto_close(&file->out, process);
+    close_both(file, opened);
+}
+
+void perfetto_thread(struct perfetto_file *file, uint64_t track, uint64_t pid, uint64_t tid,
+                     const char *name)
+{
+    struct opened opened = open_track(file, track);
+    size_t thread = proto_open(&file->out, TRACK_THREAD);
+
+    proto_number(&file->out, THREAD_PID, pid);
+    proto_number(&file->out, THREAD_TID, tid);
+    proto_string(&file->out, THREAD_NAME, name);
+    proto_close(&file->out, thread);
+    close_both(file, opened);
+}
+
+void perfetto_track(struct perfetto_file *file, uint64_t track, const char *name, uint64_t parent,
+                    bool is_counter)
+{
+    struct opened opened = open_track(file, track);
+
+    proto_string(&file->out, TRACK_NAME, name);
+    if (parent)
+        proto_number(&file->out, TRACK_PARENT, parent);
+    if (is_counter)
+        proto_close(&file->out, proto_open(&file->out, TRACK_COUNTER));
+    close_both(file, opened);
+}
+
+void perfetto_intern(struct perfetto_file *file, uint64_t number, const char *name)
+{
+    struct opened opened = {.packet = open_packet(file)};
+
+    proto_number(&file->out, PACKET_SEQUENCE_FLAGS, SEQUENCE_NEEDS_STATE);
+    opened.message = proto_open(&file->out, PACKET_INTERNED_DATA);
+
+    size_t entry = proto_open(&file->out, INTERNED_EVENT_NAMES);
+
+    proto_number(&file->out, INTERNED_ID, number);
+    proto_string(&file->out, INTERNED_NAME, name);
+    proto_close(&file->out, entry);
+    close_both(file, opened);
+}
+
+static inline struct opened open_event(struct perfetto_file *file, uint64_t track, uint64_t time,
+                                       enum event_type type, bool uses_interned_name)
+{
+    struct text *out = &file->out;
+    struct opened opened = {.packet = open_packet(file)};
+
+    proto_number(out, PACKET_TIMESTAMP, time);
+    if (uses_interned_name)
+        proto_number(out, PACKET_SEQUENCE_FLAGS, SEQUENCE_NEEDS_STATE);
+    opened.message = proto_open(out, PACKET_TRACK_EVENT);
+    proto_number(out, EVENT_TYPE, type);
+    proto_number(out, EVENT_TRACK, track);
+    return opened;
+}
+
+void perfetto_begin_interned(struct perfetto_file *file, uint64_t track, uint64_t time,
+                             uint64_t number)
+{
+    struct opened opened = open_event(file, track, time, SLICE_BEGIN, true);
+
+    proto_number(&file->out, EVENT_NAME_ID, number);
+    close_both(file, opened);
+}
+
+void perfetto_begin(struct perfetto_file *file, uint64_t track, uint64_t time, const char *name)
+{
+    struct opened opened = open_event(file, track, time, SLICE_BEGIN, false);
+
+    proto_string(&file->out, EVENT_NAME, name);
+    close_both(file, opened);
+}
+
+void perfetto_end(struct perfetto_file *file, uint64_t track, uint64_t time)
+{
+    close_both(file, open_event(file, track, time, SLICE_END, false));
+}
+
+void perfetto_instant(struct perfetto_file *file, uint64_t track, uint64_t time, const char *name,
+                      const uint64_t *value)
+{
+    struct opened opened = open_event(file, track, time, INSTANT, false);
+
+    proto_string(&file->out, EVENT_NAME, name);
+    if (value) {
+        size_t annotation = proto_open(&file->out, EVENT_ANNOTATION);
+
+        proto_string(&file->out, ANNOTATION_NAME, "value");
+        proto_number(&file->out, ANNOTATION_POINTER, *value);
+        proto_close(&file->out, annotation);
+    }
+    close_both(file, opened);
+}
+
+void perfetto_counter(struct perfetto_file *file, uint64_t track, uint64_t time, uint64_t value)
+{
+    struct opened opened = open_event(file, track, time, COUNTER, false);
+
+    proto_number(&file->out, EVENT_COUNTER_VALUE, value);
+    close_both(file, opened);
+}

@@ -1,0 +1,31 @@
+/* Writes Perfetto's own format: tracks, and events on them. Times are in nanoseconds. */
+#pragma once
+
+#include "output/export/export.h"
+
+struct perfetto_file {
+    const struct export_job *job;
+    struct text out;
+};
+
+struct perfetto_file perfetto_open(const struct export_job *job);
+void perfetto_close(struct perfetto_file *file);
+
+/* A track is described before its first event, and again to rename it. The caller numbers them. */
+void perfetto_process(struct perfetto_file *file, uint64_t track, uint64_t pid, const char *name);
+void perfetto_thread(struct perfetto_file *file, uint64_t track, uint64_t pid, uint64_t tid,
+                     const char *name);
+/* `parent` is 0 for none. */
+void perfetto_track(struct perfetto_file *file, uint64_t track, const char *name, uint64_t parent,
+                    bool is_counter);
+
+/* Gives a name a number other than 0, for slices to use in its place. */
+void perfetto_intern(struct perfetto_file *file, uint64_t number, const char *name);
+void perfetto_begin_interned(struct perfetto_file *file, uint64_t track, uint64_t time,
+                             uint64_t number);
+void perfetto_begin(struct perfetto_file *file, uint64_t track, uint64_t time, const char *name);
+void perfetto_end(struct perfetto_file *file, uint64_t track, uint64_t time);
+/* `value` may be NULL. */
+void perfetto_instant(struct perfetto_file *file, uint64_t track, uint64_t time, const char *name,
+                      const uint64_t *value);
+void perfetto_counter(struct perfetto_file *file, uint64_t track, uint64_t time, uint64_t value);
