@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define COMMAND(name) extern const struct command name##_command;
 #include "cmd/commands.def"
@@ -18,6 +20,14 @@ int report_failure(const struct failure *failure)
 {
     fprintf(stderr, "pttool: %s\n", failure->message);
     return STATUS_TROUBLE;
+}
+
+bool output_takes_colour(void)
+{
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+
+    return isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
+           !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
 const struct command *find_command(const char *name)

@@ -23,6 +23,9 @@ struct command {
 /* Prints the failure on stderr and returns STATUS_TROUBLE. */
 int report_failure(const struct failure *failure);
 
+/* Whether stdout is a terminal that shows colour, and the user has not declined it. */
+bool output_takes_colour(void);
+
 /* NULL if there is no such command. */
 const struct command *find_command(const char *name);
 /* All of them, in the order of the help, then NULL. */

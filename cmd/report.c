@@ -46,13 +46,12 @@ static const struct option_spec report_specs[] = {
 
 static void fit_to_terminal(struct report *report)
 {
-    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
     struct winsize size = {0};
 
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
     report->width = size.ws_col ? size.ws_col : USUAL_WIDTH;
     report->limit = TERMINAL_ROWS;
-    report->colour = !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
+    report->colour = output_takes_colour();
 }
 
 static bool check_focus(const struct profile *profile, const char *recording,
@@ -60,22 +59,14 @@ static bool check_focus(const struct profile *profile, const char *recording,
 {
     const char *wanted = profile->focus->name;
     struct suggestion suggestion = suggestion_for(wanted, strlen(wanted));
-    const char *containing = NULL;
 
     VECTOR_EACH (function, profile->functions) {
         if (!*function || !(*function)->selected)
             continue;
         if ((*function)->in_focus)
             return true;
-
-        const char *name = (*function)->function->name;
-
-        suggestion_consider(&suggestion, name);
-        if (strstr(name, wanted) && (!containing || strlen(name) < strlen(containing)))
-            containing = name;
+        suggestion_consider_name(&suggestion, (*function)->function->name);
     }
-    if (containing)
-        suggestion.nearest = containing;
     return fail(failure, "%s: no function named '%s' ran%s", recording, wanted,
                 suggestion.nearest ? suggestion_remark(&suggestion, "")
                                    : ", unless it was inlined or not selected");

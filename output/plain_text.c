@@ -1,5 +1,7 @@
 #include "output/plain_text.h"
 
+#include "decoder/base/alloc.h"
+
 #include <locale.h>
 #include <stdbool.h>
 #include <wchar.h>
@@ -60,4 +62,29 @@ size_t text_plain_fitted(struct text *text, const char *string, size_t width)
 size_t text_plain(struct text *text, const char *string)
 {
     return text_plain_fitted(text, string, SIZE_MAX);
+}
+
+char *without_template_arguments(const char *name, const char *filler)
+{
+    char *result = allocate(strlen(name) + 1, strlen(filler) + 1), *out = result;
+    unsigned depth = 0;
+
+    for (const char *at = name; *at; at++) {
+        /* An operator's own '<' starts nothing. */
+        size_t kept = strncmp(at, "operator<", strlen("operator<")) == 0
+                          ? strlen("operator") + strspn(at + strlen("operator"), "<")
+                          : 0;
+
+        if (kept) {
+            out = depth ? out : mempcpy(out, at, kept);
+            at += kept - 1;
+            continue;
+        }
+        depth -= *at == '>' && depth;
+        if (!depth)
+            *out++ = *at;
+        if (*at == '<' && depth++ == 0)
+            out = stpcpy(out, filler);
+    }
+    return result;
 }

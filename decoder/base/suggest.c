@@ -1,7 +1,6 @@
 #include "decoder/base/suggest.h"
 
 #include <ctype.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -63,6 +62,20 @@ void suggestion_consider(struct suggestion *suggestion, const char *candidate)
     if (!suggestion->nearest || distance < suggestion->distance) {
         suggestion->nearest = candidate;
         suggestion->distance = distance;
+    }
+}
+
+void suggestion_consider_name(struct suggestion *suggestion, const char *candidate)
+{
+    size_t size = strlen(candidate);
+
+    if (!memmem(candidate, size, suggestion->typed, suggestion->typed_size)) {
+        if (!suggestion->holds_typed)
+            suggestion_consider(suggestion, candidate);
+    } else if (!suggestion->holds_typed || size < suggestion->distance) {
+        suggestion->nearest = candidate;
+        suggestion->distance = size;
+        suggestion->holds_typed = true;
     }
 }
 

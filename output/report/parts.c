@@ -198,30 +198,6 @@ void set_ink(struct text *text, const struct report *report, enum ink ink)
         text_string(text, codes[ink]);
 }
 
-/* "map<K, V>::find" becomes "map<>::find". An operator's own '<' starts nothing. */
-static char *without_template_arguments(const char *name)
-{
-    char *result = allocate(strlen(name) + 1, 1), *out = result;
-    unsigned depth = 0;
-
-    for (const char *at = name; *at; at++) {
-        size_t kept = strncmp(at, "operator<", strlen("operator<")) == 0
-                          ? strlen("operator") + strspn(at + strlen("operator"), "<")
-                          : 0;
-
-        if (kept) {
-            out = depth ? out : mempcpy(out, at, kept);
-            at += kept - 1;
-            continue;
-        }
-        depth -= *at == '>' && depth;
-        if (!depth)
-            *out++ = *at;
-        depth += *at == '<';
-    }
-    return result;
-}
-
 void end_with_name(struct text *text, const struct report *report, size_t used, const char *name)
 {
     size_t room = report->width > used + NARROWEST_NAME ? report->width - used : NARROWEST_NAME;
@@ -229,7 +205,7 @@ void end_with_name(struct text *text, const struct report *report, size_t used, 
     if (!report->width || strlen(name) <= room) {
         text_plain(text, name);
     } else {
-        char *shorter = without_template_arguments(name);
+        char *shorter = without_template_arguments(name, "");
 
         text_plain_fitted(text, shorter, room);
         free(shorter);

@@ -1,5 +1,6 @@
 #include "synth/diff/atlas.h"
 
+#include "decoder/base/suggest.h"
 #include "decoder/image/symbol.h"
 #include "synth/diff/linkage.h"
 
@@ -238,4 +239,13 @@ const char *atlas_unused_library(const struct atlas *atlas)
             return atlas->libraries.names.items[name];
     }
     return NULL;
+}
+
+const char *atlas_nearest_function(const struct atlas *atlas, const char *name)
+{
+    struct suggestion suggestion = suggestion_for(name, strlen(name));
+
+    for (size_t index = 0; index < atlas->function_names.count; index++)
+        suggestion_consider_name(&suggestion, atlas->function_names.items[index]);
+    return suggestion.nearest;
 }

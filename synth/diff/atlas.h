@@ -48,3 +48,5 @@ const struct run_place *atlas_outside_place(struct atlas *atlas, const struct vi
 
 /* A library of the scope that no code ran in, or NULL. */
 const char *atlas_unused_library(const struct atlas *atlas);
+/* The function that ran whose name is most like this one, or NULL. */
+const char *atlas_nearest_function(const struct atlas *atlas, const char *name);

@@ -1,11 +1,9 @@
 #include "synth/diff/capture.h"
 
-#include "decoder/base/suggest.h"
 #include "decoder/image/machine.h"
 #include "synth/diff/move_cache.h"
+#include "synth/diff/roster.h"
 #include "synth/profile/call_stack.h"
-
-#include <string.h>
 
 enum {
     PLAIN_KINDS = STEP_BRANCH | STEP_INSTRUCTION | STEP_EXACT_CYCLES,
@@ -20,12 +18,10 @@ struct frame_note {
 };
 
 struct followed_thread {
-    struct run_thread *thread;
-    uint32_t creation, arrival;
+    struct listed_thread listed;
     VECTOR(struct frame_note) notes; /* one for each frame */
     unsigned chosen_frames, interrupt_frames;
     uint64_t counted_instructions;
-    uint64_t confirmed_steps; /* a PSB has since agreed with the decoder on where it was */
 };
 
 struct capture {
@@ -33,9 +29,9 @@ struct capture {
     struct atlas atlas;
     struct call_model *model;
     VECTOR(struct followed_thread *) threads;
-    enum gap_cause gap_of_all; /* any thread may have run unseen */
-    bool interrupting;         /* the model is following an asynchronous branch */
-    struct move_cache moves;   /* counts how often each move left its frame */
+    struct roster roster;
+    bool interrupting;       /* the model is following an asynchronous branch */
+    struct move_cache moves; /* counts how often each move left its frame */
 };
 
 static inline bool is_in_scope(const struct capture *capture, const struct followed_thread *thread)
@@ -80,7 +76,7 @@ static void enter_frame(void *self, struct call_stack *stack, struct frame *fram
     if (function->count && is_in_scope(capture, thread)) {
         note.count = function->count;
         note.count->calls += why == ENTER_CALLED;
-        put_token(capture, thread->thread, TOKEN_PUSH);
+        put_token(capture, thread->listed.thread, TOKEN_PUSH);
     }
     VECTOR_PUSH(thread->notes, note);
 }
@@ -97,54 +93,14 @@ static void leave_frame(void *self, struct call_stack *stack, struct frame *fram
     thread->chosen_frames -= note.chosen;
     thread->interrupt_frames -= note.interrupts;
     if (note.count)
-        put_token(self, thread->thread, TOKEN_POP);
-}
-
-/* Nothing is known of the thread after `steps`. */
-static void cut_thread(struct traced_run *run, struct run_thread *thread, uint64_t steps,
-                       enum gap_cause cause)
-{
-    if (run->gap == GAP_NONE)
-        run->gap = cause;
-    if (thread->gap == GAP_NONE) {
-        thread->gap = cause;
-        thread->steps = steps;
-    }
+        put_token(self, thread->listed.thread, TOKEN_POP);
 }
 
 static void note_model_gap(void *self, struct call_stack *stack, const struct trace_gap *gap)
 {
-    struct run_thread *thread = ((struct followed_thread *)stack->data)->thread;
-
     (void)gap;
-    cut_thread(((struct capture *)self)->run, thread, thread->steps, GAP_LOST);
-}
-
-static void cut_all_threads(struct capture *capture, enum gap_cause cause)
-{
-    if (capture->gap_of_all != GAP_NONE)
-        return;
-    capture->gap_of_all = cause;
-    VECTOR_EACH (thread, capture->threads)
-        cut_thread(capture->run, (*thread)->thread, (*thread)->thread->steps, cause);
-    if (capture->run->gap == GAP_NONE)
-        capture->run->gap = cause;
-}
-
-static void note_error(struct capture *capture, struct followed_thread *thread, int32_t cpu,
-                       enum trace_fault fault)
-{
-    enum gap_cause cause = fault == FAULT_OVERFLOW  ? GAP_OVERFLOW
-                           : fault == FAULT_NO_CODE ? GAP_NO_CODE
-                           : fault == FAULT_LOST    ? GAP_LOST
-                                                    : GAP_DAMAGE;
-    /* The other faults show only some way after the decoder has gone astray. */
-    bool is_exact = cause == GAP_OVERFLOW || cause == GAP_NO_CODE;
-
-    cut_thread(capture->run, thread->thread,
-               is_exact ? thread->thread->steps : thread->confirmed_steps, cause);
-    if (!is_exact && cpu != -1)
-        cut_all_threads(capture, cause);
+    roster_note_gap(&((struct capture *)self)->roster,
+                    &((struct followed_thread *)stack->data)->listed);
 }
 
 static void note_event(struct capture *capture, const struct call_stack *stack,
@@ -153,15 +109,16 @@ static void note_event(struct capture *capture, const struct call_stack *stack,
     struct followed_thread *thread = stack->data;
 
     if (step->kinds & STEP_ERROR)
-        note_error(capture, thread, stack->context->cpu, step->detail->fault);
+        roster_note_error(&capture->roster, &thread->listed, stack->context->cpu,
+                          step->detail->fault);
     if (step->kinds & STEP_PSB)
-        thread->confirmed_steps = thread->thread->steps;
+        thread->listed.confirmed_steps = thread->listed.thread->steps;
 }
 
 static void note_branch(struct capture *capture, const struct call_stack *stack,
                         const struct step *step)
 {
-    struct run_thread *thread = ((struct followed_thread *)stack->data)->thread;
+    struct run_thread *thread = ((struct followed_thread *)stack->data)->listed.thread;
     /* The caller may be outside the function that the scope names, and must not matter. */
     bool returns_plainly = step->flags & BRANCH_RETURN && stack->frames.count &&
                            step->to == VECTOR_LAST(stack->frames).return_address;
@@ -182,14 +139,12 @@ static struct followed_thread *follow_thread(struct capture *capture, struct cal
 
     if (!thread) {
         thread = stack->data = NEW(struct followed_thread);
-        thread->thread = run_add_thread(capture->run, "");
-        thread->thread->gap = capture->gap_of_all;
-        thread->creation = view->thread ? view->thread->index : UINT32_MAX;
-        thread->arrival = stack->index;
+        roster_add(&capture->roster, &thread->listed,
+                   view->thread ? view->thread->index : UINT32_MAX);
         VECTOR_PUSH(capture->threads, thread);
     }
     if (view->comm)
-        thread->thread->name = view->comm;
+        thread->listed.thread->name = view->comm;
     return thread;
 }
 
@@ -210,7 +165,7 @@ static const struct step *take_inner_jumps(struct capture *capture, struct call_
                                            const struct step *step, const struct step *end)
 {
     const struct followed_thread *followed = stack->data;
-    struct run_thread *thread = followed->thread;
+    struct run_thread *thread = followed->listed.thread;
     const struct code_region region = VECTOR_LAST(stack->frames).region;
     const struct view *view = &stack->context->view;
     bool is_kept = VECTOR_LAST(followed->notes).count && keeps_flow(capture, thread);
@@ -258,7 +213,7 @@ struct capture *capture_new(struct traced_run *run, struct code_map code, struct
     struct call_observer observer = {
         .self = capture, .enter = enter_frame, .leave = leave_frame, .gap = note_model_gap};
 
-    capture->run = run;
+    capture->run = capture->roster.run = run;
     capture->moves = move_cache_for(&capture->atlas);
     capture->model = call_model_new(code, NULL, observer);
     if (atlas_init(&capture->atlas, run, code, failure))
@@ -276,6 +231,7 @@ void capture_free(struct capture *capture)
         free(*thread);
     }
     VECTOR_FREE(capture->threads);
+    roster_free(&capture->roster);
     move_cache_free(&capture->moves);
     call_model_free(capture->model);
     atlas_free(&capture->atlas);
@@ -287,55 +243,12 @@ struct step_sink capture_sink(struct capture *capture)
     return (struct step_sink){capture, consume};
 }
 
-static int by_creation(const void *left_pointer, const void *right_pointer)
-{
-    const struct followed_thread *left = *(struct followed_thread *const *)left_pointer;
-    const struct followed_thread *right = *(struct followed_thread *const *)right_pointer;
-
-    if (left->creation != right->creation)
-        return left->creation < right->creation ? -1 : 1;
-    return (left->arrival > right->arrival) - (left->arrival < right->arrival);
-}
-
-/* Threads that never enter the scope are left out, as a library may start any number of them. */
-static void order_threads(struct capture *capture)
-{
-    struct traced_run *run = capture->run;
-    enum gap_cause doubt = GAP_NONE;
-
-    if (capture->threads.count)
-        qsort(capture->threads.items, capture->threads.count, sizeof(void *), by_creation);
-    run->threads.count = 0;
-    VECTOR_EACH (followed, capture->threads) {
-        struct run_thread *thread = (*followed)->thread;
-
-        /* After one that may or may not belong, it is not known which thread is which. */
-        if (doubt != GAP_NONE) {
-            thread->steps = 0;
-            thread->gap = doubt;
-        } else if (!thread->steps) {
-            doubt = thread->gap;
-        }
-        if (!run->counts_only && (thread->steps || thread->gap != GAP_NONE))
-            VECTOR_PUSH(run->threads, thread);
-        else
-            track_free(&thread->track);
-    }
-}
-
 bool capture_finish(struct capture *capture, enum gap_cause flaw, struct failure *failure)
 {
     struct traced_run *run = capture->run;
 
     call_model_finish(capture->model);
-    if (flaw != GAP_NONE)
-        cut_all_threads(capture, flaw);
-    if (flaw != GAP_NONE && flaw != GAP_CUT_SHORT) {
-        run->gap = flaw;
-        VECTOR_EACH (thread, run->threads)
-            (*thread)->steps = 0;
-    }
-    order_threads(capture);
+    roster_finish(&capture->roster, flaw);
     for (uint32_t token = TOKEN_FIRST_MOVE; token < capture->moves.counts.count; token++) {
         const struct run_place *target = run_move_of(run, token)->to;
 
@@ -347,22 +260,7 @@ bool capture_finish(struct capture *capture, enum gap_cause flaw, struct failure
     return !run->spool.failed;
 }
 
-const char *capture_unused_library(const struct capture *capture)
+const struct atlas *capture_atlas(const struct capture *capture)
 {
-    return atlas_unused_library(&capture->atlas);
-}
-
-const char *capture_nearest_function(const struct capture *capture, const char *name)
-{
-    struct suggestion suggestion = suggestion_for(name, strlen(name));
-
-    for (size_t index = 0; index < capture->atlas.function_names.count; index++) {
-        const char *candidate = capture->atlas.function_names.items[index];
-        const char *last_colon = strrchr(candidate, ':');
-
-        if (last_colon && strcmp(last_colon + 1, name) == 0)
-            return candidate;
-        suggestion_consider(&suggestion, candidate);
-    }
-    return suggestion.nearest;
+    return &capture->atlas;
 }

@@ -1,8 +1,7 @@
 /* Fills a run from the decoder's steps. */
 #pragma once
 
-#include "synth/diff/run.h"
-#include "synth/profile/function.h"
+#include "synth/diff/atlas.h"
 #include "synth/session.h"
 
 struct capture;
@@ -19,6 +18,5 @@ struct step_sink capture_sink(struct capture *capture);
  */
 bool capture_finish(struct capture *capture, enum gap_cause flaw, struct failure *failure);
 
-/* For telling the user of a name that matched nothing. Both return NULL if there is none. */
-const char *capture_unused_library(const struct capture *capture);
-const char *capture_nearest_function(const struct capture *capture, const char *name);
+/* What ran, for telling the user of a name that matched nothing. */
+const struct atlas *capture_atlas(const struct capture *capture);

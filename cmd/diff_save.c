@@ -1,0 +1,50 @@
+/* `diff --save`. */
+#include "cmd/diff.h"
+
+#include "cmd/pack/reader.h"
+#include "decoder/base/atomic_file.h"
+#include "decoder/input/recording.h"
+#include "output/diff/baseline.h"
+
+#include <sys/stat.h>
+
+static bool holds_recording(const char *path)
+{
+    struct failure ignored;
+    struct stat status;
+
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+
+    struct recording *recording = recording_open(path, true, &ignored);
+
+    if (recording)
+        recording_close(recording);
+    return recording || is_pack(path);
+}
+
+int diff_save_baseline(struct traced_run *run, const char *path, bool strict)
+{
+    struct atomic_file file;
+    struct failure failure;
+
+    if (run->gap != GAP_NONE) {
+        warn_user("%s: trace is missing (%s), so %s", run->name, gap_cause_name(run->gap),
+                  strict ? "no baseline was saved" : "no run will be the same as this baseline");
+        if (strict)
+            return STATUS_INCOMPLETE;
+    }
+    if (strcmp(path, "-") == 0)
+        return baseline_write(run, stdout, &failure) ? STATUS_OK : report_failure(&failure);
+    if ((!run->is_baseline && is_same_file(path, run->name)) || holds_recording(path)) {
+        fail(&failure, "%s: the baseline would overwrite the recording", path);
+        return report_failure(&failure);
+    }
+    if (!atomic_file_open(&file, path, &failure))
+        return report_failure(&failure);
+    if (!baseline_write(run, file.stream, &failure)) {
+        atomic_file_discard(&file);
+        return report_failure(&failure);
+    }
+    return atomic_file_commit(&file, &failure) ? STATUS_OK : report_failure(&failure);
+}
