@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cmd/options.h"
+#include "cmd/source.h"
 
 bool invoked_as_perf(const char *program_path);
 int perf_link_main(int argc, char **argv);
@@ -21,3 +21,5 @@ bool buildid_list_can_run(int argc, char **argv);
 /* options_try() on a copy of argv, for a command that takes no operands. */
 enum options_verdict options_judge(const struct command *command, const struct option_group *groups,
                                    int argc, char **argv);
+/* False if the recording has tracepoints, counts or another kind of trace. Reads no pipe. */
+bool input_suits_pttool(const struct source_options *options);

@@ -1,13 +1,13 @@
 #include "cmd/script.h"
 
 #include "cmd/dump.h"
+#include "cmd/perf_link.h"
 #include "decoder/input/recording.h"
 #include "output/header_text.h"
 #include "output/script/script.h"
 
 #include <poll.h>
 #include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define SCRIPT_GROUPS(request)                                                                     \
@@ -143,66 +143,14 @@ static int run_script(int argc, char **argv)
     return status;
 }
 
-static bool note_foreign_trace(void *self, const struct record *record)
-{
-    bool *foreign = self;
-
-    if (record->type == RECORD_AUXTRACE_INFO)
-        *foreign = record->auxtrace_info.type != AUXTRACE_INTEL_PT;
-    else if (record->type == RECORD_TRACING_DATA || record->type == RECORD_STAT_CONFIG)
-        *foreign = true;
-    /* All of these come before the first data. */
-    return !*foreign && record->type != PERF_RECORD_SAMPLE && record->type != RECORD_AUXTRACE &&
-           record->type != RECORD_FINISHED_INIT;
-}
-
-static bool needs_perf(struct recording *recording)
-{
-    const struct event_list *list = recording_events(recording);
-    bool foreign = recording_features(recording)->sections[FEATURE_STAT].data != NULL;
-
-    for (size_t index = 0; index < list->events.count; index++)
-        foreign |= list->events.items[index]->attr.type == PERF_TYPE_TRACEPOINT;
-    if (!foreign)
-        recording_scan(recording, note_foreign_trace, &foreign);
-    return foreign;
-}
-
-static bool input_suits(const struct source_options *options)
-{
-    const char *path = options->input ? options->input : "perf.data";
-    struct stat status;
-    struct failure failure;
-
-    if (options->raw.path || strcmp(path, "-") == 0 ||
-        (!options->input && fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode)) ||
-        stat(path, &status) != 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
-        return true;
-
-    struct recording *recording = recording_open(path, true, &failure);
-
-    if (!recording)
-        return true;
-
-    bool suits = !needs_perf(recording);
-
-    recording_close(recording);
-    return suits;
-}
-
 bool script_can_run(int argc, char **argv)
 {
     struct script_request request = default_request();
     const struct option_group groups[] = SCRIPT_GROUPS(&request);
-    struct command_line line = {.command = &script_command, .groups = groups};
-    char **copy =
-        memcpy(allocate((size_t)argc + 1, sizeof(*copy)), argv, (size_t)argc * sizeof(*copy));
-    struct failure failure;
-    enum options_verdict verdict = options_try(&line, argc, copy, &failure);
+    enum options_verdict verdict = options_judge(&script_command, groups, argc, argv);
     bool can_run = verdict == OPTIONS_WANT_HELP ||
-                   (verdict == OPTIONS_ACCEPTED && input_suits(&request.source));
+                   (verdict == OPTIONS_ACCEPTED && input_suits_pttool(&request.source));
 
-    free(copy);
     script_request_free(&request);
     return can_run;
 }
