@@ -8,11 +8,14 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct parser {
     struct command_line *line;
     char **next, **end;
     struct failure *failure;
+    /* The last option whose optional value was left out before a plain word, and that word. */
+    const char *valueless_option, *word_after;
 };
 
 /* An option as the user named it. */
@@ -101,7 +104,12 @@ static enum options_verdict apply(struct parser *parser, const struct match *mat
         fail(parser->failure, "--%s is an option of perf that pttool lacks", spec->name);
         return OPTIONS_LACKING;
     }
-    if (takes_value && !value && spec->value[0] != '[') {
+    if (takes_value && !value && spec->value[0] == '[') {
+        if (parser->next < parser->end && **parser->next != '-') {
+            parser->valueless_option = spec->name;
+            parser->word_after = *parser->next;
+        }
+    } else if (takes_value && !value) {
         if (parser->next == parser->end) {
             fail(parser->failure, "--%s needs a value: %s", spec->name, spec->value);
             return OPTIONS_MISTAKEN;
@@ -248,13 +256,20 @@ static enum options_verdict parse_letters(struct parser *parser, const char *let
     return OPTIONS_ACCEPTED;
 }
 
-static enum options_verdict count_operands(const struct command_line *line, struct failure *failure)
+static enum options_verdict count_operands(const struct parser *parser)
 {
+    const struct command_line *line = parser->line;
+    struct failure *failure = parser->failure;
+
     if (line->operand_count > line->most_operands) {
         const char *extra = line->operands[line->most_operands];
 
-        fail(failure, "unexpected argument '%s'%s", extra,
-             find_letter(line, 'i').spec ? "; a recording is named with -i" : "");
+        if (parser->word_after && access(parser->word_after, F_OK) != 0)
+            fail(failure, "unexpected argument '%s'; did you mean '--%s=%s'?", parser->word_after,
+                 parser->valueless_option, parser->word_after);
+        else
+            fail(failure, "unexpected argument '%s'%s", extra,
+                 find_letter(line, 'i').spec ? "; a recording is named with -i" : "");
         return OPTIONS_LACKING;
     }
     if (line->operand_count < line->least_operands) {
@@ -290,7 +305,7 @@ enum options_verdict options_try(struct command_line *line, int argc, char **arg
             return verdict;
     }
     line->operands[line->operand_count] = NULL;
-    return count_operands(line, failure);
+    return count_operands(&parser);
 }
 
 bool options_parse(struct command_line *line, int argc, char **argv)

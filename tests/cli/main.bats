@@ -55,3 +55,14 @@ commands() {
     run -2 bash -c '"$PTTOOL" help >/dev/full'
     [ "$output" = "pttool: standard output: No space left on device" ]
 }
+
+@test "an optional value after a space is shown its =, and a recording its -i" {
+    cd "$BATS_TEST_TMPDIR"
+    run -2 "$PTTOOL" script --itrace b --ns
+    [ "$output" = "pttool: script: unexpected argument 'b'; did you mean '--itrace=b'?" ]
+    run -2 "$PTTOOL" script --insn disasm
+    [[ $output == *"did you mean '--insn-trace=disasm'?" ]]
+    touch run.data
+    run -2 "$PTTOOL" script --itrace run.data
+    [[ $output == *"'run.data'; a recording is named with -i" ]]
+}
