@@ -3,10 +3,11 @@
 
 #include "output/diff/result.h"
 
+#include <limits.h>
 #include <signal.h>
 
 enum {
-    DEFAULT_TOP = 10
+    TEXT_ROWS = 10
 };
 
 static bool set_mode(void *target, const char *value, struct failure *failure)
@@ -56,7 +57,9 @@ static const struct option_spec diff_specs[] = {
      SETS_FLAG(struct diff_request, scope.everything)},
     {0, "save", "FILE", "write a baseline of one run", SETS_STRING(struct diff_request, save)},
     {0, "json", NULL, "the result as one JSON object", SETS_FLAG(struct diff_request, json)},
-    {0, "top", "N", "functions to list; 0 for all (10)", SETS_UNSIGNED(struct diff_request, top)},
+    {'n', "limit", "N", "rows in the table of functions; 0 for all (10)",
+     SETS_UNSIGNED(struct diff_request, limit)},
+    {0, "top", "N", NULL, SETS_UNSIGNED(struct diff_request, limit)},
     {'f', "force", NULL, "read recordings that belong to another user",
      SETS_FLAG(struct diff_request, source.force)},
     {0},
@@ -132,7 +135,9 @@ static int compare_sides(struct diff_job *job)
                                    [VERDICT_DIFFERENT] = STATUS_DIFFERENT,
                                    [VERDICT_UNKNOWN] = STATUS_INCOMPLETE};
     const struct diff_request *request = job->request;
-    struct result_style style = {output_takes_colour(), request->top};
+    unsigned usual_limit = request->json ? 0 : TEXT_ROWS;
+    struct result_style style = {output_takes_colour(),
+                                 request->limit == UINT_MAX ? usual_limit : request->limit};
     struct comparison comparison = {.runs = {&job->sides[SIDE_A].run, &job->sides[SIDE_B].run},
                                     .by_function = request->mode == BY_FUNCTION,
                                     .threshold = request->threshold};
@@ -142,7 +147,7 @@ static int compare_sides(struct diff_job *job)
 
     if (compared) {
         if (request->json)
-            comparison_json(&text, &comparison);
+            comparison_json(&text, &comparison, style);
         else
             comparison_text(&text, &comparison, style);
         fwrite(text.data, 1, text.size, stdout);
@@ -175,7 +180,7 @@ extern const struct command diff_command;
 
 static int run_diff(int argc, char **argv)
 {
-    struct diff_request request = {.mode = BY_DEFAULT, .top = DEFAULT_TOP};
+    struct diff_request request = {.mode = BY_DEFAULT, .limit = UINT_MAX};
     const struct option_group groups[] = {
         {"Options", diff_specs, &request},
         {NULL, decoding_specs, &request.source},

@@ -17,7 +17,7 @@ struct diff_request {
     enum diff_mode mode;
     double threshold;
     bool has_threshold, json;
-    unsigned top;
+    unsigned limit; /* UINT_MAX until it is given */
     const char *save;
 };
 

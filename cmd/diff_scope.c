@@ -8,6 +8,37 @@ static bool same_text(const char *left, const char *right)
     return left && right ? strcmp(left, right) == 0 : left == right;
 }
 
+/* `saved` is the option's value in the baseline: NULL if it was not given, "" for a switch. */
+static bool refuse_choice(const struct traced_run *baseline, const char *option, const char *saved,
+                          struct failure *failure)
+{
+    return fail(failure,
+                "%s: this baseline was saved %s %s%s%s, and both sides must be the same in that; "
+                "to change it, save the baseline again",
+                baseline->name, saved ? "with" : "without", option, saved && *saved ? " " : "",
+                saved ? saved : "");
+}
+
+static bool check_same_choices(const struct diff_request *request,
+                               const struct traced_run *baseline, struct failure *failure)
+{
+    const struct run_scope *scope = &request->scope, *saved = &baseline->scope;
+
+    if (scope->everything != saved->everything)
+        return refuse_choice(baseline, "--all", saved->everything ? "" : NULL, failure);
+    if (scope->mangled != saved->mangled)
+        return refuse_choice(baseline, "--no-demangle", saved->mangled ? "" : NULL, failure);
+    if (!same_text(scope->libraries, saved->libraries))
+        return refuse_choice(baseline, "--library", saved->libraries, failure);
+    if (!same_text(scope->function, saved->function))
+        return refuse_choice(baseline, "--function", saved->function, failure);
+    return !baseline->counts_only || request->mode != BY_FLOW ||
+           fail(failure,
+                "%s: this baseline was saved with --by=function, and holds counts but no flow; "
+                "leave out --by=flow, or save it again without --by",
+                baseline->name);
+}
+
 /* What the user leaves open, a baseline decides. The rest must be as it was saved. */
 static bool adopt_baseline(struct diff_request *request, const struct traced_run *baseline,
                            bool is_first, struct failure *failure)
@@ -23,16 +54,7 @@ static bool adopt_baseline(struct diff_request *request, const struct traced_run
     }
     if (baseline->counts_only && request->mode == BY_DEFAULT)
         request->mode = BY_FUNCTION;
-
-    const char *option = scope->everything != saved->everything              ? "--all"
-                         : scope->mangled != saved->mangled                  ? "--no-demangle"
-                         : !same_text(scope->libraries, saved->libraries)    ? "--library"
-                         : !same_text(scope->function, saved->function)      ? "--function"
-                         : baseline->counts_only && request->mode == BY_FLOW ? "--by"
-                                                                             : NULL;
-
-    return !option || fail(failure, "%s: this baseline was saved with another choice of %s",
-                           baseline->name, option);
+    return check_same_choices(request, baseline, failure);
 }
 
 bool diff_settle_scope(struct diff_job *job, struct failure *failure)

@@ -40,6 +40,7 @@ static const struct option_spec report_specs[] = {
      CALLS(set_sort)},
     {'n', "limit", "N", "rows in a table; 0 for all (default: 25 on a terminal, else all)",
      SETS_UNSIGNED(struct report_request, limit)},
+    {0, "top", "N", NULL, SETS_UNSIGNED(struct report_request, limit)},
     {0, "json", NULL, "print one JSON object", SETS_FLAG(struct report_request, json)},
     {0},
 };

@@ -6,10 +6,11 @@
 
 struct result_style {
     bool colour;
-    unsigned top; /* how many functions to list; 0 for all */
+    unsigned limit; /* how many functions to list; 0 for all */
 };
 
 void comparison_text(struct text *text, const struct comparison *comparison,
                      struct result_style style);
 /* One object on one line. */
-void comparison_json(struct text *text, const struct comparison *comparison);
+void comparison_json(struct text *text, const struct comparison *comparison,
+                     struct result_style style);

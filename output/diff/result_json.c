@@ -98,7 +98,8 @@ static void put_change(struct text *text, const struct change *change)
     text_char(text, '}');
 }
 
-void comparison_json(struct text *text, const struct comparison *comparison)
+void comparison_json(struct text *text, const struct comparison *comparison,
+                     struct result_style style)
 {
     static const char *const results[] = {"same", "different", "unknown"};
 
@@ -117,7 +118,8 @@ void comparison_json(struct text *text, const struct comparison *comparison)
     else
         json_string(text, "divergence", NULL);
     json_open(text, "functions", '[');
-    for (size_t index = 0; index < comparison->changes.count; index++)
+    for (size_t index = 0;
+         index < comparison->changes.count && (!style.limit || index < style.limit); index++)
         put_change(text, &comparison->changes.items[index]);
     text_string(text, "]}\n");
 }

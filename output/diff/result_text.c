@@ -32,7 +32,7 @@ static void put_changes(const struct page *page)
     const struct comparison *comparison = page->comparison;
     size_t count =
         comparison->exceeding_changes ? comparison->exceeding_changes : comparison->changes.count;
-    size_t shown = page->style.top && page->style.top < count ? page->style.top : count;
+    size_t shown = page->style.limit && page->style.limit < count ? page->style.limit : count;
 
     if (!count)
         return;
@@ -44,7 +44,7 @@ static void put_changes(const struct page *page)
     for (size_t index = 0; index < shown; index++)
         put_change(page, &comparison->changes.items[index]);
     if (shown < count)
-        text_printf(page->text, "and %zu more; --top 0 lists them all\n", count - shown);
+        text_printf(page->text, "and %zu more; --limit 0 shows all\n", count - shown);
 }
 
 static void put_gaps(const struct page *page)

@@ -132,10 +132,13 @@ static void put_latency(struct text *text, const struct profile *profile)
     text_string(text, "]}");
 }
 
-static void put_slowest(struct text *text, const struct profile *profile)
+static void put_slowest(struct text *text, const struct report *report)
 {
+    const struct profile *profile = report->profile;
+    size_t count = profile->focus->slowest_count;
+
     json_open(text, "slowest", '[');
-    for (size_t index = 0; index < profile->focus->slowest_count; index++) {
+    for (size_t index = 0; index < count && (!report->limit || index < report->limit); index++) {
         const struct slow_call *call = &profile->focus->slowest[index];
 
         json_open(text, NULL, '{');
@@ -168,7 +171,7 @@ void report_json(struct text *text, const struct report *report)
         put_latency(text, profile);
         put_functions(text, report, "callers", ROWS_CALLERS);
         put_functions(text, report, "callees", ROWS_CALLEES);
-        put_slowest(text, profile);
+        put_slowest(text, report);
     }
     text_string(text, "}\n");
 }

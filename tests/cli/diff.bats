@@ -234,8 +234,11 @@ END
     diff_gives 0 "$SAVED" detour.data
     diff_gives 0 --threshold 5 "$SAVED" longer.data
     diff_gives 2 --function sort "$SAVED" plain.data
-    complains "saved with another choice of --function"
+    complains "saved with --function spin, and both sides must"
+    diff_gives 2 --all "$SAVED" plain.data
+    complains "saved without --all, and both sides must"
     diff_gives 2 --by=flow "$SAVED" plain.data
+    complains "holds counts but no flow; leave out --by=flow"
 }
 
 @test "the sample baseline of version 1 still reads" {
@@ -286,4 +289,32 @@ END
     run -2 "$PTTOOL" diff --save "$SAVED.data" "$SAVED"
     [[ $output == *"would overwrite the recording"* ]]
     cmp plain.data "$SAVED.data"
+}
+
+@test "the limit on rows is spelt and meant as in report" {
+    for option in --limit --top -n; do
+        diff_gives 1 --by=function $option 1 plain.data detour.data
+        [[ ${lines[4]} == "and "*" more; --limit 0 shows all" ]]
+        diff_gives 1 --by=function --json $option 1 plain.data detour.data
+        jq -e '.functions | length == 1' <<<"$output"
+        "$PTTOOL" report -i plain.data --json --function descend $option 1 |
+            jq -e '[.callers, .slowest | length] == [1, 1]'
+    done
+    diff_gives 1 --by=function --json plain.data detour.data
+    jq -e '.functions | length > 1' <<<"$output"
+}
+
+@test "names and source lines cannot steer the terminal, and a dumb one gets no colour" {
+    cd "$BATS_TEST_TMPDIR"
+    printf 'int odd(int n) {\r\n\tif (n\t> 1) /* \302\233 */\r\n\t\tn = 0;\r\n\treturn n; }\r\n' >odd.c
+    echo 'int main(int count, char **words) { return odd(count) & 0; }' >>odd.c
+    gcc -g -o odd odd.c
+    objcopy --redefine-sym $'odd=o\xc2\x9bd\xe2\x80\xaed' odd
+    record one ./odd
+    record two ./odd more
+    diff_gives 1 one.data two.data
+    [[ ${lines[0]} == "different: the runs part in o?d?d at odd.c:2,"* ]]
+    [ "${lines[1]}" = "     2 | if (n > 1) /* ? */" ]
+    [[ $(TERM=xterm NO_COLOR='' script -qc "$PTTOOL diff one.data two.data" /dev/null) == *$'\e[1m'* ]]
+    [[ $(TERM=dumb script -qc "$PTTOOL diff one.data two.data" /dev/null) != *$'\e[1m'* ]]
 }
