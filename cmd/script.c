@@ -148,8 +148,10 @@ bool script_can_run(int argc, char **argv)
     struct script_request request = default_request();
     const struct option_group groups[] = SCRIPT_GROUPS(&request);
     enum options_verdict verdict = options_judge(&script_command, groups, argc, argv);
-    bool can_run = verdict == OPTIONS_WANT_HELP ||
-                   (verdict == OPTIONS_ACCEPTED && input_suits_pttool(&request.source));
+    bool counts_branches = script_chosen_fields(&request.output) & FIELD(BRCNTR);
+    bool can_run =
+        verdict == OPTIONS_WANT_HELP ||
+        (verdict == OPTIONS_ACCEPTED && !counts_branches && input_suits_pttool(&request.source));
 
     script_request_free(&request);
     return can_run;

@@ -11,6 +11,9 @@
 #define EVENT_LIMIT 16384
 #define EVENT_ID_LIMIT (1U << 20)
 
+/* In attr.branch_sample_type; newer than some systems' headers. */
+#define BRANCH_SAMPLE_COUNTERS (1U << 19)
+
 /* Keeps its address for as long as its list lives, and so does every name that it has had. */
 struct event {
     struct perf_event_attr attr; /* zero past the size that was recorded */

@@ -2,7 +2,6 @@
 #include "decoder/input/layout.h"
 
 /* Newer than some systems' <linux/perf_event.h>. */
-#define BRANCH_SAMPLE_COUNTERS (1U << 19)
 #define READ_FORMAT_LOST (1U << 4)
 
 #define BRANCH_ENTRY_SIZE 24

@@ -95,8 +95,6 @@ static bool change_field(const struct request *request, enum field field, bool s
         request->choices->flags = show;
         return true;
     }
-    if (show && (field == FIELD_METRIC || field == FIELD_BRCNTR))
-        return fail(failure, "pttool does not support the field '%s'", field_names[field]);
     for (size_t index = request->first_class; index < request->end_class; index++) {
         struct field_choice *choice = &request->choices->classes[index];
 

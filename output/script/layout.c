@@ -38,10 +38,10 @@ static bool is_dummy(const struct event *event)
     return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
 }
 
-static bool records_all_branches(const struct event_list *list)
+static bool records_branches_with(const struct event_list *list, uint64_t branch_type)
 {
     for (size_t index = 0; index < list->events.count; index++) {
-        if (list->events.items[index]->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY)
+        if (list->events.items[index]->attr.branch_sample_type & branch_type)
             return true;
     }
     return false;
@@ -51,6 +51,7 @@ static bool check_combination(const struct layouts *layouts, const struct event 
                               uint64_t shown, struct failure *failure)
 {
     const char *path = recording_name(layouts->recording);
+    const struct event_list *list = recording_events(layouts->recording);
     uint64_t names = shown & (FIELD(SYM) | FIELD(DSO));
     uint64_t source = shown & (FIELD(SRCLINE) | FIELD(SRCCODE));
     uint64_t listing = shown & BRANCH_LISTING_FIELDS;
@@ -63,9 +64,14 @@ static bool check_combination(const struct layouts *layouts, const struct event 
     if (source && !(shown & FIELD(IP)))
         return fail(failure, "-F: the field '%s' needs the field 'ip'", first_name(source));
     if (listing && !has_feature(layouts, FEATURE_AUXTRACE) && !event->synthesized &&
-        !records_all_branches(recording_events(layouts->recording)))
+        !records_branches_with(list, PERF_SAMPLE_BRANCH_ANY))
         return fail(failure, "%s: the field '%s' needs a trace, or a recording made with -b", path,
                     first_name(listing));
+    if ((shown & FIELD(BRCNTR)) && records_branches_with(list, BRANCH_SAMPLE_COUNTERS))
+        return fail(failure, "%s: pttool cannot show branch counters (the field 'brcntr')", path);
+    if (shown & FIELD(BRCNTR))
+        return fail(failure, "%s: the field 'brcntr' needs a recording made with -j any,counter",
+                    path);
     return true;
 }
 

@@ -46,3 +46,12 @@ const char *script_apply_preset(struct script_options *options, enum script_pres
     options->aligned_dso_names |= preset == PRESET_CALLS;
     return presets[preset].itrace;
 }
+
+uint64_t script_chosen_fields(const struct script_options *options)
+{
+    uint64_t fields = 0;
+
+    for (size_t index = 0; index < CLASS_COUNT; index++)
+        fields |= options->fields.classes[index].shown;
+    return fields;
+}

@@ -59,3 +59,5 @@ enum script_preset {
 
 /* Applies the preset's part of the output options, and returns the --itrace that it implies. */
 const char *script_apply_preset(struct script_options *options, enum script_preset preset);
+/* The fields that any class of event shows. */
+uint64_t script_chosen_fields(const struct script_options *options);

@@ -17,23 +17,14 @@ struct script_output {
     struct failure failure;
 };
 
-static uint64_t all_chosen_fields(const struct script_options *options)
-{
-    uint64_t fields = 0;
-
-    for (size_t index = 0; index < CLASS_COUNT; index++)
-        fields |= options->fields.classes[index].shown;
-    return fields;
-}
-
 static bool wants_side_band(const struct script_options *options)
 {
-    return options->side_band || (all_chosen_fields(options) & FIELD(CGROUP));
+    return options->side_band || (script_chosen_fields(options) & FIELD(CGROUP));
 }
 
 void script_prepare_session(const struct script_options *options, struct session_options *session)
 {
-    session->want_ipc |= options->dlfilter || (all_chosen_fields(options) & FIELD(IPC));
+    session->want_ipc |= options->dlfilter || (script_chosen_fields(options) & FIELD(IPC));
     session->want_side_band |= wants_side_band(options);
     /* Several fields carry state from line to line, and the rest cost nothing to pass over. */
     session->want_earlier_shards = true;

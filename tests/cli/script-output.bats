@@ -29,7 +29,7 @@ ip,symoff|'symoff' needs the field 'sym'
 srcline|'srcline' needs the field 'ip'
 +uregs|do not hold the field 'uregs'
 +tod|needs a recording made with --clockid
-+metric|does not support the field 'metric'
++brcntr|needs a recording made with -j any,counter
 |the list of fields is empty
 END
 }
