@@ -2,6 +2,7 @@
 #include "output/export/export.h"
 
 #include "cmd/analysis_run.h"
+#include "cmd/selection_note.h"
 #include "decoder/base/atomic_file.h"
 
 #include <unistd.h>
@@ -115,6 +116,7 @@ static int write_export(const struct export_request *request, struct analysis_ru
     bool written = format->write(&job, &failure);
     int status = source_conclude(&run->source, run->analysis.session);
 
+    note_unmet_selection(&run->source, run->selection);
     if (to_file && written)
         written = atomic_file_commit(&file, &failure);
     else if (to_file)

@@ -2,6 +2,7 @@
 
 #include "cmd/dump.h"
 #include "cmd/perf_link.h"
+#include "cmd/selection_note.h"
 #include "decoder/input/recording.h"
 #include "output/header_text.h"
 #include "output/script/script.h"
@@ -93,6 +94,9 @@ static int print_samples(const struct script_request *request, struct source *so
         if (!request->stable)
             source_mention_emulation(source);
         status = source_conclude(source, session);
+        /* Another shard may have what this one lacks. */
+        if (request->shard_count <= 1)
+            note_unmet_selection(source, selection);
     }
     session_free(session);
     return status;

@@ -4,6 +4,7 @@
 #include "synth/time_ranges.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <string.h>
 
 struct number_range {
@@ -13,8 +14,14 @@ struct number_range {
 /* Empty when its option was not given. */
 typedef VECTOR(struct number_range) number_list;
 
+enum answer {
+    ANSWERED_NO = 1,
+    ANSWERED_YES = 2,
+};
+
 struct selection {
-    struct selection_options given; /* only whether each is NULL matters */
+    struct selection_options given;
+    atomic_uint *answers; /* enum answer, by enum selection_list */
     number_list cpus, pids, tids;
     struct name_list comms, symbols, dsos;
     VECTOR(uint64_t) addresses; /* the items of `symbols` that read as hexadecimal */
@@ -85,6 +92,7 @@ struct selection *selection_new(const struct selection_options *options, struct 
     struct selection *selection = NEW(struct selection);
 
     selection->given = *options;
+    selection->answers = allocate(SELECTION_LISTS, sizeof(*selection->answers));
     if (parse_numbers(&selection->cpus, "--cpu", options->cpus, failure) &&
         parse_numbers(&selection->pids, "--pid", options->pids, failure) &&
         parse_numbers(&selection->tids, "--tid", options->tids, failure) &&
@@ -112,7 +120,26 @@ void selection_free(struct selection *selection)
     name_list_free(&selection->dsos);
     VECTOR_FREE(selection->addresses);
     VECTOR_FREE(selection->ranges);
+    free(selection->answers);
     free(selection);
+}
+
+static bool answer(const struct selection *selection, enum selection_list list, bool keeps)
+{
+    unsigned bit = keeps ? ANSWERED_YES : ANSWERED_NO;
+
+    if (!(atomic_load_explicit(&selection->answers[list], memory_order_relaxed) & bit))
+        selection->answers[list] |= bit;
+    return keeps;
+}
+
+const char *selection_unmet(const struct selection *selection, enum selection_list list)
+{
+    if (!selection || selection->answers[list] != ANSWERED_NO)
+        return NULL;
+    return list == SELECTION_COMMS  ? selection->given.comms
+           : list == SELECTION_DSOS ? selection->given.dsos
+                                    : selection->given.symbols;
 }
 
 bool selection_keeps_cpu(const struct selection *selection, int32_t cpu)
@@ -123,11 +150,12 @@ bool selection_keeps_cpu(const struct selection *selection, int32_t cpu)
 bool selection_keeps_context(const struct selection *selection,
                              const struct sample_context *context)
 {
-    return !selection ||
-           (selection_keeps_cpu(selection, context->cpu) &&
-            keeps_number(&selection->pids, context->pid) &&
-            keeps_number(&selection->tids, context->tid) &&
-            (!selection->given.comms || name_list_has(&selection->comms, context->view.comm)));
+    return !selection || (selection_keeps_cpu(selection, context->cpu) &&
+                          keeps_number(&selection->pids, context->pid) &&
+                          keeps_number(&selection->tids, context->tid) &&
+                          (!selection->given.comms ||
+                           answer(selection, SELECTION_COMMS,
+                                  name_list_has(&selection->comms, context->view.comm))));
 }
 
 bool selection_keeps_time(const struct selection *selection, uint64_t nanoseconds)
@@ -157,10 +185,12 @@ bool selection_keeps_place(const struct selection *selection, const struct selec
 {
     if (!selection)
         return true;
-    if (selection->given.dsos && !name_list_has(&selection->dsos, place->dso_short_name) &&
-        !name_list_has(&selection->dsos, place->dso_long_name))
+    if (selection->given.dsos && !answer(selection, SELECTION_DSOS,
+                                         name_list_has(&selection->dsos, place->dso_short_name) ||
+                                             name_list_has(&selection->dsos, place->dso_long_name)))
         return false;
-    return !selection->given.symbols || keeps_symbol(selection, place);
+    return !selection->given.symbols ||
+           answer(selection, SELECTION_SYMBOLS, keeps_symbol(selection, place));
 }
 
 bool selection_limits_context(const struct selection *selection)

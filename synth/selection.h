@@ -1,7 +1,7 @@
 /*
  * Which samples the user asked for, by perf's rules. A sample is kept if its context, its time and
- * its place all are; the three are asked apart so that each answer can be cached. A selection never
- * changes, so any thread may ask. NULL keeps everything.
+ * its place all are; the three are asked apart so that each answer can be cached. Its answers never
+ * change, and any thread may ask. NULL keeps everything.
  */
 #pragma once
 
@@ -37,6 +37,16 @@ bool selection_keeps_context(const struct selection *selection,
 bool selection_keeps_time(const struct selection *selection, uint64_t nanoseconds);
 /* -S and --dsos. */
 bool selection_keeps_place(const struct selection *selection, const struct selection_place *place);
+
+enum selection_list {
+    SELECTION_COMMS,
+    SELECTION_DSOS,
+    SELECTION_SYMBOLS,
+    SELECTION_LISTS,
+};
+
+/* The option as typed, if it was asked about something and has never kept any; else NULL. */
+const char *selection_unmet(const struct selection *selection, enum selection_list list);
 
 /* False where the answer is yes for all, so that the question can be skipped. */
 bool selection_limits_context(const struct selection *selection);

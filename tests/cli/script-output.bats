@@ -188,3 +188,30 @@ END
         [ "$(xargs <<<"$output")" = "7f0000001000 late" ]
     done
 }
+
+@test "a name that selects nothing gets a warning with the nearest, and changes nothing else" {
+    build_scenario flow/branches
+    while IFS='|' read -r selection warning; do
+        read -ra words <<<"$selection"
+        run --separate-stderr -0 script --itrace=b "${words[@]}"
+        [[ -z $output && $stderr == "pttool: warning: perf.data: $warning" ]]
+        for command in report "export --to folded"; do
+            # shellcheck disable=SC2086 # the command has words
+            run --separate-stderr -0 "$PTTOOL" $command --symfs . "${words[@]}"
+            [[ $stderr == *"$warning" ]]
+        done
+    done <<'END'
+-S laef|--symbols: nothing was sampled in a function named 'laef'; did you mean 'leaf'?
+--dsos ap -S leaf|--dsos: nothing was sampled in a file named 'ap'; did you mean 'app'?
+-c other|--comms: nothing was sampled in a thread named 'other'
+END
+    run --separate-stderr -0 script --itrace=c -S leaf
+    [[ $stderr == *"the function 'leaf' exists, but nothing in it was sampled" ]]
+    run --separate-stderr -0 script --itrace=b -S laef,leaf --dsos app
+    [[ -n $output && -z $stderr ]]
+}
+
+@test "the field metric shows nothing, as in perf" {
+    build_scenario flow/branches
+    [ "$(script --itrace=i1i -F +metric)" = "$(script --itrace=i1i)" ]
+}
