@@ -40,7 +40,10 @@ SHELL_FILES = .ci/run $(shell find cmd tests -name '*.sh' -o -name '*.bash' -o -
 format:
 	clang-format -i $(C_FILES)
 
+LAYERS := $(addprefix decoder/,base input image packet query flow) synth output cmd tests
+
 lint:
+	tests/layers.sh $(LAYERS)
 	clang-format --dry-run --Werror $(C_FILES)
 	shellcheck -x $(SHELL_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | \
