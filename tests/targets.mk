@@ -32,7 +32,7 @@ test-sanitized:
 
 test-threads:
 	$(MAKE) BUILD=build/threads PROGRAM=build/threads/pttool CFLAGS='-O1 -g -fsanitize=thread' \
-		SEEDS=40 test-jobs
+		SEEDS=40 test-jobs test-diff
 
 C_FILES = $(shell find cmd decoder synth output tests -name '*.[ch]')
 SHELL_FILES = .ci/run $(shell find cmd tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')

@@ -318,3 +318,19 @@ END
     [[ $(TERM=xterm NO_COLOR='' script -qc "$PTTOOL diff one.data two.data" /dev/null) == *$'\e[1m'* ]]
     [[ $(TERM=dumb script -qc "$PTTOOL diff one.data two.data" /dev/null) != *$'\e[1m'* ]]
 }
+
+@test "the result is the same on any number of threads, from recordings and from packs" {
+    for name in plain detour; do
+        "$PTTOOL" pack -i $name.data -o "$SAVED.$name"
+    done
+    for scope in --by=flow --all; do
+        diff_gives 1 --jobs 1 $scope --json plain.data detour.data
+        expected=$(jq 'del(.a.name, .b.name)' <<<"$output")
+        for jobs in 2 6; do
+            diff_gives 1 --jobs $jobs $scope --json plain.data detour.data
+            [ "$(jq 'del(.a.name, .b.name)' <<<"$output")" = "$expected" ]
+            diff_gives 1 --jobs $jobs $scope --json "$SAVED.plain" "$SAVED.detour"
+            [ "$(jq 'del(.a.name, .b.name)' <<<"$output")" = "$expected" ]
+        done
+    done
+}

@@ -2,7 +2,13 @@
 
 PACKAGES += jq parallel
 
+.PHONY: test-diff
+
 test-cli: $(BUILD)/tests/diff/subject
+
+# Part of test-cli; on its own for ThreadSanitizer, since diff decodes its sides on two threads.
+test-diff: all $(BUILD)/tests/scenario/scenario $(BUILD)/tests/diff/subject
+	bats tests/cli/diff.bats </dev/null
 
 $(BUILD)/tests/diff/subject: tests/diff/subject.c
 	@mkdir -p $(@D)
