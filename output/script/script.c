@@ -98,7 +98,7 @@ struct script_output *script_output_new(const struct script_setup *setup, struct
     /* Nothing may need to see each sample in order before the stamper does. */
     output->takes_loans = !output->selector && setup->options->format != FORMAT_STABLE &&
                           setup->options->time_origin == TIME_ABSOLUTE &&
-                          !(all_chosen_fields(setup->options) & FIELD(CALLINDENT));
+                          !(script_chosen_fields(setup->options) & FIELD(CALLINDENT));
     output->writer = batch_writer_new(&output->format.batches, setup->workers, setup->descriptor);
     return output;
 }
