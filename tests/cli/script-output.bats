@@ -193,11 +193,11 @@ END
     build_scenario flow/branches
     while IFS='|' read -r selection warning; do
         read -ra words <<<"$selection"
-        run --separate-stderr -0 script --itrace=b "${words[@]}"
+        run --separate-stderr -0 script -i perf.data --itrace=b "${words[@]}"
         [[ -z $output && $stderr == "pttool: warning: perf.data: $warning" ]]
         for command in report "export --to folded"; do
             # shellcheck disable=SC2086 # the command has words
-            run --separate-stderr -0 "$PTTOOL" $command --symfs . "${words[@]}"
+            run --separate-stderr -0 "$PTTOOL" $command -i perf.data --symfs . "${words[@]}"
             [[ $stderr == *"$warning" ]]
         done
     done <<'END'
