@@ -23,6 +23,12 @@ enum name_state {
     NAME_INTERNED,
 };
 
+/* Perfetto drops the begin of a slice that lies deeper, and gives its end to the caller's slice. */
+enum {
+    VIEWER_DEPTH_LIMIT = 512,
+    CALL_DEPTH_LIMIT = 500, /* leaves room for callers that are found late */
+};
+
 struct thread_track {
     uint64_t uuid;
     const char *comm;
@@ -30,6 +36,7 @@ struct thread_track {
     uint64_t free_since;      /* when the previous stretch ended */
     uint64_t latest;          /* of any slice's end */
     uint64_t outermost_begin; /* in this stretch */
+    unsigned depth, deepest;  /* of slices; the second in this stretch */
 };
 
 struct timeline {
@@ -39,6 +46,7 @@ struct timeline {
     struct table tracks;
     uint64_t track_count;
     VECTOR(uint8_t) names; /* enum name_state, by function */
+    bool too_deep;
 };
 
 /* A trace without time is laid out at one instruction a nanosecond. */
@@ -150,12 +158,24 @@ static void enter(void *self, struct call_stack *stack, struct frame *frame, enu
         thread->stretch = stack->stretch;
         thread->free_since = thread->latest;
         thread->outermost_begin = time;
+        thread->deepest = 0;
     }
+    frame->data = NULL;
     if (!is_shown(timeline, frame))
         return;
+    if (thread->depth == CALL_DEPTH_LIMIT) {
+        timeline->too_deep = true;
+        return;
+    }
     /* Perfetto sorts by time, so a caller found late can still go round all that it called. */
-    if (why == ENTER_DISCOVERED && thread->outermost_begin > thread->free_since + 1)
+    if (why == ENTER_DISCOVERED && thread->outermost_begin > thread->free_since + 1 &&
+        thread->deepest < VIEWER_DEPTH_LIMIT) {
         time = --thread->outermost_begin;
+        thread->deepest++;
+    }
+    if (++thread->depth > thread->deepest)
+        thread->deepest = thread->depth;
+    frame->data = thread; /* it has a slice */
     perfetto_begin_interned(&timeline->file, thread->uuid, time, frame->function->index + 1);
 }
 
@@ -166,8 +186,10 @@ static void leave(void *self, struct call_stack *stack, struct frame *frame, enu
 
     (void)why;
     thread->latest = time_of(stack);
-    if (is_shown(timeline, frame))
+    if (frame->data) {
+        thread->depth--;
         perfetto_end(&timeline->file, thread->uuid, thread->latest);
+    }
 }
 
 static void put_gap(void *self, struct call_stack *stack, const struct trace_gap *gap)
@@ -233,6 +255,9 @@ static bool write_perfetto(const struct export_job *job, struct failure *failure
     if (followed && !session_timing(job->analysis->session).timed)
         warn_user("%s: the trace has no time, so each instruction is shown as 1 ns",
                   job->analysis->name);
+    if (followed && timeline.too_deep)
+        warn_user("%s: calls more than %d deep are left out, as Perfetto cannot show them",
+                  job->analysis->name, CALL_DEPTH_LIMIT);
     perfetto_close(&timeline.file);
     table_free(&timeline.tracks);
     arena_free(&timeline.arena);

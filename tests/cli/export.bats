@@ -100,6 +100,22 @@ record_covered() {
     [[ $(slices) == "main(work(leaf())work(leaf()))"* ]]
 }
 
+@test "the timeline stays within the 512 levels that Perfetto takes" {
+    echo 'int down(int n) { return n ? down(n - 1) + 1 : 0; } int main(void) { return !down(900); }' >deep.c
+    gcc -o deep deep.c
+    "$PTTOOL" record --emulate -q --cycles -o deep.data -- ./deep
+    run -0 "$PTTOOL" export -i deep.data --to perfetto -o timeline
+    [[ $output == *"calls more than 500 deep are left out"* ]]
+    # The second starts at the bottom, and finds each caller only as it returns.
+    bottom=$("$PTTOOL" script -i deep.data --itrace=r -S down --ns -F time | sed -n '1s/[ :]//gp')
+    for case in "0, 500" "$bottom, 512"; do
+        timeline -i deep.data --symfs / --time "${case% *}"
+        slices | grep -o '[()]' | awk -v expected="${case#* }" '
+            { depth += $1 == "(" ? 1 : -1; if (depth > most) most = depth; if (depth < 0) bad = 1 }
+            END { exit bad || depth || most != expected }'
+    done
+}
+
 @test "coverage at -O0 has gcov's counts for lines, functions and branches" {
     record_covered -O0
     gcc -O0 --coverage -o counted covered.c
