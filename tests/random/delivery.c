@@ -2,6 +2,8 @@
 #include "tests/random/machine.h"
 
 #define TRIG_OPCODE 0xd9
+#define MODE_OPCODE 0x99
+#define MODE_LEAF_TSX 1
 
 void add_sample(struct simulation *simulation, struct simulated_cpu *cpu, struct bytes trace)
 {
@@ -20,7 +22,12 @@ void add_sample(struct simulation *simulation, struct simulated_cpu *cpu, struct
     draft_add(&simulation->draft, &record)->event = simulation->sample_event;
 }
 
-static void damage(struct simulated_cpu *cpu)
+static bool spells_mode_tsx(const uint8_t *pair)
+{
+    return pair[0] == MODE_OPCODE && pair[1] >> 5 == MODE_LEAF_TSX;
+}
+
+static void damage(struct simulated_cpu *cpu, bool with_transactions)
 {
     struct dice *dice = &cpu->tracer.dice;
     uint8_t *bytes = cpu->tracer.trace.bytes.items;
@@ -30,6 +37,8 @@ static void damage(struct simulated_cpu *cpu)
             bytes[offset] = (uint8_t)roll(dice, 256);
         if (bytes[offset] == TRIG_OPCODE) /* which perf does not know */
             bytes[offset]--;
+        if (!with_transactions && offset && spells_mode_tsx(bytes + offset - 1))
+            bytes[offset] &= 0x1f;
     }
 }
 
@@ -42,7 +51,7 @@ void deliver(struct simulation *simulation, struct simulated_cpu *cpu)
     if (start == end)
         return;
     if (simulates(simulation, TRAIT_DAMAGE))
-        damage(cpu);
+        damage(cpu, simulates(simulation, TRAIT_TSX));
     cpu->delivered = end;
     if (simulates(simulation, TRAIT_SNAPSHOTS) || simulates(simulation, TRAIT_AUX_SAMPLES))
         start = end > window ? end - window : 0;

@@ -62,7 +62,8 @@ static void put_stray_packet(struct tracer *tracer)
         packet.payload += tracer->clock.ratio;
     else if (packet.kind >= PACKET_TIP && packet.kind <= PACKET_FUP)
         packet = packet_with_ip(packet.kind, tracer->ip, one_in(dice, 4) ? IP_SUPPRESSED : IP_FULL);
-    trace_put(&tracer->trace, packet);
+    if (packet.kind != PACKET_MODE_TSX || has(tracer, TRAIT_TSX))
+        trace_put(&tracer->trace, packet);
 }
 
 static bool is_sent(const struct tracer *tracer, enum packet_kind kind)
