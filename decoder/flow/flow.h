@@ -105,5 +105,8 @@ void flow_state_guess(struct flow_state *state, const struct trace *trace, size_
 /* The time that the instructions since the last timing packet suggest. */
 uint64_t flow_estimate_time(const struct flow_state *state, const struct flow_settings *settings);
 
-/* Moves on to the last PSB before `ticks`, and says whether there was one ahead. */
+/*
+ * Moves on to the last PSB before `ticks`, but not past one that has no time. False if trying again
+ * from further on would be of no use.
+ */
 bool flow_skip_ahead(struct flow_state *state, const struct trace *trace, uint64_t ticks);

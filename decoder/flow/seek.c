@@ -89,9 +89,9 @@ bool flow_skip_ahead(struct flow_state *state, const struct trace *trace, uint64
 
     const struct trace_piece *piece = current_piece(trace, cursor);
     size_t start = cursor->offset - (at_psb && !moved ? (size_t)PSB_LENGTH : 0);
+    size_t psb = trace_next_psb(piece->data, bisect_piece(piece, start, ticks));
 
-    for (size_t psb = trace_next_psb(piece->data, bisect_piece(piece, start, ticks));
-         compare_psb(piece, psb, ticks) == PSB_EARLIER;
+    for (; compare_psb(piece, psb, ticks) == PSB_EARLIER;
          psb = trace_next_psb(piece->data, psb + 1)) {
         cursor->offset = psb;
         lose_place(facts);
@@ -99,5 +99,5 @@ bool flow_skip_ahead(struct flow_state *state, const struct trace *trace, uint64
         facts->clock.reference = piece->reference;
         moved = true;
     }
-    return moved;
+    return moved || (psb < piece->data.size && compare_psb(piece, psb, ticks) == PSB_UNTIMED);
 }

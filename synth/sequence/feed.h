@@ -59,5 +59,5 @@ struct step_span feed_use(struct feed *feed, size_t end);
 struct flow_state *feed_settle(struct feed *feed, struct feed_shared *shared);
 /* From the reader's place on. */
 void feed_set_code(struct feed *feed, struct feed_shared *shared, const struct code_view *code);
-/* Says whether there was a PSB ahead that lies before that time. */
+/* As flow_skip_ahead(). */
 bool feed_skip_ahead(struct feed *feed, struct feed_shared *shared, uint64_t ticks);
