@@ -54,6 +54,9 @@ static struct thread *guest_thread(struct machine *host, struct identity identit
     struct thread *thread = machine_guest_code_thread(host, pid);
     struct machine *guest = thread ? NULL : guest_of_process(host, pid);
 
+    /* When no record says who runs the guest, perf shows the sample as the host's. */
+    if (!guest && pid == -1 && machine_expects_guests(host))
+        guest = host;
     return guest ? machine_thread(guest, identity.pid, identity.tid) : thread;
 }
 

@@ -131,6 +131,13 @@ struct machine *machine_default_guest(struct machine *host)
     return find(host->world, DEFAULT_GUEST_PID);
 }
 
+bool machine_expects_guests(const struct machine *host)
+{
+    const struct image_options *options = &host->world->catalog.options;
+
+    return options->guest_code || options->guest_mount;
+}
+
 struct machine *guest_of_record(struct machine *host, const struct record *record)
 {
     bool is_mmap = record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;

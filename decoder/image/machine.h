@@ -70,6 +70,8 @@ struct machine *machine_find_guest(struct machine *host, int32_t machine_pid);
 struct machine *machine_guest(struct machine *host, int32_t machine_pid);
 /* The guest that --guestvmlinux, --guestkallsyms and --guestmodules describe, or NULL. */
 struct machine *machine_default_guest(struct machine *host);
+/* Whether --guest-code or --guestmount was given. */
+bool machine_expects_guests(const struct machine *host);
 /*
  * With --guest-code: the thread that stands for guest code inside hypervisor process `pid`, with
  * the mappings that the process had when this was first called. NULL without the option or process.
