@@ -43,7 +43,6 @@ void delivery_free(struct delivery *delivery)
     contexts_free(&delivery->contexts);
     VECTOR_FREE(delivery->faults);
     table_free(&delivery->fault_indexes);
-    table_free(&delivery->counter_values);
     arena_free(&delivery->memory);
 }
 

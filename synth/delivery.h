@@ -24,9 +24,8 @@ struct delivery {
     struct decode_log *log; /* NULL unless one was asked for */
     struct shard_progress shard;
     VECTOR(struct fault_tally) faults;
-    struct table fault_indexes;  /* by fault and file */
-    struct table counter_values; /* by id: what a group's leader read last */
-    struct arena memory;         /* for the values of those tables */
+    struct table fault_indexes; /* by fault and file */
+    struct arena memory;        /* for the values of that table */
 };
 
 /* One of the sinks is NULL. */
@@ -48,8 +47,7 @@ void delivery_tick(struct delivery *delivery, uint64_t done, uint64_t total);
 void delivery_advance_shard(struct delivery *delivery, uint64_t bytes);
 
 /* records.c */
-void deliver_recorded_sample(struct delivery *delivery, const struct recording *recording,
-                             const struct record *record);
+void deliver_recorded_sample(struct delivery *delivery, const struct record *record);
 void deliver_side_band(struct delivery *delivery, const struct record *record);
 void deliver_recorded_error(struct delivery *delivery, const struct record *record);
 

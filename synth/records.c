@@ -13,8 +13,7 @@ static struct sample_detail *add_record(struct delivery *delivery, const struct 
     return detail;
 }
 
-static void add_recorded_sample(struct delivery *delivery, const struct record *record,
-                                const struct event *event, uint64_t period)
+void deliver_recorded_sample(struct delivery *delivery, const struct record *record)
 {
     const struct sample_fields *fields = &record->sample;
     const struct sample_context *context =
@@ -25,11 +24,11 @@ static void add_recorded_sample(struct delivery *delivery, const struct record *
 
     struct sample_detail *detail = add_record(delivery, record,
                                               (struct sample){.context = context,
-                                                              .event = event,
+                                                              .event = record->event,
                                                               .time = fields->time,
                                                               .ip = fields->ip,
                                                               .addr = fields->addr,
-                                                              .period = period,
+                                                              .period = fields->period,
                                                               .kind = SAMPLE_RECORDED});
     struct sample_batch *batch = delivery->output.batch;
 
@@ -45,48 +44,6 @@ static void add_recorded_sample(struct delivery *delivery, const struct record *
     }
     if (delivery->setup)
         synthesizer_enrich(&delivery->synthesizer, &batch->samples[batch->count - 1]);
-}
-
-/* A counter that a sample has read becomes a sample of its own event, if it has moved. */
-static void add_counter_sample(struct delivery *delivery, const struct recording *recording,
-                               const struct record *record, uint64_t id, uint64_t value)
-{
-    const struct event_id *owner = event_list_find_id(recording_events(recording), id);
-
-    if (!owner)
-        return;
-
-    uint64_t thread = owner->event->attr.inherit ? (uint32_t)record->sample.tid : 0;
-    uint64_t *last = table_get(&delivery->counter_values, id, thread);
-
-    if (!last) {
-        last = ARENA_NEW(&delivery->memory, uint64_t);
-        table_put(&delivery->counter_values, id, thread, last);
-    }
-    if (value != *last)
-        add_recorded_sample(delivery, record, owner->event, value - *last);
-    *last = value;
-}
-
-void deliver_recorded_sample(struct delivery *delivery, const struct recording *recording,
-                             const struct record *record)
-{
-    const uint64_t format_lost = 1U << 4;
-    uint64_t format = record->event->attr.read_format;
-    struct bytes words = record->sample.read;
-    size_t times = (size_t)__builtin_popcountll(
-        format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
-
-    if (!(record->event->attr.sample_type & PERF_SAMPLE_READ) || !(format & PERF_FORMAT_ID)) {
-        add_recorded_sample(delivery, record, record->event, record->sample.period);
-    } else if (format & PERF_FORMAT_GROUP) {
-        for (size_t at = 1 + times; at + 1 < word_count(words); at += format & format_lost ? 3 : 2)
-            add_counter_sample(delivery, recording, record, word_at(words, at + 1),
-                               word_at(words, at));
-    } else if (1 + times < word_count(words)) {
-        add_counter_sample(delivery, recording, record, word_at(words, 1 + times),
-                           word_at(words, 0));
-    }
 }
 
 static struct identity subject_of(const struct record *record)

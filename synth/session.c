@@ -82,7 +82,7 @@ static bool meet_record(struct session *session, const struct record *record,
     count_record(session, record);
     if (record->type == PERF_RECORD_SAMPLE) {
         if (takes_samples)
-            deliver_recorded_sample(delivery, session->recording, record);
+            deliver_recorded_sample(delivery, record);
     } else if (record->type == RECORD_AUXTRACE_ERROR && !session->options.itrace.disabled) {
         if (takes_samples)
             deliver_recorded_error(delivery, record);

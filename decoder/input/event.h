@@ -35,7 +35,6 @@ struct event_id {
     int32_t index;             /* of the ring buffer, which is that of the AUX queue */
     int32_t cpu, tid;          /* -1 for any */
     int32_t machine_pid, vcpu; /* 0 and -1 on the host */
-    uint64_t last_value;       /* of the counter, as the latest sample read it */
 };
 
 /* A zeroed list is empty. */

@@ -27,6 +27,8 @@ void pass_begin(struct pass *pass, struct recording *recording)
 
 void pass_end(struct pass *pass)
 {
+    table_free(&pass->counter_values);
+    arena_free(&pass->counter_memory);
     VECTOR_EACH (splitter, pass->splitters)
         splitter_free(splitter);
     VECTOR_FREE(pass->splitters);
@@ -210,6 +212,19 @@ static enum read_result next_in_time(struct recording *recording)
     return READ_RECORD;
 }
 
+/* An inherited counter counts for each thread apart. */
+static uint64_t *last_value_of(struct pass *pass, const struct event_id *id, int32_t tid)
+{
+    uint64_t thread = id->event->attr.inherit ? (uint32_t)tid : 0;
+    uint64_t *value = table_get(&pass->counter_values, id->id, thread);
+
+    if (!value) {
+        value = ARENA_NEW(&pass->counter_memory, uint64_t);
+        table_put(&pass->counter_values, id->id, thread, value);
+    }
+    return value;
+}
+
 /* Turns the next counter that moved into a sample of that counter's event. */
 static bool next_counter_sample(struct recording *recording)
 {
@@ -218,16 +233,18 @@ static bool next_counter_sample(struct recording *recording)
 
     while (recording->counted.event &&
            sample_counter(&recording->counted, recording->next_counter++, &counter)) {
-        struct event_id *id = event_list_find_id(&recording->description.events, counter.id);
+        const struct event_id *id = event_list_find_id(&recording->description.events, counter.id);
+        uint64_t *last =
+            id ? last_value_of(&recording->pass, id, recording->counted.sample.tid) : NULL;
 
-        if (!id || id->last_value == counter.value)
+        if (!last || *last == counter.value)
             continue;
         *record = recording->counted;
         record->leader = record->event;
         record->event = id->event;
         record->sample.id = counter.id;
-        record->sample.period = counter.value - id->last_value;
-        id->last_value = counter.value;
+        record->sample.period = counter.value - *last;
+        *last = counter.value;
         recording->counted.sample.aux = (struct bytes){0}; /* the trace comes only once */
         return true;
     }
@@ -268,8 +285,6 @@ void recording_rewind(struct recording *recording)
     pass_begin(&recording->pass, recording);
     record_queue_free(&recording->queue);
     recording->counted.event = NULL;
-    TABLE_EACH (entry, &recording->description.events.ids)
-        ((struct event_id *)entry->value)->last_value = 0;
 }
 
 void recording_progress(const struct recording *recording, uint64_t *done, uint64_t *total)

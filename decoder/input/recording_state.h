@@ -17,6 +17,8 @@ struct pass {
     enum read_result end;    /* READ_RECORD until it ends */
     struct failure failure;
     struct record record;
+    struct table counter_values; /* by id and thread: what the latest sample read */
+    struct arena counter_memory;
 };
 
 struct recording {

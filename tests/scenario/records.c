@@ -266,6 +266,22 @@ static struct sample_registers take_registers(struct recorder *recorder,
     return (struct sample_registers){values.size ? PERF_SAMPLE_REGS_ABI_64 : 0, values};
 }
 
+/* `counters=` has the values of the sample's own event and of those that were declared after it. */
+static struct bytes take_counters(struct recorder *recorder, struct statement *statement,
+                                  const struct draft_record *sample)
+{
+    struct bytes values = take_words(recorder, statement, "counters");
+    size_t count = word_count(values), size = (1 + 2 * count) * sizeof(uint64_t);
+    uint64_t *words = arena_allocate(&recorder->draft.arena, size);
+
+    words[0] = count;
+    for (size_t index = 0; index < count; index++) {
+        words[1 + 2 * index] = word_at(values, index);
+        words[2 + 2 * index] = draft_event_id(sample->event + index, sample->ring);
+    }
+    return (struct bytes){(const uint8_t *)words, size};
+}
+
 static void run_sample(struct recorder *recorder, struct statement *statement)
 {
     size_t event = need_event(recorder, statement);
@@ -284,6 +300,7 @@ static void run_sample(struct recorder *recorder, struct statement *statement)
     sample->data_source = take_value(recorder, statement, "data_src", 0);
     sample->physical_address = take_value(recorder, statement, "phys_addr", 0);
     sample->callchain = take_words(recorder, statement, "callchain");
+    sample->read = take_counters(recorder, statement, added);
     sample->branches = take_words(recorder, statement, "branches");
     sample->interrupt_registers = take_registers(recorder, statement, "iregs");
     sample->user_registers = take_registers(recorder, statement, "uregs");

@@ -120,6 +120,7 @@ static void run_event(struct recorder *recorder, struct statement *statement)
         {"data_src", PERF_SAMPLE_DATA_SRC},
         {"transaction", PERF_SAMPLE_TRANSACTION},
         {"phys_addr", PERF_SAMPLE_PHYS_ADDR},
+        {"read", PERF_SAMPLE_READ},
     };
     struct draft_event event = {need_word(statement, "a name"), {0}};
     struct perf_event_attr *attr = &event.attr;
@@ -131,11 +132,13 @@ static void run_event(struct recorder *recorder, struct statement *statement)
     attr->sample_regs_user = take_value(recorder, statement, "uregs", 0);
     attr->aux_sample_size = (uint32_t)take_value(recorder, statement, "aux_size", 0);
     attr->freq = take_flag(statement, "freq");
+    attr->inherit = take_flag(statement, "inherit");
     attr->aux_output = take_flag(statement, "aux_output");
     attr->sample_type = PERF_SAMPLE_PERIOD | take_bits(statement, fields, COUNT_OF(fields));
     attr->sample_type |= attr->sample_regs_intr ? PERF_SAMPLE_REGS_INTR : 0;
     attr->sample_type |= attr->sample_regs_user ? PERF_SAMPLE_REGS_USER : 0;
     attr->sample_type |= attr->aux_sample_size ? PERF_SAMPLE_AUX : 0;
+    attr->read_format = attr->sample_type & PERF_SAMPLE_READ ? PERF_FORMAT_GROUP : 0;
     if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
         attr->branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
     VECTOR_PUSH(recorder->draft.events, event);

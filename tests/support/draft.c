@@ -164,7 +164,7 @@ static struct draft_event describe_event(const struct draft *draft, size_t index
                                  .sample_type = PERF_SAMPLE_RAW | PERF_SAMPLE_PERIOD}};
 }
 
-static uint64_t id_of(size_t event, size_t ring)
+uint64_t draft_event_id(size_t event, size_t ring)
 {
     return 1000 * (event + 1) + ring;
 }
@@ -177,7 +177,7 @@ static const struct event *write_event(const struct draft *draft, struct writer 
 
     event.attr.size = sizeof(event.attr);
     event.attr.sample_id_all = 1;
-    event.attr.read_format = PERF_FORMAT_ID;
+    event.attr.read_format |= PERF_FORMAT_ID;
     event.attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_IDENTIFIER;
     if (!draft->untimed)
         event.attr.sample_type |= PERF_SAMPLE_TIME;
@@ -186,7 +186,7 @@ static const struct event *write_event(const struct draft *draft, struct writer 
     if (!draft->kernel && event.attr.type != PERF_TYPE_TRACEPOINT)
         event.attr.exclude_kernel = event.attr.exclude_hv = 1;
     for (size_t ring = 0; ring < draft->rings.count; ring++)
-        ids[ring] = id_of(index, ring);
+        ids[ring] = draft_event_id(index, ring);
     const struct event *written =
         writer_add_event(writer, event.name, &event.attr, ids, draft->rings.count);
 
@@ -203,7 +203,7 @@ static void write_id_index(const struct draft *draft, struct writer *writer, siz
         for (size_t index = 0; index < draft->rings.count; index++) {
             const struct draft_ring *ring = &draft->rings.items[index];
 
-            VECTOR_PUSH(ids, (struct event_id){.id = id_of(event, index),
+            VECTOR_PUSH(ids, (struct event_id){.id = draft_event_id(event, index),
                                                .index = (int32_t)index,
                                                .cpu = ring->cpu,
                                                .tid = ring->tid,
@@ -288,7 +288,7 @@ void draft_write(const struct draft *draft, const char *folder, const char *path
 
         if (record.type < RECORD_USER_FIRST) {
             record.event = events[event];
-            record.sample.id = id_of(event, entry->ring);
+            record.sample.id = draft_event_id(event, entry->ring);
         }
         writer_add(writer, &record);
     }

@@ -90,5 +90,6 @@ void draft_add_trace(struct draft *draft, size_t ring, struct bytes trace, uint6
 void draft_add_switch_out(struct draft *draft, struct sample_fields from, struct thread_record to);
 void draft_add_switch_in(struct draft *draft, struct sample_fields to, struct thread_record from);
 
+uint64_t draft_event_id(size_t event, size_t ring);
 uint64_t draft_nanoseconds(const struct draft *draft, uint64_t tsc);
 void draft_write(const struct draft *draft, const char *folder, const char *path);
