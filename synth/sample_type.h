@@ -19,7 +19,7 @@ enum member_style {
 /* One value in a payload. */
 struct payload_member {
     const char *key;   /* in JSON; NULL ends a list */
-    const char *label; /* in text; NULL where perf has its own way to print the kind */
+    const char *label; /* in text; NULL for the key */
     uint16_t first_bit;
     uint8_t width; /* it lies within eight bytes */
     enum member_style style;

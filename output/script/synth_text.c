@@ -47,7 +47,7 @@ static void print_members(struct text *text, const struct sample_type *type, str
         const struct payload_member *member = &type->members[index];
 
         text_printf(text, member->style == MEMBER_BITS ? " %s: %#" PRIx64 : " %s: %" PRIu64,
-                    member->label, payload_value(payload, member));
+                    member->label ? member->label : member->key, payload_value(payload, member));
     }
     text_char(text, ' ');
 }
