@@ -167,7 +167,8 @@ enum x86_operands x86_operands_of(struct x86_opcode opcode)
         return OPERANDS_MODRM_BYTE;
     case MAP_APX:
         return evex ? look_up(apx_map, opcode.byte) : OPERANDS_INVALID;
-    case MAP_HALF_FLOAT_5:
+    case MAP_HALF_FLOAT_5: /* VEX has only the dot products of AMX-FP8 here */
+        return evex || opcode.byte == 0xfd ? OPERANDS_MODRM : OPERANDS_INVALID;
     case MAP_HALF_FLOAT_6:
         return evex ? OPERANDS_MODRM : OPERANDS_INVALID;
     case MAP_MSR:

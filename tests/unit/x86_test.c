@@ -95,6 +95,7 @@ static const struct example only_64[] = {
     PLAIN("62 f4 fc 18 81 c0 00 00 00 00"),
     PLAIN("62 f4 7c 18 ff f0"),          /* PUSH2 */
     PLAIN("c4 e7 7b f8 c0 00 00 00 00"), /* URDMSR */
+    PLAIN("c4 e5 60 fd ca"),             /* TDPBF8PS */
     NEAR("66 66 48 e8 01 00 00 00", CALL, DIRECT, 1),
     NEAR("66 e9 01 00 00 00", JUMP, DIRECT, 1),
     INDIRECT("d5 00 a1 00 00 00 00 00 00 00 00", JUMP), /* JMPABS */
