@@ -4,6 +4,7 @@
  */
 #include "cmd/plugin/marks.h"
 #include "cmd/plugin/qemu.h"
+#include "cmd/plugin/signal_frame.h"
 #include "cmd/plugin/syscalls.h"
 
 #include <stdio.h>
@@ -46,7 +47,8 @@ static bool code_has_changed(void)
            atomic_load_explicit(&process.code.changed_at, memory_order_relaxed);
 }
 
-__attribute__((cold, noinline)) static void send_unusual_block(const struct opening *opening)
+__attribute__((cold, noinline)) static void send_unusual_block(const struct opening *opening,
+                                                               struct guest_registers *registers)
 {
     struct sender *sender = &thread.sender;
     uint64_t tag = opening->tag;
@@ -55,6 +57,8 @@ __attribute__((cold, noinline)) static void send_unusual_block(const struct open
         sender_open(sender, process.channel);
         code_map_resume(&process.code, sender, ENTRY_RESUME, 0);
     }
+    if (entry_kind(tag) & BLOCK_HANDLER)
+        signal_frame_align(&process, registers);
     if (!handlers_entered(&process.handlers, entry_address(tag)))
         tag &= ~entry_tag(BLOCK_HANDLER, 0);
     sender_reserve(sender);
@@ -73,7 +77,7 @@ static void on_block(unsigned cpu, void *data)
     (void)cpu;
     /* A sender that is not open yet is full. */
     if (sender_is_full(sender) || entry_kind(tag) & BLOCK_HANDLER || code_has_changed()) {
-        send_unusual_block(opening);
+        send_unusual_block(opening, CALLING_GUEST_REGISTERS());
         return;
     }
     sender_put_mark(sender, tag);
@@ -214,12 +218,18 @@ static struct channel *open_channel(int argc, char **argv)
 
 int qemu_plugin_install(uint64_t plugin, const struct qemu_description *qemu, int argc, char **argv)
 {
+    if (qemu->current_version > QEMU_LAST_KNOWN_VERSION) {
+        fprintf(stderr, "pttool: this QEMU's plugin interface, version %d, is too new\n",
+                qemu->current_version);
+        return 1;
+    }
     process.channel = open_channel(argc, argv);
     if (!process.channel) {
         fputs("pttool: this plugin works only with the pttool that it was built with\n", stderr);
         return 1;
     }
     process.mode = strcmp(qemu->target_name, "i386") == 0 ? X86_MODE_32 : X86_MODE_64;
+    process.misaligns_signal_frames = process.mode == X86_MODE_64 && qemu->current_version <= 2;
     process.channel->plugin_loaded = true;
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     qemu_plugin_register_vcpu_tb_trans_cb(plugin, on_translation);

@@ -1,6 +1,6 @@
 /*
  * The few functions of QEMU's plugin interface that the plugin calls, declared here because Debian
- * ships no header. Their signatures are the same in interface versions 1 and 2.
+ * ships no header. Their signatures are the same in interface versions 1 to 6.
  */
 #pragma once
 
@@ -15,10 +15,12 @@ struct qemu_instruction;
 /* The start of what QEMU tells a plugin about itself. */
 struct qemu_description {
     const char *target_name;
+    int least_version, current_version; /* of the interface */
 };
 
 enum {
-    QEMU_NO_REGISTERS = 0
+    QEMU_LAST_KNOWN_VERSION = 6, /* the next changes the arguments of callbacks */
+    QEMU_NO_REGISTERS = 0,
 };
 
 typedef void qemu_translate_callback(uint64_t plugin, struct qemu_block *block);

@@ -3,9 +3,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/uio.h>
 #include <time.h>
-#include <unistd.h>
 
 enum {
     LAST_ERROR_NUMBER = 4095,
@@ -50,25 +48,13 @@ static uint64_t guest_word(const struct guest_process *process, uint64_t value)
     return process->mode == X86_MODE_64 ? value : (uint32_t)value;
 }
 
-/* Copies up to a page, stopping where the guest has no memory: its pointer may be bad. */
-static void read_guest(const struct guest_process *process, uint64_t address, void *copy,
-                       size_t size)
-{
-    char *start = (char *)(process->code.guest_base + address); // NOLINT(*-int-to-ptr)
-    size_t in_page = PAGE_BYTES - address % PAGE_BYTES;
-    size_t first = size < in_page ? size : in_page;
-    struct iovec pages[] = {{start, first}, {start + first, size - first}};
-
-    process_vm_readv(gettid(), &(struct iovec){copy, size}, 1, pages, COUNT_OF(pages), 0);
-}
-
 static void read_two_words(struct system_call *call, const struct guest_process *process,
                            uint64_t address)
 {
     size_t size = process->mode == X86_MODE_64 || call->kind == CALL_CLOCK_NANOSLEEP_64 ? 8 : 4;
     uint8_t words[16] = {0};
 
-    read_guest(process, address, words, 2 * size);
+    guest_read(process, address, words, 2 * size);
     call->pointed_to[0] = load_le(words, size);
     call->pointed_to[1] = load_le(words + size, size);
 }
@@ -78,7 +64,7 @@ static void send_text(const struct guest_process *process, struct sender *sender
 {
     struct message message = {.kind = kind, .cycles = sender_cycles(sender) + KERNEL_STEP_CYCLES};
 
-    read_guest(process, address, message.text, most);
+    guest_read(process, address, message.text, most);
     sender_put_message(sender, &message);
 }
 

@@ -1,20 +1,7 @@
 /* Watches an emulated program's system calls for what a kernel would tell perf. */
 #pragma once
 
-#include "cmd/plugin/code_map.h"
-#include "cmd/plugin/handlers.h"
-#include "cmd/plugin/openings.h"
-#include "decoder/flow/x86.h"
-
-/* What the plugin knows of the process that it is loaded in. A fork inherits all of it. */
-struct guest_process {
-    struct channel *channel;
-    enum x86_mode mode;
-    bool started;
-    struct code_map code;
-    struct handlers handlers;
-    struct openings openings;
-};
+#include "cmd/plugin/guest.h"
 
 enum watched_call {
     CALL_OTHER,

@@ -6,7 +6,9 @@
 #include <signal.h>
 #include <sys/types.h>
 
-#define QEMU_REMEDY "install qemu-user 7.2 or later, built with plugins (apt install qemu-user)"
+#define QEMU_REMEDY                                                                                \
+    "install qemu-user 7.2 to 10, built with plugins and so not statically linked "                \
+    "(on Debian 12: apt install qemu-user)"
 
 const char *qemu_name(enum x86_mode mode);
 

@@ -127,6 +127,11 @@ END
     [ "$(arrivals 'tr strt' on_signal)" -eq 1 ]
 }
 
+@test "a handler gets an aligned stack and its arguments, and a thread can be cancelled" {
+    record "$SUBJECT" frames
+    [ "$(arrivals 'tr strt' check_frame)" -eq 1 ]
+}
+
 @test "a fault stops the trace at its instruction, which runs again or never" {
     record "$SUBJECT" faults
     [ "$(arrivals call touch_guarded)" -eq 2 ]
@@ -193,6 +198,16 @@ END
     record "$SUBJECT" generated
     grep -q 'warning: 3 instructions were left out' err
     [ "$(arrivals call tick)" -eq 1000 ]
+}
+
+@test "a call into the vsyscall page, whose code cannot be read, is left out" {
+    assemble 64 <<'END'
+.globl _start
+_start: xor %edi, %edi; mov $0xffffffffff600400, %rax; call *%rax
+        mov $60, %eax; xor %edi, %edi; syscall
+END
+    record ./program
+    [ "$(wc -l <ips)" -eq 6 ]
 }
 
 @test "a child that outlives the command is reported, and goes on" {
@@ -306,6 +321,22 @@ refuses() {
     printf '#!/bin/sh\necho "qemu: unknown option plugin" >&2; exit 1\n' >bin/qemu-x86_64
     chmod +x bin/qemu-x86_64
     PATH=$PWD/bin:$PATH refuses 'apt install qemu-user' --emulate true
+}
+
+@test "a QEMU whose plugin interface is too new is refused before any callback" {
+    mkdir bin
+    gcc -x c -o bin/qemu-x86_64 - <<'END'
+#include <dlfcn.h>
+#include <string.h>
+int main(int argc, char **argv) {
+    struct { const char *target; int least, current; } about = {"x86_64", 2, 7};
+    int (*install)(long, void *, int, char **) =
+        dlsym(dlopen(strtok(argv[2] + strlen("file="), ","), RTLD_LAZY), "qemu_plugin_install");
+    return install(0, &about, 1, &(char *){strtok(NULL, ",")});
+}
+END
+    PATH=$PWD/bin:$PATH refuses 'version 7, is too new' --emulate true
+    grep -q 'install qemu-user' err
 }
 
 @test "with Intel PT it would run perf" {

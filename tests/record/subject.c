@@ -204,6 +204,43 @@ static void sleeps(void)
     tick();
 }
 
+static void check_frame(int number, siginfo_t *info, void *context)
+{
+    const ucontext_t *interrupted = context;
+
+    if ((uintptr_t)__builtin_frame_address(0) % 16 != 0 || info->si_signo != number ||
+        !sigismember(&interrupted->uc_sigmask, SIGUSR2))
+        _exit(1);
+}
+
+static void *wait_forever(void *started)
+{
+    pthread_barrier_wait(started);
+    pause();
+    return NULL;
+}
+
+/* Cancelling unwinds through the frame of a signal. */
+static void signal_frames(void)
+{
+    pthread_barrier_t started;
+    pthread_t thread;
+    sigset_t blocked;
+
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGUSR2);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = check_frame, .sa_flags = SA_SIGINFO},
+              NULL);
+    raise(SIGUSR1);
+    pthread_barrier_init(&started, NULL, 2);
+    pthread_create(&thread, NULL, wait_forever, &started);
+    pthread_barrier_wait(&started);
+    usleep(50000);
+    pthread_cancel(thread);
+    pthread_join(thread, NULL);
+}
+
 static void just_work(void)
 {
     work(NULL);
@@ -220,6 +257,7 @@ int main(int argc, char **argv)
         {"leave", first_thread_leaves},
         {"timer", timer},
         {"handler", handler_as_function},
+        {"frames", signal_frames},
         {"faults", faults},
         {"crash", touch_guarded},
         {"libraries", libraries},
