@@ -2,9 +2,11 @@
 
 #include "decoder/base/temporary_file.h"
 #include "decoder/image/machine.h"
+#include "decoder/input/pt_config.h"
 #include "decoder/input/recording.h"
 #include "decoder/input/writer.h"
 #include "decoder/packet/psb.h"
+#include "synth/address_filter.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -17,12 +19,6 @@ enum {
     PMU_TYPE = 8,
     THREAD = 1,
     TIME_SHIFT = 24,
-    /* The bits of IA32_RTIT_CTL, which perf's event configuration shares. */
-    CONFIG_CYC = 1 << 1,
-    CONFIG_MTC = 1 << 9,
-    CONFIG_TSC = 1 << 10,
-    CONFIG_NO_RETURN_COMPRESSION = 1 << 11,
-    CONFIG_MTC_PERIOD_SHIFT = 14,
 };
 
 /* The settings of the trace, as far as its first packets show them. */
@@ -45,12 +41,12 @@ static struct settings probe(const uint8_t *begin, size_t size)
             at = psb_find_first(at + 1, end);
             continue;
         }
-        if (packet.kind == PACKET_TSC && !(settings.config & CONFIG_TSC)) {
-            settings.config |= CONFIG_TSC;
+        if (packet.kind == PACKET_TSC && !(settings.config & PT_CONFIG_TSC)) {
+            settings.config |= PT_CONFIG_TSC;
             settings.first_tsc = packet.payload;
         }
-        settings.config |= packet.kind == PACKET_MTC ? CONFIG_MTC : 0;
-        settings.config |= packet.kind == PACKET_CYC ? CONFIG_CYC : 0;
+        settings.config |= packet.kind == PACKET_MTC ? PT_CONFIG_MTC : 0;
+        settings.config |= packet.kind == PACKET_CYC ? PT_CONFIG_CYC : 0;
         at += packet.length;
     }
     return settings;
@@ -65,31 +61,22 @@ static void write_preamble(struct writer *writer, const struct raw_trace_options
     struct perf_event_attr attr = {
         .type = PMU_TYPE,
         .size = sizeof(attr),
-        .config = config | (uint64_t)options->mtc_frequency << CONFIG_MTC_PERIOD_SHIFT,
+        .config = config | (uint64_t)options->mtc_frequency << PT_CONFIG_MTC_PERIOD_SHIFT,
         .sample_period = 1,
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_IDENTIFIER |
-                       (config & CONFIG_TSC ? PERF_SAMPLE_TIME : 0),
+                       (config & PT_CONFIG_TSC ? PERF_SAMPLE_TIME : 0),
         .sample_id_all = 1,
         .exclude_hv = 1,
     };
-    struct auxtrace_info_record info = {
-        .type = AUXTRACE_INTEL_PT,
-        .pmu_type = PMU_TYPE,
-        .time_shift = TIME_SHIFT,
-        .time_multiplier = (UINT64_C(10) << TIME_SHIFT) / ratio,
-        .has_time_zero = 1,
-        .tsc_bit = CONFIG_TSC,
-        .no_return_compression_bit = CONFIG_NO_RETURN_COMPRESSION,
-        .mtc_bit = CONFIG_MTC,
-        .mtc_period_bits = 15 << CONFIG_MTC_PERIOD_SHIFT,
-        .tsc_ctc_numerator = options->tsc_ratio_numerator,
-        .tsc_ctc_denominator = options->tsc_ratio_denominator,
-        .cyc_bit = CONFIG_CYC,
-        .max_non_turbo_ratio = options->nominal_frequency,
-        .filter = options->filter,
-    };
+    struct auxtrace_info_record info = pt_config_description(PMU_TYPE);
     char comm[16];
 
+    info.time_shift = TIME_SHIFT;
+    info.time_multiplier = (UINT64_C(10) << TIME_SHIFT) / ratio;
+    info.tsc_ctc_numerator = options->tsc_ratio_numerator;
+    info.tsc_ctc_denominator = options->tsc_ratio_denominator;
+    info.max_non_turbo_ratio = options->nominal_frequency;
+    info.filter = options->filter;
     snprintf(comm, sizeof(comm), "%.*s", (int)strcspn(program, ":"), program);
     writer_add_event(writer, "intel_pt//", &attr, &(uint64_t){1}, 1);
     writer_add(writer, &(struct record){.type = RECORD_AUXTRACE_INFO, .auxtrace_info = info});
@@ -162,8 +149,44 @@ static int wrap(FILE *input, const struct raw_trace_options *options, struct fai
     return descriptor;
 }
 
+/* Whether the value of an --elf or --raw is this path, with or without a base. */
+static bool is_given(const char *const *values, size_t count, const char *path)
+{
+    size_t length = strlen(path);
+
+    for (size_t index = 0; index < count; index++)
+        if (strncmp(values[index], path, length) == 0 && strchr(":", values[index][length]))
+            return true;
+    return false;
+}
+
+/* A range that can match no code would put every branch outside the filter. */
+static bool check_filter(const struct raw_trace_options *options, struct failure *failure)
+{
+    struct address_filter filter = {0};
+    bool good = address_filter_parse(&filter, options->filter) ||
+                fail(failure,
+                     "--pt-filter '%s' should be 'filter ADDRESS/SIZE' or "
+                     "'filter OFFSET/SIZE@FILE'",
+                     options->filter);
+
+    VECTOR_EACH (range, filter.ranges) {
+        if (good && !range->size)
+            good = fail(failure, "--pt-filter '%s': a range needs a size", options->filter);
+        if (good && range->path &&
+            !is_given(options->elf_files.items, options->elf_files.count, range->path) &&
+            !is_given(options->raw_files.items, options->raw_files.count, range->path))
+            good = fail(failure, "--pt-filter names %s, which no --elf or --raw does", range->path);
+    }
+    address_filter_free(&filter);
+    return good;
+}
+
 struct recording *raw_trace_open(const struct raw_trace_options *options, struct failure *failure)
 {
+    if (options->filter && !check_filter(options, failure))
+        return NULL;
+
     FILE *input = strcmp(options->path, "-") == 0 ? stdin : fopen(options->path, "re");
 
     if (!input) {

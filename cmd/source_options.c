@@ -115,7 +115,7 @@ const struct option_spec raw_trace_specs[] = {
     {0, "elf", "FILE[:BASE]", "an ELF file that ran; may be repeated", CALLS(add_elf_file)},
     {0, "raw", "FILE:BASE", "bare code that ran; may be repeated", CALLS(add_raw_file)},
     {0, "cpu-model", "F/M/S", "family, model and stepping, for errata", CALLS(set_cpu_model)},
-    {0, "pt-filter", "FILTER", "the address filter: 'filter OFFSET/SIZE@FILE'", STRING(raw.filter)},
+    {0, "pt-filter", "FILTER", "the address filter: 'filter ADDRESS/SIZE'", STRING(raw.filter)},
     {0, "nom-freq", "N", "the TSC's frequency, in units of 100 MHz", CALLS(set_nominal_frequency)},
     {0, "mtc-freq", "N", "IA32_RTIT_CTL.MTCFreq", CALLS(set_mtc_frequency)},
     {0, "cpuid-0x15.eax", "N", "the TSC:crystal ratio's denominator",

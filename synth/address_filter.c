@@ -55,15 +55,16 @@ void address_filter_free(struct address_filter *filter)
     VECTOR_FREE(filter->ranges);
 }
 
-bool address_filter_excludes(const struct address_filter *filter, const char *path,
-                             uint64_t address)
+bool address_filter_excludes(const struct address_filter *filter, uint64_t ip, const char *path,
+                             uint64_t offset)
 {
     bool restricted = false;
     bool admitted = false;
 
     VECTOR_EACH (range, filter->ranges) {
-        bool same_file = path && range->path ? strcmp(path, range->path) == 0 : path == range->path;
-        bool inside = same_file && address >= range->start && address - range->start < range->size;
+        uint64_t address = range->path ? offset : ip;
+        bool applies = !range->path || (path && strcmp(path, range->path) == 0);
+        bool inside = applies && address >= range->start && address - range->start < range->size;
 
         if (range->stops && inside)
             return true;

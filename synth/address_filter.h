@@ -7,8 +7,8 @@
 #include <stdint.h>
 
 struct address_range {
-    uint64_t start, size; /* an offset in the file, or a kernel address */
-    char *path;           /* NULL for the kernel */
+    uint64_t start, size; /* an offset in the file, or an address */
+    char *path;           /* NULL for an address: the kernel's, or any in a raw trace */
     bool stops;           /* tracing stops inside the range, rather than outside it */
 };
 
@@ -21,5 +21,6 @@ struct address_filter {
 bool address_filter_parse(struct address_filter *filter, const char *text);
 void address_filter_free(struct address_filter *filter);
 
-bool address_filter_excludes(const struct address_filter *filter, const char *path,
-                             uint64_t address);
+/* For the code at `ip`, which lies at `offset` in a file. The kernel's `path` is NULL. */
+bool address_filter_excludes(const struct address_filter *filter, uint64_t ip, const char *path,
+                             uint64_t offset);

@@ -1,15 +1,7 @@
 #include "synth/trace_setup.h"
 
+#include "decoder/input/pt_config.h"
 #include "decoder/query/cpu_errata.h"
-
-/* Bits of the PT event's config, which follow the processor's IA32_RTIT_CTL. */
-#define CONFIG_PASS_THROUGH (UINT64_C(1) << 0) /* without it, the kernel turns branches on */
-#define CONFIG_CYC (UINT64_C(1) << 1)
-#define CONFIG_POWER_EVENTS (UINT64_C(1) << 4)
-#define CONFIG_BRANCHES (UINT64_C(1) << 13)
-#define CONFIG_CYC_THRESHOLD (UINT64_C(0xf) << 19)
-#define CONFIG_EVENT_TRACE (UINT64_C(1) << 31)
-#define CONFIG_NO_TNT (UINT64_C(1) << 55)
 
 #define GOLDMONT_MODEL 92
 #define BUS_HERTZ 100000000
@@ -38,7 +30,7 @@ static struct survey survey_events(struct trace_setup *setup, const struct event
         survey.in_any |= attr->config;
         survey.in_all &= attr->config;
         survey.branches_off |=
-            (attr->config & (CONFIG_PASS_THROUGH | CONFIG_BRANCHES)) == CONFIG_PASS_THROUGH;
+            (attr->config & (PT_CONFIG_ENABLE | PT_CONFIG_BRANCH)) == PT_CONFIG_ENABLE;
         setup->traces_kernel |= !attr->exclude_kernel;
     }
     return survey;
@@ -168,8 +160,8 @@ bool trace_setup_init(struct trace_setup *setup, const struct recording *recordi
     setup->timing.timed =
         setup->has_tsc && survey.all_timed && info->has_time_zero && !options->itrace.timeless;
     setup->timing.sampled = info->snapshot_mode || setup->aux_samples;
-    setup->power_events = config & CONFIG_POWER_EVENTS;
-    setup->control_flow_events = config & CONFIG_EVENT_TRACE;
+    setup->power_events = config & PT_CONFIG_POWER;
+    setup->control_flow_events = config & PT_CONFIG_EVENT_TRACE;
     if (!read_clocks(setup, info, config))
         return fail(failure, "%s: the trace's conversion from TSC to time is damaged", name);
     if (info->filter && !address_filter_parse(&setup->filter, info->filter))
@@ -179,13 +171,13 @@ bool trace_setup_init(struct trace_setup *setup, const struct recording *recordi
 
     flow->branches = !survey.branches_off;
     flow->return_compression = !(survey.in_any & info->no_return_compression_bit);
-    flow->cyc_threshold = config & CONFIG_CYC && config & CONFIG_CYC_THRESHOLD;
+    flow->cyc_threshold = config & PT_CONFIG_CYC && config & PT_CONFIG_CYC_THRESHOLD;
     flow->event_trace = info->has_event_trace;
     flow->fup_after_branch = is_goldmont(recording);
     flow->errata = options->errata ? errata_of_recording(recording_features(recording)) : 0;
     flow->quick = options->itrace.quick;
     /* Without TNT packets the code cannot be followed. */
-    if (!flow->quick && flow->branches && survey.in_any & CONFIG_NO_TNT)
+    if (!flow->quick && flow->branches && survey.in_any & PT_CONFIG_NO_TNT)
         flow->quick = 1;
     choose_output(setup, options, for_analysis);
     return true;

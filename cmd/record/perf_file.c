@@ -1,6 +1,7 @@
 #include "cmd/record/perf_file.h"
 
 #include "cmd/command.h"
+#include "decoder/input/pt_config.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
@@ -8,20 +9,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* The layout of an intel_pt event's configuration. */
 enum {
     PT_PMU_TYPE = 8,
-    CONFIG_ENABLE = 1 << 0,
-    CONFIG_CYC = 1 << 1,
-    CONFIG_MTC = 1 << 9,
-    CONFIG_TSC = 1 << 10,
-    CONFIG_NO_RETURN_COMPRESSION = 1 << 11,
-    CONFIG_BRANCH = 1 << 13,
-    CONFIG_MTC_PERIOD_SHIFT = 14,
-    CONFIG_PSB_PERIOD_16K = 3 << 24,
-};
-
-enum {
+    PSB_PERIOD_16_KIB = 3,
     TIME_SHIFT = 31,
     TIME_MULTIPLIER = (UINT64_C(1) << TIME_SHIFT) / CYCLES_PER_NANOSECOND,
     THREAD_NAME_SIZE = 16,
@@ -32,8 +22,10 @@ static void add_events(struct perf_file *file, bool cycle_accurate)
     struct perf_event_attr trace = {
         .type = PT_PMU_TYPE,
         .size = sizeof(trace),
-        .config = CONFIG_ENABLE | CONFIG_TSC | CONFIG_MTC | CONFIG_BRANCH | CONFIG_PSB_PERIOD_16K |
-                  MODEL_MTC_PERIOD << CONFIG_MTC_PERIOD_SHIFT | (cycle_accurate ? CONFIG_CYC : 0),
+        .config = PT_CONFIG_ENABLE | PT_CONFIG_TSC | PT_CONFIG_MTC | PT_CONFIG_BRANCH |
+                  PSB_PERIOD_16_KIB << PT_CONFIG_PSB_PERIOD_SHIFT |
+                  MODEL_MTC_PERIOD << PT_CONFIG_MTC_PERIOD_SHIFT |
+                  (cycle_accurate ? PT_CONFIG_CYC : 0),
         .sample_period = 1,
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_IDENTIFIER,
         .read_format = PERF_FORMAT_ID,
@@ -56,22 +48,13 @@ static void add_events(struct perf_file *file, bool cycle_accurate)
 static void describe_clock(struct perf_file *file)
 {
     struct time_conv_record conversion = {.shift = TIME_SHIFT, .multiplier = TIME_MULTIPLIER};
-    struct auxtrace_info_record info = {
-        .type = AUXTRACE_INTEL_PT,
-        .pmu_type = PT_PMU_TYPE,
-        .time_shift = TIME_SHIFT,
-        .time_multiplier = TIME_MULTIPLIER,
-        .has_time_zero = true,
-        .tsc_bit = CONFIG_TSC,
-        .no_return_compression_bit = CONFIG_NO_RETURN_COMPRESSION,
-        .mtc_bit = CONFIG_MTC,
-        .mtc_period_bits = 15 << CONFIG_MTC_PERIOD_SHIFT,
-        .tsc_ctc_numerator = MODEL_CYCLES_PER_CRYSTAL,
-        .tsc_ctc_denominator = 1,
-        .cyc_bit = CONFIG_CYC,
-        .max_non_turbo_ratio = MODEL_BUS_RATIO,
-    };
+    struct auxtrace_info_record info = pt_config_description(PT_PMU_TYPE);
 
+    info.time_shift = TIME_SHIFT;
+    info.time_multiplier = TIME_MULTIPLIER;
+    info.tsc_ctc_numerator = MODEL_CYCLES_PER_CRYSTAL;
+    info.tsc_ctc_denominator = 1;
+    info.max_non_turbo_ratio = MODEL_BUS_RATIO;
     writer_add(file->writer, &(struct record){.type = RECORD_TIME_CONV, .time_conv = conversion});
     writer_add(file->writer, &(struct record){.type = RECORD_AUXTRACE_INFO, .auxtrace_info = info});
 }

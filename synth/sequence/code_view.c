@@ -45,11 +45,11 @@ static bool leaves_filter(const struct code_source *source, uint64_t ip, bool gu
     const struct code_view *view = (const struct code_view *)source;
 
     if (in_kernel(view, ip, guest))
-        return address_filter_excludes(view->filter, NULL, ip);
+        return address_filter_excludes(view->filter, ip, NULL, 0);
 
     const struct mapping *mapping = guest ? NULL : code_view_mapping(view, ip, false);
 
-    return mapping && address_filter_excludes(view->filter, file_path(mapping->file),
+    return mapping && address_filter_excludes(view->filter, ip, file_path(mapping->file),
                                               mapping_offset(mapping, ip));
 }
 

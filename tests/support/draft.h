@@ -5,22 +5,8 @@
  */
 #pragma once
 
+#include "decoder/input/pt_config.h"
 #include "decoder/input/writer.h"
-
-/* The `config` of the PT event. */
-#define PT_CONFIG_ENABLE (UINT64_C(1) << 0)
-#define PT_CONFIG_CYC (UINT64_C(1) << 1)
-#define PT_CONFIG_POWER (UINT64_C(1) << 4)
-#define PT_CONFIG_FUP_ON_PTW (UINT64_C(1) << 5)
-#define PT_CONFIG_MTC (UINT64_C(1) << 9)
-#define PT_CONFIG_TSC (UINT64_C(1) << 10)
-#define PT_CONFIG_NO_RETURN_COMPRESSION (UINT64_C(1) << 11)
-#define PT_CONFIG_PTW (UINT64_C(1) << 12)
-#define PT_CONFIG_BRANCH (UINT64_C(1) << 13)
-#define PT_CONFIG_MTC_PERIOD_SHIFT 14
-#define PT_CONFIG_CYC_THRESHOLD_SHIFT 19
-#define PT_CONFIG_EVENT_TRACE (UINT64_C(1) << 31)
-#define PT_CONFIG_NO_TNT (UINT64_C(1) << 55)
 
 enum switch_source {
     SWITCHES_NONE,
