@@ -69,6 +69,8 @@ bool diff_settle_scope(struct diff_job *job, struct failure *failure)
             return false;
     if (request->has_threshold && request->mode != BY_FUNCTION)
         return fail(failure, "diff: --threshold goes with --by=function");
+    if (request->has_threshold && request->save)
+        warn_user("a baseline holds no --threshold: give it when you compare");
     for (unsigned side = 0; side < job->side_count; side++) {
         job->sides[side].run.scope = request->scope;
         job->sides[side].run.counts_only = request->mode == BY_FUNCTION;

@@ -116,7 +116,7 @@ static int write_export(const struct export_request *request, struct analysis_ru
     bool written = format->write(&job, &failure);
     int status = source_conclude(&run->source, run->analysis.session);
 
-    note_unmet_selection(&run->source, run->selection);
+    note_unmet_selection(&run->source, run->selection, NAMED_BARE);
     if (to_file && written)
         written = atomic_file_commit(&file, &failure);
     else if (to_file)

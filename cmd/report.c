@@ -105,7 +105,7 @@ static int make_report(const struct report_request *request, struct analysis_run
     bool gathered = profile_gather(profile, &failure);
     int status = source_conclude(&run->source, run->analysis.session);
 
-    note_unmet_selection(&run->source, run->selection);
+    note_unmet_selection(&run->source, run->selection, NAMED_BARE);
     if (gathered && (!profile->focus || check_focus(profile, run->source.name, &failure))) {
         source_mention_emulation(&run->source);
         print_report(request, &run->source, profile);

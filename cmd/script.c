@@ -95,8 +95,10 @@ static int print_samples(const struct script_request *request, struct source *so
             source_mention_emulation(source);
         status = source_conclude(source, session);
         /* Another shard may have what this one lacks. */
-        if (request->shard_count <= 1)
-            note_unmet_selection(source, selection);
+        if (request->shard_count <= 1) {
+            note_unmet_selection(source, selection, NAMED_WITH_PARAMETERS);
+            note_unknown_functions(source, "--graph-function", request->output.graph_functions);
+        }
     }
     session_free(session);
     return status;

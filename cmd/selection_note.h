@@ -1,7 +1,16 @@
-/* Tells the user of a -c, --dsos or -S that kept nothing, which is most likely mistyped. */
+/* Tells the user of a name or a number that selects nothing, which is most likely mistyped. */
 #pragma once
 
 #include "cmd/source.h"
 
-/* After the session has run. Prints at most one line on stderr. `selection` may be NULL. */
-void note_unmet_selection(const struct source *source, const struct selection *selection);
+/* How a command wants its functions named. */
+enum function_naming {
+    NAMED_WITH_PARAMETERS, /* as perf prints them */
+    NAMED_BARE,
+};
+
+/* Both are for after the session has run, and print at most one line on stderr. */
+void note_unmet_selection(const struct source *source, const struct selection *selection,
+                          enum function_naming naming);
+/* For an option's list of functions, if no file has any of them. `list` may be NULL. */
+void note_unknown_functions(const struct source *source, const char *option, const char *list);

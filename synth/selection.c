@@ -137,9 +137,12 @@ const char *selection_unmet(const struct selection *selection, enum selection_li
 {
     if (!selection || selection->answers[list] != ANSWERED_NO)
         return NULL;
-    return list == SELECTION_COMMS  ? selection->given.comms
-           : list == SELECTION_DSOS ? selection->given.dsos
-                                    : selection->given.symbols;
+
+    const struct selection_options *given = &selection->given;
+    const char *const typed[SELECTION_LISTS] = {given->pids, given->tids, given->comms, given->dsos,
+                                                given->symbols};
+
+    return typed[list];
 }
 
 bool selection_keeps_cpu(const struct selection *selection, int32_t cpu)
@@ -150,12 +153,13 @@ bool selection_keeps_cpu(const struct selection *selection, int32_t cpu)
 bool selection_keeps_context(const struct selection *selection,
                              const struct sample_context *context)
 {
-    return !selection || (selection_keeps_cpu(selection, context->cpu) &&
-                          keeps_number(&selection->pids, context->pid) &&
-                          keeps_number(&selection->tids, context->tid) &&
-                          (!selection->given.comms ||
-                           answer(selection, SELECTION_COMMS,
-                                  name_list_has(&selection->comms, context->view.comm))));
+    return !selection ||
+           (selection_keeps_cpu(selection, context->cpu) &&
+            answer(selection, SELECTION_PIDS, keeps_number(&selection->pids, context->pid)) &&
+            answer(selection, SELECTION_TIDS, keeps_number(&selection->tids, context->tid)) &&
+            (!selection->given.comms ||
+             answer(selection, SELECTION_COMMS,
+                    name_list_has(&selection->comms, context->view.comm))));
 }
 
 bool selection_keeps_time(const struct selection *selection, uint64_t nanoseconds)

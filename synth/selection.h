@@ -39,6 +39,8 @@ bool selection_keeps_time(const struct selection *selection, uint64_t nanosecond
 bool selection_keeps_place(const struct selection *selection, const struct selection_place *place);
 
 enum selection_list {
+    SELECTION_PIDS,
+    SELECTION_TIDS,
     SELECTION_COMMS,
     SELECTION_DSOS,
     SELECTION_SYMBOLS,

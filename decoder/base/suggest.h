@@ -10,7 +10,7 @@ struct suggestion {
     const char *nearest; /* NULL while no candidate is near enough */
     size_t distance;
     bool holds_typed; /* `nearest` does, and `distance` is its length */
-    char remark[256];
+    char remark[768]; /* room for a C++ signature */
 };
 
 struct suggestion suggestion_for(const char *typed, size_t size);

@@ -231,6 +231,8 @@ END
 @test "a baseline brings its own options, and refuses others" {
     diff_gives 0 --save "$SAVED" --by=function --function spin plain.data
     run -1 grep '^flow' "$SAVED"
+    diff_gives 0 --save "$SAVED.more" --by=function --threshold 5 plain.data
+    complains "a baseline holds no --threshold"
     diff_gives 0 "$SAVED" detour.data
     diff_gives 0 --threshold 5 "$SAVED" longer.data
     diff_gives 2 --function sort "$SAVED" plain.data

@@ -204,10 +204,19 @@ END
 -S laef|--symbols: nothing was sampled in a function named 'laef'; did you mean 'leaf'?
 --dsos ap -S leaf|--dsos: nothing was sampled in a file named 'ap'; did you mean 'app'?
 -c other|--comms: nothing was sampled in a thread named 'other'
+--tid 7|--tid: nothing was sampled in a thread numbered '7'
 END
+    run --separate-stderr -0 script --call-trace --graph-function laef
+    [[ -z $output && $stderr == *"no function is named 'laef'; did you mean 'leaf'?" ]]
+    objcopy --redefine-sym leaf=_ZN4shop4leafEi bin/app
+    run --separate-stderr -0 script --itrace=b -S shop::leaf
+    [[ $stderr == *"did you mean 'shop::leaf(int)'?" ]]
+    run --separate-stderr -0 "$PTTOOL" report --symfs . -S shop::laef
+    [[ $stderr == *"did you mean 'shop::leaf'?" ]]
+    objcopy --redefine-sym _ZN4shop4leafEi=leaf bin/app
     run --separate-stderr -0 script --itrace=c -S leaf
     [[ $stderr == *"the function 'leaf' exists, but nothing in it was sampled" ]]
-    run --separate-stderr -0 script --itrace=b -S laef,leaf --dsos app
+    run --separate-stderr -0 script --itrace=b -S laef,leaf --dsos app --graph-function leaf
     [[ -n $output && -z $stderr ]]
 }
 
