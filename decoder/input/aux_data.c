@@ -1,4 +1,5 @@
 /* Where a recording's trace data lies, and how long it stays in memory. */
+#include "decoder/input/framing.h"
 #include "decoder/input/recording_state.h"
 
 static bool read_indexed(struct recording *recording, uint64_t offset)
@@ -9,8 +10,7 @@ static bool read_indexed(struct recording *recording, uint64_t offset)
     uint64_t start = offset + sizeof(bytes), end = recording->data_end;
 
     if (!byte_source_peek(source, offset, bytes, sizeof(bytes)) ||
-        load_u32(bytes) != RECORD_AUXTRACE ||
-        load_u16(bytes + offsetof(struct perf_event_header, size)) != sizeof(bytes) ||
+        load_u32(bytes) != RECORD_AUXTRACE || stated_size(bytes) != sizeof(bytes) ||
         record_parse(&record, (struct bytes){bytes, sizeof(bytes)}, NULL) || start > end ||
         record.auxtrace.data.size > end - start)
         return false;

@@ -1,5 +1,7 @@
 #include "decoder/input/byte_source.h"
 
+#include "decoder/base/temporary_file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -43,6 +45,12 @@ void byte_source_close(struct byte_source *source)
         close(source->descriptor);
     VECTOR_FREE(source->buffer);
     free(source->name);
+}
+
+void byte_source_drop_descriptor(struct byte_source *source)
+{
+    close(source->descriptor);
+    source->descriptor = -1;
 }
 
 static void drop_before(struct byte_source *source, uint64_t offset)
@@ -118,7 +126,7 @@ bool byte_source_peek(const struct byte_source *source, uint64_t offset, void *i
 
     if (bytes.size < size)
         return false;
-    if (source->mapping)
+    if (source->mapping && source->descriptor >= 0)
         return pread(source->descriptor, into, size, (off_t)offset) == (ssize_t)size;
     memcpy(into, bytes.data, size);
     return true;
@@ -127,9 +135,11 @@ bool byte_source_peek(const struct byte_source *source, uint64_t offset, void *i
 bool byte_source_spool(struct byte_source *source, struct failure *failure)
 {
     struct byte_source pipe = *source;
-    FILE *file = tmpfile();
-    bool done = file != NULL;
+    FILE *file = temporary_file(failure);
+    bool done = true;
 
+    if (!file)
+        return false;
     pipe.hold = false;
     for (uint64_t offset = 0; done;) {
         struct bytes piece = byte_source_wait(&pipe, offset, READ_SIZE);
@@ -148,8 +158,7 @@ bool byte_source_spool(struct byte_source *source, struct failure *failure)
             byte_source_open(source, fcntl(fileno(file), F_DUPFD_CLOEXEC, 0), pipe.name, failure);
         byte_source_close(&pipe);
     }
-    if (file)
-        fclose(file);
+    fclose(file);
     return done;
 }
 

@@ -6,7 +6,7 @@
 
 struct byte_source {
     char *name;
-    int descriptor;      /* -1 for bytes in memory */
+    int descriptor;      /* or -1 */
     struct bytes window; /* all the bytes, or those of a pipe that are at hand */
     void *mapping;
     /* Of a pipe. */
@@ -24,6 +24,8 @@ bool byte_source_open(struct byte_source *source, int descriptor, const char *na
                       struct failure *failure);
 void byte_source_open_memory(struct byte_source *source, struct bytes bytes, const char *name);
 void byte_source_close(struct byte_source *source);
+/* A mapped file needs none, and a process may have only so many. */
+void byte_source_drop_descriptor(struct byte_source *source);
 
 /*
  * The bytes from `offset`: `size` of them, or fewer at the end. In a pipe they last until the next

@@ -126,11 +126,14 @@ static void read_features(struct description *description, struct byte_source *s
 
         if (!(header->features[0] >> feature & 1))
             continue;
-        if (byte_source_peek(source, entry, &place, sizeof(place)) &&
-            place.size <= DESCRIPTION_SIZE_LIMIT && get_section(source, place, &section))
-            whole &= add_feature(description, feature, section);
-        else
+        if (!byte_source_peek(source, entry, &place, sizeof(place)) ||
+            !get_section(source, place, &section))
             whole = false;
+        else if (section.size > DESCRIPTION_SIZE_LIMIT)
+            warn_user("%s: feature %u of the header passes the limit of 32 MiB, and is left out",
+                      source->name, feature);
+        else
+            whole &= add_feature(description, feature, section);
         entry += sizeof(place);
     }
     if (!whole)

@@ -1,135 +1,10 @@
 /* Delivers the records of an open recording, in the order of the file or in that of time. */
 #include "decoder/input/recording_state.h"
 
-#include <inttypes.h>
-
-/* How much of one file in a directory is read before the next has its turn, as in perf. */
-#define TURN_SIZE ((uint64_t)2 << 20)
-#define RELEASE_INTERVAL ((uint64_t)16 << 20)
-/* Touching one byte of a mapped file makes about this much of it resident. */
-#define FAULT_SIZE 65536
-
-void pass_begin(struct pass *pass, struct recording *recording)
-{
-    *pass = (struct pass){.end = READ_RECORD};
-    VECTOR_EACH (source, recording->sources) {
-        struct splitter splitter = {.source = source, .end = UINT64_MAX};
-
-        if (source == recording->sources.items) {
-            splitter.position =
-                recording->layout.pipe ? PIPE_HEADER_SIZE : recording->layout.data_offset;
-            splitter.end = recording->data_end;
-            pass->turn_start = splitter.position;
-        }
-        VECTOR_PUSH(pass->splitters, splitter);
-    }
-}
-
-void pass_end(struct pass *pass)
-{
-    table_free(&pass->counter_values);
-    arena_free(&pass->counter_memory);
-    VECTOR_EACH (splitter, pass->splitters)
-        splitter_free(splitter);
-    VECTOR_FREE(pass->splitters);
-}
-
-/* Keeps the resident set small, however much of the files is read. */
-static void note_touched(const struct recording *recording, struct pass *pass, uint64_t size)
-{
-    pass->touched += size;
-    if (pass->touched < RELEASE_INTERVAL)
-        return;
-    pass->touched = 0;
-    memset(pass->revisited, 0, sizeof(pass->revisited));
-    VECTOR_EACH (source, recording->sources)
-        byte_source_release(source, source->window);
-}
-
-/* Sorted records lie scattered, so what counts is how many pieces of the file they are in. */
-static void note_revisited(struct recording *recording, const void *bytes)
-{
-    struct pass *pass = &recording->pass;
-    uint32_t piece = (uint32_t)((uintptr_t)bytes / FAULT_SIZE);
-    uint32_t *slot = &pass->revisited[piece % COUNT_OF(pass->revisited)];
-
-    if (*slot != piece)
-        note_touched(recording, pass, FAULT_SIZE);
-    *slot = piece;
-}
-
-static void next_turn(struct pass *pass)
-{
-    pass->current = (pass->current + 1) % pass->splitters.count;
-    pass->turn_start = pass->splitters.items[pass->current].position;
-}
-
-static enum read_result next_raw(struct pass *pass, struct raw_record *raw)
-{
-    for (size_t ended = 0; ended < pass->splitters.count; ended++) {
-        struct splitter *splitter = &pass->splitters.items[pass->current];
-        enum read_result result = splitter_next(splitter, raw, &pass->failure);
-
-        if (result == READ_END || splitter->position - pass->turn_start >= TURN_SIZE)
-            next_turn(pass);
-        if (result != READ_END)
-            return result;
-    }
-    return READ_END;
-}
-
-static const char *parse(const struct recording *recording, const struct raw_record *raw,
-                         struct record *record)
-{
-    const struct description *description = &recording->description;
-    bool from_kernel = load_u32(raw->bytes.data) < RECORD_USER_FIRST;
-    const struct event *event = from_kernel ? description_event_of(description, raw->bytes) : NULL;
-    const char *fault = record_parse(record, raw->bytes, event);
-    const struct event_id *id;
-
-    record->offset = raw->offset;
-    if (from_kernel && !event)
-        return "it belongs to none of the recording's events";
-    if (record->type == RECORD_AUXTRACE) {
-        record->auxtrace.data = raw->payload;
-        record->auxtrace.file_offset = raw->offset;
-    } else if (record->type == RECORD_TRACING_DATA) {
-        record->tracing_data = raw->payload;
-    } else if (event && (id = event_list_find_id(&description->events, record->sample.id))) {
-        record->sample.machine_pid = id->machine_pid;
-        record->sample.vcpu = id->vcpu;
-    }
-    return fault;
-}
-
-/* Reads the next record into the pass. Once a pass has ended, it says so at every call. */
-static enum read_result advance(struct recording *recording, struct pass *pass,
-                                struct raw_record *raw)
-{
-    enum read_result result = pass->end == READ_RECORD ? next_raw(pass, raw) : pass->end;
-    struct record *record = &pass->record;
-    const char *fault;
-
-    if (result != READ_RECORD)
-        return result == READ_WOULD_BLOCK ? result : (pass->end = result);
-    note_touched(recording, pass, raw->bytes.size + raw->payload.size);
-    fault = parse(recording, raw, record);
-    if (!fault && record_is_description(record->type) &&
-        ++pass->descriptions > recording->descriptions_applied) {
-        fault = description_apply(&recording->description, record);
-        recording->descriptions_applied += !fault;
-    }
-    if (!fault)
-        return READ_RECORD;
-    fail(&pass->failure, "%s: damaged %s record at offset %#" PRIx64 ": %s", raw->source->name,
-         record_type_name(record->type), raw->offset, fault);
-    return pass->end = READ_FAILED;
-}
-
 static enum read_result advance_for_caller(struct recording *recording, struct raw_record *raw)
 {
     struct record *record = &recording->pass.record;
-    enum read_result result = advance(recording, &recording->pass, raw);
+    enum read_result result = pass_advance(recording, &recording->pass, raw);
 
     if (result == READ_RECORD && record->type == RECORD_AUXTRACE)
         record->auxtrace.data = recording_keep(recording, record->auxtrace.data);
@@ -180,9 +55,9 @@ static bool take_queued(struct recording *recording)
     do {
         if (!record_queue_take(&recording->queue, &raw))
             return false;
-    } while (parse(recording, &raw, &recording->pass.record));
+    } while (recording_parse(recording, &raw, &recording->pass.record));
     if (!recording->queue.lent)
-        note_revisited(recording, raw.bytes.data);
+        recording_note_revisited(recording, raw.bytes.data);
     if (recording->queue.overflowed && !recording->warned_of_order)
         warn_user("%s: more than %zu MiB of records wait to be sorted, so some may be out of order",
                   recording->name, QUEUE_MEMORY_LIMIT >> 20);
@@ -297,42 +172,4 @@ void recording_progress(const struct recording *recording, uint64_t *done, uint6
         if (!splitter->source->streaming)
             *total += size < splitter->end ? size : splitter->end;
     }
-}
-
-static void scan(struct recording *recording, bool (*visit)(void *, const struct record *),
-                 void *self)
-{
-    struct raw_record raw;
-    struct pass pass;
-    enum read_result result;
-
-    pass_begin(&pass, recording);
-    do
-        result = advance(recording, &pass, &raw);
-    while (result == READ_WOULD_BLOCK || (result == READ_RECORD && visit(self, &pass.record)));
-    pass_end(&pass);
-}
-
-void recording_scan(struct recording *recording,
-                    bool (*visit)(void *self, const struct record *record), void *self)
-{
-    if (recording_can_rewind(recording))
-        scan(recording, visit, self);
-}
-
-static bool is_preamble(void *self, const struct record *record)
-{
-    (void)self;
-    return record->offset < DESCRIPTION_SIZE_LIMIT &&
-           (record_is_description(record->type) || record->type == RECORD_EVENT_TYPE ||
-            record->type == RECORD_TIME_CONV);
-}
-
-void recording_read_ahead(struct recording *recording)
-{
-    struct byte_source *source = recording->sources.items;
-
-    source->hold = true;
-    scan(recording, is_preamble, NULL);
-    source->hold = false;
 }

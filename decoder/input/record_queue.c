@@ -1,5 +1,7 @@
 #include "decoder/input/record_queue.h"
 
+#include "decoder/input/framing.h"
+
 /* A few records are cheaper to copy than their pages are to keep; many are left in the file. */
 #define COPY_BUDGET ((size_t)8 << 20)
 #define ALLOCATION_OVERHEAD 16
@@ -67,7 +69,7 @@ bool record_queue_take(struct record_queue *queue, struct raw_record *raw)
         return false;
     }
     queue->overflowed |= first->time > queue->due;
-    size = load_u16(first->bytes + offsetof(struct perf_event_header, size));
+    size = stated_size(first->bytes);
     *raw = (struct raw_record){.bytes = {first->bytes, size}, .offset = first->offset};
     queue->lent = first->copy;
     if (first->copy)

@@ -1,37 +1,18 @@
-/* Opening a recording, and what is known once it is open. Its records are in reading.c. */
+/* Opening a recording, and what is known once it is open. Its records are in pass.c and reading.c.
+ */
+#include "decoder/input/peek.h"
 #include "decoder/input/recording_state.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define DATA_FILE_LIMIT 8192
-
-static bool check_magic(const struct byte_source *source, struct bytes start,
-                        struct failure *failure)
-{
-    const char *name = source->name;
-
-    if (source->error)
-        return fail(failure, "%s: %s", name, strerror(source->error));
-    if (!start.size)
-        return fail(failure, "%s: is empty, so not a perf.data file%s", name,
-                    strcmp(name, "standard input") == 0 ? "; -i FILE names another input" : "");
-    if (start.size >= 8 && memcmp(start.data, "2ELIFREP", 8) == 0)
-        return fail(failure, "%s: is from a big-endian machine, which pttool does not read", name);
-    if (start.size >= 8 && memcmp(start.data, "PERFFILE", 8) == 0)
-        return fail(failure,
-                    "%s: is in the format of perf before Linux 3.4, which pttool does not "
-                    "read",
-                    name);
-    if (start.size < 8 || memcmp(start.data, PERF_DATA_MAGIC, 8) != 0)
-        return fail(failure, "%s: not a perf.data file", name);
-    return start.size >= PIPE_HEADER_SIZE ||
-           fail(failure, "%s: broken header: the file is cut short", name);
-}
+#define DIRECTORY_VERSION 1
 
 static bool read_file_header(struct recording *recording, struct failure *failure)
 {
@@ -81,8 +62,12 @@ static bool read_header(struct recording *recording, struct failure *failure)
     struct bytes start = byte_source_wait(source, 0, PIPE_HEADER_SIZE);
     struct stat status;
 
-    if (!check_magic(source, start, failure))
+    if (source->error)
+        return fail(failure, "%s: %s", source->name, strerror(source->error));
+    if (!check_recording_magic(start, source->name, failure))
         return false;
+    if (start.size < PIPE_HEADER_SIZE)
+        return fail(failure, "%s: broken header: the file is cut short", source->name);
     if (source->descriptor >= 0 && fstat(source->descriptor, &status) == 0)
         recording->layout.modified = status.st_mtime;
     recording->data_end = UINT64_MAX;
@@ -101,19 +86,31 @@ static struct byte_source *new_source(struct recording *recording)
     return &VECTOR_LAST(recording->sources);
 }
 
-static bool add_file(struct recording *recording, const char *path, bool force,
+static bool add_file(struct recording *recording, const char *path, const char *name, bool force,
                      struct failure *failure)
 {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
 
     if (descriptor < 0)
-        return fail(failure, "%s: %s", path, strerror(errno));
-    if (!byte_source_open(new_source(recording), descriptor, path, failure))
+        return fail(failure, "%s: %s", name, strerror(errno));
+    if (!byte_source_open(new_source(recording), descriptor, name, failure))
         return false;
     if (!force && fstat(descriptor, &status) == 0 && status.st_uid && status.st_uid != geteuid())
-        return fail(failure, "%s: is not owned by you or root (use -f to read it anyway)", path);
+        return fail(failure, "%s: is not owned by you or root (use -f to read it anyway)", name);
     return true;
+}
+
+static bool add_directory_entry(struct recording *recording, const char *entry, bool force,
+                                struct failure *failure)
+{
+    char *path = format_string("%s/%s", recording->directory, entry);
+    char *name = format_string("%s/%s", recording->name, entry);
+    bool done = add_file(recording, path, name, force, failure);
+
+    free(path);
+    free(name);
+    return done;
 }
 
 static char *subdirectory(const char *directory, const char *name)
@@ -127,42 +124,57 @@ static char *subdirectory(const char *directory, const char *name)
     return NULL;
 }
 
+static bool is_thread_file(DIR *directory, const char *entry)
+{
+    struct stat status;
+
+    return strncmp(entry, "data.", 5) == 0 && fstatat(dirfd(directory), entry, &status, 0) == 0 &&
+           S_ISREG(status.st_mode) && status.st_size;
+}
+
+static bool add_thread_file(struct recording *recording, const char *entry, struct failure *failure)
+{
+    if (recording->sources.count > DATA_FILE_LIMIT)
+        return fail(failure, "%s: has more data files than the limit of %d", recording->name,
+                    DATA_FILE_LIMIT);
+    if (!add_directory_entry(recording, entry, true, failure))
+        return false;
+    byte_source_drop_descriptor(&VECTOR_LAST(recording->sources));
+    return true;
+}
+
 /* The files of `perf record --threads`, in the order of the directory, as perf takes them. */
 static bool add_thread_files(struct recording *recording, struct failure *failure)
 {
-    DIR *directory = opendir(recording->directory);
-    const struct dirent *entry;
+    struct codec format = codec_reader(recording_features(recording)->sections[FEATURE_DIRECTORY]);
+    uint64_t version = codec_take_number(&format, 8);
     bool done = true;
 
-    if (!directory)
-        return fail(failure, "%s: %s", recording->directory, strerror(errno));
-    while (done && (entry = readdir(directory))) {
-        char *path = format_string("%s/%s", recording->directory, entry->d_name);
-        struct stat status;
+    if (version > DIRECTORY_VERSION)
+        return fail(failure,
+                    "%s: the directory has version %" PRIu64 ", and pttool reads version %d",
+                    recording->name, version, DIRECTORY_VERSION);
 
-        if (strncmp(entry->d_name, "data.", 5) == 0 && stat(path, &status) == 0 &&
-            S_ISREG(status.st_mode) && status.st_size)
-            done = recording->sources.count <= DATA_FILE_LIMIT
-                       ? add_file(recording, path, true, failure)
-                       : fail(failure, "%s: has more data files than the limit of %d",
-                              recording->directory, DATA_FILE_LIMIT);
-        free(path);
-    }
+    DIR *directory = opendir(recording->directory);
+
+    if (!directory)
+        return fail(failure, "%s: %s", recording->name, strerror(errno));
+    for (const struct dirent *entry; done && (entry = readdir(directory));)
+        if (is_thread_file(directory, entry->d_name))
+            done = add_thread_file(recording, entry->d_name, failure);
     closedir(directory);
     return done;
 }
 
-static bool open_directory(struct recording *recording, bool force, struct failure *failure)
+static bool open_directory(struct recording *recording, const char *path, bool force,
+                           struct failure *failure)
 {
-    char *path = format_string("%s/data", recording->name);
-    bool done = add_file(recording, path, force, failure) && read_header(recording, failure);
-
-    free(path);
-    recording->directory = copy_string(recording->name);
-    recording->kcore_directory = subdirectory(recording->directory, "kcore_dir");
-    if (done && recording->description.features.sections[FEATURE_DIRECTORY].data)
-        return add_thread_files(recording, failure);
-    return done;
+    recording->directory = copy_string(path);
+    recording->kcore_directory = subdirectory(path, "kcore_dir");
+    if (!add_directory_entry(recording, "data", force, failure) || !read_header(recording, failure))
+        return false;
+    return !recording_features(recording)->sections[FEATURE_DIRECTORY].data ||
+           add_thread_files(recording, failure);
 }
 
 static struct recording *new_recording(const char *name)
@@ -183,20 +195,32 @@ static struct recording *finish_opening(struct recording *recording, bool done)
     return recording;
 }
 
-struct recording *recording_open(const char *path, bool force, struct failure *failure)
+const char *recording_default_path(void)
 {
-    struct recording *recording;
     struct stat status;
 
+    return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
+}
+
+struct recording *recording_open(const char *path, bool force, struct failure *failure)
+{
     if (!path)
-        path = fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
+        path = recording_default_path();
     if (strcmp(path, "-") == 0)
-        return recording_open_descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "standard input",
+        return recording_open_descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), STANDARD_INPUT,
                                          failure);
-    recording = new_recording(path);
+    return recording_open_named(path, path, force, failure);
+}
+
+struct recording *recording_open_named(const char *path, const char *name, bool force,
+                                       struct failure *failure)
+{
+    struct recording *recording = new_recording(name);
+    struct stat status;
+
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        return finish_opening(recording, open_directory(recording, force, failure));
-    return finish_opening(recording, add_file(recording, path, force, failure) &&
+        return finish_opening(recording, open_directory(recording, path, force, failure));
+    return finish_opening(recording, add_file(recording, path, name, force, failure) &&
                                          read_header(recording, failure));
 }
 

@@ -28,12 +28,20 @@ enum read_result {
     READ_FAILED, /* comes after all the records that precede the damage */
 };
 
+/* The name of "-" in messages. */
+#define STANDARD_INPUT "standard input"
+
+/* As in perf: "-" if standard input is a pipe, else perf.data. */
+const char *recording_default_path(void);
 /*
- * "-" is standard input. NULL is perf's default: standard input if that is a pipe, else perf.data.
- * Without `force`, a file that belongs to neither the user nor root is refused.
+ * "-" is standard input, and NULL the default. Without `force`, a file that belongs to neither the
+ * user nor root is refused.
  */
 struct recording *recording_open(const char *path, bool force, struct failure *failure);
-/* Takes the descriptor over, even on failure. `name` is for messages. */
+/* A file or a directory, which messages call `name`. */
+struct recording *recording_open_named(const char *path, const char *name, bool force,
+                                       struct failure *failure);
+/* Takes the descriptor over, even on failure. */
 struct recording *recording_open_descriptor(int descriptor, const char *name,
                                             struct failure *failure);
 /* The bytes are the caller's, and outlive the recording. */

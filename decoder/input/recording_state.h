@@ -22,7 +22,7 @@ struct pass {
 };
 
 struct recording {
-    char *name;
+    char *name; /* for messages */
     char *directory, *kcore_directory;
     VECTOR(struct byte_source) sources; /* `data` first, then any data.N */
     struct recording_layout layout;
@@ -43,7 +43,17 @@ struct recording {
     bool aux_buffers_listed;
 };
 
+/* pass.c */
+
 void pass_begin(struct pass *pass, struct recording *recording);
 void pass_end(struct pass *pass);
+/* Reads the next record into the pass. Once a pass has ended, it says so at every call. */
+enum read_result pass_advance(struct recording *recording, struct pass *pass,
+                              struct raw_record *raw);
+/* Returns NULL, or what is wrong with the record. */
+const char *recording_parse(const struct recording *recording, const struct raw_record *raw,
+                            struct record *record);
+/* For a record that is read again, which brings its pages back into memory. */
+void recording_note_revisited(struct recording *recording, const void *bytes);
 /* Applies the descriptions at the head of a pipe, and leaves them to be read again. */
 void recording_read_ahead(struct recording *recording);

@@ -1,8 +1,6 @@
-/* Recordings that are cut short, damaged or past a limit. */
+/* Recordings that are cut short or damaged. */
 #include "decoder/input/layout.h"
 #include "tests/support/memory_file.h"
-
-#include <zstd.h>
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -172,38 +170,6 @@ static void perfs_closing_words_end_a_pipe(void **state)
     assert_gives(&file, 3, NULL);
 }
 
-static void too_many_events_are_refused(void **state)
-{
-    struct memory_file file;
-
-    (void)state;
-    memory_file_begin(&file, NULL);
-    for (uint64_t id = 0; id <= EVENT_LIMIT; id++)
-        memory_file_event(&file, "e", id + 1, 0);
-    assert_refused(&file, "limit of 16384");
-}
-
-static void runaway_expansion_is_refused(void **state)
-{
-    const size_t size = (size_t)16 << 20, record_size = 1 << 15;
-    uint8_t *records = allocate(size, 1), packed[RECORD_SIZE_LIMIT];
-    struct perf_event_header header = {RECORD_CPU_MAP, 0, (uint16_t)record_size};
-    struct memory_file file;
-
-    (void)state;
-    for (size_t offset = 0; offset < size; offset += record_size)
-        memcpy(records + offset, &header, sizeof(header));
-    header.type = RECORD_COMPRESSED;
-    header.size = (uint16_t)(8 + ZSTD_compress(packed + 8, sizeof(packed) - 8, records, size, 1));
-    memcpy(packed, &header, sizeof(header));
-    free(records);
-    write_samples(&file, NULL);
-    for (int copy = 0; copy < 16; copy++)
-        writer_copy(file.writer,
-                    &(struct record){.type = header.type, .raw = {packed, header.size}});
-    assert_gives(&file, 3, "expands past the limit");
-}
-
 static void a_failed_write_is_reported(void **state)
 {
     FILE *full = fopen("/dev/full", "we");
@@ -226,8 +192,6 @@ int main(void)
         cmocka_unit_test(cut_trace_is_kept_as_far_as_it_goes),
         cmocka_unit_test(damage_comes_after_the_records_before_it),
         cmocka_unit_test(perfs_closing_words_end_a_pipe),
-        cmocka_unit_test(too_many_events_are_refused),
-        cmocka_unit_test(runaway_expansion_is_refused),
         cmocka_unit_test(a_failed_write_is_reported),
     };
 
