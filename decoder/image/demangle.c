@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <setjmp.h>
+#include <stdio.h>
 
 /* Back references let a short name stand for gigabytes. */
 #define DEMANGLED_SIZE_LIMIT (256 << 10)

@@ -1,5 +1,6 @@
 #include "decoder/image/elf_file.h"
 
+#include "decoder/image/expansion.h"
 #include "decoder/image/host_file.h"
 
 #include <limits.h>
@@ -8,13 +9,9 @@
 /* Far above what linkers write; every symbol is looked up in this list. */
 #define SEGMENT_LIMIT 4096
 
-static uint64_t note_padded(uint32_t size)
+struct build_id build_id_from_notes(struct bytes notes, uint64_t alignment)
 {
-    return ((uint64_t)size + 3) & ~UINT64_C(3);
-}
-
-struct build_id build_id_from_notes(struct bytes notes)
-{
+    uint64_t step = alignment == 8 ? 8 : 4;
     struct build_id id = {0};
 
     for (uint64_t at = 0; at + sizeof(Elf64_Nhdr) <= notes.size;) {
@@ -22,7 +19,7 @@ struct build_id build_id_from_notes(struct bytes notes)
 
         memcpy(&note, notes.data + at, sizeof(note));
 
-        uint64_t name = at + sizeof(note), value = name + note_padded(note.n_namesz);
+        uint64_t name = at + sizeof(note), value = (name + note.n_namesz + step - 1) & -step;
 
         if (value + note.n_descsz > notes.size)
             break;
@@ -32,7 +29,7 @@ struct build_id build_id_from_notes(struct bytes notes)
             memcpy(id.bytes, notes.data + value, id.size);
             break;
         }
-        at = value + note_padded(note.n_descsz);
+        at = (value + note.n_descsz + step - 1) & -step;
     }
     return id;
 }
@@ -45,14 +42,30 @@ bool build_ids_equal(const struct build_id *one, const struct build_id *other)
     return true;
 }
 
+static bool segment_at(const struct elf_file *file, int index, GElf_Phdr *segment)
+{
+    return file->is_elf && index < SEGMENT_LIMIT && gelf_getphdr(file->elf, index, segment);
+}
+
 static void read_build_id(struct elf_file *file)
 {
     for (Elf_Scn *handle = NULL; !file->id.size && (handle = elf_nextscn(file->elf, handle));) {
         struct elf_section section = elf_section_at(file, elf_ndxscn(handle));
 
         if (section.header.sh_type == SHT_NOTE)
-            file->id = build_id_from_notes(elf_section_bytes(&section));
+            file->id =
+                build_id_from_notes(elf_section_bytes(&section), section.header.sh_addralign);
     }
+
+    GElf_Phdr segment;
+
+    /* A program needs no sections, and the kernel takes the id in an MMAP2 record from here. */
+    for (int index = 0; !file->id.size && segment_at(file, index, &segment); index++)
+        if (segment.p_type == PT_NOTE && segment.p_offset < file->bytes.size &&
+            segment.p_filesz <= file->bytes.size - segment.p_offset)
+            file->id = build_id_from_notes(
+                (struct bytes){file->bytes.data + segment.p_offset, segment.p_filesz},
+                segment.p_align);
 }
 
 static bool read_headers(struct elf_file *file, int descriptor, Elf_Cmd mode)
@@ -61,12 +74,9 @@ static bool read_headers(struct elf_file *file, int descriptor, Elf_Cmd mode)
 
     *file = (struct elf_file){.elf = descriptor < 0 ? NULL : elf_begin(descriptor, mode, NULL)};
     file->is_elf = file->elf && gelf_getehdr(file->elf, &file->header);
-    for (int index = 0; file->is_elf && index < SEGMENT_LIMIT; index++) {
-        if (!gelf_getphdr(file->elf, index, &segment))
-            break;
+    for (int index = 0; segment_at(file, index, &segment); index++)
         if (segment.p_type == PT_LOAD)
             VECTOR_PUSH(file->segments, segment);
-    }
     return file->elf;
 }
 
@@ -91,7 +101,7 @@ bool elf_file_open(struct elf_file *file, const char *path, bool expand)
     if (!map_file(file, open_regular_file(path)))
         return false;
     if (expand && !file->is_elf) {
-        int expanded = open_expanded(file->bytes);
+        int expanded = open_expanded(file->bytes, path);
 
         elf_file_close(file);
         if (!map_file(file, expanded))

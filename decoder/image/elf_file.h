@@ -53,7 +53,7 @@ bool elf_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offs
 /* The name of the separate debug file, or NULL. */
 const char *elf_debug_link(const struct elf_file *file);
 
-/* The GNU build-id among a run of ELF notes. */
-struct build_id build_id_from_notes(struct bytes notes);
+/* The GNU build-id among a run of ELF notes, whose section or segment has that alignment. */
+struct build_id build_id_from_notes(struct bytes notes, uint64_t alignment);
 /* An old perf recorded every id as 20 bytes, so trailing zeros do not count. */
 bool build_ids_equal(const struct build_id *one, const struct build_id *other);

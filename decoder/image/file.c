@@ -69,6 +69,18 @@ static void find_jit_map(struct image_file *file)
     file->origins[PART_NAMES] = file->status.path = path;
 }
 
+/* Where a pack was unpacked means nothing to the user, so a member is named as PACK(MEMBER). */
+static const char *shown_path(struct image_file *file, const char *path)
+{
+    const struct image_options *options = &file->owner->catalog->options;
+    const char *folder = options->pack_directory;
+
+    if (!path || !folder || !starts_with(path, folder))
+        return path;
+    return file_keep(file, format_string("%s(%s%s)", options->pack_name, path_last_part(folder),
+                                         path + strlen(folder)));
+}
+
 static void load_code(struct image_file *file)
 {
     if (file->kind == FILE_JIT) {
@@ -85,6 +97,9 @@ static void load_code(struct image_file *file)
         file->is_32_bit = file->program.header.e_machine == EM_386;
     if (file->kind == FILE_MODULE)
         file->text_offset = elf_section_named(&file->program, ".text").header.sh_offset;
+    VECTOR_EACH (path, file->searched)
+        *path = shown_path(file, *path);
+    file->status.path = shown_path(file, file->status.path);
     file->status.searched = file->searched.items;
     file->status.searched_count = file->searched.count;
     file->status.unopened = !file->code.data && file->core < 0;
@@ -122,7 +137,7 @@ static void load_elf_symbols(struct image_file *file)
 static void load_symbols(struct image_file *file)
 {
     if (file->kind == FILE_JIT && file->status.path)
-        jit_map_read(file, file->status.path);
+        jit_map_read(file, file->origins[PART_NAMES]);
     if (file->kind == FILE_PROGRAM || file->kind == FILE_VDSO || file->kind == FILE_MODULE)
         load_elf_symbols(file);
     if (file->kind == FILE_MODULE && !file->symbols.root)

@@ -30,7 +30,7 @@ enum code_state {
 
 struct code_status {
     enum code_state state;
-    const char *path;            /* of the file that was found, or NULL */
+    const char *path;            /* for messages: of the file that was found, or NULL */
     const char *const *searched; /* every path that was tried, in order */
     size_t searched_count;
     struct build_id recorded_id, found_id;

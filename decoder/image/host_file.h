@@ -4,22 +4,13 @@
 #include "decoder/base/bytes.h"
 
 #include <stdbool.h>
-#include <stdio.h>
-
-/* The most that a compressed module may expand to. */
-#define EXPANDED_SIZE_LIMIT (512 << 20)
 
 bool is_regular_file(const char *path);
-/* These fail on anything but a regular file, since opening a device or a pipe can block or act. */
+/* Fails on anything but a regular file, since opening a device or a pipe can block or act. */
 int open_regular_file(const char *path);
-FILE *open_text_file(const char *path);
-/* The next line, without its line end or trailing blanks. `*line` is as for getline(). */
-bool read_trimmed_line(FILE *stream, char **line, size_t *capacity);
 
 /* A descriptor of an unnamed file that holds the bytes, or -1. */
 int open_bytes(struct bytes bytes);
-/* The same for what gzip, xz or zstd data expands to; -1 for any other or damaged data. */
-int open_expanded(struct bytes compressed);
 
 /* `path` under `root`, which may be empty. The caller frees it. */
 char *path_under(const char *root, const char *path);

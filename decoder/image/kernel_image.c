@@ -107,7 +107,7 @@ static bool is_running_kernel(const struct hunt *hunt)
         return false;
 
     ssize_t size = read(descriptor, notes, sizeof(notes));
-    struct build_id id = build_id_from_notes((struct bytes){notes, size < 0 ? 0 : (size_t)size});
+    struct build_id id = build_id_from_notes((struct bytes){notes, size < 0 ? 0 : (size_t)size}, 4);
 
     close(descriptor);
     return build_ids_equal(&id, &description->id);

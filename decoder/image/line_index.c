@@ -8,7 +8,9 @@
 
 static bool has_line_table(const struct elf_file *file)
 {
-    return file && elf_section_named(file, ".debug_line").header.sh_type == SHT_PROGBITS;
+    /* The second name is that of GNU's older way to compress a section. */
+    return file && (elf_section_named(file, ".debug_line").header.sh_type == SHT_PROGBITS ||
+                    elf_section_named(file, ".zdebug_line").header.sh_type == SHT_PROGBITS);
 }
 
 struct line_index *line_index_choose_file(struct image_file *file)

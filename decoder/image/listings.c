@@ -1,5 +1,6 @@
 #include "decoder/image/listings.h"
 
+#include "decoder/base/line_reader.h"
 #include "decoder/image/aliases.h"
 #include "decoder/image/host_file.h"
 
@@ -7,22 +8,28 @@
 
 #define BLANKS " \t"
 
-struct lines {
-    FILE *stream;
-    char *text;
-    size_t capacity;
-};
-
-static bool next_line(struct lines *lines)
+/* A file that is not there has no lines. */
+static struct line_reader open_lines(const char *path)
 {
-    return lines->stream && read_trimmed_line(lines->stream, &lines->text, &lines->capacity);
+    struct line_reader lines = {0};
+    struct failure ignored;
+
+    if (is_regular_file(path))
+        line_reader_open(&lines, path, &ignored);
+    return lines;
 }
 
-static void close_lines(struct lines *lines)
+static char *next_line(struct line_reader *lines)
 {
-    if (lines->stream)
-        fclose(lines->stream);
-    free(lines->text);
+    return lines->stream ? line_reader_next(lines) : NULL;
+}
+
+static void close_lines(struct line_reader *lines)
+{
+    struct failure failure;
+
+    if (lines->stream && !line_reader_close(lines, &failure))
+        warn_user("%s; the rest is left out", failure.message);
 }
 
 /* Takes a number and the blanks after it. */
@@ -55,11 +62,9 @@ struct kallsyms_line {
     const char *name, *module;
 };
 
-static bool next_kallsyms_line(struct lines *lines, struct kallsyms_line *line)
+static bool next_kallsyms_line(struct line_reader *lines, struct kallsyms_line *line)
 {
-    while (next_line(lines)) {
-        char *cursor = lines->text;
-
+    for (char *cursor; (cursor = next_line(lines));) {
         if (!take_number(&cursor, 16, &line->address))
             continue;
 
@@ -76,7 +81,7 @@ static bool next_kallsyms_line(struct lines *lines, struct kallsyms_line *line)
 
 uint64_t kallsyms_address(const char *path, const char *name)
 {
-    struct lines lines = {.stream = open_text_file(path)};
+    struct line_reader lines = open_lines(path);
     struct kallsyms_line line;
     uint64_t address = 0;
 
@@ -126,7 +131,7 @@ static void settle_listing(struct kallsyms *kallsyms)
 
 bool kallsyms_read(struct kallsyms *kallsyms, const char *path)
 {
-    struct lines lines = {.stream = open_text_file(path)};
+    struct line_reader lines = open_lines(path);
     struct kallsyms_line line;
     const char *module = "";
     bool has_addresses = false;
@@ -168,11 +173,10 @@ void kallsyms_free(struct kallsyms *kallsyms)
 void modules_read(const char *path, void (*visit)(void *self, const struct listed_module *module),
                   void *self)
 {
-    struct lines lines = {.stream = open_text_file(path)};
+    struct line_reader lines = open_lines(path);
 
     /* name size users dependents state address [taints] */
-    while (next_line(&lines)) {
-        char *cursor = lines.text;
+    for (char *cursor; (cursor = next_line(&lines));) {
         char *name = format_string("[%s]", take_word(&cursor));
         struct listed_module module = {.name = name};
         const char *address = strcasestr(cursor, " 0x");
@@ -188,11 +192,10 @@ void modules_read(const char *path, void (*visit)(void *self, const struct liste
 
 void jit_map_read(struct image_file *file, const char *path)
 {
-    struct lines lines = {.stream = open_text_file(path)};
+    struct line_reader lines = open_lines(path);
 
-    while (next_line(&lines)) {
+    for (char *cursor; (cursor = next_line(&lines));) {
         struct symbol symbol = {.file = file, .binding = STB_GLOBAL, .type = STT_FUNC};
-        char *cursor = lines.text;
         uint64_t size;
 
         /* perf skips names of one or two letters. */

@@ -16,7 +16,6 @@ struct image_options {
     bool guest_code; /* guests run code that lies in their hypervisor's own memory */
     const char *guest_mount, *guest_vmlinux, *guest_kallsyms, *guest_modules;
 
-    /* An unpacked pack, which then stands for this whole machine: all code and symbols come from
-     * it. */
-    const char *pack_directory;
+    /* An unpacked pack, from which all code and symbols then come, and what messages call it. */
+    const char *pack_directory, *pack_name;
 };

@@ -43,16 +43,16 @@ uint32_t patches_add(struct patches *patches, const struct image_file *file, uin
         uint64_t number = (offset + done) / LINE_SIZE;
         const struct patched_line *before = find_line(patches, patches->version, file, number);
         const struct patched_line *_Atomic *bucket = &patches->buckets[bucket_index(file, number)];
-        struct patched_line *line = ARENA_NEW(&patches->arena, struct patched_line);
+        struct patched_line line =
+            before ? *before : (struct patched_line){.file = file, .number = number};
 
-        *line = before ? *before : (struct patched_line){.file = file, .number = number};
-        line->version = patches->version;
-        line->older = atomic_load(bucket);
+        line.version = patches->version;
+        line.older = atomic_load(bucket);
         for (size_t at = (offset + done) % LINE_SIZE; at < LINE_SIZE && done < bytes.size; at++) {
-            line->bytes[at] = bytes.data[done++];
-            line->written |= UINT32_C(1) << at;
+            line.bytes[at] = bytes.data[done++];
+            line.written |= UINT32_C(1) << at;
         }
-        atomic_store(bucket, line);
+        atomic_store(bucket, store_copy(&patches->store, &line, sizeof(line)));
     }
     return patches->version;
 }
@@ -73,5 +73,5 @@ void patches_apply(const struct patches *patches, uint32_t version, const struct
 void patches_free(struct patches *patches)
 {
     free(patches->buckets);
-    arena_free(&patches->arena);
+    store_free(&patches->store);
 }

@@ -4,15 +4,15 @@
  */
 #pragma once
 
-#include "decoder/base/arena.h"
 #include "decoder/base/bytes.h"
+#include "decoder/base/store.h"
 
 struct image_file;
 
 /* A zeroed one is empty. */
 struct patches {
     const struct patched_line *_Atomic *buckets;
-    struct arena arena;
+    struct store store;
     uint32_t version;
 };
 

@@ -40,7 +40,29 @@ own_instructions() {
     for compress in gzip xz zstd; do
         gzip -dc $module.gz | $compress | head -c 100 >$module.xz
         run -3 branches --strict --symfs . -k vmlinux -i xz.data
+        [[ $output == *"driver.ko.xz: cannot decompress: it is damaged or cut short"* ]]
     done
+}
+
+@test "a compressed module may be several streams, and zstd's may begin with a skippable frame" {
+    build_scenario kernel/modules
+    local module=lib/modules/6.12.0-example/driver.ko expected
+
+    expected=$(branches --strict --symfs . -k vmlinux -i xz.data)
+    for compress in gzip xz zstd; do
+        gzip -dc $module.gz | split -b 100 --filter=$compress >$module.xz
+        [ "$(branches --symfs . -k vmlinux -i xz.data)" = "$expected" ]
+    done
+    gzip -dc $module.gz | pzstd -c >$module.xz
+    [ "$(branches --symfs . -k vmlinux -i xz.data)" = "$expected" ]
+}
+
+@test "a program without section headers has its build-id in a segment" {
+    record_example
+    dd if=/dev/zero of=work/example bs=1 seek=40 count=8 conv=notrunc status=none # e_shoff
+    dd if=/dev/zero of=work/example bs=1 seek=60 count=4 conv=notrunc status=none # e_shnum, e_shstrndx
+    run -0 branches --strict --itrace=e
+    [[ $output != *"another build"* ]]
 }
 
 @test "kallsyms reads the same with CRLF, blank lines and spaces for tabs" {
@@ -71,7 +93,7 @@ own_instructions() {
 }
 
 @test "lines and inlined frames come from DWARF 4, DWARF 5 and compressed sections" {
-    for flags in -gdwarf-4 -gdwarf-5 '-g -gz'; do
+    for flags in -gdwarf-4 -gdwarf-5 '-g -gz' '-g -gz=zlib-gnu'; do
         # shellcheck disable=SC2086 # one or two flags
         record_example $flags
         run -0 own_instructions -F ip,sym,srcline,srccode

@@ -1,0 +1,135 @@
+/* Each format lets streams follow one another, as parallel compressors write them. */
+#include "decoder/image/expansion.h"
+
+#include "decoder/base/temporary_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <lzma.h>
+#include <zstd.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+/* The largest drivers have several hundred MiB of DWARF. */
+#define EXPANDED_SIZE_LIMIT ((size_t)1 << 30)
+#define CHUNK_SIZE (64 << 10)
+#define XZ_MEMORY_LIMIT (128 << 20)
+#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
+
+struct expansion {
+    FILE *file;
+    size_t size;
+    const char *problem; /* with the output */
+    uint8_t chunk[CHUNK_SIZE];
+};
+
+/* Returns whether all of the input was sound. */
+typedef bool expander(struct bytes input, struct expansion *output);
+
+static bool keep_chunk(struct expansion *output, size_t size)
+{
+    output->size += size;
+    if (output->size > EXPANDED_SIZE_LIMIT)
+        output->problem = "it expands past the limit of 1 GiB";
+    else if (fwrite(output->chunk, 1, size, output->file) != size)
+        output->problem = strerror(errno);
+    return !output->problem;
+}
+
+static bool is_gzip(struct bytes input)
+{
+    return input.size >= 2 && memcmp(input.data, "\x1f\x8b", 2) == 0;
+}
+
+static bool expand_gzip(struct bytes input, struct expansion *output)
+{
+    z_stream stream = {.next_in = input.data, .avail_in = (uInt)input.size};
+    int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
+
+    while (status == Z_OK) {
+        stream.next_out = output->chunk;
+        stream.avail_out = CHUNK_SIZE;
+        status = inflate(&stream, Z_NO_FLUSH);
+        if (!keep_chunk(output, CHUNK_SIZE - stream.avail_out))
+            status = Z_ERRNO;
+        if (status == Z_STREAM_END && is_gzip((struct bytes){stream.next_in, stream.avail_in}))
+            status = inflateReset(&stream);
+    }
+    inflateEnd(&stream);
+    return status == Z_STREAM_END;
+}
+
+static bool expand_xz(struct bytes input, struct expansion *output)
+{
+    lzma_stream stream = {.next_in = input.data, .avail_in = input.size};
+    lzma_ret status = lzma_stream_decoder(&stream, XZ_MEMORY_LIMIT, LZMA_CONCATENATED);
+
+    while (status == LZMA_OK) {
+        stream.next_out = output->chunk;
+        stream.avail_out = CHUNK_SIZE;
+        status = lzma_code(&stream, LZMA_FINISH);
+        if (!keep_chunk(output, CHUNK_SIZE - stream.avail_out))
+            status = LZMA_BUF_ERROR;
+    }
+    lzma_end(&stream);
+    return status == LZMA_STREAM_END;
+}
+
+static bool expand_zstd(struct bytes input, struct expansion *output)
+{
+    ZSTD_DStream *stream = ZSTD_createDStream();
+    ZSTD_inBuffer source = {input.data, input.size, 0};
+    bool sound = stream != NULL;
+
+    for (size_t wanted = 1; sound && (wanted || source.pos < source.size);) {
+        ZSTD_outBuffer target = {output->chunk, CHUNK_SIZE, 0};
+
+        wanted = ZSTD_decompressStream(stream, &target, &source);
+
+        bool starved = wanted && !target.pos && source.pos == source.size;
+
+        sound = !ZSTD_isError(wanted) && !starved && keep_chunk(output, target.pos);
+    }
+    ZSTD_freeDStream(stream);
+    return sound;
+}
+
+static expander *expander_for(struct bytes input)
+{
+    if (input.size < 4 || input.size > EXPANDED_SIZE_LIMIT)
+        return NULL;
+    if (is_gzip(input))
+        return expand_gzip;
+    if (memcmp(input.data, "\3757zX", 4) == 0)
+        return expand_xz;
+
+    uint32_t magic = load_u32(input.data);
+    bool is_skippable = (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+
+    return magic == ZSTD_MAGICNUMBER || is_skippable ? expand_zstd : NULL;
+}
+
+int open_expanded(struct bytes compressed, const char *path)
+{
+    expander *expand = expander_for(compressed);
+    struct failure failure;
+    int descriptor = -1;
+
+    if (!expand)
+        return -1;
+
+    struct expansion output = {.file = temporary_file(&failure)};
+
+    if (!output.file)
+        output.problem = failure.message;
+    else if (!expand(compressed, &output))
+        output.problem = output.problem ? output.problem : "it is damaged or cut short";
+    else if (fflush(output.file) != 0 ||
+             (descriptor = fcntl(fileno(output.file), F_DUPFD_CLOEXEC, 0)) < 0)
+        output.problem = strerror(errno);
+    if (output.problem)
+        warn_user("%s: cannot decompress: %s", path, output.problem);
+    if (output.file)
+        fclose(output.file);
+    return descriptor;
+}
