@@ -1,6 +1,7 @@
 #include "cmd/diff_side.h"
 
 #include "decoder/image/machine.h"
+#include "decoder/input/peek.h"
 #include "decoder/input/recording.h"
 #include "output/diff/baseline.h"
 #include "output/fault_summary.h"
@@ -9,22 +10,6 @@
 
 #include <fcntl.h>
 #include <unistd.h>
-
-/* Leaves the bytes in a pipe for whoever reads it next. */
-static ssize_t peek(int descriptor, void *buffer, size_t size)
-{
-    ssize_t got = pread(descriptor, buffer, size, 0);
-    int copy[2];
-
-    if (got >= 0 || pipe2(copy, O_CLOEXEC) != 0)
-        return got;
-    got = tee(descriptor, copy[1], size, 0);
-    if (got > 0)
-        got = read(copy[0], buffer, size);
-    close(copy[0]);
-    close(copy[1]);
-    return got;
-}
 
 static enum gap_cause flaw_of(const struct diff_side *side)
 {
@@ -83,11 +68,7 @@ bool diff_side_open(struct diff_side *side, const struct source_options *options
 
     *side = (struct diff_side){.task.run = run_task, .options = *options, .run.name = name};
     side->held_descriptor = options->raw.path ? -1 : open(path, O_RDONLY | O_CLOEXEC);
-
-    ssize_t size =
-        side->held_descriptor < 0 ? 0 : peek(side->held_descriptor, beginning, sizeof(beginning));
-
-    if (size <= 0 || !baseline_recognise((struct bytes){beginning, (size_t)size}))
+    if (!baseline_recognise(peek_beginning(side->held_descriptor, beginning, sizeof(beginning))))
         return true;
     return baseline_read(&side->run, path, failure);
 }

@@ -9,8 +9,6 @@
 #include "decoder/input/recording.h"
 
 #include <errno.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* A kernel recording maps hundreds of modules. */
 #define NAMED_GAP_LIMIT 10
@@ -29,19 +27,10 @@ static const struct option_spec pack_specs[] = {
     {0},
 };
 
-static bool is_piped(const char *input)
-{
-    struct stat status;
-
-    if (input && strcmp(input, "-") == 0)
-        return true;
-    return (input ? stat(input, &status) : fstat(STDIN_FILENO, &status)) == 0 &&
-           S_ISFIFO(status.st_mode);
-}
-
 /* The recording is read twice, so what comes from a pipe is saved first. */
-static bool save_pipe(const char *input, const char *path, struct failure *failure)
+static bool save_pipe(struct source_options *options, const char *path, struct failure *failure)
 {
+    const char *input = options->input;
     bool is_named = input && strcmp(input, "-") != 0;
     FILE *from = is_named ? fopen(input, "re") : stdin, *to = from ? fopen(path, "we") : NULL;
     char chunk[BUFSIZ];
@@ -52,8 +41,10 @@ static bool save_pipe(const char *input, const char *path, struct failure *failu
     done = done && !ferror(from);
     if (to && fclose(to) != 0)
         done = false;
+    options->input_name = is_named ? input : STANDARD_INPUT;
+    options->input = path;
     if (!done)
-        fail(failure, "%s: cannot save in %s: %s", is_named ? input : "stdin", path,
+        fail(failure, "%s: cannot copy it to a temporary file: %s", options->input_name,
              strerror(errno));
     if (is_named && from)
         fclose(from);
@@ -133,11 +124,10 @@ static int make_pack(struct pack_options *options)
     bool ready = check_output(options->output, options->source.input, &failure);
     int status;
 
-    if (ready && is_piped(options->source.input)) {
+    if (ready && source_is_piped(&options->source)) {
         ready = scratch_make(&scratch, &failure);
         saved = ready ? path_under(scratch.path, "stdin") : NULL;
-        ready = ready && save_pipe(options->source.input, saved, &failure);
-        options->source.input = saved;
+        ready = ready && save_pipe(&options->source, saved, &failure);
     }
     if (ready && source_open(&source, &options->source, &failure) &&
         find_files(&source, &failure) &&

@@ -4,13 +4,14 @@
 #include "cmd/perf_config.h"
 #include "cmd/progress.h"
 #include "decoder/base/worker_pool.h"
-#include "decoder/image/host_file.h"
 #include "decoder/image/machine.h"
 #include "decoder/input/recording.h"
 #include "output/fault_summary.h"
 #include "synth/time_ranges.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct source_state {
@@ -39,18 +40,42 @@ static bool check_raw_options(const struct source_options *options, struct failu
     return true;
 }
 
-static struct recording *open_pack(struct source *source, const char *path, struct failure *failure)
+bool source_is_piped(const struct source_options *options)
+{
+    const char *path = options->input ? options->input : recording_default_path();
+    struct stat status;
+
+    return strcmp(path, "-") == 0 || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode));
+}
+
+static struct recording *open_pack(struct source *source, int descriptor, struct failure *failure)
 {
     struct unpacked *pack = &source->state->pack;
 
-    if (!pack_open(pack, path, &source->state->progress, failure))
+    if (!pack_open(pack, descriptor, source->name, &source->state->progress, failure))
         return NULL;
     source->path = pack->recording;
+    return recording_open_named(pack->recording, source->name, true, failure);
+}
 
-    int descriptor = open_regular_file(pack->recording);
+static struct recording *open_input(struct source *source, struct failure *failure)
+{
+    const struct source_options *options = source->state->options;
+    const char *path = options->input ? options->input : recording_default_path();
+    bool is_standard = strcmp(path, "-") == 0;
+    int descriptor =
+        is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
 
-    return descriptor < 0 ? recording_open(pack->recording, true, failure)
-                          : recording_open_descriptor(descriptor, path, failure);
+    source->path = path;
+    source->name = options->input_name ? options->input_name : is_standard ? STANDARD_INPUT : path;
+    if (descriptor >= 0 && begins_like_pack(descriptor))
+        return open_pack(source, descriptor, failure);
+    /* Opening a named pipe again would wait for another writer. */
+    if (descriptor >= 0 && source_is_piped(options))
+        return recording_open_descriptor(descriptor, source->name, failure);
+    if (descriptor >= 0)
+        close(descriptor);
+    return recording_open_named(path, source->name, options->force, failure);
 }
 
 bool source_open_recording(struct source *source, const struct source_options *options,
@@ -61,22 +86,15 @@ bool source_open_recording(struct source *source, const struct source_options *o
     source->state->progress = progress_begin();
     if (!check_raw_options(options, failure))
         return false;
-    if (options->raw.path)
-        source->recording = raw_trace_open(&options->raw, failure);
-    else if (is_pack(options->input))
-        source->recording = open_pack(source, options->input, failure);
-    else
-        source->recording = recording_open(options->input, options->force, failure);
-    if (!source->recording)
-        return false;
-    source->name = source->path ? options->input : recording_name(source->recording);
-    if (!source->path)
-        source->path = options->input ? options->input : "perf.data";
-    return true;
+    source->name = source->path = options->raw.path;
+    source->recording =
+        options->raw.path ? raw_trace_open(&options->raw, failure) : open_input(source, failure);
+    return source->recording;
 }
 
-static struct image_options image_options(const struct source_state *state)
+static struct image_options image_options(const struct source *source)
 {
+    const struct source_state *state = source->state;
     const struct source_options *options = state->options;
     /* As in perf, --symfs brings its own cache in place of the configured one. */
     const char *configured_cache = options->symfs ? NULL : state->config.buildid_dir;
@@ -96,6 +114,7 @@ static struct image_options image_options(const struct source_state *state)
         .guest_kallsyms = options->guest_kallsyms,
         .guest_modules = options->guest_modules,
         .pack_directory = state->pack.files,
+        .pack_name = source->name,
     };
 }
 
@@ -125,7 +144,7 @@ bool source_open(struct source *source, const struct source_options *options,
     struct source_state *state = source->state;
 
     state->config = perf_config_load();
-    state->image = image_options(state);
+    state->image = image_options(source);
     source->machine = machine_new(&state->image, options->raw.path ? NULL : source->recording);
     source->workers = worker_pool_new(options->jobs ? options->jobs : available_cores());
     return raw_trace_map_code(&options->raw, source->machine, failure);
@@ -231,8 +250,10 @@ void source_mention_emulation(struct source *source)
 int source_conclude(struct source *source, const struct session *session)
 {
     const struct source_options *options = source->state->options;
-    struct fault_report report = {
-        .name = source->name, .is_raw = options->raw.path != NULL, .machine = source->machine};
+    struct fault_report report = {.name = source->name,
+                                  .is_raw = options->raw.path != NULL,
+                                  .is_pack = source->state->pack.files != NULL,
+                                  .machine = source->machine};
     struct text text = {0};
 
     progress_clear(&source->state->progress);

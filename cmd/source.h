@@ -8,7 +8,8 @@
 
 /* A zeroed one holds the defaults. */
 struct source_options {
-    const char *input; /* NULL for perf.data */
+    const char *input;      /* NULL for perf.data */
+    const char *input_name; /* for messages, if `input` is a temporary copy */
     bool force;
     struct raw_trace_options raw;
     const char *symfs, *vmlinux, *kallsyms, *buildid_dir;
@@ -47,6 +48,9 @@ struct source {
     struct worker_pool *workers;
     struct source_state *state;
 };
+
+/* Whether the input is standard input or a named pipe. */
+bool source_is_piped(const struct source_options *options);
 
 /* Takes a perf.data file, directory or pipe, a pack or raw trace. The options must outlive it. */
 bool source_open(struct source *source, const struct source_options *options,

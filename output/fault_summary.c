@@ -47,8 +47,10 @@ static void advise(struct text *text, const char *remedy)
         say(text, "%s", remedy);
 }
 
-static const char *remedy_for_file(enum file_kind kind)
+static const char *remedy_for_file(const struct fault_report *report, enum file_kind kind)
 {
+    if (report->is_pack && (kind == FILE_PROGRAM || kind == FILE_VDSO))
+        return "Run 'pttool pack --strict' again, where the files that ran can be found.";
     switch (kind) {
     case FILE_PROGRAM:
         break;
@@ -66,7 +68,8 @@ static const char *remedy_for_file(enum file_kind kind)
     return "Give --symfs a copy of the files that ran. 'pttool pack' keeps them with a recording.";
 }
 
-static void explain_file(struct text *text, struct image_file *file, uint64_t ip)
+static void explain_file(struct text *text, const struct fault_report *report,
+                         struct image_file *file, uint64_t ip)
 {
     const struct code_status *status = file_code_status(file);
     const char *path = file_path(file);
@@ -94,7 +97,7 @@ static void explain_file(struct text *text, struct image_file *file, uint64_t ip
             say(text, "and in %zu more places", status->searched_count - PATH_LIMIT);
         break;
     }
-    advise(text, remedy_for_file(file_kind(file)));
+    advise(text, remedy_for_file(report, file_kind(file)));
 }
 
 static void explain_unmapped(struct text *text, const struct fault_report *report, uint64_t ip)
@@ -103,7 +106,7 @@ static void explain_unmapped(struct text *text, const struct fault_report *repor
     if (report->is_raw)
         say(text, "Add the code with --elf FILE:BASE or --raw FILE:BASE.");
     else if (ip >> 63)
-        advise(text, remedy_for_file(FILE_KERNEL));
+        advise(text, remedy_for_file(report, FILE_KERNEL));
     else
         say(text, "The recording lacks the mapping: side-band records were lost, or the trace is "
                   "of another thread.");
@@ -138,7 +141,7 @@ static void explain(struct text *text, const struct fault_report *report,
 
     text_unsigned(text, tally->count, COUNT_WIDTH);
     if (tally->fault == FAULT_NO_CODE && tally->mapping) {
-        explain_file(text, tally->mapping->file, tally->first_ip);
+        explain_file(text, report, tally->mapping->file, tally->first_ip);
     } else if (tally->fault == FAULT_NO_CODE) {
         explain_unmapped(text, report, tally->first_ip);
     } else {
@@ -191,7 +194,8 @@ bool file_ran_as_other_build(struct image_file *file)
 }
 
 /* Such a file is decoded all the same, as in perf, and need not cause any trace error. */
-static void name_wrong_build(struct text *text, struct image_file *file)
+static void name_wrong_build(struct text *text, const struct fault_report *report,
+                             struct image_file *file)
 {
     const struct code_status *status = file_code_status(file);
     char recorded[BUILD_ID_TEXT_SIZE], found[BUILD_ID_TEXT_SIZE];
@@ -202,7 +206,7 @@ static void name_wrong_build(struct text *text, struct image_file *file)
     say(text, "recorded build-id %s", build_id_text(&status->recorded_id, recorded));
     say(text, "found build-id    %s",
         status->found_id.size ? build_id_text(&status->found_id, found) : "(none)");
-    advise(text, remedy_for_file(file_kind(file)));
+    advise(text, remedy_for_file(report, file_kind(file)));
 }
 
 void fault_summary_text(struct text *text, const struct fault_report *report)
@@ -211,7 +215,7 @@ void fault_summary_text(struct text *text, const struct fault_report *report)
         struct image_file *file = machine_file_at(report->machine, index);
 
         if (file_ran_as_other_build(file))
-            name_wrong_build(text, file);
+            name_wrong_build(text, report, file);
     }
     if (report->count)
         sum_up_errors(text, report);

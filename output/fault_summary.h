@@ -9,6 +9,7 @@ struct image_file;
 struct fault_report {
     const char *name; /* of the recording */
     bool is_raw;      /* bare packets, whose code comes from options */
+    bool is_pack;     /* which is then the only place that code comes from */
     const struct machine *machine;
     const struct fault_tally *tallies;
     size_t count;

@@ -149,17 +149,16 @@ bool archive_read_header(struct archive *archive, struct member *member, struct 
     struct header header;
 
     *member = (struct member){0};
-    do {
-        if (!archive_read(archive, &header, sizeof(header), failure))
-            return false;
-        if (!*header.name)
-            return true;
-        if (number_in(header.checksum, sizeof(header.checksum)) != checksum_of(header))
-            return fail(failure, "%s: the pack is damaged", archive->name);
-    } while (header.type == DIRTYPE);
+    if (!archive_read(archive, &header, sizeof(header), failure))
+        return false;
+    if (!*header.name)
+        return true;
+    if (number_in(header.checksum, sizeof(header.checksum)) != checksum_of(header))
+        return fail(failure, "%s: the pack is damaged", archive->name);
     memcpy(member->name, header.name, sizeof(header.name));
     member->size = number_in(header.size, sizeof(header.size));
-    if ((header.type != REGTYPE && header.type != AREGTYPE) || *header.folder)
+    member->is_folder = header.type == DIRTYPE;
+    if ((header.type != REGTYPE && header.type != AREGTYPE && !member->is_folder) || *header.folder)
         return fail(failure, "%s: '%s' in the pack is not a plain file", archive->name,
                     member->name);
     return true;

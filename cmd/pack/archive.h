@@ -16,6 +16,7 @@ struct archive {
 struct member {
     char name[MEMBER_NAME_SIZE + 1]; /* empty at the end of the archive */
     uint64_t size;
+    bool is_folder;
 };
 
 /* Takes the descriptor over. */
@@ -31,7 +32,7 @@ bool archive_write_header(struct archive *archive, const char *name, uint64_t si
 bool archive_write(struct archive *archive, struct bytes bytes, struct failure *failure);
 bool archive_write_padding(struct archive *archive, uint64_t size, struct failure *failure);
 
-/* Skips folders, and fails on links and all else that is not a regular file. */
+/* Fails on links and all else that is neither a regular file nor a folder. */
 bool archive_read_header(struct archive *archive, struct member *member, struct failure *failure);
 bool archive_read(struct archive *archive, void *buffer, size_t size, struct failure *failure);
 bool archive_read_padding(struct archive *archive, uint64_t size, struct failure *failure);

@@ -4,9 +4,10 @@
 #include "cmd/pack/format.h"
 #include "decoder/base/alloc.h"
 #include "decoder/image/host_file.h"
+#include "decoder/input/peek.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -18,21 +19,26 @@ struct unpacking {
     struct archive archive;
     const char *folder;
     struct progress *progress;
-    uint64_t packed_size;
+    uint64_t packed_size; /* 0 for a pipe */
 };
+
+bool begins_like_pack(int descriptor)
+{
+    uint8_t buffer[2];
+    struct bytes magic = peek_beginning(descriptor, buffer, sizeof(buffer));
+
+    /* A pipe may hold only the first byte so far. */
+    return magic.size && memcmp(magic.data, "\x1f\x8b", magic.size) == 0;
+}
 
 bool is_pack(const char *path)
 {
-    int descriptor = path && strcmp(path, "-") != 0 ? open_regular_file(path) : -1;
-    char magic[2];
+    int descriptor = open_regular_file(path);
+    bool found = begins_like_pack(descriptor);
 
-    if (descriptor < 0)
-        return false;
-
-    bool is_gzip = read(descriptor, magic, 2) == 2 && memcmp(magic, "\x1f\x8b", 2) == 0;
-
-    close(descriptor);
-    return is_gzip;
+    if (descriptor >= 0)
+        close(descriptor);
+    return found;
 }
 
 static bool read_mark(struct archive *archive, struct failure *failure)
@@ -74,8 +80,11 @@ static bool is_safe_name(const char *name)
 static bool fail_to_unpack(const struct unpacking *job, const struct member *member,
                            struct failure *failure)
 {
-    return fail(failure, "%s: cannot unpack '%s' into %s: %s", job->archive.name, member->name,
-                job->folder, strerror(errno));
+    /* The private folder is gone by the time that the user reads this. */
+    int parent = (int)(path_last_part(job->folder) - job->folder);
+
+    return fail(failure, "%s: cannot unpack '%s' under %.*s: %s", job->archive.name, member->name,
+                parent, job->folder, strerror(errno));
 }
 
 static FILE *create_member(const struct unpacking *job, const struct member *member)
@@ -112,7 +121,7 @@ static bool copy_member(struct unpacking *job, const struct member *member, FILE
         if (fwrite(chunk, 1, size, stream) != size)
             return fail_to_unpack(job, member, failure);
         left -= size;
-        if (job->progress->enabled)
+        if (job->progress->enabled && job->packed_size)
             progress_update(job->progress, (uint64_t)gzoffset(job->archive.stream),
                             job->packed_size);
     }
@@ -142,31 +151,32 @@ static bool unpack_members(struct unpacking *job, struct failure *failure)
 {
     struct member member;
 
-    for (size_t count = 0; count < PACK_MEMBER_LIMIT; count++) {
+    for (size_t count = 1; count <= PACK_MEMBER_LIMIT; count++) { /* the mark has been read */
         if (!archive_read_header(&job->archive, &member, failure))
             return false;
         if (!*member.name)
             return archive_finish_reading(&job->archive, failure);
-        if (!unpack_member(job, &member, failure))
+        if (!member.is_folder && !unpack_member(job, &member, failure))
             return false;
     }
     return fail(failure, "%s: the pack has more than %d members", job->archive.name,
                 PACK_MEMBER_LIMIT);
 }
 
-bool pack_open(struct unpacked *pack, const char *path, struct progress *progress,
+bool pack_open(struct unpacked *pack, int descriptor, const char *name, struct progress *progress,
                struct failure *failure)
 {
-    struct stat status;
+    struct stat status = {0};
 
     *pack = (struct unpacked){0};
-    if (stat(path, &status) != 0)
-        return fail(failure, "%s: cannot read: %s", path, strerror(errno));
-    if (!scratch_make(&pack->scratch, failure))
+    fstat(descriptor, &status);
+    if (!scratch_make(&pack->scratch, failure)) {
+        close(descriptor);
         return false;
+    }
 
-    struct unpacking job = {archive_open(open_regular_file(path), path, false), pack->scratch.path,
-                            progress, (uint64_t)status.st_size};
+    struct unpacking job = {archive_open(descriptor, name, false), pack->scratch.path, progress,
+                            (uint64_t)status.st_size};
     bool done = read_mark(&job.archive, failure) && unpack_members(&job, failure);
 
     archive_close(&job.archive);
@@ -174,7 +184,7 @@ bool pack_open(struct unpacked *pack, const char *path, struct progress *progres
     pack->recording = path_under(pack->scratch.path, PACK_RECORDING);
     pack->files = path_under(pack->scratch.path, PACK_FILES);
     if (done && access(pack->recording, F_OK) != 0)
-        return fail(failure, "%s: the pack holds no recording", path);
+        return fail(failure, "%s: the pack holds no recording", name);
     return done;
 }
 

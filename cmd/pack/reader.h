@@ -11,9 +11,11 @@ struct unpacked {
     char *files;     /* the `pack_directory` of the image options */
 };
 
-/* Whether it is a file that begins like one. `path` may be NULL. */
+/* Takes nothing out of a pipe. */
+bool begins_like_pack(int descriptor);
+/* The same for a regular file. */
 bool is_pack(const char *path);
-/* Close it after a failure too. */
-bool pack_open(struct unpacked *pack, const char *path, struct progress *progress,
+/* Takes the descriptor over. Close the pack after a failure too. */
+bool pack_open(struct unpacked *pack, int descriptor, const char *name, struct progress *progress,
                struct failure *failure);
 void pack_close(struct unpacked *pack);

@@ -169,7 +169,8 @@ static bool write_entry(struct archive *archive, struct plan *plan, const struct
     if (!entry->path)
         return write_bytes(archive, entry->name, entry->bytes, failure);
 
-    FILE *stream = open_text_file(entry->path);
+    int descriptor = open_regular_file(entry->path);
+    FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, "r");
     struct stat status = {0};
 
     if (!stream)

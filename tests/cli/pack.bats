@@ -90,6 +90,61 @@ refused() {
     "$PTTOOL" script -i "$PACK" "${BRANCHES[@]}" | grep -q 'main+0x0'
 }
 
+@test "a pack may come through a pipe" {
+    pack_example
+    expected=$("$PTTOOL" script -i "$PACK")
+    [ "$("$PTTOOL" script < <(cat "$PACK"))" = "$expected" ]
+    [ "$("$PTTOOL" script -i - <"$PACK")" = "$expected" ]
+    mkfifo named
+    cat "$PACK" >named 3>&- &
+    [ "$(timeout 20 "$PTTOOL" script -i named)" = "$expected" ]
+    "$PTTOOL" diff --symfs . perf.data <(cat "$PACK")
+    "$PTTOOL" pack -o again.ptpack < <(cat "$PACK")
+    cmp "$PACK" again.ptpack
+    run -2 "$PTTOOL" script < <(head -c -6 "$PACK")
+    [ "$output" = "pttool: standard input: the pack is cut short" ]
+}
+
+@test "what is no recording is told apart, in a file or a pipe" {
+    pack_example
+    "$PTTOOL" diff --save baseline "$PACK"
+    xz -k perf.data && zstd -q perf.data
+    printf '\2\202%.0s' {1..8} >raw
+    for case in "baseline:'pttool diff'" 'perf.data.xz:xz -dc' 'perf.data.zst:zstd -dc' raw:--pt; do
+        refused "${case%%:*}" "${case#*:}"
+        run -2 "$PTTOOL" script < <(cat "${case%%:*}")
+        [[ $output == "pttool: standard input: "*"${case#*:}"* ]]
+    done
+}
+
+@test "messages name the pack and its member, and never a temporary path" {
+    pack_example
+    mkdir out && tar xf "$PACK" -C out
+    rm out/files/*-app.code
+    tar czf lacking -C out pttool-pack recording files
+    run -0 "$PTTOOL" script -i lacking
+    [[ $output == *"looked for lacking(files/"*"-app.code)"*"pack --strict' again"* ]]
+
+    touch "out/$(tar tf "$PACK" | grep app.code)"
+    tar czf hollow -C out pttool-pack recording files
+    run -0 "$PTTOOL" script -i hollow
+    [[ $output == *"hollow(files/"*"-app.code)"* && $output != *"$TMPDIR"* ]]
+
+    rm out/recording && mkdir out/recording && echo text >out/recording/data
+    tar czf folder -C out pttool-pack recording
+    run -2 "$PTTOOL" script -i folder
+    [ "$output" = "pttool: folder/data: not a perf.data file" ]
+
+    run -2 "$PTTOOL" pack -o "$PACK" < <(echo text)
+    [ "$output" = "pttool: standard input: not a perf.data file" ]
+}
+
+@test "a file that comes through a pipe is copied under TMPDIR" {
+    pack_example
+    TMPDIR=/no/folder run -2 "$PTTOOL" script < <(cat perf.data)
+    [[ $output == "pttool: /no/folder: cannot make a temporary file"* ]]
+}
+
 @test "a missing file is named, and this machine's files never stand in" {
     pack_example
     mv bin/app bin/aside
