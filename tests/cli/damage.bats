@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The whole program on damaged files and on input past its limits, under caps on memory and time.
+# The whole program on damaged files, under caps on memory and time.
 
 bats_require_minimum_version 1.5.0
 load ../scenario/scenario
@@ -69,38 +69,4 @@ survives() {
     "$PTTOOL" diff --symfs . --save good.baseline perf.data
     cp good.baseline other.baseline
     survives other.baseline diff good.baseline other.baseline
-}
-
-# Prints a page whose recording has a trace for each of so many threads.
-threads_page() {
-    echo '== recording'
-    seq "$1" | awk '{ print "thread 1/" $1 "; psb+; tip.pge 0x1000; buffer" }'
-}
-
-@test "query takes as many traces as it says, and refuses one more" {
-    threads_page 32768 >many.scenario
-    build_scenario "$PWD/many.scenario" "$PWD/many"
-    [[ $(capped query | grep -c enabled) == 32768 ]]
-
-    threads_page 32769 >more.scenario
-    build_scenario "$PWD/more.scenario" "$PWD/more"
-    run -2 --separate-stderr capped query --tid 1
-    # shellcheck disable=SC2154
-    [[ $stderr == 'pttool: perf.data: trace of more than 32768 CPUs or threads' ]]
-}
-
-@test "a line without end is refused, not read" {
-    "$PTTOOL" diff --symfs . --save good.baseline perf.data
-    run -2 capped diff good.baseline - < <(head -1 good.baseline && yes | tr -d '\n')
-    [[ $output == 'pttool: '* && ${#lines[@]} == 1 ]]
-}
-
-@test "a baseline with too many functions is refused" {
-    {
-        printf 'pttool baseline 1\nby function\ncode program\n'
-        seq -f 'count 1 1 - f%.0f' 0 524288
-        echo end
-    } >large.baseline
-    run -2 capped diff large.baseline large.baseline
-    [[ $output == 'pttool: large.baseline'*'too many functions'* && ${#lines[@]} == 1 ]]
 }

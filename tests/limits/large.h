@@ -6,7 +6,8 @@
 struct large {
     struct draft settings; /* only its configuration, clock and features */
     struct writer *writer;
-    uint32_t count; /* of whatever there is much of */
+    struct bytes code; /* of the program */
+    uint32_t count;    /* of whatever there is much of */
 };
 
 /* Adds an event with ids from `first_id` on. */
@@ -18,3 +19,5 @@ void large_threads(struct large *large);
 void large_cpus(struct large *large);
 void large_trace_number(struct large *large);
 void large_call_depth(struct large *large);
+void large_call_tree(struct large *large);
+void large_blocks(struct large *large);

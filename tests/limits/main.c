@@ -72,14 +72,22 @@ static void build_ids(struct large *large)
     add_sample(large->writer, 1, 1, 0);
 }
 
+static void begin_directory(struct large *large, uint64_t version)
+{
+    large->settings.features.sections[FEATURE_DIRECTORY] =
+        (struct bytes){arena_copy(&large->settings.arena, &version, 8), 8};
+    large_add_event(large, PERF_TYPE_RAW, 1, 1);
+}
+
+static void directory_version(struct large *large)
+{
+    begin_directory(large, large->count);
+}
+
 /* Also writes data.0 and so on, with one sample each, in the current folder. */
 static void data_files(struct large *large)
 {
-    static const uint64_t version = 1;
-
-    large->settings.features.sections[FEATURE_DIRECTORY] =
-        (struct bytes){(const uint8_t *)&version, sizeof(version)};
-    large_add_event(large, PERF_TYPE_RAW, 1, 1);
+    begin_directory(large, 1);
     for (uint32_t index = 0; index < large->count; index++) {
         struct {
             struct perf_event_header header;
@@ -99,6 +107,26 @@ static void waiting_samples(struct large *large)
     large_add_event(large, PERF_TYPE_RAW, 1, 1);
     for (uint32_t time = 1; time <= large->count; time++)
         add_sample(large->writer, 1, time, FILLER_SIZE);
+}
+
+/* They patch one trampoline over and over, with a sample after each. */
+static void text_pokes(struct large *large)
+{
+    const uint64_t start = UINT64_C(0xffffffffc0000000);
+    struct record record = {
+        .type = PERF_RECORD_KSYMBOL,
+        .misc = PERF_RECORD_MISC_KERNEL,
+        .ksymbol = {start, 1 << 20, PERF_RECORD_KSYMBOL_TYPE_OOL, 0, "trampoline"}};
+
+    large_add_event(large, PERF_TYPE_RAW, 1, 1);
+    writer_add(large->writer, &record);
+    record.type = PERF_RECORD_TEXT_POKE;
+    for (uint32_t poke = 0; poke < large->count; poke++) {
+        record.text_poke = (struct text_poke_record){.address = start + poke % (1 << 20),
+                                                     .new_bytes = {(const uint8_t *)"\x90", 1}};
+        writer_add(large->writer, &record);
+        add_sample(large->writer, 1, 0, 0);
+    }
 }
 
 /* Compressed records that expand to 16 MiB each. */
@@ -135,6 +163,10 @@ static const struct {
     {"cpus", large_cpus},
     {"trace-number", large_trace_number},
     {"call-depth", large_call_depth},
+    {"call-tree", large_call_tree},
+    {"blocks", large_blocks},
+    {"text-pokes", text_pokes},
+    {"directory-version", directory_version},
 };
 
 int main(int argc, char **argv)

@@ -10,6 +10,8 @@ enum {
     BASE = 0x401000,
     LEAF = 7, /* offsets in the code */
     RECURSE = 8,
+    LEFT = 16,
+    RIGHT = 29,
     PARENT = 1,
     BUILD_CPUS = 16,
     PARENT_MAPPINGS = 30,
@@ -17,21 +19,32 @@ enum {
     ROUND_PROCESSES = 1024,
 };
 
+static const uint8_t small_code[] = {
+    0xe8, 2,    0,    0,    0,    0x0f, 0x05, /* main: call leaf; syscall */
+    0xc3,                                     /* leaf: ret */
+    0x75, 5,                                  /* recurse: jnz done */
+    0xe8, 0xf9, 0xff, 0xff, 0xff, 0xc3,       /* call recurse; done: ret */
+    0x75, 10,                                 /* left: jnz done */
+    0xe8, 0xf9, 0xff, 0xff, 0xff,             /* call left */
+    0xe8, 1,    0,    0,    0,    0xc3,       /* call right; done: ret */
+    0x75, 10,                                 /* right: jnz done */
+    0xe8, 0xec, 0xff, 0xff, 0xff,             /* call left */
+    0xe8, 0xf4, 0xff, 0xff, 0xff, 0xc3,       /* call right; done: ret */
+};
+
 static void begin(struct large *large, bool per_cpu)
 {
-    static const uint8_t code[] = {
-        0xe8, 2,    0,    0,    0,    0x0f, 0x05, /* main: call leaf; syscall */
-        0xc3,                                     /* leaf: ret */
-        0x75, 5,                                  /* recurse: jnz done */
-        0xe8, 0xf9, 0xff, 0xff, 0xff, 0xc3,       /* call recurse; done: ret */
-    };
     struct auxtrace_info_record info = large->settings.info;
     struct elf_draft program = {.type = ET_EXEC};
 
-    VECTOR_PUSH(program.segments, (struct elf_segment){BASE, {code, sizeof(code)}});
+    if (!large->code.size)
+        large->code = (struct bytes){small_code, sizeof(small_code)};
+    VECTOR_PUSH(program.segments, (struct elf_segment){BASE, large->code});
     VECTOR_PUSH(program.functions, (struct elf_function){"main", BASE, LEAF});
     VECTOR_PUSH(program.functions, (struct elf_function){"leaf", BASE + LEAF, 1});
     VECTOR_PUSH(program.functions, (struct elf_function){"recurse", BASE + RECURSE, 8});
+    VECTOR_PUSH(program.functions, (struct elf_function){"left", BASE + LEFT, 13});
+    VECTOR_PUSH(program.functions, (struct elf_function){"right", BASE + RIGHT, 13});
     elf_draft_write(&program, ".", "app");
     info.per_cpu_buffers = per_cpu;
     info.switch_source = per_cpu ? SWITCHES_PER_TASK : SWITCHES_NONE;
@@ -51,8 +64,8 @@ static void map_program(struct large *large, struct sample_fields now, uint64_t 
 {
     add(large, now,
         (struct record){.type = PERF_RECORD_MMAP2,
-                        .mmap = {now.pid, now.tid, address, ELF_DRAFT_PAGE_SIZE,
-                                 ELF_DRAFT_PAGE_SIZE, .protection = PROT_EXEC, .path = "/app"}});
+                        .mmap = {now.pid, now.tid, address, large->code.size, ELF_DRAFT_PAGE_SIZE,
+                                 .protection = PROT_EXEC, .path = "/app"}});
 }
 
 static void put_psb(struct trace_draft *trace, uint64_t time)
@@ -177,17 +190,65 @@ void large_trace_number(struct large *large)
     write_traces(large, false, large->count, 1);
 }
 
-/* So many calls, and as many compressed returns, with no PSB between them. */
-void large_call_depth(struct large *large)
+/* Starts the trace of one thread at that offset in the code. */
+static struct trace_draft begin_one_thread(struct large *large, uint64_t offset)
 {
     struct trace_draft trace = {0};
 
     begin(large, false);
     map_program(large, (struct sample_fields){.pid = PARENT, .tid = PARENT, .time = 1}, BASE);
     put_psb(&trace, 10);
-    trace_put_ip(&trace, PACKET_TIP_PGE, BASE + RECURSE);
+    trace_put_ip(&trace, PACKET_TIP_PGE, BASE + offset);
+    return trace;
+}
+
+static void end_one_thread(struct large *large, struct trace_draft *trace)
+{
+    trace_put(trace, (struct packet){.kind = PACKET_TIP_PGD});
+    send(large, trace, (struct auxtrace_record){.tid = PARENT, .cpu = -1});
+}
+
+/* So many calls, and as many compressed returns, with no PSB between them. */
+void large_call_depth(struct large *large)
+{
+    struct trace_draft trace = begin_one_thread(large, RECURSE);
+
     for (uint64_t outcome = 0; outcome <= 2 * (uint64_t)large->count; outcome++)
         put_outcome(&trace, outcome >= large->count);
-    trace_put(&trace, (struct packet){.kind = PACKET_TIP_PGD});
-    send(large, &trace, (struct auxtrace_record){.tid = PARENT, .cpu = -1});
+    end_one_thread(large, &trace);
+}
+
+static void put_tree(struct trace_draft *trace, uint32_t height)
+{
+    put_outcome(trace, height == 1);
+    for (int call = 0; height > 1 && call < 2; call++) {
+        put_tree(trace, height - 1);
+        put_outcome(trace, true);
+    }
+}
+
+/* A full binary tree of calls of that height, in which no two stacks are alike. */
+void large_call_tree(struct large *large)
+{
+    struct trace_draft trace = begin_one_thread(large, LEFT);
+
+    put_tree(&trace, large->count);
+    end_one_thread(large, &trace);
+}
+
+/* So many conditional jumps in a row, each of which runs once, and then a system call. */
+void large_blocks(struct large *large)
+{
+    size_t size = 2 * (size_t)large->count + 2;
+    uint8_t *code = arena_allocate(&large->settings.arena, size);
+
+    for (size_t at = 0; at < size; at += 2)
+        memcpy(code + at, at + 2 < size ? (uint8_t[]){0x74, 0} : (uint8_t[]){0x0f, 0x05}, 2);
+    large->code = (struct bytes){code, size};
+
+    struct trace_draft trace = begin_one_thread(large, 0);
+
+    for (uint32_t jump = 0; jump < large->count; jump++)
+        put_outcome(&trace, true);
+    end_one_thread(large, &trace);
 }

@@ -239,6 +239,28 @@ static void a_coroutine_moves_to_another_thread(void **state)
     STEP(RETURN, B + 8, A + 6, "a");
 }
 
+static void only_the_newest_suspended_stacks_are_kept(void **state)
+{
+    struct bench *bench = *state;
+
+    bench->functions[UNTRACED_CAUSES + 2].role = ROLE_SWITCHER;
+    for (int others = 255; others <= 256; others++) {
+        bench->context.tid++;
+        STEP(BEGIN, 0, A, "a");
+        STEP(CALL, A + 4, B, "ab");
+        STEP(CALL, B + 4, C, "abc");
+        STEP(JUMP, C + 4, D, "d");
+        for (int other = 1; other < others; other++) {
+            STEP(CALL, D + 4, C, "dc");
+            STEP(JUMP, C + 4, D, "d");
+        }
+        STEP(CALL, D + 4, C, "dc");
+        STEP(JUMP, C + 4, E, "e");
+        STEP(CALL, E + 4, C, "ec");
+        STEP(JUMP, C + 4, B + 6, others < 256 ? "ab" : "b");
+    }
+}
+
 static void nothing_is_guessed_across_a_gap(void **state)
 {
     struct bench *bench = *state;
@@ -374,6 +396,7 @@ int main(void)
         ON_BENCH(a_call_to_the_next_instruction_is_no_call),
         ON_BENCH(a_chain_of_tail_calls_stops_growing),
         ON_BENCH(a_coroutine_moves_to_another_thread),
+        ON_BENCH(only_the_newest_suspended_stacks_are_kept),
         ON_BENCH(nothing_is_guessed_across_a_gap),
         cmocka_unit_test(profile_and_tree_agree_on_any_steps),
         cmocka_unit_test(percentiles_are_close_and_bars_hold_every_value),
