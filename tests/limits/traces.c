@@ -248,7 +248,10 @@ void large_blocks(struct large *large)
 
     struct trace_draft trace = begin_one_thread(large, 0);
 
-    for (uint32_t jump = 0; jump < large->count; jump++)
+    for (uint32_t jump = 0; jump < large->count; jump++) {
+        if (jump % 256 == 0)
+            trace_put(&trace, (struct packet){.kind = PACKET_TSC, .payload = 100 + jump});
         put_outcome(&trace, true);
+    }
     end_one_thread(large, &trace);
 }
