@@ -5,6 +5,7 @@
 #pragma once
 
 #include "decoder/base/failure.h"
+#include "decoder/flow/code.h"
 #include "synth/itrace.h"
 #include "synth/sample.h"
 
@@ -56,6 +57,12 @@ struct sample_sink {
     bool takes_loans;
 };
 
+/* Where functions begin and end. Any thread may ask. */
+struct function_bounds {
+    void *self;
+    struct code_extent (*around)(void *self, const struct mapping *mapping, uint64_t address);
+};
+
 /*
  * For analyses, which need no samples: the decoder's own steps, every taken branch and every error
  * among them. A run of steps belongs to one thread on one CPU, and is valid during the call.
@@ -64,6 +71,8 @@ struct step_sink {
     void *self;
     bool (*consume)(void *self, const struct sample_context *context, const struct step *steps,
                     size_t count);
+    /* If not NULL, direct jumps inside a function may be left out, which is most branches. */
+    const struct function_bounds *functions;
 };
 
 /* Trace errors with one cause. They are counted even when the options do not print them. */

@@ -4,19 +4,14 @@
 #include "decoder/base/arena.h"
 #include "decoder/base/bytes.h"
 #include "decoder/base/table.h"
-#include "decoder/flow/x86.h"
+#include "decoder/flow/block_draft.h"
 
 #include <pthread.h>
 
-#define BLOCK_LENGTH_LIMIT 256
-#define CODE_WINDOW 128
 #define CACHE_LINE 64
 #define BLOCKS_PER_SLAB 255
 
 _Static_assert(sizeof(struct block) <= CACHE_LINE, "a block fits a cache line");
-
-/* What perf's emulation of PTWRITE jumps over: UD2 and a name. */
-static const char ptwrite_signature[16] = "\x0f\x0bperf,ptwrite  ";
 
 struct span_entry {
     struct span_entry *next; /* of the same origin and offset, with another size */
@@ -36,14 +31,19 @@ struct block_cache {
     /* Steps point to instructions, so these outlive the blocks. */
     struct table instructions;
     struct arena instruction_memory;
+    bool all_bytes;
+    struct instruction_bytes blanks[sizeof(struct instruction_bytes)]; /* by length */
 };
 
-struct block_cache *block_cache_new(void)
+struct block_cache *block_cache_new(bool all_bytes)
 {
     struct block_cache *cache = NEW(struct block_cache);
 
     /* It is held for a moment at a time, so waiting beats going to sleep. */
     cache->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+    cache->all_bytes = all_bytes;
+    for (size_t length = 0; length < COUNT_OF(cache->blanks); length++)
+        cache->blanks[length].length = (uint8_t)length;
     return cache;
 }
 
@@ -95,86 +95,18 @@ static uint32_t span_number(struct block_cache *cache, const struct code_span *s
     return entry->number;
 }
 
-static const struct instruction_bytes *intern(struct block_cache *cache, const uint8_t *bytes,
-                                              uint8_t length)
+static const struct instruction_bytes *intern(struct block_cache *cache,
+                                              const struct instruction_bytes *wanted)
 {
-    struct instruction_bytes wanted = {.length = length};
-
-    memcpy(wanted.bytes, bytes, length);
-
-    uint64_t key = load_u64(&wanted);
-    uint64_t subkey = load_u64(wanted.bytes + 7);
+    uint64_t key = load_u64(wanted);
+    uint64_t subkey = load_u64(wanted->bytes + 7);
     struct instruction_bytes *found = table_get(&cache->instructions, key, subkey);
 
     if (!found) {
-        found = arena_copy(&cache->instruction_memory, &wanted, sizeof(wanted));
+        found = arena_copy(&cache->instruction_memory, wanted, sizeof(*wanted));
         table_put(&cache->instructions, key, subkey, found);
     }
     return found;
-}
-
-static uint16_t branch_flags(enum x86_operation operation)
-{
-    static const uint16_t flags[] = {
-        [X86_CALL] = BRANCH_CALL,
-        [X86_RETURN] = BRANCH_RETURN,
-        [X86_CONDITIONAL_JUMP] = BRANCH_CONDITIONAL,
-        [X86_LOOP] = BRANCH_CONDITIONAL,
-        [X86_INT] = BRANCH_CALL | BRANCH_INTERRUPT,
-        [X86_IRET] = BRANCH_RETURN | BRANCH_INTERRUPT,
-        [X86_ERETS] = BRANCH_RETURN | BRANCH_INTERRUPT,
-        [X86_ERETU] = BRANCH_RETURN | BRANCH_INTERRUPT,
-        [X86_UIRET] = BRANCH_RETURN | BRANCH_INTERRUPT,
-        [X86_SYSCALL] = BRANCH_CALL | BRANCH_SYSCALL,
-        [X86_SYSRET] = BRANCH_RETURN | BRANCH_SYSCALL,
-        [X86_VMENTRY] = BRANCH_CALL | BRANCH_VMENTRY,
-    };
-
-    return BRANCH_TAKEN | flags[operation];
-}
-
-static enum block_end block_end_of(const struct x86_instruction *branch)
-{
-    bool calls = branch->operation == X86_CALL;
-
-    if (branch->target == X86_CONDITIONAL)
-        return BLOCK_CONDITIONAL;
-    /* A call to the next instruction only reads the IP, and is never returned from. */
-    if (branch->target == X86_DIRECT)
-        return calls && branch->displacement ? BLOCK_CALL : BLOCK_JUMP;
-    if (branch->operation == X86_RETURN)
-        return BLOCK_RETURN;
-    return calls ? BLOCK_INDIRECT_CALL : BLOCK_INDIRECT;
-}
-
-/* A piece of a span, read ahead of the instruction being decoded. */
-struct window {
-    uint64_t ip;
-    size_t size;
-    uint8_t bytes[CODE_WINDOW];
-};
-
-/* At least an instruction and a signature, if the file has that much. */
-static struct bytes window_at(struct window *window, const struct code_source *source,
-                              const struct code_span *span, uint64_t ip)
-{
-    if (ip - window->ip + X86_MAX_LENGTH + sizeof(ptwrite_signature) > window->size) {
-        window->ip = ip;
-        window->size = source->read(span, ip, window->bytes, sizeof(window->bytes));
-    }
-    return (struct bytes){window->bytes + (ip - window->ip), window->size - (ip - window->ip)};
-}
-
-static void end_with_branch(struct block *block, const struct x86_instruction *branch,
-                            struct bytes code)
-{
-    block->end = (uint8_t)block_end_of(branch);
-    block->flags = branch_flags(branch->operation);
-    block->displacement = branch->displacement;
-    block->marks_ptwrite =
-        branch->target == X86_DIRECT && branch->displacement == sizeof(ptwrite_signature) &&
-        code.size >= branch->length + sizeof(ptwrite_signature) &&
-        memcmp(code.data + branch->length, ptwrite_signature, sizeof(ptwrite_signature)) == 0;
 }
 
 /* Each block has one cache line. */
@@ -190,42 +122,38 @@ static struct block *new_block(struct block_cache *cache)
     return cache->spare++;
 }
 
-static struct block *decode_block(struct block_cache *cache, const struct code_source *source,
-                                  const struct code_span *span, uint64_t ip)
+/* The lock is held. Another thread may have added the same block meanwhile. */
+static struct block *add_block(struct block_cache *cache, uint32_t span,
+                               const struct block_draft *draft)
 {
-    const struct instruction_bytes *instructions[BLOCK_LENGTH_LIMIT];
-    struct block block = {.start = ip - span->start, .end = BLOCK_OPEN};
-    struct window window;
-    struct x86_instruction decoded;
+    struct block *block = table_get(&cache->blocks, span, draft->block.start);
 
-    window.ip = ip;
-    window.size = 0;
-    while (block.end == BLOCK_OPEN && block.count < BLOCK_LENGTH_LIMIT && ip < span->end &&
-           ip >= span->start) {
-        struct bytes code = window_at(&window, source, span, ip);
+    if (block)
+        return block;
+    block = memcpy(new_block(cache), &draft->block, sizeof(*block));
+    block->span = span;
+    block->instructions =
+        arena_allocate(&cache->other_memory, block->count * sizeof(*block->instructions));
+    for (size_t index = 0; index < block->count; index++) {
+        const struct instruction_bytes *instruction = &draft->instructions[index];
 
-        if (!x86_decode(code.data, code.size, span->is_64_bit ? X86_MODE_64 : X86_MODE_32,
-                        &decoded))
-            break;
-        block.last = ip - span->start;
-        block.last_instruction = intern(cache, code.data, decoded.length);
-        block.last_length = decoded.length;
-        instructions[block.count++] = block.last_instruction;
-        if (decoded.target != X86_NO_BRANCH)
-            end_with_branch(&block, &decoded, code);
-        ip += decoded.length;
+        block->last_instruction = block->instructions[index] =
+            cache->all_bytes || index + 1 == block->count ? intern(cache, instruction)
+                                                          : &cache->blanks[instruction->length];
     }
-    if (!block.count)
-        return NULL;
-    block.instructions =
-        arena_copy(&cache->other_memory, instructions, block.count * sizeof(*instructions));
-    return memcpy(new_block(cache), &block, sizeof(block));
+    table_put(&cache->blocks, span, block->start, block);
+    atomic_store_explicit(&cache->size,
+                          cache->block_memory.total + cache->other_memory.total +
+                              cache->blocks.capacity * sizeof(struct table_entry),
+                          memory_order_relaxed);
+    return block;
 }
 
 struct block *block_cache_get(struct block_cache *cache, const struct code_source *source,
                               uint64_t ip, bool guest)
 {
     struct code_span span;
+    struct block_draft draft;
 
     if (!ip || !source->find(source, ip, guest, &span))
         return NULL;
@@ -234,17 +162,11 @@ struct block *block_cache_get(struct block_cache *cache, const struct code_sourc
     uint32_t number = span_number(cache, &span);
     struct block *block = table_get(&cache->blocks, number, ip - span.start);
 
-    if (!block) {
-        block = decode_block(cache, source, &span, ip);
-        if (block) {
-            block->span = number;
-            table_put(&cache->blocks, number, block->start, block);
-        }
-        atomic_store_explicit(&cache->size,
-                              cache->block_memory.total + cache->other_memory.total +
-                                  cache->blocks.capacity * sizeof(struct table_entry),
-                              memory_order_relaxed);
-    }
+    pthread_mutex_unlock(&cache->lock);
+    if (block || !block_draft_decode(&draft, source, &span, ip))
+        return block;
+    pthread_mutex_lock(&cache->lock);
+    block = add_block(cache, number, &draft);
     pthread_mutex_unlock(&cache->lock);
     return block;
 }
@@ -254,7 +176,8 @@ void block_cache_link(struct block_cache *cache, struct block *from, enum block_
 {
     bool direct = edge == EDGE_TAKEN && block_is_direct(from);
 
-    if (from->span != to->span || (direct && from->marks_ptwrite))
+    /* Without a link, the fast loop leaves a block to the phases. */
+    if (from->span != to->span || from->ends_function || (direct && from->marks_ptwrite))
         return;
     pthread_mutex_lock(&cache->lock);
     /* Chains of direct branches are linked from their far end, so a loop is never closed. */

@@ -18,7 +18,8 @@ enum block_end {
     BLOCK_RETURN,
     BLOCK_INDIRECT_CALL,
     BLOCK_INDIRECT,
-    BLOCK_OPEN, /* with no branch: it grew too long, or what follows is not known to be code */
+    BLOCK_OPEN, /* with no branch: it grew too long, its function ends, or no code is known to
+                   follow */
 };
 
 enum block_edge {
@@ -37,9 +38,10 @@ struct block {
     uint16_t count;       /* of instructions */
     uint16_t flags;       /* enum branch_flag, of the last instruction */
     uint8_t last_length;
-    uint8_t end;        /* enum block_end */
-    uint8_t chain;      /* once linked: direct branches from here to the next that needs a packet */
-    bool marks_ptwrite; /* ends in the jump over perf's signature of an emulated PTWRITE */
+    uint8_t end;   /* enum block_end */
+    uint8_t chain; /* once linked: direct branches from here to the next that needs a packet */
+    bool ends_function : 1; /* and can run on into what follows, with no branch */
+    bool marks_ptwrite : 1; /* ends in the jump over perf's signature of an emulated PTWRITE */
 };
 
 /* No chain of linked direct branches is longer, and none is a cycle. */
@@ -47,7 +49,8 @@ struct block {
 
 struct block_cache;
 
-struct block_cache *block_cache_new(void);
+/* Unless it keeps `all_bytes`, only the last instruction of a block has more than its length. */
+struct block_cache *block_cache_new(bool all_bytes);
 void block_cache_free(struct block_cache *cache);
 size_t block_cache_size(const struct block_cache *cache);
 /* Drops every block and begins a new generation. No other thread may be using the cache. */

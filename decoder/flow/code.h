@@ -15,6 +15,10 @@ struct code_span {
     bool is_64_bit;
 };
 
+struct code_extent {
+    uint64_t start, size;
+};
+
 /* Any thread may call these. */
 struct code_source {
     bool (*find)(const struct code_source *source, uint64_t ip, bool guest, struct code_span *span);
@@ -22,6 +26,12 @@ struct code_source {
     size_t (*read)(const struct code_span *span, uint64_t ip, uint8_t *buffer, size_t size);
     /* Whether a branch to `ip` stops the trace. NULL when there is no address filter. */
     bool (*leaves_filter)(const struct code_source *source, uint64_t ip, bool guest);
+    /*
+     * The part of the span around `ip` that belongs to one function. May be NULL. With it, every
+     * instruction is counted by a step in its own function, even if no inner jump is wanted.
+     */
+    struct code_extent (*function_at)(const struct code_source *source,
+                                      const struct code_span *span, uint64_t ip);
     /*
      * For the host and for a guest, never zero. Code found at an address under one of these is at
      * that address in every later source that has the same one.

@@ -100,6 +100,17 @@ static uint32_t guest_kinds(const struct processor *processor)
            (processor->guest.next ? STEP_TO_GUEST : 0);
 }
 
+void flow_report_walked(struct flow *flow)
+{
+    const struct flow_facts *facts = flow->facts;
+
+    if (flow->job->code->function_at && facts->position.ip &&
+        facts->instructions.total != facts->instructions.reported)
+        output_step(flow,
+                    (struct step){.from = facts->position.ip,
+                                  .kinds = STEP_INSTRUCTION | guest_kinds(&facts->processor)});
+}
+
 /* Between packets, and past the first branch of a TNT, all earlier timing packets apply. */
 static bool time_has_come(enum flow_phase phase)
 {
@@ -186,6 +197,7 @@ static void finish_fault(struct flow *flow)
 {
     struct flow_facts *facts = flow->facts;
 
+    flow->detail.ticks_before = facts->time.ticks;
     catch_up(facts);
     if (flow->settings->kernel_start)
         facts->time.ticks = flow_estimate_time(flow->state, flow->settings);

@@ -205,7 +205,7 @@ HOT bool follow_conditional(struct lane *lane)
         lane->reported += (lane->instructions - lane->reported) & -taken;
         lane->step += taken;
         stop_if(lane, lane->step == lane->step_end);
-    } else if (lane->watched & (BRANCH_TAKEN | BRANCH_CONDITIONAL) & -taken) {
+    } else if (lane->watched & block->flags & -taken) {
         output_branch(lane, lane->bias + next->start, true);
     }
     move_to(lane, next);

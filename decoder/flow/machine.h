@@ -35,6 +35,9 @@ struct flow {
 enum outcome flow_fault(struct flow *flow, enum trace_fault fault, enum flow_phase phase,
                         const char *reason);
 
+/* Where the trace breaks off: gives the last instructions a step in their own function. */
+void flow_report_walked(struct flow *flow);
+
 static inline enum outcome flow_mismatch(struct flow *flow, const char *reason)
 {
     return flow_fault(flow, FAULT_MISMATCH, PHASE_RESYNC, reason);

@@ -35,9 +35,11 @@ static enum outcome open_next_piece(struct flow *flow)
         flow->facts->clock.horizon = piece->reference;
         if (piece->continues)
             return OUTCOME_GO_ON;
+        flow_report_walked(flow);
         begin_piece_after_gap(flow->facts, piece);
         return OUTCOME_START_OVER;
     }
+    flow_report_walked(flow);
     flow->output->saw_end = true;
     return OUTCOME_END;
 }

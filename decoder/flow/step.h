@@ -22,12 +22,17 @@ enum branch_flag {
     BRANCH_VMEXIT = 1 << 12,
     BRANCH_INTERRUPTS_OFF = 1 << 13,
     BRANCH_INTERRUPTS_TOGGLED = 1 << 14,
+    /* Ours, and only where the code's functions are known: it is more than a jump inside one. */
+    BRANCH_OUTWARD = 1 << 15,
 };
+
+/* The flags that a jump inside a function can have. */
+#define INNER_JUMP_FLAGS (BRANCH_TAKEN | BRANCH_CONDITIONAL | BRANCH_IN_TX | BRANCH_INTERRUPTS_OFF)
 
 /* One step can be several of these at once. */
 enum step_kind {
     STEP_BRANCH = 1 << 0,
-    STEP_INSTRUCTION = 1 << 1, /* a sampling period ended here */
+    STEP_INSTRUCTION = 1 << 1, /* a sampling period ended here, or a function or the trace did */
     STEP_TRANSACTION = 1 << 2,
     STEP_PTWRITE = 1 << 3,
     STEP_MWAIT = 1 << 4,
@@ -101,6 +106,7 @@ struct step_detail {
     uint64_t mwait, power_entry, power_exit; /* the packets' payloads */
     uint64_t psb_offset;                     /* in the queue's trace */
     uint64_t trace_number;                   /* of STEP_NEW_TRACE; 0 if --time made the gap */
+    uint64_t ticks_before; /* of STEP_ERROR: the time of the last step, output or not */
     const struct pebs_record *pebs;
     const struct event_data *event_data;
     size_t event_data_count;

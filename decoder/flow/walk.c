@@ -97,6 +97,11 @@ static bool at_branch(const struct place *place)
     return place->index + 1 == place->block->count && place->block->end != BLOCK_OPEN;
 }
 
+static bool at_end_of_function(const struct place *place)
+{
+    return place->index + 1 == place->block->count && place->block->ends_function;
+}
+
 static void pass_instruction(struct place *place)
 {
     place->ip += place->block->instructions[place->index++]->length;
@@ -123,7 +128,7 @@ static struct reach measure_walk(struct flow *flow, uint64_t goal, uint64_t budg
             place->index = (uint16_t)(place->index + before_last);
             place->ip = place->bias + place->block->last;
         }
-        if (++reach.count == budget || at_branch(place))
+        if (++reach.count == budget || at_branch(place) || at_end_of_function(place))
             break;
         pass_instruction(place);
         reach.at_goal = goal && place->ip == goal;
@@ -272,6 +277,8 @@ struct walk walk_code(struct flow *flow, uint64_t goal)
                                             branch ? place->block->flags : 0});
     if (reach.count == budget)
         take_sample(flow);
+    if (at_end_of_function(place))
+        facts->draft.kinds |= STEP_INSTRUCTION;
     if (branch)
         return reach_branch(flow, place);
     facts->loop.run = 0;

@@ -240,7 +240,7 @@ void capture_free(struct capture *capture)
 
 struct step_sink capture_sink(struct capture *capture)
 {
-    return (struct step_sink){capture, consume};
+    return (struct step_sink){.self = capture, .consume = consume};
 }
 
 bool capture_finish(struct capture *capture, enum gap_cause flaw, struct failure *failure)

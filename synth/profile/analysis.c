@@ -72,8 +72,8 @@ bool analysis_follow_steps(const struct analysis *analysis, const struct selecte
 {
     struct selector selector = {analysis, sink, false};
 
-    if (!session_run_steps(analysis->session, &(struct step_sink){&selector, select_steps},
-                           failure))
+    if (!session_run_steps(analysis->session,
+                           &(struct step_sink){&selector, select_steps, sink->functions}, failure))
         return false;
     if (!session_has_trace(analysis->session))
         return fail(failure, "%s: the recording holds no Intel PT trace", analysis->name);
@@ -98,8 +98,9 @@ bool analysis_follow_calls(const struct analysis *analysis, struct call_observer
 {
     struct call_model *model =
         call_model_new(function_index_code_map(analysis->functions), analysis->session, observer);
+    struct function_bounds bounds = function_index_bounds(analysis->functions);
     bool followed = analysis_follow_steps(
-        analysis, &(struct selected_sink){model, follow_calls, skip_calls}, failure);
+        analysis, &(struct selected_sink){model, follow_calls, skip_calls, &bounds}, failure);
 
     call_model_finish(model);
     call_model_free(model);

@@ -23,6 +23,7 @@ struct selected_sink {
                     size_t count);
     /* Some steps of this thread were left out. */
     void (*skip)(void *self, const struct sample_context *context);
+    const struct function_bounds *functions; /* as in a step_sink */
 };
 
 /* Both fail if the recording holds no Intel PT. */

@@ -8,8 +8,7 @@ enum {
     LONGEST_INSTRUCTION = 15,
     BRANCH_KINDS =
         STEP_BRANCH | STEP_INSTRUCTION | STEP_EXACT_CYCLES | STEP_FROM_GUEST | STEP_TO_GUEST,
-    JUMP_FLAGS = BRANCH_TAKEN | BRANCH_CONDITIONAL | BRANCH_IN_TX | BRANCH_INTERRUPTS_OFF |
-                 BRANCH_INTERRUPTS_TOGGLED,
+    JUMP_FLAGS = INNER_JUMP_FLAGS | BRANCH_INTERRUPTS_TOGGLED | BRANCH_OUTWARD,
 };
 
 static void ignore_enter(void *self, struct call_stack *stack, struct frame *frame,
@@ -265,6 +264,8 @@ __attribute__((noinline)) static void follow_step(struct call_model *model,
 
     if (step->kinds & STEP_NEW_TRACE)
         follow_new_trace(model, stack, step->detail->trace_number);
+    if (step->kinds & STEP_ERROR && stack->frames.count && !is_paused(stack))
+        advance_time(model, stack, step->detail->ticks_before);
     if (ran && !(stack->frames.count && region_holds(&top_frame(stack)->region, step->from)))
         catch_up(model, stack, step);
     /* Cycles that passed outside the trace go to the frame that stands for that, or to none. */

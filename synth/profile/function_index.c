@@ -9,14 +9,16 @@
 #include <inttypes.h>
 #include <libiberty/demangle.h>
 #include <linux/perf_event.h>
+#include <pthread.h>
 
 struct function_index {
     struct arena arena;
-    struct table by_place;      /* (file, offset) */
-    struct table by_name;       /* (file, hash of the raw name): the first namesake */
-    struct table unwind_tables; /* (file, 0) */
+    struct table by_place; /* (file, offset) */
+    struct table by_name;  /* (file, hash of the raw name): the first namesake */
     struct function untraced[UNTRACED_CAUSES], unknown;
     uint32_t count;
+    pthread_mutex_t lock;       /* for what follows, which the decoder's threads use too */
+    struct table unwind_tables; /* (file, 0) */
 };
 
 static const struct {
@@ -57,6 +59,7 @@ struct function_index *function_index_new(void)
     };
     struct function_index *index = NEW(struct function_index);
 
+    pthread_mutex_init(&index->lock, NULL);
     for (size_t cause = 0; cause < UNTRACED_CAUSES; cause++) {
         init_function(index, &index->untraced[cause], untraced_names[cause], NULL);
         index->untraced[cause].role = ROLE_UNTRACED;
@@ -69,8 +72,11 @@ void function_index_free(struct function_index *index)
 {
     if (!index)
         return;
-    TABLE_EACH (entry, &index->unwind_tables)
+    TABLE_EACH (entry, &index->unwind_tables) {
         unwind_table_free(entry->value);
+        free(entry->value);
+    }
+    pthread_mutex_destroy(&index->lock);
     table_free(&index->unwind_tables);
     table_free(&index->by_place);
     table_free(&index->by_name);
@@ -81,14 +87,17 @@ void function_index_free(struct function_index *index)
 static const struct unwind_table *unwind_table_of(struct function_index *index,
                                                   struct image_file *file)
 {
+    pthread_mutex_lock(&index->lock);
+
     struct unwind_table *table = table_get(&index->unwind_tables, (uintptr_t)file, 0);
 
     if (!table) {
-        table = ARENA_NEW(&index->arena, struct unwind_table);
+        table = NEW(struct unwind_table);
         if (file_kind(file) == FILE_PROGRAM || file_kind(file) == FILE_VDSO)
             unwind_table_read(table, file_code_bytes(file));
         table_put(&index->unwind_tables, (uintptr_t)file, 0, table);
     }
+    pthread_mutex_unlock(&index->lock);
     return table;
 }
 
@@ -249,19 +258,34 @@ static const struct symbol *trusted_symbol(const struct unwind_table *table,
     return symbol;
 }
 
-static struct function *find_nameless(struct function_index *index, const struct mapping *mapping,
-                                      uint64_t address, struct code_region *region)
+/* Gives the region all but its function, and returns its symbol or NULL. */
+static const struct symbol *bound_region(const struct unwind_table *table,
+                                         const struct mapping *mapping, uint64_t address,
+                                         struct code_region *region)
 {
-    const struct unwind_table *table = unwind_table_of(index, mapping->file);
-    uint64_t place = mapping_elf_address(mapping, address);
+    *region = (struct code_region){.start = mapping->start, .size = mapping->end - mapping->start};
+
+    const struct symbol *symbol = trusted_symbol(table, mapping, address, region);
     uint64_t offset = mapping_offset(mapping, address);
+    const struct symbol *next = file_symbol_after(mapping->file, offset);
+
+    if (next)
+        clip(region, address, UINT64_MAX, next->start - offset);
+    if (symbol) {
+        clip(region, address, offset - symbol->start,
+             symbol->end > offset ? symbol->end - offset : 1);
+        region->at_entry = offset == symbol->start;
+        return symbol;
+    }
+
+    uint64_t place = mapping_elf_address(mapping, address);
     struct unwind_entry entry;
 
     region->shapeless = !unwind_table_find(table, place, &entry);
     clip(region, address, place - entry.start, entry.end - place);
     clip(region, address, offset - end_of_symbol_before(mapping->file, offset), UINT64_MAX);
     region->at_entry = region->shapeless ? place == table->program_entry : address == region->start;
-    return nameless_function(index, mapping, region->shapeless ? address : region->start);
+    return NULL;
 }
 
 static const struct mapping *mapping_at(const struct view *view, uint64_t address)
@@ -280,27 +304,20 @@ static bool find(void *self, const struct view *view, uint64_t address, struct c
         *region = (struct code_region){address, address != 0, &index->unknown, .shapeless = true};
         return false;
     }
-    *region = (struct code_region){.start = mapping->start, .size = mapping->end - mapping->start};
 
     const struct unwind_table *table = unwind_table_of(index, mapping->file);
-    const struct symbol *symbol = trusted_symbol(table, mapping, address, region);
-    uint64_t offset = mapping_offset(mapping, address);
-    const struct symbol *next = file_symbol_after(mapping->file, offset);
+    const struct symbol *symbol = bound_region(table, mapping, address, region);
 
-    if (next)
-        clip(region, address, UINT64_MAX, next->start - offset);
-    if (symbol) {
-        clip(region, address, offset - symbol->start,
-             symbol->end > offset ? symbol->end - offset : 1);
-        region->function = owner_of_cold_part(index, symbol);
-        region->cold = region->function != NULL;
-        if (region->cold)
-            return true;
-        region->at_entry = offset == symbol->start;
+    region->function = symbol ? owner_of_cold_part(index, symbol) : NULL;
+    if (region->function) {
+        region->cold = true;
+        region->at_entry = false;
+        return true;
     }
 
     struct function *function =
-        symbol ? named_function(index, symbol) : find_nameless(index, mapping, address, region);
+        symbol ? named_function(index, symbol)
+               : nameless_function(index, mapping, region->shapeless ? address : region->start);
 
     if (region->at_entry && mapping_elf_address(mapping, address) == table->program_entry)
         function->role = ROLE_START;
@@ -325,4 +342,17 @@ static uint64_t landing_pad(void *self, const struct view *view, uint64_t return
 struct code_map function_index_code_map(struct function_index *index)
 {
     return (struct code_map){index, find, landing_pad, index->untraced};
+}
+
+static struct code_extent around(void *self, const struct mapping *mapping, uint64_t address)
+{
+    struct code_region region;
+
+    bound_region(unwind_table_of(self, mapping->file), mapping, address, &region);
+    return (struct code_extent){region.start, region.size};
+}
+
+struct function_bounds function_index_bounds(struct function_index *index)
+{
+    return (struct function_bounds){index, around};
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "synth/profile/function.h"
+#include "synth/session.h"
 
 struct function_index;
 
@@ -13,3 +14,4 @@ struct function_index *function_index_new(void);
 void function_index_free(struct function_index *index);
 
 struct code_map function_index_code_map(struct function_index *index);
+struct function_bounds function_index_bounds(struct function_index *index);

@@ -53,6 +53,14 @@ static bool leaves_filter(const struct code_source *source, uint64_t ip, bool gu
                                               mapping_offset(mapping, ip));
 }
 
+static struct code_extent function_at(const struct code_source *source,
+                                      const struct code_span *span, uint64_t ip)
+{
+    const struct function_bounds *functions = ((const struct code_view *)source)->functions;
+
+    return functions->around(functions->self, span->handle, ip);
+}
+
 void code_view_complete(struct code_view *view, uint64_t kernel_start,
                         const struct address_filter *filter)
 {
@@ -62,6 +70,7 @@ void code_view_complete(struct code_view *view, uint64_t kernel_start,
         .find = find_span,
         .read = read_span,
         .leaves_filter = filter->ranges.count ? leaves_filter : NULL,
+        .function_at = view->functions ? function_at : NULL,
     };
     for (size_t guest = 0; guest < 2; guest++) {
         uint64_t both =

@@ -4,6 +4,7 @@
 #include "decoder/flow/code.h"
 #include "decoder/image/mapping.h"
 #include "synth/address_filter.h"
+#include "synth/session.h"
 
 /* Never refers to anything that changes, so a copy can go to another thread. */
 struct code_view {
@@ -11,9 +12,10 @@ struct code_view {
     struct address_space spaces[2][2]; /* by guest, then by kernel; a zeroed one has no code */
     uint64_t kernel_start;
     const struct address_filter *filter;
+    const struct function_bounds *functions; /* may be NULL */
 };
 
-/* The spaces have been filled in. */
+/* The spaces and the functions have been filled in. */
 void code_view_complete(struct code_view *view, uint64_t kernel_start,
                         const struct address_filter *filter);
 

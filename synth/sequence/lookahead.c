@@ -14,14 +14,14 @@ enum {
     CHUNK_LIMIT = 24,
 };
 
-void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers)
+void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers, bool all_bytes)
 {
     const char *test_mode = getenv("PTTOOL_TEST_CHUNKS");
     unsigned jobs = workers ? worker_pool_jobs(workers) : 1;
 
     *lookahead = (struct lookahead){
         .workers = jobs > 1 ? workers : NULL,
-        .blocks = block_cache_new(),
+        .blocks = block_cache_new(all_bytes),
         .finders = allocate(jobs, sizeof(struct block_finder *)),
         .jobs = jobs,
         .every_psb = test_mode != NULL,

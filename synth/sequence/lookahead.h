@@ -41,7 +41,8 @@ struct chunk_line {
     size_t penalty;       /* bytes to leave out after a wrong guess */
 };
 
-void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers);
+/* `all_bytes` is for the block cache. */
+void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers, bool all_bytes);
 /* Every chunk has been given back. */
 void lookahead_free(struct lookahead *lookahead);
 struct block_finder *lookahead_finder(struct lookahead *lookahead, unsigned worker);

@@ -28,20 +28,26 @@ struct sequencer *sequencer_new(struct recording *recording, struct machine *mac
     struct sequencer *sequencer = NEW(struct sequencer);
     bool for_analysis = delivery->steps != NULL;
 
-    *sequencer = (struct sequencer){
-        .options = options, .machine = machine, .delivery = delivery, .epoch = 1};
+    *sequencer = (struct sequencer){.options = options,
+                                    .machine = machine,
+                                    .delivery = delivery,
+                                    .functions = for_analysis ? delivery->steps->functions : NULL,
+                                    .epoch = 1};
     sequencer->shared = (struct feed_shared){
         .recording = recording,
         .setup = &sequencer->setup,
         .missing_files = for_analysis ? NULL : &delivery->synthesizer.missing_files};
     run_init(&sequencer->shared.scratch);
-    lookahead_init(&sequencer->shared.lookahead, options->workers);
+    lookahead_init(&sequencer->shared.lookahead, options->workers,
+                   options->itrace.instructions || options->itrace.cycles);
     if (!trace_setup_init(&sequencer->setup, recording, info, options, for_analysis, failure) ||
         !delivery_begin_trace(delivery, recording, &sequencer->setup, failure)) {
         sequencer_free(sequencer);
         return NULL;
     }
     sequencer->shared.settings = sequencer->setup.flow;
+    if (sequencer->functions && !options->range_count)
+        sequencer->shared.settings.wanted &= (uint16_t)~INNER_JUMP_FLAGS;
     sequencer->shared.observer = delivery->log ? decode_log_observer(delivery->log) : NULL;
     convert_ranges(sequencer);
     learn_virtual_cpus(sequencer);

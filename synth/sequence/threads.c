@@ -97,7 +97,7 @@ void refresh_queue(struct sequencer *sequencer, struct queue *queue)
     struct contexts *contexts = &sequencer->delivery->contexts;
     struct stream *stream = &queue->stream;
     struct identity in_guest = queue->identity;
-    struct code_view code = {0};
+    struct code_view code = {.functions = sequencer->functions};
 
     if (queue->thread)
         show_spaces(code.spaces[0], queue->thread);

@@ -100,7 +100,7 @@ static int set_up(void **state)
                                              .kernel_start = UINT64_C(1) << 63,
                                              .max_loops = DEFAULT_MAX_LOOPS};
     bench->source = (struct code_source){.find = find_code, .read = read_code, .lineage = {1, 2}};
-    bench->finder.cache = block_cache_new();
+    bench->finder.cache = block_cache_new(true);
     bench->job = (struct flow_job){.settings = &bench->settings,
                                    .code = &bench->source,
                                    .finder = &bench->finder,

@@ -1,0 +1,120 @@
+#include "decoder/flow/block_draft.h"
+
+#include "decoder/base/bytes.h"
+#include "decoder/flow/x86.h"
+
+#define CODE_WINDOW 128
+
+/* What perf's emulation of PTWRITE jumps over: UD2 and a name. */
+static const char ptwrite_signature[16] = "\x0f\x0bperf,ptwrite  ";
+
+static uint16_t branch_flags(enum x86_operation operation)
+{
+    static const uint16_t flags[] = {
+        [X86_CALL] = BRANCH_CALL,
+        [X86_RETURN] = BRANCH_RETURN,
+        [X86_CONDITIONAL_JUMP] = BRANCH_CONDITIONAL,
+        [X86_LOOP] = BRANCH_CONDITIONAL,
+        [X86_INT] = BRANCH_CALL | BRANCH_INTERRUPT,
+        [X86_IRET] = BRANCH_RETURN | BRANCH_INTERRUPT,
+        [X86_ERETS] = BRANCH_RETURN | BRANCH_INTERRUPT,
+        [X86_ERETU] = BRANCH_RETURN | BRANCH_INTERRUPT,
+        [X86_UIRET] = BRANCH_RETURN | BRANCH_INTERRUPT,
+        [X86_SYSCALL] = BRANCH_CALL | BRANCH_SYSCALL,
+        [X86_SYSRET] = BRANCH_RETURN | BRANCH_SYSCALL,
+        [X86_VMENTRY] = BRANCH_CALL | BRANCH_VMENTRY,
+    };
+
+    return BRANCH_TAKEN | flags[operation];
+}
+
+static enum block_end block_end_of(const struct x86_instruction *branch)
+{
+    bool calls = branch->operation == X86_CALL;
+
+    if (branch->target == X86_CONDITIONAL)
+        return BLOCK_CONDITIONAL;
+    /* A call to the next instruction only reads the IP, and is never returned from. */
+    if (branch->target == X86_DIRECT)
+        return calls && branch->displacement ? BLOCK_CALL : BLOCK_JUMP;
+    if (branch->operation == X86_RETURN)
+        return BLOCK_RETURN;
+    return calls ? BLOCK_INDIRECT_CALL : BLOCK_INDIRECT;
+}
+
+/* A piece of a span, read ahead of the instruction being decoded. */
+struct window {
+    uint64_t ip;
+    size_t size;
+    uint8_t bytes[CODE_WINDOW];
+};
+
+/* At least an instruction and a signature, if the file has that much. */
+static struct bytes window_at(struct window *window, const struct code_source *source,
+                              const struct code_span *span, uint64_t ip)
+{
+    if (ip - window->ip + X86_MAX_LENGTH + sizeof(ptwrite_signature) > window->size) {
+        window->ip = ip;
+        window->size = source->read(span, ip, window->bytes, sizeof(window->bytes));
+    }
+    return (struct bytes){window->bytes + (ip - window->ip), window->size - (ip - window->ip)};
+}
+
+static void end_with_branch(struct block *block, const struct x86_instruction *branch,
+                            struct bytes code)
+{
+    block->end = (uint8_t)block_end_of(branch);
+    block->flags = branch_flags(branch->operation);
+    block->displacement = branch->displacement;
+    block->marks_ptwrite =
+        branch->target == X86_DIRECT && branch->displacement == sizeof(ptwrite_signature) &&
+        code.size >= branch->length + sizeof(ptwrite_signature) &&
+        memcmp(code.data + branch->length, ptwrite_signature, sizeof(ptwrite_signature)) == 0;
+}
+
+static void relate_to_function(struct block *block, struct code_extent function, uint64_t next)
+{
+    bool jumps = block->end == BLOCK_CONDITIONAL ||
+                 (block->end == BLOCK_JUMP && !(block->flags & BRANCH_CALL));
+    uint64_t target = next + (uint64_t)(int64_t)block->displacement;
+
+    block->ends_function = (block->end == BLOCK_OPEN || block->end == BLOCK_CONDITIONAL) &&
+                           next - function.start >= function.size;
+    if (block->end != BLOCK_OPEN && !(jumps && target - function.start < function.size))
+        block->flags |= BRANCH_OUTWARD;
+}
+
+bool block_draft_decode(struct block_draft *draft, const struct code_source *source,
+                        const struct code_span *span, uint64_t ip)
+{
+    struct block *block = &draft->block;
+    struct window window;
+    struct x86_instruction decoded;
+    struct code_extent extent = source->function_at
+                                    ? source->function_at(source, span, ip)
+                                    : (struct code_extent){span->start, span->end - span->start};
+
+    *block = (struct block){.start = ip - span->start, .end = BLOCK_OPEN};
+    window.ip = ip;
+    window.size = 0;
+    while (block->end == BLOCK_OPEN && block->count < BLOCK_LENGTH_LIMIT &&
+           ip - extent.start < extent.size) {
+        struct bytes code = window_at(&window, source, span, ip);
+        struct instruction_bytes *instruction = &draft->instructions[block->count];
+
+        if (!x86_decode(code.data, code.size, span->is_64_bit ? X86_MODE_64 : X86_MODE_32,
+                        &decoded))
+            break;
+        *instruction = (struct instruction_bytes){.length = decoded.length};
+        memcpy(instruction->bytes, code.data, decoded.length);
+        block->count++;
+        block->last = ip - span->start;
+        block->last_length = decoded.length;
+        if (decoded.target != X86_NO_BRANCH)
+            end_with_branch(block, &decoded, code);
+        ip += decoded.length;
+    }
+    if (source->function_at)
+        relate_to_function(block, extent, ip);
+    return block->count > 0;
+}
