@@ -1,6 +1,8 @@
 /* The count of cycles spent while tracing was enabled: from CYC packets, or else from time. */
 #pragma once
 
+#include "decoder/base/vector.h"
+#include "decoder/flow/step.h"
 #include "decoder/packet/clock.h"
 
 enum cycle_counting {
@@ -19,8 +21,29 @@ struct cycle_count {
     /* Without CYC: a moment from which the core has run traced at one frequency. */
     uint64_t base, base_time;
     bool from_cyc;
-    bool fresh; /* the total is exact for the next branch, if that is taken */
+    bool fresh;    /* the total is exact for the next branch, if that is taken */
+    bool deferred; /* the counts are places in a journal; see cycles_defer() */
 };
+
+/* What the estimate was told: to start afresh at a time, or to run up to one at a ratio. */
+struct cycle_note {
+    uint64_t time;
+    uint32_t cbr;
+    bool restarts;
+};
+
+typedef VECTOR(struct cycle_note) cycle_journal;
+
+/*
+ * Without CYC, perf's rounding makes each estimate depend on the whole past, which a guess cannot
+ * know. So a chunk only numbers the totals that it would have had, and keeps a journal from which
+ * they follow once the count at its start is known.
+ */
+void cycles_defer(struct cycle_count *count);
+/* Gives the steps and `exit` their true cycles. */
+void cycles_resolve(const struct cycle_count *entry, struct cycle_count *exit,
+                    const cycle_journal *journal, const struct clock_settings *settings,
+                    struct step *steps, size_t step_count, enum cycle_counting counting);
 
 static inline void cycles_add(struct cycle_count *count, uint64_t cycles, bool enabled)
 {
@@ -28,32 +51,11 @@ static inline void cycles_add(struct cycle_count *count, uint64_t cycles, bool e
     count->from_cyc = count->fresh = true;
 }
 
-static inline void cycles_restart_estimate(struct cycle_count *count, const struct clock *clock)
-{
-    if (count->from_cyc)
-        return;
-    count->base = count->total;
-    count->base_time = clock->now;
-}
-
-static inline void cycles_estimate(struct cycle_count *count, enum cycle_counting counting,
-                                   const struct clock *clock, const struct clock_settings *settings,
-                                   bool enabled)
-{
-    if (count->from_cyc)
-        return;
-    count->fresh = true;
-    if (!enabled || clock->now <= count->base_time)
-        return;
-
-    double cycles = (double)(clock->now - count->base_time) * (clock->cbr / settings->base_ratio);
-    /* perf rounds after adding, so its result depends on how large the base is. */
-    uint64_t total = counting == CYCLES_PER_PSB ? count->base + whole_part(cycles)
-                                                : whole_part(cycles + (double)count->base);
-
-    if (total > count->total)
-        count->total = total;
-}
+void cycles_restart_estimate(struct cycle_count *count, cycle_journal *journal,
+                             const struct clock *clock);
+void cycles_estimate(struct cycle_count *count, cycle_journal *journal,
+                     enum cycle_counting counting, const struct clock *clock,
+                     const struct clock_settings *settings, bool enabled);
 
 /* Returns the cycles that the next step carries. */
 static inline uint64_t cycles_report(struct cycle_count *count, enum cycle_counting counting)

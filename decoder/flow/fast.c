@@ -77,6 +77,13 @@ HOT void note_time(struct lane *lane, bool gave_time)
     }
 }
 
+/* Under a threshold, the cycles are exact only for the packet that comes right after a CYC. */
+HOT void begin_packet(const struct lane *lane)
+{
+    if (lane->counts_cycles && lane->flow->settings->cyc_threshold && lane->at != lane->cyc_end)
+        lane->facts->cycles.fresh = false;
+}
+
 HOT bool absorb_cyc(struct lane *lane)
 {
     struct flow_facts *facts = lane->facts;
@@ -104,8 +111,10 @@ HOT void absorb_mtc(struct lane *lane)
         clock_mtc(&facts->clock, &settings->clock, lane->at[1], lane->at == lane->cyc_end,
                   (struct bytes){after, (size_t)(data.data + data.size - after)}, CONTEXT_NO_BLOCK);
 
+    begin_packet(lane);
     if (gave_time && lane->counts_cycles)
-        cycles_estimate(&facts->cycles, settings->cycles, &facts->clock, &settings->clock, true);
+        cycles_estimate(&facts->cycles, &lane->flow->output->deferred_cycles, settings->cycles,
+                        &facts->clock, &settings->clock, true);
     lane->at = after;
     note_time(lane, gave_time);
 }
@@ -115,6 +124,7 @@ HOT enum flow_phase begin_tnt(struct lane *lane, uint64_t bits, size_t length)
 {
     uint64_t marked = bits << 1 | 1;
 
+    begin_packet(lane);
     lane->outcomes = marked << __builtin_clzll(marked) << 1;
     lane->at += length;
     return PHASE_TNT;
@@ -134,6 +144,7 @@ HOT enum flow_phase read_to_branch_packet(struct lane *lane)
             if (!absorb_cyc(lane))
                 break;
         } else if (starts_tip(*at) && TIP_LENGTH(*at)) {
+            begin_packet(lane);
             position->last_ip = tip_target(at, TIP_LENGTH(*at), position->last_ip);
             lane->at += TIP_LENGTH(*at);
             return PHASE_TIP;
@@ -258,8 +269,7 @@ static bool settings_allow(const struct flow *flow)
     const struct flow_settings *settings = flow->settings;
 
     return settings->branches && !settings->quick && !flow->job->observer &&
-           settings->max_loops >= BLOCK_CHAIN_LIMIT &&
-           !(settings->cyc_threshold && settings->cycles == CYCLES_EXACT);
+           settings->max_loops >= BLOCK_CHAIN_LIMIT;
 }
 
 static bool phase_allows(const struct flow_facts *facts)

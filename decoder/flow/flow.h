@@ -55,6 +55,7 @@ struct flow_output {
      * the host, and is a wanted branch or, with a period of one, the next instruction.
      */
     VECTOR(uint32_t) marks;
+    cycle_journal deferred_cycles;
     struct arena details;
     bool saw_end; /* more trace would have changed what the run did last */
 };
@@ -93,14 +94,20 @@ void flow_state_init(struct flow_state *state);
 void flow_state_free(struct flow_state *state);
 /* `copy` has been initialized. */
 void flow_state_copy(struct flow_state *copy, const struct flow_state *state);
-/* Whether both would go on to output the same. May restate them, to no other effect. */
-bool flow_state_equivalent(struct flow_state *one, struct flow_state *other,
-                           const struct flow_settings *settings);
 /* Whether a guess from flow_state_guess() can ever become equivalent to the truth. */
-bool flow_can_guess(const struct flow_state *state, const struct flow_settings *settings);
+bool flow_can_guess(const struct flow_settings *settings);
 /* Turns an earlier state of the same trace into a guess at the PSB at `offset` in `piece`. */
 void flow_state_guess(struct flow_state *state, const struct trace *trace, size_t piece,
                       size_t offset);
+
+/* To be called where the guess is to join the truth, before it is decoded on from there. */
+void flow_prepare_join(struct flow_state *guess, const struct flow_settings *settings);
+/*
+ * Whether the truth would have gone on as the run from `entry` to `exit` did. If so, completes all
+ * three of them with what the guess left open. May restate the truth, to no other effect.
+ */
+bool flow_join(struct flow_state *truth, struct flow_state *entry, struct flow_state *exit,
+               struct flow_output *output, const struct flow_settings *settings);
 
 /* The time that the instructions since the last timing packet suggest. */
 uint64_t flow_estimate_time(const struct flow_state *state, const struct flow_settings *settings);

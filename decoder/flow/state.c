@@ -27,14 +27,21 @@ void flow_state_copy(struct flow_state *copy, const struct flow_state *state)
     }
 }
 
-bool flow_can_guess(const struct flow_state *state, const struct flow_settings *settings)
+bool flow_can_guess(const struct flow_settings *settings)
 {
-    bool counts_from_start = settings->sampling == SAMPLING_INSTRUCTIONS && settings->period > 1;
-    bool rounds_by_total =
-        (settings->cycles == CYCLES_EXACT || settings->cycles == CYCLES_APPROXIMATE) &&
-        !state->facts.cycles.from_cyc;
+    return settings->sampling != SAMPLING_INSTRUCTIONS || settings->period == 1;
+}
 
-    return !counts_from_start && !rounds_by_total;
+static bool rounds_by_total(const struct cycle_count *cycles, const struct flow_settings *settings)
+{
+    return (settings->cycles == CYCLES_EXACT || settings->cycles == CYCLES_APPROXIMATE) &&
+           !cycles->from_cyc;
+}
+
+void flow_prepare_join(struct flow_state *guess, const struct flow_settings *settings)
+{
+    if (rounds_by_total(&guess->facts.cycles, settings))
+        cycles_defer(&guess->facts.cycles);
 }
 
 /* Only differences of counts matter, so the totals restart from zero. */
@@ -53,6 +60,8 @@ static void restart_counts(struct flow_facts *facts, const struct flow_settings 
     marks->period -= marks->total;
     marks->total = 0;
 
+    if (rounds_by_total(cycles, settings))
+        return;
     if (cycles->from_cyc) {
         cycles->base = cycles->total;
         cycles->base_time = 0;
@@ -100,10 +109,10 @@ static bool same_bytes(const void *one, const void *other, size_t size)
     return memcmp(one, other, size) == 0;
 }
 
-bool flow_state_equivalent(struct flow_state *one, struct flow_state *other,
-                           const struct flow_settings *settings)
+static bool equivalent(struct flow_state *one, struct flow_state *other,
+                       const struct flow_settings *settings)
 {
-    if (!flow_can_guess(one, settings) || one->returns.count != other->returns.count)
+    if (!flow_can_guess(settings) || one->returns.count != other->returns.count)
         return false;
     for (size_t index = 0; index < one->returns.count; index++)
         if (one->returns.items[index].ip != other->returns.items[index].ip)
@@ -113,4 +122,23 @@ bool flow_state_equivalent(struct flow_state *one, struct flow_state *other,
     clear_leftovers(&one->facts);
     clear_leftovers(&other->facts);
     return same_bytes(&one->facts, &other->facts, sizeof(one->facts));
+}
+
+bool flow_join(struct flow_state *truth, struct flow_state *entry, struct flow_state *exit,
+               struct flow_output *output, const struct flow_settings *settings)
+{
+    const struct cycle_count *known = &truth->facts.cycles;
+    struct cycle_count *guessed = &entry->facts.cycles;
+
+    if (!guessed->deferred)
+        return equivalent(truth, entry, settings);
+    /* A CYC packet would have added true cycles to a place in the journal. */
+    if (known->from_cyc || exit->facts.cycles.from_cyc || known->fresh != guessed->fresh)
+        return false;
+    memcpy(guessed, known, sizeof(*known));
+    if (!equivalent(truth, entry, settings))
+        return false;
+    cycles_resolve(known, &exit->facts.cycles, &output->deferred_cycles, &settings->clock,
+                   output->steps, output->step_count, settings->cycles);
+    return true;
 }

@@ -11,14 +11,15 @@ static void estimate_cycles(struct flow *flow)
     struct flow_facts *facts = flow->facts;
 
     if (counts_cycles(flow))
-        cycles_estimate(&facts->cycles, flow->settings->cycles, &facts->clock,
-                        &flow->settings->clock, facts->processor.enabled);
+        cycles_estimate(&facts->cycles, &flow->output->deferred_cycles, flow->settings->cycles,
+                        &facts->clock, &flow->settings->clock, facts->processor.enabled);
 }
 
 static void restart_cycle_estimate(struct flow *flow)
 {
     if (counts_cycles(flow) && flow->facts->processor.enabled)
-        cycles_restart_estimate(&flow->facts->cycles, &flow->facts->clock);
+        cycles_restart_estimate(&flow->facts->cycles, &flow->output->deferred_cycles,
+                                &flow->facts->clock);
 }
 
 static void absorb_tma(struct flow *flow)

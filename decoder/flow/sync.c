@@ -74,7 +74,7 @@ static enum outcome read_psb(struct flow *flow, bool entering)
 
     facts->processor.in_psb = false;
     if (flow->settings->cycles == CYCLES_PER_PSB)
-        cycles_restart_estimate(&facts->cycles, &facts->clock);
+        cycles_restart_estimate(&facts->cycles, &flow->output->deferred_cycles, &facts->clock);
     return outcome;
 }
 

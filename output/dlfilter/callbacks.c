@@ -72,18 +72,43 @@ static inline const void *look_up(struct filter_host *host, enum lookup lookup, 
         ->text;
 }
 
+static __attribute__((noinline)) struct filter_location *
+learn_location(struct filter_host *host, enum lookup lookup, uint64_t address,
+               struct known_location *known)
+{
+    known->context = host->sample->context;
+    known->address = address;
+    known->cpumode = host->sample->cpumode;
+    memcpy(&known->location, look_up(host, lookup, address), sizeof(known->location));
+    if (lookup == LOOKUP_IP)
+        known->location.comm = known->context->view.comm;
+    return &known->location;
+}
+
+static inline struct filter_location *known_location(struct filter_host *host, enum lookup lookup,
+                                                     uint64_t address)
+{
+    const struct sample *sample = host->sample;
+    struct known_location *known = (lookup == LOOKUP_IP ? host->ips : host->targets) +
+                                   (address * 0x9e3779b97f4a7c15 >> (64 - KNOWN_LOCATION_BITS));
+
+    if (known->address == address && known->context == sample->context &&
+        known->cpumode == sample->cpumode)
+        return &known->location;
+    return learn_location(host, lookup, address, known);
+}
+
 static const struct filter_location *resolve_ip(void *self)
 {
     struct filter_host *host = self;
 
     if (!host->sample)
         return NULL;
-    if (!host->ip.size) {
-        memcpy(&host->ip, look_up(host, LOOKUP_IP, host->sample->ip), sizeof(host->ip));
-        host->ip.comm = host->sample->context->view.comm;
-        host->ip.unselected = !host->selected;
-    }
-    return &host->ip;
+
+    struct filter_location *location = known_location(host, LOOKUP_IP, host->sample->ip);
+
+    location->unselected = !host->selected;
+    return location;
 }
 
 static const struct filter_location *resolve_addr(void *self)
@@ -92,9 +117,7 @@ static const struct filter_location *resolve_addr(void *self)
 
     if (!host->sample || !host->shown.addr_has_symbol)
         return NULL;
-    if (!host->addr.size)
-        memcpy(&host->addr, look_up(host, LOOKUP_TARGET, host->sample->addr), sizeof(host->addr));
-    return &host->addr;
+    return known_location(host, LOOKUP_TARGET, host->sample->addr);
 }
 
 static char **arguments(void *self, int *count)

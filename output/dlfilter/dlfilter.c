@@ -1,28 +1,14 @@
 #include "output/dlfilter/dlfilter.h"
 
-#include "output/dlfilter/host.h"
+#include "output/dlfilter/questions.h"
 #include "output/sample_facts.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
-#include <stdio_ext.h>
 #include <unistd.h>
 
 /* What perf adds to the id of the trace's event to number the events that it synthesizes. */
 #define SYNTHESIZED_ID_BASE 1000000000
-
-struct dlfilter {
-    struct filter_host host;
-    void *library;
-    void *data; /* the filter's own */
-    filter_stop *stop;
-    filter_question *early_question, *question;
-    FILE *real_stdout;
-    struct text printed;
-    /* What `host.shown` was last filled for; no context if a sample's detail went into it. */
-    const struct sample_context *context;
-    const struct event *event;
-};
 
 /* A bare name is sought here, then where perf keeps its own filters, then by the loader. */
 static void *load_library(const char *name)
@@ -146,9 +132,7 @@ static uint64_t synthesized_id(const struct recording *recording, const struct e
     return id;
 }
 
-/* All that stays the same from one plain branch or instruction to the next. */
-static __attribute__((noinline)) void show_rare_parts(struct dlfilter *filter,
-                                                      const struct sample *sample)
+void dlfilter_show_rare_parts(struct dlfilter *filter, const struct sample *sample)
 {
     const struct sample_context *context = sample->context;
     const struct sample_detail *detail = detail_of(sample);
@@ -159,6 +143,9 @@ static __attribute__((noinline)) void show_rare_parts(struct dlfilter *filter,
         values.id = values.stream_id = synthesized_id(filter->host.setup.recording, event);
     else if (!detail->record)
         values.id = values.stream_id = filter->host.shown.id;
+    filter->host.scope = text_cache_scope(&filter->host.locations, &context->view, 0);
+    filter->context = has_rare_detail(sample) ? NULL : context;
+    filter->event = event;
     filter->host.shown = (struct filter_sample){
         .size = sizeof(struct filter_sample),
         .instruction_latency = values.instruction_latency,
@@ -188,51 +175,4 @@ static __attribute__((noinline)) void show_rare_parts(struct dlfilter *filter,
         .machine_pid = context->machine_pid,
         .vcpu = context->vcpu,
     };
-}
-
-static enum filter_answer put_question(struct dlfilter *filter, filter_question *question)
-{
-    int answer = question ? question(filter->data, &filter->host.shown, &filter->host) : 0;
-
-    return answer < 0 ? FILTER_FAILS : answer ? FILTER_DROPS : FILTER_KEEPS;
-}
-
-enum filter_answer dlfilter_ask_early(struct dlfilter *filter, const struct sample *sample,
-                                      bool selected)
-{
-    struct filter_host *host = &filter->host;
-    struct filter_sample *shown = &host->shown;
-    /* A branch's detail holds nothing but its IPC. */
-    bool has_detail = sample->detail && sample->kind != SAMPLE_BRANCH;
-
-    if (sample->context != filter->context || sample->event != filter->event || has_detail) {
-        host->scope = text_cache_scope(&host->locations, &sample->context->view, 0);
-        show_rare_parts(filter, sample);
-        filter->context = has_detail ? NULL : sample->context;
-        filter->event = sample->event;
-    }
-    shown->ip = sample->ip;
-    shown->addr = sample->addr;
-    shown->time = sample->time;
-    shown->period = sample->period;
-    shown->flags = sample->flags;
-    shown->cpumode = sample->cpumode;
-    shown->ipc_instructions = sample->detail ? sample->detail->ipc_instructions : 0;
-    shown->ipc_cycles = sample->detail ? sample->detail->ipc_cycles : 0;
-    host->sample = sample;
-    host->selected = selected;
-    host->ip.size = host->addr.size = 0;
-    return put_question(filter, filter->early_question);
-}
-
-enum filter_answer dlfilter_ask(struct dlfilter *filter)
-{
-    return put_question(filter, filter->question);
-}
-
-struct text *dlfilter_printed(struct dlfilter *filter)
-{
-    if (__fpending(stdout))
-        fflush(stdout);
-    return filter->printed.size ? &filter->printed : NULL;
 }

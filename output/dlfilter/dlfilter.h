@@ -17,12 +17,6 @@ struct dlfilter_setup {
     bool show_kernel_path;
 };
 
-enum filter_answer {
-    FILTER_KEEPS,
-    FILTER_DROPS,
-    FILTER_FAILS,
-};
-
 /*
  * Loads and starts the filter. Until it is closed, what is printed to `stdout` is held back, so
  * that it can take its place among the lines.
@@ -32,10 +26,3 @@ struct dlfilter *dlfilter_open(const struct dlfilter_setup *setup, struct failur
 struct text dlfilter_close(struct dlfilter *filter);
 
 void dlfilter_begin_batch(struct dlfilter *filter);
-/* Comes first for every sample. `selected` says whether the options keep its thread and place. */
-enum filter_answer dlfilter_ask_early(struct dlfilter *filter, const struct sample *sample,
-                                      bool selected);
-/* About the same sample, if nothing has dropped it meanwhile. */
-enum filter_answer dlfilter_ask(struct dlfilter *filter);
-/* What the filter has printed since the caller last emptied it; NULL if that is nothing. */
-struct text *dlfilter_printed(struct dlfilter *filter);

@@ -4,6 +4,16 @@
 #include "output/dlfilter/dlfilter.h"
 #include "output/dlfilter/interface.h"
 
+#define KNOWN_LOCATION_BITS 12
+
+/* What resolve_ip() or resolve_addr() answered lately, which the filter is lent in place. */
+struct known_location {
+    const struct sample_context *context;
+    uint64_t address;
+    uint8_t cpumode;
+    struct filter_location location;
+};
+
 struct filter_host {
     struct dlfilter_setup setup;
     struct text_cache locations;
@@ -12,9 +22,9 @@ struct filter_host {
     const struct sample *sample; /* NULL while the filter starts or stops */
     bool selected;
     struct filter_sample shown;
-    /* What the callbacks lend to the filter. A size of 0 means not resolved yet. */
-    struct filter_location ip, addr;
+    /* What the callbacks lend to the filter. */
     struct instruction_bytes instruction;
+    struct known_location ips[1 << KNOWN_LOCATION_BITS], targets[1 << KNOWN_LOCATION_BITS];
 };
 
 extern const struct filter_callbacks host_callbacks;

@@ -1,6 +1,6 @@
 #include "output/script/selector.h"
 
-#include "output/dlfilter/dlfilter.h"
+#include "output/dlfilter/questions.h"
 #include "output/sample_facts.h"
 #include "synth/name_list.h"
 #include "synth/selection.h"

@@ -75,6 +75,7 @@ static void decode_chunk(struct task *task, unsigned worker)
     /* No PSB tells whether tracing has paused in this sampling window; the past is the best hint.
      */
     chunk->exit.facts.window.continuous &= was_continuous;
+    flow_prepare_join(&chunk->exit, &run->settings);
     job.pause_offset = chunk->end;
     run_decode(run, job, &chunk->exit);
     chunk->usable = !run->output.saw_end;
@@ -196,7 +197,7 @@ void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
            (line->first->piece_index < piece ||
             (line->first->piece_index == piece && line->first->end <= cursor->offset)))
         drop_first(lookahead, line);
-    if (!flow_can_guess(present->state, present->settings))
+    if (!flow_can_guess(present->settings))
         return;
     if (!line->size)
         line->size = lookahead->every_psb ? PSB_LENGTH : FIRST_CHUNK_BYTES;
@@ -231,7 +232,8 @@ static bool guessed_right(struct chunk *chunk, const struct present *present)
 {
     return chunk->usable && code_view_extends(present->code, &chunk->run.code) &&
            chunk->run.settings.wanted == present->settings->wanted &&
-           flow_state_equivalent(present->state, &chunk->run.entry, present->settings);
+           flow_join(present->state, &chunk->run.entry, &chunk->exit, &chunk->run.output,
+                     present->settings);
 }
 
 struct chunk *lookahead_take(struct lookahead *lookahead, struct chunk_line *line,

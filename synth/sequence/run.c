@@ -11,6 +11,7 @@ void run_free(struct run *run)
     flow_state_free(&run->entry);
     arena_free(&run->output.details);
     VECTOR_FREE(run->output.marks);
+    VECTOR_FREE(run->output.deferred_cycles);
     free(run->output.steps);
     free(run->output.moments);
     run_init(run);

@@ -233,9 +233,9 @@ static void a_guess_becomes_the_truth_once_the_clock_settles(void **state)
     flow_state_guess(&guess, &bench->job.trace, 0, bench->psbs.items[5]);
     bench->job.pause_offset = bench->psbs.items[5] + 120;
     assert_int_equal(decode(bench, &guess, 50, &passed), FLOW_PAUSED);
-    assert_false(flow_state_equivalent(&truth, &guess, &bench->settings));
+    assert_false(flow_join(&truth, &guess, &guess, &(struct flow_output){0}, &bench->settings));
     assert_int_equal(decode(bench, &truth, 50, &passed), FLOW_PAUSED);
-    assert_true(flow_state_equivalent(&truth, &guess, &bench->settings));
+    assert_true(flow_join(&truth, &guess, &guess, &(struct flow_output){0}, &bench->settings));
 
     bench->job.pause_offset = 0;
     decode(bench, &truth, 50, &rest);

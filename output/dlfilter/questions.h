@@ -1,0 +1,81 @@
+/* Putting samples to a filter. This runs for every branch on one thread, so it is inline. */
+#pragma once
+
+#include "output/dlfilter/host.h"
+
+#include <stdio.h>
+#include <stdio_ext.h>
+
+enum filter_answer {
+    FILTER_KEEPS,
+    FILTER_DROPS,
+    FILTER_FAILS,
+};
+
+struct dlfilter {
+    void *library;
+    void *data; /* the filter's own */
+    filter_stop *stop;
+    filter_question *early_question, *question;
+    FILE *real_stdout;
+    struct text printed;
+    /* What `host.shown` was last filled for; no context if a sample's detail went into it. */
+    const struct sample_context *context;
+    const struct event *event;
+    struct filter_host host;
+};
+
+/* A branch's detail holds nothing but its IPC. */
+static inline bool has_rare_detail(const struct sample *sample)
+{
+    return sample->kind != SAMPLE_BRANCH && sample->detail;
+}
+
+/* Shows all that stays the same from one plain branch or instruction to the next. */
+void dlfilter_show_rare_parts(struct dlfilter *filter, const struct sample *sample);
+
+static inline enum filter_answer put_question(struct dlfilter *filter, filter_question *question)
+{
+    int answer = question ? question(filter->data, &filter->host.shown, &filter->host) : 0;
+
+    return answer < 0 ? FILTER_FAILS : answer ? FILTER_DROPS : FILTER_KEEPS;
+}
+
+/* Comes first for every sample. `selected` says whether the options keep its thread and place. */
+static inline enum filter_answer dlfilter_ask_early(struct dlfilter *filter,
+                                                    const struct sample *sample, bool selected)
+{
+    static const struct sample_detail no_detail;
+    const struct sample_detail *detail = sample->detail ? sample->detail : &no_detail;
+    struct filter_host *host = &filter->host;
+    struct filter_sample *shown = &host->shown;
+
+    if (sample->context != filter->context || sample->event != filter->event ||
+        has_rare_detail(sample))
+        dlfilter_show_rare_parts(filter, sample);
+    shown->ip = sample->ip;
+    shown->addr = sample->addr;
+    shown->time = sample->time;
+    shown->period = sample->period;
+    shown->flags = sample->flags;
+    shown->cpumode = sample->cpumode;
+    shown->ipc_instructions = detail->ipc_instructions;
+    shown->ipc_cycles = detail->ipc_cycles;
+    host->sample = sample;
+    host->selected = selected;
+    return put_question(filter, filter->early_question);
+}
+
+/* About the same sample, if nothing has dropped it meanwhile. */
+static inline enum filter_answer dlfilter_ask(struct dlfilter *filter)
+{
+    return put_question(filter, filter->question);
+}
+
+/* What the filter has printed since the caller last emptied it; NULL if that is nothing. */
+static inline struct text *dlfilter_printed(struct dlfilter *filter)
+{
+    if (__fpending(stdout))
+        fflush(stdout);
+    return filter->printed.size ? &filter->printed : NULL;
+}
