@@ -21,6 +21,20 @@ static bool same_context(const struct sample_context *one, const struct sample_c
            one->vcpu == other->vcpu;
 }
 
+/* A thread has a latest context for each CPU, with a stack and without. */
+static const struct sample_context *keep(struct contexts *contexts, struct sample_context wanted)
+{
+    uint32_t thread = wanted.view.thread->index;
+    uint64_t subkey = (uint32_t)wanted.cpu | (uint64_t)wanted.without_stack << 32;
+    struct sample_context *context = table_get(&contexts->latest, thread, subkey);
+
+    if (!context || !same_context(context, &wanted)) {
+        context = store_copy(&contexts->memory, &wanted, sizeof(wanted));
+        table_put(&contexts->latest, thread, subkey, context);
+    }
+    return context;
+}
+
 const struct sample_context *contexts_of_thread(struct contexts *contexts, struct identity identity,
                                                 struct thread *thread)
 {
@@ -31,14 +45,17 @@ const struct sample_context *contexts_of_thread(struct contexts *contexts, struc
                                     identity.machine_pid,
                                     identity.vcpu,
                                     thread->machine_pid || thread->tid == -1};
-    uint64_t cpu = (uint32_t)identity.cpu;
-    struct sample_context *context = table_get(&contexts->latest, thread->index, cpu);
 
-    if (!context || !same_context(context, &wanted)) {
-        context = store_copy(&contexts->memory, &wanted, sizeof(wanted));
-        table_put(&contexts->latest, thread->index, cpu, context);
-    }
-    return context;
+    return keep(contexts, wanted);
+}
+
+const struct sample_context *contexts_without_stack(struct contexts *contexts,
+                                                    const struct sample_context *context)
+{
+    struct sample_context wanted = *context;
+
+    wanted.without_stack = true;
+    return keep(contexts, wanted);
 }
 
 struct machine *guest_of_process(struct machine *host, int32_t pid)

@@ -28,5 +28,7 @@ const struct sample_context *contexts_resolve(struct contexts *contexts, struct 
                                               uint8_t cpumode);
 const struct sample_context *contexts_of_thread(struct contexts *contexts, struct identity identity,
                                                 struct thread *thread);
+const struct sample_context *contexts_without_stack(struct contexts *contexts,
+                                                    const struct sample_context *context);
 /* The guest that perf takes process `pid` to run, or NULL. */
 struct machine *guest_of_process(struct machine *host, int32_t pid);

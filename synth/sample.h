@@ -19,7 +19,7 @@ struct sample_context {
     struct view view;
     int32_t pid, tid, cpu;     /* -1 when unknown */
     int32_t machine_pid, vcpu; /* 0 and -1 on the host */
-    bool without_stack;        /* perf keeps none for a guest's thread or an unknown one */
+    bool without_stack;        /* perf keeps none for a guest's, unknown or forgotten thread */
 };
 
 enum sample_kind {
@@ -101,7 +101,7 @@ static inline void cast_sample(struct sample *sample, const struct sample_mould 
     sample->ip = step->from;
     sample->addr = step->to;
     sample->period = 1;
-    sample->depth = depth;
+    sample->depth = mould->context->without_stack ? 0 : depth;
     sample->flags = step->flags;
     sample->kind = mould->kind;
     sample->cpumode = ip >= mould->kernel_start ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;

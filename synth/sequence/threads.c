@@ -111,6 +111,9 @@ void refresh_queue(struct sequencer *sequencer, struct queue *queue)
     feed_set_code(&queue->feed, &sequencer->shared, &code);
 
     stream->context = contexts_resolve(contexts, queue->identity, PERF_RECORD_MISC_USER);
+    /* Once a thread is forgotten, its samples go to a new one that has made no calls. */
+    if (stream->context->view.thread != queue->thread)
+        stream->context = contexts_without_stack(contexts, stream->context);
     stream->crossing_context = sequencer->has_guest_side_band
                                    ? contexts_resolve(contexts, in_guest, PERF_RECORD_MISC_USER)
                                    : stream->context;
