@@ -131,8 +131,11 @@ static void follow_new_trace(struct call_model *model, struct call_stack *stack,
         *first = number;
         table_put(&model->first_traces, (uint64_t)cpu, 0, first);
     }
-    if (stack->frames.count && !(first && *first == number))
+    /* Every step up to the first branch says that the trace is new. */
+    if (stack->frames.count && !(first && *first == number) &&
+        (!number || number != stack->trace_number))
         open_gap(model, stack, FAULT_NONE);
+    stack->trace_number = number;
 }
 
 static inline bool is_only_a_branch(const struct step *step)
