@@ -118,11 +118,12 @@ const struct flow_observer *decode_log_observer(struct decode_log *log)
 
 void decode_log_turn(struct decode_log *log, uint32_t queue, struct identity identity)
 {
-    if (queue == log->queue && identity.tid == log->identity.tid)
-        return;
+    bool changes = queue != log->queue || identity.tid != log->identity.tid;
+
     log->queue = queue;
     log->identity = identity;
-    log_queue(log);
+    if (changes)
+        log_queue(log);
 }
 
 void decode_log_step(struct decode_log *log, const struct step *step)
