@@ -209,6 +209,32 @@ static void a_call_to_the_next_instruction_is_no_call(void **state)
     STEP(RETURN, B + 12, A + 6, "a");
 }
 
+static void a_jump_back_ends_a_tail_call(void **state)
+{
+    struct bench *bench = *state;
+    struct step back = branch(bench, JUMP, C + 4, B + 8);
+
+    STEP(CALL, A + 4, B, "ab");
+    STEP(JUMP, B + 4, C, "abc");
+    back.instruction = &direct;
+    expect_after(bench, back, "ab");
+    STEP(RETURN, B + 12, A + 6, "a");
+}
+
+static void the_oldest_of_too_many_coroutines_is_forgotten(void **state)
+{
+    struct bench *bench = *state;
+
+    bench->functions[UNTRACED_CAUSES + 2].role = ROLE_SWITCHER;
+    STEP(CALL, A + 4, B, "ab");
+    STEP(CALL, B + 4, C, "abc");
+    for (int count = 0; count < 300; count++) {
+        STEP(JUMP, C + 4, D, "d");
+        STEP(CALL, D + 4, C, "dc");
+    }
+    STEP(JUMP, C + 4, B + 6, "b");
+}
+
 static void a_chain_of_tail_calls_stops_growing(void **state)
 {
     struct bench *bench = *state;
@@ -355,6 +381,59 @@ static void profile_and_tree_agree_on_any_steps(void **state)
     }
 }
 
+static void follow(struct bench *bench, unsigned flags, uint64_t from, uint64_t to)
+{
+    struct step step = branch(bench, flags, from, to);
+
+    call_model_follow(bench->model, call_model_stack(bench->model, &bench->context), &step, 1);
+}
+
+/* In each thread 'a' calls all the others, then 'b' again, and is left inside it. */
+static void follow_crowd(struct bench *bench, int32_t threads)
+{
+    for (bench->context.tid = 1; bench->context.tid <= threads; bench->context.tid++) {
+        follow(bench, BEGIN, 0, A);
+        for (uint64_t callee = B; callee < A + FUNCTION_COUNT * SIZE; callee += SIZE) {
+            follow(bench, CALL, A + 4, callee);
+            follow(bench, RETURN, callee, A + 6);
+        }
+        follow(bench, CALL, A + 4, B);
+    }
+    for (bench->context.tid = 1; bench->context.tid <= threads; bench->context.tid++)
+        follow(bench, RETURN, B, A + 6);
+    call_model_finish(bench->model);
+}
+
+/* Both drop what they keep for each thread once there is too much of it. */
+static void profile_and_tree_lose_nothing_in_a_crowd_of_threads(void **state)
+{
+    const int32_t threads = 23000;
+    const struct analysis analysis = {0};
+    struct profile *profile = profile_new(&analysis, NULL);
+    struct call_tree *tree = call_tree_new(&analysis, WEIGHT_INSTRUCTIONS);
+    struct bench first, second;
+
+    (void)state;
+    start(&first, profile_observer(profile));
+    start(&second, call_tree_observer(tree));
+    follow_crowd(&first, threads);
+    follow_crowd(&second, threads);
+
+    const struct tree_node *root = call_tree_complete(tree);
+
+    for (uint32_t index = 0; index < FUNCTION_COUNT; index++) {
+        const struct function_profile *function = profile->functions.items[UNTRACED_CAUSES + index];
+        uint64_t each = index == 0 ? 2 * FUNCTION_COUNT : index == 1 ? 2 : 1;
+
+        assert_int_equal(function->total.instructions, each * (uint64_t)threads);
+        assert_int_equal(weight_under(root, function->function->name), each * (uint64_t)threads);
+    }
+    call_model_free(first.model);
+    call_model_free(second.model);
+    call_tree_free(tree);
+    profile_free(profile);
+}
+
 static void percentiles_are_close_and_bars_hold_every_value(void **state)
 {
     (void)state;
@@ -394,11 +473,14 @@ int main(void)
         ON_BENCH(an_abort_unwinds_to_the_transaction),
         ON_BENCH(code_falls_into_the_next_function),
         ON_BENCH(a_call_to_the_next_instruction_is_no_call),
+        ON_BENCH(a_jump_back_ends_a_tail_call),
+        ON_BENCH(the_oldest_of_too_many_coroutines_is_forgotten),
         ON_BENCH(a_chain_of_tail_calls_stops_growing),
         ON_BENCH(a_coroutine_moves_to_another_thread),
         ON_BENCH(only_the_newest_suspended_stacks_are_kept),
         ON_BENCH(nothing_is_guessed_across_a_gap),
         cmocka_unit_test(profile_and_tree_agree_on_any_steps),
+        cmocka_unit_test(profile_and_tree_lose_nothing_in_a_crowd_of_threads),
         cmocka_unit_test(percentiles_are_close_and_bars_hold_every_value),
     };
 

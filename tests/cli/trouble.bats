@@ -1,0 +1,99 @@
+#!/usr/bin/env bats
+# What the decoder and the analyses do about damaged settings, gaps, and a host that fails them.
+# shellcheck disable=SC2154 # bats sets stderr
+
+bats_require_minimum_version 1.5.0
+load ../scenario/scenario
+
+setup() {
+    build_scenario "$BATS_TEST_DIRNAME/pages/trouble.scenario"
+}
+
+pttool() {
+    timeout 20 "$PTTOOL" "$1" --symfs . "${@:2}"
+}
+
+# refuses MESSAGE COMMAND...
+refuses() {
+    run -2 --separate-stderr "${@:2}"
+    echo "$stderr"
+    [[ -z $output && $stderr == "pttool: "*"$1"* && $stderr != *$'\n'* ]]
+}
+
+@test "damaged settings of a trace are refused by every command that decodes" {
+    for command in script report; do
+        refuses "no-multiplier.data: the trace's conversion" pttool $command -i no-multiplier.data
+        refuses "wide-shift.data: the trace's conversion" pttool $command -i wide-shift.data
+        refuses "filter is damaged: sieve" pttool $command -i filter-word.data
+        refuses "filter is damaged: filter 0x1000/many" pttool $command -i filter-size.data
+    done
+}
+
+@test "input that is empty, cut short or unreadable is refused" {
+    : >empty
+    refuses "empty: is empty" pttool script -i empty
+    refuses "-i FILE names another input" pttool script -i - </dev/null
+    for size in 10 40; do
+        head -c $size perf.data >short
+        refuses "short: broken header: the file is cut short" pttool script -i short
+    done
+    refuses "standard input: Is a directory" pttool script -i - <bin
+    refuses "Is a directory" pttool script -S file://bin
+}
+
+@test "a control character in a name does not break the message's line" {
+    refuses "two?lines" pttool script -i $'two\nlines'
+}
+
+@test "numbers that are too large or malformed are refused" {
+    refuses "a smaller number" pttool script --itrace=i99999999999999999999i
+    refuses "a list of numbers" pttool script --tid 1x
+    refuses "too far from the start" pttool script -i late.data --reltime --time 18446744072,
+}
+
+@test "the log goes to a file, and d+e keeps only what led to a fault" {
+    pttool script -i mismatch.data --itrace=d
+    [ "$(grep -c ' TNT NTT$' intel_pt.log)" = 201 ]
+    pttool script -i mismatch.data --itrace=d+e
+    [ "$(wc -l <intel_pt.log)" = 128 ]
+    [ "$(tail -n 2 intel_pt.log)" = "trace 0: cpu -1 pid 100 tid 100
+fault at 0x401009: a TIP came for a conditional branch" ]
+    pttool script --itrace=d+e
+    [ ! -s intel_pt.log ]
+}
+
+@test "a log that cannot be written is a failure" {
+    mkdir intel_pt.log
+    refuses "intel_pt.log: " pttool script --itrace=d
+}
+
+@test "lost trace is a gap to report and to diff" {
+    for name in lost lost-on-cpu; do
+        [ "$(pttool report -i $name.data --json | jq .lost.gaps)" = 1 ]
+        run -3 --separate-stderr pttool diff $name.data $name.data
+        [[ $output == "cannot tell: "* ]]
+    done
+}
+
+@test "there is one gap between two snapshots" {
+    [ "$(pttool report -i snapshots.data --json | jq -c '.lost | [.gaps, .time_ns]')" = "[1,8000]" ]
+}
+
+@test "a cold part counts for its function, even if the trace starts in it" {
+    [ "$(pttool export -i cold.data --to folded)" = $'app;main 2\napp;main;work 3' ]
+}
+
+@test "--time leaves out what ran around it" {
+    [ "$(pttool export --to folded)" = $'app;main 7\napp;main;work 6' ]
+    [ "$(pttool export --to folded --time 0.0000015,0.0000025)" = $'app;main 2\napp;main;work 2' ]
+}
+
+@test "cycles cannot weigh a trace that has none" {
+    refuses "no cycles to weigh by" pttool export --to folded --weight cycles
+}
+
+@test "raw code must be readable, and ELF where it is said to be" {
+    printf '\002\202\002\202\002\202\002\202\002\202\002\202\002\202\002\202' >trace.pt
+    refuses "nowhere: cannot read" "$PTTOOL" script --pt trace.pt --elf nowhere
+    refuses "trace.pt: not an ELF file" "$PTTOOL" script --pt trace.pt --elf trace.pt
+}
