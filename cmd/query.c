@@ -1,6 +1,7 @@
 #include "decoder/query/query.h"
 
 #include "cmd/trace_walk.h"
+#include "decoder/input/pt_config.h"
 #include "decoder/input/recording.h"
 #include "decoder/packet/clock.h"
 #include "output/query_text.h"
@@ -31,13 +32,10 @@ struct lane {
 static struct query_options decoder_options(const struct query_run *run)
 {
     const struct auxtrace_info_record *info = &run->walk.info;
-    uint64_t period_bits = info->mtc_period_bits;
-    uint64_t shift =
-        period_bits ? (run->walk.config & period_bits) >> __builtin_ctzll(period_bits) : 0;
     struct query_options options = {
         .timing = {.ticks_numerator = (uint32_t)info->tsc_ctc_numerator,
                    .ticks_denominator = (uint32_t)info->tsc_ctc_denominator,
-                   .mtc_shift = shift & 0xf,
+                   .mtc_shift = pt_config_mtc_shift(info, run->walk.config),
                    .nominal_ratio = (uint8_t)info->max_non_turbo_ratio,
                    .keep_calibration = run->request->keep_calibration},
     };

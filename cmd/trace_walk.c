@@ -3,6 +3,8 @@
 #include "decoder/flow/trace.h"
 #include "decoder/input/recording.h"
 
+#include <inttypes.h>
+
 enum {
     PRINT_SIZE = 1 << 16,
     WALK_QUEUE_LIMIT = 32768,
@@ -135,6 +137,18 @@ static bool walk_record(struct trace_walk *walk, const struct record *record, wa
     return true;
 }
 
+static void mention_missed_offset(const struct trace_walk *walk)
+{
+    uint64_t longest = 0;
+
+    VECTOR_EACH (queue, walk->queues)
+        if ((*queue)->size > longest)
+            longest = (*queue)->size;
+    if (walk->options->offset && walk->options->offset >= longest)
+        warn_user("%s: --offset is past the end: its longest trace has %" PRIu64 " bytes",
+                  walk->source->name, longest);
+}
+
 bool trace_walk_run(struct trace_walk *walk, walk_visitor *visit, void *self,
                     struct failure *failure)
 {
@@ -155,6 +169,7 @@ bool trace_walk_run(struct trace_walk *walk, walk_visitor *visit, void *self,
             walk->output_failed |= fflush(stdout) != 0;
             break;
         case READ_END:
+            mention_missed_offset(walk);
             return true;
         case READ_FAILED:
             return false;

@@ -59,9 +59,7 @@ static bool read_clocks(struct trace_setup *setup, const struct auxtrace_info_re
     clock->base_ratio = setup->base_ratio;
     clock->tsc_numerator = (uint32_t)info->tsc_ctc_numerator;
     clock->tsc_denominator = (uint32_t)info->tsc_ctc_denominator;
-    if (info->mtc_period_bits)
-        clock->mtc_shift =
-            (config & info->mtc_period_bits) >> __builtin_ctzll(info->mtc_period_bits) & 0xf;
+    clock->mtc_shift = pt_config_mtc_shift(info, config);
     if (config & info->mtc_bit && clock->tsc_denominator)
         setup->timing.mtc_ticks =
             ((uint64_t)clock->tsc_numerator << clock->mtc_shift) / clock->tsc_denominator;

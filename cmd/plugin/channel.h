@@ -13,9 +13,9 @@
 #include <stdint.h>
 
 enum {
-    CHANNEL_VERSION = 2, /* raise it with any change to this file */
+    CHANNEL_VERSION = 3, /* raise it with any change to this file */
     CHANNEL_LANES = 4096,
-    LANE_ENTRIES = 1 << 15,
+    LANE_ENTRIES = 1 << 14,
     /* The recorder is woken for each batch, and the rest of the ring covers the time that takes. */
     LANE_BATCH = LANE_ENTRIES / 4,
 };
@@ -165,6 +165,9 @@ struct channel {
     struct lane lanes[CHANNEL_LANES];
     struct entry rings[CHANNEL_LANES][LANE_ENTRIES];
 };
+
+/* It is mapped between QEMU's generated code and the plugin. Calls over 2 GiB are much slower. */
+_Static_assert(sizeof(struct channel) < 3U << 29, "the channel must leave callbacks in reach");
 
 /* Makes the mutex, and holds it for as long as this thread lives. */
 void life_begin(pthread_mutex_t *life);

@@ -31,7 +31,7 @@ __attribute__((constructor)) static void choose_interface_version(void)
 
 static void *word_as_data(uint64_t word)
 {
-    return (void *)(uintptr_t)word; // NOLINT(*-int-to-ptr): nothing is read through it
+    return (void *)(uintptr_t)word; // NOLINT(*-int-to-ptr): QEMU only hands it back
 }
 
 /* A fault can end a block early, so not only the last instruction leaves its mark. */
@@ -188,15 +188,6 @@ static void after_fork_in_child(void)
     thread = (struct guest_thread){0};
 }
 
-/*
- * QEMU maps its generated code after the channel. If the channel's gigabytes came between that code
- * and the plugin, every callback would be an indirect call.
- */
-static void *distant_place(void)
-{
-    return word_as_data((uintptr_t)&process - (UINT64_C(1) << 40));
-}
-
 /* The one argument is "channel=N", an open file of shared memory. */
 static struct channel *open_channel(int argc, char **argv)
 {
@@ -207,7 +198,7 @@ static struct channel *open_channel(int argc, char **argv)
 
     int file = (int)strtol(argv[0] + strlen(prefix), NULL, 10);
     struct channel *channel =
-        mmap(distant_place(), sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        mmap(NULL, sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
 
     close(file);
     if (channel == MAP_FAILED || channel->version != CHANNEL_VERSION)

@@ -4,6 +4,7 @@
 #include "cmd/record/qemu.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -20,6 +21,7 @@ struct run {
     struct perf_file file;
     struct channel *channel;
     int channel_file;
+    sigset_t inherited_mask;
     pid_t pid;
     int wait_status;
     struct collection collection;
@@ -33,7 +35,10 @@ static bool open_channel(struct run *run, struct failure *failure)
         run->channel = mmap(NULL, sizeof(struct channel), PROT_READ | PROT_WRITE, MAP_SHARED,
                             run->channel_file, 0);
     if (run->channel == MAP_FAILED)
-        return fail(failure, "cannot reserve memory to share with QEMU: %s", strerror(errno));
+        return fail(failure,
+                    "cannot reserve 1 GiB of address space to share with QEMU: %s; "
+                    "see ulimit -v and -f",
+                    strerror(errno));
     run->channel->version = CHANNEL_VERSION;
     run->channel->latest_cycles = START_CYCLES;
     sem_init(&run->channel->doorbell, true, 0);
@@ -48,26 +53,46 @@ static void close_channel(struct run *run)
     close(run->channel_file);
 }
 
-/* The signals that ask a program to stop are for the command: recording ends when it does. */
-static sigset_t stop_signals(void)
+/* The signals that users send are for the command: recording ends when it does. */
+static sigset_t forwarded_signals(void)
 {
+    static const int numbers[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM};
     sigset_t signals;
 
     sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGQUIT);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGHUP);
+    for (size_t index = 0; index < COUNT_OF(numbers); index++)
+        sigaddset(&signals, numbers[index]);
     return signals;
 }
 
-static void forward_signals(const struct run *run, const sigset_t *signals)
+/* For good, so that no signal leaves a draft of the file behind. */
+static void hold_signals(sigset_t *inherited_mask)
 {
+    sigset_t signals = forwarded_signals();
+
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &signals, inherited_mask);
+    /* If this were left ignored, the command's status would be lost. */
+    signal(SIGCHLD, SIG_DFL);
+}
+
+/* Or a warning could land in the recording. For the command, those that were closed still are. */
+static void fill_standard_descriptors(void)
+{
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            open("/dev/null", O_RDWR | O_CLOEXEC);
+}
+
+static void forward_signals(const struct run *run)
+{
+    sigset_t signals = forwarded_signals();
     siginfo_t sent;
 
     /* What comes from the terminal, the command has been sent too. */
-    while (sigtimedwait(signals, &sent, &(struct timespec){0}) > 0)
-        if (sent.si_code != SI_KERNEL)
+    while (sigtimedwait(&signals, &sent, &(struct timespec){0}) > 0)
+        if (sent.si_code != SI_KERNEL || sent.si_signo == SIGALRM)
             kill(run->pid, sent.si_signo);
 }
 
@@ -82,14 +107,14 @@ static void wait_for_doorbell(struct channel *channel)
     sem_clockwait(&channel->doorbell, CLOCK_MONOTONIC, &deadline);
 }
 
-static void collect(struct run *run, const sigset_t *signals)
+static void collect(struct run *run)
 {
     struct encoder_options options = {run->program.mode, run->emulation->cycle_accurate};
     struct collector *collector = collector_new(run->channel, &run->file, options);
 
     perf_file_add_program(&run->file, run->pid, run->emulation->command[0]);
     while (waitpid(run->pid, &run->wait_status, WNOHANG) == 0) {
-        forward_signals(run, signals);
+        forward_signals(run);
         collector_poll(collector);
         wait_for_doorbell(run->channel);
     }
@@ -98,15 +123,9 @@ static void collect(struct run *run, const sigset_t *signals)
 
 static bool run_program(struct run *run, struct failure *failure)
 {
-    sigset_t signals = stop_signals(), inherited;
-
-    /* If this were left ignored, the command's status would be lost. */
-    signal(SIGCHLD, SIG_DFL);
-    /* They stay blocked, so that none comes between the command's end and the file's. */
-    sigprocmask(SIG_BLOCK, &signals, &inherited);
-    if (!qemu_start(&run->program, run->channel_file, &inherited, &run->pid, failure))
+    if (!qemu_start(&run->program, run->channel_file, &run->inherited_mask, &run->pid, failure))
         return false;
-    collect(run, &signals);
+    collect(run);
     if (run->collection.threads > 0)
         return true;
     if (WIFSIGNALED(run->wait_status))
@@ -174,6 +193,8 @@ bool record_emulated(const struct emulation *emulation, int *status, struct fail
     struct run run = {.emulation = emulation};
     bool recorded = false;
 
+    hold_signals(&run.inherited_mask);
+    fill_standard_descriptors();
     if (program_find(&run.program, emulation->command, failure) && open_channel(&run, failure)) {
         recorded = record_program(&run, failure);
         close_channel(&run);

@@ -33,3 +33,11 @@ static inline struct auxtrace_info_record pt_config_description(uint64_t pmu_typ
         .cyc_bit = PT_CONFIG_CYC,
     };
 }
+
+/* An MTC is due every 2^this periods of the crystal clock. */
+static inline uint8_t pt_config_mtc_shift(const struct auxtrace_info_record *info, uint64_t config)
+{
+    uint64_t bits = info->mtc_period_bits;
+
+    return bits ? (config & bits) >> __builtin_ctzll(bits) & 0xf : 0;
+}

@@ -1,17 +1,12 @@
 /* The two errata that spoil the bytes of a packet. `view` starts at the packet. */
 #pragma once
 
-#include "decoder/packet/packet.h"
+#include "decoder/packet/frequent.h"
 #include "decoder/query/cpu_errata.h"
-
-enum {
-    OVF_FIRST_BYTE = 0x02,
-    OVF_SECOND_BYTE = 0xf3,
-};
 
 static inline bool cyc_ends_like_ovf_begins(const struct packet *packet, struct bytes view)
 {
-    return packet->kind == PACKET_CYC && packet->length == 2 && view.data[1] == OVF_FIRST_BYTE;
+    return packet->kind == PACKET_CYC && packet->length == 2 && view.data[1] == OPCODE_EXTENDED;
 }
 
 /* Whether it takes one byte more than `view` has to tell. */
@@ -26,7 +21,7 @@ static inline bool cyc_awaits_next_byte(const struct packet *packet, struct byte
  */
 static inline enum erratum garbled_by(const struct packet *packet, struct bytes view)
 {
-    if (cyc_ends_like_ovf_begins(packet, view) && view.size > 2 && view.data[2] == OVF_SECOND_BYTE)
+    if (cyc_ends_like_ovf_begins(packet, view) && view.size > 2 && view.data[2] == OPCODE_OVF)
         return ERRATUM_SKD007;
     if (packet->kind == PACKET_TMA && (view.data[4] != 0 || view.data[6] > 1))
         return ERRATUM_SKZ84;

@@ -42,6 +42,11 @@ packets() {
     [[ $(packets --file-offset $((last_buffer + 49))) == "$rest" ]]
 }
 
+@test "an offset past the end of every trace gets a warning" {
+    run -0 "$PTTOOL" dump --offset 0x100000
+    [[ $output == 'pttool: warning: perf.data: --offset is past the end: its longest trace has '* ]]
+}
+
 @test "dump can leave out packets, and show the bytes of records" {
     [[ -z $(packets --no-packets) ]]
     "$PTTOOL" dump --hex | grep -E '^\.  0010:  61 70 70 00 .* app\.'

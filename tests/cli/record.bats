@@ -264,11 +264,22 @@ END
 
 @test "a signal to the recorder goes to the command, and the recording is kept" {
     mkfifo ready never
-    "$PTTOOL" record --emulate sh -c 'echo >ready; read -r _ <never' 2>err 3>&- &
-    read -r _ <ready
-    kill -TERM $!
-    wait $! || [ $? -eq 143 ]
-    decodes_exactly
+    for signal in TERM USR1; do
+        "$PTTOOL" record --emulate sh -c 'echo >ready; read -r _ <never' 2>err 3>&- &
+        read -r _ <ready
+        kill -$signal $!
+        wait $! || [ "$(kill -l $?)" = $signal ]
+        decodes_exactly
+    done
+}
+
+@test "a warning that has nowhere to go does not spoil the recording" {
+    "$PTTOOL" record --emulate "$SUBJECT" execs <&- >&- 2>&-
+    [ "$(arrivals call tick)" -eq 1000 ]
+    mkfifo unread
+    # shellcheck disable=SC2094 # the pipe's only reader is closed at once
+    "$PTTOOL" record --emulate "$SUBJECT" execs 4<>unread 2>unread 4<&-
+    [ "$(arrivals call tick)" -eq 1000 ]
 }
 
 @test "a script runs under its interpreter, without the exec of env" {
@@ -309,6 +320,7 @@ refuses() {
     refuses ./truncated: --emulate ./truncated
     refuses 'cannot write' --emulate -o missing/perf.data true
     refuses 'No space left' --emulate -o /dev/full true
+    (ulimit -f 1000 && refuses 'File too large' --emulate true)
     refuses "standard output is the command's" -o - true
     refuses 'would replace the program' --emulate -o plain ./plain
     refuses '--kernel cannot be used with --emulate' --emulate --kernel true
