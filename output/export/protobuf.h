@@ -1,25 +1,12 @@
 /* Writes the fields of a protocol buffer into a text. */
 #pragma once
 
+#include "decoder/base/varint.h"
 #include "output/plain_text.h"
-
-enum {
-    LONGEST_VARINT = 10
-};
-
-static inline size_t encode_varint(char *out, uint64_t value)
-{
-    size_t size = 0;
-
-    for (; value >= 0x80; value >>= 7)
-        out[size++] = (char)(value | 0x80);
-    out[size++] = (char)value;
-    return size;
-}
 
 static inline void proto_varint(struct text *text, uint64_t value)
 {
-    text->size += encode_varint(text_reserve(text, LONGEST_VARINT), value);
+    text->size += put_varint((uint8_t *)text_reserve(text, LONGEST_VARINT), value);
 }
 
 static inline void proto_number(struct text *text, unsigned field, uint64_t value)
@@ -38,8 +25,8 @@ static inline size_t proto_open(struct text *text, unsigned field)
 
 static inline void proto_close(struct text *text, size_t start)
 {
-    char length[LONGEST_VARINT];
-    size_t size = text->size - start, extra = encode_varint(length, size) - 1;
+    uint8_t length[LONGEST_VARINT];
+    size_t size = text->size - start, extra = put_varint(length, size) - 1;
 
     if (extra) {
         text_reserve(text, extra);
@@ -47,7 +34,7 @@ static inline void proto_close(struct text *text, size_t start)
         memcpy(text->data + start, length + 1, extra);
         text->size += extra;
     }
-    text->data[start - 1] = length[0];
+    text->data[start - 1] = (char)length[0];
 }
 
 static inline void proto_string(struct text *text, unsigned field, const char *string)
