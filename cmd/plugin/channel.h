@@ -13,7 +13,7 @@
 #include <stdint.h>
 
 enum {
-    CHANNEL_VERSION = 3, /* raise it with any change to this file */
+    CHANNEL_VERSION = 4, /* raise it with any change to this file */
     CHANNEL_LANES = 4096,
     LANE_ENTRIES = 1 << 14,
     /* The recorder is woken for each batch, and the rest of the ring covers the time that takes. */
@@ -155,6 +155,7 @@ struct lane {
 
 struct channel {
     uint32_t version;
+    char program[PATH_MAX]; /* its real path */
     atomic_bool plugin_loaded;
     atomic_bool closed; /* nobody reads any more */
     _Atomic uint32_t lanes_used;

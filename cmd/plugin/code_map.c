@@ -97,8 +97,14 @@ static void clip(struct message *mapping, uint64_t start, uint64_t end)
     }
 }
 
-static void add_mappings(struct code_map *map, struct sender *sender, uint64_t start, uint64_t end,
-                         bool whole)
+/* The mappings that touch a range of addresses. */
+struct choice {
+    uint64_t start, end;
+    bool whole;       /* or only their part within the range */
+    const char *path; /* NULL for any file */
+};
+
+static void add_mappings(struct code_map *map, struct sender *sender, struct choice choice)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
     char line[PATH_MAX + 128];
@@ -107,12 +113,13 @@ static void add_mappings(struct code_map *map, struct sender *sender, uint64_t s
     if (!maps)
         return;
     while (fgets(line, sizeof(line), maps)) {
-        if (!parse_mapping(map, line, &mapping) || mapping.start + mapping.size <= start)
+        if (!parse_mapping(map, line, &mapping) || mapping.start + mapping.size <= choice.start ||
+            (choice.path && strcmp(mapping.text, choice.path) != 0))
             continue;
-        if (mapping.start >= end)
+        if (mapping.start >= choice.end)
             break;
-        if (!whole)
-            clip(&mapping, start, end);
+        if (!choice.whole)
+            clip(&mapping, choice.start, choice.end);
         announce(map, sender, &mapping);
     }
     fclose(maps);
@@ -120,12 +127,19 @@ static void add_mappings(struct code_map *map, struct sender *sender, uint64_t s
 
 void code_map_add(struct code_map *map, struct sender *sender, uint64_t start, uint64_t end)
 {
-    add_mappings(map, sender, start / PAGE_BYTES * PAGE_BYTES, page_ceiling(end), false);
+    add_mappings(
+        map, sender,
+        (struct choice){.start = start / PAGE_BYTES * PAGE_BYTES, .end = page_ceiling(end)});
 }
 
 void code_map_add_around(struct code_map *map, struct sender *sender, uint64_t address)
 {
-    add_mappings(map, sender, address, address + 1, true);
+    add_mappings(map, sender, (struct choice){address, address + 1, .whole = true});
+}
+
+void code_map_add_file(struct code_map *map, struct sender *sender, const char *path)
+{
+    add_mappings(map, sender, (struct choice){.end = UINT64_MAX, .path = path});
 }
 
 void code_map_remove(struct code_map *map, uint64_t start, uint64_t end)

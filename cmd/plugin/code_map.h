@@ -28,6 +28,8 @@ struct code_map {
 void code_map_add(struct code_map *map, struct sender *sender, uint64_t start, uint64_t end);
 /* The same for the whole mapping around one address. */
 void code_map_add_around(struct code_map *map, struct sender *sender, uint64_t address);
+/* The same for every mapping of one file. */
+void code_map_add_file(struct code_map *map, struct sender *sender, const char *path);
 void code_map_remove(struct code_map *map, uint64_t start, uint64_t end);
 bool code_map_covers(struct code_map *map, uint64_t start, uint64_t end);
 /* Whether a decoder will find the bytes that are now at these guest addresses. */

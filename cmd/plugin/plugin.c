@@ -90,10 +90,20 @@ static void start_process(uint64_t entry_point, const uint8_t *host_address)
     process.started = true;
     process.code.guest_base = (uintptr_t)host_address - entry_point;
     sender_open(&thread.sender, process.channel);
-    code_map_add(&process.code, &thread.sender, qemu_plugin_start_code(), qemu_plugin_end_code());
+    if (qemu_plugin_start_code)
+        code_map_add(&process.code, &thread.sender, qemu_plugin_start_code(),
+                     qemu_plugin_end_code());
+    else
+        code_map_add_file(&process.code, &thread.sender, process.channel->program);
     if (!code_map_covers(&process.code, entry_point, entry_point + 1))
         code_map_add_around(&process.code, &thread.sender, entry_point);
     code_map_resume(&process.code, &thread.sender, ENTRY_RESUME, 0);
+}
+
+/* QEMU acts out this page. It has no bytes to read, whatever size QEMU gives its instruction. */
+static bool is_in_vsyscall_page(uint64_t address)
+{
+    return address / PAGE_BYTES == UINT64_C(0xffffffffff600000) / PAGE_BYTES;
 }
 
 static bool is_near_page_end(uint64_t address)
@@ -113,7 +123,7 @@ static uint64_t plant_marks(const struct qemu_block *block, uint64_t start, cons
     for (size_t index = 0; index < count; index++) {
         struct qemu_instruction *instruction = qemu_plugin_tb_get_insn(block, index);
         uint64_t address = qemu_plugin_insn_vaddr(instruction);
-        size_t size = qemu_plugin_insn_size(instruction);
+        size_t size = is_in_vsyscall_page(address) ? 0 : qemu_plugin_insn_size(instruction);
 
         /* At the end of a page, QEMU 7 may list one more instruction than it puts in the block. */
         if (index + 1 < count && !is_near_page_end(address + size) &&

@@ -46,9 +46,9 @@ struct qemu_instruction *qemu_plugin_tb_get_insn(const struct qemu_block *block,
 size_t qemu_plugin_insn_size(const struct qemu_instruction *instruction);
 uint64_t qemu_plugin_insn_vaddr(const struct qemu_instruction *instruction);
 void *qemu_plugin_insn_haddr(const struct qemu_instruction *instruction);
-/* The bounds of the main program's code. */
-uint64_t qemu_plugin_start_code(void);
-uint64_t qemu_plugin_end_code(void);
+/* The bounds of the main program's code. A build of QEMU 10.0 may lack these. */
+uint64_t qemu_plugin_start_code(void) __attribute__((weak));
+uint64_t qemu_plugin_end_code(void) __attribute__((weak));
 
 /* Exists from version 2 of the interface, which refuses plugins that claim version 1. */
 void *qemu_plugin_scoreboard_new(size_t size) __attribute__((weak));

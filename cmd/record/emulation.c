@@ -40,6 +40,8 @@ static bool open_channel(struct run *run, struct failure *failure)
                     "see ulimit -v and -f",
                     strerror(errno));
     run->channel->version = CHANNEL_VERSION;
+    if (!realpath(run->program.path, run->channel->program))
+        run->channel->program[0] = '\0';
     run->channel->latest_cycles = START_CYCLES;
     sem_init(&run->channel->doorbell, true, 0);
     life_begin(&run->channel->recorder_life);
@@ -147,7 +149,7 @@ static void report_omissions(const struct run *run)
                   collection->execs - EXECS_NAMED);
     if (collection->untraced_instructions)
         warn_user("%" PRIu64 " instructions were left out because no file holds their code "
-                  "(generated, patched or deleted)",
+                  "(generated, patched, deleted or QEMU's own)",
                   collection->untraced_instructions);
     if (collection->threads_cut_off)
         warn_user("%" PRIu32 " threads of forked processes outlived the command: their traces "

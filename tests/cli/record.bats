@@ -42,14 +42,16 @@ assemble() {
 }
 
 # Compares the decoded addresses with QEMU's own log of single steps, which repeats a REP.
+# Only their offsets in the page count, since QEMU 10 loads each run at another place.
 matches_single_steps() {
     local qemu=$1
     shift
-    env -i PATH="$PATH" "$PTTOOL" record --emulate "$@" >/dev/null
+    env -i PATH="$PATH" "$PTTOOL" record --emulate "$@" >/dev/null 2>err
+    [ "$qemu" = qemu-x86_64 ] || ! grep -q 'left out' err || skip 'system calls pass through the vdso of QEMU'
     env -i PATH="$PATH" QEMU_SINGLESTEP=1 QEMU_ONE_INSN_PER_TB=1 "$qemu" -cpu max,erms=off,fsrm=off -d exec,nochain \
         -D steps -U QEMU_SINGLESTEP -U QEMU_ONE_INSN_PER_TB "$@" >/dev/null
-    awk -F/ '{ sub(/^0+/, "", $2); print $2 }' steps | uniq >expected
-    "$PTTOOL" script --strict --itrace=i1ie -F ip | tr -d ' ' >decoded
+    awk -F/ '{ sub(/^0+/, "", $2); print $2 }' steps | uniq | grep -o '...$' >expected
+    "$PTTOOL" script --strict --itrace=i1ie -F ip | grep -o '...$' >decoded
     [ "$(wc -l <expected)" -gt 50000 ]
     cmp expected decoded
 }
