@@ -85,7 +85,7 @@ static enum verdict verdict_of(struct traced_run *a, struct traced_run *b)
 
     assert_true(compare_runs(&comparison, &failure));
     comparison_text(&text, &comparison, (struct result_style){0});
-    comparison_json(&text, &comparison);
+    comparison_json(&text, &comparison, (struct result_style){0});
     assert_null(memchr(text.data, '\033', text.size));
     text_free(&text);
     comparison_free(&comparison);
