@@ -154,14 +154,6 @@ void recording_leave_unsorted(struct recording *recording)
     recording->unsorted = true;
 }
 
-void recording_rewind(struct recording *recording)
-{
-    pass_end(&recording->pass);
-    pass_begin(&recording->pass, recording);
-    record_queue_free(&recording->queue);
-    recording->counted.event = NULL;
-}
-
 void recording_progress(const struct recording *recording, uint64_t *done, uint64_t *total)
 {
     *done = *total = 0;

@@ -83,8 +83,6 @@ enum read_result recording_next_in_file(struct recording *recording, const struc
 void recording_ignore_rounds(struct recording *recording);
 /* Makes it sort nothing, as under --show-round-events, unless a trace turns up that needs order. */
 void recording_leave_unsorted(struct recording *recording);
-/* Starts again from the first record, in either order. Needs recording_can_rewind(). */
-void recording_rewind(struct recording *recording);
 /* How many bytes are behind. The total is 0 for a real pipe. */
 void recording_progress(const struct recording *recording, uint64_t *done, uint64_t *total);
 

@@ -51,8 +51,6 @@ static void assert_sorts(const char *script, const char *expected)
         write_script(&file, script);
         assert_true(memory_file_open(&file));
         assert_order(&file, expected);
-        recording_rewind(file.recording);
-        assert_order(&file, expected);
         memory_file_free(&file);
     }
 }
@@ -78,7 +76,7 @@ static void sorting_can_be_whole_or_absent(void **state)
     assert_true(memory_file_open(&file));
     recording_ignore_rounds(file.recording);
     assert_order(&file, "||ba");
-    recording_rewind(file.recording);
+    assert_true(memory_file_open(&file));
     recording_leave_unsorted(file.recording);
     assert_order(&file, "a||b");
     memory_file_free(&file);
