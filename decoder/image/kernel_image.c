@@ -157,11 +157,15 @@ static bool try_saved_kallsyms(const struct hunt *hunt)
 static bool try_pack(const struct hunt *hunt)
 {
     struct image_file *file = hunt->image->file;
+    bool found = try_vmlinux(hunt, file_part_path(file, PART_CODE), file->path) ||
+                 kernel_image_read_kallsyms(hunt->image, hunt->pool, hunt->description,
+                                            file_keep(file, file_part_path(file, PART_NAMES)),
+                                            file_keep(file, file_part_path(file, PART_CORE)));
 
-    return try_vmlinux(hunt, file_part_path(file, PART_CODE), file->path) ||
-           kernel_image_read_kallsyms(hunt->image, hunt->pool, hunt->description,
-                                      file_keep(file, file_part_path(file, PART_NAMES)),
-                                      file_keep(file, file_part_path(file, PART_CORE)));
+    /* A kernel that the recording has no use for is not missing. */
+    if (!found && !hunt->description->search)
+        file->searched.count = 0;
+    return found;
 }
 
 static bool try_everything(const struct hunt *hunt)

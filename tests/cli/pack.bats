@@ -200,6 +200,15 @@ refused() {
     timeout 20 bash -c 'while [ -n "$(ls -A "$TMPDIR")" ]; do sleep 0.05; done'
 }
 
+@test "a pack of user space lacks no kernel when it is packed again" {
+    cd "$BATS_TEST_TMPDIR"
+    export HOME=$PWD
+    "$PTTOOL" record --emulate -- /bin/true
+    "$PTTOOL" pack --strict -o "$PACK"
+    run -0 "$PTTOOL" pack --strict -i "$PACK" -o again.ptpack
+    [ -z "$output" ]
+}
+
 @test "the manual's examples run" {
     cd "$BATS_TEST_TMPDIR"
     export HOME=$PWD
