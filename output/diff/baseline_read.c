@@ -116,7 +116,7 @@ static const char *parse_thread(struct traced_run *run, char *rest)
     if (!name)
         return "expected: thread STEPS GAP NAME";
     if (run->threads.count == BASELINE_ITEM_LIMIT)
-        return "too many threads";
+        return "too many threads: the limit is 524,288";
 
     struct run_thread *thread = run_add_thread(run, name);
 

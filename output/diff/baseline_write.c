@@ -80,7 +80,9 @@ bool baseline_write(struct traced_run *run, FILE *stream, struct failure *failur
     put_counts(run, stream);
     if (run->counts.count > BASELINE_ITEM_LIMIT || run->threads.count > BASELINE_ITEM_LIMIT ||
         (!run->counts_only && !put_flow(run, stream)))
-        return fail(failure, "%s: too much code ran for a baseline; narrow it with --function",
+        return fail(failure,
+                    "%s: too much code ran for a baseline, whose limit is 524,288 places or steps; "
+                    "narrow it with --function",
                     run->name);
     fputs("end\n", stream);
     if (run->spool.failed)

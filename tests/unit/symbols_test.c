@@ -1,5 +1,6 @@
-/* The symbol tree, the choice among aliases, and demangling. */
+/* The symbol tree, the choice among aliases, demangling, and build-ids. */
 #include "decoder/image/aliases.h"
+#include "decoder/image/elf_file.h"
 
 #include <elf.h>
 #include <setjmp.h>
@@ -125,12 +126,32 @@ static void a_name_that_doubles_at_every_step_stays_mangled(void **state)
     assert_demangles(name, DEMANGLE_NAMES, "f(p<int, int>, p<p<int, int>, p<int, int> >)");
 }
 
+static void a_build_id_is_found_among_notes_of_either_alignment(void **state)
+{
+    enum {
+        GNU = 'G' | 'N' << 8 | 'U' << 16
+    };
+    static const uint32_t narrow[] = {4, 4, NT_GNU_ABI_TAG, GNU, 0, 4, 4, NT_GNU_BUILD_ID, GNU, 7};
+    static const uint32_t wide[] = {4, 4, NT_GNU_ABI_TAG, GNU, 0, 0, 4, 4, NT_GNU_BUILD_ID, GNU, 7};
+    struct build_id ids[] = {
+        build_id_from_notes((struct bytes){(const uint8_t *)narrow, sizeof(narrow)}, 4),
+        build_id_from_notes((struct bytes){(const uint8_t *)wide, sizeof(wide)}, 8),
+    };
+
+    (void)state;
+    for (size_t index = 0; index < COUNT_OF(ids); index++) {
+        assert_int_equal(ids[index].size, 4);
+        assert_int_equal(ids[index].bytes[0], 7);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_tree_stays_balanced_with_one_symbol_for_each_start),
         cmocka_unit_test(aliases_are_ranked_as_perf_ranks_them),
         cmocka_unit_test(names_are_spelled_as_perf_spells_them),
+        cmocka_unit_test(a_build_id_is_found_among_notes_of_either_alignment),
         cmocka_unit_test(a_name_that_doubles_at_every_step_stays_mangled),
     };
 
