@@ -5,8 +5,6 @@
 enum {
     /* A line may need this much beyond its body: its head, and what wide copies overshoot. */
     LINE_SLACK = HEAD_BYTES + CACHED_TEXT_SLACK,
-    /* Borrowed steps are mostly in the cache of another core. */
-    STEPS_FETCHED_AHEAD = 12,
 };
 
 struct body_request {
@@ -110,7 +108,7 @@ static __attribute__((noinline)) struct cursor
 stamp_ipc(const struct stretch *stretch, const char *out, const struct sample *sample, size_t rest)
 {
     stretch->text->size = (size_t)(out - stretch->text->data);
-    stretch->stamper->format.render_ipc(sample->detail, stretch->text);
+    stretch->stamper->format.render_ipc(sample->ipc, stretch->text);
     return make_room(stretch->text, rest);
 }
 
@@ -153,7 +151,7 @@ ALWAYS_INLINE void stamp_lines(struct stretch *stretch, const enum loop_kind loo
         stamp_head(stamper, head, &cursor, nanoseconds);
         if (indents)
             copied = stamp_name(&cursor, body, indentation, width - used);
-        if (any && head->shape.shows_ipc && sample->detail) {
+        if (any && head->shape.shows_ipc && sample->ipc.cycles) {
             size_t ipc_at = body->marks[MARK_IPC_AT];
             char *out = copy_wide(cursor.out, body->text + copied, ipc_at - copied, 1);
 

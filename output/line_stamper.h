@@ -42,7 +42,7 @@ struct line_format {
     bool (*render_head)(void *self, struct line_job job, uint64_t shown_time,
                         struct line_shape *shape);
     void (*render_body)(void *self, struct line_job job, uint32_t marks[3]);
-    void (*render_ipc)(const struct sample_detail *detail, struct text *text);
+    void (*render_ipc)(struct counts ipc, struct text *text);
     /* Any sample that is not stamped. */
     void (*render_line)(void *self, struct line_job job, struct carried_state *state);
     enum time_origin time_origin;

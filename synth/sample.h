@@ -40,8 +40,6 @@ struct last_branch {
 
 /* The rarer parts of a sample. Whatever the sample lacks is zero. */
 struct sample_detail {
-    /* Instructions and cycles since the last sample of this kind that had them. */
-    uint64_t ipc_instructions, ipc_cycles;
     /* As in PERF_SAMPLE_CALLCHAIN, with its context markers. NULL when there is none. */
     const uint64_t *callchain;
     size_t callchain_count;
@@ -63,6 +61,10 @@ struct sample_detail {
     enum trace_fault fault; /* of SAMPLE_TRACE_ERROR */
 };
 
+struct counts {
+    uint64_t instructions, cycles;
+};
+
 struct sample {
     const struct sample_context *context;
     const struct event *event;
@@ -72,10 +74,11 @@ struct sample {
     uint64_t time; /* nanoseconds; 0 in a timeless trace */
     uint64_t ip, addr;
     uint64_t period;
-    uint32_t depth;  /* of perf's call stack after this sample, if the options keep one */
-    uint16_t flags;  /* enum branch_flag */
-    uint8_t kind;    /* enum sample_kind */
-    uint8_t cpumode; /* PERF_RECORD_MISC_KERNEL and so on */
+    struct counts ipc; /* since the last sample of this kind that had them; else zeros */
+    uint32_t depth;    /* of perf's call stack after this sample, if the options keep one */
+    uint16_t flags;    /* enum branch_flag */
+    uint8_t kind;      /* enum sample_kind */
+    uint8_t cpumode;   /* PERF_RECORD_MISC_KERNEL and so on */
 };
 
 /* What the samples of one kind in a run of steps share. */
@@ -102,6 +105,7 @@ static inline void cast_sample(struct sample *sample, const struct sample_mould 
     sample->addr = step->to;
     sample->period = 1;
     sample->depth = mould->context->without_stack ? 0 : depth;
+    sample->ipc = (struct counts){0};
     sample->flags = step->flags;
     sample->kind = mould->kind;
     sample->cpumode = ip >= mould->kernel_start ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
@@ -115,6 +119,9 @@ struct step_loan {
     uint32_t before; /* the index of the sample that comes next */
     unsigned *loans; /* the lender's count */
 };
+
+/* Steps are mostly in the cache of another core, so a loop over them asks for them this early. */
+#define STEPS_FETCHED_AHEAD 12
 
 struct sample_batch {
     struct sample *samples;

@@ -48,36 +48,43 @@ void sample_output_free(struct sample_output *output)
     arena_free(&output->scrap.details);
 }
 
-void sample_output_pass_on(struct sample_output *output)
+static void pass_on(struct sample_output *output)
 {
     start_batch(output, output->batch == &output->scrap ? NULL : output->batch);
+}
+
+void sample_output_make_room(struct sample_output *output)
+{
+    struct sample_batch *batch = output->batch;
+
+    if (batch != &output->scrap && output->sink->sift)
+        output->sink->sift(output->sink->self, batch);
+    if (batch->count >= batch->capacity)
+        pass_on(output);
 }
 
 void sample_output_flush(struct sample_output *output)
 {
     if (!batch_is_empty(output->batch))
-        sample_output_pass_on(output);
+        pass_on(output);
 }
 
 void sample_output_begin_shard(struct sample_output *output)
 {
     output->in_earlier_shard = false;
-    sample_output_pass_on(output);
+    pass_on(output);
 }
 
 void sample_output_stop(struct sample_output *output)
 {
     output->stopped = true;
-    sample_output_pass_on(output);
+    pass_on(output);
 }
 
 size_t sample_output_lend(struct sample_output *output, const struct sample_mould *mould,
                           const struct step *steps, size_t count, unsigned *loans)
 {
-    if (output->batch->count == output->batch->capacity)
-        sample_output_pass_on(output);
-
-    struct sample_batch *batch = output->batch;
+    struct sample_batch *batch = sample_output_batch(output);
     size_t room = batch->capacity - batch->count;
 
     if (batch == &output->scrap)

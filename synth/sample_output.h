@@ -16,20 +16,28 @@ void sample_output_init(struct sample_output *output, const struct sample_sink *
                         const struct session_options *options);
 void sample_output_free(struct sample_output *output);
 
-/* Hands over the batch and starts another. */
-void sample_output_pass_on(struct sample_output *output);
-/* The same if the batch holds anything. */
+/* For a full batch, which mostly gives way to another. */
+void sample_output_make_room(struct sample_output *output);
+/* Hands over the batch, if it holds anything, and starts another. */
 void sample_output_flush(struct sample_output *output);
 void sample_output_begin_shard(struct sample_output *output);
 /* Flushes, and drops all that comes later. */
 void sample_output_stop(struct sample_output *output);
 
+/* A batch with room for at least one more sample. */
+static inline struct sample_batch *sample_output_batch(struct sample_output *output)
+{
+    if (output->batch->count == output->batch->capacity)
+        sample_output_make_room(output);
+    return output->batch;
+}
+
 /* The caller fills the whole sample. */
 static inline struct sample *sample_output_add(struct sample_output *output)
 {
-    if (output->batch->count == output->batch->capacity)
-        sample_output_pass_on(output);
-    return &output->batch->samples[output->batch->count++];
+    struct sample_batch *batch = sample_output_batch(output);
+
+    return &batch->samples[batch->count++];
 }
 
 /* For a sink that takes loans. Returns how many of the steps it has dealt with, at least one. */

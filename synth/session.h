@@ -23,7 +23,7 @@ struct session_options {
     /* Decoding skips ahead to these. A sink that wants exact edges drops the samples outside. */
     const struct time_range *ranges;
     size_t range_count;
-    bool want_ipc;       /* fill ipc_instructions and ipc_cycles */
+    bool want_ipc;       /* fill each sample's `ipc` */
     bool want_side_band; /* deliver every other record too, as SAMPLE_SIDE_BAND */
     bool stores_samples; /* as perf inject does, which reads no code for them */
     /* The intel-pt.* keys of perf's configuration. */
@@ -53,6 +53,11 @@ struct sample_sink {
     struct sample_batch *(*exchange)(void *self, struct sample_batch *filled);
     /* Returns once all the batches that the sink was given have reached their destination. */
     bool (*drain)(void *self);
+    /*
+     * May be NULL. Sees a full batch first, and may make room in it by dropping samples or raising
+     * its capacity. That keeps the samples that it drops in the nearest cache.
+     */
+    void (*sift)(void *self, struct sample_batch *full);
     /* Whether it reads the loans of a batch. It leaves them in the batch that it returns. */
     bool takes_loans;
 };

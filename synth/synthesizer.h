@@ -9,10 +9,6 @@
 
 #define PEBS_COUNTER_LIMIT 64
 
-struct counts {
-    uint64_t instructions, cycles;
-};
-
 /* What the samples of one CPU's or thread's trace share. */
 struct stream {
     /* For a step with no address in a guest, and for one with; the second by the sample's mode. */

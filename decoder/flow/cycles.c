@@ -28,18 +28,19 @@ static void follow_note(struct cycle_count *count, struct cycle_note note,
         count->total = total;
 }
 
-static void take_note(struct cycle_count *count, cycle_journal *journal, struct cycle_note note,
-                      enum cycle_counting counting, const struct clock_settings *settings)
+static void take_note(struct cycle_count *count, struct cycle_journal *journal,
+                      struct cycle_note note, enum cycle_counting counting,
+                      const struct clock_settings *settings)
 {
     if (!count->deferred) {
         follow_note(count, note, counting, settings);
         return;
     }
-    count->total = FIRST_NOTE + journal->count;
-    VECTOR_PUSH(*journal, note);
+    count->total = FIRST_NOTE + journal->notes.count;
+    VECTOR_PUSH(journal->notes, note);
 }
 
-void cycles_restart_estimate(struct cycle_count *count, cycle_journal *journal,
+void cycles_restart_estimate(struct cycle_count *count, struct cycle_journal *journal,
                              const struct clock *clock)
 {
     if (!count->from_cyc)
@@ -47,7 +48,7 @@ void cycles_restart_estimate(struct cycle_count *count, cycle_journal *journal,
                   CYCLES_OFF, NULL);
 }
 
-void cycles_estimate(struct cycle_count *count, cycle_journal *journal,
+void cycles_estimate(struct cycle_count *count, struct cycle_journal *journal,
                      enum cycle_counting counting, const struct clock *clock,
                      const struct clock_settings *settings, bool enabled)
 {
@@ -55,8 +56,8 @@ void cycles_estimate(struct cycle_count *count, cycle_journal *journal,
         return;
     count->fresh = true;
     if (enabled)
-        take_note(count, journal, (struct cycle_note){clock->now, clock->cbr, false}, counting,
-                  settings);
+        take_note(count, journal, (struct cycle_note){.time = clock->now, .cbr = clock->cbr},
+                  counting, settings);
 }
 
 void cycles_defer(struct cycle_count *count)
@@ -68,11 +69,19 @@ void cycles_defer(struct cycle_count *count)
     count->deferred = true;
 }
 
-void cycles_resolve(const struct cycle_count *entry, struct cycle_count *exit,
-                    const cycle_journal *journal, const struct clock_settings *settings,
-                    struct step *steps, size_t step_count, enum cycle_counting counting)
+void cycles_close_journal(struct cycle_journal *journal, const struct step *steps, size_t count)
 {
-    uint64_t *totals = allocate(FIRST_NOTE + journal->count, sizeof(*totals));
+    journal->carriers.count = 0;
+    for (size_t index = 0; index < count; index++)
+        if (steps[index].cycles)
+            VECTOR_PUSH(journal->carriers, (uint32_t)index);
+}
+
+void cycles_resolve(const struct cycle_count *entry, struct cycle_count *exit,
+                    const struct cycle_journal *journal, const struct clock_settings *settings,
+                    struct step *steps, enum cycle_counting counting)
+{
+    uint64_t *totals = allocate(FIRST_NOTE + journal->notes.count, sizeof(*totals));
     struct cycle_count count = *entry;
     uint64_t place = PLACE_REPORTED;
 
@@ -80,17 +89,15 @@ void cycles_resolve(const struct cycle_count *entry, struct cycle_count *exit,
     totals[PLACE_PINNED] = count.pinned;
     totals[PLACE_SHOWN] = count.shown;
     totals[PLACE_TOTAL] = count.total;
-    for (size_t index = 0; index < journal->count; index++) {
-        follow_note(&count, journal->items[index], counting, settings);
+    for (size_t index = 0; index < journal->notes.count; index++) {
+        follow_note(&count, journal->notes.items[index], counting, settings);
         totals[FIRST_NOTE + index] = count.total;
     }
-    for (struct step *step = steps; step < steps + step_count; step++) {
-        if (step->cycles) {
-            uint64_t before = totals[place];
+    VECTOR_EACH (index, journal->carriers) {
+        uint64_t before = totals[place];
 
-            place += step->cycles;
-            step->cycles = totals[place] - before;
-        }
+        place += steps[*index].cycles;
+        steps[*index].cycles = totals[place] - before;
     }
     exit->reported = totals[exit->reported];
     exit->pinned = totals[exit->pinned];

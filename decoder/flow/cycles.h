@@ -32,7 +32,10 @@ struct cycle_note {
     bool restarts;
 };
 
-typedef VECTOR(struct cycle_note) cycle_journal;
+struct cycle_journal {
+    VECTOR(struct cycle_note) notes;
+    VECTOR(uint32_t) carriers; /* the indexes of the steps that have cycles */
+};
 
 /*
  * Without CYC, perf's rounding makes each estimate depend on the whole past, which a guess cannot
@@ -40,10 +43,12 @@ typedef VECTOR(struct cycle_note) cycle_journal;
  * they follow once the count at its start is known.
  */
 void cycles_defer(struct cycle_count *count);
+/* At the end of the run, while its steps are still in this core's cache. */
+void cycles_close_journal(struct cycle_journal *journal, const struct step *steps, size_t count);
 /* Gives the steps and `exit` their true cycles. */
 void cycles_resolve(const struct cycle_count *entry, struct cycle_count *exit,
-                    const cycle_journal *journal, const struct clock_settings *settings,
-                    struct step *steps, size_t step_count, enum cycle_counting counting);
+                    const struct cycle_journal *journal, const struct clock_settings *settings,
+                    struct step *steps, enum cycle_counting counting);
 
 static inline void cycles_add(struct cycle_count *count, uint64_t cycles, bool enabled)
 {
@@ -51,9 +56,9 @@ static inline void cycles_add(struct cycle_count *count, uint64_t cycles, bool e
     count->from_cyc = count->fresh = true;
 }
 
-void cycles_restart_estimate(struct cycle_count *count, cycle_journal *journal,
+void cycles_restart_estimate(struct cycle_count *count, struct cycle_journal *journal,
                              const struct clock *clock);
-void cycles_estimate(struct cycle_count *count, cycle_journal *journal,
+void cycles_estimate(struct cycle_count *count, struct cycle_journal *journal,
                      enum cycle_counting counting, const struct clock *clock,
                      const struct clock_settings *settings, bool enabled);
 

@@ -112,7 +112,7 @@ HOT void absorb_mtc(struct lane *lane)
                   (struct bytes){after, (size_t)(data.data + data.size - after)}, CONTEXT_NO_BLOCK);
 
     begin_packet(lane);
-    if (gave_time && lane->counts_cycles)
+    if (gave_time && lane->counts_cycles && !facts->cycles.from_cyc)
         cycles_estimate(&facts->cycles, &lane->flow->output->deferred_cycles, settings->cycles,
                         &facts->clock, &settings->clock, true);
     lane->at = after;

@@ -285,7 +285,7 @@ enum flow_stop flow_run(const struct flow_job *job, struct flow_state *state,
         .job = job, .settings = job->settings, .state = state, .facts = facts, .output = output};
 
     output->step_count = output->moment_count = output->marks.count = 0;
-    output->deferred_cycles.count = 0;
+    output->deferred_cycles.notes.count = 0;
     output->saw_end = false;
     arena_free(&output->details);
     if (facts->cursor.pieces_opened)

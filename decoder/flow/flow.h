@@ -55,7 +55,7 @@ struct flow_output {
      * the host, and is a wanted branch or, with a period of one, the next instruction.
      */
     VECTOR(uint32_t) marks;
-    cycle_journal deferred_cycles;
+    struct cycle_journal deferred_cycles;
     struct arena details;
     bool saw_end; /* more trace would have changed what the run did last */
 };

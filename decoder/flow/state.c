@@ -139,6 +139,6 @@ bool flow_join(struct flow_state *truth, struct flow_state *entry, struct flow_s
     if (!equivalent(truth, entry, settings))
         return false;
     cycles_resolve(known, &exit->facts.cycles, &output->deferred_cycles, &settings->clock,
-                   output->steps, output->step_count, settings->cycles);
+                   output->steps, settings->cycles);
     return true;
 }

@@ -76,24 +76,19 @@ static __attribute__((noinline)) struct filter_location *
 learn_location(struct filter_host *host, enum lookup lookup, uint64_t address,
                struct known_location *known)
 {
-    known->context = host->sample->context;
     known->address = address;
-    known->cpumode = host->sample->cpumode;
+    known->tag = host->scope.version | host->sample->cpumode;
     memcpy(&known->location, look_up(host, lookup, address), sizeof(known->location));
-    if (lookup == LOOKUP_IP)
-        known->location.comm = known->context->view.comm;
     return &known->location;
 }
 
 static inline struct filter_location *known_location(struct filter_host *host, enum lookup lookup,
                                                      uint64_t address)
 {
-    const struct sample *sample = host->sample;
     struct known_location *known = (lookup == LOOKUP_IP ? host->ips : host->targets) +
                                    (address * 0x9e3779b97f4a7c15 >> (64 - KNOWN_LOCATION_BITS));
 
-    if (known->address == address && known->context == sample->context &&
-        known->cpumode == sample->cpumode)
+    if (known->address == address && known->tag == (host->scope.version | host->sample->cpumode))
         return &known->location;
     return learn_location(host, lookup, address, known);
 }
@@ -107,6 +102,7 @@ static const struct filter_location *resolve_ip(void *self)
 
     struct filter_location *location = known_location(host, LOOKUP_IP, host->sample->ip);
 
+    location->comm = host->sample->context->view.comm;
     location->unselected = !host->selected;
     return location;
 }

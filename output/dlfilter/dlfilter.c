@@ -108,7 +108,12 @@ struct text dlfilter_close(struct dlfilter *filter)
 
 void dlfilter_begin_batch(struct dlfilter *filter)
 {
-    text_cache_limit_scopes(&filter->host.locations);
+    struct filter_host *host = &filter->host;
+
+    if (text_cache_limit_scopes(&host->locations)) {
+        memset(host->ips, 0, sizeof(host->ips));
+        memset(host->targets, 0, sizeof(host->targets));
+    }
     filter->context = NULL;
 }
 
@@ -144,7 +149,7 @@ void dlfilter_show_rare_parts(struct dlfilter *filter, const struct sample *samp
     else if (!detail->record)
         values.id = values.stream_id = filter->host.shown.id;
     filter->host.scope = text_cache_scope(&filter->host.locations, &context->view, 0);
-    filter->context = has_rare_detail(sample) ? NULL : context;
+    filter->context = sample->detail ? NULL : context;
     filter->event = event;
     filter->host.shown = (struct filter_sample){
         .size = sizeof(struct filter_sample),

@@ -8,9 +8,8 @@
 
 /* What resolve_ip() or resolve_addr() answered lately, which the filter is lent in place. */
 struct known_location {
-    const struct sample_context *context;
     uint64_t address;
-    uint8_t cpumode;
+    uint64_t tag; /* the scope's version, and the cpumode */
     struct filter_location location;
 };
 

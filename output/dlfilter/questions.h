@@ -25,12 +25,6 @@ struct dlfilter {
     struct filter_host host;
 };
 
-/* A branch's detail holds nothing but its IPC. */
-static inline bool has_rare_detail(const struct sample *sample)
-{
-    return sample->kind != SAMPLE_BRANCH && sample->detail;
-}
-
 /* Shows all that stays the same from one plain branch or instruction to the next. */
 void dlfilter_show_rare_parts(struct dlfilter *filter, const struct sample *sample);
 
@@ -45,13 +39,10 @@ static inline enum filter_answer put_question(struct dlfilter *filter, filter_qu
 static inline enum filter_answer dlfilter_ask_early(struct dlfilter *filter,
                                                     const struct sample *sample, bool selected)
 {
-    static const struct sample_detail no_detail;
-    const struct sample_detail *detail = sample->detail ? sample->detail : &no_detail;
     struct filter_host *host = &filter->host;
     struct filter_sample *shown = &host->shown;
 
-    if (sample->context != filter->context || sample->event != filter->event ||
-        has_rare_detail(sample))
+    if (sample->context != filter->context || sample->event != filter->event || sample->detail)
         dlfilter_show_rare_parts(filter, sample);
     shown->ip = sample->ip;
     shown->addr = sample->addr;
@@ -59,8 +50,8 @@ static inline enum filter_answer dlfilter_ask_early(struct dlfilter *filter,
     shown->period = sample->period;
     shown->flags = sample->flags;
     shown->cpumode = sample->cpumode;
-    shown->ipc_instructions = detail->ipc_instructions;
-    shown->ipc_cycles = detail->ipc_cycles;
+    shown->ipc_instructions = sample->ipc.instructions;
+    shown->ipc_cycles = sample->ipc.cycles;
     host->sample = sample;
     host->selected = selected;
     return put_question(filter, filter->early_question);

@@ -35,21 +35,21 @@ static void print_flags(struct text *text, unsigned flags)
     text_spaces(text, WIDTH + 1 - (int)(text->size - start));
 }
 
-void print_ipc(const struct sample_detail *detail, struct text *text)
+void print_ipc(struct counts ipc, struct text *text)
 {
-    if (!detail->ipc_cycles || !detail->ipc_instructions)
+    if (!ipc.cycles || !ipc.instructions)
         return;
 
-    uint32_t hundredths = (uint32_t)(detail->ipc_instructions * 100 / detail->ipc_cycles);
+    uint32_t hundredths = (uint32_t)(ipc.instructions * 100 / ipc.cycles);
     char fraction[] = {'.', (char)('0' + hundredths / 10 % 10), (char)('0' + hundredths % 10)};
 
     text_string(text, " \t IPC: ");
     text_unsigned(text, hundredths / 100, 0);
     text_append(text, fraction, sizeof(fraction));
     text_string(text, " (");
-    text_unsigned(text, detail->ipc_instructions, 0);
+    text_unsigned(text, ipc.instructions, 0);
     text_char(text, '/');
-    text_unsigned(text, detail->ipc_cycles, 0);
+    text_unsigned(text, ipc.cycles, 0);
     text_string(text, ") ");
 }
 
@@ -58,7 +58,7 @@ static void place_ipc(const struct line *line)
     if (!line->state)
         line->marks[MARK_IPC_AT] = (uint32_t)line->text->size;
     else if (shows(line, FIELD(IPC)))
-        print_ipc(detail_of(line->sample), line->text);
+        print_ipc(line->sample->ipc, line->text);
 }
 
 static void render_callee(const struct line *line, const struct text_key *key)

@@ -186,11 +186,11 @@ void json_places(const struct json_style *style, struct line_job job)
         json_hex(job.text, "addr", sample->addr);
 }
 
-void json_ipc(const struct sample_detail *detail, struct text *text)
+void json_ipc(struct counts ipc, struct text *text)
 {
-    if (detail->ipc_cycles) {
-        put_count(text, "instructions", detail->ipc_instructions);
-        put_count(text, "cycles", detail->ipc_cycles);
+    if (ipc.cycles) {
+        put_count(text, "instructions", ipc.instructions);
+        put_count(text, "cycles", ipc.cycles);
     }
 }
 
@@ -315,7 +315,7 @@ void json_line(const struct json_style *style, struct line_job job)
         put_values(sample, job.text);
         put_stacks(style, job);
         if (style->fields & FIELD(IPC))
-            json_ipc(detail, job.text);
+            json_ipc(sample->ipc, job.text);
     } else if (sample->kind == SAMPLE_TRACE_ERROR) {
         put_error(job);
     } else if (sample->kind == SAMPLE_LOG) {

@@ -23,7 +23,7 @@ void json_line(const struct json_style *style, struct line_job job);
  */
 size_t json_head(const struct sample *sample, uint64_t time, struct text *text);
 void json_places(const struct json_style *style, struct line_job job);
-void json_ipc(const struct sample_detail *detail, struct text *text);
+void json_ipc(struct counts ipc, struct text *text);
 
 bool json_shows_target(const struct sample *sample);
 bool json_shows_instruction(const struct json_style *style);

@@ -112,7 +112,7 @@ size_t print_start(const struct line *line, const struct line_start *start);
 
 /* body.c: from the event's name to the end. */
 void print_body(const struct line *line);
-void print_ipc(const struct sample_detail *detail, struct text *text);
+void print_ipc(struct counts ipc, struct text *text);
 /* The name or the address that callindent shows for a branch; empty if there is none. */
 const struct cached_text *find_callee(const struct line *line);
 

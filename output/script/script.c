@@ -5,11 +5,19 @@
 #include "output/script/format.h"
 #include "output/script/selector.h"
 
+enum {
+    /* Selected at a time, so that they fit the nearest cache. */
+    SLICE_SAMPLES = 192,
+    SIFTED_DETAIL_BYTES = 1 << 20,
+};
+
 struct script_output {
     struct output_format format;
     struct batch_writer *writer;
     struct selector *selector; /* NULL if every sample is wanted */
     struct dlfilter *filter;
+    size_t selected;   /* samples at the start of the current batch that were kept */
+    size_t batch_goal; /* how many it may keep */
     int descriptor;
     bool more_shards_follow;
     bool takes_loans;
@@ -113,19 +121,53 @@ static bool prepare_format(struct script_output *output, const struct sample_bat
     return !output->failed;
 }
 
+/* After a failure, the batch holds only what was selected before it. */
+static void select_new_samples(struct script_output *output, struct sample_batch *batch)
+{
+    if (output->failed || !prepare_format(output, batch))
+        batch->count = output->selected;
+    else if (output->selector)
+        output->failed =
+            !selector_apply(output->selector, batch, output->selected, &output->failure);
+    output->selected = batch->count;
+}
+
+static void offer_slice(const struct script_output *output, struct sample_batch *batch)
+{
+    size_t sliced = batch->count + SLICE_SAMPLES;
+
+    batch->capacity = sliced < output->batch_goal ? sliced : output->batch_goal;
+}
+
+static void sift(void *self, struct sample_batch *full)
+{
+    struct script_output *output = self;
+
+    select_new_samples(output, full);
+    if (!output->failed && full->count < output->batch_goal * 7 / 8 &&
+        full->details.total < SIFTED_DETAIL_BYTES)
+        offer_slice(output, full);
+    else
+        full->capacity = full->count;
+}
+
 static struct sample_batch *exchange(void *self, struct sample_batch *filled)
 {
     struct script_output *output = self;
 
-    if (output->failed || (filled && !prepare_format(output, filled)))
+    if (filled)
+        select_new_samples(output, filled);
+    if (output->failed && !output->selected)
         return NULL;
-    if (filled && output->selector)
-        output->failed = !selector_apply(output->selector, filled, &output->failure);
 
     struct sample_batch *empty = batch_writer_exchange(output->writer, filled);
 
-    if (empty && output->filter)
-        empty->capacity /= 2;
+    output->selected = 0;
+    if (empty && output->selector) {
+        /* What a filter prints about a sample takes the place of another. */
+        output->batch_goal = output->filter ? empty->capacity / 2 : empty->capacity;
+        offer_slice(output, empty);
+    }
     return output->failed ? NULL : empty;
 }
 
@@ -138,7 +180,8 @@ static bool drain(void *self)
 
 struct sample_sink script_output_sink(struct script_output *output)
 {
-    return (struct sample_sink){output, exchange, drain, output->takes_loans};
+    return (struct sample_sink){output, exchange, drain, output->selector ? sift : NULL,
+                                output->takes_loans};
 }
 
 bool script_output_finish(struct script_output *output, struct failure *failure)

@@ -216,10 +216,11 @@ static struct sample *first_in_doubt(struct selector *selector, struct sample *n
     return next;
 }
 
-bool selector_apply(struct selector *selector, struct sample_batch *batch, struct failure *failure)
+bool selector_apply(struct selector *selector, struct sample_batch *batch, size_t first,
+                    struct failure *failure)
 {
     struct sample *end = batch->samples + batch->count;
-    struct sample *next = first_in_doubt(selector, batch->samples, end), *kept = next;
+    struct sample *next = first_in_doubt(selector, batch->samples + first, end), *kept = next;
     enum filter_answer answer = FILTER_KEEPS;
 
     text_cache_limit_scopes(&selector->verdicts);

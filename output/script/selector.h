@@ -15,7 +15,9 @@ struct selector *selector_new(const struct script_setup *setup, struct dlfilter 
 void selector_free(struct selector *selector);
 
 /*
- * What a filter prints joins the batch as SAMPLE_LOG, so with one the batch needs room for twice
- * its count. If the filter fails, the batch keeps what came before.
+ * Selects among the samples from `first` on. What a filter prints joins the batch as SAMPLE_LOG, so
+ * with one the batch needs room for twice as many. If the filter fails, the batch keeps what came
+ * before.
  */
-bool selector_apply(struct selector *selector, struct sample_batch *batch, struct failure *failure);
+bool selector_apply(struct selector *selector, struct sample_batch *batch, size_t first,
+                    struct failure *failure);

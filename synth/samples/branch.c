@@ -11,9 +11,10 @@ static void add_branch(const struct occasion *occasion)
 
     struct counts ipc = take_ipc(occasion->synthesizer, occasion->step, occasion->stream->total,
                                  &occasion->stream->at_branch);
+    struct sample *sample = add_bare_sample(occasion, SAMPLE_BRANCH);
 
-    if (add_bare_sample(occasion, SAMPLE_BRANCH))
-        attach_ipc(occasion->synthesizer, ipc);
+    if (sample)
+        attach_ipc(occasion->synthesizer, sample, ipc);
 }
 
 void synthesize_branch(const struct occasion *occasion)
@@ -55,7 +56,7 @@ size_t synthesize_plain_branches(struct synthesizer *synthesizer, struct stream 
                                  const struct step *steps, size_t count)
 {
     const struct sample_mould mould = host_mould(synthesizer, stream, SAMPLE_BRANCH);
-    struct sample_batch *batch = synthesizer->output->batch;
+    struct sample_batch *batch = sample_output_batch(synthesizer->output);
     struct sample *sample = batch->samples + batch->count;
     size_t room = batch->capacity - batch->count;
     const struct step *end = steps + (count < room ? count : room);
@@ -66,6 +67,7 @@ size_t synthesize_plain_branches(struct synthesizer *synthesizer, struct stream 
     struct counts total = stream->total;
 
     for (; step < end && is_plain_branch(step); step++) {
+        __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
         total.instructions += step->instructions;
         total.cycles += step->cycles;
         if (history)
@@ -74,8 +76,7 @@ size_t synthesize_plain_branches(struct synthesizer *synthesizer, struct stream 
             continue;
         cast_sample(sample, &mould, step, history_depth(history));
         if (with_ipc)
-            sample->detail =
-                ipc_detail(batch, take_ipc(synthesizer, step, total, &stream->at_branch));
+            sample->ipc = take_ipc(synthesizer, step, total, &stream->at_branch);
         sample++;
     }
     stream->total = total;

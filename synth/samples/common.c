@@ -72,14 +72,3 @@ struct sample *add_payload_sample(const struct occasion *occasion, enum sample_k
         (struct bytes){arena_copy(sample_output_arena(output), payload, size), size};
     return sample;
 }
-
-void attach_ipc(struct synthesizer *synthesizer, struct counts ipc)
-{
-    if (!ipc.cycles || !synthesizer->want_ipc)
-        return;
-
-    struct sample_detail *detail = sample_output_detail(synthesizer->output);
-
-    detail->ipc_instructions = ipc.instructions;
-    detail->ipc_cycles = ipc.cycles;
-}

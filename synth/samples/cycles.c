@@ -15,7 +15,7 @@ static void synthesize(const struct occasion *occasion)
 
     if (sample) {
         sample->period = ipc.cycles;
-        attach_ipc(synthesizer, ipc);
+        attach_ipc(synthesizer, sample, ipc);
     }
 }
 

@@ -16,7 +16,7 @@ static void synthesize(const struct occasion *occasion)
     if (sample) {
         if (!synthesizer->itrace->quick)
             sample->period = stream->total.instructions - stream->period_start;
-        attach_ipc(synthesizer, ipc);
+        attach_ipc(synthesizer, sample, ipc);
     }
     stream->period_start = stream->total.instructions;
 }
@@ -31,7 +31,7 @@ const struct sample_type instruction_samples = {
 size_t synthesize_plain_instructions(struct synthesizer *synthesizer, struct stream *stream,
                                      const struct step *steps, size_t count)
 {
-    struct sample_batch *batch = synthesizer->output->batch;
+    struct sample_batch *batch = sample_output_batch(synthesizer->output);
     struct sample *samples = batch->samples + batch->count;
     size_t room = batch->capacity - batch->count;
     /* A branch that is only an instruction to the options is just as plain. */
@@ -51,14 +51,14 @@ size_t synthesize_plain_instructions(struct synthesizer *synthesizer, struct str
         const struct step *step = &steps[done];
         struct sample *sample = &samples[done];
 
+        __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
         total.instructions += step->instructions;
         total.cycles += step->cycles;
         cast_sample(sample, &mould, step, depth);
         sample->period = total.instructions - period_start;
         period_start = total.instructions;
         if (with_ipc)
-            sample->detail =
-                ipc_detail(batch, take_ipc(synthesizer, step, total, &stream->at_instruction));
+            sample->ipc = take_ipc(synthesizer, step, total, &stream->at_instruction);
     }
     stream->total = total;
     stream->period_start = period_start;

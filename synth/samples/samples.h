@@ -66,21 +66,12 @@ static inline struct counts take_ipc(const struct synthesizer *synthesizer, cons
     return ipc;
 }
 
-/* A detail that holds only these counts, or NULL if there are none. */
-static inline struct sample_detail *ipc_detail(struct sample_batch *batch, struct counts ipc)
+static inline void attach_ipc(const struct synthesizer *synthesizer, struct sample *sample,
+                              struct counts ipc)
 {
-    if (!ipc.cycles)
-        return NULL;
-
-    struct sample_detail *detail = ARENA_NEW(&batch->details, struct sample_detail);
-
-    detail->ipc_instructions = ipc.instructions;
-    detail->ipc_cycles = ipc.cycles;
-    return detail;
+    if (synthesizer->want_ipc)
+        sample->ipc = ipc;
 }
-
-/* For the sample that was added last. */
-void attach_ipc(struct synthesizer *synthesizer, struct counts ipc);
 
 uint64_t pebs_data_source(const struct features *features, const struct event *event,
                           const struct pebs_record *record);

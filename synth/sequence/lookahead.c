@@ -78,6 +78,9 @@ static void decode_chunk(struct task *task, unsigned worker)
     flow_prepare_join(&chunk->exit, &run->settings);
     job.pause_offset = chunk->end;
     run_decode(run, job, &chunk->exit);
+    if (chunk->exit.facts.cycles.deferred)
+        cycles_close_journal(&run->output.deferred_cycles, run->output.steps,
+                             run->output.step_count);
     chunk->usable = !run->output.saw_end;
 }
 

@@ -11,7 +11,8 @@ void run_free(struct run *run)
     flow_state_free(&run->entry);
     arena_free(&run->output.details);
     VECTOR_FREE(run->output.marks);
-    VECTOR_FREE(run->output.deferred_cycles);
+    VECTOR_FREE(run->output.deferred_cycles.carriers);
+    VECTOR_FREE(run->output.deferred_cycles.notes);
     free(run->output.steps);
     free(run->output.moments);
     run_init(run);

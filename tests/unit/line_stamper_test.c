@@ -28,7 +28,6 @@ struct toy {
     struct sample_context contexts[CONTEXT_COUNT];
     struct event events[2];
     struct instruction_bytes instructions[3];
-    struct sample_detail ipc;
     struct sample samples[SAMPLE_COUNT];
 };
 
@@ -84,9 +83,9 @@ static void toy_body(void *self, struct line_job job, uint32_t marks[3])
     text_char(job.text, '\n');
 }
 
-static void toy_ipc(const struct sample_detail *detail, struct text *text)
+static void toy_ipc(struct counts ipc, struct text *text)
 {
-    text_unsigned(text, detail->ipc_cycles, 600);
+    text_unsigned(text, ipc.cycles, 600);
 }
 
 static void toy_line(void *self, struct line_job job, struct carried_state *state)
@@ -111,8 +110,8 @@ static void toy_line(void *self, struct line_job job, struct carried_state *stat
     text_append(job.text, body.data + marks[MARK_NAME_AT], name);
     text_spaces(job.text, (int)(state->name_column_width - indentation - name));
     text_append(job.text, body.data + name_end, marks[MARK_IPC_AT] - name_end);
-    if (shape.shows_ipc && sample->detail)
-        toy_ipc(sample->detail, job.text);
+    if (shape.shows_ipc && sample->ipc.cycles)
+        toy_ipc(sample->ipc, job.text);
     text_append(job.text, body.data + marks[MARK_IPC_AT], body.size - marks[MARK_IPC_AT]);
     text_free(&body);
 }
@@ -157,7 +156,6 @@ static struct toy *new_toy(uint64_t seed)
     };
     toy->origin = choice >= 16 ? (enum time_origin)(1 + choice % 2) : TIME_ABSOLUTE;
     toy->events[1].index = 1;
-    toy->ipc.ipc_cycles = 42;
     for (int index = 0; index < CONTEXT_COUNT; index++) {
         toy->contexts[index].tid = index;
         toy->contexts[index].view.user =
@@ -177,7 +175,7 @@ static struct toy *new_toy(uint64_t seed)
         sample.cpumode = roll(&seed, 9) == 0;
         sample.depth = (uint32_t)roll(&seed, roll(&seed, 50) ? 6 : 400);
         sample.instruction = &toy->instructions[roll(&seed, 3)];
-        sample.detail = roll(&seed, 9) ? NULL : &toy->ipc;
+        sample.ipc.cycles = roll(&seed, 9) ? 0 : 42;
         toy->samples[index] = sample;
     }
     return toy;
