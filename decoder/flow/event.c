@@ -21,7 +21,7 @@ static unsigned pebs_block_of(uint64_t type)
 static void collect_pebs(struct flow *flow)
 {
     struct waiting_events *waiting = &flow->facts->waiting;
-    struct pebs_record *record = &waiting->pebs;
+    struct pebs_record *record = &payloads_of(flow->state)->pebs;
     const struct packet *packet = &flow->packet;
 
     if (packet->kind == PACKET_BBP) {
@@ -123,7 +123,8 @@ enum outcome handle_event_packet(struct flow *flow)
     case PACKET_EVD:
         if (waiting->data_count == EVENT_DATA_LIMIT)
             return flow_fault(flow, FAULT_INTERNAL, PHASE_IN_SYNC, "an event has too many EVDs");
-        waiting->data[waiting->data_count++] = (struct event_data){packet->detail, packet->payload};
+        payloads_of(flow->state)->data[waiting->data_count++] =
+            (struct event_data){packet->detail, packet->payload};
         break;
     default:
         break;
@@ -161,8 +162,8 @@ static void release_cfe(struct flow *flow)
     flow->detail.event_type = waiting->event_type;
     flow->detail.event_vector = waiting->event_vector;
     flow->detail.event_data_count = waiting->data_count;
-    flow->detail.event_data = arena_copy(&flow->output->details, waiting->data,
-                                         waiting->data_count * sizeof(*waiting->data));
+    flow->detail.event_data = arena_copy(&flow->output->details, payloads_of(flow->state)->data,
+                                         waiting->data_count * sizeof(struct event_data));
     waiting->data_count = 0;
 }
 

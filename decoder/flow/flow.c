@@ -72,7 +72,8 @@ static const struct step_detail *keep_detail(struct flow *flow, uint32_t kinds)
     detail->interrupts_enabled = facts->draft.is_interruptible;
     detail->fault = kinds & STEP_ERROR ? flow->fault : FAULT_NONE;
     if (kinds & STEP_PEBS && flow->settings->pebs)
-        detail->pebs = arena_copy(arena, &facts->waiting.pebs, sizeof(facts->waiting.pebs));
+        detail->pebs =
+            arena_copy(arena, &payloads_of(flow->state)->pebs, sizeof(struct pebs_record));
     return detail;
 }
 

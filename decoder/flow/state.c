@@ -10,6 +10,8 @@ void flow_state_init(struct flow_state *state)
 void flow_state_free(struct flow_state *state)
 {
     VECTOR_FREE(state->returns);
+    free(state->payloads);
+    state->payloads = NULL;
 }
 
 void flow_state_copy(struct flow_state *copy, const struct flow_state *state)
@@ -18,6 +20,10 @@ void flow_state_copy(struct flow_state *copy, const struct flow_state *state)
     copy->place = state->place;
     copy->lineage = state->lineage;
     copy->generation = state->generation;
+    if (state->payloads)
+        memcpy(payloads_of(copy), state->payloads, sizeof(*state->payloads));
+    else if (copy->payloads)
+        memset(copy->payloads, 0, sizeof(*copy->payloads));
     copy->returns.count = 0;
     if (state->returns.count) {
         VECTOR_RESERVE(copy->returns, state->returns.count);
@@ -94,8 +100,6 @@ static void clear_leftovers(struct flow_facts *facts)
         facts->position.tip_suppressed = false;
     }
     facts->draft.was_interruptible = false;
-    memset(waiting->data + waiting->data_count, 0,
-           (EVENT_DATA_LIMIT - waiting->data_count) * sizeof(*waiting->data));
     if (!waiting->kinds && !waiting->announced && !waiting->interrupt) {
         waiting->ptwrite = waiting->mwait = waiting->power_entry = 0;
         waiting->transaction = waiting->announced_transaction = 0;
@@ -107,6 +111,18 @@ static void clear_leftovers(struct flow_facts *facts)
 static bool same_bytes(const void *one, const void *other, size_t size)
 {
     return memcmp(one, other, size) == 0;
+}
+
+static bool same_payloads(struct flow_state *one, struct flow_state *other)
+{
+    if (!one->payloads && !other->payloads)
+        return true;
+
+    const struct event_payloads *first = payloads_of(one), *second = payloads_of(other);
+
+    return same_bytes(first->data, second->data,
+                      one->facts.waiting.data_count * sizeof(*first->data)) &&
+           same_bytes(&first->pebs, &second->pebs, sizeof(first->pebs));
 }
 
 static bool equivalent(struct flow_state *one, struct flow_state *other,
@@ -121,7 +137,7 @@ static bool equivalent(struct flow_state *one, struct flow_state *other,
     restart_counts(&other->facts, settings);
     clear_leftovers(&one->facts);
     clear_leftovers(&other->facts);
-    return same_bytes(&one->facts, &other->facts, sizeof(one->facts));
+    return same_bytes(&one->facts, &other->facts, sizeof(one->facts)) && same_payloads(one, other);
 }
 
 bool flow_join(struct flow_state *truth, struct flow_state *entry, struct flow_state *exit,

@@ -70,8 +70,12 @@ struct waiting_events {
     uint8_t event_type, event_vector;
     uint64_t ptwrite, mwait, power_entry;
     size_t data_count;
-    struct event_data data[EVENT_DATA_LIMIT];
     unsigned pebs_block; /* enum pebs_block; PEBS_BLOCK_COUNT for an unknown one */
+};
+
+/* Their large parts, which few traces have. */
+struct event_payloads {
+    struct event_data data[EVENT_DATA_LIMIT];
     struct pebs_record pebs;
 };
 
@@ -169,8 +173,16 @@ struct flow_facts {
 struct flow_state {
     struct flow_facts facts;
     VECTOR(struct return_address) returns; /* for return compression */
+    struct event_payloads *payloads;       /* NULL until one is needed */
     struct place place;
     /* The code that the shortcuts belong to. */
     uint64_t lineage;
     uint32_t generation;
 };
+
+static inline struct event_payloads *payloads_of(struct flow_state *state)
+{
+    if (!state->payloads)
+        state->payloads = NEW(struct event_payloads);
+    return state->payloads;
+}
