@@ -29,11 +29,12 @@ refused() {
 
 # both_forms KIND LIMIT: in a file and in a pipe.
 both_forms() {
+    refused "standard input: *limit of $2" script < <(large "$1" $(($2 + 1)))
+    ! sanitized || return 0 # where a million allocations take long
     large "$1" "$2" >perf.data
     gives 1 script -i perf.data
     large "$1" $(($2 + 1)) >perf.data
     refused "perf.data: *limit of $2" script -i perf.data
-    refused "standard input: *limit of $2" script < <(large "$1" $(($2 + 1)))
 }
 
 @test "events" {
@@ -45,9 +46,11 @@ both_forms() {
 }
 
 @test "the size of features" {
-    large build-ids 320000 >perf.data
-    gives 320000 buildid-list -i perf.data
-    gives 1 script < <(large build-ids 320000)
+    if ! sanitized; then
+        large build-ids 320000 >perf.data
+        gives 320000 buildid-list -i perf.data
+        gives 1 script < <(large build-ids 320000)
+    fi
     large build-ids 330000 >perf.data
     gives 1 script -i perf.data
     grep -q 'perf.data: .*limit of 32 MiB' errors
