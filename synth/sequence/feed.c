@@ -6,6 +6,8 @@ enum {
     RUN_MOMENTS = 512,
     /* Each feed holds a run, so past this many feeds the runs get shorter. */
     FULL_RUN_FEEDS = 1024,
+    /* Memory is trimmed and progress is told between runs, so even a silent one ends. */
+    RUN_BYTES = 32 << 10,
     RELEASE_BYTES = 256 << 10,
 };
 
@@ -122,15 +124,25 @@ static bool at_first_chunk(const struct feed *feed)
            cursor->offset >= chunk->join;
 }
 
+static void plan_pause(const struct feed *feed, struct flow_job *job)
+{
+    const struct cursor *cursor = &feed->state.facts.cursor;
+    const struct chunk *chunk = feed->ahead.first;
+
+    job->pause_piece = cursor->pieces_opened ? cursor->pieces_opened - 1 : 0;
+    job->pause_offset = cursor->offset + RUN_BYTES;
+    if (chunk && chunk->piece_index <= job->pause_piece && chunk->join < job->pause_offset) {
+        job->pause_piece = chunk->piece_index;
+        job->pause_offset = chunk->join;
+    }
+}
+
 static void decode_own_run(struct feed *feed, struct feed_shared *shared, bool single_step)
 {
     struct flow_job job = own_job(feed, shared);
     size_t share = single_step ? SIZE_MAX : 1 + shared->feeds_added / FULL_RUN_FEEDS;
 
-    if (feed->ahead.first) {
-        job.pause_piece = feed->ahead.first->piece_index;
-        job.pause_offset = feed->ahead.first->join;
-    }
+    plan_pause(feed, &job);
     job.observer = shared->observer;
     feed->own.settings = shared->settings;
     feed->own.code = feed->code;

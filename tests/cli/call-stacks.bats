@@ -90,6 +90,14 @@ probed_from() {
     [ "$(stacks_of probe | wc -l) $(calls_of probe)" = "1 100" ]
 }
 
+# With --time, the decoder gives the model every jump.
+@test "leaving out the jumps inside functions changes no figure" {
+    for trick in longjmp threads; do
+        perform "$trick"
+        "$PTTOOL" report --json --time 0.000000001, | jq .functions | cmp - <(jq .functions report.json)
+    done
+}
+
 @test "a recursion past the depth limit keeps its counts, and finds its callers again" {
     perform deep
     [ "$(calls_of descend)" = 100001 ]

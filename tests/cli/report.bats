@@ -39,6 +39,13 @@ on_terminal() {
         '[131,131,131]'
 }
 
+@test "code that runs on into the next function, or breaks off, is counted where it ran" {
+    local counts='[.functions[] | select(.file) | [.name, .self_instructions]] | sort'
+
+    holds "$counts" '[["countdown",8],["epilogue",5],["prologue",7]]' -i onward.data
+    holds "$counts" '[["prologue",8]]' -i short.data
+}
+
 @test "sorts and limits" {
     holds '[.functions[].name]' '["main","work"]' --sort total --limit 2
     holds '[.functions[].name]' '["leaf","work"]' --sort calls -n 2

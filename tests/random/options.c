@@ -94,8 +94,14 @@ static void add_time_ranges(struct text *options, struct dice *dice,
 
 char *random_options(const struct simulation *simulation, unsigned number)
 {
-    static const char *const presets[] = {"", " --call-trace", " --call-ret-trace", " --insn-trace",
-                                          " --itrace=e"};
+    static const char *const presets[] = {"",
+                                          " --call-trace",
+                                          " --call-ret-trace",
+                                          " --insn-trace",
+                                          " --itrace=e",
+                                          " --itrace=be",
+                                          " --itrace=cre",
+                                          " --itrace=be -F +ipc"};
     static const char *const extras[] = {"--show-switch-events",
                                          "--show-task-events --show-mmap-events",
                                          "--tid 1000",
@@ -113,7 +119,7 @@ char *random_options(const struct simulation *simulation, unsigned number)
     struct text options = {0};
 
     text_string(&options, "--ns");
-    if (one_in(&dice, 6))
+    if (one_in(&dice, 4))
         text_string(&options, PICK(&dice, presets));
     else
         add_fields(&options, &dice, add_itrace(&options, &dice, simulation));
