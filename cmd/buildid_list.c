@@ -109,15 +109,14 @@ static int compare_mentions(const void *first, const void *second)
     const struct mention *one = first, *other = second;
     int order = compare_files(one, other);
 
-    return order ? order : (one->order > other->order) - (one->order < other->order);
+    return order ? order : COMPARE(one->order, other->order);
 }
 
 static void print_files(struct listing *listing, bool only_hits)
 {
     struct mention file = {0};
 
-    if (listing->mentions.count)
-        qsort(listing->mentions.items, listing->mentions.count, sizeof(file), compare_mentions);
+    VECTOR_SORT(listing->mentions, compare_mentions);
     VECTOR_EACH (next, listing->mentions) {
         char id[BUILD_ID_TEXT_SIZE];
 

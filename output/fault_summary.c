@@ -160,7 +160,7 @@ static int commonest_first(const void *left_pointer, const void *right_pointer)
 
     if (left->count != right->count)
         return left->count > right->count ? -1 : 1;
-    return (left > right) - (left < right);
+    return COMPARE(left, right);
 }
 
 static void sum_up_errors(struct text *text, const struct fault_report *report)

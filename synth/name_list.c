@@ -49,8 +49,7 @@ bool name_list_parse(struct name_list *list, const char *text, struct failure *f
                         memcpy(arena_allocate(&list->storage, whole_size + 1), at, whole_size));
         at += size;
     }
-    if (list->names.count)
-        qsort(list->names.items, list->names.count, sizeof(char *), compare_names);
+    VECTOR_SORT(list->names, compare_names);
     return true;
 }
 

@@ -25,6 +25,14 @@
     for (__typeof__(*(vector).items) *(item) = (vector).items;                                     \
          (item) && (item) < (vector).items + (vector).count; (item)++)
 
+/* An empty vector may have no items at all, which qsort() does not allow. */
+#define VECTOR_SORT(vector, order)                                                                 \
+    ((vector).count ? qsort((vector).items, (vector).count, sizeof(*(vector).items), order)        \
+                    : (void)0)
+
+/* For an order: below, at or above zero as `left` is below, at or above `right`. */
+#define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
+
 #define VECTOR_FREE(vector)                                                                        \
     (free((vector).items), (vector).items = NULL, (void)((vector).count = (vector).capacity = 0))
 

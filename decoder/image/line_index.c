@@ -103,8 +103,7 @@ static void index_units(struct line_index *index)
             if (start < end)
                 VECTOR_PUSH(index->ranges, (struct unit_range){start, end, unit});
     }
-    if (index->ranges.count)
-        qsort(index->ranges.items, index->ranges.count, sizeof(struct unit_range), compare_ranges);
+    VECTOR_SORT(index->ranges, compare_ranges);
 }
 
 /* The last of those at one address is used: the largest, and of equals the first in the table. */
@@ -155,8 +154,7 @@ static void index_labels(struct line_index *index)
                             symbol.st_value, section.header.sh_addr + section.header.sh_size, name,
                             is_local || has_one_source ? source : NULL, symbol.st_size, order});
     }
-    if (index->labels.count)
-        qsort(index->labels.items, index->labels.count, sizeof(struct code_label), compare_labels);
+    VECTOR_SORT(index->labels, compare_labels);
 }
 
 struct line_index *line_index_open(struct image_file *file)

@@ -99,7 +99,7 @@ static int compare_addresses(const void *one, const void *other)
 
     if (first->start != second->start)
         return first->start < second->start ? -1 : 1;
-    return (first->end > second->end) - (first->end < second->end);
+    return COMPARE(first->end, second->end);
 }
 
 /* A symbol reaches the next, but not across the gap to another module. */

@@ -14,7 +14,7 @@ static int compare_slots(const void *one, const void *other)
     uint64_t first = ((const GElf_Rela *)one)->r_offset;
     uint64_t second = ((const GElf_Rela *)other)->r_offset;
 
-    return (first > second) - (first < second);
+    return COMPARE(first, second);
 }
 
 static struct relocations read_relocations(const struct elf_file *program,
@@ -39,9 +39,7 @@ static struct relocations read_relocations(const struct elf_file *program,
 
 static void sort_by_slot(struct relocations *relocations)
 {
-    if (relocations->entries.count)
-        qsort(relocations->entries.items, relocations->entries.count, sizeof(GElf_Rela),
-              compare_slots);
+    VECTOR_SORT(relocations->entries, compare_slots);
 }
 
 static const char *target_name(const struct relocations *relocations, const GElf_Rela *relocation)

@@ -41,8 +41,7 @@ static int by_name(const void *left_pointer, const void *right_pointer)
 
 static void put_counts(struct traced_run *run, FILE *stream)
 {
-    if (run->counts.count)
-        qsort(run->counts.items, run->counts.count, sizeof(struct run_count *), by_name);
+    VECTOR_SORT(run->counts, by_name);
     fputs("# calls, instructions, library, function\n", stream);
     VECTOR_EACH (count, run->counts) {
         if (!(*count)->calls && !(*count)->instructions)

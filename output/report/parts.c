@@ -97,7 +97,7 @@ static int by_name(const void *left, const void *right)
 
     order = order ? order : strcmp(a->file, b->file);
     order = order ? order : strcmp(a->signature, b->signature);
-    return order ? order : (a->index > b->index) - (a->index < b->index);
+    return order ? order : COMPARE(a->index, b->index);
 }
 
 static int by_key(const void *left, const void *right)

@@ -23,7 +23,7 @@ static int busiest_first(const void *left, const void *right)
 
     if (a->cost.instructions != b->cost.instructions)
         return a->cost.instructions > b->cost.instructions ? -1 : 1;
-    return (a->tid > b->tid) - (a->tid < b->tid);
+    return COMPARE(a->tid, b->tid);
 }
 
 static void print_threads(struct text *text, const struct report *report)

@@ -245,9 +245,7 @@ static void compare_counts(struct comparison *comparison)
     VECTOR_EACH (count, b->counts)
         if (!run_find_count(a, (*count)->library, (*count)->name))
             note_change(comparison, NULL, *count);
-    if (comparison->changes.count)
-        qsort(comparison->changes.items, comparison->changes.count, sizeof(struct change),
-              largest_first);
+    VECTOR_SORT(comparison->changes, largest_first);
 }
 
 bool compare_runs(struct comparison *comparison, struct failure *failure)

@@ -60,7 +60,7 @@ static int by_creation(const void *left_pointer, const void *right_pointer)
 
     if (left->creation != right->creation)
         return left->creation < right->creation ? -1 : 1;
-    return (left->arrival > right->arrival) - (left->arrival < right->arrival);
+    return COMPARE(left->arrival, right->arrival);
 }
 
 /* Threads that never enter the scope are left out, as a library may start any number of them. */
@@ -69,8 +69,7 @@ static void order_threads(struct roster *roster)
     struct traced_run *run = roster->run;
     enum gap_cause doubt = GAP_NONE;
 
-    if (roster->threads.count)
-        qsort(roster->threads.items, roster->threads.count, sizeof(void *), by_creation);
+    VECTOR_SORT(roster->threads, by_creation);
     run->threads.count = 0;
     VECTOR_EACH (listed, roster->threads) {
         struct run_thread *thread = (*listed)->thread;

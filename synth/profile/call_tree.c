@@ -252,8 +252,7 @@ static void complete_node(struct tree_node *node)
         if (child->total)
             VECTOR_PUSH(children, child);
     }
-    if (children.count > 1)
-        qsort(children.items, children.count, sizeof(*children.items), by_name);
+    VECTOR_SORT(children, by_name);
     node->children = NULL;
     for (size_t index = children.count; index-- > 0;) {
         children.items[index]->sibling = node->children;

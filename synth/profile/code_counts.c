@@ -128,7 +128,7 @@ static int by_address(const void *left, const void *right)
     uint64_t a = ((const struct count_change *)left)->address;
     uint64_t b = ((const struct count_change *)right)->address;
 
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 static void spread_runs(struct file_counts *counts)
@@ -145,7 +145,7 @@ static void spread_runs(struct file_counts *counts)
             table_put(&counts->taken, entry->subkey - 1, 0, &run->taken);
     }
     table_free(&counts->runs);
-    qsort(counts->changes.items, counts->changes.count, sizeof(struct count_change), by_address);
+    VECTOR_SORT(counts->changes, by_address);
 
     uint64_t sum = 0;
     size_t kept = 0;

@@ -38,11 +38,6 @@ struct visitor {
     VECTOR(struct line_in_function) lines;
 };
 
-static int compare(uint64_t left, uint64_t right)
-{
-    return (left > right) - (left < right);
-}
-
 static struct covered_source *source_at(struct visitor *visitor, const char *path)
 {
     if (path == visitor->latest_path)
@@ -73,11 +68,11 @@ static int by_line_then_merit(const void *left, const void *right)
     const struct line_in_function *a = left, *b = right;
 
     if (a->source != b->source)
-        return compare((uintptr_t)a->source, (uintptr_t)b->source);
+        return COMPARE((uintptr_t)a->source, (uintptr_t)b->source);
     if (a->line != b->line)
-        return compare(a->line, b->line);
-    return a->is_statement != b->is_statement ? compare(b->is_statement, a->is_statement)
-                                              : compare(b->count, a->count);
+        return COMPARE(a->line, b->line);
+    return a->is_statement != b->is_statement ? COMPARE(b->is_statement, a->is_statement)
+                                              : COMPARE(b->count, a->count);
 }
 
 static bool is_cold(const struct symbol *symbol)
@@ -89,8 +84,7 @@ static void end_function(struct visitor *visitor)
 {
     struct line_in_function *lines = visitor->lines.items;
 
-    if (visitor->lines.count)
-        qsort(lines, visitor->lines.count, sizeof(*lines), by_line_then_merit);
+    VECTOR_SORT(visitor->lines, by_line_then_merit);
     VECTOR_EACH (line, visitor->lines)
         if (line == lines || line->source != line[-1].source || line->line != line[-1].line)
             VECTOR_PUSH(line->source->lines,
@@ -199,8 +193,8 @@ static int lines_in_order(const void *left, const void *right)
 {
     const struct covered_line *a = left, *b = right;
 
-    return a->line != b->line ? compare(a->line, b->line)
-                              : compare(a->in_cold_part, b->in_cold_part);
+    return a->line != b->line ? COMPARE(a->line, b->line)
+                              : COMPARE(a->in_cold_part, b->in_cold_part);
 }
 
 /* Control passes through both parts of a split function on one visit to a line. */
@@ -221,14 +215,14 @@ static int functions_in_order(const void *left, const void *right)
 {
     const struct covered_function *a = left, *b = right;
 
-    return a->line != b->line ? compare(a->line, b->line) : strcmp(a->name, b->name);
+    return a->line != b->line ? COMPARE(a->line, b->line) : strcmp(a->name, b->name);
 }
 
 static int branches_in_order(const void *left, const void *right)
 {
     const struct covered_branch *a = left, *b = right;
 
-    return a->line != b->line ? compare(a->line, b->line) : compare(a->order, b->order);
+    return a->line != b->line ? COMPARE(a->line, b->line) : COMPARE(a->order, b->order);
 }
 
 static int by_path(const void *left, const void *right)
@@ -237,16 +231,12 @@ static int by_path(const void *left, const void *right)
                   (*(struct covered_source *const *)right)->path);
 }
 
-#define SORT(vector, order)                                                                        \
-    ((vector).count ? qsort((vector).items, (vector).count, sizeof(*(vector).items), order)        \
-                    : (void)0)
-
 /* Sorts the vector, then adds up `field` over the items that are equal in that order. */
 #define SORT_AND_SUM(vector, order, field)                                                         \
     do {                                                                                           \
         size_t kept = 0;                                                                           \
                                                                                                    \
-        SORT(vector, order);                                                                       \
+        VECTOR_SORT(vector, order);                                                                \
         VECTOR_EACH (item, vector)                                                                 \
             if (kept && order(&(vector).items[kept - 1], item) == 0)                               \
                 (vector).items[kept - 1].field += item->field;                                     \
@@ -272,9 +262,9 @@ bool coverage_gather(struct coverage *coverage, const struct analysis *analysis,
         SORT_AND_SUM((*source)->lines, lines_in_order, count);
         join_cold_parts(*source);
         SORT_AND_SUM((*source)->functions, functions_in_order, calls);
-        SORT((*source)->branches, branches_in_order);
+        VECTOR_SORT((*source)->branches, branches_in_order);
     }
-    SORT(coverage->sources, by_path);
+    VECTOR_SORT(coverage->sources, by_path);
     table_free(&visitor.sources);
     table_free(&visitor.visited);
     VECTOR_FREE(visitor.lines);

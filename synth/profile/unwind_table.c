@@ -151,7 +151,7 @@ static int by_start(const void *left, const void *right)
     uint64_t a = ((const struct unwind_entry *)left)->start;
     uint64_t b = ((const struct unwind_entry *)right)->start;
 
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 void unwind_table_read(struct unwind_table *table, struct bytes file)
@@ -173,8 +173,7 @@ void unwind_table_read(struct unwind_table *table, struct bytes file)
         read_sections(table, elf, &header);
     }
     elf_end(elf);
-    if (table->entries.count)
-        qsort(table->entries.items, table->entries.count, sizeof(struct unwind_entry), by_start);
+    VECTOR_SORT(table->entries, by_start);
 }
 
 void unwind_table_free(struct unwind_table *table)
