@@ -38,6 +38,11 @@ $(ARCHIVE): $(OBJECTS)
 	@$(RM) $@
 	@$(AR) qcs $@ $^
 
+# Skylake and its heirs run a jump slowly if it crosses 32 bytes, which costs this loop a tenth.
+ALIGN_JUMPS := -Wa,-mbranches-within-32B-boundaries
+$(BUILD)/decoder/flow/fast.o: COMPILE += \
+	$(shell $(CC) $(ALIGN_JUMPS) -c -x c /dev/null -o /dev/null 2>/dev/null && echo $(ALIGN_JUMPS))
+
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c -o $@ $<
