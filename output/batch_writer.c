@@ -192,12 +192,23 @@ static void adapt_capacity(struct batch_writer *writer, const struct slot *slot)
     writer->batch_capacity = capacity > SMALLEST_BATCH ? capacity : SMALLEST_BATCH;
 }
 
+/* If not, this thread would format a batch anyway, and the newest is the one in its cache. */
+static bool helpers_keep_up(struct batch_writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+
+    uint64_t waiting = writer->submitted - writer->claimed;
+
+    pthread_mutex_unlock(&writer->lock);
+    return waiting < 2 * writer->helper_limit;
+}
+
 static void submit(struct batch_writer *writer, struct slot *slot)
 {
     slot->state = writer->state;
 
     bool unwanted = slot->batch.earlier_shard;
-    bool skipped = (writer->helper_limit || unwanted) && writer->format.skip &&
+    bool skipped = (unwanted || helpers_keep_up(writer)) && writer->format.skip &&
                    writer->format.skip(writer->format.self, &slot->batch, &writer->state);
 
     if (!skipped)

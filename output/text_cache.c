@@ -21,7 +21,7 @@ void text_cache_init(struct text_cache *cache, unsigned sharers)
     size_t bucket_count = cache->capacity / BYTES_PER_BUCKET;
 
     cache->hash_shift = (unsigned)__builtin_clzll(bucket_count) + 1;
-    cache->buckets = allocate(bucket_count, sizeof(*cache->buckets));
+    cache->buckets = allocate_resident(bucket_count, sizeof(*cache->buckets));
     cache->storage = allocate(cache->capacity + CACHED_TEXT_SLACK, 1);
 }
 

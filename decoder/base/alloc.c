@@ -19,6 +19,14 @@ void *allocate(size_t count, size_t size)
     return must_have(calloc(count ? count : 1, size));
 }
 
+void *allocate_resident(size_t count, size_t size)
+{
+    void *memory = reallocate(NULL, count, size);
+
+    explicit_bzero(memory, count * size);
+    return memory;
+}
+
 void *reallocate(void *memory, size_t count, size_t size)
 {
     return must_have(reallocarray(memory, count ? count : 1, size));

@@ -7,6 +7,8 @@
 
 /* Zeroed memory for `count` items. */
 void *allocate(size_t count, size_t size) __attribute__((malloc, returns_nonnull));
+/* As allocate(), for memory that is read before it is written, which would fault twice a page. */
+void *allocate_resident(size_t count, size_t size) __attribute__((returns_nonnull));
 void *reallocate(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *copy_string(const char *string) __attribute__((malloc, returns_nonnull));
 char *format_string(const char *format, ...)

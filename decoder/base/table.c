@@ -7,7 +7,7 @@ static void grow(struct table *table)
     struct table old = *table;
 
     table->capacity = old.capacity ? 2 * old.capacity : 16;
-    table->entries = allocate(table->capacity, sizeof(*table->entries));
+    table->entries = allocate_resident(table->capacity, sizeof(*table->entries));
     TABLE_EACH (entry, &old)
         *table_slot(table, entry->key, entry->subkey) = *entry;
     free(old.entries);

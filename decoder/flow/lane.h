@@ -62,6 +62,11 @@ HOT void fill_step(struct lane *lane, uint64_t from, uint64_t to,
 {
     struct step *step = lane->step;
 
+#ifdef __x86_64__
+    /* Another core has read these lines last, and dense output would wait for each in turn. */
+    if (lane->output != WANTED_BRANCHES)
+        __asm__("prefetchw %c1(%0)" : : "r"(step), "i"(10 * sizeof(*step)));
+#endif
     step->from = from;
     step->to = to;
     step->ticks = lane->facts->time.ticks;

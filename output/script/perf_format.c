@@ -13,7 +13,7 @@ struct known_name {
     uint16_t flags;
 };
 
-#define KNOWN_NAMES 1024
+#define KNOWN_NAMES 4096
 
 struct perf_format {
     struct line_setting setting;

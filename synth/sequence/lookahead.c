@@ -1,8 +1,9 @@
 #include "synth/sequence/lookahead.h"
 
 enum {
-    /* Enough trace for a few MTC packets, after which the clock no longer depends on its past. */
-    SETTLING_BYTES = 1024,
+    /* With CYC, the clock depends on its past up to the next MTC packet. */
+    LEAST_SETTLING = 128,
+    MOST_SETTLING = 2048,
     FIRST_CHUNK_BYTES = 24 << 10,
     LARGEST_CHUNK_BYTES = 256 << 10,
     LARGEST_PENALTY = 16 << 20,
@@ -24,6 +25,7 @@ void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers, bo
         .blocks = block_cache_new(all_bytes),
         .finders = allocate(jobs, sizeof(struct block_finder *)),
         .jobs = jobs,
+        .settling = LEAST_SETTLING,
         .every_psb = test_mode != NULL,
         .distrust = test_mode && strcmp(test_mode, "distrust") == 0,
     };
@@ -48,7 +50,7 @@ void lookahead_free(struct lookahead *lookahead)
 struct block_finder *lookahead_finder(struct lookahead *lookahead, unsigned worker)
 {
     if (!lookahead->finders[worker]) {
-        lookahead->finders[worker] = NEW(struct block_finder);
+        lookahead->finders[worker] = allocate_resident(1, sizeof(struct block_finder));
         lookahead->finders[worker]->cache = lookahead->blocks;
     }
     return lookahead->finders[worker];
@@ -144,11 +146,10 @@ void lookahead_cancel(struct lookahead *lookahead, struct chunk_line *line)
     line->piece = line->offset = 0;
 }
 
-static size_t join_after(struct bytes data, size_t psb, bool every_psb)
+static size_t join_after(const struct lookahead *lookahead, struct bytes data, size_t psb,
+                         size_t settling)
 {
-    size_t settling = SETTLING_BYTES;
-
-    if (every_psb && trace_next_psb(data, psb + PSB_LENGTH) - psb < 2 * settling)
+    if (lookahead->every_psb && trace_next_psb(data, psb + PSB_LENGTH) - psb < 2 * settling)
         settling = (trace_next_psb(data, psb + PSB_LENGTH) - psb) / 2;
     return psb + settling;
 }
@@ -160,7 +161,7 @@ static bool start_chunk(struct lookahead *lookahead, struct chunk_line *line,
     const struct trace_piece *piece = trace_piece_at(&present->trace, line->piece);
     size_t usable = piece->data.size > END_MARGIN ? piece->data.size - END_MARGIN : 0;
     size_t psb = trace_next_psb(piece->data, line->offset);
-    size_t join = join_after(piece->data, psb, lookahead->every_psb);
+    size_t join = join_after(lookahead, piece->data, psb, line->settling);
 
     if (join >= usable)
         return false;
@@ -173,7 +174,9 @@ static bool start_chunk(struct lookahead *lookahead, struct chunk_line *line,
     chunk->piece = *piece;
     chunk->piece_index = line->piece;
     chunk->join = join;
-    chunk->end = join_after(piece->data, line->offset, lookahead->every_psb);
+    chunk->settling = line->settling;
+    line->settling = lookahead->settling;
+    chunk->end = join_after(lookahead, piece->data, line->offset, line->settling);
     chunk->end = chunk->end < usable ? chunk->end : usable;
     chunk->run.settings = *present->settings;
     chunk->run.code = *present->code;
@@ -202,8 +205,10 @@ void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
         drop_first(lookahead, line);
     if (!flow_can_guess(present->settings))
         return;
-    if (!line->size)
+    if (!line->size) {
         line->size = lookahead->every_psb ? PSB_LENGTH : FIRST_CHUNK_BYTES;
+        line->settling = lookahead->settling;
+    }
     if (line->piece < piece || (line->piece == piece && line->offset < cursor->offset)) {
         line->piece = piece;
         line->offset = cursor->offset + line->size / 2;
@@ -217,13 +222,13 @@ void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
     }
 }
 
-/* Aims at chunks whose output fills a third of their room, and so stays in the caches. */
+/* Aims at chunks whose output fills a fifth of their room, and so stays in the caches. */
 static void adapt_size(struct chunk_line *line, const struct chunk *chunk)
 {
     const struct flow_output *output = &chunk->run.output;
     size_t bytes = chunk->exit.facts.cursor.offset - chunk->join + 1;
     size_t load = output->step_count + output->moment_count / 4 + 1;
-    size_t size = bytes * (CHUNK_STEPS / 3) / load;
+    size_t size = bytes * (CHUNK_STEPS / 5) / load;
 
     line->size = size < PSB_LENGTH            ? PSB_LENGTH
                  : size < LARGEST_CHUNK_BYTES ? size
@@ -255,7 +260,10 @@ struct chunk *lookahead_take(struct lookahead *lookahead, struct chunk_line *lin
             adapt_size(line, chunk);
         return chunk;
     }
-    if (begun && !lookahead->every_psb) {
+    if (begun && chunk->settling < MOST_SETTLING) {
+        if (lookahead->settling == chunk->settling)
+            lookahead->settling *= 2;
+    } else if (begun && !lookahead->every_psb) {
         line->offset += line->penalty;
         if (line->penalty < LARGEST_PENALTY)
             line->penalty = 2 * line->penalty + line->size / 8;

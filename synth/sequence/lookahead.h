@@ -15,6 +15,7 @@ struct chunk {
     struct trace_piece piece;
     size_t piece_index;
     size_t join, end; /* offsets in the piece */
+    size_t settling;
     struct run run;   /* from the join on */
     struct flow_state exit;
     bool usable;
@@ -28,6 +29,7 @@ struct lookahead {
     struct block_finder **finders; /* by worker */
     struct chunk *spare;
     unsigned jobs, chunk_count;
+    size_t settling; /* bytes from a PSB to a join, adapted to how soon guesses come right */
     /* For tests: a chunk at every PSB, and no guess accepted. */
     bool every_psb, distrust;
 };
@@ -38,6 +40,7 @@ struct chunk_line {
     unsigned count;
     size_t piece, offset; /* where to look for the next chunk's PSB */
     size_t size;          /* of a chunk, adapted to how much output the trace gives */
+    size_t settling; /* what the end of the last chunk has promised the next */
     size_t penalty;       /* bytes to leave out after a wrong guess */
 };
 
