@@ -61,7 +61,12 @@ size_t text_plain_fitted(struct text *text, const char *string, size_t width)
 
 size_t text_plain(struct text *text, const char *string)
 {
-    return text_plain_fitted(text, string, SIZE_MAX);
+    size_t ascii = 0;
+
+    while (string[ascii] >= ' ' && string[ascii] <= '~')
+        ascii++;
+    text_append(text, string, ascii);
+    return ascii + text_plain_fitted(text, string + ascii, SIZE_MAX);
 }
 
 char *without_template_arguments(const char *name, const char *filler)

@@ -85,7 +85,7 @@ struct sample {
 struct sample_mould {
     const struct sample_context *context;
     const struct event *event;
-    struct timebase timebase; /* one that always gives 0, in a timeless trace */
+    struct time_scale time_scale;
     uint64_t kernel_start;
     uint8_t kind;
 };
@@ -100,7 +100,7 @@ static inline void cast_sample(struct sample *sample, const struct sample_mould 
     sample->event = mould->event;
     sample->detail = NULL;
     sample->instruction = step->instruction;
-    sample->time = timebase_nanoseconds(&mould->timebase, step->ticks);
+    sample->time = scale_ticks(&mould->time_scale, step->ticks);
     sample->ip = step->from;
     sample->addr = step->to;
     sample->period = 1;

@@ -149,11 +149,16 @@ struct trace_timing session_timing(const struct session *session)
     return session->sequencer ? session->sequencer->setup.timing : (struct trace_timing){0};
 }
 
+struct time_scale session_time_scale(const struct session *session)
+{
+    return session->sequencer ? session->sequencer->setup.time_scale : (struct time_scale){0};
+}
+
 uint64_t session_nanoseconds(const struct session *session, uint64_t ticks)
 {
-    return session_timing(session).timed
-               ? timebase_nanoseconds(&session->sequencer->setup.timebase, ticks)
-               : 0;
+    struct time_scale scale = session_time_scale(session);
+
+    return scale_ticks(&scale, ticks);
 }
 
 uint64_t session_ticks(const struct session *session, uint64_t nanoseconds)

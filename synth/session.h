@@ -111,6 +111,7 @@ bool session_run_steps(struct session *session, const struct step_sink *sink,
 
 /* The time of a step. Zero in a timeless trace. */
 uint64_t session_nanoseconds(const struct session *session, uint64_t ticks);
+struct time_scale session_time_scale(const struct session *session);
 uint64_t session_ticks(const struct session *session, uint64_t nanoseconds);
 
 /* These two describe what has been read so far. The tallies are in order of first occurrence. */

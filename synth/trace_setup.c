@@ -47,6 +47,9 @@ static bool read_clocks(struct trace_setup *setup, const struct auxtrace_info_re
     setup->timebase =
         (struct timebase){info->time_zero, multiplier ? multiplier : 1, (unsigned)info->time_shift};
 
+    if (setup->timing.timed)
+        setup->time_scale = timebase_scale(&setup->timebase);
+
     uint64_t hertz = timebase_duration(&setup->timebase, 1000000000);
 
     setup->base_ratio = (uint32_t)info->max_non_turbo_ratio;

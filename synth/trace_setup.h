@@ -16,7 +16,8 @@ enum switch_source {
 };
 
 struct trace_setup {
-    const struct event *event; /* the first of the PT PMU */
+    const struct event *event;    /* the first of the PT PMU */
+    struct time_scale time_scale; /* of samples: zeroed in a timeless trace */
     struct timebase timebase;
     struct trace_timing timing;
     struct flow_settings flow;

@@ -2,8 +2,6 @@
 #include "output/export/export.h"
 #include "output/plain_text.h"
 
-#include <inttypes.h>
-
 static void write_stacks(FILE *stream, struct text *stack, const struct tree_node *parent)
 {
     size_t start = stack->size;
@@ -14,8 +12,13 @@ static void write_stacks(FILE *stream, struct text *stack, const struct tree_nod
             if (stack->data[index] == ';')
                 stack->data[index] = ':';
         if (node->self) {
+            size_t size = stack->size;
+
+            text_char(stack, ' ');
+            text_unsigned(stack, node->self, 0);
+            text_char(stack, '\n');
             fwrite(stack->data, 1, stack->size, stream);
-            fprintf(stream, " %" PRIu64 "\n", node->self);
+            stack->size = size;
         }
         text_char(stack, ';');
         write_stacks(stream, stack, node);

@@ -26,10 +26,11 @@ static void ignore_leave(void *self, struct call_stack *stack, struct frame *fra
 struct call_model *call_model_new(struct code_map code, const struct session *session,
                                   struct call_observer observer)
 {
-    struct call_model *model = NEW(struct call_model);
+    struct call_model *model = allocate_resident(1, sizeof(*model));
 
     model->code = code;
     model->session = session;
+    model->time_scale.whole = 1;
     model->observer = observer;
     model->observer.enter = observer.enter ? observer.enter : ignore_enter;
     model->observer.leave = observer.leave ? observer.leave : ignore_leave;
@@ -76,14 +77,9 @@ struct call_stack *call_model_stack(struct call_model *model, const struct sampl
 static inline void advance_time(const struct call_model *model, struct call_stack *stack,
                                 uint64_t ticks)
 {
-    if (ticks <= stack->ticks)
-        return;
+    uint64_t time = scale_ticks(&model->time_scale, ticks);
 
-    uint64_t time = model->session ? session_nanoseconds(model->session, ticks) : ticks;
-
-    stack->ticks = ticks;
-    if (time > stack->now.nanoseconds)
-        stack->now.nanoseconds = time;
+    stack->now.nanoseconds = time > stack->now.nanoseconds && ticks ? time : stack->now.nanoseconds;
 }
 
 static inline void count_step(struct call_stack *stack, const struct step *step)
@@ -284,59 +280,65 @@ __attribute__((noinline)) static void follow_step(struct call_model *model,
         follow_branch(model, stack, step);
 }
 
-/* Counts the jumps that stay inside the region, and returns the first other step. */
-static inline const struct step *pass_inner_jumps(struct call_stack *stack,
-                                                  const struct code_region *region,
-                                                  const struct step *step, const struct step *end)
-{
-    uint64_t instructions = stack->now.instructions, cycles = stack->now.cycles;
+/* These two return the new top frame. */
 
-    for (; step < end && !(step->flags & ~(unsigned)JUMP_FLAGS) && region_holds(region, step->to) &&
-           is_only_a_branch(step);
-         step++) {
-        instructions += step->instructions;
-        cycles += step->cycles;
+static inline struct frame *follow_usual_call(struct call_model *model, struct call_stack *stack,
+                                              const struct step *step)
+{
+    const struct code_region *region = find_region(model, stack, step->to);
+    uint64_t return_address = address_after(step);
+
+    if (region->at_entry && region->function->role != ROLE_SETJMP && step->to != return_address &&
+        stack->frames.count < CALL_STACK_DEPTH_LIMIT)
+        return push_frame(model, stack, region, FRAME_CALL, return_address, ENTER_CALLED);
+    follow_call(model, stack, step->to, return_address);
+    return top_frame(stack);
+}
+
+static inline struct frame *follow_usual_jump(struct call_model *model, struct call_stack *stack,
+                                              struct frame *top, const struct step *step)
+{
+    if (top->forwards && top->kind == FRAME_CALL && !top->resolving) {
+        const struct code_region *region = find_region(model, stack, step->to);
+
+        if (region->at_entry && region->function->role == ROLE_PLAIN) {
+            model->observer.leave(model->observer.self, stack, top, LEAVE_RETURNED);
+            enter_frame(model, stack, top, region, ENTER_CALLED);
+            return top;
+        }
     }
-    stack->now.instructions = instructions;
-    stack->now.cycles = cycles;
-    return step;
+    follow_jump(model, stack, step->to, is_indirect_jump(step));
+    return top_frame(stack);
 }
 
 /*
- * Nearly every step is a jump inside the function, a call that returns as it should, or a stub's
- * jump. Takes these the short way, and returns the first step that is anything else.
+ * Nearly every step is a plain jump, call or return from the top frame. Takes these the short way,
+ * and returns the first step that is anything else.
  */
 static const struct step *follow_usual_steps(struct call_model *model, struct call_stack *stack,
                                              const struct step *step, const struct step *end)
 {
-    struct frame *top = top_frame(stack);
-
-    for (; (step = pass_inner_jumps(stack, &top->region, step, end)) < end; step++) {
+    for (struct frame *top = top_frame(stack); step < end; step++) {
         unsigned flags = step->flags & ~(unsigned)JUMP_FLAGS;
 
-        if (!is_only_a_branch(step) || !region_holds(&top->region, step->from) || !step->to)
+        __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
+        if ((step->kinds & ~(unsigned)STEP_EXACT_CYCLES) != STEP_BRANCH || !step->to ||
+            !region_holds(&top->region, step->from))
             break;
-        if (flags == BRANCH_RETURN && step->to == top->return_address && top->kind == FRAME_CALL) {
+        if (flags == BRANCH_CALL) {
             reach_step(model, stack, step);
-            model->observer.leave(model->observer.self, stack, top--, LEAVE_RETURNED);
-            stack->frames.count--;
-        } else if (flags == BRANCH_CALL) {
-            const struct code_region *region = find_region(model, stack, step->to);
-            uint64_t return_address = address_after(step);
-
-            if (!region->at_entry || region->function->role == ROLE_SETJMP ||
-                step->to == return_address || stack->frames.count >= CALL_STACK_DEPTH_LIMIT)
-                break;
+            top = follow_usual_call(model, stack, step);
+        } else if (flags == BRANCH_RETURN && step->to == top->return_address) {
             reach_step(model, stack, step);
-            top = push_frame(model, stack, region, FRAME_CALL, return_address, ENTER_CALLED);
-        } else if (!flags && top->forwards && top->kind == FRAME_CALL && !top->resolving) {
-            const struct code_region *region = find_region(model, stack, step->to);
-
-            if (!region->at_entry || region->function->role != ROLE_PLAIN)
-                break;
+            do {
+                model->observer.leave(model->observer.self, stack, top, LEAVE_RETURNED);
+                stack->frames.count--;
+                top--;
+            } while (top[1].kind == FRAME_TAIL_CALL);
+        } else if (!flags) {
             reach_step(model, stack, step);
-            model->observer.leave(model->observer.self, stack, top, LEAVE_RETURNED);
-            enter_frame(model, stack, top, region, ENTER_CALLED);
+            if (!region_holds(&top->region, step->to))
+                top = follow_usual_jump(model, stack, top, step);
         } else {
             break;
         }
@@ -349,14 +351,11 @@ void call_model_follow(struct call_model *model, struct call_stack *stack, const
 {
     const struct step *end = steps + count;
 
+    if (model->session)
+        model->time_scale = session_time_scale(model->session);
     for (const struct step *step = steps; step < end; step++) {
-        const struct step *first = step;
-
         if (stack->frames.count)
             step = follow_usual_steps(model, stack, step, end);
-        /* Jumps inside a function leave the clock alone, but a gap must start from the last. */
-        if (step > first)
-            advance_time(model, stack, step[-1].ticks);
         if (step == end)
             break;
         follow_step(model, stack, step);

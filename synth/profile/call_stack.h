@@ -73,7 +73,6 @@ struct call_stack {
     void *data;     /* the observer's */
 
     /* The rest is the model's own. */
-    uint64_t ticks;
     uint64_t trace_number; /* of the last new trace */
     uint64_t gap_start;
     enum trace_fault gap_fault;

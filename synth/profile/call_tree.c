@@ -76,7 +76,8 @@ static const struct tree_label *label_for(struct call_tree *tree, const char *na
     return label;
 }
 
-static const struct tree_label *label_of_frame(struct call_tree *tree, const struct frame *frame)
+static __attribute__((noinline)) const struct tree_label *label_function(struct call_tree *tree,
+                                                                         const struct frame *frame)
 {
     const struct function *function = frame->function;
 
@@ -85,10 +86,19 @@ static const struct tree_label *label_of_frame(struct call_tree *tree, const str
 
     struct labelled_function *known = &tree->functions.items[function->index];
 
-    if (!known->label)
-        *known = (struct labelled_function){label_for(tree, function->name, function),
-                                            analysis_keeps_frame(tree->analysis, frame)};
+    *known = (struct labelled_function){label_for(tree, function->name, function),
+                                        analysis_keeps_frame(tree->analysis, frame)};
     return known->label;
+}
+
+static inline const struct tree_label *label_of_frame(struct call_tree *tree,
+                                                      const struct frame *frame)
+{
+    uint32_t index = frame->function->index;
+    const struct tree_label *label =
+        index < tree->functions.count ? tree->functions.items[index].label : NULL;
+
+    return label ? label : label_function(tree, frame);
 }
 
 static struct tree_node *new_node(struct call_tree *tree)
@@ -128,15 +138,21 @@ static struct tree_node *child_of(struct call_tree *tree, struct tree_node *pare
     return parent;
 }
 
-/* Moves a draft's weights to a node of the tree proper, and gives up its nodes. */
+/*
+ * Moves a draft's weights to a node of the tree proper, and gives up its nodes. If they are
+ * `in_place`, at the depth that they were made for, a branch that is new there moves whole.
+ */
 static void merge(struct call_tree *tree, struct tree_node *into, struct tree_node *draft,
-                  size_t depth)
+                  size_t depth, bool in_place)
 {
     into->self += draft->self;
     for (struct tree_node *child = draft->children, *next; child; child = next) {
         next = child->sibling;
         table_remove(&tree->children, (uintptr_t)draft, (uintptr_t)child->label);
-        merge(tree, child_of(tree, into, child->label, depth + 1), child, depth + 1);
+        if (in_place && !table_get(&tree->children, (uintptr_t)into, (uintptr_t)child->label))
+            adopt(tree, into, child, child->label);
+        else
+            merge(tree, child_of(tree, into, child->label, depth + 1), child, depth + 1, in_place);
     }
     draft->sibling = tree->spare_nodes;
     tree->spare_nodes = draft;
@@ -148,7 +164,7 @@ static struct tree_node *settle(struct call_tree *tree, struct thread_draft *thr
     struct tree_node *node = child_of(tree, &tree->root, label_for(tree, comm, NULL), 0);
 
     if (thread->draft)
-        merge(tree, node, thread->draft, 0);
+        merge(tree, node, thread->draft, 0, !thread->discoveries);
     thread->draft = NULL;
     return node;
 }
@@ -207,6 +223,21 @@ static struct tree_node *enter_outermost(struct call_tree *tree, struct call_sta
     return adopt(tree, thread->draft, earlier ? earlier : new_node(tree), label);
 }
 
+/* Most callers have few callees, whose nodes lie nearer in memory than their places in the table.
+ */
+static inline struct tree_node *known_child(const struct call_tree *tree,
+                                            const struct tree_node *parent,
+                                            const struct tree_label *label)
+{
+    struct tree_node *child = parent->children;
+
+    if (child && child->label != label)
+        child = child->sibling;
+    if (!child || child->label == label)
+        return child;
+    return table_get(&tree->children, (uintptr_t)parent, (uintptr_t)label);
+}
+
 static void enter(void *self, struct call_stack *stack, struct frame *frame, enum enter_reason why)
 {
     struct call_tree *tree = self;
@@ -215,8 +246,13 @@ static void enter(void *self, struct call_stack *stack, struct frame *frame, enu
     if (stack->frames.count == 1) {
         frame->data = enter_outermost(tree, stack, label, why);
     } else {
+        struct tree_node *caller = frame[-1].data;
+        struct tree_node *known = known_child(tree, caller, label);
+
         charge(tree, stack, frame - 1);
-        frame->data = child_of(tree, frame[-1].data, label, stack->frames.count);
+        frame->data = known && stack->frames.count <= CALL_TREE_DEPTH_LIMIT
+                          ? known
+                          : child_of(tree, caller, label, stack->frames.count);
     }
     ((struct thread_draft *)stack->data)->comm = stack->context->view.comm;
     if (tree->children.count > tree->proper_nodes + DRAFT_NODE_LIMIT)

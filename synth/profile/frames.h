@@ -5,7 +5,7 @@
 #include "synth/profile/call_stack.h"
 
 enum {
-    REGION_CACHE_BITS = 15
+    REGION_CACHE_BITS = 14
 };
 
 struct cached_region {
@@ -24,6 +24,7 @@ struct parked_stack {
 struct call_model {
     struct code_map code;
     const struct session *session;
+    struct time_scale time_scale; /* the session's, once it has delivered steps */
     struct call_observer observer;
     struct table stack_by_thread;
     struct table first_traces; /* by CPU: the number of its first trace */

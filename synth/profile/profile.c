@@ -37,6 +37,7 @@ void profile_free(struct profile *profile)
         free(entry->value);
     table_free(&profile->activities);
     VECTOR_FREE(profile->functions);
+    VECTOR_FREE(profile->latest);
     VECTOR_FREE(profile->threads);
     arena_free(&profile->arena);
     free(profile->focus);
@@ -48,8 +49,10 @@ static struct function_profile *add_function(struct profile *profile, const stru
     const struct function *function = frame->function;
     struct function_profile *added = ARENA_NEW(&profile->arena, struct function_profile);
 
-    while (profile->functions.count <= function->index)
+    while (profile->functions.count <= function->index) {
         VECTOR_PUSH(profile->functions, NULL);
+        VECTOR_PUSH(profile->latest, NULL);
+    }
     profile->functions.items[function->index] = added;
     added->function = function;
     added->selected = analysis_keeps_frame(profile->analysis, frame);
@@ -70,7 +73,7 @@ static void forget_idle_activities(struct profile *profile)
         if (activity->frames) {
             table_put(&kept, entry->key, entry->subkey, activity);
         } else {
-            activity->function->latest = NULL;
+            profile->latest.items[entry->key] = NULL;
             free(activity);
         }
     }
@@ -88,11 +91,12 @@ find_activity(struct profile *profile, const struct call_stack *stack, const str
 
     if (!function)
         function = add_function(profile, frame);
-    if (function->latest && function->latest->stack == stack)
-        return function->latest;
 
-    struct activity *activity = table_get(&profile->activities, index, stack->index);
+    struct activity *activity = profile->latest.items[index];
 
+    if (activity && activity->stack == stack)
+        return activity;
+    activity = table_get(&profile->activities, index, stack->index);
     if (!activity) {
         if (profile->activities.count >= profile->activity_limit)
             forget_idle_activities(profile);
@@ -101,7 +105,7 @@ find_activity(struct profile *profile, const struct call_stack *stack, const str
         activity->stack = stack;
         table_put(&profile->activities, index, stack->index, activity);
     }
-    return function->latest = activity;
+    return profile->latest.items[index] = activity;
 }
 
 static void widen_span(struct profile *profile, uint64_t time)
@@ -251,18 +255,16 @@ static void enter(void *self, struct call_stack *stack, struct frame *frame, enu
 {
     struct profile *profile = self;
     uint32_t index = frame->function->index;
-    struct function_profile *function =
-        index < profile->functions.count ? profile->functions.items[index] : NULL;
-    struct activity *activity = function ? function->latest : NULL;
+    struct activity *activity = index < profile->latest.count ? profile->latest.items[index] : NULL;
 
     if (!activity || activity->stretch != stack->stretch || stack->frames.count == 1 ||
-        (profile->focus && is_near_focus(function, frame))) {
+        (profile->focus && is_near_focus(activity->function, frame))) {
         enter_with_care(profile, stack, frame, why);
         return;
     }
     frame->data = activity;
     activity->frames++;
-    function->calls += why == ENTER_CALLED;
+    activity->function->calls += why == ENTER_CALLED;
 }
 
 __attribute__((noinline)) static void leave_outermost(struct profile *profile,
@@ -298,7 +300,7 @@ static void leave(void *self, struct call_stack *stack, struct frame *frame, enu
         return;
     }
     caller->self = cost_minus(caller->self, cost);
-    if (function->in_focus || caller->in_focus)
+    if (profile->focus && (function->in_focus || caller->in_focus))
         leave_near_focus(profile->focus, stack, frame, why);
 }
 

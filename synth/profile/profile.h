@@ -20,7 +20,6 @@ struct function_profile {
     bool selected;     /* by -S and --dsos */
     bool in_focus;
     struct call_edge as_caller, as_callee; /* of the focus */
-    struct activity *latest;               /* the profile's own */
 };
 
 struct thread_profile {
@@ -67,6 +66,7 @@ struct profile {
     const struct analysis *analysis;
     struct arena arena;
     struct table activities;
+    VECTOR(struct activity *) latest; /* by function, as many as there are of those; may be NULL */
     size_t activity_limit;
 };
 

@@ -28,19 +28,15 @@ static inline bool instruction_samples_are_bare(const struct itrace_options *itr
 
 static inline uint64_t step_nanoseconds(const struct synthesizer *synthesizer, uint64_t ticks)
 {
-    const struct trace_setup *setup = synthesizer->setup;
-
-    return setup->timing.timed ? timebase_nanoseconds(&setup->timebase, ticks) : 0;
+    return scale_ticks(&synthesizer->setup->time_scale, ticks);
 }
 
 static inline struct sample_mould host_mould(const struct synthesizer *synthesizer,
                                              const struct stream *stream, enum sample_kind kind)
 {
-    const struct trace_setup *setup = synthesizer->setup;
-
     return (struct sample_mould){stream->context, synthesizer->events[kind],
-                                 setup->timing.timed ? setup->timebase : (struct timebase){0},
-                                 synthesizer->kernel_start, (uint8_t)kind};
+                                 synthesizer->setup->time_scale, synthesizer->kernel_start,
+                                 (uint8_t)kind};
 }
 
 /* Counts one sample against sN, and says whether it is among the first N. */
