@@ -1,7 +1,7 @@
 """Records three workloads under emulation, then times pttool beside perf, libipt and itself.
 
-Each time is that of a whole process, with its output thrown away: the shortest of five runs, or of
-as many as fit in a few seconds. The result is printed as Markdown tables.
+Each time is that of a whole process, with its output thrown away: the median of up to nine runs,
+which alternate with those of the other side. The result is printed as Markdown tables.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import random
 import re
 import shlex
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -17,8 +18,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-RUNS = 5
-SECONDS_PER_COMMAND = 6
+RUNS = 9
+SECONDS_PER_COMMAND = 5
 # perf needs minutes to print every instruction of a whole workload.
 INSTRUCTION_TRACE_SHARE = 0.05
 # Python runs more than this just to start.
@@ -36,7 +37,7 @@ class Recording:
     name: str
     path: Path
     instructions: int
-    seconds: float
+    command: list[str]
 
 
 @dataclass(frozen=True)
@@ -49,20 +50,27 @@ class Contest:
     theirs: str
 
 
-def measure(command: str) -> Measurement:
-    times: list[float] = []
-    peak_kib = 0
-    while len(times) < RUNS and sum(times) < SECONDS_PER_COMMAND:
-        began = time.perf_counter()
-        child = subprocess.Popen(["bash", "-o", "pipefail", "-c", command],
-                                 stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(child.pid, 0)
-        times.append(time.perf_counter() - began)
-        child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode != 0:
-            sys.exit(f"bench: status {child.returncode} from: {command}")
-        peak_kib = max(peak_kib, usage.ru_maxrss)
-    return Measurement(min(times), peak_kib >> 10)
+def run_once(command: str) -> Measurement:
+    began = time.perf_counter()
+    child = subprocess.Popen(["bash", "-o", "pipefail", "-c", command],
+                             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    seconds = time.perf_counter() - began
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode != 0:
+        sys.exit(f"bench: status {child.returncode} from: {command}")
+    return Measurement(seconds, usage.ru_maxrss >> 10)
+
+
+def measure(*commands: str) -> list[Measurement]:
+    """The commands take turns, so that a slow spell of the machine falls on all of them."""
+    runs: list[list[Measurement]] = [[] for _ in commands]
+    for _ in range(RUNS):
+        for command, done in zip(commands, runs):
+            if sum(run.seconds for run in done) < SECONDS_PER_COMMAND:
+                done.append(run_once(command))
+    return [Measurement(statistics.median(run.seconds for run in done),
+                        max(run.peak_mib for run in done)) for done in runs]
 
 
 def output_of(command: str) -> str:
@@ -92,13 +100,11 @@ def record(options: argparse.Namespace, name: str, scale: float, label: str) -> 
     path = options.folder / f"{label}.data"
     command = [options.pttool, "record", "--emulate", "-o", str(path), "--",
                *workload(name, scale, options.folder)]
-    began = time.perf_counter()
     result = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    seconds = time.perf_counter() - began
     count = re.search(r"recorded (\d+) instructions", result.stderr)
     if result.returncode != 0 or not count:
         sys.exit(f"bench: cannot record {name}; try 'make deps-bench'\n{result.stderr}")
-    return Recording(name, path, int(count[1]), seconds)
+    return Recording(name, path, int(count[1]), command)
 
 
 def contests(options: argparse.Namespace, whole: Recording, part: Recording) -> Iterator[Contest]:
@@ -123,10 +129,12 @@ def contests(options: argparse.Namespace, whole: Recording, part: Recording) -> 
     if int(output_of(libipt)) != whole.instructions:
         sys.exit(f"bench: libipt and the recorder count different instructions in {whole.path}")
     yield Contest("--itrace=e", decode, "libipt", libipt)
-    for title, command in [("--itrace=be", branches), ("--itrace=e", decode)]:
-        yield Contest(f"{title} --jobs 2", f"{command} --jobs 2", "one job", f"{command} --jobs 1")
+    for arguments in ["--itrace=be", "--call-ret-trace", "--itrace=i100usg", "--itrace=e"]:
+        command = f"{pttool} {script} {arguments} --jobs"
+        yield Contest(f"{arguments} --jobs 2", f"{command} 2", "one job", f"{command} 1")
     yield Contest("diff", f"{pttool} diff {data} {data}", "decoding twice", f"{decode}; {decode}")
     yield Contest("report", f"{pttool} report -i {data}", "decoding", decode)
+    yield Contest("export --to folded", f"{pttool} export --to folded -i {data}", "decoding", decode)
     if is_wanted(options, "--itrace=be into a pipe", "the bare pipe", whole.name):
         size = int(output_of(f"{branches} | wc -c"))
         yield Contest("--itrace=be into a pipe", f"{branches} | cat", "the bare pipe",
@@ -177,15 +185,17 @@ def main() -> None:
         whole = record(options, name, options.scale, name)
         part = record(options, name, options.scale * INSTRUCTION_TRACE_SHARE, f"{name}-short")
         pairs.append((whole, part))
+        again = [word if word != str(whole.path) else f"{word}.timed" for word in whole.command]
+        seconds = measure(shlex.join(again))[0].seconds
         print_row(name, f"{whole.instructions / 1e6:.0f} million",
-                  f"{whole.path.stat().st_size / 1e6:.1f} MB", f"{whole.seconds:.2f} s",
-                  f"{whole.instructions / whole.seconds / 1e6:.0f} million")
+                  f"{whole.path.stat().st_size / 1e6:.1f} MB", f"{seconds:.2f} s",
+                  f"{whole.instructions / seconds / 1e6:.0f} million")
 
     print_heading("Workload", "Task", "pttool", "Memory", "Against", "Its time", "Speed-up")
     for whole, part in pairs:
         for contest in contests(options, whole, part):
             if is_wanted(options, contest.title, contest.peer, whole.name):
-                ours, theirs = measure(contest.ours), measure(contest.theirs)
+                ours, theirs = measure(contest.ours, contest.theirs)
                 print_row(whole.name, contest.title, f"{ours.seconds:.3f} s",
                           f"{ours.peak_mib} MiB", contest.peer, f"{theirs.seconds:.3f} s",
                           f"{theirs.seconds / ours.seconds:.2f}x")
