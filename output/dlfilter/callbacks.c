@@ -72,6 +72,17 @@ static inline const void *look_up(struct filter_host *host, enum lookup lookup, 
         ->text;
 }
 
+/* What a location of the ip tells of the sample itself. */
+static inline struct filter_location *lend(const struct filter_host *host, enum lookup lookup,
+                                           struct known_location *known)
+{
+    if (lookup == LOOKUP_IP) {
+        known->location.comm = host->comm;
+        known->location.unselected = host->unselected;
+    }
+    return &known->location;
+}
+
 static __attribute__((noinline)) struct filter_location *
 learn_location(struct filter_host *host, enum lookup lookup, uint64_t address,
                struct known_location *known)
@@ -79,7 +90,7 @@ learn_location(struct filter_host *host, enum lookup lookup, uint64_t address,
     known->address = address;
     known->tag = host->scope.version | host->sample->cpumode;
     memcpy(&known->location, look_up(host, lookup, address), sizeof(known->location));
-    return &known->location;
+    return lend(host, lookup, known);
 }
 
 static inline struct filter_location *known_location(struct filter_host *host, enum lookup lookup,
@@ -88,8 +99,8 @@ static inline struct filter_location *known_location(struct filter_host *host, e
     struct known_location *known = (lookup == LOOKUP_IP ? host->ips : host->targets) +
                                    (address * 0x9e3779b97f4a7c15 >> (64 - KNOWN_LOCATION_BITS));
 
-    if (known->address == address && known->tag == (host->scope.version | host->sample->cpumode))
-        return &known->location;
+    if (known->address == address && known->tag == (host->scope.version | host->shown.cpumode))
+        return lend(host, lookup, known);
     return learn_location(host, lookup, address, known);
 }
 
@@ -100,11 +111,7 @@ static const struct filter_location *resolve_ip(void *self)
     if (!host->sample)
         return NULL;
 
-    struct filter_location *location = known_location(host, LOOKUP_IP, host->sample->ip);
-
-    location->comm = host->sample->context->view.comm;
-    location->unselected = !host->selected;
-    return location;
+    return known_location(host, LOOKUP_IP, host->shown.ip);
 }
 
 static const struct filter_location *resolve_addr(void *self)
@@ -113,7 +120,7 @@ static const struct filter_location *resolve_addr(void *self)
 
     if (!host->sample || !host->shown.addr_has_symbol)
         return NULL;
-    return known_location(host, LOOKUP_TARGET, host->sample->addr);
+    return known_location(host, LOOKUP_TARGET, host->shown.addr);
 }
 
 static char **arguments(void *self, int *count)

@@ -151,6 +151,7 @@ void dlfilter_show_rare_parts(struct dlfilter *filter, const struct sample *samp
     filter->host.scope = text_cache_scope(&filter->host.locations, &context->view, 0);
     filter->context = sample->detail ? NULL : context;
     filter->event = event;
+    filter->host.comm = context->view.comm;
     filter->host.shown = (struct filter_sample){
         .size = sizeof(struct filter_sample),
         .instruction_latency = values.instruction_latency,

@@ -19,7 +19,8 @@ struct filter_host {
     struct text_scope scope;
 
     const struct sample *sample; /* NULL while the filter starts or stops */
-    bool selected;
+    bool unselected;
+    const char *comm;
     struct filter_sample shown;
     /* What the callbacks lend to the filter. */
     struct instruction_bytes instruction;

@@ -35,15 +35,15 @@ static inline enum filter_answer put_question(struct dlfilter *filter, filter_qu
     return answer < 0 ? FILTER_FAILS : answer ? FILTER_DROPS : FILTER_KEEPS;
 }
 
-/* Comes first for every sample. `selected` says whether the options keep its thread and place. */
-static inline enum filter_answer dlfilter_ask_early(struct dlfilter *filter,
-                                                    const struct sample *sample, bool selected)
+static inline bool shares_rare_parts(const struct dlfilter *filter, const struct sample *sample)
 {
-    struct filter_host *host = &filter->host;
-    struct filter_sample *shown = &host->shown;
+    return sample->context == filter->context && sample->event == filter->event && !sample->detail;
+}
 
-    if (sample->context != filter->context || sample->event != filter->event || sample->detail)
-        dlfilter_show_rare_parts(filter, sample);
+static inline enum filter_answer show_and_ask(struct dlfilter *filter, const struct sample *sample)
+{
+    struct filter_sample *shown = &filter->host.shown;
+
     shown->ip = sample->ip;
     shown->addr = sample->addr;
     shown->time = sample->time;
@@ -52,9 +52,18 @@ static inline enum filter_answer dlfilter_ask_early(struct dlfilter *filter,
     shown->cpumode = sample->cpumode;
     shown->ipc_instructions = sample->ipc.instructions;
     shown->ipc_cycles = sample->ipc.cycles;
-    host->sample = sample;
-    host->selected = selected;
+    filter->host.sample = sample;
     return put_question(filter, filter->early_question);
+}
+
+/* Comes first for every sample. `selected` says whether the options keep its thread and place. */
+static inline enum filter_answer dlfilter_ask_early(struct dlfilter *filter,
+                                                    const struct sample *sample, bool selected)
+{
+    if (!shares_rare_parts(filter, sample))
+        dlfilter_show_rare_parts(filter, sample);
+    filter->host.unselected = !selected;
+    return show_and_ask(filter, sample);
 }
 
 /* About the same sample, if nothing has dropped it meanwhile. */
@@ -69,4 +78,25 @@ static inline struct text *dlfilter_printed(struct dlfilter *filter)
     if (__fpending(stdout))
         fflush(stdout);
     return filter->printed.size ? &filter->printed : NULL;
+}
+
+/*
+ * Where the filter alone decides, and has just dropped `*sample`: moves on for as long as it drops
+ * the like in silence. Returns its answer about the sample that it was shown last.
+ */
+static inline enum filter_answer
+dlfilter_pass_dropped(struct dlfilter *filter, struct sample **sample, const struct sample *end)
+{
+    enum filter_answer answer = FILTER_DROPS;
+    struct sample *next = *sample + 1;
+
+    for (; answer == FILTER_DROPS && next < end && shares_rare_parts(filter, next) &&
+           !dlfilter_printed(filter);
+         next++) {
+        answer = show_and_ask(filter, next);
+        if (answer == FILTER_KEEPS)
+            answer = dlfilter_ask(filter);
+    }
+    *sample = next - 1;
+    return answer;
 }

@@ -222,6 +222,8 @@ bool selector_apply(struct selector *selector, struct sample_batch *batch, size_
     struct sample *end = batch->samples + batch->count;
     struct sample *next = first_in_doubt(selector, batch->samples + first, end), *kept = next;
     enum filter_answer answer = FILTER_KEEPS;
+    bool filter_decides =
+        selector->filter && !selector->selection && !selector->options->graph_functions;
 
     text_cache_limit_scopes(&selector->verdicts);
     selector->context = NULL;
@@ -234,6 +236,8 @@ bool selector_apply(struct selector *selector, struct sample_batch *batch, size_
             answer = keeps_side_band(selector, next) ? FILTER_KEEPS : FILTER_DROPS;
         else
             answer = FILTER_KEEPS;
+        if (answer == FILTER_DROPS && filter_decides && is_sample(next))
+            answer = dlfilter_pass_dropped(selector->filter, &next, end);
 
         struct text *printed = selector->filter ? dlfilter_printed(selector->filter) : NULL;
 

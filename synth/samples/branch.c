@@ -52,8 +52,10 @@ static bool is_plain_branch(const struct step *step)
            step->flags;
 }
 
-size_t synthesize_plain_branches(struct synthesizer *synthesizer, struct stream *stream,
-                                 const struct step *steps, size_t count)
+/* Compiled once for each use, without the tests that it does not need. */
+static inline __attribute__((always_inline)) size_t
+cast_branches(struct synthesizer *synthesizer, struct stream *stream, const struct step *steps,
+              size_t count, struct history *history, bool with_ipc)
 {
     const struct sample_mould mould = host_mould(synthesizer, stream, SAMPLE_BRANCH);
     struct sample_batch *batch = sample_output_batch(synthesizer->output);
@@ -61,9 +63,7 @@ size_t synthesize_plain_branches(struct synthesizer *synthesizer, struct stream 
     size_t room = batch->capacity - batch->count;
     const struct step *end = steps + (count < room ? count : room);
     const struct step *step = steps;
-    struct history *history = stream->history;
     uint16_t wanted = synthesizer->branch_flags;
-    bool with_ipc = synthesizer->want_ipc;
     struct counts total = stream->total;
 
     for (; step < end && is_plain_branch(step); step++) {
@@ -75,11 +75,21 @@ size_t synthesize_plain_branches(struct synthesizer *synthesizer, struct stream 
         if (!(step->flags & wanted))
             continue;
         cast_sample(sample, &mould, step, history_depth(history));
-        if (with_ipc)
+        if (with_ipc && total.cycles != stream->at_branch.cycles)
             sample->ipc = take_ipc(synthesizer, step, total, &stream->at_branch);
         sample++;
     }
     stream->total = total;
     batch->count = (size_t)(sample - batch->samples);
     return (size_t)(step - steps);
+}
+
+size_t synthesize_plain_branches(struct synthesizer *synthesizer, struct stream *stream,
+                                 const struct step *steps, size_t count)
+{
+    if (stream->history)
+        return cast_branches(synthesizer, stream, steps, count, stream->history,
+                             synthesizer->want_ipc);
+    return synthesizer->want_ipc ? cast_branches(synthesizer, stream, steps, count, NULL, true)
+                                 : cast_branches(synthesizer, stream, steps, count, NULL, false);
 }
