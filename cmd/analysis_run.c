@@ -2,7 +2,8 @@
 
 #include "synth/profile/function_index.h"
 
-bool analysis_run_open(struct analysis_run *run, bool with_events, struct failure *failure)
+bool analysis_run_open(struct analysis_run *run, struct analysis_needs needs,
+                       struct failure *failure)
 {
     struct source *source = &run->source;
 
@@ -12,8 +13,8 @@ bool analysis_run_open(struct analysis_run *run, bool with_events, struct failur
     if (!run->selection)
         return false;
     run->session_options = source_session_options(source, run->selection);
-    run->session_options.itrace = analysis_itrace(with_events);
-    run->session_options.want_ipc = true;
+    run->session_options.itrace = analysis_itrace(needs.events);
+    run->session_options.want_ipc = needs.cycles;
     run->analysis = (struct analysis){
         .name = source->name,
         .session = session_new(source->recording, source->machine, &run->session_options),

@@ -5,6 +5,12 @@
 #include "synth/profile/analysis.h"
 
 /* Starts zeroed; the command line fills the options. */
+/* What is decoded only on demand. */
+struct analysis_needs {
+    bool cycles;
+    bool events; /* PTWRITE and power */
+};
+
 struct analysis_run {
     struct source_options source_options;
     struct selection_options selection_options;
@@ -18,6 +24,7 @@ struct analysis_run {
 #define ANALYSIS_GROUPS(run)                                                                       \
     SELECTION_GROUP(&(run)->selection_options), SOURCE_GROUPS(&(run)->source_options)
 
-bool analysis_run_open(struct analysis_run *run, bool with_events, struct failure *failure);
+bool analysis_run_open(struct analysis_run *run, struct analysis_needs needs,
+                       struct failure *failure);
 /* Also takes a run that was never opened, or failed to open. */
 void analysis_run_close(struct analysis_run *run);

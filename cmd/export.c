@@ -96,11 +96,13 @@ static int write_export(const struct export_request *request, struct analysis_ru
 {
     const struct export_format *format = formats[request->format];
     bool to_file = !to_standard_output(request);
+    struct analysis_needs needs = {.cycles = request->weight == WEIGHT_CYCLES,
+                                   .events = format->is_timeline};
     struct atomic_file file;
     struct failure failure;
 
     if (!check_request(request, &run->source_options, &failure) ||
-        !analysis_run_open(run, format->is_timeline, &failure) ||
+        !analysis_run_open(run, needs, &failure) ||
         (to_file && !atomic_file_open(&file, request->output, &failure)))
         return report_failure(&failure);
     if (!to_file && isatty(STDOUT_FILENO))

@@ -98,7 +98,7 @@ static int make_report(const struct report_request *request, struct analysis_run
 {
     struct failure failure;
 
-    if (!analysis_run_open(run, false, &failure))
+    if (!analysis_run_open(run, (struct analysis_needs){.cycles = true}, &failure))
         return report_failure(&failure);
 
     struct profile *profile = profile_new(&run->analysis, request->function);

@@ -23,7 +23,7 @@ struct session_options {
     /* Decoding skips ahead to these. A sink that wants exact edges drops the samples outside. */
     const struct time_range *ranges;
     size_t range_count;
-    bool want_ipc;       /* fill each sample's `ipc` */
+    bool want_ipc;       /* fill each sample's `ipc`, or each step's cycles */
     bool want_side_band; /* deliver every other record too, as SAMPLE_SIDE_BAND */
     bool stores_samples; /* as perf inject does, which reads no code for them */
     /* The intel-pt.* keys of perf's configuration. */

@@ -120,7 +120,7 @@ static void choose_output(struct trace_setup *setup, const struct session_option
     flow->pebs = itrace->pebs;
     if (for_analysis) {
         flow->wanted = UINT16_MAX;
-        flow->cycles = CYCLES_PER_PSB;
+        flow->cycles = options->want_ipc ? CYCLES_PER_PSB : CYCLES_OFF;
         return;
     }
     flow->wanted = wanted_branch_flags(options);

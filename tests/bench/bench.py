@@ -91,7 +91,7 @@ def workload(name: str, scale: float, folder: Path) -> list[str]:
                 "create index by_k on t(k); select k, sum(i) from t group by k order by 2 limit 3"]
     dice = random.Random(1)
     words = ["".join(dice.choices("etaoinshrdlu", k=dice.randint(2, 9))) for _ in range(2000)]
-    text = folder / "text"
+    text = folder / f"text-{scale}"
     text.write_text(" ".join(dice.choices(words, k=int(30000 * scale))))
     return ["xz", "-T1", "-c", str(text)]
 
