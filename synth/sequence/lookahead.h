@@ -16,7 +16,7 @@ struct chunk {
     size_t piece_index;
     size_t join, end; /* offsets in the piece */
     size_t settling;
-    struct run run;   /* from the join on */
+    struct run run; /* from the join on */
     struct flow_state exit;
     bool usable;
     unsigned loans; /* to batches of samples, which keep it from being used again */
@@ -40,7 +40,7 @@ struct chunk_line {
     unsigned count;
     size_t piece, offset; /* where to look for the next chunk's PSB */
     size_t size;          /* of a chunk, adapted to how much output the trace gives */
-    size_t settling; /* what the end of the last chunk has promised the next */
+    size_t settling;      /* what the end of the last chunk has promised the next */
     size_t penalty;       /* bytes to leave out after a wrong guess */
 };
 
