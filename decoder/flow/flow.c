@@ -105,7 +105,8 @@ void flow_report_walked(struct flow *flow)
 {
     const struct flow_facts *facts = flow->facts;
 
-    if (flow->job->code->function_at && facts->position.ip &&
+    /* A PSB+ that breaks off is a fault, whose step counts them, and there is room for only one. */
+    if (flow->job->code->function_at && facts->position.ip && !facts->processor.in_psb &&
         facts->instructions.total != facts->instructions.reported)
         output_step(flow,
                     (struct step){.from = facts->position.ip,
