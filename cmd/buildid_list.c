@@ -135,7 +135,8 @@ static bool list_recording(struct source *source, bool with_hits, struct failure
 {
     const struct features *features = recording_features(source->recording);
     struct listing listing = {0};
-    /* As in perf, a trace counts as hitting every file, and without a table only hits are listed.
+    /*
+     * As in perf, a trace counts as hitting every file, and without a table only hits are listed.
      */
     bool only_hits = !features->sections[FEATURE_BUILD_ID].data ||
                      (with_hits && !features->sections[FEATURE_AUXTRACE].data);

@@ -110,7 +110,8 @@ static int run_real_perf(char **argv, const char *command)
     return report_failure(&failure);
 }
 
-/* Passes the options before the command that pttool knows, and returns the index of what follows.
+/*
+ * Passes the options before the command that pttool knows, and returns the index of what follows.
  */
 static int skip_own_options(int argc, char **argv, const char **build_id_directory)
 {

@@ -51,7 +51,8 @@ struct sample_type {
 
 /* NULL for a kind that is not in kinds.def. */
 const struct sample_type *sample_type_of(enum sample_kind kind);
-/* The type of a SYNTH_EVENT_TYPE event. NULL if there is none, or the payload is too short for it.
+/*
+ * The type of a SYNTH_EVENT_TYPE event. NULL if there is none, or the payload is too short for it.
  */
 const struct sample_type *sample_type_of_payload(uint64_t config, struct bytes payload);
 /* The payload must be one that sample_type_of_payload() took. */

@@ -1,4 +1,5 @@
-/* The value of --time: "START,END [START,END...]" in seconds, or "P%", "P%/N,..." or "P%-Q%,...".
+/*
+ * The value of --time: "START,END [START,END...]" in seconds, or "P%", "P%/N,..." or "P%-Q%,...".
  */
 #pragma once
 

@@ -64,7 +64,8 @@ static bool read_mark(struct archive *archive, struct failure *failure)
     return archive_read_padding(archive, member.size, failure);
 }
 
-/* No name can lead out of the folder: it has no dot in front, and no slash but after a known one.
+/*
+ * No name can lead out of the folder: it has no dot in front, and no slash but after a known one.
  */
 static bool is_safe_name(const char *name)
 {

@@ -1,4 +1,5 @@
-/* The perf.data of an emulated run: what `perf record` would write, with a buffer for each thread.
+/*
+ * The perf.data of an emulated run: what `perf record` would write, with a buffer for each thread.
  */
 #pragma once
 

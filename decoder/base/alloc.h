@@ -1,4 +1,5 @@
-/* Heap allocation. Running out of memory ends the process with a message, so callers never check.
+/*
+ * Heap allocation. Running out of memory ends the process with a message, so callers never check.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* Reads a text file that a person may have saved: any line ends, with or without a byte-order mark.
+/*
+ * Reads a text file that a person may have saved: any line ends, with or without a byte-order mark.
  */
 #pragma once
 

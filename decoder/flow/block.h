@@ -18,8 +18,7 @@ enum block_end {
     BLOCK_RETURN,
     BLOCK_INDIRECT_CALL,
     BLOCK_INDIRECT,
-    BLOCK_OPEN, /* with no branch: it grew too long, its function ends, or no code is known to
-                   follow */
+    BLOCK_OPEN, /* with no branch: too long, at its function's end, or before unknown code */
 };
 
 enum block_edge {

@@ -81,7 +81,8 @@ struct flow_job {
 enum flow_stop {
     FLOW_FULL,
     FLOW_PAUSED,
-    /* There is no code at `missing_ip`. The next run looks again, unless the state has a verdict.
+    /*
+     * There is no code at `missing_ip`. The next run looks again, unless the state has a verdict.
      */
     FLOW_NEEDS_CODE,
     FLOW_END,

@@ -59,7 +59,8 @@ static enum outcome follow_deferred_tip(struct flow *flow)
     return flow_branch(flow, from, position->ip);
 }
 
-/* Without the instruction, perf's helper writes a value as 64 conditional branches, top bit first.
+/*
+ * Without the instruction, perf's helper writes a value as 64 conditional branches, top bit first.
  */
 static enum outcome read_emulated_ptwrite(struct flow *flow)
 {

@@ -61,7 +61,8 @@ static bool skip_pieces(struct flow_facts *facts, const struct trace *trace, uin
     return true;
 }
 
-/* An offset from which to search for the last PSB before `ticks`, without reading all of a piece.
+/*
+ * An offset from which to search for the last PSB before `ticks`, without reading all of a piece.
  */
 static size_t bisect_piece(const struct trace_piece *piece, size_t low, uint64_t ticks)
 {

@@ -64,7 +64,8 @@ static const opcode_map vector_map_0f = {
     /* f */ "mmmmmmmmmmmmmmm!",
 };
 
-/* The selectors with which VEX defines each opcode of map 0F: a hexadecimal digit, a bit for each.
+/*
+ * The selectors with which VEX defines each opcode of map 0F: a hexadecimal digit, a bit for each.
  */
 static const opcode_map vex_0f_selectors = {
     /* 0 */ "0000000000000000",

@@ -1,4 +1,5 @@
-/* Files by build-id from the servers in $DEBUGINFOD_URLS, through elfutils' client and its cache.
+/*
+ * Files by build-id from the servers in $DEBUGINFOD_URLS, through elfutils' client and its cache.
  */
 #pragma once
 

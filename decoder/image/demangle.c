@@ -127,7 +127,8 @@ static const char *rust_hash(const char *path)
     return distinct >= 5 && distinct <= 15 ? hash : NULL;
 }
 
-/* Rust's legacy names are C++ paths with escapes. perf knows these, and leaves other names alone.
+/*
+ * Rust's legacy names are C++ paths with escapes. perf knows these, and leaves other names alone.
  */
 static bool write_rust(FILE *stream, const char *path)
 {

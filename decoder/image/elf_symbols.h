@@ -1,4 +1,5 @@
-/* Reading a file's symbols from ELF, as perf selects and places them. These need the file's lock.
+/*
+ * Reading a file's symbols from ELF, as perf selects and places them. These need the file's lock.
  */
 #pragma once
 

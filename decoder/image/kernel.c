@@ -21,7 +21,8 @@ static bool is_kernel_name(const char *name)
     return starts_with(name, "[kernel.kallsyms") || starts_with(name, "[guest.kernel.kallsyms");
 }
 
-/* "[snd_pcm]" for ".../snd-pcm.ko.xz", or NULL if the path is not a module's. The caller frees it.
+/*
+ * "[snd_pcm]" for ".../snd-pcm.ko.xz", or NULL if the path is not a module's. The caller frees it.
  */
 static char *module_name(const char *path)
 {
@@ -141,7 +142,8 @@ void kernel_map_listed_modules(struct kernel *kernel, const char *path)
     modules_read(path, map_listed_module, kernel);
 }
 
-/* The record is named like "[kernel.kallsyms]_text", and has that symbol's address as its offset.
+/*
+ * The record is named like "[kernel.kallsyms]_text", and has that symbol's address as its offset.
  */
 static void describe_image(struct kernel *kernel, const struct mmap_record *record)
 {

@@ -183,7 +183,8 @@ void line_index_free(struct line_index *index)
     free(index);
 }
 
-/* How many of the sorted items, each of which begins with an address, start at or below this one.
+/*
+ * How many of the sorted items, each of which begins with an address, start at or below this one.
  */
 static size_t count_up_to(const void *items, size_t count, size_t item_size, uint64_t address)
 {

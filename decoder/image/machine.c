@@ -56,7 +56,8 @@ struct machine *machine_new(const struct image_options *options, const struct re
     struct world *world = NEW(struct world);
 
     world->recording = recording;
-    /* Trace may be decoded after the exit of its thread. In a pipe, perf does not allow for that.
+    /*
+     * Trace may be decoded after the exit of its thread. In a pipe, perf does not allow for that.
      */
     world->keeps_exited_threads =
         features->sections[FEATURE_AUXTRACE].data && !recording_is_pipe(recording);
@@ -109,7 +110,8 @@ static bool samples_kernel(const struct recording *recording)
     return false;
 }
 
-/* A pipe tells of its events and features after the machine is made, but before the kernel's map.
+/*
+ * A pipe tells of its events and features after the machine is made, but before the kernel's map.
  */
 static void catch_up_with_header(struct machine *host)
 {

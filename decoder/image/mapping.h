@@ -11,11 +11,13 @@ struct mapping {
     uint64_t start, end; /* `end` is one past the last byte */
     uint64_t file_offset;
     struct image_file *file;
-    /* Anonymous memory, and a kernel known by its kallsyms: symbols there have run-time addresses.
+    /*
+     * Anonymous memory, and a kernel known by its kallsyms: symbols there have run-time addresses.
      */
     bool absolute;
     bool relocatable; /* a kernel module: starts at its .text, wherever that lies in the file */
-    /* Not zero if text pokes have made the bytes differ from the file's; a later poke's is higher.
+    /*
+     * Not zero if text pokes have made the bytes differ from the file's; a later poke's is higher.
      */
     uint32_t patch_version;
 };

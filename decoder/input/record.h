@@ -84,7 +84,8 @@ struct build_id {
     uint8_t bytes[BUILD_ID_SIZE_LIMIT];
 };
 
-/* MMAP and MMAP2. With PERF_RECORD_MISC_MMAP_BUILD_ID, a build-id stands in for device and inode.
+/*
+ * MMAP and MMAP2. With PERF_RECORD_MISC_MMAP_BUILD_ID, a build-id stands in for device and inode.
  */
 struct mmap_record {
     int32_t pid, tid;

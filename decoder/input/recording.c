@@ -1,4 +1,5 @@
-/* Opening a recording, and what is known once it is open. Its records are in pass.c and reading.c.
+/*
+ * Opening a recording, and what is known once it is open. Its records are in pass.c and reading.c.
  */
 #include "decoder/input/peek.h"
 #include "decoder/input/recording_state.h"

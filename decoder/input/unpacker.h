@@ -1,4 +1,5 @@
-/* Takes records out of the COMPRESSED records of a file, which are one zstd stream, cut anywhere.
+/*
+ * Takes records out of the COMPRESSED records of a file, which are one zstd stream, cut anywhere.
  */
 #pragma once
 

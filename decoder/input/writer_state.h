@@ -1,4 +1,5 @@
-/* The inside of a writer, shared by the file that writes records and the one that writes headers.
+/*
+ * The inside of a writer, shared by the file that writes records and the one that writes headers.
  */
 #pragma once
 

@@ -48,7 +48,8 @@ static struct waiting_event *branch_in_flight(struct binder *binder)
     return find_waiting(binder, BINDS_TO_TIP, ITEM_ASYNC_BRANCH);
 }
 
-/* Publishes the events that wait for `binding`, at the IP of `place`, or with none if it is NULL.
+/*
+ * Publishes the events that wait for `binding`, at the IP of `place`, or with none if it is NULL.
  */
 static void release(struct binder *binder, enum binding binding, const struct query_item *place)
 {

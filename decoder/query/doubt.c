@@ -18,7 +18,8 @@ static void end_overflow(struct binder *binder, const struct query_item *place,
         overflow->erratum = erratum;
 }
 
-/* Like every event that is bound to a packet, the overflow takes its turn when that packet comes.
+/*
+ * Like every event that is bound to a packet, the overflow takes its turn when that packet comes.
  */
 static void move_overflow_last(struct binder *binder)
 {

@@ -23,7 +23,8 @@ void query_free(struct query *query);
  * query_next() returns false. A packet may straddle buffers.
  */
 void query_feed(struct query *query, struct bytes buffer, uint64_t offset);
-/* Says that nothing joins on to what was fed. Once drained, it starts afresh with the next buffer.
+/*
+ * Says that nothing joins on to what was fed. Once drained, it starts afresh with the next buffer.
  */
 void query_finish(struct query *query);
 

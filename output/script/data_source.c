@@ -6,7 +6,8 @@ static unsigned bits_of(uint64_t source, unsigned shift, unsigned width)
     return (unsigned)(source >> shift) & ((1U << width) - 1);
 }
 
-/* Each list has the name of bit 0, of bit 1 and so on, between commas; an empty name hides a bit.
+/*
+ * Each list has the name of bit 0, of bit 1 and so on, between commas; an empty name hides a bit.
  */
 static bool print_set_bits(struct text *text, unsigned bits, const char *names, bool only_first)
 {

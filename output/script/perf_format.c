@@ -131,7 +131,8 @@ static void skip_times(const struct perf_format *format, const struct sample_bat
     }
 }
 
-/* How much of the column of indented names the sample's line fills; 0 leaves the column as it is.
+/*
+ * How much of the column of indented names the sample's line fills; 0 leaves the column as it is.
  */
 static uint32_t name_size(struct perf_format *format, struct text_cache *cache,
                           const struct sample *sample)

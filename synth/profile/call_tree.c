@@ -223,7 +223,8 @@ static struct tree_node *enter_outermost(struct call_tree *tree, struct call_sta
     return adopt(tree, thread->draft, earlier ? earlier : new_node(tree), label);
 }
 
-/* Most callers have few callees, whose nodes lie nearer in memory than their places in the table.
+/*
+ * Most callers have few callees, whose nodes lie nearer in memory than their places in the table.
  */
 static inline struct tree_node *known_child(const struct call_tree *tree,
                                             const struct tree_node *parent,

@@ -192,11 +192,12 @@ struct step_span feed_use(struct feed *feed, size_t end)
 
     bool routine = mark == output->marks.count || marks[mark] > first;
 
-    if (routine)
+    if (routine) {
         feed->used = mark < output->marks.count && marks[mark] < end ? marks[mark] : end;
-    for (; feed->used < end && mark < output->marks.count && marks[mark] == feed->used && !routine;
-         mark++)
-        feed->used++;
+    } else {
+        for (; feed->used < end && mark < output->marks.count && marks[mark] == feed->used; mark++)
+            feed->used++;
+    }
     feed->marks_passed = mark;
     return (struct step_span){
         .steps = output->steps + first,

@@ -54,7 +54,8 @@ bool feed_refill(struct feed *feed, struct feed_shared *shared, bool single_step
 /* Uses the next steps, up to `end` at most: as many as are routine, or as many as may not be. */
 struct step_span feed_use(struct feed *feed, size_t end);
 
-/* Forgets what lies beyond the reader's place, and returns the state there, which may be changed.
+/*
+ * Forgets what lies beyond the reader's place, and returns the state there, which may be changed.
  */
 struct flow_state *feed_settle(struct feed *feed, struct feed_shared *shared);
 /* From the reader's place on. */

@@ -74,7 +74,8 @@ static void decode_chunk(struct task *task, unsigned worker)
     chunk->usable = run->stop == FLOW_PAUSED && !run->output.saw_end;
     if (!chunk->usable)
         return;
-    /* No PSB tells whether tracing has paused in this sampling window; the past is the best hint.
+    /*
+     * No PSB tells whether tracing has paused in this sampling window; the past is the best hint.
      */
     chunk->exit.facts.window.continuous &= was_continuous;
     flow_prepare_join(&chunk->exit, &run->settings);

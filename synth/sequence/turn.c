@@ -252,7 +252,8 @@ static bool take_careful_turn(struct sequencer *sequencer, struct queue *queue, 
     return false;
 }
 
-/* A thread's history is emptied by its first branch in another trace, even one that is not wanted.
+/*
+ * A thread's history is emptied by its first branch in another trace, even one that is not wanted.
  */
 static void expect_change_of_trace(struct sequencer *sequencer, struct queue *queue)
 {

@@ -1,4 +1,5 @@
-/* A dlfilter that works as magic-trace's does: it drops the branches that stay inside one symbol.
+/*
+ * A dlfilter that works as magic-trace's does: it drops the branches that stay inside one symbol.
  */
 #include "output/dlfilter/interface.h"
 

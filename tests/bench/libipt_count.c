@@ -1,4 +1,5 @@
-/* Counts the instructions of a recording of one process with libipt's fastest decoder, by blocks.
+/*
+ * Counts the instructions of a recording of one process with libipt's fastest decoder, by blocks.
  */
 #include "decoder/input/recording.h"
 

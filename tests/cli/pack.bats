@@ -9,7 +9,7 @@ load manual
 BRANCHES=(--itrace=be -F 'tid,ip,addr,sym,symoff,dso')
 
 setup() {
-    export TMPDIR=$BATS_TEST_TMPDIR/temporary
+    export TMPDIR=$BATS_TEST_TMPDIR/temporary HOME=$BATS_TEST_TMPDIR
     PACK=$BATS_TEST_TMPDIR/trace.ptpack
     mkdir "$TMPDIR"
 }
@@ -202,7 +202,6 @@ refused() {
 
 @test "a pack of user space lacks no kernel when it is packed again" {
     cd "$BATS_TEST_TMPDIR"
-    export HOME=$PWD
     "$PTTOOL" record --emulate -- /bin/true
     "$PTTOOL" pack --strict -o "$PACK"
     run -0 "$PTTOOL" pack --strict -i "$PACK" -o again.ptpack
@@ -211,7 +210,6 @@ refused() {
 
 @test "the manual's examples run" {
     cd "$BATS_TEST_TMPDIR"
-    export HOME=$PWD
     "$PTTOOL" record --emulate -- /bin/true
     run -0 run_example pttool-pack.md Examples
     [[ $output == *"-true.code"*"branches"* ]]

@@ -1,4 +1,5 @@
-/* A program with hot and cold paths, for the tools that make profiles. Its argument is its length.
+/*
+ * A program with hot and cold paths, for the tools that make profiles. Its argument is its length.
  */
 #include <stdio.h>
 #include <stdlib.h>

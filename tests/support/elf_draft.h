@@ -1,4 +1,5 @@
-/* Small ELF files, written without an assembler: generated programs, and copies of kernel memory.
+/*
+ * Small ELF files, written without an assembler: generated programs, and copies of kernel memory.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* Holds the length and branch decoder against two disassemblers, on real code and on every opcode.
+/*
+ * Holds the length and branch decoder against two disassemblers, on real code and on every opcode.
  */
 #include "decoder/base/alloc.h"
 #include "decoder/flow/x86.h"
