@@ -106,20 +106,19 @@ static void test_flow(const struct simulation *simulation, const struct tools *t
     free(decoded);
 }
 
-static void test_jobs(const struct simulation *simulation, const struct tools *tools,
-                      struct tally *tally)
+static void try_jobs(const struct simulation *simulation, const struct tools *tools,
+                     const char *line, struct tally *tally)
 {
     static const struct {
         unsigned jobs;
         const char *chunks; /* these traces are too short to be cut by themselves */
     } ways[] = {{1, ""}, {2, "every-psb"}, {3, "distrust"}, {5, "every-psb"}};
-    char *mix = random_options(simulation, 0), *script = script_command(&simulation->plan, mix);
     struct text first = {0}, output = {0};
     int first_status = 0;
 
     for (size_t index = 0; index < COUNT_OF(ways); index++) {
         char *command = format_string("export PTTOOL_TEST_CHUNKS=%s; %s --jobs %u",
-                                      ways[index].chunks, script, ways[index].jobs);
+                                      ways[index].chunks, line, ways[index].jobs);
         int status =
             workspace_run(simulation->folder, tools->tested, command, index ? &output : &first);
 
@@ -134,6 +133,18 @@ static void test_jobs(const struct simulation *simulation, const struct tools *t
     }
     text_free(&first);
     text_free(&output);
+}
+
+static void test_jobs(const struct simulation *simulation, const struct tools *tools,
+                      struct tally *tally)
+{
+    char *mix = random_options(simulation, 0), *script = script_command(&simulation->plan, mix);
+
+    try_jobs(simulation, tools, script, tally);
+    try_jobs(simulation, tools,
+             plan_has(&simulation->plan, TRAIT_KERNEL) ? "tool report --json --symfs . -k vmlinux"
+                                                       : "tool report --json --symfs .",
+             tally);
     free(script);
     free(mix);
 }
