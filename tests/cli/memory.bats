@@ -53,4 +53,5 @@ counts() {
 @test "more code than the decoder keeps" {
     large blocks 4000000 >perf.data
     counts 4 instructions script --strict --symfs . --itrace=i1000000ie -F event
+    sanitized || resident_under_cap script --strict --symfs . --itrace=e
 }
