@@ -158,59 +158,28 @@ static inline bool is_inner_jump(const struct step *step, const struct code_regi
 }
 
 /*
- * As run_put_move() for each inner jump, while the track's tail has room. It works on copies, since
- * after each byte of the track the compiler would have to read everything again.
- */
-static const struct step *put_inner_jumps(struct move_cache *moves, struct run_thread *thread,
-                                          const struct view *view, struct code_region region,
-                                          const struct step *step, const struct step *end,
-                                          uint64_t *instructions)
-{
-    struct track *track = &thread->track;
-    uint8_t *out = track->tail + track->tail_size;
-    const uint8_t *limit = track->tail + track->tail_capacity - LONGEST_VARINT;
-    uint64_t digest = thread->digest, steps = thread->steps, count = 0;
-
-    for (; step < end && out <= limit && is_inner_jump(step, &region); step++) {
-        const struct cached_move *move = move_cache_find(moves, view, step, step->to);
-
-        count += step->instructions;
-        if (move->token == NO_MOVE)
-            continue;
-        steps++;
-        digest = digest_with_move(digest, move->identity);
-        out += put_varint(out, move->token);
-    }
-    track->tail_size = (size_t)(out - track->tail);
-    thread->digest = digest;
-    thread->steps = steps;
-    *instructions += count;
-    return step;
-}
-
-/*
- * Takes jumps that stay in the current frame, and returns the next step. All that the model would
- * do with them is count their instructions.
+ * Takes the jumps that stay in the current frame, and returns the first other step. All that
+ * the model would do with them is count their instructions.
  */
 static const struct step *take_inner_jumps(struct capture *capture, struct call_stack *stack,
                                            const struct step *step, const struct step *end)
 {
     const struct followed_thread *followed = stack->data;
     struct run_thread *thread = followed->listed.thread;
-    const struct code_region *region = &VECTOR_LAST(stack->frames).region;
+    const struct code_region region = VECTOR_LAST(stack->frames).region;
+    const struct view *view = &stack->context->view;
+    bool is_kept = VECTOR_LAST(followed->notes).count && keeps_flow(capture, thread);
+    uint64_t instructions = 0;
 
-    if (!is_inner_jump(step, region))
-        return step;
-    if (!VECTOR_LAST(followed->notes).count || !keeps_flow(capture, thread)) {
-        for (; step < end && is_inner_jump(step, region); step++)
-            stack->now.instructions += step->instructions;
-        return step;
+    for (; step < end && is_inner_jump(step, &region); step++) {
+        const struct cached_move *move =
+            is_kept ? move_cache_find(&capture->moves, view, step, step->to) : NULL;
+
+        if (move && move->token != NO_MOVE)
+            run_put_move(capture->run, thread, move->token, move->identity);
+        instructions += step->instructions;
     }
-    while (step < end && is_inner_jump(step, region)) {
-        track_reserve(&capture->run->spool, &thread->track);
-        step = put_inner_jumps(&capture->moves, thread, &stack->context->view, *region, step, end,
-                               &stack->now.instructions);
-    }
+    stack->now.instructions += instructions;
     return step;
 }
 

@@ -120,16 +120,12 @@ static inline const struct run_move *run_move_of(const struct traced_run *run, u
 }
 
 /* `identity` is that of the token's move. */
-static inline uint64_t digest_with_move(uint64_t digest, uint64_t identity)
-{
-    return ((digest << 31 | digest >> 33) + identity) * 0x9e3779b97f4a7c15;
-}
-
 static inline void run_put_move(struct traced_run *run, struct run_thread *thread, uint32_t token,
                                 uint64_t identity)
 {
     thread->steps++;
-    thread->digest = digest_with_move(thread->digest, identity);
+    thread->digest =
+        ((thread->digest << 31 | thread->digest >> 33) + identity) * 0x9e3779b97f4a7c15;
     track_put(&run->spool, &thread->track, token);
 }
 

@@ -45,16 +45,10 @@ struct track_reader {
 
 void track_make_room(struct spool *spool, struct track *track);
 
-/* Leaves the tail with room for a number. */
-static inline void track_reserve(struct spool *spool, struct track *track)
+static inline void track_put(struct spool *spool, struct track *track, uint32_t number)
 {
     if (track->tail_capacity - track->tail_size < LONGEST_VARINT)
         track_make_room(spool, track);
-}
-
-static inline void track_put(struct spool *spool, struct track *track, uint32_t number)
-{
-    track_reserve(spool, track);
     track->tail_size += put_varint(track->tail + track->tail_size, number);
 }
 
