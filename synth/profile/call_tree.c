@@ -122,12 +122,28 @@ static struct tree_node *adopt(struct call_tree *tree, struct tree_node *parent,
     return child;
 }
 
+/*
+ * Most callers have few callees, whose nodes lie nearer in memory than their places in the table.
+ */
+static inline struct tree_node *known_child(const struct call_tree *tree,
+                                            const struct tree_node *parent,
+                                            const struct tree_label *label)
+{
+    struct tree_node *child = parent->children;
+
+    if (child && child->label != label)
+        child = child->sibling;
+    if (!child || child->label == label)
+        return child;
+    return table_get(&tree->children, (uintptr_t)parent, (uintptr_t)label);
+}
+
 /* The parent stands in for a child that would be past a limit. */
-static struct tree_node *child_of(struct call_tree *tree, struct tree_node *parent,
-                                  const struct tree_label *label, size_t depth)
+static inline struct tree_node *child_of(struct call_tree *tree, struct tree_node *parent,
+                                         const struct tree_label *label, size_t depth)
 {
     if (depth <= CALL_TREE_DEPTH_LIMIT) {
-        struct tree_node *child = table_get(&tree->children, (uintptr_t)parent, (uintptr_t)label);
+        struct tree_node *child = known_child(tree, parent, label);
 
         if (child)
             return child;
@@ -149,7 +165,7 @@ static void merge(struct call_tree *tree, struct tree_node *into, struct tree_no
     for (struct tree_node *child = draft->children, *next; child; child = next) {
         next = child->sibling;
         table_remove(&tree->children, (uintptr_t)draft, (uintptr_t)child->label);
-        if (in_place && !table_get(&tree->children, (uintptr_t)into, (uintptr_t)child->label))
+        if (in_place && !known_child(tree, into, child->label))
             adopt(tree, into, child, child->label);
         else
             merge(tree, child_of(tree, into, child->label, depth + 1), child, depth + 1, in_place);
@@ -223,22 +239,6 @@ static struct tree_node *enter_outermost(struct call_tree *tree, struct call_sta
     return adopt(tree, thread->draft, earlier ? earlier : new_node(tree), label);
 }
 
-/*
- * Most callers have few callees, whose nodes lie nearer in memory than their places in the table.
- */
-static inline struct tree_node *known_child(const struct call_tree *tree,
-                                            const struct tree_node *parent,
-                                            const struct tree_label *label)
-{
-    struct tree_node *child = parent->children;
-
-    if (child && child->label != label)
-        child = child->sibling;
-    if (!child || child->label == label)
-        return child;
-    return table_get(&tree->children, (uintptr_t)parent, (uintptr_t)label);
-}
-
 static void enter(void *self, struct call_stack *stack, struct frame *frame, enum enter_reason why)
 {
     struct call_tree *tree = self;
@@ -247,13 +247,8 @@ static void enter(void *self, struct call_stack *stack, struct frame *frame, enu
     if (stack->frames.count == 1) {
         frame->data = enter_outermost(tree, stack, label, why);
     } else {
-        struct tree_node *caller = frame[-1].data;
-        struct tree_node *known = known_child(tree, caller, label);
-
         charge(tree, stack, frame - 1);
-        frame->data = known && stack->frames.count <= CALL_TREE_DEPTH_LIMIT
-                          ? known
-                          : child_of(tree, caller, label, stack->frames.count);
+        frame->data = child_of(tree, frame[-1].data, label, stack->frames.count);
     }
     ((struct thread_draft *)stack->data)->comm = stack->context->view.comm;
     if (tree->children.count > tree->proper_nodes + DRAFT_NODE_LIMIT)
