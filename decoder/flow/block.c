@@ -1,22 +1,25 @@
 #include "decoder/flow/block.h"
 
-#include "decoder/base/alloc.h"
 #include "decoder/base/arena.h"
-#include "decoder/base/bytes.h"
 #include "decoder/base/table.h"
+#include "decoder/base/vector.h"
 #include "decoder/flow/block_draft.h"
+#include "decoder/flow/instruction_pool.h"
 
 #include <pthread.h>
+#include <string.h>
 
-#define BLOCKS_PER_SLAB 255
-#define PAGE_BYTES 2048
-#define BUCKET_BYTES 32
+enum {
+    PAGE_BYTES = 2048,
+    BUCKET_BYTES = 32,
+    SLAB_BYTES = 16 << 10,
+};
 
-_Static_assert(sizeof(struct block) <= CACHE_LINE, "a block fits a cache line");
+_Static_assert(sizeof(struct block) == CACHE_LINE, "a block is a cache line");
 
 struct span_entry {
     struct span_entry *next; /* of the same origin and offset, with another size */
-    uint64_t size;
+    struct code_span span;   /* the first that was seen */
     uint32_t number;
 };
 
@@ -31,23 +34,24 @@ struct block_entry {
  * processor's cache at each lookup, and stop every thread as it grew.
  */
 struct block_page {
-    struct block_entry *buckets[PAGE_BYTES / BUCKET_BYTES];
+    const struct span_entry *owner;
+    uint64_t index;
+    _Atomic(struct block_entry *) buckets[PAGE_BYTES / BUCKET_BYTES];
 };
 
 struct block_cache {
-    pthread_mutex_t lock;
-    struct table spans; /* by origin and offset */
-    struct table pages; /* by span number and place in it */
-    struct arena block_memory, other_memory;
-    struct block *spare;
-    size_t spare_count;
-    uint32_t span_count, generation;
-    atomic_size_t size;
-    /* Steps point to instructions, so these outlive the blocks. */
-    struct table instructions;
-    struct arena instruction_memory;
+    uint32_t generation;
     bool all_bytes;
     struct instruction_bytes blanks[sizeof(struct instruction_bytes)]; /* by length */
+    struct instruction_pool *pool;
+    atomic_size_t size;
+
+    pthread_mutex_t lock; /* for what follows */
+    struct table spans;   /* by origin and offset */
+    struct table pages;   /* by span number and place in it */
+    VECTOR(const struct span_entry *) numbered_spans;
+    struct arena memory;
+    struct arena lasting_memory; /* steps point to instructions, so these outlive the blocks */
 };
 
 struct block_cache *block_cache_new(bool all_bytes)
@@ -57,6 +61,7 @@ struct block_cache *block_cache_new(bool all_bytes)
     /* It is held for a moment at a time, so waiting beats going to sleep. */
     cache->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     cache->all_bytes = all_bytes;
+    cache->pool = instruction_pool_new();
     for (size_t length = 0; length < COUNT_OF(cache->blanks); length++)
         cache->blanks[length].length = (uint8_t)length;
     return cache;
@@ -66,9 +71,8 @@ void block_cache_clear(struct block_cache *cache)
 {
     table_free(&cache->spans);
     table_free(&cache->pages);
-    arena_free(&cache->block_memory);
-    arena_free(&cache->other_memory);
-    cache->spare_count = 0;
+    VECTOR_FREE(cache->numbered_spans);
+    arena_free(&cache->memory);
     cache->generation++;
     atomic_store(&cache->size, 0);
 }
@@ -76,8 +80,8 @@ void block_cache_clear(struct block_cache *cache)
 void block_cache_free(struct block_cache *cache)
 {
     block_cache_clear(cache);
-    table_free(&cache->instructions);
-    arena_free(&cache->instruction_memory);
+    instruction_pool_free(cache->pool);
+    arena_free(&cache->lasting_memory);
     free(cache);
 }
 
@@ -88,74 +92,97 @@ size_t block_cache_size(const struct block_cache *cache)
 
 void block_finder_refresh(struct block_finder *finder)
 {
-    if (finder->generation == finder->cache->generation)
+    struct block_cache *cache = finder->cache;
+
+    if (finder->generation == cache->generation)
         return;
-    finder->generation = finder->cache->generation;
-    memset(finder->slots, 0, sizeof(finder->slots));
+    memset(finder, 0, sizeof(*finder));
+    finder->cache = cache;
+    finder->generation = cache->generation;
 }
 
-static uint32_t span_number(struct block_cache *cache, const struct code_span *span)
+/* Zeroed memory. A slab starts a cache line, and only a new one takes the lock. */
+static void *carve(struct block_cache *cache, struct arena *arena, struct slab *slab, size_t size)
+{
+    if (slab->left < size) {
+        pthread_mutex_lock(&cache->lock);
+
+        uint8_t *memory = arena_allocate(arena, SLAB_BYTES + CACHE_LINE);
+
+        atomic_store_explicit(
+            &cache->size, cache->memory.total + cache->pages.capacity * sizeof(struct table_entry),
+            memory_order_relaxed);
+        pthread_mutex_unlock(&cache->lock);
+        *slab = (struct slab){memory + -(uintptr_t)memory % CACHE_LINE, SLAB_BYTES};
+    }
+    slab->left -= size;
+    slab->next += size;
+    return slab->next - size;
+}
+
+static bool same_code(const struct code_span *one, const struct code_span *other)
+{
+    return one->origin == other->origin && one->origin_offset == other->origin_offset &&
+           one->end - one->start == other->end - other->start;
+}
+
+/* The lock is held. */
+static const struct span_entry *entry_of_span(struct block_cache *cache,
+                                              const struct code_span *span)
 {
     uintptr_t origin = (uintptr_t)span->origin;
     struct span_entry *first = table_get(&cache->spans, origin, span->origin_offset);
     struct span_entry *entry = first;
 
-    while (entry && entry->size != span->end - span->start)
+    while (entry && !same_code(&entry->span, span))
         entry = entry->next;
     if (!entry) {
-        entry = ARENA_NEW(&cache->other_memory, struct span_entry);
-        *entry = (struct span_entry){first, span->end - span->start, cache->span_count++};
+        entry = ARENA_NEW(&cache->memory, struct span_entry);
+        *entry = (struct span_entry){first, *span, (uint32_t)cache->numbered_spans.count};
+        VECTOR_PUSH(cache->numbered_spans, entry);
         table_put(&cache->spans, origin, span->origin_offset, entry);
     }
-    return entry->number;
+    return entry;
 }
 
-static const struct instruction_bytes *intern(struct block_cache *cache,
-                                              const struct instruction_bytes *wanted)
+static struct block_page *find_shared_page(struct block_finder *finder,
+                                           const struct code_span *span, uint64_t index)
 {
-    uint64_t key = load_u64(wanted);
-    uint64_t subkey = load_u64(wanted->bytes + 7);
-    struct instruction_bytes *found = table_get(&cache->instructions, key, subkey);
+    struct block_cache *cache = finder->cache;
 
-    if (!found) {
-        found = arena_copy(&cache->instruction_memory, wanted, sizeof(*wanted));
-        table_put(&cache->instructions, key, subkey, found);
+    /* Made beforehand, so that no thread waits for another's page fault. */
+    if (!finder->spare_page) {
+        finder->spare_page =
+            carve(cache, &cache->memory, &finder->entries, sizeof(struct block_page));
     }
-    return found;
-}
+    finder->spare_page->index = index;
+    pthread_mutex_lock(&cache->lock);
 
-/* Each block has one cache line. */
-static struct block *new_block(struct block_cache *cache)
-{
-    if (!cache->spare_count) {
-        uint8_t *memory = arena_allocate(&cache->block_memory, (BLOCKS_PER_SLAB + 1) * CACHE_LINE);
-
-        cache->spare = (struct block *)(memory + -(uintptr_t)memory % CACHE_LINE);
-        cache->spare_count = BLOCKS_PER_SLAB;
-    }
-    cache->spare_count--;
-    return cache->spare++;
-}
-
-static size_t memory_of(const struct block_cache *cache)
-{
-    return cache->block_memory.total + cache->other_memory.total +
-           cache->pages.capacity * sizeof(struct table_entry);
-}
-
-/* The lock is held. */
-static struct block_entry **bucket_of(struct block_cache *cache, uint32_t span, uint64_t start)
-{
-    struct block_page *page = table_get(&cache->pages, span, start / PAGE_BYTES);
+    const struct span_entry *owner = entry_of_span(cache, span);
+    struct block_page *page = table_get(&cache->pages, owner->number, index);
 
     if (!page) {
-        page = ARENA_NEW(&cache->other_memory, struct block_page);
-        table_put(&cache->pages, span, start / PAGE_BYTES, page);
-        atomic_store_explicit(&cache->size, memory_of(cache), memory_order_relaxed);
+        page = finder->spare_page;
+        page->owner = owner;
+        finder->spare_page = NULL;
+        table_put(&cache->pages, owner->number, index, page);
     }
-    return &page->buckets[start % PAGE_BYTES / BUCKET_BYTES];
+    pthread_mutex_unlock(&cache->lock);
+    return page;
 }
 
+static struct block_page *find_page(struct block_finder *finder, const struct code_span *span,
+                                    uint64_t ip)
+{
+    uint64_t index = (ip - span->start) / PAGE_BYTES;
+    struct block_page **recent = &finder->pages[ip / PAGE_BYTES % COUNT_OF(finder->pages)];
+
+    if (!*recent || (*recent)->index != index || !same_code(&(*recent)->owner->span, span))
+        *recent = find_shared_page(finder, span, index);
+    return *recent;
+}
+
+/* Entries never change once they are in a bucket. */
 static struct block *find_in_bucket(const struct block_entry *entry, uint64_t start)
 {
     while (entry && entry->block->start != start)
@@ -163,36 +190,43 @@ static struct block *find_in_bucket(const struct block_entry *entry, uint64_t st
     return entry ? entry->block : NULL;
 }
 
-/* The lock is held. Another thread may have added the same block meanwhile. */
-static struct block *add_block(struct block_cache *cache, struct block_entry **bucket,
-                               uint32_t span, const struct block_draft *draft)
+/* Branches seldom have equal bytes, so the pool saves memory only once blocks are made again. */
+static void keep_instructions(struct block_finder *finder, const struct block_draft *draft,
+                              const struct instruction_bytes **kept)
 {
-    struct block *block = find_in_bucket(*bucket, draft->block.start);
+    struct block_cache *cache = finder->cache;
+    const struct instruction_bytes *wanted = draft->instructions;
+    size_t last = draft->block.count - 1U;
+    size_t first = cache->all_bytes ? 0 : last;
 
-    if (block)
-        return block;
-    block = memcpy(new_block(cache), &draft->block, sizeof(*block));
-
-    struct block_entry *entry = arena_allocate(
-        &cache->other_memory, sizeof(*entry) + block->count * sizeof(*block->instructions));
-
-    block->span = span;
-    block->instructions = entry->instructions;
-    for (size_t index = 0; index < block->count; index++) {
-        const struct instruction_bytes *instruction = &draft->instructions[index];
-
-        block->last_instruction = block->instructions[index] =
-            cache->all_bytes || index + 1 == block->count ? intern(cache, instruction)
-                                                          : &cache->blanks[instruction->length];
-    }
-    entry->next = *bucket;
-    entry->block = block;
-    *bucket = entry;
-    atomic_store_explicit(&cache->size, memory_of(cache), memory_order_relaxed);
-    return block;
+    for (size_t index = 0; index < first; index++)
+        kept[index] = &cache->blanks[wanted[index].length];
+    if (cache->all_bytes || cache->generation)
+        instruction_pool_keep(cache->pool, wanted + first, kept + first, last + 1 - first);
+    else
+        kept[last] =
+            memcpy(carve(cache, &cache->lasting_memory, &finder->instructions, sizeof(*wanted)),
+                   &wanted[last], sizeof(*wanted));
 }
 
-struct block *block_cache_get(struct block_cache *cache, const struct code_source *source,
+static struct block_entry *make_entry(struct block_finder *finder, const struct block_draft *draft,
+                                      uint32_t span)
+{
+    struct block_cache *cache = finder->cache;
+    struct block *block = carve(cache, &cache->memory, &finder->blocks, sizeof(*block));
+    struct block_entry *entry =
+        carve(cache, &cache->memory, &finder->entries,
+              sizeof(*entry) + draft->block.count * sizeof(*block->instructions));
+
+    entry->block = memcpy(block, &draft->block, sizeof(*block));
+    keep_instructions(finder, draft, entry->instructions);
+    block->span = span;
+    block->instructions = entry->instructions;
+    block->last_instruction = entry->instructions[block->count - 1];
+    return entry;
+}
+
+struct block *block_cache_get(struct block_finder *finder, const struct code_source *source,
                               uint64_t ip, bool guest)
 {
     struct code_span span;
@@ -200,23 +234,49 @@ struct block *block_cache_get(struct block_cache *cache, const struct code_sourc
 
     if (!ip || !source->find(source, ip, guest, &span))
         return NULL;
-    pthread_mutex_lock(&cache->lock);
 
-    uint32_t number = span_number(cache, &span);
-    struct block_entry **bucket = bucket_of(cache, number, ip - span.start);
-    const struct block_entry *first = *bucket;
-
-    pthread_mutex_unlock(&cache->lock);
-
-    /* Entries never change once they are in a bucket. */
-    struct block *block = find_in_bucket(first, ip - span.start);
+    uint64_t start = ip - span.start;
+    struct block_page *page = find_page(finder, &span, ip);
+    _Atomic(struct block_entry *) *bucket = &page->buckets[start % PAGE_BYTES / BUCKET_BYTES];
+    struct block_entry *first = atomic_load(bucket);
+    struct block *block = find_in_bucket(first, start);
 
     if (block || !block_draft_decode(&draft, source, &span, ip))
         return block;
-    pthread_mutex_lock(&cache->lock);
-    block = add_block(cache, bucket, number, &draft);
-    pthread_mutex_unlock(&cache->lock);
+
+    struct block_entry *entry = make_entry(finder, &draft, page->owner->number);
+
+    /* Another thread may have added the same block meanwhile, and then that one counts. */
+    while (!block) {
+        entry->next = first;
+        block = atomic_compare_exchange_strong(bucket, &first, entry)
+                    ? entry->block
+                    : find_in_bucket(first, start);
+    }
     return block;
+}
+
+const struct instruction_bytes *block_instruction(struct block_cache *cache,
+                                                  const struct code_source *source,
+                                                  const struct block *block, size_t index)
+{
+    if (cache->all_bytes || index + 1 == block->count)
+        return block->instructions[index];
+
+    struct instruction_bytes wanted = *block->instructions[index];
+    const struct instruction_bytes *kept;
+    uint64_t offset = block->start;
+
+    for (size_t earlier = 0; earlier < index; earlier++)
+        offset += block->instructions[earlier]->length;
+    pthread_mutex_lock(&cache->lock);
+
+    const struct code_span *span = &cache->numbered_spans.items[block->span]->span;
+
+    pthread_mutex_unlock(&cache->lock);
+    source->read(span, span->start + offset, wanted.bytes, wanted.length);
+    instruction_pool_keep(cache->pool, &wanted, &kept, 1);
+    return kept;
 }
 
 /* Threads that race to make a link store the same values. */

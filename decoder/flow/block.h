@@ -49,16 +49,17 @@ struct block {
 
 struct block_cache;
 
-/* Unless it keeps `all_bytes`, only the last instruction of a block has more than its length. */
+/* Unless it keeps `all_bytes`, only the last of a block's `instructions` has more than a length. */
 struct block_cache *block_cache_new(bool all_bytes);
 void block_cache_free(struct block_cache *cache);
 size_t block_cache_size(const struct block_cache *cache);
 /* Drops every block and begins a new generation. No other thread may be using the cache. */
 void block_cache_clear(struct block_cache *cache);
 
-/* The block that starts at `ip`, or NULL if there is no code. */
-struct block *block_cache_get(struct block_cache *cache, const struct code_source *source,
-                              uint64_t ip, bool guest);
+/* One of a block's instructions, with its bytes, which are read again if they were not kept. */
+const struct instruction_bytes *block_instruction(struct block_cache *cache,
+                                                  const struct code_source *source,
+                                                  const struct block *block, size_t index);
 /* Links two blocks, if following the link will always be right. */
 void block_link(struct block *from, enum block_edge edge, struct block *to);
 
@@ -73,16 +74,31 @@ static inline bool block_is_direct(const struct block *block)
 }
 
 #define BLOCK_FINDER_SLOTS 8192
+#define BLOCK_FINDER_PAGES 2048
 
-/* One thread's way into the cache, which remembers recent answers and takes no lock for them. */
+/* Memory of the cache that one thread has to itself. */
+struct slab {
+    uint8_t *next;
+    size_t left;
+};
+
+/* One thread's way into the cache, which seldom needs a lock. Start with only `cache` set. */
 struct block_finder {
     struct block_cache *cache;
     uint32_t generation;
+    struct slab blocks, entries, instructions;
+    struct block_page *spare_page;
+    /* Recent answers. */
+    struct block_page *pages[BLOCK_FINDER_PAGES];
     struct block_finder_slot {
         uint64_t ip, lineage;
         struct block *block;
     } slots[BLOCK_FINDER_SLOTS];
 };
+
+/* The block that starts at `ip`, or NULL if there is no code. */
+struct block *block_cache_get(struct block_finder *finder, const struct code_source *source,
+                              uint64_t ip, bool guest);
 
 static inline struct block_finder_slot *block_finder_slot(struct block_finder *finder, uint64_t ip)
 {
@@ -97,7 +113,7 @@ static inline struct block *block_find(struct block_finder *finder,
     if (slot->ip == ip && slot->lineage == source->lineage[guest])
         return slot->block;
 
-    struct block *block = block_cache_get(finder->cache, source, ip, guest);
+    struct block *block = block_cache_get(finder, source, ip, guest);
 
     if (block)
         *slot = (struct block_finder_slot){ip, source->lineage[guest], block};

@@ -67,7 +67,7 @@ enum trace_fault {
 
 #define FAULT_COUNT 12
 
-/* Equal instructions share one of these, which lives as long as the block cache. */
+/* One of these lives as long as the block cache. */
 struct instruction_bytes {
     uint8_t length;
     uint8_t bytes[15];

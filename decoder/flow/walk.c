@@ -284,8 +284,10 @@ struct walk walk_code(struct flow *flow, uint64_t goal)
     const struct place *place = &reach.place;
     bool branch = at_branch(place);
 
-    note_walked(facts, (struct last_walked){place->block->instructions[place->index],
-                                            branch ? place->block->flags : 0});
+    note_walked(facts,
+                (struct last_walked){block_instruction(flow->job->finder->cache, flow->job->code,
+                                                       place->block, place->index),
+                                     branch ? place->block->flags : 0});
     if (reach.count == budget)
         take_sample(flow);
     if (at_end_of_function(place))

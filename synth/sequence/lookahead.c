@@ -14,16 +14,20 @@ enum {
     CHUNK_MOMENTS = 64 << 10,
     CHUNK_LIMIT = 24,
     TEST_CHUNK_STEPS = 100,
+    /* From here on, it is cheaper to read each sampled instruction again than to keep them all. */
+    SPARSE_PERIOD = 4096,
 };
 
-void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers, bool all_bytes)
+void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers,
+                    const struct flow_settings *settings)
 {
     const char *test_mode = getenv("PTTOOL_TEST_CHUNKS");
     unsigned jobs = workers ? worker_pool_jobs(workers) : 1;
 
     *lookahead = (struct lookahead){
         .workers = jobs > 1 ? workers : NULL,
-        .blocks = block_cache_new(all_bytes),
+        .blocks =
+            block_cache_new(settings->sampling != SAMPLING_OFF && settings->period < SPARSE_PERIOD),
         .finders = allocate(jobs, sizeof(struct block_finder *)),
         .jobs = jobs,
         .settling = LEAST_SETTLING,

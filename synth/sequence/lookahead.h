@@ -45,8 +45,8 @@ struct chunk_line {
     size_t penalty;       /* bytes to leave out after a wrong guess */
 };
 
-/* `all_bytes` is for the block cache. */
-void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers, bool all_bytes);
+void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers,
+                    const struct flow_settings *settings);
 /* Every chunk has been given back. */
 void lookahead_free(struct lookahead *lookahead);
 struct block_finder *lookahead_finder(struct lookahead *lookahead, unsigned worker);

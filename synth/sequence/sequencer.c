@@ -38,10 +38,12 @@ struct sequencer *sequencer_new(struct recording *recording, struct machine *mac
         .setup = &sequencer->setup,
         .missing_files = for_analysis ? NULL : &delivery->synthesizer.missing_files};
     run_init(&sequencer->shared.scratch);
-    lookahead_init(&sequencer->shared.lookahead, options->workers,
-                   options->itrace.instructions || options->itrace.cycles);
-    if (!trace_setup_init(&sequencer->setup, recording, info, options, for_analysis, failure) ||
-        !delivery_begin_trace(delivery, recording, &sequencer->setup, failure)) {
+
+    bool set_up =
+        trace_setup_init(&sequencer->setup, recording, info, options, for_analysis, failure);
+
+    lookahead_init(&sequencer->shared.lookahead, options->workers, &sequencer->setup.flow);
+    if (!set_up || !delivery_begin_trace(delivery, recording, &sequencer->setup, failure)) {
         sequencer_free(sequencer);
         return NULL;
     }
