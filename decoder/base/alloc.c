@@ -20,9 +20,14 @@ void *allocate(size_t count, size_t size)
     return must_have(calloc(count ? count : 1, size));
 }
 
+void *allocate_buffer(size_t size)
+{
+    return must_have(memalign(CACHE_LINE, size));
+}
+
 void *allocate_resident(size_t count, size_t size)
 {
-    void *memory = must_have(memalign(CACHE_LINE, count * size));
+    void *memory = allocate_buffer(count * size);
 
     explicit_bzero(memory, count * size);
     return memory;

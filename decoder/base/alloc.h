@@ -10,10 +10,9 @@
 
 /* Zeroed memory for `count` items. */
 void *allocate(size_t count, size_t size) __attribute__((malloc, returns_nonnull));
-/*
- * As allocate(), for a table that is read before it is written, which would fault twice a page. It
- * starts a cache line.
- */
+/* Memory that starts a cache line and is not zeroed. */
+void *allocate_buffer(size_t size) __attribute__((returns_nonnull));
+/* The same, zeroed, for a table that is read before it is written and would fault twice a page. */
 void *allocate_resident(size_t count, size_t size) __attribute__((returns_nonnull));
 void *reallocate(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *copy_string(const char *string) __attribute__((malloc, returns_nonnull));

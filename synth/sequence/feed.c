@@ -46,7 +46,7 @@ static struct trace readable_trace(const struct feed *feed)
 
 static struct flow_job own_job(const struct feed *feed, struct feed_shared *shared)
 {
-    return (struct flow_job){.finder = lookahead_finder(&shared->lookahead, 0),
+    return (struct flow_job){.finder = lookahead_finder(&shared->lookahead),
                              .trace = readable_trace(feed)};
 }
 

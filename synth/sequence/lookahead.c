@@ -9,9 +9,8 @@ enum {
     LARGEST_PENALTY = 16 << 20,
     /* A chunk that reads the end of its buffer cannot know what follows. */
     END_MARGIN = 64,
-    /* These three bound the memory of all chunks, at 96 MiB. */
+    /* With CHUNK_MOMENTS, these two bound the memory of all chunks, at 96 MiB. */
     CHUNK_STEPS = 48 << 10,
-    CHUNK_MOMENTS = 64 << 10,
     CHUNK_LIMIT = 24,
     TEST_CHUNK_STEPS = 100,
     /* From here on, it is cheaper to read each sampled instruction again than to keep them all. */
@@ -19,8 +18,9 @@ enum {
 };
 
 void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers,
-                    const struct flow_settings *settings)
+                    const struct trace_setup *setup)
 {
+    const struct flow_settings *settings = &setup->flow;
     const char *test_mode = getenv("PTTOOL_TEST_CHUNKS");
     unsigned jobs = workers ? worker_pool_jobs(workers) : 1;
 
@@ -28,9 +28,9 @@ void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers,
         .workers = jobs > 1 ? workers : NULL,
         .blocks =
             block_cache_new(settings->sampling != SAMPLING_OFF && settings->period < SPARSE_PERIOD),
-        .finders = allocate(jobs, sizeof(struct block_finder *)),
+        .decoders = allocate(jobs, sizeof(struct chunk_decoder *)),
         .jobs = jobs,
-        .settling = LEAST_SETTLING,
+        .settling = setup->timing.has_cyc ? MOST_SETTLING / 2 : LEAST_SETTLING,
         .every_psb = test_mode != NULL,
         .distrust = test_mode && strcmp(test_mode, "distrust") == 0,
     };
@@ -47,56 +47,28 @@ void lookahead_free(struct lookahead *lookahead)
         free(chunk);
     }
     for (unsigned worker = 0; worker < lookahead->jobs; worker++)
-        free(lookahead->finders[worker]);
-    free(lookahead->finders);
+        chunk_decoder_free(lookahead->decoders[worker]);
+    free(lookahead->decoders);
     block_cache_free(lookahead->blocks);
 }
 
-struct block_finder *lookahead_finder(struct lookahead *lookahead, unsigned worker)
+static struct chunk_decoder *decoder_of(struct lookahead *lookahead, unsigned worker)
 {
-    if (!lookahead->finders[worker]) {
-        lookahead->finders[worker] = allocate_resident(1, sizeof(struct block_finder));
-        lookahead->finders[worker]->cache = lookahead->blocks;
-    }
-    return lookahead->finders[worker];
+    if (!lookahead->decoders[worker])
+        lookahead->decoders[worker] = chunk_decoder_new(lookahead->blocks);
+    return lookahead->decoders[worker];
 }
 
-/* From the guess at the PSB up to the join. */
-static bool settle_guess(struct chunk *chunk, struct flow_job job)
+struct block_finder *lookahead_finder(struct lookahead *lookahead)
 {
-    struct run *run = &chunk->run;
-    bool was_continuous = chunk->exit.facts.window.continuous;
-
-    job.pause_offset = chunk->join;
-    run_set_limits(run, CHUNK_STEPS, CHUNK_MOMENTS);
-    run_decode(run, job, &chunk->exit);
-    /* The past is the best hint of whether tracing has paused in this sampling window. */
-    chunk->exit.facts.window.continuous &= was_continuous;
-    flow_prepare_join(&chunk->exit, &run->settings);
-    return run->stop == FLOW_PAUSED && !run->output.saw_end;
+    return &decoder_of(lookahead, 0)->finder;
 }
 
 static void decode_chunk(struct task *task, unsigned worker)
 {
     struct chunk *chunk = (struct chunk *)task;
-    struct run *run = &chunk->run;
-    struct flow_job job = {
-        .finder = lookahead_finder(chunk->lookahead, worker),
-        .trace = {&chunk->piece, chunk->piece_index, chunk->piece_index + 1},
-        .pause_piece = chunk->piece_index,
-        .pause_offset = chunk->end,
-    };
 
-    chunk->usable = chunk->is_sequel || settle_guess(chunk, job);
-    if (!chunk->usable)
-        return;
-    run_set_limits(run, chunk->lookahead->every_psb ? TEST_CHUNK_STEPS : CHUNK_STEPS,
-                   CHUNK_MOMENTS);
-    run_decode(run, job, &chunk->exit);
-    if (chunk->exit.facts.cycles.deferred)
-        cycles_close_journal(&run->output.deferred_cycles, run->output.steps,
-                             run->output.step_count);
-    chunk->usable = !run->output.saw_end;
+    chunk_decode(chunk, decoder_of(chunk->lookahead, worker));
 }
 
 void lookahead_give_back(struct lookahead *lookahead, struct chunk *chunk)
@@ -177,6 +149,8 @@ static struct chunk *begin_chunk(struct lookahead *lookahead, const struct prese
     chunk->next = NULL;
     chunk->piece = *trace_piece_at(&present->trace, piece_index);
     chunk->piece_index = piece_index;
+    chunk->step_limit = lookahead->every_psb ? TEST_CHUNK_STEPS : CHUNK_STEPS;
+    chunk->failures_before = lookahead->failures;
     chunk->run.settings = *present->settings;
     chunk->run.code = *present->code;
     flow_state_copy(&chunk->exit, state);
@@ -240,7 +214,7 @@ static bool start_chunk(struct lookahead *lookahead, struct chunk_line *line,
  */
 static unsigned depth_of(const struct lookahead *lookahead, const struct chunk_line *line)
 {
-    return (line->size == LARGEST_CHUNK_BYTES ? 3 : 1) * lookahead->jobs + 1;
+    return (line->size == LARGEST_CHUNK_BYTES ? 3 : 1) * lookahead->jobs + 2;
 }
 
 void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
@@ -293,6 +267,7 @@ static void adapt_size(struct chunk_line *line, const struct chunk *chunk)
 static void learn_from_failure(struct lookahead *lookahead, struct chunk_line *line,
                                const struct chunk *chunk)
 {
+    lookahead->failures++;
     if (chunk->settling < MOST_SETTLING) {
         if (lookahead->settling == chunk->settling)
             lookahead->settling *= 2;
@@ -301,6 +276,18 @@ static void learn_from_failure(struct lookahead *lookahead, struct chunk_line *l
         if (line->penalty < LARGEST_PENALTY)
             line->penalty = 2 * line->penalty + line->size / 8;
     }
+}
+
+/* Whether it fails in a way that says nothing of how soon the clock settles, or of the next guess.
+ */
+static bool is_unlucky(const struct chunk *chunk, const struct present *present)
+{
+    if (chunk->usable)
+        return flow_misguessed_pause(present->state, &chunk->run.entry, &chunk->exit);
+    /* While a program starts, chunks run into code that is not mapped yet. */
+    return chunk->run.stop == FLOW_NEEDS_CODE &&
+           code_view_extends(present->code, &chunk->run.code) &&
+           !code_view_equals(present->code, &chunk->run.code);
 }
 
 static bool guessed_right(struct chunk *chunk, const struct present *present)
@@ -323,9 +310,7 @@ struct chunk *lookahead_take(struct lookahead *lookahead, struct chunk_line *lin
         begun = true;
     }
 
-    /* That says nothing of how soon the clock settles, or of the next guess. */
-    bool unlucky = begun && chunk->usable &&
-                   flow_misguessed_pause(present->state, &chunk->run.entry, &chunk->exit);
+    bool unlucky = begun && is_unlucky(chunk, present);
 
     if (begun && guessed_right(chunk, present) && !lookahead->distrust) {
         if (!lookahead->every_psb && !chunk->is_sequel)

@@ -5,31 +5,17 @@
  */
 #pragma once
 
-#include "decoder/base/worker_pool.h"
-#include "synth/sequence/run.h"
-
-struct chunk {
-    struct task task;
-    struct lookahead *lookahead;
-    struct chunk *next;
-    struct trace_piece piece;
-    size_t piece_index;
-    size_t join, end; /* offsets in the piece */
-    size_t settling;
-    struct run run; /* from the join on */
-    struct flow_state exit;
-    bool is_sequel; /* goes on where a full chunk stopped, so it starts from no guess */
-    bool usable;
-    unsigned loans; /* to batches of samples, which keep it from being used again */
-};
+#include "synth/sequence/chunk.h"
+#include "synth/trace_setup.h"
 
 /* Shared by all queues. */
 struct lookahead {
     struct worker_pool *workers; /* NULL when nothing is decoded ahead */
     struct block_cache *blocks;
-    struct block_finder **finders; /* by worker */
+    struct chunk_decoder **decoders; /* by worker */
     struct chunk *spare;
     unsigned jobs, chunk_count;
+    uint64_t failures;
     size_t settling; /* bytes from a PSB to a join, adapted to how soon guesses come right */
     /* For tests: a short chunk at every PSB, and no guess accepted. */
     bool every_psb, distrust;
@@ -46,10 +32,11 @@ struct chunk_line {
 };
 
 void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers,
-                    const struct flow_settings *settings);
+                    const struct trace_setup *setup);
 /* Every chunk has been given back. */
 void lookahead_free(struct lookahead *lookahead);
-struct block_finder *lookahead_finder(struct lookahead *lookahead, unsigned worker);
+/* The reader's own. */
+struct block_finder *lookahead_finder(struct lookahead *lookahead);
 
 /* What a queue knows now, from which chunks are guessed and against which they are checked. */
 struct present {

@@ -23,7 +23,8 @@ void run_set_limits(struct run *run, size_t steps, size_t moments)
     struct flow_output *output = &run->output;
 
     if (steps > run->step_capacity) {
-        output->steps = reallocate(output->steps, steps, sizeof(*output->steps));
+        free(output->steps);
+        output->steps = allocate_buffer(steps * sizeof(*output->steps));
         run->step_capacity = steps;
     }
     if (moments > run->moment_capacity) {

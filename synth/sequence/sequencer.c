@@ -42,7 +42,7 @@ struct sequencer *sequencer_new(struct recording *recording, struct machine *mac
     bool set_up =
         trace_setup_init(&sequencer->setup, recording, info, options, for_analysis, failure);
 
-    lookahead_init(&sequencer->shared.lookahead, options->workers, &sequencer->setup.flow);
+    lookahead_init(&sequencer->shared.lookahead, options->workers, &sequencer->setup);
     if (!set_up || !delivery_begin_trace(delivery, recording, &sequencer->setup, failure)) {
         sequencer_free(sequencer);
         return NULL;

@@ -1,0 +1,41 @@
+/* One stretch of a trace that is decoded from a guessed state, and the work of decoding it. */
+#pragma once
+
+#include "decoder/base/worker_pool.h"
+#include "synth/sequence/run.h"
+
+#define CHUNK_MOMENTS (64 << 10)
+
+struct chunk {
+    struct task task;
+    struct lookahead *lookahead;
+    struct chunk *next;
+    struct trace_piece piece;
+    size_t piece_index;
+    size_t join, end; /* offsets in the piece */
+    size_t settling;
+    size_t step_limit;
+    uint64_t failures_before; /* of all guesses, when this one was made */
+    struct run run;           /* from the join on */
+    struct flow_state exit;   /* the guess, until it has been decoded */
+    bool is_sequel;           /* goes on where a full chunk stopped, so it starts from no guess */
+    bool usable;
+    unsigned loans; /* to batches of samples, which keep it from being used again */
+};
+
+/* What one thread keeps between chunks. */
+struct chunk_decoder {
+    struct block_finder finder;
+    /* Where its last chunk ended. That state is the best guess for a chunk that joins there. */
+    struct {
+        uint64_t piece_number; /* 0 for none */
+        size_t offset;
+        uint64_t lineage, failures_before;
+        struct flow_state state;
+    } last;
+};
+
+struct chunk_decoder *chunk_decoder_new(struct block_cache *blocks);
+void chunk_decoder_free(struct chunk_decoder *decoder);
+
+void chunk_decode(struct chunk *chunk, struct chunk_decoder *decoder);
