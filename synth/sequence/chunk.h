@@ -14,6 +14,7 @@ struct chunk {
     size_t piece_index;
     size_t join, end; /* offsets in the piece */
     size_t settling;
+    uint64_t due; /* about when the reader gets there, in ticks */
     size_t step_limit;
     uint64_t failures_before; /* of all guesses, when this one was made */
     struct run run;           /* from the join on */

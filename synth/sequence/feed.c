@@ -71,6 +71,7 @@ void feed_add(struct feed *feed, struct feed_shared *shared, struct bytes buffer
         recording_release(shared->recording, earlier);
         recording_release(shared->recording, buffer);
     }
+    lookahead_set_aside(&shared->lookahead, &feed->ahead);
     VECTOR_PUSH(feed->pieces, piece);
     VECTOR_PUSH(feed->buffers, buffer);
     if (piece.data.size)

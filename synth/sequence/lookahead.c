@@ -1,5 +1,7 @@
 #include "synth/sequence/lookahead.h"
 
+#define UNTIMED UINT64_MAX
+
 enum {
     /* With CYC, the clock depends on its past up to the next MTC packet. */
     LEAST_SETTLING = 128,
@@ -9,6 +11,8 @@ enum {
     LARGEST_PENALTY = 16 << 20,
     /* A chunk that reads the end of its buffer cannot know what follows. */
     END_MARGIN = 64,
+    /* A run pauses between packets, a little after the offset that it was given. */
+    JOIN_MARGIN = 64,
     /* With CHUNK_MOMENTS, these two bound the memory of all chunks, at 96 MiB. */
     CHUNK_STEPS = 48 << 10,
     CHUNK_LIMIT = 24,
@@ -124,11 +128,19 @@ static void drop_first(struct lookahead *lookahead, struct chunk_line *line)
     lookahead_give_back(lookahead, chunk);
 }
 
+void lookahead_set_aside(struct lookahead *lookahead, const struct chunk_line *line)
+{
+    for (size_t index = 0; index < RECENT_LINES; index++)
+        if (lookahead->recent[index] == line)
+            lookahead->recent[index] = NULL;
+}
+
 void lookahead_cancel(struct lookahead *lookahead, struct chunk_line *line)
 {
+    lookahead_set_aside(lookahead, line);
     while (line->first)
         drop_first(lookahead, line);
-    line->piece = line->offset = 0;
+    line->piece = line->offset = line->due = 0;
 }
 
 static size_t join_after(const struct lookahead *lookahead, struct bytes data, size_t psb,
@@ -172,6 +184,7 @@ static void start_sequel(struct lookahead *lookahead, struct chunk_line *line,
     chunk->join = offset;
     chunk->end = full->end;
     chunk->settling = 0;
+    chunk->due = full->due;
     chunk->next = line->first;
     line->last = line->first ? line->last : chunk;
     line->first = chunk;
@@ -179,33 +192,68 @@ static void start_sequel(struct lookahead *lookahead, struct chunk_line *line,
     worker_pool_submit(lookahead->workers, &chunk->task);
 }
 
-/* False if the rest of the piece has no room for a chunk. */
-static bool start_chunk(struct lookahead *lookahead, struct chunk_line *line,
-                        const struct present *present)
+static size_t usable_size(const struct trace_piece *piece)
 {
+    return piece->data.size > END_MARGIN ? piece->data.size - END_MARGIN : 0;
+}
+
+static bool decoder_is_past(const struct chunk_line *line, size_t offset)
+{
+    const struct cursor *cursor = &line->present.state->facts.cursor;
+
+    return cursor->pieces_opened > line->piece + 1 ||
+           (cursor->pieces_opened == line->piece + 1 && cursor->offset > offset);
+}
+
+/* Moves on to a PSB with room for a chunk after it. False if there is none. */
+static bool find_next_start(const struct lookahead *lookahead, struct chunk_line *line)
+{
+    const struct cursor *cursor = &line->present.state->facts.cursor;
+
+    if (decoder_is_past(line, line->offset + line->settling + JOIN_MARGIN)) {
+        line->piece = cursor->pieces_opened - 1;
+        line->offset = cursor->offset + line->size / 2;
+        line->due = 0;
+    }
+    while (!line->due && line->piece < line->present.trace.end) {
+        const struct trace_piece *piece = trace_piece_at(&line->present.trace, line->piece);
+        uint64_t tsc;
+
+        line->offset = trace_next_psb(piece->data, line->offset);
+        if (join_after(lookahead, piece->data, line->offset, line->settling) >=
+            usable_size(piece)) {
+            line->piece++;
+            line->offset = 0;
+        } else {
+            line->due = trace_psb_tsc(piece->data, line->offset, &tsc) && tsc ? tsc : UNTIMED;
+        }
+    }
+    return line->due;
+}
+
+static void start_chunk(struct lookahead *lookahead, struct chunk_line *line)
+{
+    const struct present *present = &line->present;
     const struct trace_piece *piece = trace_piece_at(&present->trace, line->piece);
-    size_t usable = piece->data.size > END_MARGIN ? piece->data.size - END_MARGIN : 0;
-    size_t psb = trace_next_psb(piece->data, line->offset);
-    size_t join = join_after(lookahead, piece->data, psb, line->settling);
-
-    if (join >= usable)
-        return false;
-
+    size_t usable = usable_size(piece);
+    size_t psb = line->offset;
     struct chunk *chunk = begin_chunk(lookahead, present, line->piece, present->state);
 
+    chunk->due = line->due;
+    line->due = 0;
     line->offset = trace_next_psb(piece->data, psb + line->size);
     chunk->is_sequel = false;
-    chunk->join = join;
+    chunk->join = join_after(lookahead, piece->data, psb, line->settling);
     chunk->settling = line->settling;
     line->settling = lookahead->settling;
     chunk->end = join_after(lookahead, piece->data, line->offset, line->settling);
     chunk->end = chunk->end < usable ? chunk->end : usable;
-    flow_state_guess(&chunk->exit, &present->trace, line->piece, psb);
+    if (!decoder_is_past(line, psb))
+        flow_state_guess(&chunk->exit, &present->trace, line->piece, psb);
     *(line->first ? &line->last->next : &line->first) = chunk;
     line->last = chunk;
     line->count++;
     worker_pool_submit(lookahead->workers, &chunk->task);
-    return true;
 }
 
 /*
@@ -215,6 +263,43 @@ static bool start_chunk(struct lookahead *lookahead, struct chunk_line *line,
 static unsigned depth_of(const struct lookahead *lookahead, const struct chunk_line *line)
 {
     return (line->size == LARGEST_CHUNK_BYTES ? 3 : 1) * lookahead->jobs + 2;
+}
+
+static void note_recent(struct lookahead *lookahead, struct chunk_line *line)
+{
+    for (size_t index = 0; index < RECENT_LINES; index++)
+        if (lookahead->recent[index] == line)
+            return;
+    lookahead->recent[lookahead->lines_added++ % RECENT_LINES] = line;
+}
+
+/* The line whose next chunk the reader will need first, or NULL. */
+static struct chunk_line *most_urgent(struct lookahead *lookahead, struct chunk_line *current)
+{
+    struct chunk_line *best = find_next_start(lookahead, current) ? current : NULL;
+
+    for (size_t index = 0; current->due != UNTIMED && index < RECENT_LINES; index++) {
+        struct chunk_line *line = lookahead->recent[index];
+
+        if (line && find_next_start(lookahead, line) && line->due < (best ? best->due : UNTIMED))
+            best = line;
+    }
+    return best;
+}
+
+/* How many chunks the reader will need before the line's next. */
+static unsigned chunks_before(const struct lookahead *lookahead, const struct chunk_line *line)
+{
+    unsigned count = line->count;
+
+    for (size_t index = 0; line->due != UNTIMED && index < RECENT_LINES; index++) {
+        const struct chunk_line *other = lookahead->recent[index];
+
+        for (const struct chunk *chunk = other && other != line ? other->first : NULL;
+             chunk && chunk->due <= line->due; chunk = chunk->next)
+            count++;
+    }
+    return count;
 }
 
 void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
@@ -237,17 +322,13 @@ void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
         line->size = lookahead->every_psb ? PSB_LENGTH : FIRST_CHUNK_BYTES;
         line->settling = lookahead->settling;
     }
-    if (line->piece < piece || (line->piece == piece && line->offset < cursor->offset)) {
-        line->piece = piece;
-        line->offset = cursor->offset + line->size / 2;
-    }
-    while (line->count < depth_of(lookahead, line) && line->piece < present->trace.end &&
-           prepare_spare(lookahead)) {
-        if (!start_chunk(lookahead, line, present)) {
-            line->piece++;
-            line->offset = 0;
-        }
-    }
+    line->present = *present;
+    note_recent(lookahead, line);
+    for (struct chunk_line *next = most_urgent(lookahead, line);
+         next && chunks_before(lookahead, next) < depth_of(lookahead, next) &&
+         prepare_spare(lookahead);
+         next = most_urgent(lookahead, line))
+        start_chunk(lookahead, next);
 }
 
 /* Aims at chunks whose output fills a fifth of their room, and so stays in the caches. */
@@ -273,6 +354,7 @@ static void learn_from_failure(struct lookahead *lookahead, struct chunk_line *l
             lookahead->settling *= 2;
     } else if (!lookahead->every_psb) {
         line->offset += line->penalty;
+        line->due = 0;
         if (line->penalty < LARGEST_PENALTY)
             line->penalty = 2 * line->penalty + line->size / 8;
     }

@@ -8,17 +8,29 @@
 #include "synth/sequence/chunk.h"
 #include "synth/trace_setup.h"
 
+#define RECENT_LINES 16
+
 /* Shared by all queues. */
 struct lookahead {
     struct worker_pool *workers; /* NULL when nothing is decoded ahead */
     struct block_cache *blocks;
     struct chunk_decoder **decoders; /* by worker */
     struct chunk *spare;
+    struct chunk_line *recent[RECENT_LINES]; /* whose `present` still holds; NULL in a free place */
+    unsigned lines_added;
     unsigned jobs, chunk_count;
     uint64_t failures;
     size_t settling; /* bytes from a PSB to a join, adapted to how soon guesses come right */
     /* For tests: a short chunk at every PSB, and no guess accepted. */
     bool every_psb, distrust;
+};
+
+/* What a queue knows now, from which chunks are guessed and against which they are checked. */
+struct present {
+    struct flow_state *state;
+    const struct flow_settings *settings;
+    const struct code_view *code;
+    struct trace trace;
 };
 
 /* The chunks of one queue. A zeroed one has none. */
@@ -29,6 +41,8 @@ struct chunk_line {
     size_t size;          /* of a chunk, adapted to how much output the trace gives */
     size_t settling;      /* what the end of the last chunk has promised the next */
     size_t penalty;       /* bytes to leave out after a wrong guess */
+    uint64_t due; /* the time of the next chunk's PSB, once `offset` is known to be there; or 0 */
+    struct present present; /* as of its last top-up */
 };
 
 void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers,
@@ -38,19 +52,17 @@ void lookahead_free(struct lookahead *lookahead);
 /* The reader's own. */
 struct block_finder *lookahead_finder(struct lookahead *lookahead);
 
-/* What a queue knows now, from which chunks are guessed and against which they are checked. */
-struct present {
-    struct flow_state *state;
-    const struct flow_settings *settings;
-    const struct code_view *code;
-    struct trace trace;
-};
-
-/* Drops the chunks that the decoder has left behind, and starts more. */
+/*
+ * Drops the chunks that the decoder has left behind, and starts those that will be needed first,
+ * for this queue or another. What `present` points to must last until the line is set aside.
+ */
 void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
                       const struct present *present);
 /* At the first chunk's join: removes that chunk from the line, and returns it if it is right. */
 struct chunk *lookahead_take(struct lookahead *lookahead, struct chunk_line *line,
                              const struct present *present);
 void lookahead_give_back(struct lookahead *lookahead, struct chunk *chunk);
+/* No chunk is started for the line until its next top-up. */
+void lookahead_set_aside(struct lookahead *lookahead, const struct chunk_line *line);
+/* The same, and drops its chunks. */
 void lookahead_cancel(struct lookahead *lookahead, struct chunk_line *line);
