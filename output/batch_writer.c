@@ -22,7 +22,6 @@ struct slot {
     struct sample_batch batch;
     struct carried_state state; /* before its first line */
     struct text text;
-    size_t bytes_written;
     bool formatted;
 };
 
@@ -40,6 +39,12 @@ struct batch_writer {
     size_t batch_capacity;
     struct slot *slots;
     size_t slot_count;
+    struct slot *filling;          /* the one that the caller has; may be NULL */
+    struct slot *ring[SLOT_LIMIT]; /* by the number of a batch */
+    /* The last is used first, so that few are ever touched, and those stay in the caches. */
+    struct slot *spare[SLOT_LIMIT];
+    size_t spare_count;
+    uint64_t retired; /* the count of batches whose slots have become spare */
     /* Twice as many as may be active, since one that has left its loop is not done at once. */
     struct helper *helpers;
     size_t helper_limit;
@@ -74,7 +79,7 @@ bool check_output_error(int error, struct failure *failure)
 
 static struct slot *slot_of(const struct batch_writer *writer, uint64_t number)
 {
-    return &writer->slots[number % writer->slot_count];
+    return writer->ring[number % writer->slot_count];
 }
 
 static void format_slot(const struct batch_writer *writer, struct slot *slot,
@@ -97,7 +102,6 @@ static bool write_oldest(struct batch_writer *writer)
     if (!error)
         error = write_fully(writer->descriptor, slot->text.data, slot->text.size);
     pthread_mutex_lock(&writer->lock);
-    slot->bytes_written = slot->text.size;
     writer->error = error;
     writer->writing = false;
     writer->written++;
@@ -169,8 +173,10 @@ struct batch_writer *batch_writer_new(const struct batch_format *format,
     writer->helper_limit = others < SLOT_LIMIT / 2 - 2 ? others : SLOT_LIMIT / 2 - 2;
     writer->slot_count = others ? 2 * writer->helper_limit + 4 : 1;
     writer->slots = allocate(writer->slot_count, sizeof(*writer->slots));
-    for (size_t index = 0; index < writer->slot_count; index++)
-        writer->slots[index].batch.samples = allocate(LARGEST_BATCH, sizeof(struct sample));
+    for (size_t index = 0; index < writer->slot_count; index++) {
+        writer->slots[index].batch.samples = allocate_buffer(LARGEST_BATCH * sizeof(struct sample));
+        writer->spare[writer->spare_count++] = &writer->slots[index];
+    }
     writer->helpers = allocate(2 * writer->helper_limit + 1, sizeof(*writer->helpers));
     for (size_t index = 0; index < 2 * writer->helper_limit; index++)
         writer->helpers[index] = (struct helper){{.run = help, .done = true}, writer};
@@ -181,16 +187,14 @@ struct batch_writer *batch_writer_new(const struct batch_format *format,
     return writer;
 }
 
-/* Sizes the next batches by the bytes that a sample took in the slot's last one. */
+/* Sizes the next batches by the bytes that a sample took in one that has been written. */
 static void adapt_capacity(struct batch_writer *writer, const struct slot *slot)
 {
-    size_t bytes = slot->bytes_written + slot->batch.details.total / 4;
+    size_t bytes = slot->text.size + slot->batch.details.total / 4;
     size_t lines = slot->batch.count + slot->batch.borrowed;
     size_t fitting = bytes ? BATCH_TEXT_BYTES * lines / bytes : LARGEST_BATCH;
     size_t capacity = 2 * writer->batch_capacity;
 
-    if (!lines && writer->submitted < writer->slot_count)
-        return;
     capacity = capacity < fitting ? capacity : fitting;
     capacity = capacity < LARGEST_BATCH ? capacity : LARGEST_BATCH;
     writer->batch_capacity = capacity > SMALLEST_BATCH ? capacity : SMALLEST_BATCH;
@@ -227,7 +231,7 @@ static void submit(struct batch_writer *writer, struct slot *slot)
         slot->text.size = 0;
     pthread_mutex_lock(&writer->lock);
     slot->formatted = !skipped || unwanted;
-    writer->submitted++;
+    writer->ring[writer->submitted++ % writer->slot_count] = slot;
 
     /* The first lines wait for nobody. */
     bool alone = writer->submitted == 1 || !helpers_at_hand(writer);
@@ -239,21 +243,33 @@ static void submit(struct batch_writer *writer, struct slot *slot)
     pthread_mutex_unlock(&writer->lock);
 }
 
-/* If the last batch is out already, its buffers are the ones in this thread's cache. */
-static void reuse_last_buffers(struct batch_writer *writer, struct slot *slot)
+/* A spare slot, which holds the loans of all the batches that have been written since the last. */
+static struct slot *take_spare_slot(struct batch_writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    if (writer->submitted && writer->written == writer->submitted) {
-        struct slot *last = slot_of(writer, writer->submitted - 1);
-        struct sample *samples = last->batch.samples;
-        struct text text = last->text;
 
-        last->batch.samples = slot->batch.samples;
-        last->text = slot->text;
-        slot->batch.samples = samples;
-        slot->text = text;
-    }
+    uint64_t written = writer->written;
+
     pthread_mutex_unlock(&writer->lock);
+
+    size_t first = writer->spare_count;
+
+    for (; writer->retired < written; writer->retired++) {
+        struct slot *slot = slot_of(writer, writer->retired);
+
+        adapt_capacity(writer, slot);
+        arena_free(&slot->batch.details);
+        writer->spare[writer->spare_count++] = slot;
+    }
+
+    struct slot *taken = writer->spare[--writer->spare_count];
+
+    for (size_t index = first; index < writer->spare_count; index++) {
+        VECTOR_EACH (loan, writer->spare[index]->batch.loans)
+            VECTOR_PUSH(taken->batch.loans, *loan);
+        writer->spare[index]->batch.loans.count = 0;
+    }
+    return taken;
 }
 
 static bool has_failed(struct batch_writer *writer)
@@ -268,17 +284,19 @@ static bool has_failed(struct batch_writer *writer)
 
 struct sample_batch *batch_writer_exchange(struct batch_writer *writer, struct sample_batch *filled)
 {
-    if (filled && !batch_is_empty(filled))
-        submit(writer, slot_of(writer, writer->submitted));
+    if (filled && !batch_is_empty(filled)) {
+        submit(writer, writer->filling);
+        writer->filling = NULL;
+    }
     if (has_failed(writer))
         return NULL;
+    if (!writer->filling)
+        writer->filling = take_spare_slot(writer);
 
-    struct slot *slot = slot_of(writer, writer->submitted);
+    struct slot *slot = writer->filling;
 
-    adapt_capacity(writer, slot);
-    reuse_last_buffers(writer, slot);
     arena_free(&slot->batch.details);
-    slot->text.size = slot->bytes_written = 0;
+    slot->text.size = 0;
     slot->batch.count = slot->batch.borrowed = 0;
     slot->batch.capacity = writer->batch_capacity;
     return &slot->batch;

@@ -17,6 +17,7 @@ enum {
     CHUNK_STEPS = 48 << 10,
     CHUNK_LIMIT = 24,
     TEST_CHUNK_STEPS = 100,
+    VOTE_LIMIT = 4,
     /* From here on, it is cheaper to read each sampled instruction again than to keep them all. */
     SPARSE_PERIOD = 4096,
 };
@@ -248,8 +249,10 @@ static void start_chunk(struct lookahead *lookahead, struct chunk_line *line)
     line->settling = lookahead->settling;
     chunk->end = join_after(lookahead, piece->data, line->offset, line->settling);
     chunk->end = chunk->end < usable ? chunk->end : usable;
-    if (!decoder_is_past(line, psb))
+    if (!decoder_is_past(line, psb)) {
         flow_state_guess(&chunk->exit, &present->trace, line->piece, psb);
+        chunk->exit.facts.window.continuous = lookahead->unpaused_votes >= 0;
+    }
     *(line->first ? &line->last->next : &line->first) = chunk;
     line->last = chunk;
     line->count++;
@@ -331,18 +334,26 @@ void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
         start_chunk(lookahead, next);
 }
 
-/* Aims at chunks whose output fills a fifth of their room, and so stays in the caches. */
+/* Aims at chunks whose output fills a tenth of their room, and so stays in the caches. */
 static void adapt_size(struct chunk_line *line, const struct chunk *chunk)
 {
     const struct flow_output *output = &chunk->run.output;
     size_t bytes = chunk->exit.facts.cursor.offset - chunk->join + 1;
     size_t load = output->step_count + output->moment_count / 4 + 1;
-    size_t size = bytes * (CHUNK_STEPS / 5) / load;
+    size_t size = bytes * (CHUNK_STEPS / 10) / load;
 
     line->size = size < PSB_LENGTH            ? PSB_LENGTH
                  : size < LARGEST_CHUNK_BYTES ? size
                                               : LARGEST_CHUNK_BYTES;
     line->penalty = 0;
+}
+
+static void count_vote(struct lookahead *lookahead, bool unpaused)
+{
+    int votes = lookahead->unpaused_votes + (unpaused ? 1 : -1);
+
+    if (abs(votes) <= VOTE_LIMIT)
+        lookahead->unpaused_votes = votes;
 }
 
 static void learn_from_failure(struct lookahead *lookahead, struct chunk_line *line,
@@ -384,6 +395,9 @@ struct chunk *lookahead_take(struct lookahead *lookahead, struct chunk_line *lin
                              const struct present *present)
 {
     struct chunk *chunk = line->first;
+
+    count_vote(lookahead, present->state->facts.window.continuous);
+
     bool begun = remove_first(lookahead, line);
 
     /* Tests want every chunk decoded, however busy the workers are. */

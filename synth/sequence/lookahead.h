@@ -20,7 +20,8 @@ struct lookahead {
     unsigned lines_added;
     unsigned jobs, chunk_count;
     uint64_t failures;
-    size_t settling; /* bytes from a PSB to a join, adapted to how soon guesses come right */
+    int unpaused_votes; /* positive while most sampling windows have had no pause at a join */
+    size_t settling;    /* bytes from a PSB to a join, adapted to how soon guesses come right */
     /* For tests: a short chunk at every PSB, and no guess accepted. */
     bool every_psb, distrust;
 };
