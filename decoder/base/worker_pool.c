@@ -68,6 +68,24 @@ static void *work(void *argument)
     return NULL;
 }
 
+/*
+ * In a virtual machine an idle core can pass for a busy one, and a new thread then takes turns with
+ * its creator for some milliseconds. If there is no other core, the first call changes nothing.
+ */
+static void move_to_other_core(pthread_t thread)
+{
+    cpu_set_t allowed;
+
+    if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
+        return;
+
+    cpu_set_t others = allowed;
+
+    CPU_CLR((size_t)sched_getcpu(), &others);
+    pthread_setaffinity_np(thread, sizeof(others), &others);
+    pthread_setaffinity_np(thread, sizeof(allowed), &allowed);
+}
+
 struct worker_pool *worker_pool_new(unsigned jobs)
 {
     struct worker_pool *pool = NEW(struct worker_pool);
@@ -83,6 +101,7 @@ struct worker_pool *worker_pool_new(unsigned jobs)
         worker->pool = pool;
         if (pthread_create(&worker->thread, NULL, work, worker) != 0)
             break;
+        move_to_other_core(worker->thread);
     }
     return pool;
 }
