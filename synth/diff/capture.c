@@ -89,6 +89,18 @@ ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct fr
         thread->interrupt_depth = 0;
 }
 
+ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
+                                struct memo *memo)
+{
+    (void)memo;
+    observe_enter(self, stack, frame, frame->called ? ENTER_CALLED : ENTER_JOINED);
+}
+
+ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
+{
+    observe_leave(self, stack, frame, LEAVE_RETURNED);
+}
+
 static void note_model_gap(void *self, struct call_stack *stack, const struct trace_gap *gap)
 {
     (void)gap;

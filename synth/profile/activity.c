@@ -9,10 +9,8 @@ static struct function_profile *add_function(struct profile *profile, const stru
     const struct function *function = frame->function;
     struct function_profile *added = ARENA_NEW(&profile->arena, struct function_profile);
 
-    while (profile->functions.count <= function->index) {
+    while (profile->functions.count <= function->index)
         VECTOR_PUSH(profile->functions, NULL);
-        VECTOR_PUSH(profile->latest, NULL);
-    }
     profile->functions.items[function->index] = added;
     added->function = function;
     added->selected = analysis_keeps_frame(profile->analysis, frame);
@@ -20,15 +18,14 @@ static struct function_profile *add_function(struct profile *profile, const stru
     return added;
 }
 
-static void drop_activity(struct profile *profile, struct activity *activity)
+static void drop_activity(struct activity *activity)
 {
     struct function_profile *function = activity->function;
-    struct cost spent = cost_plus(activity->spent[OUTERMOST], activity->spent[RECURSIVE]);
+    struct cost spent = cost_plus(activity->outermost, activity->recursive);
 
     function->calls += activity->calls;
     function->self = cost_plus(function->self, cost_minus(spent, activity->in_callees));
-    function->total = cost_plus(function->total, activity->spent[OUTERMOST]);
-    profile->latest.items[function->function->index] = NULL;
+    function->total = cost_plus(function->total, activity->outermost);
     free(activity);
 }
 
@@ -43,7 +40,7 @@ void activity_forget_idle(struct profile *profile)
         if (activity->frames)
             table_put(&kept, entry->key, entry->subkey, activity);
         else
-            drop_activity(profile, activity);
+            drop_activity(activity);
     }
     table_free(&profile->activities);
     profile->activities = kept;
@@ -54,26 +51,20 @@ static struct activity *find_activity(struct profile *profile, const struct call
                                       const struct frame *frame)
 {
     uint32_t index = frame->function->index;
-    struct function_profile *function =
-        index < profile->functions.count ? profile->functions.items[index] : NULL;
+    struct activity *activity = table_get(&profile->activities, index, stack->index);
 
-    if (!function)
-        function = add_function(profile, frame);
-
-    struct activity *activity = profile->latest.items[index];
-
-    if (activity && activity->stack == stack)
+    if (activity)
         return activity;
-    activity = table_get(&profile->activities, index, stack->index);
-    if (!activity) {
-        if (profile->activities.count >= ACTIVITY_LIMIT + 2 * profile->busy_activities)
-            activity_forget_idle(profile);
-        activity = NEW(struct activity);
-        activity->function = function;
-        activity->stack = stack;
-        table_put(&profile->activities, index, stack->index, activity);
+    if (profile->activities.count >= ACTIVITY_LIMIT + 2 * profile->busy_activities) {
+        activity_forget_idle(profile);
+        forget_memos(stack->model);
     }
-    return profile->latest.items[index] = activity;
+    activity = allocate_resident(1, sizeof(*activity));
+    activity->function = index < profile->functions.count && profile->functions.items[index]
+                             ? profile->functions.items[index]
+                             : add_function(profile, frame);
+    table_put(&profile->activities, index, stack->index, activity);
+    return activity;
 }
 
 static void widen_span(struct profile *profile, uint64_t time)
@@ -104,18 +95,17 @@ static void discount_stretch(struct profile *profile, const struct call_stack *s
 {
     struct thread_profile *thread = stack->data;
     struct cost so_far = cost_minus(stack->now, stack->stretch_start);
-    struct cost *spent = activity->spent;
 
     activity->in_callees = cost_plus(activity->in_callees, so_far);
     thread->cost = cost_minus(thread->cost, so_far);
     profile->cost = cost_minus(profile->cost, so_far);
-    spent[RECURSIVE] =
-        cost_plus(spent[RECURSIVE], cost_minus(spent[OUTERMOST], activity->total_before));
-    spent[OUTERMOST] = activity->total_before;
+    activity->recursive =
+        cost_plus(activity->recursive, cost_minus(activity->outermost, activity->total_before));
+    activity->outermost = activity->total_before;
 }
 
-void activity_enter_with_care(struct profile *profile, struct call_stack *stack,
-                              struct frame *frame, enum enter_reason why)
+void activity_enter(struct profile *profile, struct call_stack *stack, struct frame *frame,
+                    enum enter_reason why)
 {
     struct activity *activity = frame->data = find_activity(profile, stack, frame);
 
@@ -123,7 +113,7 @@ void activity_enter_with_care(struct profile *profile, struct call_stack *stack,
     activity->calls += why == ENTER_CALLED;
     if (activity->stretch != stack->stretch) {
         activity->stretch = stack->stretch;
-        activity->total_before = activity->spent[OUTERMOST];
+        activity->total_before = activity->outermost;
     }
     if (is_outermost(stack, frame)) {
         thread_of(profile, stack);

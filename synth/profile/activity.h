@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decoder/base/hints.h"
+#include "synth/profile/frames.h"
 #include "synth/profile/profile.h"
 
 /*
@@ -9,44 +10,40 @@
  * counts join the function's when it is dropped.
  */
 struct activity {
-    uint64_t stretch; /* in which it was last entered */
+    /* What every call touches fills one cache line. */
+    _Alignas(CACHE_LINE) struct cost outermost; /* in its frames that have no other of it below */
     uint64_t calls;
-    uint32_t frames, frames_under_focus;
     struct cost in_callees;
-    struct cost spent[2]; /* in all of its frames, by enum nesting */
+    uint32_t frames, frames_under_focus;
+    struct cost recursive; /* in the rest of its frames */
+    uint64_t stretch;      /* in which it was last entered */
     /* The total as this stretch began, should the function turn out to be under all of it. */
     struct cost total_before;
     struct function_profile *function;
-    const struct call_stack *stack;
 };
 
-enum nesting {
-    OUTERMOST,
-    RECURSIVE,
-};
-
-void activity_enter_with_care(struct profile *profile, struct call_stack *stack,
-                              struct frame *frame, enum enter_reason why);
+void activity_enter(struct profile *profile, struct call_stack *stack, struct frame *frame,
+                    enum enter_reason why);
 void activity_leave_outermost(struct profile *profile, struct call_stack *stack,
                               const struct frame *frame);
 void activity_note_gap(void *self, struct call_stack *stack, const struct trace_gap *gap);
-/* Drops the activities that no frame points to. */
+/* Drops the activities that no frame points to. No memo may be used again. */
 void activity_forget_idle(struct profile *profile);
 
-ALWAYS_INLINE void activity_enter(struct profile *profile, struct call_stack *stack,
-                                  struct frame *frame, enum enter_reason why)
+/* The same as activity_enter(), for a frame on the short way. */
+ALWAYS_INLINE void activity_push(struct profile *profile, struct call_stack *stack,
+                                 struct frame *frame, struct memo *memo)
 {
-    uint32_t index = frame->function->index;
-    struct activity *activity =
-        UNLIKELY(index >= profile->latest.count) ? NULL : profile->latest.items[index];
+    struct activity *activity = memo->data;
 
-    if (UNLIKELY(is_outermost(stack, frame) || !activity || activity->stretch != stack->stretch)) {
-        activity_enter_with_care(profile, stack, frame, why);
+    if (UNLIKELY(memo->key != stack->stretch)) {
+        activity_enter(profile, stack, frame, frame->called ? ENTER_CALLED : ENTER_JOINED);
+        *memo = (struct memo){frame->data, stack->stretch};
         return;
     }
     frame->data = activity;
     activity->frames++;
-    activity->calls += why == ENTER_CALLED;
+    activity->calls += frame->called;
 }
 
 ALWAYS_INLINE void activity_leave(struct profile *profile, struct call_stack *stack,
@@ -54,10 +51,11 @@ ALWAYS_INLINE void activity_leave(struct profile *profile, struct call_stack *st
 {
     struct activity *activity = frame->data;
     struct cost cost = cost_minus(stack->now, frame->entered);
-    struct cost *spent =
-        --activity->frames ? &activity->spent[RECURSIVE] : &activity->spent[OUTERMOST];
 
-    *spent = cost_plus(*spent, cost);
+    if (HARDLY_EVER(--activity->frames))
+        activity->recursive = cost_plus(activity->recursive, cost);
+    else
+        activity->outermost = cost_plus(activity->outermost, cost);
     if (UNLIKELY(is_outermost(stack, frame))) {
         activity_leave_outermost(profile, stack, frame);
         return;

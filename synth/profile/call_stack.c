@@ -24,16 +24,16 @@ static void ignore_leave(void *self, struct call_stack *stack, struct frame *fra
 }
 
 /* For an observer that has not compiled itself in. */
-ALWAYS_INLINE void observe_enter(void *self, struct call_stack *stack, struct frame *frame,
-                                 enum enter_reason why)
+ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
+                                struct memo *memo)
 {
-    stack->observer->enter(self, stack, frame, why);
+    (void)memo;
+    stack->model->observer.enter(self, stack, frame, frame->called ? ENTER_CALLED : ENTER_JOINED);
 }
 
-ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct frame *frame,
-                                 enum leave_reason why)
+ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
 {
-    stack->observer->leave(self, stack, frame, why);
+    stack->model->observer.leave(self, stack, frame, LEAVE_RETURNED);
 }
 
 struct call_model *call_model_new(struct code_map code, const struct session *session,
@@ -85,7 +85,7 @@ struct call_stack *call_model_stack(struct call_model *model, const struct sampl
 
     if (!stack || has_taken_over_id(context->view.thread, stack)) {
         stack = NEW(struct call_stack);
-        stack->observer = &model->observer;
+        stack->model = model;
         stack->ticks = model->observer.ignores_time ? UINT64_MAX : 0;
         stack->index = (uint32_t)model->stacks.count;
         VECTOR_PUSH(model->stacks, stack);

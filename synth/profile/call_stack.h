@@ -80,7 +80,7 @@ struct call_stack {
     void *data;     /* the observer's */
 
     /* The rest is the model's own. */
-    const struct call_observer *observer;
+    struct call_model *model;
     uint64_t ticks;        /* of `now` */
     uint64_t trace_number; /* of the last new trace */
     uint64_t gap_start;

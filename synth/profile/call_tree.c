@@ -244,16 +244,17 @@ static struct tree_node *enter_outermost(struct call_tree *tree, struct call_sta
     return adopt(tree, thread->draft, earlier ? earlier : new_node(tree), label);
 }
 
-ALWAYS_INLINE struct recent_call *recent_call(struct call_tree *tree, const struct frame *frame)
+ALWAYS_INLINE struct recent_call *recent_call(struct call_tree *tree, const struct frame *frame,
+                                              const void *callee)
 {
-    uint32_t key =
-        (uint32_t)(uintptr_t)frame[-1].data * 0x2545f491U + (uint32_t)(uintptr_t)frame->function;
+    uint32_t key = (uint32_t)(uintptr_t)frame[-1].data * 0x2545f491U + (uint32_t)(uintptr_t)callee;
 
     return &tree->recent[key * 0x9e3779b1U >> (32 - RECENT_CALL_BITS)];
 }
 
 NEVER_INLINE void enter_with_care(struct call_tree *tree, struct call_stack *stack,
-                                  struct frame *frame, enum enter_reason why)
+                                  struct frame *frame, enum enter_reason why,
+                                  struct recent_call *recent)
 {
     const struct tree_label *label = label_of_frame(tree, frame);
 
@@ -262,7 +263,7 @@ NEVER_INLINE void enter_with_care(struct call_tree *tree, struct call_stack *sta
     } else {
         frame->data = child_of(tree, frame[-1].data, label, stack->frames.count);
         if (frame->data != frame[-1].data)
-            *recent_call(tree, frame) =
+            *recent =
                 (struct recent_call){frame[-1].data, frame->function, frame->data, tree->merges};
     }
     ((struct thread_draft *)stack->data)->comm = stack->context->view.comm;
@@ -270,26 +271,29 @@ NEVER_INLINE void enter_with_care(struct call_tree *tree, struct call_stack *sta
         settle_all(tree);
 }
 
-ALWAYS_INLINE void observe_enter(void *self, struct call_stack *stack, struct frame *frame,
-                                 enum enter_reason why)
+/* `callee` is anything that stands for the frame's function. */
+ALWAYS_INLINE void enter_inner(struct call_tree *tree, struct call_stack *stack,
+                               struct frame *frame, const void *callee)
 {
-    struct call_tree *tree = self;
-
-    if (UNLIKELY(is_outermost(stack, frame))) {
-        enter_with_care(tree, stack, frame, why);
-        return;
-    }
-
-    const struct recent_call *recent = recent_call(tree, frame);
+    struct recent_call *recent = recent_call(tree, frame, callee);
 
     charge(tree, stack, frame - 1);
     if (UNLIKELY(recent->parent != frame[-1].data || recent->function != frame->function ||
                  recent->merges != tree->merges || stack->frames.count > CALL_TREE_DEPTH_LIMIT)) {
-        enter_with_care(tree, stack, frame, why);
+        enter_with_care(tree, stack, frame, ENTER_CALLED, recent);
         return;
     }
     frame->data = recent->child;
     ((struct thread_draft *)stack->data)->comm = stack->context->view.comm;
+}
+
+static void observe_enter(void *self, struct call_stack *stack, struct frame *frame,
+                          enum enter_reason why)
+{
+    if (is_outermost(stack, frame))
+        enter_with_care(self, stack, frame, why, NULL);
+    else
+        enter_inner(self, stack, frame, frame->function);
 }
 
 ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct frame *frame,
@@ -297,6 +301,17 @@ ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct fr
 {
     (void)why;
     charge(self, stack, frame);
+}
+
+ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
+                                struct memo *memo)
+{
+    enter_inner(self, stack, frame, memo);
+}
+
+ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
+{
+    observe_leave(self, stack, frame, LEAVE_RETURNED);
 }
 
 struct call_observer call_tree_observer(struct call_tree *tree)

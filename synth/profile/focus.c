@@ -120,6 +120,19 @@ ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct fr
         leave_near_focus(profile->focus, stack, frame, why);
 }
 
+ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
+                                struct memo *memo)
+{
+    activity_push(self, stack, frame, memo);
+    if (UNLIKELY(is_near_focus(stack, frame)))
+        enter_near_focus(stack, frame, frame->called);
+}
+
+ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
+{
+    observe_leave(self, stack, frame, LEAVE_RETURNED);
+}
+
 struct call_observer focus_observer(struct profile *profile)
 {
     return (struct call_observer){.self = profile,

@@ -12,8 +12,10 @@ enum {
 
 static enum entrance entrance_of(const struct code_region *region)
 {
-    if (!region->at_entry || region->cold || region->shapeless)
+    if (region->cold || region->shapeless)
         return ENTRANCE_OTHER;
+    if (!region->at_entry)
+        return region->function->role == ROLE_PLAIN ? ENTRANCE_MIDDLE : ENTRANCE_OTHER;
     return region->function->role == ROLE_PLAIN  ? ENTRANCE_FUNCTION
            : region->function->role == ROLE_STUB ? ENTRANCE_STUB
                                                  : ENTRANCE_OTHER;
@@ -26,8 +28,15 @@ void refill_region(struct call_model *model, const struct call_stack *stack,
         model->code.find(model->code.self, &stack->context->view, address, &cached->region);
 
     cached->address = address;
+    cached->memo = (struct memo){0};
     cached->lineage = lasts ? lineage : ~lineage;
     cached->entrance = (uint8_t)entrance_of(&cached->region);
+}
+
+void forget_memos(struct call_model *model)
+{
+    for (size_t slot = 0; slot < COUNT_OF(model->regions); slot++)
+        model->regions[slot].memo = (struct memo){0};
 }
 
 static void number_stretch(struct call_model *model, struct call_stack *stack)

@@ -12,8 +12,15 @@ enum {
 /* What control finds at an address, as far as the short way cares. */
 enum entrance {
     ENTRANCE_OTHER,
-    ENTRANCE_FUNCTION, /* the start of a function with no role */
+    ENTRANCE_MIDDLE,   /* of a function with no role */
+    ENTRANCE_FUNCTION, /* its start */
     ENTRANCE_STUB,
+};
+
+/* An observer's own, for what it found when it last came to an address. Zero at first. */
+struct memo {
+    void *data;
+    uint64_t key;
 };
 
 struct cached_region {
@@ -21,6 +28,7 @@ struct cached_region {
     uint32_t lineage;
     uint8_t entrance; /* enum entrance */
     struct code_region region;
+    struct memo memo;
 };
 
 /* The frames of a coroutine that is not running. Any thread of its process may resume it. */
@@ -74,6 +82,7 @@ static inline void reach_step(const struct call_model *model, struct call_stack 
 
 void refill_region(struct call_model *model, const struct call_stack *stack,
                    struct cached_region *cached, uint64_t address, uint32_t lineage);
+void forget_memos(struct call_model *model);
 
 static inline uint32_t lineage_at(const struct call_stack *stack, uint64_t address)
 {

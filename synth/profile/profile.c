@@ -23,7 +23,6 @@ void profile_free(struct profile *profile)
         free(entry->value);
     table_free(&profile->activities);
     VECTOR_FREE(profile->functions);
-    VECTOR_FREE(profile->latest);
     VECTOR_FREE(profile->threads);
     arena_free(&profile->arena);
     free(profile->focus);
@@ -41,6 +40,17 @@ ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct fr
 {
     (void)why;
     activity_leave(self, stack, frame);
+}
+
+ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
+                                struct memo *memo)
+{
+    activity_push(self, stack, frame, memo);
+}
+
+ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
+{
+    observe_leave(self, stack, frame, LEAVE_RETURNED);
 }
 
 struct call_observer profile_observer(struct profile *profile)

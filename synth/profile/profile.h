@@ -47,8 +47,7 @@ struct profile {
     const struct analysis *analysis;
     struct arena arena;
     struct table activities;
-    VECTOR(struct activity *) latest; /* by function, as many as there are of those; may be NULL */
-    size_t busy_activities;           /* how many were kept when the idle ones were last dropped */
+    size_t busy_activities; /* how many were kept when the idle ones were last dropped */
 };
 
 /* `focus_name` is a function's name or signature, or NULL. */

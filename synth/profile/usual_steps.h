@@ -8,10 +8,10 @@
 #include "decoder/base/hints.h"
 #include "synth/profile/transfer.h"
 
-ALWAYS_INLINE void observe_enter(void *self, struct call_stack *stack, struct frame *frame,
-                                 enum enter_reason why);
-ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct frame *frame,
-                                 enum leave_reason why);
+/* As `enter`, for a frame that is called or joined, and `leave`. It is not the outermost. */
+ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
+                                struct memo *memo);
+ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame);
 
 /* A thread on the short way, with what each step would otherwise work out again. */
 struct stride {
@@ -20,6 +20,7 @@ struct stride {
     void *observer;
     struct frame *top;
     const struct frame *highest; /* that there is room for */
+    uint32_t user_lineage;
 };
 
 ALWAYS_INLINE struct stride stride_of(struct call_model *model, struct call_stack *stack)
@@ -27,35 +28,42 @@ ALWAYS_INLINE struct stride stride_of(struct call_model *model, struct call_stac
     size_t room = stack->frames.capacity < CALL_STACK_DEPTH_LIMIT ? stack->frames.capacity
                                                                   : CALL_STACK_DEPTH_LIMIT;
 
-    return (struct stride){model, stack, model->observer.self, top_frame(stack),
-                           stack->frames.items + room - 1};
+    return (struct stride){model,
+                           stack,
+                           model->observer.self,
+                           top_frame(stack),
+                           stack->frames.items + room - 1,
+                           lineage_at(stack, 0)};
 }
 
-ALWAYS_INLINE void push_usual_frame(struct stride *stride, const struct cached_region *target,
-                                    enum frame_kind kind, uint64_t return_address, bool is_stub)
+ALWAYS_INLINE void push_usual_frame(struct stride *stride, struct cached_region *target,
+                                    enum frame_kind kind, uint64_t return_address,
+                                    enum entrance entrance)
 {
     struct call_stack *stack = stride->stack;
     struct frame *frame = ++stride->top;
 
     stack->frames.count++;
-    begin_frame(frame, &target->region, kind, return_address, stack->now, true, is_stub);
+    begin_frame(frame, &target->region, kind, return_address, stack->now,
+                entrance != ENTRANCE_MIDDLE, entrance == ENTRANCE_STUB);
     ASSUME(!is_outermost(stack, frame));
-    observe_enter(stride->observer, stack, frame, ENTER_CALLED);
+    observe_push(stride->observer, stack, frame, &target->memo);
 }
 
 ALWAYS_INLINE void pop_usual_frame(struct stride *stride)
 {
     ASSUME(!is_outermost(stride->stack, stride->top));
-    observe_leave(stride->observer, stride->stack, stride->top--, LEAVE_RETURNED);
+    observe_pop(stride->observer, stride->stack, stride->top--);
     stride->stack->frames.count--;
 }
 
 /* NULL if the cache does not hold the step's target, or the stack has no room for a frame. */
-ALWAYS_INLINE const struct cached_region *known_target(const struct stride *stride,
-                                                       const struct step *step)
+ALWAYS_INLINE struct cached_region *known_target(const struct stride *stride,
+                                                 const struct step *step)
 {
-    uint32_t lineage = lineage_at(stride->stack, step->to);
-    const struct cached_region *cached = region_slot(stride->model, step->to, lineage);
+    uint32_t lineage =
+        HARDLY_EVER(step->to >> 63) ? lineage_at(stride->stack, step->to) : stride->user_lineage;
+    struct cached_region *cached = region_slot(stride->model, step->to, lineage);
 
     return UNLIKELY(cached->address != step->to || cached->lineage != lineage ||
                     stride->top >= stride->highest)
@@ -65,10 +73,10 @@ ALWAYS_INLINE const struct cached_region *known_target(const struct stride *stri
 
 ALWAYS_INLINE enum entrance follow_usual_call(struct stride *stride, const struct step *step)
 {
-    const struct cached_region *target = known_target(stride, step);
+    struct cached_region *target = known_target(stride, step);
     uint64_t return_address = address_after(step);
 
-    if (UNLIKELY(!target || target->entrance == ENTRANCE_OTHER || step->to == return_address)) {
+    if (UNLIKELY(!target || target->entrance < ENTRANCE_FUNCTION || step->to == return_address)) {
         follow_call(stride->model, stride->stack, step->to, return_address);
         *stride = stride_of(stride->model, stride->stack);
         return ENTRANCE_OTHER;
@@ -76,7 +84,7 @@ ALWAYS_INLINE enum entrance follow_usual_call(struct stride *stride, const struc
 
     enum entrance entrance = target->entrance;
 
-    push_usual_frame(stride, target, FRAME_CALL, return_address, entrance == ENTRANCE_STUB);
+    push_usual_frame(stride, target, FRAME_CALL, return_address, entrance);
     return entrance;
 }
 
@@ -87,15 +95,22 @@ ALWAYS_INLINE void follow_usual_return(struct stride *stride)
     while (stride->top[1].kind == FRAME_TAIL_CALL);
 }
 
-/* To the start of a function, or of a stub, that the chain of tail calls does not hold yet. */
-ALWAYS_INLINE bool is_plain_tail_call(const struct frame *top, const struct cached_region *target)
+/* The middle of a function is entered directly, as where several variants share their code. */
+ALWAYS_INLINE bool may_tail_call(enum function_role from, enum entrance entrance,
+                                 const struct step *step)
 {
-    enum function_role from = top->function->role;
+    if (from != ROLE_PLAIN)
+        return from == ROLE_STUB && entrance == ENTRANCE_FUNCTION;
+    return entrance >= ENTRANCE_FUNCTION ||
+           (entrance == ENTRANCE_MIDDLE && !is_indirect_jump(step));
+}
 
+/* To a function or a stub that the chain of tail calls does not hold yet. */
+ALWAYS_INLINE bool is_plain_tail_call(const struct frame *top, const struct cached_region *target,
+                                      const struct step *step)
+{
     if (top->looping || top->resolving ||
-        (target->entrance == ENTRANCE_FUNCTION
-             ? from != ROLE_PLAIN && from != ROLE_STUB
-             : target->entrance != ENTRANCE_STUB || from != ROLE_PLAIN))
+        !may_tail_call(top->function->role, target->entrance, step))
         return false;
     for (const struct frame *frame = top; frame->function != target->region.function; frame--) {
         if (frame->kind != FRAME_TAIL_CALL)
@@ -109,12 +124,12 @@ ALWAYS_INLINE bool is_plain_tail_call(const struct frame *top, const struct cach
 /* Out of the top frame's region. */
 ALWAYS_INLINE void follow_usual_jump(struct stride *stride, const struct step *step)
 {
-    const struct cached_region *target = known_target(stride, step);
+    struct cached_region *target = known_target(stride, step);
     const struct frame *top = stride->top;
     uint64_t return_address = top->return_address;
     enum frame_kind kind = FRAME_TAIL_CALL;
 
-    if (UNLIKELY(!target || !is_plain_tail_call(top, target) || step->to == return_address ||
+    if (UNLIKELY(!target || !is_plain_tail_call(top, target, step) || step->to == return_address ||
                  is_outermost(stride->stack, top))) {
         follow_jump(stride->model, stride->stack, step->to, is_indirect_jump(step));
         *stride = stride_of(stride->model, stride->stack);
@@ -124,7 +139,7 @@ ALWAYS_INLINE void follow_usual_jump(struct stride *stride, const struct step *s
         kind = (enum frame_kind)top->kind;
         pop_usual_frame(stride);
     }
-    push_usual_frame(stride, target, kind, return_address, target->entrance == ENTRANCE_STUB);
+    push_usual_frame(stride, target, kind, return_address, target->entrance);
 }
 
 ALWAYS_INLINE unsigned transfer_flags(const struct step *step)
@@ -172,13 +187,13 @@ ALWAYS_INLINE bool pass_through_stub(struct stride *stride, const struct step *s
     if (UNLIKELY(transfer_flags(step) || !is_usual_step(stub, step) || step->to == return_address))
         return false;
 
-    const struct cached_region *target = known_target(stride, step);
+    struct cached_region *target = known_target(stride, step);
 
     if (UNLIKELY(!target || target->entrance != ENTRANCE_FUNCTION))
         return false;
     reach_step(stride->model, stride->stack, step);
     pop_usual_frame(stride);
-    push_usual_frame(stride, target, FRAME_CALL, return_address, false);
+    push_usual_frame(stride, target, FRAME_CALL, return_address, ENTRANCE_FUNCTION);
     return true;
 }
 
