@@ -13,7 +13,9 @@
 
 enum {
     DRAFT_NODE_LIMIT = 1 << 17,
-    RECENT_CALL_BITS = 12,
+    RECENT_CALL_BITS = 13,
+    /* Few nodes have more children, and a table of all nodes would be larger than the tree. */
+    LISTED_CHILDREN = 6,
 };
 
 struct thread_draft {
@@ -30,29 +32,25 @@ struct labelled_function {
     bool selected;
 };
 
-struct recent_call {
-    const struct tree_node *parent;
-    const struct function *function;
-    struct tree_node *child;
-    uint64_t merges; /* it holds until the next */
-};
-
 struct call_tree {
     const struct analysis *analysis;
     enum weight weight;
     size_t weight_offset; /* in a cost */
     struct arena arena;
     struct tree_node root;
-    struct table children; /* (parent, label) */
+    struct table later_children; /* (parent, label): those after the LISTED_CHILDREN first */
+    size_t node_count;           /* of those that have a parent */
     struct table labels;
     VECTOR(struct labelled_function) functions;
     VECTOR(struct thread_draft *) threads;
+    VECTOR(struct tree_node *) sorting;
     struct tree_node *spare_nodes;
     size_t proper_nodes; /* how many there were when the drafts were last settled */
     bool cut_short;
     bool any_unselected;
-    uint64_t merges;
-    struct recent_call recent[1 << RECENT_CALL_BITS];
+    /* By caller and callee. These are mere hints, since a node may have moved or been used again.
+     */
+    struct tree_node *recent[1 << RECENT_CALL_BITS];
 };
 
 struct call_tree *call_tree_new(const struct analysis *analysis, enum weight weight)
@@ -61,6 +59,8 @@ struct call_tree *call_tree_new(const struct analysis *analysis, enum weight wei
 
     tree->analysis = analysis;
     tree->weight = weight;
+    for (size_t index = 0; index < COUNT_OF(tree->recent); index++)
+        tree->recent[index] = &tree->root;
     tree->weight_offset = weight == WEIGHT_INSTRUCTIONS ? offsetof(struct cost, instructions)
                           : weight == WEIGHT_CYCLES     ? offsetof(struct cost, cycles)
                                                         : offsetof(struct cost, nanoseconds);
@@ -69,10 +69,11 @@ struct call_tree *call_tree_new(const struct analysis *analysis, enum weight wei
 
 void call_tree_free(struct call_tree *tree)
 {
-    table_free(&tree->children);
+    table_free(&tree->later_children);
     table_free(&tree->labels);
     VECTOR_FREE(tree->functions);
     VECTOR_FREE(tree->threads);
+    VECTOR_FREE(tree->sorting);
     arena_free(&tree->arena);
     free(tree);
 }
@@ -131,17 +132,30 @@ static struct tree_node *new_node(struct call_tree *tree)
 static struct tree_node *adopt(struct call_tree *tree, struct tree_node *parent,
                                struct tree_node *child, const struct tree_label *label)
 {
+    struct tree_node **link = &parent->children;
+    unsigned place = 0;
+
+    for (; *link && place < LISTED_CHILDREN; place++)
+        link = &(*link)->sibling;
     child->label = label;
-    child->sibling = parent->children;
-    parent->children = child;
-    table_put(&tree->children, (uintptr_t)parent, (uintptr_t)label, child);
+    child->parent = parent;
+    child->sibling = *link;
+    *link = child;
+    tree->node_count++;
+    if (place == LISTED_CHILDREN)
+        table_put(&tree->later_children, (uintptr_t)parent, (uintptr_t)label, child);
     return child;
 }
 
 static struct tree_node *known_child(const struct call_tree *tree, const struct tree_node *parent,
                                      const struct tree_label *label)
 {
-    return table_get(&tree->children, (uintptr_t)parent, (uintptr_t)label);
+    struct tree_node *child = parent->children;
+
+    for (unsigned place = 0; child && child->label != label; child = child->sibling)
+        if (++place == LISTED_CHILDREN)
+            return table_get(&tree->later_children, (uintptr_t)parent, (uintptr_t)label);
+    return child;
 }
 
 /* The parent stands in for a child that would be past a limit. */
@@ -153,7 +167,7 @@ static struct tree_node *child_of(struct call_tree *tree, struct tree_node *pare
 
         if (child)
             return child;
-        if (tree->children.count < CALL_TREE_NODE_LIMIT || depth == 0)
+        if (tree->node_count < CALL_TREE_NODE_LIMIT || depth == 0)
             return adopt(tree, parent, new_node(tree), label);
     }
     tree->cut_short = true;
@@ -170,12 +184,14 @@ static void merge(struct call_tree *tree, struct tree_node *into, struct tree_no
     into->self += draft->self;
     for (struct tree_node *child = draft->children, *next; child; child = next) {
         next = child->sibling;
-        table_remove(&tree->children, (uintptr_t)draft, (uintptr_t)child->label);
+        tree->node_count--;
+        table_remove(&tree->later_children, (uintptr_t)draft, (uintptr_t)child->label);
         if (in_place && !known_child(tree, into, child->label))
             adopt(tree, into, child, child->label);
         else
             merge(tree, child_of(tree, into, child->label, depth + 1), child, depth + 1, in_place);
     }
+    draft->parent = NULL;
     draft->sibling = tree->spare_nodes;
     tree->spare_nodes = draft;
 }
@@ -188,7 +204,6 @@ static struct tree_node *settle(struct call_tree *tree, struct thread_draft *thr
     if (thread->draft)
         merge(tree, node, thread->draft, 0, !thread->discoveries);
     thread->draft = NULL;
-    tree->merges++;
     return node;
 }
 
@@ -205,7 +220,7 @@ static void settle_all(struct call_tree *tree)
         VECTOR_EACH (frame, (*thread)->stack->frames)
             frame->data = node = child_of(tree, node, label_of_frame(tree, frame), ++depth);
     }
-    tree->proper_nodes = tree->children.count;
+    tree->proper_nodes = tree->node_count;
 }
 
 ALWAYS_INLINE void charge(const struct call_tree *tree, const struct call_stack *stack,
@@ -244,56 +259,21 @@ static struct tree_node *enter_outermost(struct call_tree *tree, struct call_sta
     return adopt(tree, thread->draft, earlier ? earlier : new_node(tree), label);
 }
 
-ALWAYS_INLINE struct recent_call *recent_call(struct call_tree *tree, const struct frame *frame,
-                                              const void *callee)
-{
-    uint32_t key = (uint32_t)(uintptr_t)frame[-1].data * 0x2545f491U + (uint32_t)(uintptr_t)callee;
-
-    return &tree->recent[key * 0x9e3779b1U >> (32 - RECENT_CALL_BITS)];
-}
-
-NEVER_INLINE void enter_with_care(struct call_tree *tree, struct call_stack *stack,
-                                  struct frame *frame, enum enter_reason why,
-                                  struct recent_call *recent)
-{
-    const struct tree_label *label = label_of_frame(tree, frame);
-
-    if (stack->frames.count == 1) {
-        frame->data = enter_outermost(tree, stack, label, why);
-    } else {
-        frame->data = child_of(tree, frame[-1].data, label, stack->frames.count);
-        if (frame->data != frame[-1].data)
-            *recent =
-                (struct recent_call){frame[-1].data, frame->function, frame->data, tree->merges};
-    }
-    ((struct thread_draft *)stack->data)->comm = stack->context->view.comm;
-    if (tree->children.count > tree->proper_nodes + DRAFT_NODE_LIMIT)
-        settle_all(tree);
-}
-
-/* `callee` is anything that stands for the frame's function. */
-ALWAYS_INLINE void enter_inner(struct call_tree *tree, struct call_stack *stack,
-                               struct frame *frame, const void *callee)
-{
-    struct recent_call *recent = recent_call(tree, frame, callee);
-
-    charge(tree, stack, frame - 1);
-    if (UNLIKELY(recent->parent != frame[-1].data || recent->function != frame->function ||
-                 recent->merges != tree->merges || stack->frames.count > CALL_TREE_DEPTH_LIMIT)) {
-        enter_with_care(tree, stack, frame, ENTER_CALLED, recent);
-        return;
-    }
-    frame->data = recent->child;
-    ((struct thread_draft *)stack->data)->comm = stack->context->view.comm;
-}
-
 static void observe_enter(void *self, struct call_stack *stack, struct frame *frame,
                           enum enter_reason why)
 {
-    if (is_outermost(stack, frame))
-        enter_with_care(self, stack, frame, why, NULL);
-    else
-        enter_inner(self, stack, frame, frame->function);
+    struct call_tree *tree = self;
+    const struct tree_label *label = label_of_frame(tree, frame);
+
+    if (is_outermost(stack, frame)) {
+        frame->data = enter_outermost(tree, stack, label, why);
+    } else {
+        charge(tree, stack, frame - 1);
+        frame->data = child_of(tree, frame[-1].data, label, stack->frames.count);
+    }
+    ((struct thread_draft *)stack->data)->comm = stack->context->view.comm;
+    if (tree->node_count > tree->proper_nodes + DRAFT_NODE_LIMIT)
+        settle_all(tree);
 }
 
 ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct frame *frame,
@@ -306,7 +286,21 @@ ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct fr
 ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
                                 struct memo *memo)
 {
-    enter_inner(self, stack, frame, memo);
+    struct call_tree *tree = self;
+    uint32_t key = (uint32_t)(uintptr_t)frame[-1].data * 0x2545f491U + (uint32_t)(uintptr_t)memo;
+    struct tree_node **recent = &tree->recent[key * 0x9e3779b1U >> (32 - RECENT_CALL_BITS)];
+    struct tree_node *node = *recent;
+
+    if (UNLIKELY(node->parent != frame[-1].data || (uintptr_t)node->label != memo->key ||
+                 stack->frames.count > CALL_TREE_DEPTH_LIMIT)) {
+        observe_enter(tree, stack, frame, frame->called ? ENTER_CALLED : ENTER_JOINED);
+        memo->key = (uintptr_t)label_of_frame(tree, frame);
+        *recent = frame->data;
+        return;
+    }
+    charge(tree, stack, frame - 1);
+    frame->data = node;
+    ((struct thread_draft *)stack->data)->comm = stack->context->view.comm;
 }
 
 ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
@@ -330,32 +324,33 @@ static int by_name(const void *left, const void *right)
 }
 
 /* Sums the totals, drops what weighs nothing, and sorts the rest. */
-static void complete_node(struct tree_node *node)
+static void complete_node(struct call_tree *tree, struct tree_node *node)
 {
-    VECTOR(struct tree_node *) children = {0};
-
     node->total = node->self;
     for (struct tree_node *child = node->children; child; child = child->sibling) {
-        complete_node(child);
+        complete_node(tree, child);
         node->total += child->total;
+    }
+    for (struct tree_node *child = node->children; child; child = child->sibling)
         if (child->total)
-            VECTOR_PUSH(children, child);
-    }
-    VECTOR_SORT(children, by_name);
+            VECTOR_PUSH(tree->sorting, child);
+    if (tree->sorting.count > 1)
+        VECTOR_SORT(tree->sorting, by_name);
     node->children = NULL;
-    for (size_t index = children.count; index-- > 0;) {
-        children.items[index]->sibling = node->children;
-        node->children = children.items[index];
+    while (tree->sorting.count) {
+        struct tree_node *child = tree->sorting.items[--tree->sorting.count];
+
+        child->sibling = node->children;
+        node->children = child;
     }
-    VECTOR_FREE(children);
 }
 
 const struct tree_node *call_tree_complete(struct call_tree *tree)
 {
     VECTOR_EACH (thread, tree->threads)
         settle(tree, *thread);
-    table_free(&tree->children);
-    complete_node(&tree->root);
+    table_free(&tree->later_children);
+    complete_node(tree, &tree->root);
     return &tree->root;
 }
 

@@ -22,9 +22,10 @@ struct tree_label {
 };
 
 struct tree_node {
-    const struct tree_label *label;       /* NULL at the root */
-    struct tree_node *children, *sibling; /* by name, once the tree is gathered */
+    const struct tree_label *label; /* NULL at the root */
+    struct tree_node *parent;
     uint64_t self, total;
+    struct tree_node *children, *sibling; /* by name, once the tree is gathered */
 };
 
 struct call_tree;
