@@ -7,3 +7,5 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 /* So unlikely that a branch beats conditional moves. */
 #define HARDLY_EVER(condition) __builtin_expect_with_probability(!!(condition), 1, 0.0001)
+/* Inside such a branch, for a compiler that would still use them. */
+#define KEEP_AS_BRANCH() __asm__ volatile("")

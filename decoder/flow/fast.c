@@ -194,6 +194,13 @@ static size_t fast_limit(const struct flow *flow)
     return job->pause_offset < limit ? job->pause_offset : limit;
 }
 
+static uint32_t common_kinds(const struct flow_facts *facts, enum lane_output output)
+{
+    return (output == EVERY_INSTRUCTION ? STEP_INSTRUCTION : STEP_BRANCH) |
+           (facts->processor.code_is_guest ? STEP_FROM_GUEST | STEP_TO_GUEST : 0) |
+           (facts->cycles.from_cyc ? 0 : STEP_EXACT_CYCLES);
+}
+
 static uint16_t common_flags(const struct flow *flow)
 {
     return flow->settings->event_trace && !flow->facts->draft.is_interruptible
@@ -249,9 +256,7 @@ ALWAYS_INLINE void run_lane(struct flow *flow, uint64_t quiet_until, enum lane_o
         .quiet_until = quiet_until,
         .step = output->steps + output->step_count,
         .step_end = output->steps + output->step_limit,
-        .kinds = (facts->processor.code_is_guest ? STEP_FROM_GUEST | STEP_TO_GUEST : 0) |
-                 (facts->cycles.from_cyc ? 0 : STEP_EXACT_CYCLES),
-        .flags = common_flags(flow),
+        .traits = STEP_TRAITS(common_kinds(facts, kind), common_flags(flow)),
         .wanted = wanted,
         .watched = wanted | (facts->time.shown > facts->time.ticks ? MOMENT_DUE : 0),
         .time_hidden = true,

@@ -34,10 +34,9 @@ struct lane {
     uint64_t cycles;      /* for the next step, and counted as reported already */
     uint64_t quiet_until; /* no block may take the instructions this far */
     struct step *step, *step_end;
-    uint32_t kinds;   /* that every step has */
+    uint64_t traits;  /* that every step has */
     uint32_t exact;   /* STEP_EXACT_CYCLES, if it holds for the branch being followed */
     uint32_t watched; /* the wanted flags, and perhaps MOMENT_DUE */
-    uint16_t flags;   /* that every step has */
     uint16_t wanted;  /* flags that make a branch a step */
     bool time_hidden; /* the clock may be ahead of what steps show */
 };
@@ -56,6 +55,7 @@ ALWAYS_INLINE bool can_finish_block(const struct lane *lane)
 ALWAYS_INLINE void stop_if(struct lane *lane, bool full)
 {
     if (HARDLY_EVER(full)) {
+        KEEP_AS_BRANCH();
         lane->quiet_until = 0;
         lane->limit = lane->at;
     }
@@ -81,8 +81,7 @@ ALWAYS_INLINE void fill_step(struct lane *lane, uint64_t from, uint64_t to,
     lane->cycles = 0;
     step->instruction = instruction;
     step->detail = NULL;
-    step->kinds = lane->kinds | kinds;
-    step->flags = lane->flags | flags;
+    step->traits = lane->traits | STEP_TRAITS(kinds, flags);
 }
 
 /* Commits to the current block, up to its branch. */
@@ -93,7 +92,7 @@ ALWAYS_INLINE void pass_block(struct lane *lane)
 
     lane->instructions += block->count;
     for (size_t index = 0; lane->output == EVERY_INSTRUCTION && index + 1 < block->count; index++) {
-        fill_step(lane, ip, 0, block->instructions[index], STEP_INSTRUCTION, 0);
+        fill_step(lane, ip, 0, block->instructions[index], 0, 0);
         ip += block->instructions[index]->length;
         lane->step++;
     }
@@ -144,8 +143,8 @@ ALWAYS_INLINE void output_branch(struct lane *lane, uint64_t to, bool taken)
             return;
     }
     fill_step(lane, lane->bias + block->last, taken ? to : 0, block->last_instruction,
-              (taken ? STEP_BRANCH : 0) | (lane->counts_cycles ? lane->exact : 0) |
-                  (lane->output == EVERY_INSTRUCTION ? STEP_INSTRUCTION : 0),
+              (taken && lane->output == EVERY_INSTRUCTION ? STEP_BRANCH : 0) |
+                  (lane->counts_cycles ? lane->exact : 0),
               block->flags);
     lane->reported = lane->instructions;
     stop_if(lane, ++lane->step == lane->step_end);
@@ -216,7 +215,7 @@ ALWAYS_INLINE bool follow_conditional(struct lane *lane)
     } else if (lane->output == EVERY_BRANCH && !lane->counts_cycles &&
                lane->watched <= UINT16_MAX) {
         fill_step(lane, lane->bias + block->last, lane->bias + next->start, block->last_instruction,
-                  STEP_BRANCH, block->flags);
+                  0, block->flags);
         lane->reported += (lane->instructions - lane->reported) & -taken;
         lane->step += taken;
         stop_if(lane, lane->step == lane->step_end);

@@ -129,6 +129,13 @@ struct step {
      */
     const struct instruction_bytes *instruction;
     const struct step_detail *detail; /* NULL for a plain branch or instruction */
-    uint32_t kinds;                   /* enum step_kind */
-    uint16_t flags;                   /* enum branch_flag */
+    union {
+        struct {
+            uint32_t kinds; /* enum step_kind */
+            uint16_t flags; /* enum branch_flag */
+        };
+        uint64_t traits; /* both at once, under bits that mean nothing */
+    };
 };
+
+#define STEP_TRAITS(kinds, flags) ((uint32_t)(kinds) | (uint64_t)(uint16_t)(flags) << 32)

@@ -13,11 +13,14 @@ enum {
     TAIL_CHAIN_LIMIT = 8
 };
 
+static inline uint64_t address_after_instruction(const struct step *step)
+{
+    return step->instruction ? step->from + step->instruction->length : 0;
+}
+
 static inline uint64_t address_after(const struct step *step)
 {
-    if (UNLIKELY(step->flags & BRANCH_ASYNC))
-        return step->from;
-    return step->instruction ? step->from + step->instruction->length : 0;
+    return step->flags & BRANCH_ASYNC ? step->from : address_after_instruction(step);
 }
 
 bool is_indirect_jump(const struct step *step);

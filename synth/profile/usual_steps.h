@@ -74,7 +74,7 @@ ALWAYS_INLINE struct cached_region *known_target(const struct stride *stride,
 ALWAYS_INLINE enum entrance follow_usual_call(struct stride *stride, const struct step *step)
 {
     struct cached_region *target = known_target(stride, step);
-    uint64_t return_address = address_after(step);
+    uint64_t return_address = address_after_instruction(step);
 
     if (UNLIKELY(!target || target->entrance < ENTRANCE_FUNCTION || step->to == return_address)) {
         follow_call(stride->model, stride->stack, step->to, return_address);
@@ -147,27 +147,30 @@ ALWAYS_INLINE unsigned transfer_flags(const struct step *step)
     return step->flags & ~(unsigned)JUMP_FLAGS;
 }
 
+/* Whether it is a branch and nothing else, with just these transfer flags. */
+ALWAYS_INLINE bool is_plain_transfer(const struct step *step, uint16_t flags)
+{
+    return (step->traits & STEP_TRAITS(~STEP_EXACT_CYCLES, ~JUMP_FLAGS)) ==
+           STEP_TRAITS(STEP_BRANCH, flags);
+}
+
 ALWAYS_INLINE bool is_usual_step(const struct frame *top, const struct step *step)
 {
-    unsigned flags = transfer_flags(step);
-
-    if (UNLIKELY((step->kinds & ~(unsigned)STEP_EXACT_CYCLES) != STEP_BRANCH || !step->to ||
-                 !region_holds(&top->region, step->from)))
+    if (UNLIKELY(!step->to || !region_holds(&top->region, step->from)))
         return false;
-    return flags == BRANCH_CALL ||
-           (flags == BRANCH_RETURN ? step->to == top->return_address : !flags);
+    return is_plain_transfer(step, BRANCH_CALL) ||
+           (is_plain_transfer(step, BRANCH_RETURN) ? step->to == top->return_address
+                                                   : is_plain_transfer(step, 0));
 }
 
 /* True if it is a plain call of a stub. */
 ALWAYS_INLINE bool follow_usual_step(struct stride *stride, const struct step *step)
 {
-    unsigned flags = transfer_flags(step);
-
-    if (flags == BRANCH_CALL) {
+    if (is_plain_transfer(step, BRANCH_CALL)) {
         reach_step(stride->model, stride->stack, step);
         return follow_usual_call(stride, step) == ENTRANCE_STUB;
     }
-    if (flags == BRANCH_RETURN) {
+    if (is_plain_transfer(step, BRANCH_RETURN)) {
         reach_step(stride->model, stride->stack, step);
         follow_usual_return(stride);
         return false;
@@ -184,7 +187,8 @@ ALWAYS_INLINE bool pass_through_stub(struct stride *stride, const struct step *s
     const struct frame *stub = stride->top;
     uint64_t return_address = stub->return_address;
 
-    if (UNLIKELY(transfer_flags(step) || !is_usual_step(stub, step) || step->to == return_address))
+    if (UNLIKELY(!is_plain_transfer(step, 0) || !is_usual_step(stub, step) ||
+                 step->to == return_address))
         return false;
 
     struct cached_region *target = known_target(stride, step);
