@@ -34,12 +34,10 @@ static void take_cxx_text(const char *text, size_t size, void *self)
     fwrite(text, 1, size, output->stream);
 }
 
-static bool write_cxx(FILE *stream, const char *name, enum demangling mode)
+static bool write_cxx(FILE *stream, const char *name)
 {
     struct cxx_output output = {.stream = stream};
 
-    if (mode != DEMANGLE_TYPE_CODES && *name != '_')
-        return false;
     if (setjmp(output.too_long))
         return false;
     return __gcclibcxx_demangle_callback(name, take_cxx_text, &output) == 0;
@@ -166,7 +164,7 @@ enum language {
     LANGUAGE_JAVA
 };
 
-static char *demangle_as(enum language language, const char *name, enum demangling mode)
+static char *demangle_as(enum language language, const char *name)
 {
     char *text = NULL;
     size_t size;
@@ -175,7 +173,7 @@ static char *demangle_as(enum language language, const char *name, enum demangli
     if (!stream)
         return NULL;
 
-    bool done = language == LANGUAGE_CXX     ? write_cxx(stream, name, mode)
+    bool done = language == LANGUAGE_CXX     ? write_cxx(stream, name)
                 : language == LANGUAGE_RUST  ? write_rust(stream, name)
                 : language == LANGUAGE_OCAML ? write_ocaml(stream, name)
                                              : write_java(stream, name);
@@ -191,12 +189,14 @@ char *demangle(const char *name, enum demangling mode)
     if (mode == DEMANGLE_NOTHING)
         return NULL;
 
-    char *cxx = demangle_as(LANGUAGE_CXX, name, mode);
+    bool may_be_cxx =
+        mode == DEMANGLE_TYPE_CODES || starts_with(name, "_Z") || starts_with(name, "_GLOBAL_");
+    char *cxx = may_be_cxx ? demangle_as(LANGUAGE_CXX, name) : NULL;
 
     if (!cxx && (*name == 'c' || *name == 'L'))
-        return demangle_as(*name == 'c' ? LANGUAGE_OCAML : LANGUAGE_JAVA, name, mode);
+        return demangle_as(*name == 'c' ? LANGUAGE_OCAML : LANGUAGE_JAVA, name);
 
-    char *rust = cxx && rust_hash(cxx) ? demangle_as(LANGUAGE_RUST, cxx, mode) : NULL;
+    char *rust = cxx && rust_hash(cxx) ? demangle_as(LANGUAGE_RUST, cxx) : NULL;
 
     if (!rust)
         return cxx;

@@ -195,7 +195,8 @@ struct symbol *symbol_tree_find(const struct symbol_tree *tree, uint64_t offset)
     for (uint32_t node = tree->root; node;) {
         struct symbol *symbol = symbol_of(tree, node);
 
-        if (offset == symbol->start || (offset > symbol->start && offset < symbol->end))
+        /* Which way the search goes cannot be predicted, so nothing may branch on it. */
+        if ((offset == symbol->start) | ((offset > symbol->start) & (offset < symbol->end)))
             return symbol;
         node = tree->links.items[node].child[offset > symbol->start];
     }
