@@ -17,7 +17,8 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -pthread -ffp-contract=off -I.
 LIBRARY_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
 COMPILE = $(CC) $(LANGUAGE) $(LIBRARY_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS)
-LDLIBS += $(shell pkg-config --libs $(LIBRARIES)) -liberty -lsupc++ -lm
+# capstone is loaded only when it is needed.
+LDLIBS += $(shell pkg-config --libs $(filter-out capstone,$(LIBRARIES))) -liberty -lsupc++ -lm
 
 # The plugin runs inside QEMU, and shares one file with the recorder.
 SOURCES := $(filter-out cmd/main.c cmd/plugin/%,$(wildcard decoder/*/*.c synth/*.c synth/*/*.c \

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decoder/base/bytes.h"
+#include "decoder/base/failure.h"
 
 #include <stdbool.h>
 
@@ -13,6 +14,10 @@ struct disassembly {
     bool has_immediate; /* as its only operand: mostly the target of a branch */
     uint64_t immediate;
 };
+
+/* Must come before disassemble(). Linked in, capstone would double the time that pttool takes to
+ * start. */
+bool disassembler_load(struct failure *failure);
 
 struct disassembler *disassembler_new(void);
 void disassembler_free(struct disassembler *disassembler);

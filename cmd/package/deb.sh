@@ -26,7 +26,8 @@ END
 gzip -9n "$root"/usr/share/man/man1/* "$root/usr/share/doc/pttool/changelog"
 
 mkdir "$root/DEBIAN"
-depends=$(library_dependencies)
+# pttool loads capstone as it runs, which dpkg-shlibdeps cannot see.
+depends="$(library_dependencies), libcapstone$(pkg-config --modversion capstone | cut -d. -f1)"
 cat >"$root/DEBIAN/control" <<END
 Package: pttool
 Version: $version

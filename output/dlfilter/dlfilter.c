@@ -1,8 +1,8 @@
 #include "output/dlfilter/dlfilter.h"
 
+#include "decoder/base/library.h"
 #include "output/dlfilter/questions.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -25,14 +25,6 @@ static void *load_library(const char *name)
 
     free(path);
     return library;
-}
-
-/* ISO C has no cast from what dlsym() returns to a pointer to a function. */
-static void find_function(void *library, const char *name, void *function_pointer)
-{
-    void *symbol = dlsym(library, name);
-
-    memcpy(function_pointer, &symbol, sizeof(symbol));
 }
 
 static ssize_t hold_printed(void *self, const char *data, size_t size)

@@ -1,6 +1,7 @@
 #include "output/script/script.h"
 
 #include "decoder/base/worker_pool.h"
+#include "output/disassembler.h"
 #include "output/dlfilter/dlfilter.h"
 #include "output/sample_facts.h"
 #include "output/script/format.h"
@@ -60,6 +61,9 @@ static bool open_stages(struct script_output *output, const struct script_setup 
     else if (options->format == FORMAT_STABLE)
         output->format = stable_format_new(setup);
     else if (!perf_format_new(&output->format, setup, failure))
+        return false;
+    if (script_chosen_fields(options) & (FIELD(DISASM) | FIELD(BRSTACKDISASM)) &&
+        !disassembler_load(failure))
         return false;
     if (options->dlfilter) {
         struct dlfilter_setup filter = {

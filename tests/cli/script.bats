@@ -189,3 +189,11 @@ refuses() {
     run -0 --separate-stderr "$PTTOOL" script --stable
     [ -z "$stderr" ]
 }
+
+@test "only disassembly needs capstone" {
+    touch "$BATS_TEST_TMPDIR/libcapstone.so.$(pkg-config --modversion capstone | cut -d. -f1)"
+    export LD_LIBRARY_PATH=$BATS_TEST_TMPDIR
+    [ "$(values tid)" = "100 200" ]
+    refuses "disassembly needs capstone: $BATS_TEST_TMPDIR/libcapstone" --insn-trace=disasm
+    refuses "disassembly needs capstone" --itrace=i1il -F +brstackdisasm
+}
