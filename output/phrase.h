@@ -9,5 +9,7 @@ struct phrase {
 };
 
 struct phrase phrase_of(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* What "%.*f" gives, several times as fast. `value` is from 0 to 1e15, and `decimals` at most 3. */
+struct phrase decimal_phrase(double value, int decimals);
 /* Three digits and a unit. */
 struct phrase duration_phrase(uint64_t nanoseconds);

@@ -66,15 +66,15 @@ static struct phrase number_in(const struct report *report, const struct functio
     case COLUMN_TOTAL_CYCLES:
         return phrase_of("%" PRIu64, *count_in(function, column));
     case COLUMN_SELF_SHARE:
-        return phrase_of("%.1f", percent_of_all(report, &function->self));
+        return decimal_phrase(percent_of_all(report, &function->self), 1);
     case COLUMN_TOTAL_SHARE:
-        return phrase_of("%.1f", percent_of_all(report, &function->total));
+        return decimal_phrase(percent_of_all(report, &function->total), 1);
     case COLUMN_SELF_TIME:
         return duration_phrase(function->self.nanoseconds);
     case COLUMN_TOTAL_TIME:
         return duration_phrase(function->total.nanoseconds);
     default:
-        return function->total.cycles ? phrase_of("%.2f", instructions_per_cycle(&function->total))
+        return function->total.cycles ? decimal_phrase(instructions_per_cycle(&function->total), 2)
                                       : phrase_of("-");
     }
 }
