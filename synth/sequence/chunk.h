@@ -4,6 +4,7 @@
 #include "decoder/base/worker_pool.h"
 #include "synth/sequence/run.h"
 
+#define CHUNK_STEPS (48 << 10)
 #define CHUNK_MOMENTS (64 << 10)
 
 struct chunk {

@@ -8,7 +8,13 @@
 #include "synth/sequence/chunk.h"
 #include "synth/trace_setup.h"
 
-#define RECENT_LINES 16
+enum {
+    RECENT_LINES = 16,
+    /* With CYC, the clock depends on its past up to the next MTC packet. */
+    LEAST_SETTLING = 128,
+    MOST_SETTLING = 2048,
+    LARGEST_CHUNK_BYTES = 64 << 10,
+};
 
 /* Shared by all queues. */
 struct lookahead {
@@ -67,3 +73,14 @@ void lookahead_give_back(struct lookahead *lookahead, struct chunk *chunk);
 void lookahead_set_aside(struct lookahead *lookahead, const struct chunk_line *line);
 /* The same, and drops its chunks. */
 void lookahead_cancel(struct lookahead *lookahead, struct chunk_line *line);
+
+/* For chunk_plan.c and chunk_join.c. */
+
+/* Sees to it that the first spare chunk is free for use. False if that would take too many. */
+bool lookahead_prepare_spare(struct lookahead *lookahead);
+/* Takes that chunk, set to go on from `state`. */
+struct chunk *lookahead_begin_chunk(struct lookahead *lookahead, const struct present *present,
+                                    size_t piece_index, const struct flow_state *state);
+/* Removes the first chunk, once no thread works on it. False if none had begun. */
+bool lookahead_remove_first(struct lookahead *lookahead, struct chunk_line *line);
+void lookahead_drop_first(struct lookahead *lookahead, struct chunk_line *line);
