@@ -1,6 +1,6 @@
 #include "tests/support/call_bench.h"
 
-static const struct instruction_bytes indirect = {2, {0xff, 0xe0}};
+static const struct instruction_bytes indirect = {2, {0xff, 0xe0}}, direct = {2, {0xeb}};
 static const struct step_detail overflow = {.fault = FAULT_OVERFLOW};
 
 static bool find(void *self, const struct view *view, uint64_t address, struct code_region *region)
@@ -74,6 +74,9 @@ uint64_t bench_follow_nonsense(struct bench *bench, uint64_t seed)
         uint64_t to = A + random_below(&seed, FUNCTION_COUNT) * SIZE + 2 * random_below(&seed, 2);
         struct step step =
             bench_branch(bench, chosen, chosen & BEGIN ? 0 : position, chosen & END ? 0 : to);
+
+        if (chosen == JUMP && random_below(&seed, 2))
+            step.instruction = &direct;
 
         /* Half of the returns go where they should. */
         struct call_stack *stack = call_model_stack(bench->model, &bench->context);

@@ -219,6 +219,30 @@ static void neither_run_length_nor_the_fast_loop_shows(void **state)
     }
 }
 
+static void a_sample_has_its_bytes_though_blocks_do_not_keep_them(void **state)
+{
+    struct bench *bench = *state;
+    size_t inside_blocks = 0;
+
+    block_cache_free(bench->finder.cache);
+    bench->finder.cache = block_cache_new(false);
+    bench->settings.sampling = SAMPLING_INSTRUCTIONS;
+    bench->settings.period = 7;
+    put_rounds(bench, 100);
+
+    step_list steps = decode_all(bench, 100);
+
+    VECTOR_EACH (step, steps) {
+        if (!(step->kinds & STEP_INSTRUCTION))
+            continue;
+        assert_memory_equal(step->instruction->bytes, code + (step->from - BASE),
+                            step->instruction->length);
+        inside_blocks += code[step->from - BASE] == 0x90;
+    }
+    assert_true(inside_blocks >= 10);
+    free(steps.items);
+}
+
 static void a_guess_becomes_the_truth_once_the_clock_settles(void **state)
 {
     struct bench *bench = *state;
@@ -376,6 +400,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(one_round_gives_its_branches),
         TEST(neither_run_length_nor_the_fast_loop_shows),
+        TEST(a_sample_has_its_bytes_though_blocks_do_not_keep_them),
         TEST(a_guess_becomes_the_truth_once_the_clock_settles),
         TEST(a_wrong_guess_of_a_pause_matters_only_at_the_end_of_a_window),
         TEST(a_trace_cut_anywhere_counts_the_same_in_runs_of_any_length),

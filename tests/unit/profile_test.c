@@ -65,15 +65,19 @@ static void follow(struct bench *bench, unsigned flags, uint64_t from, uint64_t 
     call_model_follow(bench->model, call_model_stack(bench->model, &bench->context), &step, 1);
 }
 
+static void call_and_return(struct bench *bench, uint64_t callee)
+{
+    follow(bench, CALL, A + 4, callee);
+    follow(bench, RETURN, callee, A + 6);
+}
+
 /* In each thread 'a' calls all the others, then 'b' again, and is left inside it. */
 static void follow_crowd(struct bench *bench, int32_t threads)
 {
     for (bench->context.tid = 1; bench->context.tid <= threads; bench->context.tid++) {
         follow(bench, BEGIN, 0, A);
-        for (uint64_t callee = B; callee < A + FUNCTION_COUNT * SIZE; callee += SIZE) {
-            follow(bench, CALL, A + 4, callee);
-            follow(bench, RETURN, callee, A + 6);
-        }
+        for (uint64_t callee = B; callee < A + FUNCTION_COUNT * SIZE; callee += SIZE)
+            call_and_return(bench, callee);
         follow(bench, CALL, A + 4, B);
     }
     for (bench->context.tid = 1; bench->context.tid <= threads; bench->context.tid++)
@@ -112,11 +116,38 @@ static void profile_and_tree_lose_nothing_in_a_crowd_of_threads(void **state)
     profile_free(profile);
 }
 
+static void calls_still_count_after_a_crowd_has_had_their_record_dropped(void **state)
+{
+    const uint64_t rare = A + (FUNCTION_COUNT - 1) * SIZE;
+    const struct analysis analysis = {0};
+    struct profile *profile = profile_new(&analysis, NULL);
+    struct bench bench;
+
+    (void)state;
+    bench_start(&bench, profile_observer(profile));
+    follow(&bench, BEGIN, 0, A);
+    call_and_return(&bench, rare);
+    call_and_return(&bench, rare);
+    for (bench.context.tid = 2; !profile->busy_activities; bench.context.tid++) {
+        follow(&bench, BEGIN, 0, A);
+        for (uint64_t callee = B; callee < rare; callee += SIZE)
+            call_and_return(&bench, callee);
+    }
+    bench.context.tid = 1;
+    call_and_return(&bench, rare);
+    call_model_finish(bench.model);
+    profile_complete(profile);
+    assert_int_equal(VECTOR_LAST(profile->functions)->calls, 3);
+    call_model_free(bench.model);
+    profile_free(profile);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(profile_and_tree_agree_on_any_steps),
         cmocka_unit_test(profile_and_tree_lose_nothing_in_a_crowd_of_threads),
+        cmocka_unit_test(calls_still_count_after_a_crowd_has_had_their_record_dropped),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
