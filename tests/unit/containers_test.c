@@ -67,13 +67,14 @@ static void the_heap_gives_the_earliest_first(void **state)
 
 struct counted_task {
     struct task task;
-    unsigned runs;
+    unsigned runs, cores;
 };
 
 static void count_run(struct task *task, unsigned worker)
 {
     (void)worker;
     ((struct counted_task *)task)->runs++;
+    ((struct counted_task *)task)->cores = available_cores();
 }
 
 static void each_task_runs_once_unless_it_is_withdrawn(void **state)
@@ -93,6 +94,8 @@ static void each_task_runs_once_unless_it_is_withdrawn(void **state)
             if (!withdrawn)
                 worker_pool_wait(pool, &tasks[index].task);
             assert_int_equal(tasks[index].runs, !withdrawn);
+            /* A worker that was moved to another core is not tied to it. */
+            assert_int_equal(tasks[index].cores, withdrawn ? 0 : available_cores());
         }
         worker_pool_free(pool);
     }
