@@ -32,12 +32,17 @@ static bool decoder_is_past(const struct chunk_line *line, size_t offset)
            (cursor->pieces_opened == line->piece + 1 && cursor->offset > offset);
 }
 
+static bool missed_next_start(const struct chunk_line *line)
+{
+    return decoder_is_past(line, line->offset + line->settling + JOIN_MARGIN);
+}
+
 /* Moves on to a PSB with room for a chunk after it. False if there is none. */
 static bool find_next_start(const struct lookahead *lookahead, struct chunk_line *line)
 {
     const struct cursor *cursor = &line->present.state->facts.cursor;
 
-    if (decoder_is_past(line, line->offset + line->settling + JOIN_MARGIN)) {
+    if (missed_next_start(line)) {
         line->piece = cursor->pieces_opened - 1;
         line->offset = cursor->offset + line->size / 2;
         line->due = 0;
@@ -152,6 +157,9 @@ void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
         line->settling = lookahead->settling;
     }
     line->present = *present;
+    /* It has waited too long for other queues, so their times cannot be trusted. */
+    if (line->due && missed_next_start(line))
+        memset(lookahead->recent, 0, sizeof(lookahead->recent));
     note_recent(lookahead, line);
     for (struct chunk_line *next = most_urgent(lookahead, line);
          next && chunks_before(lookahead, next) < depth_of(lookahead, next) &&

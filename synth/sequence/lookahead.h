@@ -1,7 +1,8 @@
 /*
  * Decodes chunks of trace ahead, on other threads. A chunk starts at a PSB from a guessed state,
- * and joins the trace a little later, once the clock has settled. It is used only if the true
- * state there equals its own, so a wrong guess costs time and never changes the output.
+ * and joins the trace a little later, once the clock has settled. A worker whose last chunk ended
+ * at that join guesses that state instead. A chunk is used only if the true state there equals its
+ * own, so a wrong guess costs time and never changes the output.
  */
 #pragma once
 
@@ -26,7 +27,7 @@ struct lookahead {
     unsigned lines_added;
     unsigned jobs, chunk_count;
     uint64_t failures;
-    int unpaused_votes; /* positive while most sampling windows have had no pause at a join */
+    int unpaused_votes; /* below 0 while most sampling windows have had a pause at a join */
     size_t settling;    /* bytes from a PSB to a join, adapted to how soon guesses come right */
     /* For tests: a short chunk at every PSB, and no guess accepted. */
     bool every_psb, distrust;
