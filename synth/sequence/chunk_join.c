@@ -29,13 +29,13 @@ static void start_sequel(struct lookahead *lookahead, struct chunk_line *line,
     worker_pool_submit(lookahead->workers, &chunk->task);
 }
 
-/* Aims at chunks whose output fills a tenth of their room, and so stays in the caches. */
+/* Aims at chunks whose output fills a sixteenth of their room, and so stays in the caches. */
 static void adapt_size(struct chunk_line *line, const struct chunk *chunk)
 {
     const struct flow_output *output = &chunk->run.output;
     size_t bytes = chunk->exit.facts.cursor.offset - chunk->join + 1;
     size_t load = output->step_count + output->moment_count / 4 + 1;
-    size_t size = bytes * (CHUNK_STEPS / 10) / load;
+    size_t size = bytes * (CHUNK_STEPS / 16) / load;
 
     line->size = size < PSB_LENGTH            ? PSB_LENGTH
                  : size < LARGEST_CHUNK_BYTES ? size

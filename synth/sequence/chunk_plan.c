@@ -4,7 +4,7 @@
 #define UNTIMED UINT64_MAX
 
 enum {
-    FIRST_CHUNK_BYTES = 24 << 10,
+    FIRST_CHUNK_BYTES = 8 << 10,
     /* A chunk that reads the end of its buffer cannot know what follows. */
     END_MARGIN = 64,
     /* A run pauses between packets, a little after the offset that it was given. */
