@@ -1,5 +1,7 @@
 #include "decoder/image/symbol_tree.h"
 
+#include "decoder/base/bytes.h"
+
 enum {
     LEFT,
     RIGHT
@@ -13,6 +15,12 @@ static struct symbol *symbol_of(const struct symbol_tree *tree, uint32_t node)
 static uint32_t node_of(const struct symbol_tree *tree, const struct symbol *symbol)
 {
     return (uint32_t)(symbol - tree->symbols.items) + 1;
+}
+
+/* Reads both children before the side is known, so that a descent waits for one miss a level. */
+static uint32_t child_of(const struct symbol_tree *tree, uint32_t node, int side)
+{
+    return (uint32_t)(load_u64(tree->links.items[node].child) >> 32 * side);
 }
 
 static int side_of(const struct symbol_links *links, uint32_t node)
@@ -87,7 +95,7 @@ void symbol_tree_add(struct symbol_tree *tree, const struct symbol *symbol)
         VECTOR_PUSH(tree->links, (struct symbol_links){0});
     VECTOR_PUSH(tree->symbols, *symbol);
     VECTOR_PUSH(tree->links, (struct symbol_links){.red = true});
-    for (uint32_t node = tree->root; node; node = tree->links.items[node].child[side]) {
+    for (uint32_t node = tree->root; node; node = child_of(tree, node, side)) {
         parent = node;
         side = symbol->start >= symbol_of(tree, node)->start;
     }
@@ -198,7 +206,7 @@ struct symbol *symbol_tree_find(const struct symbol_tree *tree, uint64_t offset)
         /* Which way the search goes cannot be predicted, so nothing may branch on it. */
         if ((offset == symbol->start) | ((offset > symbol->start) & (offset < symbol->end)))
             return symbol;
-        node = tree->links.items[node].child[offset > symbol->start];
+        node = child_of(tree, node, offset > symbol->start);
     }
     return NULL;
 }
