@@ -36,7 +36,7 @@ size_t text_plain(struct text *text, const char *string)
     while (string[ascii] >= ' ' && string[ascii] <= '~')
         ascii++;
     text_append(text, string, ascii);
-    return ascii + text_plain_fitted(text, string + ascii, SIZE_MAX);
+    return ascii + (string[ascii] ? text_plain_fitted(text, string + ascii, SIZE_MAX) : 0);
 }
 
 char *without_template_arguments(const char *name, const char *filler)

@@ -17,7 +17,7 @@ static void write_stacks(FILE *stream, struct text *stack, const struct tree_nod
             text_char(stack, ' ');
             text_unsigned(stack, node->self, 0);
             text_char(stack, '\n');
-            fwrite(stack->data, 1, stack->size, stream);
+            fwrite_unlocked(stack->data, 1, stack->size, stream);
             stack->size = size;
         }
         text_char(stack, ';');
