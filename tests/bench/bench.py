@@ -1,6 +1,6 @@
 """Records three workloads under emulation, then times pttool beside perf, libipt and itself.
 
-Each time is that of a whole process, with its output thrown away: the median of up to nine runs,
+Each time is that of a whole process, with its output thrown away: the median of up to 25 runs,
 which alternate with those of the other side. A speed-up is the median over those pairs, since a
 shared machine changes its pace between them. The result is printed as Markdown tables.
 """
@@ -21,7 +21,7 @@ from pathlib import Path
 
 WORKLOADS = ["python", "sqlite", "xz"]
 SCRIPT_TASKS = ["--itrace=be", "--call-ret-trace", "--itrace=i100usg", "--itrace=e"]
-RUNS = 9
+RUNS = 25
 SECONDS_PER_COMMAND = 5
 # perf needs minutes to print every instruction of a whole workload.
 INSTRUCTION_TRACE_SHARE = 0.05
