@@ -133,6 +133,8 @@ static struct cached_text *add(struct text_cache *cache, struct cached_text head
         memcpy(entry->text, text->data, text->size);
     *bucket = (uint32_t)cache->used;
     cache->used += bytes;
+    /* A fresh page that is read first must be mapped again when written, which stops every core. */
+    cache->storage[cache->used + CACHED_TEXT_SLACK - 1] = 0;
     return entry;
 }
 
