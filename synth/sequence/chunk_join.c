@@ -3,6 +3,7 @@
 
 enum {
     LARGEST_PENALTY = 16 << 20,
+    LEAST_WANTED_STEPS = 2560,
     VOTE_LIMIT = 4,
 };
 
@@ -29,13 +30,14 @@ static void start_sequel(struct lookahead *lookahead, struct chunk_line *line,
     worker_pool_submit(lookahead->workers, &chunk->task);
 }
 
-/* Aims at chunks whose output fills a sixteenth of their room, and so stays in the caches. */
+/* Aims at output that stays in the caches, but at more where settling, which is done twice, is
+ * long. */
 static void adapt_size(struct chunk_line *line, const struct chunk *chunk)
 {
     const struct flow_output *output = &chunk->run.output;
     size_t bytes = chunk->exit.facts.cursor.offset - chunk->join + 1;
     size_t load = output->step_count + output->moment_count / 4 + 1;
-    size_t size = bytes * (CHUNK_STEPS / 16) / load;
+    size_t size = bytes * (LEAST_WANTED_STEPS + 4 * line->settling) / load;
 
     line->size = size < PSB_LENGTH            ? PSB_LENGTH
                  : size < LARGEST_CHUNK_BYTES ? size

@@ -85,6 +85,7 @@ bool lookahead_prepare_spare(struct lookahead *lookahead)
         chunk->task.run = decode_chunk;
         chunk->lookahead = lookahead;
         run_init(&chunk->run);
+        run_set_limits(&chunk->run, CHUNK_STEPS, CHUNK_MOMENTS);
         flow_state_init(&chunk->exit);
     } else {
         return false;

@@ -28,7 +28,8 @@ void run_set_limits(struct run *run, size_t steps, size_t moments)
         run->step_capacity = steps;
     }
     if (moments > run->moment_capacity) {
-        output->moments = reallocate(output->moments, moments, sizeof(*output->moments));
+        free(output->moments);
+        output->moments = allocate_buffer(moments * sizeof(*output->moments));
         run->moment_capacity = moments;
     }
     output->step_count = output->moment_count = output->marks.count = 0;
