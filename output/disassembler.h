@@ -15,8 +15,7 @@ struct disassembly {
     uint64_t immediate;
 };
 
-/* Must come before disassemble(). Linked in, capstone would double the time that pttool takes to
- * start. */
+/* Must come before disassemble(). Linking capstone would double the time that it takes to start. */
 bool disassembler_load(struct failure *failure);
 
 struct disassembler *disassembler_new(void);

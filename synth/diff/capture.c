@@ -93,7 +93,7 @@ ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct fra
                                 struct memo *memo)
 {
     (void)memo;
-    observe_enter(self, stack, frame, frame->called ? ENTER_CALLED : ENTER_JOINED);
+    observe_enter(self, stack, frame, why_pushed(frame));
 }
 
 ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)

@@ -37,7 +37,7 @@ ALWAYS_INLINE void activity_push(struct profile *profile, struct call_stack *sta
     struct activity *activity = memo->data;
 
     if (UNLIKELY(memo->key != stack->stretch)) {
-        activity_enter(profile, stack, frame, frame->called ? ENTER_CALLED : ENTER_JOINED);
+        activity_enter(profile, stack, frame, why_pushed(frame));
         *memo = (struct memo){frame->data, stack->stretch};
         return;
     }

@@ -28,7 +28,7 @@ ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct fra
                                 struct memo *memo)
 {
     (void)memo;
-    stack->model->observer.enter(self, stack, frame, frame->called ? ENTER_CALLED : ENTER_JOINED);
+    stack->model->observer.enter(self, stack, frame, why_pushed(frame));
 }
 
 ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)

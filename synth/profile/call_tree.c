@@ -48,8 +48,7 @@ struct call_tree {
     size_t proper_nodes; /* how many there were when the drafts were last settled */
     bool cut_short;
     bool any_unselected;
-    /* By caller and callee. These are mere hints, since a node may have moved or been used again.
-     */
+    /* By caller and callee. Mere hints, since a node may have moved or been used again. */
     struct tree_node *recent[1 << RECENT_CALL_BITS];
 };
 
@@ -293,7 +292,7 @@ ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct fra
 
     if (UNLIKELY(node->parent != frame[-1].data || (uintptr_t)node->label != memo->key ||
                  stack->frames.count > CALL_TREE_DEPTH_LIMIT)) {
-        observe_enter(tree, stack, frame, frame->called ? ENTER_CALLED : ENTER_JOINED);
+        observe_enter(tree, stack, frame, why_pushed(frame));
         memo->key = (uintptr_t)label_of_frame(tree, frame);
         *recent = frame->data;
         return;

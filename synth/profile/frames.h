@@ -128,6 +128,12 @@ static inline size_t tail_chain_base(const struct call_stack *stack)
     return index;
 }
 
+/* For any frame but the outermost, which may have been discovered. */
+static inline enum enter_reason why_pushed(const struct frame *frame)
+{
+    return frame->called ? ENTER_CALLED : ENTER_JOINED;
+}
+
 static inline void begin_frame(struct frame *frame, const struct code_region *region,
                                enum frame_kind kind, uint64_t return_address, struct cost entered,
                                bool called, bool forwards)

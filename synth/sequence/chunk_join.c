@@ -30,8 +30,7 @@ static void start_sequel(struct lookahead *lookahead, struct chunk_line *line,
     worker_pool_submit(lookahead->workers, &chunk->task);
 }
 
-/* Aims at output that stays in the caches, but at more where settling, which is done twice, is
- * long. */
+/* Aims at output that stays in the caches. Settling is done twice, so a long one asks for more. */
 static void adapt_size(struct chunk_line *line, const struct chunk *chunk)
 {
     const struct flow_output *output = &chunk->run.output;
