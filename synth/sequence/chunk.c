@@ -68,11 +68,12 @@ static bool reach_join(struct chunk *chunk, const struct chunk_decoder *decoder,
 void chunk_decode(struct chunk *chunk, struct chunk_decoder *decoder)
 {
     struct run *run = &chunk->run;
+    bool reaches_end = chunk->end <= chunk->join + chunk->byte_limit;
     struct flow_job job = {
         .finder = &decoder->finder,
         .trace = {&chunk->piece, chunk->piece_index, chunk->piece_index + 1},
         .pause_piece = chunk->piece_index,
-        .pause_offset = chunk->end,
+        .pause_offset = reaches_end ? chunk->end : chunk->join + chunk->byte_limit,
     };
 
     chunk->usable = chunk->is_sequel || reach_join(chunk, decoder, job);
@@ -84,6 +85,6 @@ void chunk_decode(struct chunk *chunk, struct chunk_decoder *decoder)
         cycles_close_journal(&run->output.deferred_cycles, run->output.steps,
                              run->output.step_count);
     chunk->usable = !run->output.saw_end;
-    if (chunk->usable && run->stop == FLOW_PAUSED)
+    if (chunk->usable && run->stop == FLOW_PAUSED && reaches_end)
         remember_ending(decoder, chunk);
 }

@@ -15,12 +15,12 @@ struct chunk {
     size_t piece_index;
     size_t join, end; /* offsets in the piece */
     size_t settling;
-    uint64_t due; /* about when the reader gets there, in ticks */
-    size_t step_limit;
-    uint64_t failures_before; /* of all guesses, when this one was made */
-    struct run run;           /* from the join on */
-    struct flow_state exit;   /* the guess, until it has been decoded */
-    bool is_sequel;           /* goes on where a full chunk stopped, so it starts from no guess */
+    uint64_t due;                  /* about when the reader gets there, in ticks */
+    size_t step_limit, byte_limit; /* either leaves the rest to a sequel */
+    uint64_t failures_before;      /* of all guesses, when this one was made */
+    struct run run;                /* from the join on */
+    struct flow_state exit;        /* the guess, until it has been decoded */
+    bool is_sequel; /* goes on where a chunk stopped short, so it starts from no guess */
     bool usable;
     unsigned loans; /* to batches of samples, which keep it from being used again */
 };

@@ -7,7 +7,7 @@ enum {
     VOTE_LIMIT = 4,
 };
 
-/* Dense output can fill a chunk before the next PSB, and the rest need not wait for the reader. */
+/* A chunk can reach a limit before the next PSB, and the rest need not wait for the reader. */
 static void start_sequel(struct lookahead *lookahead, struct chunk_line *line,
                          const struct present *present, const struct chunk *full)
 {
@@ -106,7 +106,7 @@ struct chunk *lookahead_take(struct lookahead *lookahead, struct chunk_line *lin
     if (begun && guessed_right(chunk, present) && !lookahead->distrust) {
         if (!lookahead->every_psb && !chunk->is_sequel)
             adapt_size(line, chunk);
-        if (chunk->run.stop == FLOW_FULL)
+        if (chunk->run.stop == FLOW_FULL || chunk->run.stop == FLOW_PAUSED)
             start_sequel(lookahead, line, present, chunk);
         return chunk;
     }

@@ -3,7 +3,10 @@
 enum {
     /* With CHUNK_STEPS and CHUNK_MOMENTS, this bounds the memory of all chunks, at 96 MiB. */
     CHUNK_LIMIT = 24,
+    /* Blocks are dropped only between chunks, so one must end even if no PSB comes. */
+    CHUNK_BYTES = 3 * LARGEST_CHUNK_BYTES,
     TEST_CHUNK_STEPS = 100,
+    TEST_CHUNK_BYTES = 150,
     /* From here on, it is cheaper to read each sampled instruction again than to keep them all. */
     SPARSE_PERIOD = 4096,
 };
@@ -139,6 +142,7 @@ struct chunk *lookahead_begin_chunk(struct lookahead *lookahead, const struct pr
     chunk->piece = *trace_piece_at(&present->trace, piece_index);
     chunk->piece_index = piece_index;
     chunk->step_limit = lookahead->every_psb ? TEST_CHUNK_STEPS : CHUNK_STEPS;
+    chunk->byte_limit = lookahead->every_psb ? TEST_CHUNK_BYTES : CHUNK_BYTES;
     chunk->failures_before = lookahead->failures;
     chunk->run.settings = *present->settings;
     chunk->run.code = *present->code;
