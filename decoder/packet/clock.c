@@ -1,6 +1,6 @@
 #include "decoder/packet/clock.h"
 
-#include "decoder/packet/frequent.h"
+#include "decoder/packet/stretch.h"
 
 #define TSC_WRAP (UINT64_C(1) << 56)
 /* A TSC packet can be overtaken by timing packets this much later than itself. */
@@ -97,55 +97,6 @@ static uint64_t advance_crystal(struct crystal *crystal, const struct clock_sett
     return crystal->origin + crystal_to_ticks(settings, crystal->elapsed);
 }
 
-/* The stretch of trace between two MTCs whose cycles are known exactly. */
-struct stretch {
-    const uint8_t *at, *end;
-    enum packet_context context;
-    uint64_t cycles;
-    bool after_cyc;
-};
-
-/* By first byte: the length of a short TNT, a TIP or a CYC of up to two bytes; else 0. */
-#define LENGTH(byte)                                                                               \
-    ((byte) % 4 == 3             ? 1 + (byte) / 4 % 2                                              \
-     : (byte) % 32 == OPCODE_TIP ? TIP_LENGTH(byte)                                                \
-                                 : (byte) % 2 == 0 && (byte) > OPCODE_EXTENDED)
-#define LENGTHS_4(first)                                                                           \
-    LENGTH(first), LENGTH((first) + 1), LENGTH((first) + 2), LENGTH((first) + 3)
-#define LENGTHS_16(first)                                                                          \
-    LENGTHS_4(first), LENGTHS_4((first) + 4), LENGTHS_4((first) + 8), LENGTHS_4((first) + 12)
-#define LENGTHS_64(first)                                                                          \
-    LENGTHS_16(first), LENGTHS_16((first) + 16), LENGTHS_16((first) + 32), LENGTHS_16((first) + 48)
-
-static const uint8_t frequent_lengths[256] = {LENGTHS_64(0), LENGTHS_64(64), LENGTHS_64(128),
-                                              LENGTHS_64(192)};
-
-/* Passes over branches and short CYCs. Their order is hard to predict, so this does not branch. */
-static void skip_frequent_packets(struct stretch *stretch)
-{
-    const uint8_t *at = stretch->at;
-    const uint8_t *last = NULL;
-    uint64_t total = stretch->cycles;
-
-    if (stretch->context != CONTEXT_NO_BLOCK || stretch->end - at < PACKET_MAX_LENGTH)
-        return;
-    for (const uint8_t *limit = stretch->end - PACKET_MAX_LENGTH; at < limit;) {
-        size_t length = frequent_lengths[*at];
-        uint64_t is_cyc = -(uint64_t)starts_cyc(*at);
-        uint64_t second = at[1] & is_cyc & (1 - length);
-
-        if (!length || second & 1)
-            break;
-        total += ((uint64_t)(*at >> 3) & is_cyc) + (second << 4);
-        last = at;
-        at += length;
-    }
-    stretch->at = at;
-    stretch->cycles = total;
-    if (last)
-        stretch->after_cyc = starts_cyc(*last);
-}
-
 /* After these, the core may have stopped counting cycles, or time is counted from elsewhere. */
 static bool breaks_stretch(enum packet_kind kind)
 {
@@ -169,6 +120,7 @@ static void accept_measurement(struct clock *clock, const struct clock_settings 
     clock->calibrated = true;
 }
 
+/* Measures a cycle between this MTC and the next whose cycles are known exactly. */
 static void calibrate(struct clock *clock, const struct clock_settings *settings,
                       struct stretch stretch)
 {
@@ -177,7 +129,7 @@ static void calibrate(struct clock *clock, const struct clock_settings *settings
     uint32_t ratio = 0;
 
     for (struct packet packet;; stretch.at += packet.length) {
-        skip_frequent_packets(&stretch);
+        stretch_skip_frequent(&stretch);
         if (packet_read(stretch.at, stretch.end, &stretch.context, &packet) != PACKET_OK ||
             breaks_stretch(packet.kind))
             return;

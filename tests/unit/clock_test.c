@@ -1,5 +1,8 @@
 /* Time from TSC, TMA, MTC, CYC and CBR packets. */
+#include "decoder/base/alloc.h"
 #include "decoder/packet/clock.h"
+#include "decoder/packet/stretch.h"
+#include "tests/support/packet_soup.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -108,6 +111,67 @@ static void a_measurement_across_sleep_is_refused(void **state)
     assert_int_equal(clock.now, START + 93 + 8);
 }
 
+static bool is_frequent(const struct packet *packet)
+{
+    return (packet->kind == PACKET_TNT && packet->length == 1) ||
+           (packet->kind == PACKET_CYC && packet->length <= 2) ||
+           (packet->kind == PACKET_TIP && packet->length > 1 && packet->length <= 7);
+}
+
+static bool read_next(struct stretch stretch, struct packet *packet)
+{
+    return packet_read(stretch.at, stretch.end, &stretch.context, packet) == PACKET_OK;
+}
+
+/* Random bytes, except that most packets start as a frequent one. */
+static void fill_with_frequent_packets(uint8_t *at, const uint8_t *end, uint64_t *random)
+{
+    while (at < end) {
+        bool any = soup_random(random) % 32 == 0;
+        struct packet packet;
+        bool frequent;
+
+        do {
+            for (ptrdiff_t index = 0; index < 8 && index < end - at; index++)
+                at[index] = (uint8_t)soup_random(random);
+            frequent =
+                read_next((struct stretch){.at = at, .end = end}, &packet) && is_frequent(&packet);
+        } while (!frequent && !any);
+        at += frequent ? packet.length : 1;
+    }
+}
+
+static void skipping_agrees_with_reading_each_packet(void **state)
+{
+    uint64_t random = 1;
+    unsigned long_skips = 0;
+
+    (void)state;
+    for (unsigned round = 0; round < 20000; round++) {
+        size_t size = 1 + round % 100;
+        uint8_t *data = allocate(size, 1);
+        struct stretch read = {data, data + size, CONTEXT_NO_BLOCK, round, round / 100 % 2};
+        struct stretch skipped = read;
+        struct packet packet;
+
+        fill_with_frequent_packets(data, data + size, &random);
+        stretch_skip_frequent(&skipped);
+        for (; read.at < skipped.at; read.at += packet.length) {
+            assert_true(read_next(read, &packet) && is_frequent(&packet));
+            read.after_cyc = packet.kind == PACKET_CYC;
+            read.cycles += read.after_cyc ? packet.payload : 0;
+        }
+        assert_ptr_equal(skipped.at, read.at);
+        assert_int_equal(skipped.cycles, read.cycles);
+        assert_true(skipped.after_cyc == read.after_cyc || *read.at % 4 == 3);
+        if (read.end - read.at > PACKET_MAX_LENGTH)
+            assert_false(read_next(read, &packet) && is_frequent(&packet));
+        long_skips += skipped.at - data > 32;
+        free(data);
+    }
+    assert_in_range(long_skips, 2000, 18000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -117,6 +181,7 @@ int main(void)
         cmocka_unit_test(a_long_mtc_period_has_bits_that_the_tma_lacks),
         cmocka_unit_test(cycles_go_by_the_ratio_until_an_mtc_measures_them),
         cmocka_unit_test(a_measurement_across_sleep_is_refused),
+        cmocka_unit_test(skipping_agrees_with_reading_each_packet),
     };
 
     return cmocka_run_group_tests_name("clock", tests, NULL, NULL);
