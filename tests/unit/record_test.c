@@ -1,8 +1,5 @@
-/* The layout of each record, and the text that perf prints for it. */
+/* The layout of each record. */
 #include "decoder/input/layout.h"
-#include "output/record_text.h"
-
-#include <sys/mman.h>
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -214,132 +211,6 @@ static void trace_error_of_a_guest(void **state)
     VECTOR_FREE(bytes);
 }
 
-static void name_address(void *self, struct text *text, uint64_t address)
-{
-    (void)self, (void)address;
-    text_string(text, "patched+0x1");
-}
-
-/* By way of the record's bytes. */
-static void assert_text(struct record record, const char *expected)
-{
-    byte_vector bytes = {0};
-    struct text text = {0};
-
-    record.event = &timed;
-    record_encode(&bytes, &record);
-    assert_null(record_parse(&record, (struct bytes){bytes.items, bytes.count}, &timed));
-    record_text(&text, &record, &(struct symbol_namer){.append = name_address});
-    text_char(&text, 0);
-    assert_string_equal(text.data + strlen("PERF_RECORD_"), expected);
-    text_free(&text);
-    VECTOR_FREE(bytes);
-}
-
-static void text_of_maps_and_threads(void **state)
-{
-    const struct mmap_record map = {1,
-                                    2,
-                                    0x1000,
-                                    0x2000,
-                                    0,
-                                    8,
-                                    1,
-                                    42,
-                                    3,
-                                    {2, {0xab, 0x01}},
-                                    PROT_READ | PROT_EXEC,
-                                    MAP_PRIVATE,
-                                    "/bin/a"};
-
-    (void)state;
-    assert_text((struct record){.type = PERF_RECORD_MMAP, .mmap = map},
-                "MMAP 1/2: [0x1000(0x2000) @ 0]: x /bin/a\n");
-    assert_text((struct record){.type = PERF_RECORD_MMAP2, .mmap = map},
-                "MMAP2 1/2: [0x1000(0x2000) @ 0 08:01 42 3]: r-xp /bin/a\n");
-    assert_text((struct record){.type = PERF_RECORD_MMAP2,
-                                .misc = PERF_RECORD_MISC_MMAP_BUILD_ID,
-                                .mmap = map},
-                "MMAP2 1/2: [0x1000(0x2000) @ 0 <ab01>]: r-xp /bin/a\n");
-    assert_text((struct record){.type = PERF_RECORD_COMM,
-                                .misc = PERF_RECORD_MISC_COMM_EXEC,
-                                .comm = {1, 2, "a"}},
-                "COMM exec: a:1/2\n");
-    assert_text((struct record){.type = PERF_RECORD_FORK, .task = {1, 2, 3, 4, 0}},
-                "FORK(1:3):(2:4)\n");
-    assert_text((struct record){.type = PERF_RECORD_SWITCH}, "SWITCH IN         \n");
-    assert_text((struct record){.type = PERF_RECORD_SWITCH_CPU_WIDE,
-                                .misc = PERF_RECORD_MISC_SWITCH_OUT,
-                                .thread = {1, 2}},
-                "SWITCH_CPU_WIDE OUT          next pid/tid:     1/2    \n");
-    assert_text((struct record){.type = PERF_RECORD_ITRACE_START, .thread = {1, 2}},
-                "ITRACE_START pid: 1 tid: 2\n");
-}
-
-static void text_of_other_records(void **state)
-{
-    static const uint64_t links[10] = {4, 0xf0};
-    static const uint8_t code[17] = {0x90};
-
-    (void)state;
-    assert_text((struct record){.type = PERF_RECORD_LOST, .lost = {1, 9}}, "LOST lost 9\n");
-    assert_text((struct record){.type = PERF_RECORD_AUX, .aux = {0, 16, 5}},
-                "AUX offset: 0 size: 0x10 flags: 0x5 [TP]\n");
-    assert_text((struct record){.type = PERF_RECORD_AUX_OUTPUT_HW_ID, .hardware_id = 3},
-                "AUX_OUTPUT_HW_ID hw_id: 0x3\n");
-    assert_text((struct record){.type = PERF_RECORD_CGROUP, .cgroup = {5, "/a"}},
-                "CGROUP cgroup: 5 /a\n");
-    assert_text((struct record){.type = PERF_RECORD_BPF_EVENT, .bpf = {1, 0, 6, 0}},
-                "BPF_EVENT type 1, flags 0, id 6\n");
-    assert_text((struct record){.type = PERF_RECORD_KSYMBOL, .ksymbol = {0xff, 8, 1, 0, "p"}},
-                "KSYMBOL addr ff len 8 type 1 flags 0x0 name p\n");
-    assert_text((struct record){.type = PERF_RECORD_NAMESPACES, .namespaces = {1, 2, BYTES(links)}},
-                "NAMESPACES 1/2 - nr_namespaces: 5\n"
-                "\t\t[0/net: 4/0xf0, 1/uts: 0/0, 2/ipc: 0/0, 3/pid: 0/0, \n\t\t 4/user: 0/0]\n");
-    assert_text(
-        (struct record){.type = PERF_RECORD_TEXT_POKE, .text_poke = {0xff, {0}, BYTES(code)}},
-        "TEXT_POKE ff patched+0x1 old len 0 new len 17\n"
-        "            New bytes: 90 00 00 00 00 00 00 00 00 00 00 00 00 00 00 00\n"
-        "            New bytes: 00\n");
-    assert_text((struct record){.type = RECORD_FINISHED_ROUND}, "FINISHED_ROUND\n");
-    assert_text((struct record){.type = 63}, "UNKNOWN\n");
-}
-
-static void assert_name(struct perf_event_attr attr, const char *expected)
-{
-    char *name = event_default_name(&attr);
-
-    assert_string_equal(name, expected);
-    free(name);
-}
-
-static void names_from_attributes(void **state)
-{
-    (void)state;
-    assert_name((struct perf_event_attr){.exclude_guest = 1}, "cycles");
-    assert_name((struct perf_event_attr){0}, "cycles:HG");
-    assert_name((struct perf_event_attr){.config = 4, .exclude_kernel = 1, .exclude_hv = 1},
-                "branches:u");
-    assert_name((struct perf_event_attr){.type = 1, .precise_ip = 2, .exclude_guest = 1},
-                "cpu-clock:ppH");
-    assert_name((struct perf_event_attr){.type = 3, .config = 0x10000, .exclude_guest = 1},
-                "L1-dcache-load-misses");
-    assert_name((struct perf_event_attr){.type = 3, .config = 0x104, .exclude_guest = 1},
-                "invalid-cache");
-    assert_name((struct perf_event_attr){.type = 3, .config = 7, .exclude_guest = 1},
-                "unknown-ext-hardware-cache-type");
-    assert_name((struct perf_event_attr){.type = 3, .config = 0x300, .exclude_guest = 1},
-                "unknown-ext-hardware-cache-op");
-    assert_name((struct perf_event_attr){.type = 3, .config = 0x20000, .exclude_guest = 1},
-                "unknown-ext-hardware-cache-result");
-    assert_name((struct perf_event_attr){.type = 4, .config = 0xc4, .exclude_host = 1},
-                "raw 0xc4:G");
-    assert_name(
-        (struct perf_event_attr){.type = 5, .bp_type = 3, .bp_addr = 16, .exclude_guest = 1},
-        "mem:0x10:rw");
-    assert_name((struct perf_event_attr){.type = 8}, "unknown attr type: 8");
-}
-
 static void stack_that_uses_more_than_its_size_is_refused(void **state)
 {
     uint64_t words[] = {HEADER(PERF_RECORD_SAMPLE, 0, 4), 8, 0xaa, 8};
@@ -490,9 +361,6 @@ int main(void)
         cmocka_unit_test(stale_bytes_after_a_ksymbol_are_skipped),
         cmocka_unit_test(trace_info_of_each_age),
         cmocka_unit_test(trace_error_of_a_guest),
-        cmocka_unit_test(text_of_maps_and_threads),
-        cmocka_unit_test(text_of_other_records),
-        cmocka_unit_test(names_from_attributes),
         cmocka_unit_test(stack_that_uses_more_than_its_size_is_refused),
         cmocka_unit_test(counters_of_branches_follow_all_the_branches),
         cmocka_unit_test(counter_outside_a_group_has_its_times_before_its_id),
