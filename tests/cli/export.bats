@@ -169,6 +169,13 @@ counts() {
         "pid: 100 tid: 101 thread_name: app pid: 101 tid: 101 thread_name: other" ]
 }
 
+@test "a track stays where it is when its thread's process is learned late" {
+    build_scenario "$BATS_TEST_DIRNAME/pages/timeline.scenario" "$BATS_TEST_TMPDIR/timeline"
+    timeline -i late-pid.data -k vmlinux
+    [ "$(grep -o 'pid: [0-9]* tid: 101 thread_name: "[^"]*"' packets | xargs)" = \
+        "pid: 101 tid: 101 thread_name: :101 pid: 101 tid: 101 thread_name: worker" ]
+}
+
 @test "the timeline stays within the 255 levels that Perfetto takes" {
     echo 'int down(int n) { return n ? down(n - 1) + 1 : 0; } int main(void) { return !down(900); }' >deep.c
     gcc -o deep deep.c
