@@ -25,7 +25,7 @@ static const struct {
     {BIT(CPU_WIDE) | BIT(FORKS), BIT(PER_CPU), 0},
     {BIT(GUEST), 0, BIT(FILTER) | BIT(REMAP) | BIT(FORKS)},
     {BIT(FILTER), 0, BIT(KERNEL) | BIT(REMAP)},
-    {BIT(AUX_SAMPLES), BIT(PSB), BIT(PIPE) | BIT(ZSTD)},
+    {BIT(AUX_SAMPLES), BIT(PSB), BIT(PIPE)},
     {BIT(SNAPSHOTS), BIT(PSB), BIT(AUX_SAMPLES)},
     {BIT(SPLIT) | BIT(LOST), 0, BIT(SNAPSHOTS) | BIT(AUX_SAMPLES)},
     {BIT(RACES), BIT(REMAP), 0},
@@ -71,6 +71,9 @@ struct plan plan_for_perf(struct plan plan)
     /* perf misses an overlap that has no TSC to go by, or whose first part has left a pipe. */
     if (!plan_has(&plan, TRAIT_TSC) || plan_has(&plan, TRAIT_PIPE))
         plan.traits &= ~(BIT(SNAPSHOTS) | BIT(AUX_SAMPLES));
+    /* It decodes no AUX sample of a compressed recording. */
+    if (plan_has(&plan, TRAIT_ZSTD))
+        plan.traits &= ~BIT(AUX_SAMPLES);
     /* It takes a stale payload for a MODE.TSX or a PWRE that has lost its neighbour. */
     if (plan.traits & (BIT(STRAY_PACKETS) | BIT(DAMAGE)))
         plan.traits &= ~(BIT(TSX) | BIT(POWER));
