@@ -1,27 +1,51 @@
 /* Folded stacks: a line for each, its names joined by ';', then a space and its weight. */
+#include "decoder/base/vector.h"
 #include "output/export/export.h"
 #include "output/plain_text.h"
 
-static void write_stacks(FILE *stream, struct text *stack, const struct tree_node *parent)
+struct folder {
+    FILE *stream;
+    struct text stack;
+    VECTOR(struct text) names; /* by label; empty until one is needed */
+};
+
+static const struct text *folded_name(struct folder *folder, const struct tree_label *label)
 {
+    while (folder->names.count <= label->index)
+        VECTOR_PUSH(folder->names, (struct text){0});
+
+    struct text *name = &folder->names.items[label->index];
+
+    if (name->data)
+        return name;
+    text_plain(name, label->name);
+    for (size_t index = 0; index < name->size; index++)
+        if (name->data[index] == ';')
+            name->data[index] = ':';
+    return name;
+}
+
+static void write_stacks(struct folder *folder, const struct tree_node *parent)
+{
+    struct text *stack = &folder->stack;
     size_t start = stack->size;
 
     for (const struct tree_node *node = parent->children; node; node = node->sibling) {
-        text_plain(stack, node->label->name);
-        for (size_t index = start; index < stack->size; index++)
-            if (stack->data[index] == ';')
-                stack->data[index] = ':';
+        const struct text *name = folded_name(folder, node->label);
+
+        tree_prefetch(node);
+        text_append(stack, name->data, name->size);
         if (node->self) {
             size_t size = stack->size;
 
             text_char(stack, ' ');
             text_unsigned(stack, node->self, 0);
             text_char(stack, '\n');
-            fwrite_unlocked(stack->data, 1, stack->size, stream);
+            fwrite_unlocked(stack->data, 1, stack->size, folder->stream);
             stack->size = size;
         }
         text_char(stack, ';');
-        write_stacks(stream, stack, node);
+        write_stacks(folder, node);
         stack->size = start;
     }
 }
@@ -30,11 +54,14 @@ static bool write_folded(const struct export_job *job, struct failure *failure)
 {
     struct call_tree *tree = call_tree_new(job->analysis, job->weight);
     const struct tree_node *root = call_tree_gather(tree, failure);
-    struct text stack = {0};
+    struct folder folder = {.stream = job->stream};
 
     if (root)
-        write_stacks(job->stream, &stack, root);
-    text_free(&stack);
+        write_stacks(&folder, root);
+    VECTOR_EACH (name, folder.names)
+        text_free(name);
+    VECTOR_FREE(folder.names);
+    text_free(&folder.stack);
     call_tree_free(tree);
     return root != NULL;
 }

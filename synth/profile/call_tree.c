@@ -87,7 +87,7 @@ static const struct tree_label *label_for(struct call_tree *tree, const char *na
         attempt++;
     if (!label) {
         label = ARENA_NEW(&tree->arena, struct tree_label);
-        *label = (struct tree_label){name, function};
+        *label = (struct tree_label){name, function, tree->labels.count};
         table_put(&tree->labels, hash, attempt, label);
     }
     return label;
@@ -325,6 +325,7 @@ static int by_name(const void *left, const void *right)
 /* Sums the totals, drops what weighs nothing, and sorts the rest. */
 static void complete_node(struct call_tree *tree, struct tree_node *node)
 {
+    tree_prefetch(node);
     node->total = node->self;
     for (struct tree_node *child = node->children; child; child = child->sibling) {
         complete_node(tree, child);

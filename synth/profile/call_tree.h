@@ -19,6 +19,7 @@ enum weight {
 struct tree_label {
     const char *name;
     const struct function *function; /* the first of them; NULL for a thread's name */
+    size_t index;                    /* counts up from 0 */
 };
 
 struct tree_node {
@@ -27,6 +28,13 @@ struct tree_node {
     uint64_t self, total;
     struct tree_node *children, *sibling; /* by name, once the tree is gathered */
 };
+
+/* For a walk of the tree, whose nodes lie in the order that they first ran. */
+static inline void tree_prefetch(const struct tree_node *node)
+{
+    __builtin_prefetch(node->children);
+    __builtin_prefetch(node->sibling);
+}
 
 struct call_tree;
 
