@@ -1,6 +1,7 @@
 #include "output/batch_writer.h"
 
 #include "decoder/base/alloc.h"
+#include "decoder/base/cache_lines.h"
 #include "decoder/base/worker_pool.h"
 
 #include <errno.h>
@@ -13,7 +14,7 @@ enum {
     /* Batches start small, so that the first line comes at once, and then follow the text. */
     SMALLEST_BATCH = 16,
     LARGEST_BATCH = 4096,
-    BATCH_TEXT_BYTES = 384 << 10, /* leaves room in a core's cache for what makes the text */
+    BATCH_BYTES = 384 << 10, /* of samples and text; leaves room in a core's cache for the rest */
     SLOT_LIMIT = 48,
     PIPE_BYTES = 1 << 20,
 };
@@ -87,6 +88,8 @@ static void format_slot(const struct batch_writer *writer, struct slot *slot,
 {
     slot->text.size = 0;
     writer->format.format(writer->format.self, worker, &slot->batch, state, &slot->text);
+    if (worker)
+        spoil_cache_lines(slot->batch.samples, slot->batch.count * sizeof(struct sample));
 }
 
 /* This and the next three functions hold the lock before and after. */
@@ -190,9 +193,10 @@ struct batch_writer *batch_writer_new(const struct batch_format *format,
 /* Sizes the next batches by the bytes that a sample took in one that has been written. */
 static void adapt_capacity(struct batch_writer *writer, const struct slot *slot)
 {
-    size_t bytes = slot->text.size + slot->batch.details.total / 4;
+    size_t bytes =
+        slot->text.size + slot->batch.count * sizeof(struct sample) + slot->batch.details.total / 4;
     size_t lines = slot->batch.count + slot->batch.borrowed;
-    size_t fitting = bytes ? BATCH_TEXT_BYTES * lines / bytes : LARGEST_BATCH;
+    size_t fitting = bytes ? BATCH_BYTES * lines / bytes : LARGEST_BATCH;
     size_t capacity = 2 * writer->batch_capacity;
 
     capacity = capacity < fitting ? capacity : fitting;

@@ -1,5 +1,7 @@
 #include "synth/sequence/chunk.h"
 
+#include "decoder/base/cache_lines.h"
+
 enum {
     SETTLING_STEPS = 4 << 10
 };
@@ -87,4 +89,21 @@ void chunk_decode(struct chunk *chunk, struct chunk_decoder *decoder)
     chunk->usable = !run->output.saw_end;
     if (chunk->usable && run->stop == FLOW_PAUSED && reaches_end)
         remember_ending(decoder, chunk);
+}
+
+bool chunk_came_before_code(const struct chunk *chunk, const struct code_view *code)
+{
+    return chunk->run.stop == FLOW_NEEDS_CODE && code_view_extends(code, &chunk->run.code) &&
+           !code_view_equals(code, &chunk->run.code);
+}
+
+void chunk_spoil_output(struct chunk *chunk)
+{
+    const struct flow_output *output = &chunk->run.output;
+
+    if (chunk->by_reader)
+        return;
+    spoil_cache_lines(output->moments, output->moment_count * sizeof(*output->moments));
+    if (!chunk->loans)
+        spoil_cache_lines(output->steps, output->step_count * sizeof(*output->steps));
 }

@@ -13,7 +13,7 @@ struct chunk {
     struct chunk *next;
     struct trace_piece piece;
     size_t piece_index;
-    size_t join, end; /* offsets in the piece */
+    size_t psb, join, end; /* offsets in the piece */
     size_t settling;
     uint64_t due;                  /* about when the reader gets there, in ticks */
     size_t step_limit, byte_limit; /* either leaves the rest to a sequel */
@@ -22,6 +22,7 @@ struct chunk {
     struct flow_state exit;        /* the guess, until it has been decoded */
     bool is_sequel; /* goes on where a chunk stopped short, so it starts from no guess */
     bool usable;
+    bool by_reader; /* was decoded on the thread that reads it */
     unsigned loans; /* to batches of samples, which keep it from being used again */
 };
 
@@ -41,3 +42,7 @@ struct chunk_decoder *chunk_decoder_new(struct block_cache *blocks);
 void chunk_decoder_free(struct chunk_decoder *decoder);
 
 void chunk_decode(struct chunk *chunk, struct chunk_decoder *decoder);
+/* Whether it stopped for want of code that may be in `code`, as happens while a program starts. */
+bool chunk_came_before_code(const struct chunk *chunk, const struct code_view *code);
+/* For the reader, once it is done with the output. See spoil_cache_lines(). */
+void chunk_spoil_output(struct chunk *chunk);

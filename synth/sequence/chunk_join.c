@@ -5,6 +5,8 @@ enum {
     LARGEST_PENALTY = 16 << 20,
     LEAST_WANTED_STEPS = 2560,
     VOTE_LIMIT = 4,
+    SLACK_LIMIT = 8,
+    SLACK_STEP_LIMIT = 64 << 10,
 };
 
 /* A chunk can reach a limit before the next PSB, and the rest need not wait for the reader. */
@@ -44,6 +46,18 @@ static void adapt_size(struct chunk_line *line, const struct chunk *chunk)
     line->penalty = 0;
 }
 
+/*
+ * If the workers have waited for the reader and now it waits for them, their speeds vary, as on a
+ * shared machine. More chunks between them even that out, but each costs memory to touch.
+ */
+static void adapt_slack(struct lookahead *lookahead, const struct chunk *late)
+{
+    if (lookahead->starved && lookahead->slack < SLACK_LIMIT &&
+        (lookahead->slack + 1) * late->run.output.step_count <= SLACK_STEP_LIMIT)
+        lookahead->slack++;
+    lookahead->starved = false;
+}
+
 static void count_vote(struct lookahead *lookahead, bool unpaused)
 {
     int votes = lookahead->unpaused_votes + (unpaused ? 1 : -1);
@@ -70,12 +84,8 @@ static void learn_from_failure(struct lookahead *lookahead, struct chunk_line *l
 /* Whether its failure says nothing of how soon the clock settles, or of the next guess. */
 static bool is_unlucky(const struct chunk *chunk, const struct present *present)
 {
-    if (chunk->usable)
-        return flow_misguessed_pause(present->state, &chunk->run.entry, &chunk->exit);
-    /* While a program starts, chunks run into code that is not mapped yet. */
-    return chunk->run.stop == FLOW_NEEDS_CODE &&
-           code_view_extends(present->code, &chunk->run.code) &&
-           !code_view_equals(present->code, &chunk->run.code);
+    return chunk->usable ? flow_misguessed_pause(present->state, &chunk->run.entry, &chunk->exit)
+                         : chunk_came_before_code(chunk, present->code);
 }
 
 static bool guessed_right(struct chunk *chunk, const struct present *present)
@@ -93,6 +103,7 @@ struct chunk *lookahead_take(struct lookahead *lookahead, struct chunk_line *lin
 
     count_vote(lookahead, present->state->facts.window.continuous);
 
+    bool late = !atomic_load(&chunk->task.done);
     bool begun = lookahead_remove_first(lookahead, line);
 
     /* Tests want every chunk decoded, however busy the workers are. */
@@ -104,6 +115,8 @@ struct chunk *lookahead_take(struct lookahead *lookahead, struct chunk_line *lin
     bool unlucky = begun && is_unlucky(chunk, present);
 
     if (begun && guessed_right(chunk, present) && !lookahead->distrust) {
+        if (late)
+            adapt_slack(lookahead, chunk);
         if (!lookahead->every_psb && !chunk->is_sequel)
             adapt_size(line, chunk);
         if (chunk->run.stop == FLOW_FULL || chunk->run.stop == FLOW_PAUSED)

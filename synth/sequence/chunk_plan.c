@@ -24,17 +24,17 @@ static size_t usable_size(const struct trace_piece *piece)
     return piece->data.size > END_MARGIN ? piece->data.size - END_MARGIN : 0;
 }
 
-static bool decoder_is_past(const struct chunk_line *line, size_t offset)
+static bool decoder_is_past(const struct chunk_line *line, size_t piece, size_t offset)
 {
     const struct cursor *cursor = &line->present.state->facts.cursor;
 
-    return cursor->pieces_opened > line->piece + 1 ||
-           (cursor->pieces_opened == line->piece + 1 && cursor->offset > offset);
+    return cursor->pieces_opened > piece + 1 ||
+           (cursor->pieces_opened == piece + 1 && cursor->offset > offset);
 }
 
 static bool missed_next_start(const struct chunk_line *line)
 {
-    return decoder_is_past(line, line->offset + line->settling + JOIN_MARGIN);
+    return decoder_is_past(line, line->piece, line->offset + line->settling + JOIN_MARGIN);
 }
 
 /* Moves on to a PSB with room for a chunk after it. False if there is none. */
@@ -63,6 +63,33 @@ static bool find_next_start(const struct lookahead *lookahead, struct chunk_line
     return line->due;
 }
 
+/* The chunk holds a copy of the present state. */
+static void submit_guess(struct lookahead *lookahead, const struct chunk_line *line,
+                         struct chunk *chunk)
+{
+    if (!decoder_is_past(line, chunk->piece_index, chunk->psb)) {
+        flow_state_guess(&chunk->exit, &line->present.trace, chunk->piece_index, chunk->psb);
+        chunk->exit.facts.window.continuous = lookahead->unpaused_votes >= 0;
+    }
+    worker_pool_submit(lookahead->workers, &chunk->task);
+}
+
+/* Otherwise the reader would decode them all by itself, while the workers had nothing to do. */
+static void retry_with_new_code(struct lookahead *lookahead, const struct chunk_line *line)
+{
+    const struct present *present = &line->present;
+
+    for (struct chunk *chunk = line->first; chunk; chunk = chunk->next) {
+        if (chunk->is_sequel || !atomic_load(&chunk->task.done) ||
+            decoder_is_past(line, chunk->piece_index, chunk->psb) ||
+            !chunk_came_before_code(chunk, present->code))
+            continue;
+        chunk->run.code = *present->code;
+        flow_state_copy(&chunk->exit, present->state);
+        submit_guess(lookahead, line, chunk);
+    }
+}
+
 static void start_chunk(struct lookahead *lookahead, struct chunk_line *line)
 {
     const struct present *present = &line->present;
@@ -71,23 +98,21 @@ static void start_chunk(struct lookahead *lookahead, struct chunk_line *line)
     size_t psb = line->offset;
     struct chunk *chunk = lookahead_begin_chunk(lookahead, present, line->piece, present->state);
 
+    lookahead->starved |= worker_pool_idle(lookahead->workers) > 0;
     chunk->due = line->due;
     line->due = 0;
     line->offset = trace_next_psb(piece->data, psb + line->size);
     chunk->is_sequel = false;
+    chunk->psb = psb;
     chunk->join = join_after(lookahead, piece->data, psb, line->settling);
     chunk->settling = line->settling;
     line->settling = lookahead->settling;
     chunk->end = join_after(lookahead, piece->data, line->offset, line->settling);
     chunk->end = chunk->end < usable ? chunk->end : usable;
-    if (!decoder_is_past(line, psb)) {
-        flow_state_guess(&chunk->exit, &present->trace, line->piece, psb);
-        chunk->exit.facts.window.continuous = lookahead->unpaused_votes >= 0;
-    }
     *(line->first ? &line->last->next : &line->first) = chunk;
     line->last = chunk;
     line->count++;
-    worker_pool_submit(lookahead->workers, &chunk->task);
+    submit_guess(lookahead, line, chunk);
 }
 
 /*
@@ -96,7 +121,7 @@ static void start_chunk(struct lookahead *lookahead, struct chunk_line *line)
  */
 static unsigned depth_of(const struct lookahead *lookahead, const struct chunk_line *line)
 {
-    return (line->size == LARGEST_CHUNK_BYTES ? 3 : 1) * lookahead->jobs + 2;
+    return (line->size == LARGEST_CHUNK_BYTES ? 3 : 1) * lookahead->jobs + 2 + lookahead->slack;
 }
 
 static void note_recent(struct lookahead *lookahead, struct chunk_line *line)
@@ -139,18 +164,8 @@ static unsigned chunks_before(const struct lookahead *lookahead, const struct ch
 void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
                       const struct present *present)
 {
-    const struct cursor *cursor = &present->state->facts.cursor;
-
-    if (!lookahead->workers || !cursor->pieces_opened)
-        return;
-
-    size_t piece = cursor->pieces_opened - 1;
-
-    while (line->first &&
-           (line->first->piece_index < piece ||
-            (line->first->piece_index == piece && line->first->end <= cursor->offset)))
-        lookahead_drop_first(lookahead, line);
-    if (!flow_can_guess(present->settings))
+    if (!lookahead->workers || !present->state->facts.cursor.pieces_opened ||
+        !flow_can_guess(present->settings))
         return;
     if (!line->size) {
         line->size = lookahead->every_psb ? PSB_LENGTH : FIRST_CHUNK_BYTES;
@@ -161,6 +176,7 @@ void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
     if (line->due && missed_next_start(line))
         memset(lookahead->recent, 0, sizeof(lookahead->recent));
     note_recent(lookahead, line);
+    retry_with_new_code(lookahead, line);
     for (struct chunk_line *next = most_urgent(lookahead, line);
          next && chunks_before(lookahead, next) < depth_of(lookahead, next) &&
          lookahead_prepare_spare(lookahead);

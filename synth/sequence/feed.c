@@ -21,8 +21,10 @@ void feed_init(struct feed *feed)
 
 static void drop_run(struct feed *feed, struct feed_shared *shared)
 {
-    if (feed->chunk)
+    if (feed->chunk) {
+        chunk_spoil_output(feed->chunk);
         lookahead_give_back(&shared->lookahead, feed->chunk);
+    }
     feed->chunk = NULL;
     feed->run = &feed->own;
     feed->own.output.step_count = feed->own.output.moment_count = 0;
@@ -125,10 +127,10 @@ static bool at_first_chunk(const struct feed *feed, enum flow_stop stop)
            cursor->pieces_opened == chunk->piece_index + 1 && cursor->offset >= chunk->join;
 }
 
-static void plan_pause(const struct feed *feed, struct flow_job *job)
+/* `chunk` is the one to join next, or NULL. */
+static void plan_pause(const struct feed *feed, const struct chunk *chunk, struct flow_job *job)
 {
     const struct cursor *cursor = &feed->state.facts.cursor;
-    const struct chunk *chunk = feed->ahead.first;
 
     job->pause_piece = cursor->pieces_opened ? cursor->pieces_opened - 1 : 0;
     job->pause_offset = cursor->offset + RUN_BYTES;
@@ -143,7 +145,8 @@ static void decode_own_run(struct feed *feed, struct feed_shared *shared, bool s
     struct flow_job job = own_job(feed, shared);
     size_t share = single_step ? SIZE_MAX : 1 + shared->feeds_added / FULL_RUN_FEEDS;
 
-    plan_pause(feed, &job);
+    /* Single steps take no chunk, so they would never get past a pause at its join. */
+    plan_pause(feed, single_step ? NULL : feed->ahead.first, &job);
     job.observer = shared->observer;
     feed->own.settings = shared->settings;
     feed->own.code = feed->code;
@@ -159,6 +162,8 @@ bool feed_refill(struct feed *feed, struct feed_shared *shared, bool single_step
     bool missing = stop == FLOW_NEEDS_CODE && code_view_equals(&feed->code, &feed->run->code);
 
     drop_run(feed, shared);
+    /* First, since a worker may still be reading trace that the decoder has skipped. */
+    lookahead_drop_passed(&shared->lookahead, &feed->ahead, &feed->state.facts.cursor);
     release_passed_trace(feed, shared);
     if (stop == FLOW_END) {
         run_free(&feed->own);
@@ -175,6 +180,7 @@ bool feed_refill(struct feed *feed, struct feed_shared *shared, bool single_step
     if (feed->chunk) {
         feed->run = &feed->chunk->run;
         flow_state_copy(&feed->state, &feed->chunk->exit);
+        lookahead_drop_passed(&shared->lookahead, &feed->ahead, &feed->state.facts.cursor);
         lookahead_top_up(&shared->lookahead, &feed->ahead, &present);
     } else {
         decode_own_run(feed, shared, single_step);

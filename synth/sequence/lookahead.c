@@ -62,6 +62,7 @@ static void decode_chunk(struct task *task, unsigned worker)
 {
     struct chunk *chunk = (struct chunk *)task;
 
+    chunk->by_reader = worker == 0;
     chunk_decode(chunk, decoder_of(chunk->lookahead, worker));
 }
 
@@ -109,12 +110,21 @@ bool lookahead_remove_first(struct lookahead *lookahead, struct chunk_line *line
     return begun;
 }
 
-void lookahead_drop_first(struct lookahead *lookahead, struct chunk_line *line)
+static void drop_first(struct lookahead *lookahead, struct chunk_line *line)
 {
     struct chunk *chunk = line->first;
 
     lookahead_remove_first(lookahead, line);
     lookahead_give_back(lookahead, chunk);
+}
+
+void lookahead_drop_passed(struct lookahead *lookahead, struct chunk_line *line,
+                           const struct cursor *cursor)
+{
+    while (line->first && (line->first->piece_index + 1 < cursor->pieces_opened ||
+                           (line->first->piece_index + 1 == cursor->pieces_opened &&
+                            line->first->end <= cursor->offset)))
+        drop_first(lookahead, line);
 }
 
 void lookahead_set_aside(struct lookahead *lookahead, const struct chunk_line *line)
@@ -128,7 +138,7 @@ void lookahead_cancel(struct lookahead *lookahead, struct chunk_line *line)
 {
     lookahead_set_aside(lookahead, line);
     while (line->first)
-        lookahead_drop_first(lookahead, line);
+        drop_first(lookahead, line);
     line->piece = line->offset = line->due = 0;
 }
 

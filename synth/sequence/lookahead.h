@@ -26,6 +26,8 @@ struct lookahead {
     struct chunk_line *recent[RECENT_LINES]; /* whose `present` still holds; NULL in a free place */
     unsigned lines_added;
     unsigned jobs, chunk_count;
+    unsigned slack; /* chunks to keep ahead beyond the usual number */
+    bool starved;   /* a worker has run out of chunks since the reader last waited for one */
     uint64_t failures;
     int unpaused_votes; /* below 0 while most sampling windows have had a pause at a join */
     size_t settling;    /* bytes from a PSB to a join, adapted to how soon guesses come right */
@@ -60,9 +62,12 @@ void lookahead_free(struct lookahead *lookahead);
 /* The reader's own. */
 struct block_finder *lookahead_finder(struct lookahead *lookahead);
 
+/* Drops the chunks that end before the cursor, once no thread reads their trace. */
+void lookahead_drop_passed(struct lookahead *lookahead, struct chunk_line *line,
+                           const struct cursor *cursor);
 /*
- * Drops the chunks that the decoder has left behind, and starts those that will be needed first,
- * for this queue or another. What `present` points to must last until the line is set aside.
+ * Starts the chunks that will be needed first, for this queue or another. Drop the passed ones
+ * before. What `present` points to must last until the line is set aside.
  */
 void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
                       const struct present *present);
@@ -84,4 +89,3 @@ struct chunk *lookahead_begin_chunk(struct lookahead *lookahead, const struct pr
                                     size_t piece_index, const struct flow_state *state);
 /* Removes the first chunk, once no thread works on it. False if none had begun. */
 bool lookahead_remove_first(struct lookahead *lookahead, struct chunk_line *line);
-void lookahead_drop_first(struct lookahead *lookahead, struct chunk_line *line);
