@@ -135,18 +135,28 @@ static void try_jobs(const struct simulation *simulation, const struct tools *to
     text_free(&output);
 }
 
+/* Frees the options. */
+static void try_script(const struct simulation *simulation, const struct tools *tools,
+                       char *options, struct tally *tally)
+{
+    char *script = script_command(&simulation->plan, options);
+
+    try_jobs(simulation, tools, script, tally);
+    free(script);
+    free(options);
+}
+
 static void test_jobs(const struct simulation *simulation, const struct tools *tools,
                       struct tally *tally)
 {
-    char *mix = random_options(simulation, 0), *script = script_command(&simulation->plan, mix);
-
-    try_jobs(simulation, tools, script, tally);
+    try_script(simulation, tools, random_options(simulation, 0), tally);
+    /* Skipping to a range leaves chunks behind, in a way that nothing else does. */
+    if (simulates(simulation, TRAIT_TSC))
+        try_script(simulation, tools, random_ranges(simulation), tally);
     try_jobs(simulation, tools,
              plan_has(&simulation->plan, TRAIT_KERNEL) ? "tool report --json --symfs . -k vmlinux"
                                                        : "tool report --json --symfs .",
              tally);
-    free(script);
-    free(mix);
 }
 
 enum verdict {

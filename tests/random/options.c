@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#define STREAM_RANGES 49
 #define STREAM_FIRST_OPTIONS 50
 
 char *script_command(const struct plan *plan, const char *options)
@@ -127,6 +128,17 @@ char *random_options(const struct simulation *simulation, unsigned number)
         add_time_ranges(&options, &dice, simulation, number == 0);
     if (one_in(&dice, 5))
         text_printf(&options, " %s", PICK(&dice, extras));
+    text_char(&options, '\0');
+    return options.data;
+}
+
+char *random_ranges(const struct simulation *simulation)
+{
+    struct dice dice = dice_for(simulation->plan.seed, STREAM_RANGES);
+    struct text options = {0};
+
+    text_string(&options, "--ns --itrace=be");
+    add_time_ranges(&options, &dice, simulation, true);
     text_char(&options, '\0');
     return options.data;
 }
