@@ -89,7 +89,7 @@ struct step_sink {
     void *self;
     bool (*consume)(void *self, const struct sample_context *context, const struct step *steps,
                     size_t count);
-    /* If not NULL, direct jumps inside a function may be left out, which is most branches. */
+    /* If not NULL, jumps inside a function may be left out, which is most branches. */
     const struct function_bounds *functions;
 };
 

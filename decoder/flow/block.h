@@ -32,10 +32,16 @@ struct block {
     uint64_t start, last; /* of the first and last instructions */
     const struct instruction_bytes *last_instruction;
     const struct instruction_bytes **instructions;
-    int32_t displacement; /* of a direct branch */
-    uint32_t span;        /* a number for the span */
-    uint16_t count;       /* of instructions */
-    uint16_t flags;       /* enum branch_flag, of the last instruction */
+    union {
+        int32_t displacement; /* of a direct branch */
+        /* Of an indirect jump: bytes around it that are known to belong to its function. */
+        struct {
+            uint16_t below, above;
+        } room;
+    };
+    uint32_t span;  /* a number for the span */
+    uint16_t count; /* of instructions */
+    uint16_t flags; /* enum branch_flag, of the last instruction */
     uint8_t last_length;
     uint8_t end; /* enum block_end */
     /* Once linked: direct branches from here to the next that needs a packet. */
@@ -71,6 +77,13 @@ static inline struct block *block_next(struct block *block, enum block_edge edge
 static inline bool block_is_direct(const struct block *block)
 {
     return block->end == BLOCK_JUMP || block->end == BLOCK_CALL;
+}
+
+/* Whether the block's last instruction is an indirect jump whose target is in its own function. */
+static inline bool block_jumps_inside(const struct block *block, uint64_t from, uint64_t to)
+{
+    return block->end == BLOCK_INDIRECT &&
+           to - from + block->room.below < (uint64_t)block->room.below + block->room.above;
 }
 
 #define BLOCK_FINDER_SLOTS 8192

@@ -72,6 +72,11 @@ static void end_with_branch(struct block *block, const struct x86_instruction *b
         memcmp(code.data + branch->length, ptwrite_signature, sizeof(ptwrite_signature)) == 0;
 }
 
+static uint16_t at_most_16_bits(uint64_t size)
+{
+    return size < UINT16_MAX ? (uint16_t)size : UINT16_MAX;
+}
+
 static void relate_to_function(struct block *block, struct code_extent function, uint64_t next)
 {
     bool jumps = block->end == BLOCK_CONDITIONAL ||
@@ -80,6 +85,12 @@ static void relate_to_function(struct block *block, struct code_extent function,
 
     block->ends_function = (block->end == BLOCK_OPEN || block->end == BLOCK_CONDITIONAL) &&
                            next - function.start >= function.size;
+    if (block->end == BLOCK_INDIRECT && block->flags == BRANCH_TAKEN) {
+        uint64_t below = next - block->last_length - function.start;
+
+        block->room.below = at_most_16_bits(below);
+        block->room.above = at_most_16_bits(function.size - below);
+    }
     if (block->end != BLOCK_OPEN && !(jumps && target - function.start < function.size))
         block->flags |= BRANCH_OUTWARD;
 }

@@ -30,7 +30,7 @@ ALWAYS_INLINE enum flow_phase follow_tnt(struct lane *lane, enum flow_phase phas
     uint64_t at_first = lane->outcomes;
 
     do {
-        if (lane->output == WANTED_BRANCHES && !lane->time_hidden) {
+        if (leaves_branches_out(lane->output) && !lane->time_hidden) {
             pass_silent_conditionals(lane);
             if (!has_outcomes(lane))
                 break;
@@ -86,7 +86,8 @@ ALWAYS_INLINE void note_time(struct lane *lane, bool gave_time)
 /* Under a threshold, the cycles are exact only for the packet that comes right after a CYC. */
 ALWAYS_INLINE void begin_packet(const struct lane *lane)
 {
-    if (lane->counts_cycles && lane->flow->settings->cyc_threshold && lane->at != lane->cyc_end)
+    if (lane->counts_cycles && lane->time_hidden && lane->flow->settings->cyc_threshold &&
+        lane->at != lane->cyc_end)
         lane->facts->cycles.fresh = false;
 }
 
@@ -238,7 +239,7 @@ ALWAYS_INLINE void run_lane(struct flow *flow, uint64_t quiet_until, enum lane_o
     struct flow_facts *facts = flow->facts;
     struct flow_output *output = flow->output;
     const uint8_t *at = flow->data.data + facts->cursor.offset;
-    uint16_t wanted = kind == WANTED_BRANCHES ? flow->settings->wanted : UINT16_MAX;
+    uint16_t wanted = leaves_branches_out(kind) ? flow->settings->wanted : UINT16_MAX;
     struct lane lane = {
         .output = kind,
         .counts_cycles = counts_cycles,
@@ -274,6 +275,8 @@ ALWAYS_INLINE void run_lane(struct flow *flow, uint64_t quiet_until, enum lane_o
 
 DEFINE_LANE(wanted_branches, WANTED_BRANCHES, false)
 DEFINE_LANE(wanted_branches_with_cycles, WANTED_BRANCHES, true)
+DEFINE_LANE(outward_branches, OUTWARD_BRANCHES, false)
+DEFINE_LANE(outward_branches_with_cycles, OUTWARD_BRANCHES, true)
 DEFINE_LANE(every_branch, EVERY_BRANCH, false)
 DEFINE_LANE(every_branch_with_cycles, EVERY_BRANCH, true)
 DEFINE_LANE(every_instruction, EVERY_INSTRUCTION, false)
@@ -312,10 +315,21 @@ static bool is_plain(const struct flow_facts *facts)
            !facts->must_report && !facts->must_report_branch && !facts->new_trace;
 }
 
+static enum lane_output branch_output(const struct flow *flow)
+{
+    uint16_t wanted = flow->settings->wanted;
+
+    if (flow->facts->processor.code_is_guest || (common_flags(flow) | BRANCH_TAKEN) & wanted)
+        return EVERY_BRANCH;
+    return flow->job->code->function_at && wanted & BRANCH_OUTWARD ? OUTWARD_BRANCHES
+                                                                   : WANTED_BRANCHES;
+}
+
 void run_fast(struct flow *flow)
 {
     static void (*const lanes[][2])(struct flow *, uint64_t) = {
         [WANTED_BRANCHES] = {wanted_branches, wanted_branches_with_cycles},
+        [OUTWARD_BRANCHES] = {outward_branches, outward_branches_with_cycles},
         [EVERY_BRANCH] = {every_branch, every_branch_with_cycles},
         [EVERY_INSTRUCTION] = {every_instruction, every_instruction_with_cycles},
     };
@@ -328,10 +342,7 @@ void run_fast(struct flow *flow)
     struct place place = find_place(flow);
     uint64_t total = facts->instructions.total;
     uint64_t quiet_until = sampling_quiet_until(facts, settings);
-    enum lane_output kind =
-        facts->processor.code_is_guest || (common_flags(flow) | BRANCH_TAKEN) & settings->wanted
-            ? EVERY_BRANCH
-            : WANTED_BRANCHES;
+    enum lane_output kind = branch_output(flow);
 
     if (settings->sampling == SAMPLING_INSTRUCTIONS && settings->period == 1) {
         if (facts->instructions.reported != total || facts->time.shown > facts->time.ticks)

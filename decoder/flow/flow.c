@@ -166,13 +166,14 @@ static void finish_step(struct flow *flow)
     uint32_t exact = settle_time(flow);
     uint32_t kinds = draft->kinds | guest_kinds(&facts->processor);
     uint16_t flags = step_flags(flow);
+    uint16_t wanted = flow->settings->wanted & (draft->stays_inside ? ~BRANCH_OUTWARD : ~0);
     uint64_t ticks = step_ticks(flow);
     bool has_moment = ticks != facts->time.ticks || facts->must_report;
     uint32_t steps_before = (uint32_t)output->step_count;
 
     facts->time.ticks = ticks;
-    if (kinds != STEP_BRANCH || flags & flow->settings->wanted || !(flags & BRANCH_TAKEN) ||
-        facts->must_report || facts->must_report_branch || facts->new_trace) {
+    if (kinds != STEP_BRANCH || flags & wanted || !(flags & BRANCH_TAKEN) || facts->must_report ||
+        facts->must_report_branch || facts->new_trace) {
         bool walked = !(draft->flags & (BRANCH_TX_ABORT | BRANCH_ASYNC));
 
         output_step(flow, (struct step){.from = draft->from,
@@ -214,7 +215,7 @@ static void start_draft(struct flow *flow)
 
     draft->kinds = STEP_BRANCH;
     draft->flags = 0;
-    draft->lone_fup = draft->exact_ip = false;
+    draft->lone_fup = draft->exact_ip = draft->stays_inside = false;
     if (flow->settings->branches)
         draft->from = draft->to = 0;
     flow->facts->waiting.announced = 0;

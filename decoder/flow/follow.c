@@ -41,8 +41,17 @@ static enum outcome follow_compressed_return(struct flow *flow, const struct wal
     return flow_branch(flow, from, walk->popped.ip);
 }
 
+/* The IP is at the target. */
+static enum outcome conclude_indirect(struct flow *flow, const struct walk *walk, uint64_t from)
+{
+    uint64_t to = flow->facts->position.ip;
+
+    flow->facts->draft.stays_inside = block_jumps_inside(walk->block, from, to);
+    return flow_branch(flow, from, to);
+}
+
 /* The processor may hold a TIP back until the TNT packet that is being filled has gone out. */
-static enum outcome follow_deferred_tip(struct flow *flow)
+static enum outcome follow_deferred_tip(struct flow *flow, const struct walk *walk)
 {
     struct position *position = &flow->facts->position;
     uint64_t from = position->ip;
@@ -56,7 +65,7 @@ static enum outcome follow_deferred_tip(struct flow *flow)
     }
     position->ip = take_address(flow);
     switch_modes(flow);
-    return flow_branch(flow, from, position->ip);
+    return conclude_indirect(flow, walk, from);
 }
 
 /*
@@ -106,7 +115,7 @@ enum outcome phase_tnt(struct flow *flow)
         return follow_conditional(flow, &walk);
     if (walk.block->end == BLOCK_RETURN)
         return follow_compressed_return(flow, &walk);
-    return follow_deferred_tip(flow);
+    return follow_deferred_tip(flow, &walk);
 }
 
 static bool leaves_filter(const struct flow *flow, uint64_t target)
@@ -158,7 +167,7 @@ enum outcome phase_tip(struct flow *flow)
     if (position->tip_suppressed)
         return flow_branch(flow, from, 0);
     position->ip = position->last_ip;
-    return flow_branch(flow, from, position->ip);
+    return conclude_indirect(flow, &walk, from);
 }
 
 static bool fup_follows_branch(const struct flow *flow, const struct walk *walk)

@@ -9,6 +9,7 @@
 
 enum lane_output {
     WANTED_BRANCHES,
+    OUTWARD_BRANCHES, /* the same, where those with BRANCH_OUTWARD are wanted */
     EVERY_BRANCH,
     EVERY_INSTRUCTION,
 };
@@ -40,6 +41,11 @@ struct lane {
     uint16_t wanted;  /* flags that make a branch a step */
     bool time_hidden; /* the clock may be ahead of what steps show */
 };
+
+ALWAYS_INLINE bool leaves_branches_out(enum lane_output output)
+{
+    return output == WANTED_BRANCHES || output == OUTWARD_BRANCHES;
+}
 
 /* A comparison with NO_OUTCOMES would take a register. */
 ALWAYS_INLINE bool has_outcomes(const struct lane *lane)
@@ -130,13 +136,13 @@ ALWAYS_INLINE void output_moment(struct lane *lane, bool has_step)
     stop_if(lane, output->moment_count == output->moment_limit);
 }
 
-/* For a branch that is watched, or in a lane that outputs all. */
+/* For a branch that is watched, or is known to be wanted. */
 ALWAYS_INLINE void output_branch(struct lane *lane, uint64_t to, bool taken)
 {
     const struct block *block = lane->block;
 
     if (lane->watched > UINT16_MAX) {
-        bool has_step = lane->output != WANTED_BRANCHES || block->flags & lane->wanted;
+        bool has_step = !leaves_branches_out(lane->output) || block->flags & lane->wanted;
 
         output_moment(lane, has_step);
         if (!has_step)
@@ -158,6 +164,14 @@ ALWAYS_INLINE void move_to(struct lane *lane, struct block *next)
 }
 
 ALWAYS_INLINE void take_branch(struct lane *lane, struct block *next, uint64_t to)
+{
+    if (!leaves_branches_out(lane->output) || lane->block->flags & lane->watched)
+        output_branch(lane, to, true);
+    move_to(lane, next);
+}
+
+/* A return or an indirect branch, which is outward wherever functions are known. */
+ALWAYS_INLINE void take_outward_branch(struct lane *lane, struct block *next, uint64_t to)
 {
     if (lane->output != WANTED_BRANCHES || lane->block->flags & lane->watched)
         output_branch(lane, to, true);
@@ -259,9 +273,22 @@ ALWAYS_INLINE bool follow_compressed_return(struct lane *lane)
     lane->outcomes <<= 1;
     pass_block(lane);
     show_time(lane, true);
-    take_branch(lane, next, top.ip);
+    take_outward_branch(lane, next, top.ip);
     lane->bias = top.ip - next->start;
     return true;
+}
+
+/* A switch statement or an interpreter's dispatch is of no interest to a profile. */
+ALWAYS_INLINE void take_indirect_branch(struct lane *lane, struct block *next, uint64_t to)
+{
+    if (lane->output != OUTWARD_BRANCHES ||
+        !block_jumps_inside(lane->block, lane->bias + lane->block->last, to)) {
+        take_outward_branch(lane, next, to);
+        return;
+    }
+    if (lane->watched > UINT16_MAX)
+        output_moment(lane, false);
+    move_to(lane, next);
 }
 
 ALWAYS_INLINE bool follow_indirect(struct lane *lane, uint64_t target, bool deferred)
@@ -279,7 +306,7 @@ ALWAYS_INLINE bool follow_indirect(struct lane *lane, uint64_t target, bool defe
     pass_block(lane);
     if (!deferred)
         show_time(lane, true);
-    take_branch(lane, next, target);
+    take_indirect_branch(lane, next, target);
     lane->bias = target - next->start;
     return true;
 }

@@ -89,9 +89,10 @@ struct last_walked {
 struct draft {
     uint64_t from, to;
     uint32_t kinds;
-    uint16_t flags; /* only IN_TX, TX_ABORT, ASYNC, TRACE_BEGIN and TRACE_END */
-    bool lone_fup;  /* the FUP to come has no TIP */
-    bool exact_ip;  /* `from` came from a FUP */
+    uint16_t flags;    /* only IN_TX, TX_ABORT, ASYNC, TRACE_BEGIN and TRACE_END */
+    bool lone_fup;     /* the FUP to come has no TIP */
+    bool exact_ip;     /* `from` came from a FUP */
+    bool stays_inside; /* an indirect jump that turns out not to be BRANCH_OUTWARD */
     bool was_interruptible, is_interruptible;
     struct last_walked walked;
 };

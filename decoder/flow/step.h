@@ -22,7 +22,7 @@ enum branch_flag {
     BRANCH_VMEXIT = 1 << 12,
     BRANCH_INTERRUPTS_OFF = 1 << 13,
     BRANCH_INTERRUPTS_TOGGLED = 1 << 14,
-    /* Ours, and only where the code's functions are known: it is more than a jump inside one. */
+    /* Ours, and only where the code's functions are known: it may do more than jump inside one. */
     BRANCH_OUTWARD = 1 << 15,
 };
 

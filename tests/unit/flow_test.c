@@ -17,6 +17,9 @@ static const uint8_t code[] = {
     0xeb, 0xfe, 0xcc,             /* 0a      jmp . */
     0x90, 0x74, 0x01, 0x90,       /* 0d f:   nop; je 1f; nop */
     0xc3,                         /* 11 1:   ret */
+    0x90, 0xff, 0xe1,             /* 12 g:   nop; jmp *%rcx */
+    0x90, 0xff, 0xe1,             /* 15      nop; jmp *%rcx */
+    0xc3,                         /* 18 h:   ret */
 };
 
 static bool find_code(const struct code_source *source, uint64_t ip, bool guest,
@@ -347,6 +350,51 @@ static void a_trace_cut_anywhere_counts_the_same_in_runs_of_any_length(void **st
     }
 }
 
+static struct code_extent g_or_its_neighbours(const struct code_source *source,
+                                              const struct code_span *span, uint64_t ip)
+{
+    (void)source, (void)span;
+    return ip < BASE + 0x12   ? (struct code_extent){BASE, 0x12}
+           : ip < BASE + 0x18 ? (struct code_extent){BASE + 0x12, 6}
+                              : (struct code_extent){BASE + 0x18, 1};
+}
+
+static void an_indirect_jump_is_outward_only_if_it_leaves_its_function(void **state)
+{
+    /* The call of g, jumps to its last instruction and to its first, and one just out of it. */
+    static const uint64_t targets[] = {0x12, 0x16, 0x12};
+    static const uint64_t exits[] = {0x18, 0x11};
+    struct bench *bench = *state;
+
+    bench->source.function_at = g_or_its_neighbours;
+    bench->settings.wanted = BRANCH_OUTWARD;
+    put_psb(bench);
+    for (unsigned round = 0; round < 20; round++) {
+        put_tnt(bench, 3, 2);
+        for (size_t index = 0; index < COUNT_OF(targets); index++) {
+            put(bench, (struct packet){.kind = PACKET_CYC, .payload = round % 3 * 100});
+            put(bench, packet_with_ip(PACKET_TIP, BASE + targets[index], IP_UPDATE_16));
+        }
+        put(bench, packet_with_ip(PACKET_TIP, BASE + exits[round % 2], IP_UPDATE_16));
+        put_tnt(bench, 3, 2);
+    }
+
+    step_list steps = decode_all(bench, 1000);
+    unsigned jumps = 0;
+
+    VECTOR_EACH (step, steps) {
+        if (step->from - (BASE + 0x12) >= 6)
+            continue;
+        assert_int_equal(step->to, BASE + exits[jumps++ % 2]);
+        assert_int_equal(step->instructions, 5);
+    }
+    assert_int_equal(jumps, 20);
+    /* This keeps the fast loop from running. */
+    bench->settings.max_loops = BLOCK_CHAIN_LIMIT - 1;
+    assert_same_steps(steps, decode_all(bench, 1));
+    free(steps.items);
+}
+
 static void missing_code_waits_for_a_verdict(void **state)
 {
     struct bench *bench = *state;
@@ -404,6 +452,7 @@ int main(void)
         TEST(a_guess_becomes_the_truth_once_the_clock_settles),
         TEST(a_wrong_guess_of_a_pause_matters_only_at_the_end_of_a_window),
         TEST(a_trace_cut_anywhere_counts_the_same_in_runs_of_any_length),
+        TEST(an_indirect_jump_is_outward_only_if_it_leaves_its_function),
         TEST(missing_code_waits_for_a_verdict),
         TEST(a_jump_to_itself_ends_in_an_error_every_time),
     };
