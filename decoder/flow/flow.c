@@ -166,7 +166,8 @@ static void finish_step(struct flow *flow)
     uint32_t exact = settle_time(flow);
     uint32_t kinds = draft->kinds | guest_kinds(&facts->processor);
     uint16_t flags = step_flags(flow);
-    uint16_t wanted = flow->settings->wanted & (draft->stays_inside ? ~BRANCH_OUTWARD : ~0);
+    uint16_t excluded = draft->stays_inside ? BRANCH_OUTWARD : 0;
+    uint16_t wanted = flow->settings->wanted & (uint16_t)~excluded;
     uint64_t ticks = step_ticks(flow);
     bool has_moment = ticks != facts->time.ticks || facts->must_report;
     uint32_t steps_before = (uint32_t)output->step_count;
