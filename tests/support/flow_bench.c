@@ -35,11 +35,8 @@ static size_t read_code(const struct code_span *span, uint64_t ip, uint8_t *buff
 
 void put_packet(struct flow_bench *bench, struct packet packet)
 {
-    enum packet_context context = CONTEXT_NO_BLOCK;
-
-    VECTOR_RESERVE(bench->bytes, PACKET_MAX_LENGTH);
-    bench->bytes.count += packet_write(bench->bytes.items + bench->bytes.count, &context, &packet);
-    bench->piece.data = (struct bytes){bench->bytes.items, bench->bytes.count};
+    trace_put(&bench->trace, packet);
+    bench->piece.data = trace_since(&bench->trace, 0);
 }
 
 void put_tnt(struct flow_bench *bench, uint64_t outcomes, uint16_t count)
@@ -49,7 +46,7 @@ void put_tnt(struct flow_bench *bench, uint64_t outcomes, uint16_t count)
 
 void put_psb(struct flow_bench *bench)
 {
-    VECTOR_PUSH(bench->psbs, bench->bytes.count);
+    VECTOR_PUSH(bench->psbs, bench->trace.bytes.count);
     put_packet(bench, (struct packet){.kind = PACKET_PSB});
     put_packet(bench, (struct packet){.kind = PACKET_TSC, .payload = bench->tsc += 100000});
     put_packet(bench, (struct packet){.kind = PACKET_TMA});
@@ -98,7 +95,7 @@ int flow_bench_tear_down(void **state)
     struct flow_bench *bench = *state;
 
     block_cache_free(bench->finder.cache);
-    VECTOR_FREE(bench->bytes);
+    VECTOR_FREE(bench->trace.bytes);
     VECTOR_FREE(bench->psbs);
     free(bench);
     return 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decoder/flow/flow.h"
+#include "tests/support/trace_draft.h"
 
 #define BASE 0x401000
 
@@ -9,7 +10,7 @@
 extern const uint8_t loop_code[];
 
 struct flow_bench {
-    VECTOR(uint8_t) bytes;
+    struct trace_draft trace;
     VECTOR(size_t) psbs;
     uint64_t tsc;
     struct trace_piece piece;

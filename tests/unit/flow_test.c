@@ -96,7 +96,7 @@ static void a_trace_cut_anywhere_counts_the_same_in_runs_of_any_length(void **st
     put_rounds(bench, 42);
     bench->source.function_at = whole_span;
     bench->settings.wanted = BRANCH_OUTWARD;
-    for (size_t size = bench->psbs.items[1]; size <= bench->bytes.count; size++) {
+    for (size_t size = bench->psbs.items[1]; size <= bench->trace.bytes.count; size++) {
         bench->piece.data.size = size;
 
         step_list whole = decode_all(bench, 1000);
