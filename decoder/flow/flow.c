@@ -184,8 +184,8 @@ static void finish_step(struct flow *flow)
                                         .flags = flags});
     }
     if (has_moment)
-        output->moments[output->moment_count++] =
-            (struct moment){ticks, steps_before, (uint32_t)output->step_count};
+        flow_output_moment(output,
+                           (struct moment){ticks, steps_before, (uint32_t)output->step_count});
     facts->must_report = false;
 }
 
@@ -289,6 +289,7 @@ enum flow_stop flow_run(const struct flow_job *job, struct flow_state *state,
         .job = job, .settings = job->settings, .state = state, .facts = facts, .output = output};
 
     output->step_count = output->moment_count = output->marks.count = 0;
+    output->latest_ticks = 0;
     output->deferred_cycles.notes.count = 0;
     output->saw_end = false;
     arena_free(&output->details);

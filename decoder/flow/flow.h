@@ -50,6 +50,7 @@ struct flow_output {
     struct moment *moments;
     size_t step_count, step_limit;
     size_t moment_count, moment_limit;
+    uint64_t latest_ticks; /* no moment is later; the last need not be the latest */
     /*
      * The indexes of all steps that may not be routine. A routine step has no detail, belongs to
      * the host, and is a wanted branch or, with a period of one, the next instruction.

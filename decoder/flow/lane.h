@@ -127,12 +127,11 @@ ALWAYS_INLINE void show_time(struct lane *lane, bool makes_step)
 ALWAYS_INLINE void output_moment(struct lane *lane, bool has_step)
 {
     struct flow_output *output = lane->flow->output;
-    struct moment *moment = &output->moments[output->moment_count++];
+    uint64_t ticks = lane->facts->time.ticks = lane->facts->time.shown;
+    uint32_t steps_before = (uint32_t)(lane->step - output->steps);
 
     lane->watched = lane->wanted;
-    moment->ticks = lane->facts->time.ticks = lane->facts->time.shown;
-    moment->steps_before = (uint32_t)(lane->step - output->steps);
-    moment->steps_after = moment->steps_before + has_step;
+    flow_output_moment(output, (struct moment){ticks, steps_before, steps_before + has_step});
     stop_if(lane, output->moment_count == output->moment_limit);
 }
 

@@ -73,6 +73,13 @@ static inline void interrupt_window(struct sampling_window *window)
         window->doubt = DOUBT_NONE;
 }
 
+static inline void flow_output_moment(struct flow_output *output, struct moment moment)
+{
+    output->moments[output->moment_count++] = moment;
+    output->latest_ticks =
+        moment.ticks > output->latest_ticks ? moment.ticks : output->latest_ticks;
+}
+
 static inline bool flow_output_full(const struct flow_output *output)
 {
     return output->step_count >= output->step_limit || output->moment_count >= output->moment_limit;

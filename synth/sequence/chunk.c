@@ -97,13 +97,13 @@ bool chunk_came_before_code(const struct chunk *chunk, const struct code_view *c
            !code_view_equals(code, &chunk->run.code);
 }
 
-void chunk_spoil_output(struct chunk *chunk)
+void chunk_spoil_output(struct chunk *chunk, size_t moments_read)
 {
     const struct flow_output *output = &chunk->run.output;
 
     if (chunk->by_reader)
         return;
-    spoil_cache_lines(output->moments, output->moment_count * sizeof(*output->moments));
+    spoil_cache_lines(output->moments, moments_read * sizeof(*output->moments));
     if (!chunk->loans)
         spoil_cache_lines(output->steps, output->step_count * sizeof(*output->steps));
 }

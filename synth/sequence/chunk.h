@@ -45,4 +45,4 @@ void chunk_decode(struct chunk *chunk, struct chunk_decoder *decoder);
 /* Whether it stopped for want of code that may be in `code`, as happens while a program starts. */
 bool chunk_came_before_code(const struct chunk *chunk, const struct code_view *code);
 /* For the reader, once it is done with the output. See spoil_cache_lines(). */
-void chunk_spoil_output(struct chunk *chunk);
+void chunk_spoil_output(struct chunk *chunk, size_t moments_read);

@@ -22,7 +22,7 @@ void feed_init(struct feed *feed)
 static void drop_run(struct feed *feed, struct feed_shared *shared)
 {
     if (feed->chunk) {
-        chunk_spoil_output(feed->chunk);
+        chunk_spoil_output(feed->chunk, feed->moments_seen);
         lookahead_give_back(&shared->lookahead, feed->chunk);
     }
     feed->chunk = NULL;

@@ -87,7 +87,7 @@ static bool take_plain_turn(struct sequencer *sequencer, struct queue *queue, ui
 
     do {
         const struct flow_output *output = &feed->run->output;
-        size_t index = feed->moments_seen;
+        size_t index = output->latest_ticks < limit ? output->moment_count : feed->moments_seen;
 
         while (index < output->moment_count && output->moments[index].ticks < limit)
             index++;

@@ -113,6 +113,8 @@ enum flow_stop decode_runs(struct flow_bench *bench, struct flow_state *state, s
     do {
         stop = flow_run(&bench->job, state, &output);
         assert_true(output.step_count <= limit);
+        for (size_t index = 0; index < output.moment_count; index++)
+            assert_true(output.moments[index].ticks <= output.latest_ticks);
         for (size_t index = 0; index < output.step_count; index++) {
             struct step step = output.steps[index];
 
