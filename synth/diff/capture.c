@@ -101,6 +101,13 @@ ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct fram
     observe_leave(self, stack, frame, LEAVE_RETURNED);
 }
 
+ALWAYS_INLINE bool observe_visit(void *self, struct call_stack *stack, const struct frame *caller,
+                                 const struct memo *memo, struct cost cost)
+{
+    (void)self, (void)stack, (void)caller, (void)memo, (void)cost;
+    return false;
+}
+
 static void note_model_gap(void *self, struct call_stack *stack, const struct trace_gap *gap)
 {
     (void)gap;
@@ -175,7 +182,7 @@ static const struct step *take_usual_steps(struct capture *capture, struct call_
         }
         if (is_in_scope(capture, thread))
             note_branch(capture, stack, step, step->flags & BRANCH_RETURN);
-        follow_usual_step(&stride, step);
+        follow_usual_step(&stride, step, step);
     }
     return step;
 }

@@ -30,13 +30,18 @@ void activity_note_gap(void *self, struct call_stack *stack, const struct trace_
 /* Drops the activities that no frame points to. No memo may be used again. */
 void activity_forget_idle(struct profile *profile);
 
+ALWAYS_INLINE bool activity_is_at_hand(const struct call_stack *stack, const struct memo *memo)
+{
+    return memo->key == stack->stretch;
+}
+
 /* The same as activity_enter(), for a frame on the short way. */
 ALWAYS_INLINE void activity_push(struct profile *profile, struct call_stack *stack,
                                  struct frame *frame, struct memo *memo)
 {
     struct activity *activity = memo->data;
 
-    if (UNLIKELY(memo->key != stack->stretch)) {
+    if (UNLIKELY(!activity_is_at_hand(stack, memo))) {
         activity_enter(profile, stack, frame, why_pushed(frame));
         *memo = (struct memo){frame->data, stack->stretch};
         return;
@@ -46,22 +51,41 @@ ALWAYS_INLINE void activity_push(struct profile *profile, struct call_stack *sta
     activity->calls += frame->called;
 }
 
+/* For a call that is over, and so is not among the `frames`. */
+ALWAYS_INLINE void activity_spend(struct activity *activity, struct cost cost)
+{
+    if (HARDLY_EVER(activity->frames))
+        activity->recursive = cost_plus(activity->recursive, cost);
+    else
+        activity->outermost = cost_plus(activity->outermost, cost);
+}
+
+ALWAYS_INLINE void activity_spend_below(const struct frame *caller, struct cost cost)
+{
+    struct activity *activity = caller->data;
+
+    activity->in_callees = cost_plus(activity->in_callees, cost);
+}
+
 ALWAYS_INLINE void activity_leave(struct profile *profile, struct call_stack *stack,
                                   const struct frame *frame)
 {
     struct activity *activity = frame->data;
     struct cost cost = cost_minus(stack->now, frame->entered);
 
-    if (HARDLY_EVER(--activity->frames))
-        activity->recursive = cost_plus(activity->recursive, cost);
-    else
-        activity->outermost = cost_plus(activity->outermost, cost);
-    if (UNLIKELY(is_outermost(stack, frame))) {
+    activity->frames--;
+    activity_spend(activity, cost);
+    if (UNLIKELY(is_outermost(stack, frame)))
         activity_leave_outermost(profile, stack, frame);
-        return;
-    }
+    else
+        activity_spend_below(frame - 1, cost);
+}
 
-    struct activity *caller = frame[-1].data;
-
-    caller->in_callees = cost_plus(caller->in_callees, cost);
+/* A whole call that had no frame. */
+ALWAYS_INLINE void activity_visit(struct activity *activity, const struct frame *caller,
+                                  struct cost cost)
+{
+    activity->calls++;
+    activity_spend(activity, cost);
+    activity_spend_below(caller, cost);
 }

@@ -36,6 +36,13 @@ ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct fram
     stack->model->observer.leave(self, stack, frame, LEAVE_RETURNED);
 }
 
+ALWAYS_INLINE bool observe_visit(void *self, struct call_stack *stack, const struct frame *caller,
+                                 const struct memo *memo, struct cost cost)
+{
+    (void)self, (void)stack, (void)caller, (void)memo, (void)cost;
+    return false;
+}
+
 struct call_model *call_model_new(struct code_map code, const struct session *session,
                                   struct call_observer observer)
 {

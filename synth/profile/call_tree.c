@@ -222,11 +222,16 @@ static void settle_all(struct call_tree *tree)
     tree->proper_nodes = tree->node_count;
 }
 
+ALWAYS_INLINE uint64_t weight_of(const struct call_tree *tree, const struct cost *cost)
+{
+    return load_u64((const char *)cost + tree->weight_offset);
+}
+
 ALWAYS_INLINE void charge(const struct call_tree *tree, const struct call_stack *stack,
                           const struct frame *frame)
 {
     struct thread_draft *thread = stack->data;
-    uint64_t now = load_u64((const char *)&stack->now + tree->weight_offset);
+    uint64_t now = weight_of(tree, &stack->now);
 
     if (frame && (!tree->any_unselected || tree->functions.items[frame->function->index].selected))
         ((struct tree_node *)frame->data)->self += now - thread->charged;
@@ -282,16 +287,29 @@ ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct fr
     charge(self, stack, frame);
 }
 
+ALWAYS_INLINE struct tree_node **recent_call(struct call_tree *tree, const struct frame *caller,
+                                             const struct memo *memo)
+{
+    uint32_t key = (uint32_t)(uintptr_t)caller->data * 0x2545f491U + (uint32_t)(uintptr_t)memo;
+
+    return &tree->recent[key * 0x9e3779b1U >> (32 - RECENT_CALL_BITS)];
+}
+
+ALWAYS_INLINE bool is_node_of_call(const struct tree_node *node, const struct frame *caller,
+                                   const struct memo *memo, size_t depth)
+{
+    return node->parent == caller->data && (uintptr_t)node->label == memo->key &&
+           depth <= CALL_TREE_DEPTH_LIMIT;
+}
+
 ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
                                 struct memo *memo)
 {
     struct call_tree *tree = self;
-    uint32_t key = (uint32_t)(uintptr_t)frame[-1].data * 0x2545f491U + (uint32_t)(uintptr_t)memo;
-    struct tree_node **recent = &tree->recent[key * 0x9e3779b1U >> (32 - RECENT_CALL_BITS)];
+    struct tree_node **recent = recent_call(tree, frame - 1, memo);
     struct tree_node *node = *recent;
 
-    if (UNLIKELY(node->parent != frame[-1].data || (uintptr_t)node->label != memo->key ||
-                 stack->frames.count > CALL_TREE_DEPTH_LIMIT)) {
+    if (UNLIKELY(!is_node_of_call(node, frame - 1, memo, stack->frames.count))) {
         observe_enter(tree, stack, frame, why_pushed(frame));
         memo->key = (uintptr_t)label_of_frame(tree, frame);
         *recent = frame->data;
@@ -300,6 +318,22 @@ ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct fra
     charge(tree, stack, frame - 1);
     frame->data = node;
     ((struct thread_draft *)stack->data)->comm = stack->context->view.comm;
+}
+
+ALWAYS_INLINE bool observe_visit(void *self, struct call_stack *stack, const struct frame *caller,
+                                 const struct memo *memo, struct cost cost)
+{
+    struct call_tree *tree = self;
+    struct thread_draft *thread = stack->data;
+    struct tree_node *node = *recent_call(tree, caller, memo);
+    uint64_t weight = weight_of(tree, &cost);
+
+    if (!is_node_of_call(node, caller, memo, stack->frames.count + 1) || tree->any_unselected)
+        return false;
+    node->self += weight;
+    thread->charged += weight;
+    thread->comm = stack->context->view.comm;
+    return true;
 }
 
 ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)

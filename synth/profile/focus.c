@@ -133,6 +133,19 @@ ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct fram
     observe_leave(self, stack, frame, LEAVE_RETURNED);
 }
 
+ALWAYS_INLINE bool observe_visit(void *self, struct call_stack *stack, const struct frame *caller,
+                                 const struct memo *memo, struct cost cost)
+{
+    struct activity *activity = memo->data;
+
+    (void)self;
+    if (!activity_is_at_hand(stack, memo) || activity->function->in_focus ||
+        function_of(caller)->in_focus)
+        return false;
+    activity_visit(activity, caller, cost);
+    return true;
+}
+
 struct call_observer focus_observer(struct profile *profile)
 {
     return (struct call_observer){.self = profile,

@@ -53,6 +53,16 @@ ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct fram
     observe_leave(self, stack, frame, LEAVE_RETURNED);
 }
 
+ALWAYS_INLINE bool observe_visit(void *self, struct call_stack *stack, const struct frame *caller,
+                                 const struct memo *memo, struct cost cost)
+{
+    (void)self;
+    if (!activity_is_at_hand(stack, memo))
+        return false;
+    activity_visit(memo->data, caller, cost);
+    return true;
+}
+
 struct call_observer profile_observer(struct profile *profile)
 {
     if (profile->focus)

@@ -1,7 +1,7 @@
 /*
  * Nearly every step is a plain jump, call or return from the top frame. These take the short way,
  * to the same effect as the rules in transfer.c. It is the serial part of every analysis, so one
- * that includes this header has its own observer compiled in, under these two names.
+ * that includes this header has its own observer compiled in, under these three names.
  */
 #pragma once
 
@@ -12,6 +12,12 @@
 ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
                                 struct memo *memo);
 ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame);
+/*
+ * As both, for a call from the top frame that makes no call itself, and so needs no frame. Its cost
+ * is not in `now` yet. False, with nothing changed, if the observer wants a frame after all.
+ */
+ALWAYS_INLINE bool observe_visit(void *self, struct call_stack *stack, const struct frame *caller,
+                                 const struct memo *memo, struct cost cost);
 
 /* A thread on the short way, with what each step would otherwise work out again. */
 struct stride {
@@ -69,23 +75,6 @@ ALWAYS_INLINE struct cached_region *known_target(const struct stride *stride,
                     stride->top >= stride->highest)
                ? NULL
                : cached;
-}
-
-ALWAYS_INLINE enum entrance follow_usual_call(struct stride *stride, const struct step *step)
-{
-    struct cached_region *target = known_target(stride, step);
-    uint64_t return_address = address_after_instruction(step);
-
-    if (UNLIKELY(!target || target->entrance < ENTRANCE_FUNCTION || step->to == return_address)) {
-        follow_call(stride->model, stride->stack, step->to, return_address);
-        *stride = stride_of(stride->model, stride->stack);
-        return ENTRANCE_OTHER;
-    }
-
-    enum entrance entrance = target->entrance;
-
-    push_usual_frame(stride, target, FRAME_CALL, return_address, entrance);
-    return entrance;
 }
 
 ALWAYS_INLINE void follow_usual_return(struct stride *stride)
@@ -163,42 +152,91 @@ ALWAYS_INLINE bool is_usual_step(const struct frame *top, const struct step *ste
                                                    : is_plain_transfer(step, 0));
 }
 
-/* True if it is a plain call of a stub. */
-ALWAYS_INLINE bool follow_usual_step(struct stride *stride, const struct step *step)
+/* `exit` is the one step that the callee takes. */
+ALWAYS_INLINE bool visit(const struct stride *stride, const struct cached_region *callee,
+                         const struct step *exit)
+{
+    struct call_stack *stack = stride->stack;
+    bool is_later = exit->ticks > stack->ticks;
+    struct cost cost = {exit->instructions, exit->cycles,
+                        is_later ? scale_ticks(&stride->model->time_scale, exit->ticks) -
+                                       stack->now.nanoseconds
+                                 : 0};
+
+    if (UNLIKELY(!observe_visit(stride->observer, stack, stride->top, &callee->memo, cost)))
+        return false;
+    count_step(stack, exit);
+    if (is_later) {
+        stack->ticks = exit->ticks;
+        stack->now.nanoseconds += cost.nanoseconds;
+    }
+    __builtin_prefetch(exit + STEPS_FETCHED_AHEAD);
+    return true;
+}
+
+/* If what has just been called is a stub, and the jump takes it to a function: that function. */
+ALWAYS_INLINE struct cached_region *
+behind_stub(const struct stride *stride, const struct cached_region *stub, const struct step *step)
+{
+    if (stub->entrance != ENTRANCE_STUB || !region_holds(&stub->region, step->from) || !step->to)
+        return NULL;
+
+    struct cached_region *target = known_target(stride, step);
+
+    return target && target->entrance == ENTRANCE_FUNCTION ? target : NULL;
+}
+
+ALWAYS_INLINE bool returns_from(const struct cached_region *callee, const struct step *step,
+                                uint64_t return_address)
+{
+    return is_plain_transfer(step, BRANCH_RETURN) && step->to == return_address && step->to &&
+           region_holds(&callee->region, step->from);
+}
+
+/* Most calls go through a stub or come straight back, so the next steps may be used too. */
+ALWAYS_INLINE const struct step *follow_usual_call(struct stride *stride, const struct step *step,
+                                                   const struct step *last)
+{
+    struct cached_region *target = known_target(stride, step);
+    uint64_t return_address = address_after_instruction(step);
+
+    if (UNLIKELY(!target || target->entrance < ENTRANCE_FUNCTION || step->to == return_address)) {
+        follow_call(stride->model, stride->stack, step->to, return_address);
+        *stride = stride_of(stride->model, stride->stack);
+        return step;
+    }
+    if (step < last && is_plain_transfer(step + 1, 0)) {
+        struct cached_region *behind = behind_stub(stride, target, step + 1);
+
+        if (behind && visit(stride, target, step + 1)) {
+            target = behind;
+            step++;
+        }
+    }
+    if (step < last && returns_from(target, step + 1, return_address) &&
+        visit(stride, target, step + 1))
+        return step + 1;
+    push_usual_frame(stride, target, FRAME_CALL, return_address, target->entrance);
+    return step;
+}
+
+/* Returns the last step that it has used, which is no later than `last`. */
+ALWAYS_INLINE const struct step *follow_usual_step(struct stride *stride, const struct step *step,
+                                                   const struct step *last)
 {
     if (is_plain_transfer(step, BRANCH_CALL)) {
         reach_step(stride->model, stride->stack, step);
-        return follow_usual_call(stride, step) == ENTRANCE_STUB;
+        return follow_usual_call(stride, step, last);
     }
     if (is_plain_transfer(step, BRANCH_RETURN)) {
         reach_step(stride->model, stride->stack, step);
         follow_usual_return(stride);
-        return false;
+        return step;
     }
     reach_step(stride->model, stride->stack, step);
     if (!region_holds(&stride->top->region, step->to))
         follow_usual_jump(stride, step);
-    return false;
-}
-
-/* A stub nearly always jumps straight on, and one that has just been called needs few checks. */
-ALWAYS_INLINE bool pass_through_stub(struct stride *stride, const struct step *step)
-{
-    const struct frame *stub = stride->top;
-    uint64_t return_address = stub->return_address;
-
-    if (UNLIKELY(!is_plain_transfer(step, 0) || !is_usual_step(stub, step) ||
-                 step->to == return_address))
-        return false;
-
-    struct cached_region *target = known_target(stride, step);
-
-    if (UNLIKELY(!target || target->entrance != ENTRANCE_FUNCTION))
-        return false;
-    reach_step(stride->model, stride->stack, step);
-    pop_usual_frame(stride);
-    push_usual_frame(stride, target, FRAME_CALL, return_address, ENTRANCE_FUNCTION);
-    return true;
+    return step;
 }
 
 /* For an observer's `follow_usual`. */
@@ -209,9 +247,7 @@ static inline const struct step *follow_usual_steps(struct call_model *model,
     for (struct stride stride = stride_of(model, stack);
          step < end && is_usual_step(stride.top, step); step++) {
         __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
-        if (follow_usual_step(&stride, step) && step + 1 < end &&
-            pass_through_stub(&stride, step + 1))
-            __builtin_prefetch(++step + STEPS_FETCHED_AHEAD);
+        step = follow_usual_step(&stride, step, end - 1);
     }
     return step;
 }

@@ -1,5 +1,9 @@
 #include "tests/support/call_bench.h"
 
+enum {
+    STUB = A + ROLE_STUB * SIZE /* once roles are assigned */
+};
+
 static const struct instruction_bytes indirect = {2, {0xff, 0xe0}}, direct = {2, {0xeb}};
 static const struct step_detail overflow = {.fault = FAULT_OVERFLOW};
 
@@ -61,39 +65,93 @@ static uint64_t random_below(uint64_t *seed, uint64_t limit)
     return (*seed >> 33) % limit;
 }
 
-uint64_t bench_follow_nonsense(struct bench *bench, uint64_t seed)
+/* Mostly what a program does as it enters a function: a stub jumps on, and any other returns. */
+static unsigned choose_flags(uint64_t *seed, uint64_t position)
 {
-    static const unsigned flags[] = {CALL, CALL,        RETURN,    RETURN, JUMP,         JUMP,
-                                     IRET, SYSTEM_CALL, INTERRUPT, END,    RETURN | END, BEGIN};
-    uint64_t instructions = 0, position = A;
+    static const unsigned flags[] = {CALL,   CALL, CALL,         CALL,        RETURN,
+                                     RETURN, JUMP, JUMP,         SYSTEM_CALL, INTERRUPT,
+                                     IRET,   END,  RETURN | END, BEGIN};
 
+    if (position % SIZE == 0 && random_below(seed, 2))
+        return position == STUB ? JUMP : RETURN;
+    return flags[random_below(seed, COUNT_OF(flags))];
+}
+
+/* The guide has followed the steps so far, and knows where a return should go. */
+static struct step invent_step(struct bench *guide, uint64_t *seed, uint64_t *position)
+{
+    const struct call_stack *stack = call_model_stack(guide->model, &guide->context);
+    unsigned chosen = choose_flags(seed, *position);
+    uint64_t to = A + random_below(seed, FUNCTION_COUNT) * SIZE + (random_below(seed, 3) ? 0 : 2);
+
+    if (chosen == RETURN && random_below(seed, 4) && stack->frames.count &&
+        VECTOR_LAST(stack->frames).return_address)
+        to = VECTOR_LAST(stack->frames).return_address;
+    /* A call from the end of a function returns to the start of the next. */
+    if (random_below(seed, 10) == 0)
+        *position = A + random_below(seed, FUNCTION_COUNT) * SIZE + SIZE - indirect.length;
+
+    struct step step =
+        bench_branch(guide, chosen, chosen & BEGIN ? 0 : *position, chosen & END ? 0 : to);
+
+    if (chosen == JUMP && random_below(seed, 2))
+        step.instruction = &direct;
+    if (random_below(seed, 4) == 0)
+        step.ticks -= step.ticks > 30 ? 10 * random_below(seed, 3) : 0;
+    if (random_below(seed, 100) == 0) {
+        step.kinds = STEP_ERROR;
+        step.detail = &overflow;
+    }
+    *position = to;
+    return step;
+}
+
+static void assign_roles(struct bench *bench)
+{
     for (size_t role = ROLE_STUB; role < ROLE_UNTRACED; role++)
         bench->functions[UNTRACED_CAUSES + role].role = (enum function_role)role;
-    for (int round = 0; round < 3000; round++) {
-        unsigned chosen = flags[random_below(&seed, COUNT_OF(flags))];
-        uint64_t to = A + random_below(&seed, FUNCTION_COUNT) * SIZE + 2 * random_below(&seed, 2);
-        struct step step =
-            bench_branch(bench, chosen, chosen & BEGIN ? 0 : position, chosen & END ? 0 : to);
+}
 
-        if (chosen == JUMP && random_below(&seed, 2))
-            step.instruction = &direct;
+static void follow_run(struct bench *bench, const struct step *steps, size_t count)
+{
+    call_model_follow(bench->model, call_model_stack(bench->model, &bench->context), steps, count);
+}
 
-        /* Half of the returns go where they should. */
-        struct call_stack *stack = call_model_stack(bench->model, &bench->context);
+uint64_t bench_follow_nonsense(struct bench *bench, uint64_t seed)
+{
+    uint64_t instructions = 0, position = A;
+    struct bench guide;
 
-        if (chosen == RETURN && round % 2 && stack->frames.count &&
-            VECTOR_LAST(stack->frames).return_address)
-            to = step.to = VECTOR_LAST(stack->frames).return_address;
-        position = to;
-        if (random_below(&seed, 100) == 0) {
-            step.kinds = STEP_ERROR;
-            step.detail = &overflow;
+    bench_start(&guide, (struct call_observer){0});
+    assign_roles(&guide);
+    assign_roles(bench);
+    for (int round = 0; round < 300; round++) {
+        struct step run[20];
+        size_t count = 1 + random_below(&seed, COUNT_OF(run));
+
+        if (random_below(&seed, 5) == 0)
+            guide.context.tid = bench->context.tid = 1 + (int32_t)random_below(&seed, 3);
+        for (size_t index = 0; index < count; index++) {
+            run[index] = invent_step(&guide, &seed, &position);
+            instructions += run[index].instructions;
+            follow_run(&guide, &run[index], 1);
         }
-        if (random_below(&seed, 50) == 0)
-            bench->context.tid = 1 + (int32_t)random_below(&seed, 3);
-        instructions += step.instructions;
-        call_model_follow(bench->model, call_model_stack(bench->model, &bench->context), &step, 1);
+        follow_run(bench, run, count);
     }
+    call_model_free(guide.model);
     call_model_finish(bench->model);
     return instructions;
+}
+
+static const struct step *take_no_shortcut(struct call_model *model, struct call_stack *stack,
+                                           const struct step *step, const struct step *end)
+{
+    (void)model, (void)stack, (void)end;
+    return step;
+}
+
+struct call_observer without_shortcuts(struct call_observer observer)
+{
+    observer.follow_usual = take_no_shortcut;
+    return observer;
 }

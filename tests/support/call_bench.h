@@ -35,3 +35,5 @@ void bench_start(struct bench *bench, struct call_observer observer);
 struct step bench_branch(struct bench *bench, unsigned flags, uint64_t from, uint64_t to);
 /* Steps that no program would take, on three threads. Returns their instructions. */
 uint64_t bench_follow_nonsense(struct bench *bench, uint64_t seed);
+/* The same observer, for which the model puts every step to its general rules. */
+struct call_observer without_shortcuts(struct call_observer observer);

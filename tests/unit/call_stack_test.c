@@ -243,13 +243,6 @@ static void digest_leave(void *self, struct call_stack *stack, struct frame *fra
     digest_move(self, stack, frame, 2 * why + 1);
 }
 
-static const struct step *take_no_shortcut(struct call_model *model, struct call_stack *stack,
-                                           const struct step *step, const struct step *end)
-{
-    (void)model, (void)stack, (void)end;
-    return step;
-}
-
 static void the_short_way_never_shows(void **state)
 {
     (void)state;
@@ -257,13 +250,11 @@ static void the_short_way_never_shows(void **state)
         uint64_t digests[2] = {0};
 
         for (size_t way = 0; way < 2; way++) {
+            struct call_observer observer = {
+                .self = &digests[way], .enter = digest_enter, .leave = digest_leave};
             struct bench bench;
 
-            bench_start(&bench,
-                        (struct call_observer){.self = &digests[way],
-                                               .enter = digest_enter,
-                                               .leave = digest_leave,
-                                               .follow_usual = way ? take_no_shortcut : NULL});
+            bench_start(&bench, way ? without_shortcuts(observer) : observer);
             bench_follow_nonsense(&bench, seed);
             call_model_free(bench.model);
         }

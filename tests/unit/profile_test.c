@@ -58,6 +58,77 @@ static void profile_and_tree_agree_on_any_steps(void **state)
     }
 }
 
+static void follow_nonsense(struct call_observer observer, bool shortcuts, uint64_t seed,
+                            struct bench *bench)
+{
+    bench_start(bench, shortcuts ? observer : without_shortcuts(observer));
+    bench_follow_nonsense(bench, seed);
+    call_model_free(bench->model);
+}
+
+static void assert_same_function(const struct function_profile *one,
+                                 const struct function_profile *other)
+{
+    assert_int_equal(one->calls, other->calls);
+    assert_memory_equal(&one->self, &other->self, sizeof(one->self));
+    assert_memory_equal(&one->total, &other->total, sizeof(one->total));
+    assert_memory_equal(&one->as_caller, &other->as_caller, sizeof(one->as_caller));
+    assert_memory_equal(&one->as_callee, &other->as_callee, sizeof(one->as_callee));
+}
+
+static void shortcuts_never_show_in_a_profile(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 60; seed++) {
+        const struct analysis analysis = {0};
+        struct profile *profiles[2];
+        struct bench benches[2];
+
+        for (size_t way = 0; way < 2; way++) {
+            profiles[way] = profile_new(&analysis, seed % 2 ? "g" : NULL);
+            follow_nonsense(profile_observer(profiles[way]), way, seed, &benches[way]);
+            profile_complete(profiles[way]);
+        }
+        for (size_t index = UNTRACED_CAUSES; index < UNTRACED_CAUSES + FUNCTION_COUNT; index++)
+            assert_same_function(profiles[0]->functions.items[index],
+                                 profiles[1]->functions.items[index]);
+        profile_free(profiles[0]);
+        profile_free(profiles[1]);
+    }
+}
+
+static void assert_same_nodes(const struct tree_node *one, const struct tree_node *other)
+{
+    for (; one && other; one = one->sibling, other = other->sibling) {
+        assert_string_equal(one->label->name, other->label->name);
+        assert_int_equal(one->self, other->self);
+        assert_same_nodes(one->children, other->children);
+    }
+    assert_ptr_equal(one, other);
+}
+
+static void shortcuts_never_show_in_a_tree(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 60; seed++) {
+        const struct analysis analysis = {0};
+        struct call_tree *trees[2];
+        struct bench benches[2];
+
+        for (size_t way = 0; way < 2; way++) {
+            trees[way] = call_tree_new(&analysis, (enum weight)(seed % (WEIGHT_TIME + 1)));
+            follow_nonsense(call_tree_observer(trees[way]), way, seed, &benches[way]);
+        }
+
+        const struct tree_node *root = call_tree_complete(trees[0]);
+
+        assert_non_null(root->children);
+        assert_same_nodes(root->children, call_tree_complete(trees[1])->children);
+        call_tree_free(trees[0]);
+        call_tree_free(trees[1]);
+    }
+}
+
 static void follow(struct bench *bench, unsigned flags, uint64_t from, uint64_t to)
 {
     struct step step = bench_branch(bench, flags, from, to);
@@ -146,6 +217,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(profile_and_tree_agree_on_any_steps),
+        cmocka_unit_test(shortcuts_never_show_in_a_profile),
+        cmocka_unit_test(shortcuts_never_show_in_a_tree),
         cmocka_unit_test(profile_and_tree_lose_nothing_in_a_crowd_of_threads),
         cmocka_unit_test(calls_still_count_after_a_crowd_has_had_their_record_dropped),
     };
