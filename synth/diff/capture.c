@@ -52,26 +52,46 @@ static inline void count_instructions(struct followed_thread *thread,
     thread->counted_instructions = stack->now.instructions;
 }
 
-ALWAYS_INLINE void observe_enter(void *self, struct call_stack *stack, struct frame *frame,
-                                 enum enter_reason why)
+/* A memo's data is the function's count, or NULL outside the scope, and this is its key. */
+enum acquaintance {
+    NOT_CHARTED,
+    NOT_CHOSEN,
+    CHOSEN,
+};
+
+static struct memo chart_frame(struct capture *capture, const struct call_stack *stack,
+                               const struct frame *frame)
 {
-    struct capture *capture = self;
-    struct followed_thread *thread = stack->data;
     const struct charted_function *function = atlas_function(&capture->atlas, &stack->context->view,
                                                              frame->function, frame->region.start);
+
+    return (struct memo){function->count, function->is_chosen ? CHOSEN : NOT_CHOSEN};
+}
+
+ALWAYS_INLINE void enter_frame(struct capture *capture, struct call_stack *stack,
+                               struct frame *frame, enum enter_reason why, struct memo charted)
+{
+    struct followed_thread *thread = stack->data;
+    struct run_count *count = charted.data;
     size_t depth = stack->frames.count;
 
     count_instructions(thread, stack, depth > 1 ? frame[-1].data : NULL);
-    if (UNLIKELY(function->is_chosen && !thread->chosen_depth))
+    if (UNLIKELY(charted.key == CHOSEN && !thread->chosen_depth))
         thread->chosen_depth = depth;
     if (frame->kind == FRAME_INTERRUPT && capture->interrupting && !thread->interrupt_depth)
         thread->interrupt_depth = depth;
     frame->data = NULL;
-    if (function->count && is_in_scope(capture, thread)) {
-        frame->data = function->count;
-        function->count->calls += why == ENTER_CALLED;
+    if (count && is_in_scope(capture, thread)) {
+        frame->data = count;
+        count->calls += why == ENTER_CALLED;
         put_token(capture, thread->listed.thread, TOKEN_PUSH);
     }
+}
+
+static void observe_enter(void *self, struct call_stack *stack, struct frame *frame,
+                          enum enter_reason why)
+{
+    enter_frame(self, stack, frame, why, chart_frame(self, stack, frame));
 }
 
 ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct frame *frame,
@@ -92,8 +112,9 @@ ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct fr
 ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
                                 struct memo *memo)
 {
-    (void)memo;
-    observe_enter(self, stack, frame, why_pushed(frame));
+    if (UNLIKELY(memo->key == NOT_CHARTED))
+        *memo = chart_frame(self, stack, frame);
+    enter_frame(self, stack, frame, why_pushed(frame), *memo);
 }
 
 ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
@@ -127,28 +148,20 @@ static void note_event(struct capture *capture, const struct call_stack *stack,
         thread->listed.confirmed_steps = thread->listed.thread->steps;
 }
 
-/* `to` is as for move_cache_find(). Returns the token. */
-ALWAYS_INLINE uint32_t put_move(struct capture *capture, const struct call_stack *stack,
-                                const struct step *step, uint64_t to)
-{
-    struct run_thread *thread = ((struct followed_thread *)stack->data)->listed.thread;
-    const struct cached_move *move =
-        move_cache_find(&capture->moves, &stack->context->view, step, to);
-    uint32_t token = move->token;
-
-    if (token != NO_MOVE && keeps_flow(capture, thread))
-        run_put_move(capture->run, thread, token, move->identity);
-    return token;
-}
-
 /* The caller may be outside the function that the scope names, and must not matter. */
 ALWAYS_INLINE void note_branch(struct capture *capture, const struct call_stack *stack,
                                const struct step *step, bool returns_plainly)
 {
-    uint32_t token = put_move(capture, stack, step, returns_plainly ? 0 : step->to);
+    struct run_thread *thread = ((struct followed_thread *)stack->data)->listed.thread;
+    const struct cached_move *move = move_cache_find(&capture->moves, &stack->context->view, step,
+                                                     returns_plainly ? 0 : step->to);
 
-    if (token != NO_MOVE && !returns_plainly)
-        capture->moves.counts.items[token]++;
+    if (move->token == NO_MOVE)
+        return;
+    if (!returns_plainly)
+        capture->moves.counts.items[move->token]++;
+    if (keeps_flow(capture, thread))
+        run_put_move(capture->run, thread, move->token, move->identity);
 }
 
 static void follow_thread(struct capture *capture, struct call_stack *stack)
@@ -166,20 +179,44 @@ static void follow_thread(struct capture *capture, struct call_stack *stack)
         thread->listed.thread->name = view->comm;
 }
 
+ALWAYS_INLINE bool is_inner_jump(const struct code_region *region, const struct step *step)
+{
+    return is_plain_transfer(step, 0) && step->to && region_holds(region, step->to) &&
+           region_holds(region, step->from);
+}
+
+/* Most steps stay inside the top frame's region. Returns the first that does not. */
+ALWAYS_INLINE const struct step *take_inner_jumps(struct capture *capture, struct call_stack *stack,
+                                                  const struct frame *top, const struct step *step,
+                                                  const struct step *end)
+{
+    struct run_thread *thread = ((struct followed_thread *)stack->data)->listed.thread;
+    const struct view *view = &stack->context->view;
+    const struct code_region region = top->region;
+    bool is_kept = top->data && keeps_flow(capture, thread);
+
+    do {
+        const struct cached_move *move =
+            is_kept ? move_cache_find(&capture->moves, view, step, step->to) : NULL;
+
+        if (is_kept && move->token != NO_MOVE)
+            run_put_move(capture->run, thread, move->token, move->identity);
+        stack->now.instructions += step->instructions;
+    } while (++step < end && is_inner_jump(&region, step));
+    return step;
+}
+
 /* Returns the first step that is not usual. */
 static const struct step *take_usual_steps(struct capture *capture, struct call_stack *stack,
                                            const struct step *step, const struct step *end)
 {
     const struct followed_thread *thread = stack->data;
 
-    for (struct stride stride = stride_of(capture->model, stack);
-         step < end && is_usual_step(stride.top, step); step++) {
-        if (!transfer_flags(step) && region_holds(&stride.top->region, step->to)) {
-            if (stride.top->data)
-                put_move(capture, stack, step, step->to);
-            stack->now.instructions += step->instructions;
-            continue;
-        }
+    for (struct stride stride = stride_of(capture->model, stack); step < end; step++) {
+        if (is_inner_jump(&stride.top->region, step))
+            step = take_inner_jumps(capture, stack, stride.top, step, end);
+        if (step == end || !is_usual_step(stride.top, step))
+            break;
         if (is_in_scope(capture, thread))
             note_branch(capture, stack, step, step->flags & BRANCH_RETURN);
         follow_usual_step(&stride, step, step);

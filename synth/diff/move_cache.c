@@ -4,7 +4,7 @@ struct move_cache move_cache_for(struct atlas *atlas)
 {
     return (struct move_cache){
         .atlas = atlas,
-        .slots = allocate(MOVE_CACHE_WAYS << MOVE_CACHE_BITS, sizeof(struct cached_move))};
+        .slots = allocate_resident(MOVE_CACHE_WAYS << MOVE_CACHE_BITS, sizeof(struct cached_move))};
 }
 
 void move_cache_free(struct move_cache *cache)
@@ -48,13 +48,15 @@ static void chart_move(struct move_cache *cache, const struct view *view, unsign
 
 /* The older of two neighbours gives way, so that two busy branches do not evict each other. */
 const struct cached_move *move_cache_find_rare(struct move_cache *cache, const struct view *view,
-                                               unsigned flags, struct cached_move *ways,
-                                               struct cached_move wanted)
+                                               const struct step *step, uint64_t to)
 {
-    if (ways[1].from == wanted.from && ways[1].to == wanted.to && ways[1].lineage == wanted.lineage)
+    uint32_t lineage = move_lineage(view, step->from);
+    struct cached_move *ways = move_cache_ways(cache, step->from, to, lineage);
+
+    if (is_cached_move(&ways[1], step->from, to, lineage))
         return &ways[1];
-    chart_move(cache, view, flags, &wanted);
     ways[1] = ways[0];
-    ways[0] = wanted;
+    ways[0] = (struct cached_move){.from = step->from, .to = to, .lineage = lineage};
+    chart_move(cache, view, step->flags, ways);
     return ways;
 }

@@ -27,24 +27,37 @@ struct move_cache move_cache_for(struct atlas *atlas);
 void move_cache_free(struct move_cache *cache);
 
 const struct cached_move *move_cache_find_rare(struct move_cache *cache, const struct view *view,
-                                               unsigned flags, struct cached_move *ways,
-                                               struct cached_move wanted);
+                                               const struct step *step, uint64_t to);
+
+static inline uint32_t move_lineage(const struct view *view, uint64_t from)
+{
+    return from >> 63 ? view->kernel.lineage : view->user.lineage;
+}
+
+static inline struct cached_move *move_cache_ways(const struct move_cache *cache, uint64_t from,
+                                                  uint64_t to, uint32_t lineage)
+{
+    uint32_t key = (uint32_t)from + lineage + (uint32_t)to * 0x2545f491U;
+    size_t set = key * 0x9e3779b1U >> (32 - MOVE_CACHE_BITS);
+
+    return &cache->slots[set * MOVE_CACHE_WAYS];
+}
+
+static inline bool is_cached_move(const struct cached_move *move, uint64_t from, uint64_t to,
+                                  uint32_t lineage)
+{
+    return move->from == from && move->to == to && move->lineage == lineage;
+}
 
 /* `to` stands in for the step's own target; 0 is "outside". Valid until the next call. */
 static inline const struct cached_move *move_cache_find(struct move_cache *cache,
                                                         const struct view *view,
                                                         const struct step *step, uint64_t to)
 {
-    uint64_t from = step->from;
-    uint32_t lineage = from >> 63 ? view->kernel.lineage : view->user.lineage;
-    /* Branches that are close in the code stay close in the cache. */
-    size_t set =
-        (from / 4 + (from >> 17) * 7919 + to % 64 + lineage * 4099) & ((1U << MOVE_CACHE_BITS) - 1);
-    struct cached_move *ways = &cache->slots[set * MOVE_CACHE_WAYS];
+    uint32_t lineage = move_lineage(view, step->from);
+    const struct cached_move *ways = move_cache_ways(cache, step->from, to, lineage);
 
-    if (UNLIKELY(ways->from != from || ways->to != to || ways->lineage != lineage))
-        return move_cache_find_rare(
-            cache, view, step->flags, ways,
-            (struct cached_move){.from = from, .to = to, .lineage = lineage});
-    return ways;
+    return UNLIKELY(!is_cached_move(ways, step->from, to, lineage))
+               ? move_cache_find_rare(cache, view, step, to)
+               : ways;
 }
