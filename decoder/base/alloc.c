@@ -4,6 +4,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+
+#define HUGE_PAGE ((size_t)2 << 20)
 #include <unistd.h>
 
 static void *must_have(void *memory)
@@ -30,6 +33,14 @@ void *allocate_resident(size_t count, size_t size)
     void *memory = allocate_buffer(count * size);
 
     explicit_bzero(memory, count * size);
+    return memory;
+}
+
+void *allocate_huge(size_t size)
+{
+    void *memory = must_have(memalign(HUGE_PAGE, size));
+
+    madvise(memory, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
     return memory;
 }
 

@@ -14,6 +14,11 @@ void *allocate(size_t count, size_t size) __attribute__((malloc, returns_nonnull
 void *allocate_buffer(size_t size) __attribute__((returns_nonnull));
 /* The same, zeroed, for a table that is read before it is written and would fault twice a page. */
 void *allocate_resident(size_t count, size_t size) __attribute__((returns_nonnull));
+/*
+ * Memory that is not zeroed and asks for huge pages. A fault costs little more for those, but
+ * brings in 2 MiB, so it is for what is used densely and from the start onward.
+ */
+void *allocate_huge(size_t size) __attribute__((returns_nonnull));
 void *reallocate(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *copy_string(const char *string) __attribute__((malloc, returns_nonnull));
 char *format_string(const char *format, ...)

@@ -3,7 +3,7 @@
 #include "decoder/base/cache_lines.h"
 
 enum {
-    SETTLING_STEPS = 4 << 10
+    SETTLING_STEPS = 1 << 10
 };
 
 struct chunk_decoder *chunk_decoder_new(struct block_cache *blocks)
@@ -81,7 +81,7 @@ void chunk_decode(struct chunk *chunk, struct chunk_decoder *decoder)
     chunk->usable = chunk->is_sequel || reach_join(chunk, decoder, job);
     if (!chunk->usable)
         return;
-    run_set_limits(run, chunk->step_limit, CHUNK_MOMENTS);
+    run_set_limits(run, chunk->step_limit, run->room.moments);
     run_decode(run, job, &chunk->exit);
     if (chunk->exit.facts.cycles.deferred)
         cycles_close_journal(&run->output.deferred_cycles, run->output.steps,

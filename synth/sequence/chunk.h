@@ -4,9 +4,6 @@
 #include "decoder/base/worker_pool.h"
 #include "synth/sequence/run.h"
 
-#define CHUNK_STEPS (48 << 10)
-#define CHUNK_MOMENTS (64 << 10)
-
 struct chunk {
     struct task task;
     struct lookahead *lookahead;

@@ -224,8 +224,8 @@ struct flow_state *feed_settle(struct feed *feed, struct feed_shared *shared)
     if (!output->step_limit || (all_seen && run->stop == FLOW_FULL))
         return &feed->state;
     run_repeat(run, &shared->scratch, own_job(feed, shared),
-               feed->seen_by_moment ? run->step_capacity : feed->steps_seen,
-               feed->seen_by_moment ? feed->moments_seen : run->moment_capacity, &feed->state);
+               feed->seen_by_moment ? run->room.steps : feed->steps_seen,
+               feed->seen_by_moment ? feed->moments_seen : run->room.moments, &feed->state);
     return &feed->state;
 }
 

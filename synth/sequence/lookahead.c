@@ -1,8 +1,10 @@
 #include "synth/sequence/lookahead.h"
 
 enum {
-    /* With CHUNK_STEPS and CHUNK_MOMENTS, this bounds the memory of all chunks, at 96 MiB. */
+    /* These bound the memory of all chunks, at 96 MiB besides what they have outgrown. */
     CHUNK_LIMIT = 24,
+    CHUNK_STEPS = 48 << 10,
+    CHUNK_MOMENTS = 64 << 10,
     /* Blocks are dropped only between chunks, so one must end even if no PSB comes. */
     CHUNK_BYTES = 3 * LARGEST_CHUNK_BYTES,
     TEST_CHUNK_STEPS = 100,
@@ -11,20 +13,37 @@ enum {
     SPARSE_PERIOD = 4096,
 };
 
-void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers,
-                    const struct trace_setup *setup)
+static bool samples_densely(const struct flow_settings *settings)
 {
-    const struct flow_settings *settings = &setup->flow;
+    return settings->sampling != SAMPLING_OFF && settings->period < SPARSE_PERIOD;
+}
+
+/* Enough for nearly every chunk, and little more, since huge pages make all of it resident. */
+static struct output_room usual_room(const struct flow_settings *settings, bool has_cyc)
+{
+    bool shows_all = settings->wanted & BRANCH_TAKEN || samples_densely(settings);
+
+    return (struct output_room){
+        .steps = shows_all          ? CHUNK_STEPS
+                 : settings->wanted ? 10 << 10
+                                    : 1 << 10,
+        .moments = has_cyc ? 24 << 10 : 4 << 10,
+    };
+}
+
+void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers,
+                    const struct flow_settings *settings, bool has_cyc)
+{
     const char *test_mode = getenv("PTTOOL_TEST_CHUNKS");
     unsigned jobs = workers ? worker_pool_jobs(workers) : 1;
 
     *lookahead = (struct lookahead){
         .workers = jobs > 1 ? workers : NULL,
-        .blocks =
-            block_cache_new(settings->sampling != SAMPLING_OFF && settings->period < SPARSE_PERIOD),
+        .blocks = block_cache_new(samples_densely(settings)),
         .decoders = allocate(jobs, sizeof(struct chunk_decoder *)),
+        .usual_room = usual_room(settings, has_cyc),
         .jobs = jobs,
-        .settling = setup->timing.has_cyc ? MOST_SETTLING / 2 : LEAST_SETTLING,
+        .settling = has_cyc ? MOST_SETTLING / 2 : LEAST_SETTLING,
         .every_psb = test_mode != NULL,
         .distrust = test_mode && strcmp(test_mode, "distrust") == 0,
     };
@@ -43,6 +62,7 @@ void lookahead_free(struct lookahead *lookahead)
     for (unsigned worker = 0; worker < lookahead->jobs; worker++)
         chunk_decoder_free(lookahead->decoders[worker]);
     free(lookahead->decoders);
+    free(lookahead->room_memory);
     block_cache_free(lookahead->blocks);
 }
 
@@ -72,6 +92,30 @@ void lookahead_give_back(struct lookahead *lookahead, struct chunk *chunk)
     lookahead->spare = chunk;
 }
 
+static struct chunk *new_chunk(struct lookahead *lookahead)
+{
+    struct chunk *chunk = NEW(struct chunk);
+    size_t bytes = output_room_bytes(lookahead->usual_room);
+
+    if (!lookahead->room_memory)
+        lookahead->room_memory = allocate_huge(CHUNK_LIMIT * bytes);
+    chunk->task.run = decode_chunk;
+    chunk->lookahead = lookahead;
+    run_init(&chunk->run);
+    run_lend_room(&chunk->run, lookahead->room_memory + lookahead->chunk_count++ * bytes,
+                  lookahead->usual_room);
+    flow_state_init(&chunk->exit);
+    return chunk;
+}
+
+/* Where its last output filled the room. */
+static void widen_room(struct run *run)
+{
+    run_set_limits(run, run->output.step_count == run->room.steps ? CHUNK_STEPS : run->room.steps,
+                   run->output.moment_count == run->room.moments ? CHUNK_MOMENTS
+                                                                 : run->room.moments);
+}
+
 bool lookahead_prepare_spare(struct lookahead *lookahead)
 {
     struct chunk **link = &lookahead->spare;
@@ -84,13 +128,7 @@ bool lookahead_prepare_spare(struct lookahead *lookahead)
     if (chunk) {
         *link = chunk->next;
     } else if (lookahead->chunk_count < CHUNK_LIMIT) {
-        lookahead->chunk_count++;
-        chunk = NEW(struct chunk);
-        chunk->task.run = decode_chunk;
-        chunk->lookahead = lookahead;
-        run_init(&chunk->run);
-        run_set_limits(&chunk->run, CHUNK_STEPS, CHUNK_MOMENTS);
-        flow_state_init(&chunk->exit);
+        chunk = new_chunk(lookahead);
     } else {
         return false;
     }
@@ -151,7 +189,8 @@ struct chunk *lookahead_begin_chunk(struct lookahead *lookahead, const struct pr
     chunk->next = NULL;
     chunk->piece = *trace_piece_at(&present->trace, piece_index);
     chunk->piece_index = piece_index;
-    chunk->step_limit = lookahead->every_psb ? TEST_CHUNK_STEPS : CHUNK_STEPS;
+    widen_room(&chunk->run);
+    chunk->step_limit = lookahead->every_psb ? TEST_CHUNK_STEPS : chunk->run.room.steps;
     chunk->byte_limit = lookahead->every_psb ? TEST_CHUNK_BYTES : CHUNK_BYTES;
     chunk->failures_before = lookahead->failures;
     chunk->run.settings = *present->settings;

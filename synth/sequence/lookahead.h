@@ -7,7 +7,6 @@
 #pragma once
 
 #include "synth/sequence/chunk.h"
-#include "synth/trace_setup.h"
 
 enum {
     RECENT_LINES = 16,
@@ -23,6 +22,8 @@ struct lookahead {
     struct block_cache *blocks;
     struct chunk_decoder **decoders; /* by worker */
     struct chunk *spare;
+    struct output_room usual_room;           /* that each chunk starts with */
+    uint8_t *room_memory;                    /* for all of them; NULL until the first */
     struct chunk_line *recent[RECENT_LINES]; /* whose `present` still holds; NULL in a free place */
     unsigned lines_added;
     unsigned jobs, chunk_count;
@@ -56,7 +57,7 @@ struct chunk_line {
 };
 
 void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers,
-                    const struct trace_setup *setup);
+                    const struct flow_settings *settings, bool has_cyc);
 /* Every chunk has been given back. */
 void lookahead_free(struct lookahead *lookahead);
 /* The reader's own. */

@@ -13,24 +13,31 @@ void run_free(struct run *run)
     VECTOR_FREE(run->output.marks);
     VECTOR_FREE(run->output.deferred_cycles.carriers);
     VECTOR_FREE(run->output.deferred_cycles.notes);
-    free(run->output.steps);
-    free(run->output.moments);
+    free(run->own_steps);
+    free(run->own_moments);
     run_init(run);
+}
+
+void run_lend_room(struct run *run, void *memory, struct output_room room)
+{
+    run->room = room;
+    run->output.steps = memory;
+    run->output.moments = (void *)(run->output.steps + room.steps);
 }
 
 void run_set_limits(struct run *run, size_t steps, size_t moments)
 {
     struct flow_output *output = &run->output;
 
-    if (steps > run->step_capacity) {
-        free(output->steps);
-        output->steps = allocate_buffer(steps * sizeof(*output->steps));
-        run->step_capacity = steps;
+    if (steps > run->room.steps) {
+        free(run->own_steps);
+        output->steps = run->own_steps = allocate_buffer(steps * sizeof(*output->steps));
+        run->room.steps = steps;
     }
-    if (moments > run->moment_capacity) {
-        free(output->moments);
-        output->moments = allocate_buffer(moments * sizeof(*output->moments));
-        run->moment_capacity = moments;
+    if (moments > run->room.moments) {
+        free(run->own_moments);
+        output->moments = run->own_moments = allocate_buffer(moments * sizeof(*output->moments));
+        run->room.moments = moments;
     }
     output->step_count = output->moment_count = output->marks.count = 0;
     output->step_limit = steps;

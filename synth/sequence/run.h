@@ -8,18 +8,30 @@
 #include "decoder/flow/flow.h"
 #include "synth/sequence/code_view.h"
 
+struct output_room {
+    size_t steps, moments;
+};
+
+static inline size_t output_room_bytes(struct output_room room)
+{
+    return room.steps * sizeof(struct step) + room.moments * sizeof(struct moment);
+}
+
 struct run {
     struct flow_state entry;
     struct flow_settings settings;
     struct code_view code;
     struct flow_output output;
-    size_t step_capacity, moment_capacity;
+    struct output_room room;
+    void *own_steps, *own_moments; /* NULL while the room is lent */
     enum flow_stop stop;
 };
 
 void run_init(struct run *run);
 /* Also leaves the run empty and ready for use. */
 void run_free(struct run *run);
+/* Gives an empty run memory that outlives it. It takes its own once a limit asks for more. */
+void run_lend_room(struct run *run, void *memory, struct output_room room);
 /* Drops the output, and sets the limits of the next. */
 void run_set_limits(struct run *run, size_t steps, size_t moments);
 

@@ -42,14 +42,15 @@ struct sequencer *sequencer_new(struct recording *recording, struct machine *mac
     bool set_up =
         trace_setup_init(&sequencer->setup, recording, info, options, for_analysis, failure);
 
-    lookahead_init(&sequencer->shared.lookahead, options->workers, &sequencer->setup);
+    sequencer->shared.settings = sequencer->setup.flow;
+    if (sequencer->functions && !options->range_count)
+        sequencer->shared.settings.wanted &= (uint16_t)~INNER_JUMP_FLAGS;
+    lookahead_init(&sequencer->shared.lookahead, options->workers, &sequencer->shared.settings,
+                   sequencer->setup.timing.has_cyc);
     if (!set_up || !delivery_begin_trace(delivery, recording, &sequencer->setup, failure)) {
         sequencer_free(sequencer);
         return NULL;
     }
-    sequencer->shared.settings = sequencer->setup.flow;
-    if (sequencer->functions && !options->range_count)
-        sequencer->shared.settings.wanted &= (uint16_t)~INNER_JUMP_FLAGS;
     sequencer->shared.observer = delivery->log ? decode_log_observer(delivery->log) : NULL;
     convert_ranges(sequencer);
     learn_virtual_cpus(sequencer);
