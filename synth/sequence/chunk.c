@@ -2,10 +2,6 @@
 
 #include "decoder/base/cache_lines.h"
 
-enum {
-    SETTLING_STEPS = 1 << 10
-};
-
 struct chunk_decoder *chunk_decoder_new(struct block_cache *blocks)
 {
     struct chunk_decoder *decoder = allocate_resident(1, sizeof(*decoder));
@@ -48,7 +44,7 @@ static bool settle_guess(struct chunk *chunk, struct flow_job job)
 
     job.pause_offset = chunk->join;
     do {
-        run_set_limits(run, SETTLING_STEPS, SETTLING_STEPS);
+        run_set_limits(run, run->room.steps, run->room.moments);
         run_decode(run, job, &chunk->exit);
     } while (run->stop == FLOW_FULL && !run->output.saw_end);
     /* The past is the best hint of whether tracing has paused in this sampling window. */
@@ -81,7 +77,7 @@ void chunk_decode(struct chunk *chunk, struct chunk_decoder *decoder)
     chunk->usable = chunk->is_sequel || reach_join(chunk, decoder, job);
     if (!chunk->usable)
         return;
-    run_set_limits(run, chunk->step_limit, run->room.moments);
+    run_set_limits(run, run->room.steps, run->room.moments);
     run_decode(run, job, &chunk->exit);
     if (chunk->exit.facts.cycles.deferred)
         cycles_close_journal(&run->output.deferred_cycles, run->output.steps,

@@ -12,12 +12,12 @@ struct chunk {
     size_t piece_index;
     size_t psb, join, end; /* offsets in the piece */
     size_t settling;
-    uint64_t due;                  /* about when the reader gets there, in ticks */
-    size_t step_limit, byte_limit; /* either leaves the rest to a sequel */
-    uint64_t failures_before;      /* of all guesses, when this one was made */
-    struct run run;                /* from the join on */
-    struct flow_state exit;        /* the guess, until it has been decoded */
-    bool is_sequel; /* goes on where a chunk stopped short, so it starts from no guess */
+    uint64_t due;             /* about when the reader gets there, in ticks */
+    size_t byte_limit;        /* as does a full run, it leaves the rest to a sequel */
+    uint64_t failures_before; /* of all guesses, when this one was made */
+    struct run run;           /* from the join on */
+    struct flow_state exit;   /* the guess, until it has been decoded */
+    bool is_sequel;           /* goes on where a chunk stopped short, so it starts from no guess */
     bool usable;
     bool by_reader; /* was decoded on the thread that reads it */
     unsigned loans; /* to batches of samples, which keep it from being used again */

@@ -7,11 +7,13 @@ enum {
     CHUNK_MOMENTS = 64 << 10,
     /* Blocks are dropped only between chunks, so one must end even if no PSB comes. */
     CHUNK_BYTES = 3 * LARGEST_CHUNK_BYTES,
-    TEST_CHUNK_STEPS = 100,
     TEST_CHUNK_BYTES = 150,
     /* From here on, it is cheaper to read each sampled instruction again than to keep them all. */
     SPARSE_PERIOD = 4096,
 };
+
+static const struct output_room widest_room = {CHUNK_STEPS, CHUNK_MOMENTS};
+static const struct output_room usual_test_room = {60, 20}, widest_test_room = {100, 200};
 
 static bool samples_densely(const struct flow_settings *settings)
 {
@@ -41,7 +43,8 @@ void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers,
         .workers = jobs > 1 ? workers : NULL,
         .blocks = block_cache_new(samples_densely(settings)),
         .decoders = allocate(jobs, sizeof(struct chunk_decoder *)),
-        .usual_room = usual_room(settings, has_cyc),
+        .usual_room = test_mode ? usual_test_room : usual_room(settings, has_cyc),
+        .widest_room = test_mode ? widest_test_room : widest_room,
         .jobs = jobs,
         .settling = has_cyc ? MOST_SETTLING / 2 : LEAST_SETTLING,
         .every_psb = test_mode != NULL,
@@ -109,11 +112,13 @@ static struct chunk *new_chunk(struct lookahead *lookahead)
 }
 
 /* Where its last output filled the room. */
-static void widen_room(struct run *run)
+static void widen_room(struct run *run, struct output_room widest)
 {
-    run_set_limits(run, run->output.step_count == run->room.steps ? CHUNK_STEPS : run->room.steps,
-                   run->output.moment_count == run->room.moments ? CHUNK_MOMENTS
-                                                                 : run->room.moments);
+    const struct flow_output *output = &run->output;
+    struct output_room room = run->room;
+
+    run_set_limits(run, output->step_count == room.steps ? widest.steps : room.steps,
+                   output->moment_count == room.moments ? widest.moments : room.moments);
 }
 
 bool lookahead_prepare_spare(struct lookahead *lookahead)
@@ -189,8 +194,7 @@ struct chunk *lookahead_begin_chunk(struct lookahead *lookahead, const struct pr
     chunk->next = NULL;
     chunk->piece = *trace_piece_at(&present->trace, piece_index);
     chunk->piece_index = piece_index;
-    widen_room(&chunk->run);
-    chunk->step_limit = lookahead->every_psb ? TEST_CHUNK_STEPS : chunk->run.room.steps;
+    widen_room(&chunk->run, lookahead->widest_room);
     chunk->byte_limit = lookahead->every_psb ? TEST_CHUNK_BYTES : CHUNK_BYTES;
     chunk->failures_before = lookahead->failures;
     chunk->run.settings = *present->settings;

@@ -22,8 +22,8 @@ struct lookahead {
     struct block_cache *blocks;
     struct chunk_decoder **decoders; /* by worker */
     struct chunk *spare;
-    struct output_room usual_room;           /* that each chunk starts with */
-    uint8_t *room_memory;                    /* for all of them; NULL until the first */
+    struct output_room usual_room, widest_room; /* of a chunk, before and after it has been full */
+    uint8_t *room_memory; /* the usual room of all chunks; NULL until the first */
     struct chunk_line *recent[RECENT_LINES]; /* whose `present` still holds; NULL in a free place */
     unsigned lines_added;
     unsigned jobs, chunk_count;
