@@ -38,9 +38,10 @@ void *allocate_resident(size_t count, size_t size)
 
 void *allocate_huge(size_t size)
 {
-    void *memory = must_have(memalign(HUGE_PAGE, size));
+    size_t rounded = (size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+    void *memory = must_have(memalign(HUGE_PAGE, rounded));
 
-    madvise(memory, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    madvise(memory, rounded, MADV_HUGEPAGE);
     return memory;
 }
 

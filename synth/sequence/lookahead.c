@@ -5,6 +5,8 @@ enum {
     CHUNK_LIMIT = 24,
     CHUNK_STEPS = 48 << 10,
     CHUNK_MOMENTS = 64 << 10,
+    /* Memory for all of them at once would count against the limits of a small job. */
+    CHUNKS_ON_SHELF = 8,
     /* Blocks are dropped only between chunks, so one must end even if no PSB comes. */
     CHUNK_BYTES = 3 * LARGEST_CHUNK_BYTES,
     TEST_CHUNK_BYTES = 150,
@@ -65,7 +67,9 @@ void lookahead_free(struct lookahead *lookahead)
     for (unsigned worker = 0; worker < lookahead->jobs; worker++)
         chunk_decoder_free(lookahead->decoders[worker]);
     free(lookahead->decoders);
-    free(lookahead->room_memory);
+    VECTOR_EACH (shelf, lookahead->shelves)
+        free(*shelf);
+    VECTOR_FREE(lookahead->shelves);
     block_cache_free(lookahead->blocks);
 }
 
@@ -99,13 +103,14 @@ static struct chunk *new_chunk(struct lookahead *lookahead)
 {
     struct chunk *chunk = NEW(struct chunk);
     size_t bytes = output_room_bytes(lookahead->usual_room);
+    size_t place = lookahead->chunk_count++ % CHUNKS_ON_SHELF;
 
-    if (!lookahead->room_memory)
-        lookahead->room_memory = allocate_huge(CHUNK_LIMIT * bytes);
+    if (!place)
+        VECTOR_PUSH(lookahead->shelves, allocate_huge(CHUNKS_ON_SHELF * bytes));
     chunk->task.run = decode_chunk;
     chunk->lookahead = lookahead;
     run_init(&chunk->run);
-    run_lend_room(&chunk->run, lookahead->room_memory + lookahead->chunk_count++ * bytes,
+    run_lend_room(&chunk->run, VECTOR_LAST(lookahead->shelves) + place * bytes,
                   lookahead->usual_room);
     flow_state_init(&chunk->exit);
     return chunk;

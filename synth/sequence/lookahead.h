@@ -23,7 +23,7 @@ struct lookahead {
     struct chunk_decoder **decoders; /* by worker */
     struct chunk *spare;
     struct output_room usual_room, widest_room; /* of a chunk, before and after it has been full */
-    uint8_t *room_memory; /* the usual room of all chunks; NULL until the first */
+    VECTOR(uint8_t *) shelves;                  /* each holds the usual room of several chunks */
     struct chunk_line *recent[RECENT_LINES]; /* whose `present` still holds; NULL in a free place */
     unsigned lines_added;
     unsigned jobs, chunk_count;
