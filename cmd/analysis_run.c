@@ -1,6 +1,6 @@
 #include "cmd/analysis_run.h"
 
-#include "synth/profile/function_index.h"
+#include "synth/functions/function_index.h"
 
 bool analysis_run_open(struct analysis_run *run, struct analysis_needs needs,
                        struct failure *failure)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/source.h"
-#include "synth/profile/analysis.h"
+#include "synth/analysis/analysis.h"
 
 /* What is decoded only on demand. */
 struct analysis_needs {

@@ -1,11 +1,11 @@
 /* pttool buildid-list: the build-ids of the files that a recording names, or of one ELF file. */
 #include "cmd/perf_link.h"
 #include "cmd/source.h"
-#include "decoder/image/elf_file.h"
-#include "decoder/image/file.h"
-#include "decoder/image/machine.h"
-#include "decoder/image/mapping.h"
+#include "decoder/dso/file.h"
+#include "decoder/elf/elf_file.h"
 #include "decoder/input/recording.h"
+#include "decoder/process/machine.h"
+#include "decoder/process/mapping.h"
 
 #define HOST_PID (-1)
 

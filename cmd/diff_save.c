@@ -2,7 +2,7 @@
 #include "cmd/diff.h"
 
 #include "cmd/pack/reader.h"
-#include "decoder/base/atomic_file.h"
+#include "decoder/files/atomic_file.h"
 #include "decoder/input/recording.h"
 #include "output/diff/baseline.h"
 

@@ -1,7 +1,7 @@
 /* Which code `diff` compares, and whether any of it ran. */
 #include "cmd/diff.h"
 
-#include "output/text.h"
+#include "output/text/text.h"
 #include "synth/diff/capture.h"
 
 /* `saved` is the option's value in the baseline: NULL if it was not given, "" for a switch. */

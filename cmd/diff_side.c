@@ -1,12 +1,12 @@
 #include "cmd/diff_side.h"
 
-#include "decoder/image/machine.h"
 #include "decoder/input/peek.h"
 #include "decoder/input/recording.h"
+#include "decoder/process/machine.h"
 #include "output/diff/baseline.h"
-#include "output/fault_summary.h"
+#include "output/errors/fault_summary.h"
 #include "synth/diff/capture.h"
-#include "synth/profile/function_index.h"
+#include "synth/functions/function_index.h"
 
 #include <fcntl.h>
 #include <unistd.h>

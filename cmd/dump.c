@@ -2,8 +2,8 @@
 
 #include "decoder/input/recording.h"
 #include "decoder/packet/psb.h"
-#include "output/packet_text.h"
-#include "output/record_dump.h"
+#include "output/dump/packet_text.h"
+#include "output/dump/record_dump.h"
 
 struct dump {
     const struct dump_options *options;

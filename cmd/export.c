@@ -3,7 +3,7 @@
 
 #include "cmd/analysis_run.h"
 #include "cmd/selection_note.h"
-#include "decoder/base/atomic_file.h"
+#include "decoder/files/atomic_file.h"
 
 #include <unistd.h>
 

@@ -1,9 +1,9 @@
 /* pttool inject: writes the samples made from a trace as a perf.data. */
 #include "cmd/kernel_copy.h"
 #include "cmd/perf_link.h"
-#include "decoder/image/host_file.h"
+#include "decoder/files/host_file.h"
 #include "decoder/input/recording.h"
-#include "output/injection.h"
+#include "output/inject/injection.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 /* A recording made with --kcore is a directory, with a copy of each kernel beside the data. */
 #pragma once
 
-#include "decoder/base/atomic_file.h"
 #include "decoder/base/vector.h"
+#include "decoder/files/atomic_file.h"
 
 typedef VECTOR(struct atomic_file) draft_list;
 

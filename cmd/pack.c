@@ -1,10 +1,10 @@
 /* pttool pack: a recording and all that decoding it needs, in one file. */
 #include "cmd/pack/writer.h"
 #include "cmd/packed_options.h"
-#include "decoder/base/temporary_set.h"
-#include "decoder/image/machine.h"
-#include "decoder/image/parts.h"
+#include "decoder/dso/parts.h"
+#include "decoder/files/temporary_set.h"
 #include "decoder/input/recording.h"
+#include "decoder/process/machine.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/source.h"
-#include "output/text.h"
+#include "output/text/text.h"
 
 /* A zeroed one is empty. */
 struct packed_options {

@@ -1,7 +1,7 @@
 #include "cmd/perf_config.h"
 
 #include "decoder/base/alloc.h"
-#include "decoder/base/line_reader.h"
+#include "decoder/files/line_reader.h"
 
 #include <limits.h>
 #include <string.h>

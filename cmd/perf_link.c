@@ -1,9 +1,9 @@
 #include "cmd/perf_link.h"
 
 #include "cmd/script.h"
-#include "decoder/base/atomic_file.h"
 #include "decoder/base/table.h"
-#include "decoder/image/host_file.h"
+#include "decoder/files/atomic_file.h"
+#include "decoder/files/host_file.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

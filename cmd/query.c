@@ -1,11 +1,11 @@
 #include "decoder/query/query.h"
 
 #include "cmd/trace_walk.h"
-#include "decoder/input/pt_config.h"
 #include "decoder/input/recording.h"
-#include "decoder/packet/clock.h"
-#include "output/query_text.h"
-#include "synth/timebase.h"
+#include "decoder/perf_data/pt_config.h"
+#include "decoder/time/clock.h"
+#include "output/dump/query_text.h"
+#include "synth/setup/timebase.h"
 
 #include <inttypes.h>
 

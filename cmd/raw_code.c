@@ -1,8 +1,8 @@
 /* The code of a raw trace: the files of --elf and --raw, and the filter that names them. */
 #include "cmd/raw_trace.h"
 
-#include "decoder/image/machine.h"
-#include "synth/address_filter.h"
+#include "decoder/process/machine.h"
+#include "synth/setup/address_filter.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,10 +1,10 @@
 #include "cmd/raw_trace.h"
 
-#include "decoder/base/temporary_file.h"
-#include "decoder/input/pt_config.h"
+#include "decoder/files/temporary_file.h"
 #include "decoder/input/recording.h"
-#include "decoder/input/writer.h"
 #include "decoder/packet/psb.h"
+#include "decoder/perf_data/pt_config.h"
+#include "decoder/perf_data/writer.h"
 
 #include <errno.h>
 #include <fcntl.h>

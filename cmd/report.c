@@ -5,8 +5,8 @@
 #include "cmd/selection_note.h"
 #include "decoder/base/suggest.h"
 #include "decoder/input/recording.h"
-#include "synth/profile/name_match.h"
-#include "synth/profile/namer.h"
+#include "synth/functions/name_match.h"
+#include "synth/functions/namer.h"
 
 #include <limits.h>
 #include <sys/ioctl.h>

@@ -4,7 +4,7 @@
 #include "cmd/perf_link.h"
 #include "cmd/selection_note.h"
 #include "decoder/input/recording.h"
-#include "output/header_text.h"
+#include "output/header/header_text.h"
 #include "output/script/script.h"
 
 #include <poll.h>

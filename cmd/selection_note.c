@@ -1,11 +1,11 @@
 #include "cmd/selection_note.h"
 
 #include "decoder/base/suggest.h"
-#include "decoder/image/machine.h"
-#include "decoder/image/symbol_tree.h"
-#include "output/text.h"
-#include "synth/profile/function_index.h"
-#include "synth/profile/name_match.h"
+#include "decoder/process/machine.h"
+#include "decoder/symbols/symbol_tree.h"
+#include "output/text/text.h"
+#include "synth/functions/function_index.h"
+#include "synth/functions/name_match.h"
 
 /* Those that have symbols, in the files that the trace ran in; others are not worth loading. */
 struct known_functions {

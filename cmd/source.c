@@ -4,12 +4,12 @@
 #include "cmd/packed_options.h"
 #include "cmd/perf_config.h"
 #include "decoder/base/worker_pool.h"
-#include "decoder/image/machine.h"
-#include "decoder/image/parts.h"
+#include "decoder/dso/parts.h"
 #include "decoder/input/recording.h"
-#include "output/fault_summary.h"
-#include "output/loss_text.h"
-#include "output/progress.h"
+#include "decoder/process/machine.h"
+#include "output/errors/fault_summary.h"
+#include "output/errors/loss_text.h"
+#include "output/text/progress.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,8 +3,8 @@
 
 #include "cmd/options.h"
 #include "cmd/raw_trace.h"
-#include "synth/selection.h"
-#include "synth/session.h"
+#include "synth/order/session.h"
+#include "synth/sink/selection.h"
 
 /* A zeroed one holds the defaults. */
 struct source_options {

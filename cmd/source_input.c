@@ -2,8 +2,8 @@
 #include "cmd/source.h"
 
 #include "cmd/pack/writer.h"
-#include "decoder/base/atomic_file.h"
-#include "decoder/image/host_file.h"
+#include "decoder/files/atomic_file.h"
+#include "decoder/files/host_file.h"
 #include "decoder/input/recording.h"
 
 #include <sys/stat.h>

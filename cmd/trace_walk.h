@@ -6,8 +6,8 @@
 
 #include "cmd/source.h"
 #include "decoder/input/aux_queue.h"
-#include "decoder/input/record.h"
-#include "output/text.h"
+#include "decoder/perf_data/record.h"
+#include "output/text/text.h"
 
 /* A zeroed one takes everything. */
 struct walk_options {

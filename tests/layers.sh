@@ -1,42 +1,29 @@
 #!/bin/sh
-# Fails on any include that points the wrong way between folders. The arguments are the layers, the
-# lowest first: each may include itself and those before it. FOLDER/. is a folder without its
-# subfolders, each of which must then be a layer too.
+# Checks the includes of the source in the current folder. Each folder has a row in the table of
+# Documentation/architecture.md, and includes only itself and the rows above it. No files include
+# each other in a cycle, where a .c file and its header count as one.
 
-sources_of() {
-    case $1 in
-    */.) find "${1%/.}" -maxdepth 1 -name '*.[ch]' -o -maxdepth 1 -name '*.def' ;;
-    *) find "$1" -name '*.[ch]' -o -name '*.def' ;;
-    esac
+page=Documentation/architecture.md
+
+# Prints "FILE HEADER" for each include of one of our own headers.
+includes() {
+    grep -rE --include='*.[ch]' '^ *# *include *("|<(cmd|decoder|output|synth)/)' \
+        cmd decoder output synth | sed 's/:[^"<]*["<]\([^">]*\).*/ \1/'
 }
 
-# Prints the lines of the layer in $1 that include a path that begins with the pattern in $2.
-includes() {
-    sources_of "$1" | xargs grep -nH "^ *# *include *[\"<]$2" /dev/null | grep .
+points_up() {
+    awk -v page=$page '
+        function folder(path) { sub("/?[^/]*$", "", path); return path }
+        function complain(text) { if (!said[text]++) print text; status = 1 }
+        FILENAME == page { if (/^\| `[a-z0-9_\/]*` \|/ && !($2 in row)) row[$2] = FNR; next }
+        { from = "`" folder($1) "`"; to = "`" folder($2) "`" }
+        !(from in row) { complain(folder($1) " has no row in " page); next }
+        !(to in row) || row[to] > row[from] { complain($1 " may not include " $2) }
+        END { exit status }
+    ' $page -
 }
 
 status=0
-for layer in "$@"; do
-    case $layer in */.) ;; *) continue ;; esac
-    for folder in "${layer%.}"*/; do
-        case " $* " in *" ${folder%/} "*) continue ;; esac
-        [ -d "$folder" ] && [ -n "$(sources_of "$folder")" ] &&
-            echo "${folder%/} has no place among the layers" && status=1
-    done
-done
-while [ $# -gt 1 ]; do
-    layer=$1
-    shift
-    # A path from the including file would hide the layer that it leads to.
-    includes "$layer" '\.\./' && status=1
-    for higher in "$@"; do
-        case $higher in
-        */.) pattern="${higher%.}[^/]*[\">]" ;;
-        "${layer%.}"*) pattern="\(${layer%.}\)\{0,1\}${higher#"${layer%.}"}/" ;;
-        *) pattern=$higher/ ;;
-        esac
-        includes "$layer" "$pattern" && status=1
-    done
-done
-[ $status = 0 ] || echo "These includes point the wrong way: see Documentation/architecture.md." >&2
+includes | points_up || status=1
+includes | sed 's/\.[ch]\b//g' | tsort >/dev/null || status=1
 exit $status

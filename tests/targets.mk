@@ -51,16 +51,12 @@ SHELL_FILES = .ci/run $(shell find cmd tests -name '*.sh' -o -name '*.bash' -o -
 format:
 	clang-format -i $(C_FILES)
 
-LAYERS := $(addprefix decoder/,base packet input image errata query flow) synth \
-	$(addprefix output/,. tracepoint dlfilter script report export diff) \
-	$(addprefix cmd/,pack plugin record .) tests
-
 TIDY_STAMPS := $(patsubst %.c,build/lint/%.tidy,$(filter %.c,$(C_FILES)))
 
 lint: lint-layers lint-format lint-shell $(TIDY_STAMPS)
 
 lint-layers:
-	tests/layers.sh $(LAYERS)
+	tests/layers.sh
 
 lint-format:
 	clang-format --dry-run --Werror $(C_FILES)

@@ -2,8 +2,8 @@
 
 #include "cmd/pack/archive.h"
 #include "cmd/pack/format.h"
-#include "decoder/base/temporary_file.h"
-#include "decoder/image/host_file.h"
+#include "decoder/files/host_file.h"
+#include "decoder/files/temporary_file.h"
 #include "decoder/input/peek.h"
 
 #include <errno.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "decoder/base/failure.h"
-#include "decoder/base/temporary_set.h"
-#include "output/progress.h"
+#include "decoder/files/temporary_set.h"
+#include "output/text/progress.h"
 
 /* Zeroed when closed. */
 struct unpacked {

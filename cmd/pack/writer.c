@@ -2,15 +2,15 @@
 
 #include "cmd/pack/archive.h"
 #include "cmd/pack/format.h"
-#include "decoder/base/atomic_file.h"
 #include "decoder/base/table.h"
-#include "decoder/base/temporary_set.h"
 #include "decoder/base/vector.h"
-#include "decoder/image/host_file.h"
-#include "decoder/image/machine.h"
-#include "decoder/image/parts.h"
-#include "output/progress.h"
-#include "output/text.h"
+#include "decoder/dso/parts.h"
+#include "decoder/files/atomic_file.h"
+#include "decoder/files/host_file.h"
+#include "decoder/files/temporary_set.h"
+#include "decoder/process/machine.h"
+#include "output/text/progress.h"
+#include "output/text/text.h"
 
 #include <ctype.h>
 #include <elf.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/base/failure.h"
-#include "output/text.h"
+#include "output/text/text.h"
 
 struct pack_input {
     const char *recording;                  /* the path of a file or a directory, not of a pipe */

@@ -4,7 +4,7 @@
 #include "cmd/plugin/code_map.h"
 #include "cmd/plugin/handlers.h"
 #include "cmd/plugin/openings.h"
-#include "decoder/flow/x86.h"
+#include "decoder/x86/x86.h"
 
 /* A fork inherits all of it. */
 struct guest_process {

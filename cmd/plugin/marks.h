@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/plugin/channel.h"
-#include "decoder/flow/x86.h"
+#include "decoder/x86/x86.h"
 
 /* For the instruction number `index`, from 0, which lies `offset` bytes into its block. */
 struct mark mark_of(const uint8_t *block, size_t offset, size_t size, size_t index,

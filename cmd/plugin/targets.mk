@@ -1,7 +1,7 @@
 # The QEMU plugin of `pttool record`, which looks for it here, relative to the program.
 
 PLUGIN := $(patsubst ./%,%,$(dir $(PROGRAM))build/qemu-plugin.so)
-PLUGIN_SOURCES := $(wildcard cmd/plugin/*.c decoder/flow/x86*.c) \
+PLUGIN_SOURCES := $(wildcard cmd/plugin/*.c decoder/x86/*.c) \
 	$(addprefix decoder/base/,alloc.c arena.c table.c)
 PACKAGES += qemu-user
 

@@ -1,7 +1,7 @@
 #include "cmd/record/collector.h"
 
 #include "cmd/record/follower.h"
-#include "decoder/image/host_file.h"
+#include "decoder/files/host_file.h"
 
 #include <stddef.h>
 

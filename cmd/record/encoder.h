@@ -5,8 +5,8 @@
 #pragma once
 
 #include "decoder/base/vector.h"
-#include "decoder/flow/x86.h"
 #include "decoder/packet/frequent.h"
+#include "decoder/x86/x86.h"
 
 /* The modelled processor. Its core runs at the frequency of its TSC. */
 enum {

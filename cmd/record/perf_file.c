@@ -1,7 +1,7 @@
 #include "cmd/record/perf_file.h"
 
-#include "decoder/image/elf_file.h"
-#include "decoder/input/pt_config.h"
+#include "decoder/elf/elf_file.h"
+#include "decoder/perf_data/pt_config.h"
 
 #include <stdio.h>
 #include <sys/mman.h>

@@ -6,9 +6,9 @@
 #include "cmd/plugin/channel.h"
 #include "cmd/record/emulation.h"
 #include "cmd/record/encoder.h"
-#include "decoder/base/atomic_file.h"
-#include "decoder/image/build_id_cache.h"
-#include "decoder/input/writer.h"
+#include "decoder/dso/build_id_cache.h"
+#include "decoder/files/atomic_file.h"
+#include "decoder/perf_data/writer.h"
 
 struct task_id {
     int32_t pid, tid;

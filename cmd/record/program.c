@@ -1,7 +1,7 @@
 #include "cmd/record/program.h"
 
-#include "decoder/base/atomic_file.h"
 #include "decoder/base/bytes.h"
+#include "decoder/files/atomic_file.h"
 
 #include <elf.h>
 #include <errno.h>

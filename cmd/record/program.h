@@ -4,7 +4,7 @@
 #include "decoder/base/arena.h"
 #include "decoder/base/failure.h"
 #include "decoder/base/vector.h"
-#include "decoder/flow/x86.h"
+#include "decoder/x86/x86.h"
 
 struct program {
     const char *path; /* of an ELF file */

@@ -1,7 +1,7 @@
 #include "decoder/errata/errata.h"
 
 #include "decoder/base/alloc.h"
-#include "decoder/input/features.h"
+#include "decoder/perf_data/features.h"
 
 enum {
     BIG_CORE = ERRATUM_BDM70 | ERRATUM_SKD022, /* every one since Skylake */

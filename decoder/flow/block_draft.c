@@ -1,7 +1,7 @@
 #include "decoder/flow/block_draft.h"
 
 #include "decoder/base/bytes.h"
-#include "decoder/flow/x86.h"
+#include "decoder/x86/x86.h"
 
 #define CODE_WINDOW 128
 

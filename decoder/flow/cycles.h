@@ -3,7 +3,7 @@
 
 #include "decoder/base/vector.h"
 #include "decoder/flow/step.h"
-#include "decoder/packet/clock.h"
+#include "decoder/time/clock.h"
 
 enum cycle_counting {
     CYCLES_OFF,

@@ -1,6 +1,6 @@
 /* Where a recording's trace data lies, and how long it stays in memory. */
-#include "decoder/input/framing.h"
 #include "decoder/input/recording_state.h"
+#include "decoder/perf_data/framing.h"
 
 static bool read_indexed(struct recording *recording, uint64_t offset)
 {

@@ -1,7 +1,7 @@
 #include "decoder/input/aux_queue.h"
 
-#include "decoder/packet/clock.h"
 #include "decoder/packet/psb.h"
+#include "decoder/time/clock.h"
 
 /* perf pads each buffer to a multiple of 8 bytes. */
 #define PADDING_LIMIT 7

@@ -1,6 +1,6 @@
 #include "decoder/input/byte_source.h"
 
-#include "decoder/base/temporary_file.h"
+#include "decoder/files/temporary_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

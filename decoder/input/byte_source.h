@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/base/failure.h"
-#include "decoder/input/codec.h"
+#include "decoder/perf_data/codec.h"
 
 #include <stdatomic.h>
 

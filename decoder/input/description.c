@@ -1,6 +1,6 @@
 #include "decoder/input/description.h"
 
-#include "decoder/input/tracepoints.h"
+#include "decoder/perf_data/tracepoints.h"
 
 #define CONFIG3_OFFSET 128
 #define ID_INDEX_ENTRY_SIZE 32

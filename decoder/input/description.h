@@ -2,8 +2,8 @@
 #pragma once
 
 #include "decoder/input/byte_source.h"
-#include "decoder/input/features.h"
-#include "decoder/input/layout.h"
+#include "decoder/perf_data/features.h"
+#include "decoder/perf_data/layout.h"
 
 /* The memory that descriptions sent as records may take, and the size of a feature section. */
 #define DESCRIPTION_SIZE_LIMIT ((size_t)32 << 20)

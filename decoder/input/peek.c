@@ -1,7 +1,7 @@
 #include "decoder/input/peek.h"
 
-#include "decoder/input/layout.h"
 #include "decoder/input/recording.h"
+#include "decoder/perf_data/layout.h"
 
 #include <fcntl.h>
 #include <unistd.h>

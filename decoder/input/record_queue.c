@@ -1,6 +1,6 @@
 #include "decoder/input/record_queue.h"
 
-#include "decoder/input/framing.h"
+#include "decoder/perf_data/framing.h"
 
 /* A few records are cheaper to copy than their pages are to keep; many are left in the file. */
 #define COPY_BUDGET ((size_t)8 << 20)

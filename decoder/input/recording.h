@@ -7,9 +7,9 @@
 #pragma once
 
 #include "decoder/base/failure.h"
-#include "decoder/base/temporary_set.h"
-#include "decoder/input/features.h"
-#include "decoder/input/record.h"
+#include "decoder/files/temporary_set.h"
+#include "decoder/perf_data/features.h"
+#include "decoder/perf_data/record.h"
 
 struct recording;
 

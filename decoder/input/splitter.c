@@ -1,6 +1,6 @@
 #include "decoder/input/splitter.h"
 
-#include "decoder/input/framing.h"
+#include "decoder/perf_data/framing.h"
 
 #include <inttypes.h>
 

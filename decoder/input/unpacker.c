@@ -1,6 +1,6 @@
 #include "decoder/input/unpacker.h"
 
-#include "decoder/input/framing.h"
+#include "decoder/perf_data/framing.h"
 
 #include <zstd_errors.h>
 

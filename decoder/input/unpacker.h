@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "decoder/input/codec.h"
+#include "decoder/perf_data/codec.h"
 
 #include <zstd.h>
 

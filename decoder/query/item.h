@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/errata/errata.h"
-#include "decoder/query/timer.h"
+#include "decoder/time/timer.h"
 
 enum item_kind {
     ITEM_TAKEN, /* a conditional branch, or a compressed return */

@@ -1,7 +1,7 @@
 /* Numbers and bytes, compressed with zstd and spelled in base64 on lines that begin with "flow". */
 #pragma once
 
-#include "decoder/base/line_reader.h"
+#include "decoder/files/line_reader.h"
 #include "synth/diff/spool.h"
 
 #include <zstd.h>

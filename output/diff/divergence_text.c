@@ -1,8 +1,8 @@
 /* Where two runs part: the source line, the call stack, and a few steps of each side. */
 #include "output/diff/page.h"
 
-#include "decoder/image/mapping.h"
-#include "decoder/image/source.h"
+#include "decoder/dwarf/source.h"
+#include "decoder/process/mapping.h"
 
 #include <ctype.h>
 #include <inttypes.h>

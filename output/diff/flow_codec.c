@@ -1,7 +1,7 @@
 #include "output/diff/flow_codec.h"
 
 #include "output/diff/baseline.h"
-#include "synth/profile/call_stack.h"
+#include "synth/stacks/call_stack.h"
 
 /* A reference is NEW_ITEM and the item itself, or counts from 1 in order of appearance. */
 enum {

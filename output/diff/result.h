@@ -1,7 +1,7 @@
 /* The result of a comparison, for people and for programs. */
 #pragma once
 
-#include "output/text.h"
+#include "output/text/text.h"
 #include "synth/diff/compare.h"
 
 struct result_style {

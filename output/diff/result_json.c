@@ -1,6 +1,6 @@
 #include "output/diff/result.h"
 
-#include "output/json.h"
+#include "output/text/json.h"
 
 enum {
     SCHEMA_VERSION = 1

@@ -1,8 +1,8 @@
 #include "output/dlfilter/host.h"
 
 #include "decoder/base/hints.h"
-#include "decoder/image/source.h"
-#include "output/sample_facts.h"
+#include "decoder/dwarf/source.h"
+#include "output/sample/sample_facts.h"
 
 enum lookup {
     LOOKUP_IP = 1,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "decoder/base/failure.h"
-#include "output/text_cache.h"
-#include "synth/sample.h"
+#include "output/lines/text_cache.h"
+#include "synth/sink/sample.h"
 
 struct dlfilter;
 struct recording;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "output/dlfilter/host.h"
-#include "synth/branch_run.h"
+#include "synth/sink/branch_run.h"
 
 #include <stdio.h>
 #include <stdio_ext.h>

@@ -1,8 +1,8 @@
 /* The formats that `pttool export` writes. Each runs its own analysis of the trace. */
 #pragma once
 
-#include "output/text.h"
-#include "synth/profile/call_tree.h"
+#include "output/text/text.h"
+#include "synth/analysis/call_tree.h"
 
 #include <stdio.h>
 

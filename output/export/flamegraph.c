@@ -1,7 +1,7 @@
 /* A flame graph as one SVG file. It is whole as a picture; flamegraph.js adds zoom and search. */
 #include "decoder/base/table.h"
 #include "output/export/export.h"
-#include "output/plain_text.h"
+#include "output/text/plain_text.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Folded stacks: a line for each, its names joined by ';', then a space and its weight. */
 #include "decoder/base/vector.h"
 #include "output/export/export.h"
-#include "output/plain_text.h"
+#include "output/text/plain_text.h"
 
 struct folder {
     FILE *stream;

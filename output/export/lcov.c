@@ -4,8 +4,8 @@
  * then takes each function to last until the next.
  */
 #include "output/export/export.h"
-#include "output/plain_text.h"
-#include "synth/profile/coverage.h"
+#include "output/text/plain_text.h"
+#include "synth/analysis/coverage.h"
 
 #include <inttypes.h>
 #include <string.h>

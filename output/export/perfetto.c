@@ -1,10 +1,10 @@
 /* A timeline for Perfetto: which tracks it has, and what goes on them as the trace is decoded. */
 #include "decoder/base/arena.h"
 #include "decoder/base/table.h"
+#include "output/errors/loss_text.h"
 #include "output/export/export.h"
 #include "output/export/perfetto_file.h"
-#include "output/loss_text.h"
-#include "output/phrase.h"
+#include "output/text/phrase.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #include "output/export/perfetto_file.h"
 
 #include "output/export/protobuf.h"
-#include "output/phrase.h"
+#include "output/text/phrase.h"
 
 #include <inttypes.h>
 

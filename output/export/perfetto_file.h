@@ -1,7 +1,7 @@
 /* Writes Perfetto's own format: tracks, and events on them. Times are in nanoseconds. */
 #pragma once
 
-#include "output/text.h"
+#include "output/text/text.h"
 
 #include <stdbool.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/base/varint.h"
-#include "output/plain_text.h"
+#include "output/text/plain_text.h"
 
 static inline void proto_varint(struct text *text, uint64_t value)
 {

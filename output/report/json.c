@@ -1,6 +1,6 @@
 /* A report as one JSON object. Documentation/pttool-report.md has the schema. */
-#include "output/json.h"
-#include "output/loss_text.h"
+#include "output/text/json.h"
+#include "output/errors/loss_text.h"
 #include "output/report/parts.h"
 
 enum {

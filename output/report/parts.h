@@ -1,8 +1,8 @@
 /* What the text and the JSON of a report have in common, and the sections of the text. */
 #pragma once
 
-#include "output/phrase.h"
 #include "output/report/report.h"
+#include "output/text/phrase.h"
 
 /* In the order of report_sort_keys. */
 enum column {

@@ -1,9 +1,9 @@
 /* A profile as `pttool report` prints it, for people and as JSON. */
 #pragma once
 
-#include "output/loss_text.h"
-#include "output/text.h"
-#include "synth/profile/profile.h"
+#include "output/errors/loss_text.h"
+#include "output/text/text.h"
+#include "synth/analysis/profile.h"
 
 struct report {
     const struct profile *profile;

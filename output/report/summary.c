@@ -1,8 +1,8 @@
 /* What the recording holds, which every report opens with. */
-#include "output/loss_text.h"
-#include "output/plain_text.h"
+#include "output/errors/loss_text.h"
 #include "output/report/parts.h"
 #include "output/report/terminal.h"
+#include "output/text/plain_text.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* The table of functions, with as many columns as the terminal has room for. */
-#include "output/plain_text.h"
 #include "output/report/parts.h"
 #include "output/report/terminal.h"
+#include "output/text/plain_text.h"
 
 #include <inttypes.h>
 

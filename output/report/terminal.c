@@ -1,6 +1,6 @@
 #include "output/report/terminal.h"
 
-#include "output/plain_text.h"
+#include "output/text/plain_text.h"
 
 enum {
     NARROWEST_NAME = 12

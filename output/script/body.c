@@ -1,7 +1,7 @@
 /* The order of the fields after a line's start, which differs for branches and other samples. */
 #include "output/script/line.h"
 
-#include "synth/payload.h"
+#include "synth/samples/payload.h"
 
 static void print_flags(struct text *text, unsigned flags)
 {

@@ -4,7 +4,7 @@
  */
 #include "output/script/line.h"
 
-#include "decoder/flow/x86.h"
+#include "decoder/x86/x86.h"
 
 enum {
     READ_AHEAD = X86_MAX_LENGTH,

@@ -1,7 +1,7 @@
 /* Call chains, one frame a line. */
 #include "output/script/line.h"
 
-#include "decoder/image/source.h"
+#include "decoder/dwarf/source.h"
 
 enum {
     INLINED_FRAME_LIMIT = 64,

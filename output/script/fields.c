@@ -2,7 +2,7 @@
 
 #include "decoder/base/alloc.h"
 #include "decoder/base/suggest.h"
-#include "synth/payload.h"
+#include "synth/samples/payload.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The formats of `script`, as the output drives them. */
 #pragma once
 
-#include "output/batch_writer.h"
+#include "output/lines/batch_writer.h"
 #include "output/script/script.h"
 
 struct output_format {

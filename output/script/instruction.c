@@ -1,7 +1,7 @@
 /* The insn, insnlen and disasm fields. */
 #include "output/script/line.h"
 
-#include "output/disassembler.h"
+#include "output/text/disassembler.h"
 
 void print_bytes(struct text *text, const uint8_t *bytes, size_t size)
 {

@@ -2,7 +2,7 @@
 #include "output/script/format.h"
 #include "output/script/json_line.h"
 
-#include "output/disassembler.h"
+#include "output/text/disassembler.h"
 
 struct json_format {
     struct json_style style;

@@ -1,12 +1,12 @@
 #include "output/script/json_line.h"
 
-#include "decoder/image/source.h"
-#include "output/disassembler.h"
-#include "output/json.h"
-#include "output/json_payload.h"
-#include "output/record_text.h"
-#include "synth/payload.h"
-#include "synth/sample_type.h"
+#include "decoder/dwarf/source.h"
+#include "output/dump/record_text.h"
+#include "output/sample/json_payload.h"
+#include "output/text/disassembler.h"
+#include "output/text/json.h"
+#include "synth/samples/payload.h"
+#include "synth/samples/sample_type.h"
 
 #include <stdio.h>
 

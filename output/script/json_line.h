@@ -1,8 +1,8 @@
 /* The object that --json prints for a sample or a notice, as Documentation/json.md describes. */
 #pragma once
 
-#include "output/line_stamper.h"
-#include "output/sample_facts.h"
+#include "output/lines/line_stamper.h"
+#include "output/sample/sample_facts.h"
 #include "output/script/options.h"
 
 struct json_style {

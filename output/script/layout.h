@@ -7,7 +7,7 @@
 #include "decoder/input/recording.h"
 #include "output/script/options.h"
 #include "output/tracepoint/trace_text.h"
-#include "synth/itrace.h"
+#include "synth/setup/itrace.h"
 
 #define BRANCH_LISTING_FIELDS (FIELD(BRSTACKINSN) | FIELD(BRSTACKINSNLEN) | FIELD(BRSTACKDISASM))
 #define BRANCH_STACK_FIELDS (FIELD(BRSTACK) | FIELD(BRSTACKSYM) | FIELD(BRSTACKOFF))

@@ -1,9 +1,9 @@
 /* The plain code that renders perf's text: what its files share, and what each contributes. */
 #pragma once
 
-#include "output/sample_facts.h"
+#include "output/sample/sample_facts.h"
 #include "output/script/layout.h"
-#include "synth/profile/name_match.h"
+#include "synth/functions/name_match.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* The lines that are no samples: trace errors, side-band records and the decoder's log. */
 #include "output/script/line.h"
 
-#include "output/record_text.h"
+#include "output/dump/record_text.h"
 
 static void print_trace_error(struct text *text, struct auxtrace_error_record error)
 {

@@ -1,6 +1,6 @@
 #include "output/script/options.h"
 
-#include "decoder/input/record.h"
+#include "decoder/perf_data/record.h"
 
 struct script_options script_defaults(void)
 {

@@ -1,7 +1,7 @@
 /* What the user asked of `script`'s output. Strings are the caller's. */
 #pragma once
 
-#include "output/line_stamper.h"
+#include "output/lines/line_stamper.h"
 #include "output/script/fields.h"
 
 #include <stddef.h>

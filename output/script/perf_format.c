@@ -1,8 +1,8 @@
 /* perf's text: joins the plain code to the stamper, and carries state from batch to batch. */
 #include "output/script/format.h"
 
-#include "output/disassembler.h"
 #include "output/script/line.h"
+#include "output/text/disassembler.h"
 
 /* The size of the indented name of a sample like this one. */
 struct known_name {

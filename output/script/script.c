@@ -1,12 +1,12 @@
 #include "output/script/script.h"
 
 #include "decoder/base/worker_pool.h"
-#include "output/disassembler.h"
 #include "output/dlfilter/dlfilter.h"
-#include "output/sample_facts.h"
+#include "output/sample/sample_facts.h"
 #include "output/script/format.h"
 #include "output/script/selector.h"
-#include "synth/branch_run.h"
+#include "output/text/disassembler.h"
+#include "synth/sink/branch_run.h"
 
 enum {
     /* Selected at a time, so that they fit the nearest cache. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "output/script/options.h"
-#include "synth/session.h"
+#include "synth/order/session.h"
 
 struct selection;
 struct script_output;

@@ -1,9 +1,9 @@
 #include "output/script/selector.h"
 
 #include "output/dlfilter/questions.h"
-#include "output/sample_facts.h"
-#include "synth/profile/name_match.h"
-#include "synth/selection.h"
+#include "output/sample/sample_facts.h"
+#include "synth/functions/name_match.h"
+#include "synth/sink/selection.h"
 
 enum {
     SCREENED_AT_ONCE = 1024

@@ -1,7 +1,7 @@
 /* The srcline and srccode fields. */
 #include "output/script/line.h"
 
-#include "decoder/image/source.h"
+#include "decoder/dwarf/source.h"
 
 void print_source_line(const struct line *line, const char *lead, uint8_t cpumode, uint64_t address)
 {

@@ -1,10 +1,10 @@
 /* --stable: the path that each thread took, and nothing that depends on when or where it ran. */
 #include "output/script/format.h"
 
-#include "decoder/image/machine.h"
-#include "output/payload_reader.h"
-#include "output/sample_facts.h"
-#include "output/text_cache.h"
+#include "decoder/process/machine.h"
+#include "output/lines/text_cache.h"
+#include "output/sample/payload_reader.h"
+#include "output/sample/sample_facts.h"
 #include "synth/diff/spool.h"
 
 #include <inttypes.h>

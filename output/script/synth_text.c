@@ -1,7 +1,7 @@
 /* The synth field: the payloads of power, PTWRITE and Event Trace samples. */
 #include "output/script/line.h"
 
-#include "output/payload_reader.h"
+#include "output/sample/payload_reader.h"
 
 static void print_ptwrite(struct text *text, struct ptwrite_payload ptwrite)
 {

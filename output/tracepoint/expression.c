@@ -1,6 +1,6 @@
 #include "output/tracepoint/expression.h"
 
-#include "output/text.h"
+#include "output/text/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>

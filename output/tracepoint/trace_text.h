@@ -1,7 +1,7 @@
 /* The raw data of a tracepoint's samples as text, by the format that tracefs gave for it. */
 #pragma once
 
-#include "output/record_text.h"
+#include "output/dump/record_text.h"
 
 struct trace_format;
 

@@ -1,10 +1,10 @@
 #include "synth/diff/atlas.h"
 
 #include "decoder/base/suggest.h"
-#include "decoder/image/symbol.h"
+#include "decoder/process/symbol.h"
 #include "synth/diff/linkage.h"
 #include "synth/diff/twins.h"
-#include "synth/profile/name_match.h"
+#include "synth/functions/name_match.h"
 
 #include <fnmatch.h>
 

@@ -3,8 +3,8 @@
 
 #include "synth/diff/draft_counts.h"
 #include "synth/diff/treatment.h"
-#include "synth/name_list.h"
-#include "synth/profile/function_index.h"
+#include "synth/functions/function_index.h"
+#include "synth/setup/name_list.h"
 
 struct charted_function {
     bool is_compared; /* else it is a library's, a stub or the kernel's */

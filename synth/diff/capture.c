@@ -1,10 +1,10 @@
 #include "synth/diff/capture.h"
 
-#include "decoder/image/machine.h"
+#include "decoder/process/machine.h"
 #include "synth/diff/meter.h"
 #include "synth/diff/move_cache.h"
 #include "synth/diff/thread_list.h"
-#include "synth/profile/usual_steps.h"
+#include "synth/stacks/usual_steps.h"
 
 enum {
     PLAIN_KINDS = STEP_BRANCH | STEP_INSTRUCTION | STEP_EXACT_CYCLES,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "synth/diff/atlas.h"
-#include "synth/selection.h"
+#include "synth/sink/selection.h"
 
 struct capture;
 

@@ -1,6 +1,6 @@
 #include "synth/diff/linkage.h"
 
-#include "synth/profile/ifunc_targets.h"
+#include "synth/functions/ifunc_targets.h"
 
 #include <fnmatch.h>
 #include <gelf.h>

@@ -3,8 +3,8 @@
 
 #include "decoder/base/arena.h"
 #include "decoder/base/table.h"
-#include "decoder/image/file.h"
-#include "decoder/image/mapping.h"
+#include "decoder/dso/file.h"
+#include "decoder/process/mapping.h"
 
 enum linkage {
     LINKAGE_PROGRAM, /* also bare code, which is no ELF file */

@@ -1,6 +1,6 @@
 #include "synth/diff/run.h"
 
-#include "decoder/image/source.h"
+#include "decoder/dwarf/source.h"
 
 #include <string.h>
 

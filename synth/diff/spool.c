@@ -1,6 +1,6 @@
 #include "synth/diff/spool.h"
 
-#include "decoder/base/temporary_file.h"
+#include "decoder/files/temporary_file.h"
 
 #include <errno.h>
 #include <string.h>

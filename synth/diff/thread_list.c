@@ -1,7 +1,7 @@
 #include "synth/diff/thread_list.h"
 
-#include "decoder/image/machine.h"
-#include "decoder/image/thread_watcher.h"
+#include "decoder/process/machine.h"
+#include "decoder/process/thread_watcher.h"
 
 /* What is known of a thread, whether or not any of its steps are. */
 struct thread_facts {

@@ -2,8 +2,8 @@
 
 #include "decoder/base/alloc.h"
 #include "decoder/base/bytes.h"
-#include "decoder/flow/x86.h"
-#include "decoder/image/mapping.h"
+#include "decoder/process/mapping.h"
+#include "decoder/x86/x86.h"
 
 #include <fnmatch.h>
 #include <string.h>

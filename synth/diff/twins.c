@@ -1,7 +1,7 @@
 #include "synth/diff/twins.h"
 
-#include "decoder/image/source.h"
-#include "decoder/image/symbol_tree.h"
+#include "decoder/dwarf/source.h"
+#include "decoder/symbols/symbol_tree.h"
 #include "synth/diff/linkage.h"
 #include "synth/diff/run.h"
 

@@ -3,7 +3,7 @@
 
 #include "decoder/base/arena.h"
 #include "decoder/base/table.h"
-#include "decoder/image/symbol.h"
+#include "decoder/process/symbol.h"
 
 /* Of one file. Zeroed but for the set, it is empty. */
 struct twins {

@@ -1,5 +1,5 @@
 /* CBR samples (p): the core's frequency, at first and whenever it changes. */
-#include "synth/payload.h"
+#include "synth/samples/payload.h"
 #include "synth/samples/samples.h"
 
 /* sN does not count these, but holds them back until this few samples are left to skip. */

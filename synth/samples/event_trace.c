@@ -1,5 +1,5 @@
 /* Event Trace samples (I): control flow events with their data, and the interrupt flag. */
-#include "synth/payload.h"
+#include "synth/samples/payload.h"
 #include "synth/samples/samples.h"
 
 static void add_event(const struct occasion *occasion)

@@ -1,5 +1,5 @@
 /* Power samples (p): a core going to sleep (MWAIT, PWRE, EXSTOP) and waking (PWRX). */
-#include "synth/payload.h"
+#include "synth/samples/payload.h"
 #include "synth/samples/samples.h"
 
 #define IN_PACKET(bit) (PAYLOAD_BIT(power_payload, packet) + (bit))

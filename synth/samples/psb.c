@@ -1,5 +1,5 @@
 /* PSB samples (p), which say where in the trace decoding can start. */
-#include "synth/payload.h"
+#include "synth/samples/payload.h"
 #include "synth/samples/samples.h"
 
 static void synthesize(const struct occasion *occasion)

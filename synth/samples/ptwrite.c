@@ -1,5 +1,5 @@
 /* PTWRITE samples (w). */
-#include "synth/payload.h"
+#include "synth/samples/payload.h"
 #include "synth/samples/samples.h"
 
 static void synthesize(const struct occasion *occasion)

@@ -1,9 +1,9 @@
 /* What the synthesizers of all kinds of sample share. Private to synth. */
 #pragma once
 
-#include "synth/branch_run.h"
-#include "synth/sample_type.h"
-#include "synth/synthesizer.h"
+#include "synth/samples/sample_type.h"
+#include "synth/samples/synthesizer.h"
+#include "synth/sink/branch_run.h"
 
 /* One step, about to become samples. */
 struct occasion {

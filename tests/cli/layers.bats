@@ -1,48 +1,51 @@
 #!/usr/bin/env bats
-# The check of the direction of includes that `make lint` runs.
+# The check of includes that `make lint` runs.
 
 bats_require_minimum_version 1.5.0
 
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
-    mkdir -p output/script output/report cmd/pack tests
+    mkdir -p Documentation decoder/base synth output/text cmd/cli
+    printf '| \x60%s\x60 | Its job |\n' decoder/base output/text cmd/cli cmd \
+        >Documentation/architecture.md
 }
 
-# check_include FILE PATH: checks a tree whose only source is FILE, which includes PATH.
-check_include() {
-    find . -name '*.c' -delete
-    echo "#include \"$2\"" >"$1"
-    "$BATS_TEST_DIRNAME/../layers.sh" output/. output/script output/report cmd/pack cmd/. tests
+# check FILE HEADER...: checks a tree in which each FILE includes the HEADER after it.
+check() {
+    find . -name '*.[ch]' -delete
+    while (($#)); do
+        echo "#include \"$2\"" >>"$1"
+        shift 2
+    done
+    "$BATS_TEST_DIRNAME/../layers.sh"
 }
 
-@test "a layer may include itself and those before it" {
-    check_include output/script/a.c output/text.h
-    check_include output/script/a.c output/script/line.h
-    check_include output/report/a.c output/script/line.h
-    check_include cmd/pack/a.c cmd/pack/format.h
-    check_include cmd/a.c cmd/pack/format.h
+@test "a folder may include itself and the rows above it" {
+    check cmd/a.c cmd/a.h cmd/a.c cmd/b.h cmd/b.h cmd/cli/c.h cmd/cli/c.c decoder/base/d.h
 }
 
-@test "a parent, a subfolder or a sibling that comes later may not be included" {
-    local file path
+@test "a row below, a folder without a row and a relative path may not be included" {
+    local file header
 
-    while read -r file path; do
-        run -1 check_include "$file" "$path"
-        [ "${lines[0]}" = "$file:1:#include \"$path\"" ]
+    while read -r file header; do
+        run -1 check "$file" "$header"
+        [ "$output" = "$file may not include $header" ]
     done <<'END'
-output/a.c output/script/line.h
-output/a.c script/line.h
-output/a.c cmd/options.h
-output/script/a.c output/report/parts.h
-output/script/a.c cmd/pack/format.h
-cmd/pack/a.c cmd/options.h
-cmd/pack/a.c ../options.h
-cmd/a.c tests/support.h
+decoder/base/a.c output/text/b.h
+cmd/cli/a.c cmd/b.h
+cmd/cli/a.c ../b.h
+cmd/cli/a.c b.h
+cmd/a.c tests/support/b.h
 END
 }
 
-@test "a new subfolder must be given a place" {
+@test "a new folder must be given a row" {
     mkdir cmd/new
-    run -1 check_include cmd/new/a.c output/text.h
-    [ "${lines[0]}" = 'cmd/new has no place among the layers' ]
+    run -1 check cmd/new/a.c decoder/base/b.h
+    [ "$output" = 'cmd/new has no row in Documentation/architecture.md' ]
+}
+
+@test "files that include each other in a cycle are named" {
+    run -1 check cmd/a.c cmd/b.h cmd/b.h cmd/c.h cmd/c.c cmd/a.h
+    [[ $output == *cmd/a* && $output == *cmd/b* && $output == *cmd/c* ]]
 }

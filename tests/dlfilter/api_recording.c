@@ -2,7 +2,7 @@
  * Writes to stdout the one sample that perf's dlfilter-test-api-v0.so insists on: a branch from
  * `foo` to `bar` in the program of tests/cli/pages/test-api.scenario.
  */
-#include "decoder/input/writer.h"
+#include "decoder/perf_data/writer.h"
 
 #include <sys/mman.h>
 

@@ -1,5 +1,5 @@
 /* Bytes as a Go program, for the reader of its table of functions. */
-#include "decoder/image/go_table.h"
+#include "decoder/elf/go_table.h"
 #include "tests/fuzz/fuzzer.h"
 
 #include <assert.h>

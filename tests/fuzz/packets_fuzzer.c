@@ -1,8 +1,8 @@
 /* Bytes as a trace: the packet reader and writer, the dump, and the query decoder. */
 #include "decoder/base/alloc.h"
 #include "decoder/query/query.h"
-#include "output/packet_text.h"
-#include "output/query_text.h"
+#include "output/dump/packet_text.h"
+#include "output/dump/query_text.h"
 #include "tests/fuzz/fuzzer.h"
 
 #include <assert.h>

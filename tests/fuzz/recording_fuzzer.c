@@ -1,7 +1,7 @@
 /* Bytes as a perf.data file or pipe: the reader, and the text of its header and records. */
 #include "decoder/input/recording.h"
-#include "output/header_text.h"
-#include "output/record_dump.h"
+#include "output/dump/record_dump.h"
+#include "output/header/header_text.h"
 #include "tests/fuzz/fuzzer.h"
 
 static bool touch_record(void *self, const struct record *record)

@@ -1,7 +1,7 @@
 /* Bytes as what gives code and names: an ELF program and kernel, or kallsyms and a JIT's map. */
-#include "decoder/image/listings.h"
-#include "decoder/image/machine.h"
-#include "decoder/image/symbol.h"
+#include "decoder/process/machine.h"
+#include "decoder/process/symbol.h"
+#include "decoder/symbols/listings.h"
 #include "tests/fuzz/stage.h"
 
 #include <elf.h>

@@ -1,3 +1,3 @@
-# What the tests of decoder/image need: compressors, linkers and a symbol server.
+# What the tests of code and symbols need: compressors, linkers and a symbol server.
 
 PACKAGES += debuginfod iproute2 zstd lld mold

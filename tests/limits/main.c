@@ -1,5 +1,5 @@
 /* large KIND COUNT: writes a recording to stdout, in the pipe format if that is a pipe. */
-#include "decoder/input/layout.h"
+#include "decoder/perf_data/layout.h"
 #include "tests/limits/large.h"
 #include "tests/support/workspace.h"
 

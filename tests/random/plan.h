@@ -1,7 +1,7 @@
 /* All that determines a random recording, in a form that fits on a command line. */
 #pragma once
 
-#include "output/text.h"
+#include "output/text/text.h"
 
 #include <stdbool.h>
 

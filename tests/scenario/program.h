@@ -1,7 +1,7 @@
 /* The programs of a scenario: assembled from its page, with labels that other sections can use. */
 #pragma once
 
-#include "decoder/input/record.h"
+#include "decoder/perf_data/record.h"
 #include "tests/scenario/page.h"
 
 struct program {

@@ -6,7 +6,7 @@
 #include "cmd/plugin/qemu.h"
 #include "cmd/plugin/signal_frame.h"
 #include "decoder/base/table.h"
-#include "decoder/flow/x86.h"
+#include "decoder/x86/x86.h"
 #include "tests/stacks/call_paths.h"
 
 #include <pthread.h>

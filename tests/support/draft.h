@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "decoder/input/pt_config.h"
-#include "decoder/input/writer.h"
+#include "decoder/perf_data/pt_config.h"
+#include "decoder/perf_data/writer.h"
 
 enum switch_source {
     SWITCHES_NONE,

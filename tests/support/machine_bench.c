@@ -1,6 +1,6 @@
 #include "tests/support/machine_bench.h"
 
-#include "decoder/image/symbol.h"
+#include "decoder/process/symbol.h"
 #include "tests/support/elf_draft.h"
 #include "tests/support/workspace.h"
 

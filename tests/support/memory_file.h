@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/input/recording.h"
-#include "decoder/input/writer.h"
+#include "decoder/perf_data/writer.h"
 
 #define TIMED_SAMPLE_TYPE                                                                          \
     (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)

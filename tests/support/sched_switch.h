@@ -3,7 +3,7 @@
 
 #include "decoder/base/arena.h"
 #include "decoder/base/bytes.h"
-#include "output/text.h"
+#include "output/text/text.h"
 
 #define SCHED_SWITCH_ID 300
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "output/text.h"
+#include "output/text/text.h"
 
 #include <stdbool.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Address spaces and text pokes against plain arrays, old versions included. */
 #include "decoder/base/alloc.h"
-#include "decoder/image/patches.h"
-#include "decoder/image/space.h"
+#include "decoder/dso/patches.h"
+#include "decoder/process/space.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

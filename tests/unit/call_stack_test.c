@@ -3,7 +3,7 @@
  * address filters, gaps and nonsense. tests/cli/call-stacks.bats has real programs.
  */
 #include "decoder/base/table.h"
-#include "synth/profile/suspended.h"
+#include "synth/stacks/suspended.h"
 #include "tests/support/call_bench.h"
 
 #include <setjmp.h>

@@ -1,7 +1,7 @@
 /* Time from TSC, TMA, MTC, CYC and CBR packets. */
 #include "decoder/base/alloc.h"
-#include "decoder/packet/clock.h"
-#include "decoder/packet/stretch.h"
+#include "decoder/time/clock.h"
+#include "decoder/time/stretch.h"
 #include "tests/support/packet_soup.h"
 
 #include <setjmp.h>

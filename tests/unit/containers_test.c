@@ -1,7 +1,7 @@
 /* The hash table, the worker pool and the heap of queues, against plain arrays. */
 #include "decoder/base/table.h"
 #include "decoder/base/worker_pool.h"
-#include "synth/sequence/time_heap.h"
+#include "synth/order/time_heap.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* Percentiles and histograms, over values of every size. */
 #include "decoder/base/alloc.h"
-#include "synth/profile/distribution.h"
+#include "synth/analysis/distribution.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

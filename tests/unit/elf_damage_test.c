@@ -1,5 +1,5 @@
 /* ELF files whose tables point at nothing. */
-#include "decoder/image/elf_file.h"
+#include "decoder/elf/elf_file.h"
 #include "tests/support/elf_draft.h"
 #include "tests/support/workspace.h"
 

@@ -1,5 +1,5 @@
 /* The name of an event that its recording does not name. */
-#include "decoder/input/event.h"
+#include "decoder/perf_data/event.h"
 
 #include <stdlib.h>
 

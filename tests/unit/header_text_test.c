@@ -1,6 +1,6 @@
 /* The text of --header for the features that only real machines record. */
-#include "output/event_text.h"
-#include "output/header_text.h"
+#include "output/header/event_text.h"
+#include "output/header/header_text.h"
 #include "tests/support/memory_file.h"
 
 #include <setjmp.h>

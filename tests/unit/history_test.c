@@ -1,5 +1,5 @@
 /* What each kind of branch does to a thread's call stack and last branches. */
-#include "synth/history.h"
+#include "synth/samples/history.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,8 +1,8 @@
 /* What memory and files do when the host refuses them. */
-#include "decoder/base/atomic_file.h"
-#include "decoder/base/store.h"
-#include "decoder/image/expansion.h"
-#include "decoder/image/host_file.h"
+#include "decoder/elf/expansion.h"
+#include "decoder/files/atomic_file.h"
+#include "decoder/files/host_file.h"
+#include "decoder/files/store.h"
 #include "tests/support/scarcity.h"
 #include "tests/support/workspace.h"
 

@@ -1,6 +1,6 @@
 /* Time between readings of the clock, on hand-made steps. */
-#include "synth/profile/frames.h"
-#include "synth/profile/profile.h"
+#include "synth/analysis/profile.h"
+#include "synth/stacks/frames.h"
 #include "tests/support/call_bench.h"
 
 #include <setjmp.h>

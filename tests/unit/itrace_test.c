@@ -1,5 +1,5 @@
 #include "decoder/base/alloc.h"
-#include "synth/itrace.h"
+#include "synth/setup/itrace.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

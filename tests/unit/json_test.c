@@ -1,4 +1,4 @@
-#include "output/json.h"
+#include "output/text/json.h"
 
 #include <math.h>
 #include <setjmp.h>

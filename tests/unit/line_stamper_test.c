@@ -1,8 +1,8 @@
 /* Stamped lines, on any number of threads, are the lines that plain code prints. */
 #include "decoder/base/alloc.h"
 #include "decoder/base/worker_pool.h"
-#include "decoder/input/event.h"
-#include "output/line_stamper.h"
+#include "decoder/perf_data/event.h"
+#include "output/lines/line_stamper.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* Line programs, written out byte by byte. */
-#include "decoder/image/line_table.h"
+#include "decoder/dwarf/line_table.h"
 
-#include "decoder/input/codec.h"
-#include "output/text.h"
+#include "decoder/perf_data/codec.h"
+#include "output/text/text.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* Which file a mapping stands for, and what of it is packed. */
-#include "decoder/image/source.h"
-#include "decoder/image/symbol.h"
+#include "decoder/dwarf/source.h"
+#include "decoder/process/symbol.h"
 #include "tests/support/elf_draft.h"
 #include "tests/support/machine_bench.h"
 #include "tests/support/workspace.h"

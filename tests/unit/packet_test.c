@@ -1,6 +1,6 @@
 #include "decoder/base/alloc.h"
 #include "decoder/packet/psb.h"
-#include "output/packet_text.h"
+#include "output/dump/packet_text.h"
 #include "tests/support/packet_soup.h"
 
 #include <setjmp.h>

@@ -1,5 +1,5 @@
 /* Numbers and durations as reports print them. */
-#include "output/phrase.h"
+#include "output/text/phrase.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

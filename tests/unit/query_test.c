@@ -2,7 +2,7 @@
 #include "decoder/query/query.h"
 
 #include "decoder/base/vector.h"
-#include "output/query_text.h"
+#include "output/dump/query_text.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* The layout of each record. */
-#include "decoder/input/layout.h"
+#include "decoder/perf_data/layout.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

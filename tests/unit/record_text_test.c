@@ -1,6 +1,6 @@
 /* The text that perf prints for each record. */
-#include "decoder/input/layout.h"
-#include "output/record_text.h"
+#include "decoder/perf_data/layout.h"
+#include "output/dump/record_text.h"
 
 #include <sys/mman.h>
 

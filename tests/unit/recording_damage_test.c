@@ -1,5 +1,5 @@
 /* Recordings that are cut short or damaged. */
-#include "decoder/input/layout.h"
+#include "decoder/perf_data/layout.h"
 #include "tests/support/memory_file.h"
 
 #include <setjmp.h>

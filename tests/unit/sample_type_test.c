@@ -1,5 +1,5 @@
 /* What the formats rely on in every row of synth/samples/kinds.def. */
-#include "synth/sample_type.h"
+#include "synth/samples/sample_type.h"
 
 #include "decoder/base/alloc.h"
 

@@ -1,6 +1,6 @@
 #include "decoder/base/alloc.h"
-#include "synth/profile/function.h"
-#include "synth/selection.h"
+#include "synth/functions/function.h"
+#include "synth/sink/selection.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

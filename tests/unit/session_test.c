@@ -1,6 +1,6 @@
 /* Sessions on recordings that no scenario can describe. */
-#include "decoder/image/machine.h"
-#include "synth/session.h"
+#include "decoder/process/machine.h"
+#include "synth/order/session.h"
 #include "tests/support/memory_file.h"
 
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 /* The symbol tree, the choice among aliases, demangling, and build-ids. */
-#include "decoder/image/aliases.h"
-#include "decoder/image/elf_file.h"
+#include "decoder/elf/elf_file.h"
+#include "decoder/symbols/aliases.h"
 
 #include "tests/support/workspace.h"
 

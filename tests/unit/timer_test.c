@@ -1,6 +1,6 @@
 /* The query decoder's time, in the cases that query_lockstep_test's random traces do not reach. */
 #include "decoder/base/alloc.h"
-#include "decoder/query/timer.h"
+#include "decoder/time/timer.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* What the tracing data of a recording tells its events. */
-#include "decoder/input/tracepoints.h"
+#include "decoder/perf_data/tracepoints.h"
 #include "tests/support/sched_switch.h"
 
 #include <setjmp.h>

@@ -1,7 +1,7 @@
 /* The zstd frames that COMPRESSED records may hold, written out byte by byte. */
 #include "decoder/input/unpacker.h"
 
-#include "decoder/input/framing.h"
+#include "decoder/perf_data/framing.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -2,7 +2,7 @@
  * Holds the length and branch decoder against two disassemblers, on real code and on every opcode.
  */
 #include "decoder/base/alloc.h"
-#include "decoder/flow/x86.h"
+#include "decoder/x86/x86.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

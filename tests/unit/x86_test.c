@@ -1,6 +1,6 @@
 /* One line for each way in which an instruction's length or kind is decided. */
 #include "decoder/base/alloc.h"
-#include "decoder/flow/x86.h"
+#include "decoder/x86/x86.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,0 +1,16 @@
+/* Keeps the files that run in perf's build-id cache, so that a recording outlives a rebuild. */
+#pragma once
+
+#include "decoder/perf_data/record.h"
+
+struct build_id_cache;
+
+/* `directory` is NULL for the default one, and outlives the cache. */
+struct build_id_cache *build_id_cache_new(const char *directory);
+void build_id_cache_free(struct build_id_cache *cache);
+
+/*
+ * Copies the file as it is now, unless the cache has it, and returns the id that finds the copy.
+ * That is empty unless the file is ELF. If the copy fails, there is a warning, and still an id.
+ */
+struct build_id build_id_cache_keep(struct build_id_cache *cache, const char *path);

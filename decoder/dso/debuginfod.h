@@ -1,0 +1,20 @@
+/*
+ * Files by build-id from the servers in $DEBUGINFOD_URLS, through elfutils' client and its cache.
+ */
+#pragma once
+
+#include "decoder/perf_data/record.h"
+
+struct debuginfod;
+
+/* NULL unless the variable names a server. */
+struct debuginfod *debuginfod_open(void);
+void debuginfod_close(struct debuginfod *servers);
+
+/*
+ * Each returns a path in the cache, which the caller frees, or NULL. `servers` may be NULL and the
+ * id empty. Any thread may call them.
+ */
+char *debuginfod_program(struct debuginfod *servers, const struct build_id *id);
+char *debuginfod_debug_file(struct debuginfod *servers, const struct build_id *id);
+char *debuginfod_source(struct debuginfod *servers, const struct build_id *id, const char *path);

@@ -1,7 +1,0 @@
-/* A program's functions where perf has others: it leaves tables unread, and stops at labels. */
-#pragma once
-
-#include "decoder/image/catalog.h"
-
-/* Fills `all_symbols`, unless that would change nothing. Needs the lock, and perf's symbols. */
-void read_more_symbols(struct image_file *file);

@@ -1,8 +1,0 @@
-/* Names for the stubs in .plt, .plt.sec and .plt.got, which no symbol table has. */
-#pragma once
-
-#include "decoder/image/catalog.h"
-
-/* Call with the file's lock held and its own symbols in the tree. */
-void add_plt_symbols(struct image_file *file, struct symbol_tree *tree,
-                     const struct elf_file *program);

@@ -1,0 +1,36 @@
+/*
+ * Changing address spaces. A space is a balanced tree whose nodes are shared between versions: a
+ * change copies the nodes on its path that a view may hold, and reuses the others.
+ */
+#pragma once
+
+#include "decoder/files/store.h"
+#include "decoder/process/mapping.h"
+
+/* Owns the nodes and mappings of any number of spaces. A zeroed pool is empty. */
+struct space_pool {
+    struct store store;
+    uint64_t epoch; /* nodes made in an earlier one never change again */
+    uint32_t last_lineage;
+};
+
+struct address_space space_new(struct space_pool *pool);
+/* Both go their own way from here on. */
+struct address_space space_fork(struct space_pool *pool, const struct address_space *parent);
+
+/* Call before handing out a copy of a space, which then stays as it is. */
+static inline void space_pool_seal(struct space_pool *pool)
+{
+    pool->epoch++;
+}
+
+/* Adds a copy of the mapping, and trims or drops those that it covers. An empty one is ignored. */
+void space_map(struct space_pool *pool, struct address_space *space, const struct mapping *mapping);
+void space_unmap(struct space_pool *pool, struct address_space *space, uint64_t start,
+                 uint64_t end);
+
+/* The end of a range, which stops at the top of memory. */
+static inline uint64_t range_end(uint64_t start, uint64_t size)
+{
+    return size > UINT64_MAX - start ? UINT64_MAX : start + size;
+}

@@ -1,0 +1,37 @@
+/*
+ * The symbols of one file, by address. Where symbols overlap, perf names the first that it meets on
+ * the way down a red-black tree, so this is one too: the same insertions and removals, in the same
+ * order, give it the same shape and so the same answers.
+ */
+#pragma once
+
+#include "decoder/base/arena.h"
+#include "decoder/base/vector.h"
+#include "decoder/process/symbol.h"
+
+struct symbol_links {
+    uint32_t child[2], parent; /* 0 for none */
+    bool red;
+};
+
+/* A zeroed tree is empty. Node n is symbols.items[n - 1], and has links.items[n]. */
+struct symbol_tree {
+    VECTOR(struct symbol) symbols;
+    VECTOR(struct symbol_links) links;
+    uint32_t root;
+    struct arena aliases;
+};
+
+/* Goes after those that have the same start. Symbols move when the tree grows. */
+void symbol_tree_add(struct symbol_tree *tree, const struct symbol *symbol);
+void symbol_tree_remove(struct symbol_tree *tree, const struct symbol *symbol);
+/* Drops the removed symbols and sorts the array, keeping the shape. */
+void symbol_tree_compact(struct symbol_tree *tree);
+void symbol_tree_free(struct symbol_tree *tree);
+
+/* An empty symbol covers its own start. */
+struct symbol *symbol_tree_find(const struct symbol_tree *tree, uint64_t offset);
+/* The next in order, or after NULL the first. */
+struct symbol *symbol_tree_next(const struct symbol_tree *tree, const struct symbol *symbol);
+/* How many symbols of a compacted tree start at or below `offset`. */
+size_t symbol_tree_count_up_to(const struct symbol_tree *tree, uint64_t offset);

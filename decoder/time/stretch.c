@@ -1,0 +1,98 @@
+/*
+ * An automaton that takes a byte at a time. The order of packets is hard to predict, and going from
+ * one packet's length to the next waits for two loads. Here no load waits for anything: a byte's
+ * row holds its effect in every state, and a state is the shift that selects its part of a row.
+ */
+#include "decoder/time/stretch.h"
+
+#include "decoder/base/hints.h"
+#include "decoder/packet/frequent.h"
+
+enum {
+    STATE_BITS = 6,
+    STATE_MASK = (1 << STATE_BITS) - 1,
+    CYCLES_MASK = 0xfff,
+    STRIDE = 8, /* bytes between two looks at the state */
+
+    /* The states. One that has N bytes of an address to pass is N * STATE_BITS. */
+    BETWEEN_PACKETS = 0,
+    LONGEST_ADDRESS = 6,
+    INSIDE_CYC = 48, /* so far up that its cycles show in no other state */
+    STOPPED = 54,    /* for good */
+};
+
+#define PASS_ONE_OF(count) ((uint64_t)((count)-1) * STATE_BITS << (count)*STATE_BITS)
+#define PASS_ADDRESS                                                                               \
+    (PASS_ONE_OF(1) | PASS_ONE_OF(2) | PASS_ONE_OF(3) | PASS_ONE_OF(4) | PASS_ONE_OF(5) |          \
+     PASS_ONE_OF(LONGEST_ADDRESS))
+#define AFTER_FIRST_BYTE(byte)                                                                     \
+    ((byte) % 4 == 3 ? (byte) / 4 % 2 * INSIDE_CYC                                                 \
+     : (byte) % 32 == OPCODE_TIP && TIP_LENGTH(byte) - 1 <= LONGEST_ADDRESS                        \
+         ? (TIP_LENGTH(byte) - 1) * STATE_BITS                                                     \
+     : (byte) % 2 == 0 && (byte) > OPCODE_EXTENDED ? BETWEEN_PACKETS                               \
+                                                   : STOPPED)
+#define NEXT_STATES(byte)                                                                          \
+    (AFTER_FIRST_BYTE(byte) | PASS_ADDRESS | (uint64_t)((byte) % 2) * STOPPED << INSIDE_CYC |      \
+     (uint64_t)STOPPED << STOPPED)
+#define CYCLES(byte)                                                                               \
+    (((byte) % 4 == 3 ? (byte) / 8 : 0) | (uint64_t)((byte) / 2) * 32 << INSIDE_CYC)
+
+#define ROWS_4(row, first) row(first), row((first) + 1), row((first) + 2), row((first) + 3)
+#define ROWS_16(row, first)                                                                        \
+    ROWS_4(row, first), ROWS_4(row, (first) + 4), ROWS_4(row, (first) + 8),                        \
+        ROWS_4(row, (first) + 12)
+#define ROWS_64(row, first)                                                                        \
+    ROWS_16(row, first), ROWS_16(row, (first) + 16), ROWS_16(row, (first) + 32),                   \
+        ROWS_16(row, (first) + 48)
+#define ROWS(row) ROWS_64(row, 0U), ROWS_64(row, 64U), ROWS_64(row, 128U), ROWS_64(row, 192U)
+
+static const uint64_t next_states[256] = {ROWS(NEXT_STATES)};
+static const uint64_t added_cycles[256] = {ROWS(CYCLES)};
+
+struct scan {
+    const uint8_t *at;
+    uint64_t cycles;
+    uint64_t state, state_before; /* under bits that mean nothing */
+};
+
+/* False, with nothing changed, if the automaton stops within these bytes. */
+ALWAYS_INLINE bool pass_bytes(struct scan *scan, unsigned count)
+{
+    struct scan next = *scan;
+
+#pragma GCC unroll 8
+    for (unsigned index = 0; index < count; index++, next.at++) {
+        next.cycles += added_cycles[*next.at] >> (next.state & STATE_MASK) & CYCLES_MASK;
+        next.state_before = next.state;
+        next.state = next_states[*next.at] >> (next.state & STATE_MASK);
+    }
+    if ((next.state & STATE_MASK) == STOPPED)
+        return false;
+    *scan = next;
+    return true;
+}
+
+void stretch_skip_frequent(struct stretch *stretch)
+{
+    if (stretch->context != CONTEXT_NO_BLOCK || stretch->end - stretch->at < PACKET_MAX_LENGTH)
+        return;
+
+    const uint8_t *limit = stretch->end - PACKET_MAX_LENGTH;
+    struct scan scan = {.at = stretch->at, .cycles = stretch->cycles};
+
+    while (scan.at < limit && pass_bytes(&scan, STRIDE))
+        continue;
+    while ((scan.at < limit || scan.state & STATE_MASK) && pass_bytes(&scan, 1))
+        continue;
+
+    uint64_t before = scan.state_before & STATE_MASK;
+
+    /* A longer CYC shows only in its second byte, and is left whole to the caller. */
+    if ((scan.state & STATE_MASK) == INSIDE_CYC)
+        scan.cycles -= added_cycles[*--scan.at] & CYCLES_MASK;
+    else if (scan.at != stretch->at)
+        stretch->after_cyc =
+            before == INSIDE_CYC || (before == BETWEEN_PACKETS && starts_cyc(scan.at[-1]));
+    stretch->at = scan.at;
+    stretch->cycles = scan.cycles;
+}

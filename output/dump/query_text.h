@@ -1,0 +1,8 @@
+/* The query decoder's items as text. */
+#pragma once
+
+#include "decoder/query/item.h"
+#include "output/text/text.h"
+
+/* "async_branch from=0x401000 ip=0x402000", with its marks; no newline. */
+void query_item_text(struct text *text, const struct query_item *item);

@@ -1,0 +1,224 @@
+#include "output/errors/fault_summary.h"
+
+#include "decoder/dso/file.h"
+#include "decoder/process/machine.h"
+#include "decoder/process/mapping.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+enum {
+    CAUSE_LIMIT = 10,
+    PATH_LIMIT = 5,
+    COUNT_WIDTH = 8,
+    INDENT = COUNT_WIDTH + 2
+};
+
+/* Names come from the recording, and must not steer the terminal. */
+static void end_line(struct text *text, size_t start)
+{
+    for (size_t index = start; index < text->size; index++)
+        if (iscntrl((unsigned char)text->data[index]))
+            text->data[index] = '?';
+    text_char(text, '\n');
+}
+
+/* A line under the count of a cause, or beside it if that was just printed. */
+__attribute__((format(printf, 2, 3))) static void say(struct text *text, const char *format, ...)
+{
+    char line[8192];
+    size_t start = text->size;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(line, sizeof(line), format, arguments);
+    va_end(arguments);
+    text_spaces(text, text->data[start - 1] == '\n' ? INDENT : INDENT - COUNT_WIDTH);
+    text_string(text, line);
+    end_line(text, start);
+}
+
+/* Several causes often share a remedy, which is then given once. */
+static void advise(struct text *text, const char *remedy)
+{
+    if (!memmem(text->data, text->size, remedy, strlen(remedy)))
+        say(text, "%s", remedy);
+}
+
+static const char *remedy_for_file(const struct fault_report *report, enum file_kind kind)
+{
+    if (report->is_pack && (kind == FILE_PROGRAM || kind == FILE_VDSO))
+        return "Run 'pttool pack --strict' again, where the files that ran can be found.";
+    switch (kind) {
+    case FILE_PROGRAM:
+        break;
+    case FILE_VDSO:
+        return "The vdso is part of the recording machine's kernel: bring its ~/.debug "
+               "(--buildid-dir), or run 'pttool pack' there.";
+    case FILE_JIT:
+    case FILE_ANONYMOUS:
+        return "Have the runtime write a jitdump, record with -k 1, then run 'perf inject --jit'.";
+    case FILE_KERNEL:
+    case FILE_MODULE:
+    case FILE_KERNEL_STUB:
+        return "Record with --kcore, or give the kernel's image with -k.";
+    }
+    return "Give --symfs a copy of the files that ran. 'pttool pack' keeps them with a recording.";
+}
+
+static void explain_file(struct text *text, const struct fault_report *report,
+                         struct image_file *file, uint64_t ip)
+{
+    const struct code_status *status = file_code_status(file);
+    const char *path = file_path(file);
+
+    switch (status->state) {
+    case CODE_FOUND:
+        say(text, "no code: %s has no instruction at 0x%" PRIx64,
+            status->path ? status->path : path, ip);
+        say(text, "It may be cut short, or not the file that ran.");
+        return;
+    case CODE_WRONG_BUILD_ID:
+        say(text, "no code at 0x%" PRIx64 " in the wrong build of %s", ip, path);
+        return;
+    case CODE_NAMES_ONLY:
+        say(text, "no code: %s has names but no code", status->path ? status->path : path);
+        break;
+    case CODE_MISSING:
+        if (file_kind(file) == FILE_JIT || file_kind(file) == FILE_ANONYMOUS)
+            say(text, "no code: 0x%" PRIx64 " is in memory with no file behind it (%s)", ip, path);
+        else
+            say(text, "no code: %s was not found", path);
+        for (size_t index = 0; index < status->searched_count && index < PATH_LIMIT; index++)
+            say(text, "looked for %s", status->searched[index]);
+        if (status->searched_count > PATH_LIMIT)
+            say(text, "and in %zu more places", status->searched_count - PATH_LIMIT);
+        break;
+    }
+    advise(text, remedy_for_file(report, file_kind(file)));
+}
+
+static void explain_unmapped(struct text *text, const struct fault_report *report, uint64_t ip)
+{
+    say(text, "no code: nothing is mapped at the address, first 0x%" PRIx64, ip);
+    if (report->is_raw && report->is_pack)
+        say(text, "Pack the trace again, with that code as --elf FILE:BASE or --raw FILE:BASE.");
+    else if (report->is_raw)
+        say(text, "Add the code with --elf FILE:BASE or --raw FILE:BASE.");
+    else if (ip >> 63)
+        advise(text, remedy_for_file(report, FILE_KERNEL));
+    else
+        say(text, "The recording lacks the mapping: side-band records were lost, or the trace is "
+                  "of another thread.");
+}
+
+static void explain(struct text *text, const struct fault_report *report,
+                    const struct fault_tally *tally)
+{
+    static const struct {
+        const char *cause, *remedy;
+    } explanations[] = {
+        [FAULT_INTERNAL] = {"packets in an order that no CPU writes",
+                            "'pttool dump' shows the packets."},
+        [FAULT_BAD_PACKET] = {"bad packet: the trace is damaged",
+                              "'pttool dump' shows the packets."},
+        [FAULT_MISMATCH] =
+            {"the trace does not match the code",
+             "The file is not the one that ran, or was patched; --itrace=de shows where."},
+        [FAULT_OVERFLOW] = {"overflow: the CPU made packets faster than it could store them",
+                            "Record less: no cyc, a longer mtc_period, or an address filter."},
+        [FAULT_LOST] = {"lost trace: the buffer filled up before perf had read it",
+                        "Record with a larger buffer, such as -m,128M, or in snapshot mode."},
+        [FAULT_UNKNOWN] = {"the decoder lost its way", "--itrace=de shows where."},
+        [FAULT_ENDLESS_LOOP] = {"never-ending loop",
+                                "The code jumps to itself, or is not what ran; see also "
+                                "intel-pt.max-loops."},
+        [FAULT_BROKEN_PTWRITE] = {"an emulated PTWRITE was cut short", "Its value is lost."},
+    };
+    size_t index = tally->fault < COUNT_OF(explanations) && explanations[tally->fault].cause
+                       ? tally->fault
+                       : FAULT_UNKNOWN;
+
+    text_unsigned(text, tally->count, COUNT_WIDTH);
+    if (tally->fault == FAULT_NO_CODE && tally->mapping) {
+        explain_file(text, report, tally->mapping->file, tally->first_ip);
+    } else if (tally->fault == FAULT_NO_CODE) {
+        explain_unmapped(text, report, tally->first_ip);
+    } else {
+        if (tally->first_ip && index != FAULT_OVERFLOW && index != FAULT_LOST)
+            say(text, "%s, first at 0x%" PRIx64, explanations[index].cause, tally->first_ip);
+        else
+            say(text, "%s", explanations[index].cause);
+        advise(text, explanations[index].remedy);
+    }
+}
+
+static int commonest_first(const void *left_pointer, const void *right_pointer)
+{
+    const struct fault_tally *left = *(const struct fault_tally *const *)left_pointer;
+    const struct fault_tally *right = *(const struct fault_tally *const *)right_pointer;
+
+    if (left->count != right->count)
+        return left->count > right->count ? -1 : 1;
+    return COMPARE(left, right);
+}
+
+static void sum_up_errors(struct text *text, const struct fault_report *report)
+{
+    const struct fault_tally **sorted = allocate(report->count, sizeof(*sorted));
+    uint64_t total = 0;
+    size_t start = text->size, shown = 0;
+
+    for (size_t index = 0; index < report->count; index++) {
+        sorted[index] = &report->tallies[index];
+        total += sorted[index]->count;
+    }
+    qsort(sorted, report->count, sizeof(*sorted), commonest_first);
+    text_printf(text, "pttool: %s: %" PRIu64 " trace error%s", report->name, total,
+                total == 1 ? "" : "s");
+    end_line(text, start);
+    for (; shown < report->count && shown < CAUSE_LIMIT; shown++) {
+        explain(text, report, sorted[shown]);
+        total -= sorted[shown]->count;
+    }
+    if (shown < report->count) {
+        text_unsigned(text, total, COUNT_WIDTH);
+        say(text, "from %zu other causes", report->count - shown);
+    }
+    free(sorted);
+}
+
+bool file_ran_as_other_build(struct image_file *file)
+{
+    return file_code_was_sought(file) && file_code_status(file)->state == CODE_WRONG_BUILD_ID;
+}
+
+/* Such a file is decoded all the same, as in perf, and need not cause any trace error. */
+static void name_wrong_build(struct text *text, const struct fault_report *report,
+                             struct image_file *file)
+{
+    const struct code_status *status = file_code_status(file);
+    char recorded[BUILD_ID_TEXT_SIZE], found[BUILD_ID_TEXT_SIZE];
+    size_t start = text->size;
+
+    text_printf(text, "pttool: warning: %s is another build than the one that ran", status->path);
+    end_line(text, start);
+    say(text, "recorded build-id %s", build_id_text(&status->recorded_id, recorded));
+    say(text, "found build-id    %s",
+        status->found_id.size ? build_id_text(&status->found_id, found) : "(none)");
+    advise(text, remedy_for_file(report, file_kind(file)));
+}
+
+void fault_summary_text(struct text *text, const struct fault_report *report)
+{
+    for (size_t index = 0; index < machine_file_count(report->machine); index++) {
+        struct image_file *file = machine_file_at(report->machine, index);
+
+        if (file_ran_as_other_build(file))
+            name_wrong_build(text, report, file);
+    }
+    if (report->count)
+        sum_up_errors(text, report);
+}

@@ -1,0 +1,25 @@
+/* Trace errors summed up by cause, each with what the user can do about it. */
+#pragma once
+
+#include "output/text/text.h"
+#include "synth/order/session.h"
+
+struct image_file;
+
+struct fault_report {
+    const char *name; /* of the recording */
+    bool is_raw;      /* bare packets, whose code comes from options */
+    bool is_pack;     /* which is then the only place that code comes from */
+    const struct machine *machine;
+    const struct fault_tally *tallies;
+    size_t count;
+};
+
+/* Whether code was read from the file, although it is not the build that was recorded. */
+bool file_ran_as_other_build(struct image_file *file);
+
+/*
+ * Appends a few lines: files of the wrong build, then the errors, the commonest cause first.
+ * Nothing if all was well. Names lose their control characters.
+ */
+void fault_summary_text(struct text *text, const struct fault_report *report);

@@ -1,0 +1,47 @@
+#include "output/errors/loss_text.h"
+
+static const struct {
+    const char *key, *reason;
+} losses[FAULT_COUNT] = {
+    [FAULT_NONE] = {"not_recorded", "nothing was recorded, as between snapshots"},
+    [FAULT_INTERNAL] = {"internal", "the decoder could not go on"},
+    [FAULT_BAD_PACKET] = {"bad_packet", "the trace is damaged"},
+    [FAULT_NO_CODE] = {"no_code", "the code that ran is not at hand"},
+    [FAULT_MISMATCH] = {"mismatch", "the code does not match the trace"},
+    [FAULT_OVERFLOW] = {"overflow", "the processor's buffer overflowed"},
+    [FAULT_LOST] = {"lost_data", "perf's buffer was full"},
+    [FAULT_UNKNOWN] = {"unknown", "the cause is unknown"},
+    [FAULT_ENDLESS_LOOP] = {"endless_loop", "a loop never ended"},
+    [FAULT_BROKEN_PTWRITE] = {"broken_ptwrite", "an emulated PTWRITE was broken"},
+};
+
+const char *loss_key(enum trace_fault fault)
+{
+    return losses[fault].key;
+}
+
+const char *loss_reason(enum trace_fault fault)
+{
+    return losses[fault].reason;
+}
+
+const char *omission_reason(enum omission omission)
+{
+    if (omission == OMITTED_NOTHING)
+        return NULL;
+    return omission == OMITTED_OWN_CODE ? "emulation could not follow all of the program"
+                                        : "emulation left out generated code or other programs";
+}
+
+struct recording_gaps recording_gaps(const struct recording *recording)
+{
+    const char *omitted = omission_reason(recording_features(recording)->omission);
+    struct recording_gaps gaps = {0};
+
+    if (recording_was_cut_short(recording))
+        gaps.items[gaps.count++] =
+            (struct recording_gap){"cut_short", "the recording is cut short"};
+    if (omitted)
+        gaps.items[gaps.count++] = (struct recording_gap){"not_emulated", omitted};
+    return gaps;
+}

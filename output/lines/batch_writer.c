@@ -1,0 +1,337 @@
+#include "output/lines/batch_writer.h"
+
+#include "decoder/base/alloc.h"
+#include "decoder/base/cache_lines.h"
+#include "decoder/base/worker_pool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <unistd.h>
+
+enum {
+    /* Batches start small, so that the first line comes at once, and then follow the text. */
+    SMALLEST_BATCH = 16,
+    LARGEST_BATCH = 4096,
+    BATCH_BYTES = 384 << 10, /* of samples and text; leaves room in a core's cache for the rest */
+    SLOT_LIMIT = 48,
+    PIPE_BYTES = 1 << 20,
+};
+
+struct slot {
+    struct sample_batch batch;
+    struct carried_state state; /* before its first line */
+    struct text text;
+    bool formatted;
+};
+
+/* A task that formats and writes for as long as there is something to do. */
+struct helper {
+    struct task task;
+    struct batch_writer *writer;
+};
+
+struct batch_writer {
+    struct batch_format format;
+    struct worker_pool *workers;
+    int descriptor;
+    struct carried_state state; /* after the last batch that was submitted */
+    size_t batch_capacity;
+    struct slot *slots;
+    size_t slot_count;
+    struct slot *filling;          /* the one that the caller has; may be NULL */
+    struct slot *ring[SLOT_LIMIT]; /* by the number of a batch */
+    /* The last is used first, so that few are ever touched, and those stay in the caches. */
+    struct slot *spare[SLOT_LIMIT];
+    size_t spare_count;
+    uint64_t retired; /* the count of batches whose slots have become spare */
+    /* Twice as many as may be active, since one that has left its loop is not done at once. */
+    struct helper *helpers;
+    size_t helper_limit;
+
+    pthread_mutex_t lock; /* for what follows, and each slot's `formatted` */
+    pthread_cond_t progress;
+    uint64_t written, claimed, submitted;   /* counts of batches, in this order of size */
+    size_t active_helpers, running_helpers; /* the others wait for a worker */
+    bool writing;
+    int error;
+};
+
+int write_fully(int descriptor, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = write(descriptor, (const char *)data + done, size - done);
+
+        if (count >= 0)
+            done += (size_t)count;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = descriptor, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}
+
+bool check_output_error(int error, struct failure *failure)
+{
+    return !error || error == EPIPE || fail(failure, "cannot write output: %s", strerror(error));
+}
+
+static struct slot *slot_of(const struct batch_writer *writer, uint64_t number)
+{
+    return writer->ring[number % writer->slot_count];
+}
+
+static void format_slot(const struct batch_writer *writer, struct slot *slot,
+                        struct carried_state *state, unsigned worker)
+{
+    slot->text.size = 0;
+    writer->format.format(writer->format.self, worker, &slot->batch, state, &slot->text);
+    if (worker)
+        spoil_cache_lines(slot->batch.samples, slot->batch.count * sizeof(struct sample));
+}
+
+/* This and the next three functions hold the lock before and after. */
+static bool write_oldest(struct batch_writer *writer)
+{
+    struct slot *slot = slot_of(writer, writer->written);
+    int error = writer->error;
+
+    if (writer->writing || writer->written == writer->claimed || !slot->formatted)
+        return false;
+    writer->writing = true;
+    pthread_mutex_unlock(&writer->lock);
+    if (!error)
+        error = write_fully(writer->descriptor, slot->text.data, slot->text.size);
+    pthread_mutex_lock(&writer->lock);
+    writer->error = error;
+    writer->writing = false;
+    writer->written++;
+    return true;
+}
+
+static bool format_next(struct batch_writer *writer, unsigned worker)
+{
+    if (writer->claimed == writer->submitted)
+        return false;
+
+    struct slot *slot = slot_of(writer, writer->claimed++);
+
+    if (!slot->formatted && !writer->error) {
+        pthread_mutex_unlock(&writer->lock);
+        format_slot(writer, slot, &slot->state, worker);
+        pthread_mutex_lock(&writer->lock);
+    }
+    slot->formatted = true;
+    return true;
+}
+
+static void call_helper(struct batch_writer *writer)
+{
+    if (writer->active_helpers == writer->helper_limit || writer->written == writer->submitted)
+        return;
+    for (size_t index = 0; index < 2 * writer->helper_limit; index++) {
+        struct task *task = &writer->helpers[index].task;
+
+        if (atomic_load(&task->done)) {
+            writer->active_helpers++;
+            worker_pool_submit(writer->workers, task);
+            return;
+        }
+    }
+}
+
+static void work_until_at_most(struct batch_writer *writer, size_t unwritten)
+{
+    while (writer->submitted - writer->written > unwritten) {
+        if (!write_oldest(writer) && !format_next(writer, 0))
+            pthread_cond_wait(&writer->progress, &writer->lock);
+    }
+}
+
+static void help(struct task *task, unsigned worker)
+{
+    struct batch_writer *writer = ((struct helper *)task)->writer;
+
+    pthread_mutex_lock(&writer->lock);
+    writer->running_helpers++;
+    while (write_oldest(writer) || format_next(writer, worker))
+        pthread_cond_signal(&writer->progress);
+    writer->running_helpers--;
+    writer->active_helpers--;
+    pthread_mutex_unlock(&writer->lock);
+}
+
+struct batch_writer *batch_writer_new(const struct batch_format *format,
+                                      struct worker_pool *workers, int descriptor)
+{
+    struct batch_writer *writer = NEW(struct batch_writer);
+    size_t others = workers ? worker_pool_jobs(workers) - 1 : 0;
+
+    writer->format = *format;
+    writer->workers = workers;
+    writer->descriptor = descriptor;
+    writer->batch_capacity = SMALLEST_BATCH;
+    writer->helper_limit = others < SLOT_LIMIT / 2 - 2 ? others : SLOT_LIMIT / 2 - 2;
+    writer->slot_count = others ? 2 * writer->helper_limit + 4 : 1;
+    writer->slots = allocate(writer->slot_count, sizeof(*writer->slots));
+    for (size_t index = 0; index < writer->slot_count; index++) {
+        writer->slots[index].batch.samples = allocate_buffer(LARGEST_BATCH * sizeof(struct sample));
+        writer->spare[writer->spare_count++] = &writer->slots[index];
+    }
+    writer->helpers = allocate(2 * writer->helper_limit + 1, sizeof(*writer->helpers));
+    for (size_t index = 0; index < 2 * writer->helper_limit; index++)
+        writer->helpers[index] = (struct helper){{.run = help, .done = true}, writer};
+    pthread_mutex_init(&writer->lock, NULL);
+    pthread_cond_init(&writer->progress, NULL);
+    /* Fewer, larger hand-overs to the reader. It fails harmlessly on anything but a pipe. */
+    fcntl(descriptor, F_SETPIPE_SZ, PIPE_BYTES);
+    return writer;
+}
+
+/* Sizes the next batches by the bytes that a sample took in one that has been written. */
+static void adapt_capacity(struct batch_writer *writer, const struct slot *slot)
+{
+    size_t bytes =
+        slot->text.size + slot->batch.count * sizeof(struct sample) + slot->batch.details.total / 4;
+    size_t lines = slot->batch.count + slot->batch.borrowed;
+    size_t fitting = bytes ? BATCH_BYTES * lines / bytes : LARGEST_BATCH;
+    size_t capacity = 2 * writer->batch_capacity;
+
+    capacity = capacity < fitting ? capacity : fitting;
+    capacity = capacity < LARGEST_BATCH ? capacity : LARGEST_BATCH;
+    writer->batch_capacity = capacity > SMALLEST_BATCH ? capacity : SMALLEST_BATCH;
+}
+
+/* The lock is held. While workers decode, they are of no help. */
+static size_t helpers_at_hand(const struct batch_writer *writer)
+{
+    return writer->helper_limit ? writer->running_helpers + worker_pool_idle(writer->workers) : 0;
+}
+
+/* If not, this thread would format a batch anyway, and the newest is the one in its cache. */
+static bool helpers_keep_up(struct batch_writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+
+    bool keep_up = writer->submitted - writer->claimed < 2 * helpers_at_hand(writer);
+
+    pthread_mutex_unlock(&writer->lock);
+    return keep_up;
+}
+
+static void submit(struct batch_writer *writer, struct slot *slot)
+{
+    slot->state = writer->state;
+
+    bool unwanted = slot->batch.earlier_shard;
+    bool skipped = (unwanted || helpers_keep_up(writer)) && writer->format.skip &&
+                   writer->format.skip(writer->format.self, &slot->batch, &writer->state);
+
+    if (!skipped)
+        format_slot(writer, slot, &writer->state, 0);
+    if (unwanted)
+        slot->text.size = 0;
+    pthread_mutex_lock(&writer->lock);
+    slot->formatted = !skipped || unwanted;
+    writer->ring[writer->submitted++ % writer->slot_count] = slot;
+
+    /* The first lines wait for nobody. */
+    bool alone = writer->submitted == 1 || !helpers_at_hand(writer);
+
+    if (!alone)
+        call_helper(writer);
+    work_until_at_most(writer, alone ? 0 : writer->slot_count - 1);
+    call_helper(writer);
+    pthread_mutex_unlock(&writer->lock);
+}
+
+/* A spare slot, which holds the loans of all the batches that have been written since the last. */
+static struct slot *take_spare_slot(struct batch_writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+
+    uint64_t written = writer->written;
+
+    pthread_mutex_unlock(&writer->lock);
+
+    size_t first = writer->spare_count;
+
+    for (; writer->retired < written; writer->retired++) {
+        struct slot *slot = slot_of(writer, writer->retired);
+
+        adapt_capacity(writer, slot);
+        arena_free(&slot->batch.details);
+        writer->spare[writer->spare_count++] = slot;
+    }
+
+    struct slot *taken = writer->spare[--writer->spare_count];
+
+    for (size_t index = first; index < writer->spare_count; index++) {
+        VECTOR_EACH (loan, writer->spare[index]->batch.loans)
+            VECTOR_PUSH(taken->batch.loans, *loan);
+        writer->spare[index]->batch.loans.count = 0;
+    }
+    return taken;
+}
+
+static bool has_failed(struct batch_writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+
+    bool failed = writer->error != 0;
+
+    pthread_mutex_unlock(&writer->lock);
+    return failed;
+}
+
+struct sample_batch *batch_writer_exchange(struct batch_writer *writer, struct sample_batch *filled)
+{
+    if (filled && !batch_is_empty(filled)) {
+        submit(writer, writer->filling);
+        writer->filling = NULL;
+    }
+    if (has_failed(writer))
+        return NULL;
+    if (!writer->filling)
+        writer->filling = take_spare_slot(writer);
+
+    struct slot *slot = writer->filling;
+
+    arena_free(&slot->batch.details);
+    slot->text.size = 0;
+    slot->batch.count = slot->batch.borrowed = 0;
+    slot->batch.capacity = writer->batch_capacity;
+    return &slot->batch;
+}
+
+bool batch_writer_drain(struct batch_writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    work_until_at_most(writer, 0);
+    pthread_mutex_unlock(&writer->lock);
+    return !has_failed(writer);
+}
+
+bool batch_writer_finish(struct batch_writer *writer, struct failure *failure)
+{
+    batch_writer_drain(writer);
+    for (size_t index = 0; index < 2 * writer->helper_limit; index++)
+        worker_pool_wait(writer->workers, &writer->helpers[index].task);
+
+    int error = writer->error;
+
+    for (size_t index = 0; index < writer->slot_count; index++) {
+        free(writer->slots[index].batch.samples);
+        VECTOR_FREE(writer->slots[index].batch.loans);
+        arena_free(&writer->slots[index].batch.details);
+        text_free(&writer->slots[index].text);
+    }
+    pthread_cond_destroy(&writer->progress);
+    pthread_mutex_destroy(&writer->lock);
+    free(writer->slots);
+    free(writer->helpers);
+    free(writer);
+    return check_output_error(error, failure);
+}

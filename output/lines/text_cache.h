@@ -1,0 +1,110 @@
+/*
+ * A bounded cache, for one thread, of bytes that depend only on a few addresses and on what is
+ * mapped at them. When it is full it starts again.
+ */
+#pragma once
+
+#include "decoder/base/hints.h"
+#include "decoder/base/table.h"
+#include "decoder/process/symbol.h"
+#include "output/text/text.h"
+
+/* This many bytes may be read past the end of a cached text, for copies of a fixed width. */
+#define CACHED_TEXT_SLACK 256
+
+/*
+ * The high bits of a key's tag, which stand for an owner and a view. What was mapped stays so for
+ * a whole lineage, so views must come in order; a text about an unmapped address holds for one
+ * version only.
+ */
+struct text_scope {
+    uint64_t lineage, version;
+};
+
+struct text_key {
+    uint64_t address, target, extra;
+    uint64_t tag; /* callers set the low 32 bits */
+};
+
+struct cached_text {
+    struct text_key key;
+    uint32_t next; /* the offset of the next in its bucket */
+    uint32_t size;
+    uint32_t marks[3]; /* the renderer's own */
+    uint32_t unmapped; /* whether it speaks of an unmapped address */
+    char text[];       /* aligned to 8 bytes */
+};
+
+struct text_cache {
+    uint32_t *buckets; /* offsets in `storage`, whose first entry matches no key */
+    unsigned hash_shift;
+    char *storage;
+    size_t used, capacity;
+    struct table lineages, versions;
+    /* The text that is being rendered has met an unmapped address. */
+    bool met_unmapped;
+    struct text scratch[2]; /* a renderer may itself use the cache */
+    unsigned depth;
+};
+
+struct text_renderer {
+    void (*render)(void *self, const struct text_key *key, struct text *text, uint32_t marks[3]);
+    void *self;
+};
+
+/* The cache takes one of `sharers` equal parts of a fixed budget. */
+void text_cache_init(struct text_cache *cache, unsigned sharers);
+void text_cache_free(struct text_cache *cache);
+/* Forgets every text, and voids every scope. */
+void text_cache_clear(struct text_cache *cache);
+/* To be called between batches. Returns true if it had to clear the cache. */
+bool text_cache_limit_scopes(struct text_cache *cache);
+/* `owner` tells apart texts with equal keys, such as those of two events; it is below 1 << 15. */
+struct text_scope text_cache_scope(struct text_cache *cache, const struct view *view,
+                                   uint32_t owner);
+
+/* The slow part of text_cache_get(). */
+const struct cached_text *text_cache_search(struct text_cache *cache,
+                                            const struct text_scope *scope, struct text_key key,
+                                            struct text_renderer renderer);
+
+/* Every location that a renderer depends on must pass through here. */
+static inline struct location text_cache_note(struct text_cache *cache, struct location location)
+{
+    cache->met_unmapped |= !location.mapping;
+    return location;
+}
+
+static inline size_t text_key_bucket(const struct text_key *key, unsigned hash_shift)
+{
+    uint64_t mixed = key->address * 0x2545f491 + key->target + key->extra + key->tag;
+
+    return mixed * 0x9e3779b97f4a7c15 >> hash_shift;
+}
+
+static inline bool text_keys_equal(const struct text_key *left, const struct text_key *right)
+{
+    return left->address == right->address && left->target == right->target &&
+           left->tag == right->tag && left->extra == right->extra;
+}
+
+/* The entry that was last used in the key's bucket: mostly the right one, and never NULL. */
+static inline const struct cached_text *text_cache_likeliest(const struct text_cache *cache,
+                                                             const struct text_key *tagged)
+{
+    return (const void *)(cache->storage +
+                          cache->buckets[text_key_bucket(tagged, cache->hash_shift)]);
+}
+
+/* Finds the text, or has it rendered. It is valid until the next call. */
+ALWAYS_INLINE const struct cached_text *text_cache_get(struct text_cache *cache,
+                                                       const struct text_scope *scope,
+                                                       struct text_key key,
+                                                       struct text_renderer renderer)
+{
+    struct text_key tagged = {key.address, key.target, key.extra, key.tag | scope->lineage};
+    const struct cached_text *entry = text_cache_likeliest(cache, &tagged);
+
+    return text_keys_equal(&entry->key, &tagged) ? entry
+                                                 : text_cache_search(cache, scope, key, renderer);
+}

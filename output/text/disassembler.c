@@ -1,0 +1,84 @@
+#include "output/text/disassembler.h"
+
+#include "decoder/base/alloc.h"
+#include "decoder/base/library.h"
+
+#include <capstone.h>
+#include <pthread.h>
+#include <stdio.h>
+
+struct disassembler {
+    pthread_mutex_t lock; /* capstone 4 sorts global tables on first use */
+    csh handles[2];       /* for 32 and 64 bits; 0 until needed */
+};
+
+static struct {
+    __typeof__(cs_open) *open;
+    __typeof__(cs_option) *option;
+    __typeof__(cs_disasm) *disasm;
+    __typeof__(cs_free) *free;
+    __typeof__(cs_close) *close;
+} capstone;
+
+bool disassembler_load(struct failure *failure)
+{
+    char *name = format_string("libcapstone.so.%d", CS_API_MAJOR);
+    void *library = dlopen(name, RTLD_NOW);
+
+    free(name);
+    return (library && find_function(library, "cs_open", &capstone.open) &&
+            find_function(library, "cs_option", &capstone.option) &&
+            find_function(library, "cs_disasm", &capstone.disasm) &&
+            find_function(library, "cs_free", &capstone.free) &&
+            find_function(library, "cs_close", &capstone.close)) ||
+           fail(failure, "disassembly needs capstone: %s", dlerror());
+}
+
+struct disassembler *disassembler_new(void)
+{
+    struct disassembler *disassembler = NEW(struct disassembler);
+
+    pthread_mutex_init(&disassembler->lock, NULL);
+    return disassembler;
+}
+
+void disassembler_free(struct disassembler *disassembler)
+{
+    for (size_t index = 0; index < COUNT_OF(disassembler->handles); index++) {
+        if (disassembler->handles[index])
+            capstone.close(&disassembler->handles[index]);
+    }
+    pthread_mutex_destroy(&disassembler->lock);
+    free(disassembler);
+}
+
+bool disassemble(struct disassembler *disassembler, struct bytes code, uint64_t address,
+                 bool is_64_bit, struct disassembly *result)
+{
+    csh *handle = &disassembler->handles[is_64_bit];
+    cs_insn *instruction;
+
+    pthread_mutex_lock(&disassembler->lock);
+    if (!*handle &&
+        capstone.open(CS_ARCH_X86, is_64_bit ? CS_MODE_64 : CS_MODE_32, handle) == CS_ERR_OK) {
+        capstone.option(*handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+        capstone.option(*handle, CS_OPT_DETAIL, CS_OPT_ON);
+    }
+
+    bool known =
+        *handle && capstone.disasm(*handle, code.data, code.size, address, 1, &instruction);
+
+    pthread_mutex_unlock(&disassembler->lock);
+    if (!known)
+        return false;
+
+    const cs_x86 *detail = &instruction->detail->x86;
+
+    snprintf(result->mnemonic, sizeof(result->mnemonic), "%s", instruction->mnemonic);
+    snprintf(result->operands, sizeof(result->operands), "%s", instruction->op_str);
+    result->length = instruction->size;
+    result->has_immediate = detail->op_count == 1 && detail->operands[0].type == X86_OP_IMM;
+    result->immediate = (uint64_t)detail->operands[0].imm;
+    capstone.free(instruction, 1);
+    return true;
+}

@@ -1,0 +1,65 @@
+#include "output/text/plain_text.h"
+
+#include "decoder/base/alloc.h"
+#include "decoder/base/character.h"
+
+#define ELLIPSIS "..."
+
+size_t text_plain_fitted(struct text *text, const char *string, size_t width)
+{
+    size_t used = 0, size_at_cut = text->size, used_at_cut = 0, length;
+    locale_t utf8 = NULL;
+
+    for (const char *at = string; *at && used <= width; at += length) {
+        int columns = character_columns(at, &utf8, &length);
+
+        text_append(text, columns < 0 ? "?" : at, columns < 0 ? 1 : length);
+        used += columns < 0 ? 1 : (size_t)columns;
+        if (used + strlen(ELLIPSIS) <= width) {
+            size_at_cut = text->size;
+            used_at_cut = used;
+        }
+    }
+    if (utf8)
+        freelocale(utf8);
+    if (used <= width)
+        return used;
+    text->size = size_at_cut;
+    text_string(text, ELLIPSIS);
+    return used_at_cut + strlen(ELLIPSIS);
+}
+
+size_t text_plain(struct text *text, const char *string)
+{
+    size_t ascii = 0;
+
+    while (string[ascii] >= ' ' && string[ascii] <= '~')
+        ascii++;
+    text_append(text, string, ascii);
+    return ascii + (string[ascii] ? text_plain_fitted(text, string + ascii, SIZE_MAX) : 0);
+}
+
+char *without_template_arguments(const char *name, const char *filler)
+{
+    char *result = allocate(strlen(name) + 1, strlen(filler) + 1), *out = result;
+    unsigned depth = 0;
+
+    for (const char *at = name; *at; at++) {
+        /* An operator's own '<' starts nothing. */
+        size_t kept = strncmp(at, "operator<", strlen("operator<")) == 0
+                          ? strlen("operator") + strspn(at + strlen("operator"), "<")
+                          : 0;
+
+        if (kept) {
+            out = depth ? out : mempcpy(out, at, kept);
+            at += kept - 1;
+            continue;
+        }
+        depth -= *at == '>' && depth;
+        if (!depth)
+            *out++ = *at;
+        if (*at == '<' && depth++ == 0)
+            out = stpcpy(out, filler);
+    }
+    return result;
+}

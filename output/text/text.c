@@ -1,0 +1,113 @@
+#include "output/text/text.h"
+
+#include "decoder/base/alloc.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+
+static const char hex_digits[] = "0123456789abcdef";
+
+void text_grow(struct text *text, size_t extra)
+{
+    text->capacity = 2 * (text->size + extra) + 64;
+    text->data = reallocate(text->data, text->capacity, 1);
+}
+
+void text_free(struct text *text)
+{
+    free(text->data);
+    *text = (struct text){0};
+}
+
+void text_spaces(struct text *text, int count)
+{
+    if (count <= 0)
+        return;
+    memset(text_reserve(text, (size_t)count), ' ', (size_t)count);
+    text->size += (size_t)count;
+}
+
+static void append_padded(struct text *text, const char *data, size_t size, int width)
+{
+    text_spaces(text, width - (int)size);
+    text_append(text, data, size);
+    text_spaces(text, -width - (int)size);
+}
+
+void text_padded(struct text *text, const char *string, int width)
+{
+    append_padded(text, string, strlen(string), width);
+}
+
+static inline void append_number(struct text *text, uint64_t magnitude, bool negative,
+                                 unsigned base, int width)
+{
+    char digits[24];
+    size_t start = sizeof(digits);
+
+    do {
+        digits[--start] = hex_digits[magnitude % base];
+        magnitude /= base;
+    } while (magnitude);
+    if (negative)
+        digits[--start] = '-';
+    append_padded(text, digits + start, sizeof(digits) - start, width);
+}
+
+void text_hex(struct text *text, uint64_t value, int width)
+{
+    append_number(text, value, false, 16, width);
+}
+
+void text_unsigned(struct text *text, uint64_t value, int width)
+{
+    append_number(text, value, false, 10, width);
+}
+
+void text_signed(struct text *text, int64_t value, int width)
+{
+    append_number(text, value < 0 ? -(uint64_t)value : (uint64_t)value, value < 0, 10, width);
+}
+
+size_t text_seconds(struct text *text, uint64_t nanoseconds, int width, unsigned digits)
+{
+    uint32_t fraction = (uint32_t)(nanoseconds % 1000000000) / (digits == 6 ? 1000 : 1);
+
+    text_unsigned(text, nanoseconds / 1000000000, width);
+    text_char(text, '.');
+
+    char *out = text_reserve(text, digits);
+
+    for (unsigned index = digits; index--; fraction /= 10)
+        out[index] = (char)('0' + fraction % 10);
+    text->size += digits;
+    return text->size - digits;
+}
+
+void text_hex_byte(struct text *text, uint8_t byte)
+{
+    text_append(text, (char[]){hex_digits[byte >> 4], hex_digits[byte & 0xf]}, 2);
+}
+
+void text_flush(struct text *text, FILE *stream)
+{
+    if (text->size)
+        fwrite(text->data, 1, text->size, stream);
+    text->size = 0;
+}
+
+void text_printf(struct text *text, const char *format, ...)
+{
+    for (size_t room = 128;;) {
+        va_list arguments;
+
+        va_start(arguments, format);
+        size_t length = (size_t)vsnprintf(text_reserve(text, room), room, format, arguments);
+        va_end(arguments);
+        if (length < room) {
+            text->size += length;
+            return;
+        }
+        room = length + 1;
+    }
+}

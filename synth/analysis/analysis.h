@@ -1,0 +1,39 @@
+/* One pass over the part of a recording that the user selected, for a profile or an export. */
+#pragma once
+
+#include "synth/sink/selection.h"
+#include "synth/stacks/call_stack.h"
+
+struct function_index;
+
+/* Any of these runs once, like its session. */
+struct analysis {
+    const char *name; /* of the recording, for messages */
+    struct session *session;
+    struct machine *machine;
+    const struct selection *selection; /* may be NULL */
+    struct function_index *functions;
+};
+
+/* What the session must decode. PTWRITE and power events come only `with_events`. */
+struct itrace_options analysis_itrace(bool with_events);
+
+struct selected_sink {
+    void *self;
+    void (*consume)(void *self, const struct sample_context *context, const struct step *steps,
+                    size_t count);
+    /* Some steps of this thread were left out. */
+    void (*skip)(void *self, const struct sample_context *context);
+    /* As in a step_sink. */
+    const struct function_bounds *functions;
+    bool wants_readings;
+};
+
+/* Both fail if the recording holds no Intel PT. */
+bool analysis_follow_steps(const struct analysis *analysis, const struct selected_sink *sink,
+                           struct failure *failure);
+bool analysis_follow_calls(const struct analysis *analysis, struct call_observer observer,
+                           struct failure *failure);
+
+/* Whether -S and --dsos keep the frame's function. Slow enough to be worth remembering. */
+bool analysis_keeps_frame(const struct analysis *analysis, const struct frame *frame);

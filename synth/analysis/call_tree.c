@@ -1,0 +1,410 @@
+/*
+ * A stretch of trace grows a draft tree of its own, so that a caller that is discovered late can
+ * still go above all of it. The draft joins the tree proper when the stretch ends.
+ */
+#include "synth/analysis/call_tree.h"
+
+#include "decoder/base/arena.h"
+#include "decoder/base/bytes.h"
+#include "decoder/base/table.h"
+#include "synth/stacks/usual_steps.h"
+
+#include <string.h>
+
+enum {
+    DRAFT_NODE_LIMIT = 1 << 17,
+    RECENT_CALL_BITS = 13,
+    /* Few nodes have more children, and a table of all nodes would be larger than the tree. */
+    LISTED_CHILDREN = 6,
+};
+
+struct thread_draft {
+    struct call_stack *stack;
+    const char *comm;
+    struct tree_node *draft; /* above the outermost frames; NULL once they are in the tree proper */
+    uint64_t stretch;
+    unsigned discoveries;
+    uint64_t charged; /* the thread's weight so far */
+};
+
+struct labelled_function {
+    const struct tree_label *label;
+    bool selected;
+};
+
+struct call_tree {
+    const struct analysis *analysis;
+    enum weight weight;
+    size_t weight_offset; /* in a cost */
+    struct arena arena;
+    struct tree_node root;
+    struct table later_children; /* (parent, label): those after the LISTED_CHILDREN first */
+    size_t node_count;           /* of those that have a parent */
+    struct table labels;
+    VECTOR(struct labelled_function) functions;
+    VECTOR(struct thread_draft *) threads;
+    VECTOR(struct tree_node *) sorting;
+    struct tree_node *spare_nodes;
+    size_t proper_nodes; /* how many there were when the drafts were last settled */
+    bool cut_short;
+    bool any_unselected;
+    /* By caller and callee. Mere hints, since a node may have moved or been used again. */
+    struct tree_node *recent[1 << RECENT_CALL_BITS];
+};
+
+struct call_tree *call_tree_new(const struct analysis *analysis, enum weight weight)
+{
+    struct call_tree *tree = NEW(struct call_tree);
+
+    tree->analysis = analysis;
+    tree->weight = weight;
+    for (size_t index = 0; index < COUNT_OF(tree->recent); index++)
+        tree->recent[index] = &tree->root;
+    tree->weight_offset = weight == WEIGHT_INSTRUCTIONS ? offsetof(struct cost, instructions)
+                          : weight == WEIGHT_CYCLES     ? offsetof(struct cost, cycles)
+                                                        : offsetof(struct cost, nanoseconds);
+    return tree;
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+    table_free(&tree->later_children);
+    table_free(&tree->labels);
+    VECTOR_FREE(tree->functions);
+    VECTOR_FREE(tree->threads);
+    VECTOR_FREE(tree->sorting);
+    arena_free(&tree->arena);
+    free(tree);
+}
+
+static const struct tree_label *label_for(struct call_tree *tree, const char *name,
+                                          const struct function *function)
+{
+    struct tree_label *label = table_get_text(&tree->labels, function != NULL, name);
+
+    if (!label) {
+        label = ARENA_NEW(&tree->arena, struct tree_label);
+        *label = (struct tree_label){name, function, tree->labels.count};
+        table_put_text(&tree->labels, function != NULL, name, label);
+    }
+    return label;
+}
+
+static const struct tree_label *label_function(struct call_tree *tree, const struct frame *frame)
+{
+    const struct function *function = frame->function;
+
+    while (tree->functions.count <= function->index)
+        VECTOR_PUSH(tree->functions, (struct labelled_function){0});
+
+    struct labelled_function *known = &tree->functions.items[function->index];
+
+    *known = (struct labelled_function){label_for(tree, function->name, function),
+                                        analysis_keeps_frame(tree->analysis, frame)};
+    tree->any_unselected |= !known->selected;
+    return known->label;
+}
+
+static const struct tree_label *label_of_frame(struct call_tree *tree, const struct frame *frame)
+{
+    uint32_t index = frame->function->index;
+    const struct tree_label *label =
+        index < tree->functions.count ? tree->functions.items[index].label : NULL;
+
+    return label ? label : label_function(tree, frame);
+}
+
+static struct tree_node *new_node(struct call_tree *tree)
+{
+    struct tree_node *node = tree->spare_nodes;
+
+    if (!node)
+        return ARENA_NEW(&tree->arena, struct tree_node);
+    tree->spare_nodes = node->sibling;
+    *node = (struct tree_node){0};
+    return node;
+}
+
+static struct tree_node *adopt(struct call_tree *tree, struct tree_node *parent,
+                               struct tree_node *child, const struct tree_label *label)
+{
+    struct tree_node **link = &parent->children;
+    unsigned place = 0;
+
+    for (; *link && place < LISTED_CHILDREN; place++)
+        link = &(*link)->sibling;
+    child->label = label;
+    child->parent = parent;
+    child->sibling = *link;
+    *link = child;
+    tree->node_count++;
+    if (place == LISTED_CHILDREN)
+        table_put(&tree->later_children, (uintptr_t)parent, (uintptr_t)label, child);
+    return child;
+}
+
+static struct tree_node *known_child(const struct call_tree *tree, const struct tree_node *parent,
+                                     const struct tree_label *label)
+{
+    struct tree_node *child = parent->children;
+
+    for (unsigned place = 0; child && child->label != label; child = child->sibling)
+        if (++place == LISTED_CHILDREN)
+            return table_get(&tree->later_children, (uintptr_t)parent, (uintptr_t)label);
+    return child;
+}
+
+/* The parent stands in for a child that would be past a limit. */
+static struct tree_node *child_of(struct call_tree *tree, struct tree_node *parent,
+                                  const struct tree_label *label, size_t depth)
+{
+    if (depth <= CALL_TREE_DEPTH_LIMIT) {
+        struct tree_node *child = known_child(tree, parent, label);
+
+        if (child)
+            return child;
+        if (tree->node_count < CALL_TREE_NODE_LIMIT || depth == 0)
+            return adopt(tree, parent, new_node(tree), label);
+    }
+    tree->cut_short = true;
+    return parent;
+}
+
+/*
+ * Moves a draft's weights to a node of the tree proper, and gives up its nodes. If they are
+ * `in_place`, at the depth that they were made for, a branch that is new there moves whole.
+ */
+static void merge(struct call_tree *tree, struct tree_node *into, struct tree_node *draft,
+                  size_t depth, bool in_place)
+{
+    into->self += draft->self;
+    for (struct tree_node *child = draft->children, *next; child; child = next) {
+        next = child->sibling;
+        tree->node_count--;
+        table_remove(&tree->later_children, (uintptr_t)draft, (uintptr_t)child->label);
+        if (in_place && !known_child(tree, into, child->label))
+            adopt(tree, into, child, child->label);
+        else
+            merge(tree, child_of(tree, into, child->label, depth + 1), child, depth + 1, in_place);
+    }
+    draft->parent = NULL;
+    draft->sibling = tree->spare_nodes;
+    tree->spare_nodes = draft;
+}
+
+static struct tree_node *settle(struct call_tree *tree, struct thread_draft *thread)
+{
+    const char *comm = thread->comm && *thread->comm ? thread->comm : "[unknown]";
+    struct tree_node *node = child_of(tree, &tree->root, label_for(tree, comm, NULL), 0);
+
+    if (thread->draft)
+        merge(tree, node, thread->draft, 0, !thread->discoveries);
+    thread->draft = NULL;
+    return node;
+}
+
+/* Threads that have ended never say so, and their drafts would pile up. */
+static void settle_all(struct call_tree *tree)
+{
+    VECTOR_EACH (thread, tree->threads) {
+        if (!(*thread)->draft)
+            continue;
+
+        struct tree_node *node = settle(tree, *thread);
+        size_t depth = 0;
+
+        VECTOR_EACH (frame, (*thread)->stack->frames)
+            frame->data = node = child_of(tree, node, label_of_frame(tree, frame), ++depth);
+    }
+    tree->proper_nodes = tree->node_count;
+}
+
+ALWAYS_INLINE uint64_t weight_of(const struct call_tree *tree, const struct cost *cost)
+{
+    return load_u64((const char *)cost + tree->weight_offset);
+}
+
+ALWAYS_INLINE void charge(const struct call_tree *tree, const struct call_stack *stack,
+                          const struct frame *frame)
+{
+    struct thread_draft *thread = stack->data;
+    uint64_t now = weight_of(tree, &stack->now);
+
+    if (frame && (!tree->any_unselected || tree->functions.items[frame->function->index].selected))
+        ((struct tree_node *)frame->data)->self += now - thread->charged;
+    thread->charged = now;
+}
+
+static struct tree_node *enter_outermost(struct call_tree *tree, struct call_stack *stack,
+                                         const struct tree_label *label, enum enter_reason why)
+{
+    struct thread_draft *thread = stack->data;
+
+    if (!thread) {
+        thread = stack->data = ARENA_NEW(&tree->arena, struct thread_draft);
+        thread->stack = stack;
+        VECTOR_PUSH(tree->threads, thread);
+    }
+    charge(tree, stack, NULL);
+    if (thread->draft &&
+        (thread->stretch != stack->stretch || thread->discoveries >= CALL_TREE_DEPTH_LIMIT))
+        settle(tree, thread);
+    thread->stretch = stack->stretch;
+
+    struct tree_node *earlier = thread->draft;
+
+    if (earlier && why != ENTER_DISCOVERED)
+        return child_of(tree, earlier, label, 1);
+    thread->draft = new_node(tree);
+    thread->discoveries = earlier ? thread->discoveries + 1 : 0;
+    return adopt(tree, thread->draft, earlier ? earlier : new_node(tree), label);
+}
+
+static void observe_enter(void *self, struct call_stack *stack, struct frame *frame,
+                          enum enter_reason why)
+{
+    struct call_tree *tree = self;
+    const struct tree_label *label = label_of_frame(tree, frame);
+
+    if (is_outermost(stack, frame)) {
+        frame->data = enter_outermost(tree, stack, label, why);
+    } else {
+        charge(tree, stack, frame - 1);
+        frame->data = child_of(tree, frame[-1].data, label, stack->frames.count);
+    }
+    ((struct thread_draft *)stack->data)->comm = stack->context->view.comm;
+    if (tree->node_count > tree->proper_nodes + DRAFT_NODE_LIMIT)
+        settle_all(tree);
+}
+
+ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct frame *frame,
+                                 enum leave_reason why)
+{
+    (void)why;
+    charge(self, stack, frame);
+}
+
+ALWAYS_INLINE struct tree_node **recent_call(struct call_tree *tree, const struct frame *caller,
+                                             const struct memo *memo)
+{
+    uint32_t key = (uint32_t)(uintptr_t)caller->data * 0x2545f491U + (uint32_t)(uintptr_t)memo;
+
+    return &tree->recent[key * 0x9e3779b1U >> (32 - RECENT_CALL_BITS)];
+}
+
+ALWAYS_INLINE bool is_node_of_call(const struct tree_node *node, const struct frame *caller,
+                                   const struct memo *memo, size_t depth)
+{
+    return node->parent == caller->data && (uintptr_t)node->label == memo->key &&
+           depth <= CALL_TREE_DEPTH_LIMIT;
+}
+
+ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
+                                struct memo *memo)
+{
+    struct call_tree *tree = self;
+    struct tree_node **recent = recent_call(tree, frame - 1, memo);
+    struct tree_node *node = *recent;
+
+    if (UNLIKELY(!is_node_of_call(node, frame - 1, memo, stack->frames.count))) {
+        observe_enter(tree, stack, frame, why_pushed(frame));
+        memo->key = (uintptr_t)label_of_frame(tree, frame);
+        *recent = frame->data;
+        return;
+    }
+    charge(tree, stack, frame - 1);
+    frame->data = node;
+    ((struct thread_draft *)stack->data)->comm = stack->context->view.comm;
+}
+
+ALWAYS_INLINE bool observe_visit(void *self, struct call_stack *stack, const struct frame *caller,
+                                 const struct memo *memo, struct cost cost)
+{
+    struct call_tree *tree = self;
+    struct thread_draft *thread = stack->data;
+    struct tree_node *node = *recent_call(tree, caller, memo);
+    uint64_t weight = weight_of(tree, &cost);
+
+    if (!is_node_of_call(node, caller, memo, stack->frames.count + 1) || tree->any_unselected)
+        return false;
+    node->self += weight;
+    thread->charged += weight;
+    thread->comm = stack->context->view.comm;
+    return true;
+}
+
+ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
+{
+    observe_leave(self, stack, frame, LEAVE_RETURNED);
+}
+
+struct call_observer call_tree_observer(struct call_tree *tree)
+{
+    return (struct call_observer){.self = tree,
+                                  .enter = observe_enter,
+                                  .leave = observe_leave,
+                                  .follow_usual = follow_usual_steps,
+                                  .ignores_time = tree->weight == WEIGHT_INSTRUCTIONS};
+}
+
+static int by_name(const void *left, const void *right)
+{
+    return strcmp((*(struct tree_node *const *)left)->label->name,
+                  (*(struct tree_node *const *)right)->label->name);
+}
+
+/* Sums the totals, drops what weighs nothing, and sorts the rest. */
+static void complete_node(struct call_tree *tree, struct tree_node *node)
+{
+    tree_prefetch(node);
+    node->total = node->self;
+    for (struct tree_node *child = node->children; child; child = child->sibling) {
+        complete_node(tree, child);
+        node->total += child->total;
+    }
+    for (struct tree_node *child = node->children; child; child = child->sibling)
+        if (child->total)
+            VECTOR_PUSH(tree->sorting, child);
+    if (tree->sorting.count > 1)
+        VECTOR_SORT(tree->sorting, by_name);
+    node->children = NULL;
+    while (tree->sorting.count) {
+        struct tree_node *child = tree->sorting.items[--tree->sorting.count];
+
+        child->sibling = node->children;
+        node->children = child;
+    }
+}
+
+const struct tree_node *call_tree_complete(struct call_tree *tree)
+{
+    VECTOR_EACH (thread, tree->threads)
+        settle(tree, *thread);
+    table_free(&tree->later_children);
+    complete_node(tree, &tree->root);
+    return &tree->root;
+}
+
+const struct tree_node *call_tree_gather(struct call_tree *tree, struct failure *failure)
+{
+    const struct analysis *analysis = tree->analysis;
+
+    if (!analysis_follow_calls(analysis, call_tree_observer(tree), failure))
+        return NULL;
+
+    const struct tree_node *root = call_tree_complete(tree);
+    struct trace_timing timing = session_timing(analysis->session);
+
+    if (tree->weight == WEIGHT_TIME && !timing.timed) {
+        fail(failure, "%s: the trace has no time to weigh by", analysis->name);
+        return NULL;
+    }
+    if (tree->weight == WEIGHT_CYCLES && !root->total && !timing.has_cyc) {
+        fail(failure, "%s: the trace has no cycles to weigh by", analysis->name);
+        return NULL;
+    }
+    if (tree->cut_short)
+        warn_user("stacks over %d frames deep, or past the first %d, are counted in their callers",
+                  CALL_TREE_DEPTH_LIMIT, CALL_TREE_NODE_LIMIT);
+    return root;
+}

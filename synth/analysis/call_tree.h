@@ -1,0 +1,49 @@
+/* Every stack that ran, with its weight, as a tree of names under the name of each thread. */
+#pragma once
+
+#include "synth/analysis/analysis.h"
+
+/* Past these, weight goes to the deepest caller that the tree holds, so the sum stays exact. */
+enum {
+    CALL_TREE_DEPTH_LIMIT = 2048,
+    CALL_TREE_NODE_LIMIT = 1000000,
+};
+
+enum weight {
+    WEIGHT_INSTRUCTIONS,
+    WEIGHT_CYCLES,
+    WEIGHT_TIME,
+};
+
+/* Functions of one name share a label. */
+struct tree_label {
+    const char *name;
+    const struct function *function; /* the first of them; NULL for a thread's name */
+    size_t index;                    /* counts up from 0 */
+};
+
+struct tree_node {
+    const struct tree_label *label; /* NULL at the root */
+    struct tree_node *parent;
+    uint64_t self, total;
+    struct tree_node *children, *sibling; /* by name, once the tree is gathered */
+};
+
+/* For a walk of the tree, whose nodes lie in the order that they first ran. */
+static inline void tree_prefetch(const struct tree_node *node)
+{
+    __builtin_prefetch(node->children);
+    __builtin_prefetch(node->sibling);
+}
+
+struct call_tree;
+
+struct call_tree *call_tree_new(const struct analysis *analysis, enum weight weight);
+void call_tree_free(struct call_tree *tree);
+
+/* Fails if the trace does not measure the weight. Warns if a limit was reached. */
+const struct tree_node *call_tree_gather(struct call_tree *tree, struct failure *failure);
+
+/* For a caller that drives a model of its own instead: observe, finish the model, then complete. */
+struct call_observer call_tree_observer(struct call_tree *tree);
+const struct tree_node *call_tree_complete(struct call_tree *tree);

@@ -1,0 +1,229 @@
+/* Counts whole runs, from one step's target to the next step, and spreads them out at the end. */
+#include "synth/analysis/code_counts.h"
+
+#include "decoder/process/symbol.h"
+
+#include <linux/perf_event.h>
+
+enum {
+    RUN_CACHE_BITS = 16,
+};
+
+struct run {
+    uint64_t count;
+    uint64_t taken; /* how often its last instruction branched */
+};
+
+struct cached_run {
+    uint64_t start, end;
+    uint32_t lineage;
+    struct run *run;
+};
+
+struct counter {
+    struct code_counts *counts;
+    struct table files;
+    struct table positions; /* by thread: where its current run began, or 0 */
+    struct run uncounted;   /* for what is not one stretch of one file */
+    struct cached_run cache[1 << RUN_CACHE_BITS];
+};
+
+static struct file_counts *counts_of(struct counter *counter, const struct mapping *mapping)
+{
+    struct file_counts *counts = table_get(&counter->files, (uintptr_t)mapping->file, 0);
+
+    if (!counts) {
+        counts = ARENA_NEW(&counter->counts->arena, struct file_counts);
+        counts->file = mapping->file;
+        table_put(&counter->files, (uintptr_t)mapping->file, 0, counts);
+        VECTOR_PUSH(counter->counts->files, counts);
+    }
+    VECTOR_EACH (known, counts->mappings)
+        if ((*known)->file_offset == mapping->file_offset &&
+            (*known)->end - (*known)->start == mapping->end - mapping->start)
+            return counts;
+    VECTOR_PUSH(counts->mappings, mapping);
+    return counts;
+}
+
+/* As when mprotect() has split one mapping in two. */
+static bool are_one_stretch(const struct mapping *first, const struct mapping *last)
+{
+    return first->file == last->file &&
+           last->file_offset - first->file_offset == last->start - first->start;
+}
+
+static struct run *run_in_file(struct counter *counter, const struct view *view, uint64_t start,
+                               uint64_t end)
+{
+    uint8_t cpumode = start >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+    const struct mapping *mapping = view_find(view, cpumode, start);
+    const struct mapping *last =
+        mapping && end > mapping->end ? view_find(view, cpumode, end - 1) : mapping;
+
+    if (!last || !are_one_stretch(mapping, last))
+        return &counter->uncounted;
+    counts_of(counter, last);
+
+    struct file_counts *counts = counts_of(counter, mapping);
+    uint64_t place = mapping_elf_address(mapping, start);
+    struct run *run = table_get(&counts->runs, place, place + (end - start));
+
+    if (!run) {
+        run = ARENA_NEW(&counter->counts->arena, struct run);
+        table_put(&counts->runs, place, place + (end - start), run);
+    }
+    return run;
+}
+
+static struct run *find_run(struct counter *counter, const struct view *view, uint64_t start,
+                            uint64_t end)
+{
+    uint32_t lineage = start >> 63 ? view->kernel.lineage : view->user.lineage;
+    struct cached_run *cached = &counter->cache[hash_pair(start, end) % COUNT_OF(counter->cache)];
+
+    if (cached->start != start || cached->end != end || cached->lineage != lineage)
+        *cached = (struct cached_run){start, end, lineage, run_in_file(counter, view, start, end)};
+    return cached->run;
+}
+
+static uint64_t *position_of(struct counter *counter, const struct sample_context *context)
+{
+    uint64_t thread = context_thread_key(context), cpu = context_cpu_key(context);
+    uint64_t *position = table_get(&counter->positions, thread, cpu);
+
+    if (!position) {
+        position = ARENA_NEW(&counter->counts->arena, uint64_t);
+        table_put(&counter->positions, thread, cpu, position);
+    }
+    return position;
+}
+
+static void count_steps(void *self, const struct sample_context *context, const struct step *steps,
+                        size_t count)
+{
+    struct counter *counter = self;
+    uint64_t *position = position_of(counter, context), start = *position;
+
+    for (const struct step *step = steps; step < steps + count; step++) {
+        if (step->kinds & (STEP_ERROR | STEP_NEW_TRACE))
+            start = 0;
+        if (!(step->kinds & STEP_BRANCH))
+            continue;
+
+        /* A run holds the first byte of its last instruction, unless an interrupt came first. */
+        bool branched = !(step->flags & BRANCH_ASYNC);
+        uint64_t end = step->from + branched;
+
+        if (!start && branched && step->from)
+            start = step->from;
+        if (start && start < end && step->from) {
+            struct run *run = find_run(counter, &context->view, start, end);
+
+            run->count++;
+            run->taken += branched;
+        }
+        start = step->flags & BRANCH_TRACE_END ? 0 : step->to;
+    }
+    *position = start;
+}
+
+static void skip_steps(void *self, const struct sample_context *context)
+{
+    *position_of(self, context) = 0;
+}
+
+static int by_address(const void *left, const void *right)
+{
+    uint64_t a = ((const struct count_change *)left)->address;
+    uint64_t b = ((const struct count_change *)right)->address;
+
+    return COMPARE(a, b);
+}
+
+static void spread_runs(struct file_counts *counts)
+{
+    TABLE_EACH (entry, &counts->runs) {
+        struct run *run = entry->value;
+        uint64_t *taken = table_get(&counts->taken, entry->subkey - 1, 0);
+
+        VECTOR_PUSH(counts->changes, (struct count_change){entry->key, run->count});
+        VECTOR_PUSH(counts->changes, (struct count_change){entry->subkey, -run->count});
+        if (taken)
+            *taken += run->taken;
+        else
+            table_put(&counts->taken, entry->subkey - 1, 0, &run->taken);
+    }
+    table_free(&counts->runs);
+    VECTOR_SORT(counts->changes, by_address);
+
+    uint64_t sum = 0;
+    size_t kept = 0;
+
+    VECTOR_EACH (change, counts->changes) {
+        sum += change->count;
+        kept -= kept > 0 && counts->changes.items[kept - 1].address == change->address;
+        counts->changes.items[kept++] = (struct count_change){change->address, sum};
+    }
+    counts->changes.count = kept;
+}
+
+bool code_counts_gather(struct code_counts *counts, const struct analysis *analysis,
+                        struct failure *failure)
+{
+    struct counter *counter = NEW(struct counter);
+
+    counter->counts = counts;
+
+    bool counted = analysis_follow_steps(
+        analysis,
+        &(struct selected_sink){.self = counter, .consume = count_steps, .skip = skip_steps},
+        failure);
+
+    table_free(&counter->files);
+    table_free(&counter->positions);
+    free(counter);
+    VECTOR_EACH (file, counts->files)
+        spread_runs(*file);
+    return counted;
+}
+
+void code_counts_free(struct code_counts *counts)
+{
+    VECTOR_EACH (file, counts->files) {
+        VECTOR_FREE((*file)->mappings);
+        VECTOR_FREE((*file)->changes);
+        table_free(&(*file)->taken);
+    }
+    VECTOR_FREE(counts->files);
+    arena_free(&counts->arena);
+}
+
+uint64_t file_counts_peak(const struct file_counts *counts, uint64_t start, uint64_t end)
+{
+    const struct count_change *changes = counts->changes.items;
+    size_t low = 0, high = counts->changes.count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (changes[middle].address <= start)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+
+    uint64_t peak = low > 0 ? changes[low - 1].count : 0;
+
+    for (; low < counts->changes.count && changes[low].address < end; low++)
+        if (changes[low].count > peak)
+            peak = changes[low].count;
+    return peak;
+}
+
+uint64_t file_counts_taken(const struct file_counts *counts, uint64_t address)
+{
+    const uint64_t *taken = table_get(&counts->taken, address, 0);
+
+    return taken ? *taken : 0;
+}

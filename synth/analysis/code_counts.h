@@ -1,0 +1,34 @@
+/* How often each instruction of each file ran, and each jump was taken. */
+#pragma once
+
+#include "decoder/base/table.h"
+#include "decoder/process/mapping.h"
+#include "synth/analysis/analysis.h"
+
+/* Addresses here are the file's own. */
+struct count_change {
+    uint64_t address;
+    uint64_t count; /* of the instructions from here to the next change */
+};
+
+struct file_counts {
+    struct image_file *file;
+    VECTOR(const struct mapping *) mappings; /* one for each part of the file that ran */
+    VECTOR(struct count_change) changes;     /* by address */
+    struct table taken;                      /* (address, 0) to a uint64_t */
+    struct table runs;                       /* (start, end), while counting */
+};
+
+struct code_counts {
+    VECTOR(struct file_counts *) files;
+    struct arena arena;
+};
+
+/* Fills a zeroed struct, which needs freeing even after a failure. */
+bool code_counts_gather(struct code_counts *counts, const struct analysis *analysis,
+                        struct failure *failure);
+void code_counts_free(struct code_counts *counts);
+
+/* The count of the busiest instruction from `start` to below `end`. */
+uint64_t file_counts_peak(const struct file_counts *counts, uint64_t start, uint64_t end);
+uint64_t file_counts_taken(const struct file_counts *counts, uint64_t address);

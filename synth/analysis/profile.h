@@ -1,0 +1,69 @@
+/* Calls and costs by function and by thread, and what was lost: all that `report` prints. */
+#pragma once
+
+#include "decoder/base/arena.h"
+#include "decoder/base/table.h"
+#include "synth/analysis/analysis.h"
+#include "synth/analysis/focus.h"
+
+/* Calls between one function and the focus. Their cost counts once under recursion. */
+struct call_edge {
+    uint64_t calls;
+    struct cost cost;
+};
+
+struct function_profile {
+    const struct function *function;
+    uint64_t calls;
+    struct cost self;
+    struct cost total; /* with callees; counts once under recursion */
+    bool selected;     /* by -S and --dsos */
+    bool in_focus;
+    struct call_edge as_caller, as_callee; /* of the focus */
+};
+
+struct thread_profile {
+    int32_t pid, tid;
+    const char *comm;
+    struct cost cost;
+    uint32_t focus_depth; /* the profile's own */
+};
+
+struct loss {
+    uint64_t gaps, nanoseconds;
+};
+
+struct profile {
+    VECTOR(struct function_profile *) functions; /* by index; NULL for those that never ran */
+    VECTOR(struct thread_profile *) threads;     /* in the order that they first ran */
+    struct cost cost;                            /* of all threads */
+    uint64_t complete_instructions;              /* those whose stack is known to its root */
+    uint64_t start, end;                         /* nanoseconds */
+    struct loss losses[FAULT_COUNT];             /* by the first fault of each gap */
+    struct trace_timing timing;
+    uint64_t clock_period; /* nanoseconds between MTC packets, or 0 */
+    struct focus *focus;   /* may be NULL */
+
+    /* The rest is the profile's own. */
+    const struct analysis *analysis;
+    struct arena arena;
+    struct table activities;
+    size_t busy_activities; /* how many were kept when the idle ones were last dropped */
+};
+
+/* `focus_name` is a function's name or signature, or NULL. */
+struct profile *profile_new(const struct analysis *analysis, const char *focus_name);
+void profile_free(struct profile *profile);
+
+bool profile_gather(struct profile *profile, struct failure *failure);
+/* For a caller that drives a model of its own instead: observe, finish the model, then complete. */
+struct call_observer profile_observer(struct profile *profile);
+void profile_complete(struct profile *profile);
+
+/* The time that threads spent outside the trace, and in gaps. */
+uint64_t profile_untraced_time(const struct profile *profile);
+struct loss profile_loss(const struct profile *profile);
+/* Of the instructions, from 0 to 1. */
+double profile_share_complete(const struct profile *profile);
+/* Of the threads' time, from 0 to 1. */
+double profile_share_lost(const struct profile *profile, const struct loss *loss);

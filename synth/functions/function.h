@@ -1,0 +1,71 @@
+/* Functions as profiles name them, and the interface through which a call stack finds them. */
+#pragma once
+
+#include "decoder/process/view.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What a function does to the stack beyond calling and returning. */
+enum function_role {
+    ROLE_PLAIN,
+    ROLE_STUB,         /* a PLT entry, which gives its place to the function that it jumps to */
+    ROLE_RETURN_THUNK, /* holds the RET of the function that jumps to it */
+    ROLE_SETJMP,       /* control may later come back to where it was called */
+    ROLE_UNWINDER,     /* longjmp and the exception unwinder */
+    ROLE_SWITCHER,     /* loads the stack pointer of another stack */
+    ROLE_FIBER_MAKER,  /* holds the code in which a new coroutine begins */
+    ROLE_START,        /* the entry point of a program, or of a new thread in the kernel */
+    ROLE_UNTRACED,     /* not code: stands for time spent outside the trace */
+};
+
+/* There is one for each function of each file, whatever processes and addresses it ran at. */
+struct function {
+    const char *name;      /* without parameters: "shop::price"; "libc.so.6+0x3ce30" if nameless */
+    const char *signature; /* as `script` prints the symbol; the name where there is none */
+    const char *file;      /* the recorded path, or "" */
+    const char *file_name; /* its last part */
+    const struct function
+        *namesake;  /* the first one seen with this file and symbol, often itself */
+    uint32_t index; /* counts up from 0 */
+    enum function_role role;
+    bool has_symbol;
+    bool examined; /* its code has been read, for its role and for this: */
+    bool has_rep;
+};
+
+/* The functions of ROLE_UNTRACED take the first indexes, in this order. */
+enum untraced_cause {
+    UNTRACED_SYSTEM_CALL,
+    UNTRACED_INTERRUPT,
+    UNTRACED_OTHER,
+    UNTRACED_WAITING, /* off the CPU, where the kernel is traced */
+    UNTRACED_CAUSES,
+};
+
+/* A run of addresses that belong to one function, as found at one address among them. */
+struct code_region {
+    uint64_t start, size;
+    const struct function *function;
+    bool at_entry; /* that address is where the function begins */
+    bool cold;     /* a part that the compiler moved away; `function` is its owner's namesake */
+    /*
+     * Neither symbols nor unwind tables cover the region. It may hold many functions, and
+     * `function` is the one that would begin at the address.
+     */
+    bool shapeless;
+};
+
+struct code_map {
+    void *self;
+    /* Never fails. False if nothing is mapped at the address, which may yet change. */
+    bool (*find)(void *self, const struct view *view, uint64_t address, struct code_region *region);
+    /* Where an exception lands that passes the call before `return_address`, or 0. */
+    uint64_t (*landing_pad)(void *self, const struct view *view, uint64_t return_address);
+    const struct function *untraced; /* one for each enum untraced_cause */
+};
+
+static inline bool region_holds(const struct code_region *region, uint64_t address)
+{
+    return address - region->start < region->size;
+}

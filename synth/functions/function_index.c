@@ -1,0 +1,355 @@
+#include "synth/functions/function_index.h"
+
+#include "decoder/base/arena.h"
+#include "decoder/base/table.h"
+#include "decoder/symbols/symbol_tree.h"
+#include "synth/functions/namer.h"
+#include "synth/functions/roles.h"
+#include "synth/functions/unwind_table.h"
+
+#include <linux/perf_event.h>
+#include <pthread.h>
+
+struct function_index {
+    struct arena arena;
+    struct namer namer;
+    VECTOR(const char *const *) aliases; /* by the index of a function */
+    struct table by_place; /* (file, offset), or (resolver, 0) for the targets of an IFUNC */
+    struct table by_name;  /* (file, raw name): the first namesake */
+    struct function untraced[UNTRACED_CAUSES], unknown;
+    pthread_mutex_t lock;       /* for what follows, which the decoder's threads use too */
+    struct table unwind_tables; /* (file, 0) */
+};
+
+static void init_function(struct function_index *index, struct function *function, const char *name,
+                          struct image_file *file)
+{
+    *function = (struct function){
+        .name = name,
+        .signature = name,
+        .file = file ? file_path(file) : "",
+        .file_name = file ? file_short_name(file) : "",
+        .namesake = function,
+        .index = (uint32_t)index->aliases.count,
+    };
+    VECTOR_PUSH(index->aliases, NULL);
+}
+
+struct function_index *function_index_new(enum symbol_set set)
+{
+    struct function_index *index = NEW(struct function_index);
+
+    index->namer.set = set;
+    pthread_mutex_init(&index->lock, NULL);
+    for (enum untraced_cause cause = 0; cause < UNTRACED_CAUSES; cause++) {
+        init_function(index, &index->untraced[cause], untraced_name(cause), NULL);
+        index->untraced[cause].role = ROLE_UNTRACED;
+    }
+    init_function(index, &index->unknown, "[unknown]", NULL);
+    return index;
+}
+
+void function_index_free(struct function_index *index)
+{
+    if (!index)
+        return;
+    TABLE_EACH (entry, &index->unwind_tables) {
+        unwind_table_free(entry->value);
+        free(entry->value);
+    }
+    pthread_mutex_destroy(&index->lock);
+    table_free(&index->unwind_tables);
+    table_free(&index->by_place);
+    table_free(&index->by_name);
+    VECTOR_FREE(index->aliases);
+    namer_free(&index->namer);
+    arena_free(&index->arena);
+    free(index);
+}
+
+static const struct unwind_table *unwind_table_of(struct function_index *index,
+                                                  struct image_file *file)
+{
+    pthread_mutex_lock(&index->lock);
+
+    struct unwind_table *table = table_get(&index->unwind_tables, (uintptr_t)file, 0);
+
+    if (!table) {
+        table = NEW(struct unwind_table);
+        if (file_kind(file) == FILE_PROGRAM || file_kind(file) == FILE_VDSO)
+            unwind_table_read(table, file_code_bytes(file));
+        table_put(&index->unwind_tables, (uintptr_t)file, 0, table);
+    }
+    pthread_mutex_unlock(&index->lock);
+    return table;
+}
+
+static const struct symbol_tree *symbols_of(const struct function_index *index,
+                                            const struct mapping *mapping)
+{
+    return file_symbol_tree(mapping->file, index->namer.set);
+}
+
+static struct function *add_function(struct function_index *index, struct image_file *file,
+                                     const void *key, uint64_t subkey, struct function_names names)
+{
+    struct function *function = ARENA_NEW(&index->arena, struct function);
+
+    init_function(index, function, names.name, file);
+    function->signature = names.signature;
+    VECTOR_LAST(index->aliases) = names.aliases;
+    table_put(&index->by_place, (uintptr_t)key, subkey, function);
+    return function;
+}
+
+static bool is_mangled(const struct symbol *symbol)
+{
+    return strncmp(symbol->raw_name, "_Z", 2) == 0 || strncmp(symbol->raw_name, "_R", 2) == 0;
+}
+
+/* Any alias may be the name that the role is known by. */
+static enum function_role role_of(const struct function *function, const struct symbol *symbol)
+{
+    enum function_role role = symbol->is_plt ? ROLE_STUB : role_by_name(function->name);
+
+    for (; role == ROLE_PLAIN && symbol; symbol = symbol->alias)
+        if (strcmp(symbol->raw_name, function->name) != 0 && !is_mangled(symbol))
+            role = role_by_name(symbol->raw_name);
+    return role;
+}
+
+static struct function *named_function(struct function_index *index, const struct mapping *mapping,
+                                       const struct symbol *symbol)
+{
+    uintptr_t file = (uintptr_t)mapping->file;
+    struct function *function = table_get(&index->by_place, file, symbol->start);
+
+    if (function)
+        return function;
+    function = add_function(index, mapping->file, mapping->file, symbol->start,
+                            namer_name_symbol(&index->namer, mapping, symbol));
+    function->has_symbol = true;
+    function->role = role_of(function, symbol);
+    /* Baselines of version 1, which have perf's names, count it as a function. */
+    if (function->role == ROLE_RETURN_THUNK && index->namer.set == PERF_SYMBOLS)
+        function->role = ROLE_PLAIN;
+    if (function->role == ROLE_STUB)
+        return function;
+
+    const struct function *first = table_get_text(&index->by_name, file, symbol->raw_name);
+
+    if (first)
+        function->namesake = first;
+    else
+        table_put_text(&index->by_name, file, symbol->raw_name, function);
+    return function;
+}
+
+/* The targets of one IFUNC jump into each other, and nothing tells them apart for a reader. */
+static struct function *nameless_function(struct function_index *index,
+                                          const struct mapping *mapping, uint64_t start)
+{
+    uint64_t offset = mapping_offset(mapping, start);
+    const struct symbol *resolver = namer_ifunc_of(&index->namer, mapping, offset);
+    const void *key = resolver ? (const void *)resolver : mapping->file;
+    uint64_t subkey = resolver ? 0 : offset;
+    struct function *function = table_get(&index->by_place, (uintptr_t)key, subkey);
+
+    if (function)
+        return function;
+    function = add_function(index, mapping->file, key, subkey,
+                            namer_name_place(&index->namer, mapping, offset));
+    function->has_symbol = resolver != NULL;
+    return function;
+}
+
+/* The function that "NAME.cold" or "NAME.cold.1" was split from, or NULL. */
+static const struct function *owner_of_cold_part(struct function_index *index,
+                                                 const struct mapping *mapping,
+                                                 const struct symbol *part)
+{
+    size_t length = cold_part_owner_length(part);
+
+    if (!length)
+        return NULL;
+
+    char *name = format_string("%.*s", (int)length, part->raw_name);
+    const struct function *owner = table_get_text(&index->by_name, (uintptr_t)mapping->file, name);
+
+    free(name);
+    if (owner)
+        return owner;
+    VECTOR_EACH (symbol, symbols_of(index, mapping)->symbols)
+        for (const struct symbol *alias = symbol; alias && !symbol->is_plt;
+             alias = index->namer.set == ALL_SYMBOLS ? alias->alias : NULL)
+            if (strncmp(alias->raw_name, part->raw_name, length) == 0 && !alias->raw_name[length])
+                return named_function(index, mapping, symbol)->namesake;
+    return NULL;
+}
+
+/* Narrows the region to what lies at most `below` under and less than `above` over the address. */
+static void clip(struct code_region *region, uint64_t address, uint64_t below, uint64_t above)
+{
+    uint64_t under = address - region->start, over = region->size - under;
+
+    under = below < under ? below : under;
+    over = above < over ? above : over;
+    region->start = address - under;
+    region->size = under + over;
+}
+
+/* A symbol without a size reaches to the next one, over any nameless functions between them. */
+static const struct symbol *trusted_symbol(const struct symbol_tree *symbols,
+                                           const struct unwind_table *table,
+                                           const struct mapping *mapping, uint64_t address,
+                                           struct code_region *region)
+{
+    const struct symbol *symbol = symbol_tree_find(symbols, mapping_offset(mapping, address));
+    uint64_t place = mapping_elf_address(mapping, address);
+    struct unwind_entry entry;
+
+    if (!symbol || symbol->is_plt)
+        return symbol;
+    if (unwind_table_find(table, place - (mapping_offset(mapping, address) - symbol->start),
+                          &entry))
+        return symbol;
+    if (place >= entry.end)
+        return NULL;
+    clip(region, address, UINT64_MAX, entry.end - place);
+    return symbol;
+}
+
+/* Gives the region all but its function, and returns its symbol or NULL. */
+static const struct symbol *bound_region(const struct symbol_tree *symbols,
+                                         const struct unwind_table *table,
+                                         const struct mapping *mapping, uint64_t address,
+                                         struct code_region *region)
+{
+    *region = (struct code_region){.start = mapping->start, .size = mapping->end - mapping->start};
+
+    const struct symbol *symbol = trusted_symbol(symbols, table, mapping, address, region);
+    uint64_t offset = mapping_offset(mapping, address);
+    size_t before = symbol_tree_count_up_to(symbols, offset);
+
+    if (before < symbols->symbols.count)
+        clip(region, address, UINT64_MAX, symbols->symbols.items[before].start - offset);
+    if (symbol) {
+        clip(region, address, offset - symbol->start,
+             symbol->end > offset ? symbol->end - offset : 1);
+        region->at_entry = offset == symbol->start;
+        return symbol;
+    }
+
+    uint64_t place = mapping_elf_address(mapping, address);
+    struct unwind_entry entry;
+
+    region->shapeless = !unwind_table_find(table, place, &entry);
+    clip(region, address, place - entry.start, entry.end - place);
+    if (before && symbols->symbols.items[before - 1].end <= offset)
+        clip(region, address, offset - symbols->symbols.items[before - 1].end, UINT64_MAX);
+    region->at_entry = region->shapeless ? place == table->program_entry : address == region->start;
+    return NULL;
+}
+
+static const struct mapping *mapping_at(const struct view *view, uint64_t address)
+{
+    const struct mapping *mapping = view_find(view, PERF_RECORD_MISC_USER, address);
+
+    return mapping ? mapping : view_find(view, PERF_RECORD_MISC_KERNEL, address);
+}
+
+static void find_region(struct function_index *index, const struct mapping *mapping,
+                        uint64_t address, struct code_region *region)
+{
+    const struct unwind_table *table = unwind_table_of(index, mapping->file);
+    const struct symbol *symbol =
+        bound_region(symbols_of(index, mapping), table, mapping, address, region);
+
+    region->function = symbol ? owner_of_cold_part(index, mapping, symbol) : NULL;
+    if (region->function) {
+        region->cold = true;
+        region->at_entry = false;
+        return;
+    }
+
+    struct function *function =
+        symbol ? named_function(index, mapping, symbol)
+               : nameless_function(index, mapping, region->shapeless ? address : region->start);
+
+    if (region->at_entry && mapping_elf_address(mapping, address) == table->program_entry)
+        function->role = ROLE_START;
+    else if ((region->at_entry || region->shapeless) && function->role == ROLE_PLAIN)
+        examine_code(function, mapping, region, address);
+    region->function = function;
+}
+
+const struct function *function_index_at(struct function_index *index,
+                                         const struct mapping *mapping, uint64_t address)
+{
+    struct code_region region;
+
+    find_region(index, mapping, address, &region);
+    return region.function;
+}
+
+const struct function *function_index_of(struct function_index *index,
+                                         const struct mapping *mapping, const struct symbol *symbol)
+{
+    const struct function *owner = owner_of_cold_part(index, mapping, symbol);
+
+    return owner ? owner : named_function(index, mapping, symbol);
+}
+
+const char *const *function_index_aliases(const struct function_index *index,
+                                          const struct function *function)
+{
+    static const char *const none[] = {NULL};
+    const char *const *aliases = index ? index->aliases.items[function->index] : NULL;
+
+    return aliases ? aliases : none;
+}
+
+static bool find(void *self, const struct view *view, uint64_t address, struct code_region *region)
+{
+    struct function_index *index = self;
+    const struct mapping *mapping = mapping_at(view, address);
+
+    if (mapping)
+        find_region(index, mapping, address, region);
+    else
+        *region = (struct code_region){address, address != 0, &index->unknown, .shapeless = true};
+    return mapping;
+}
+
+static uint64_t landing_pad(void *self, const struct view *view, uint64_t return_address)
+{
+    uint64_t call = return_address - 1;
+    const struct mapping *mapping = mapping_at(view, call);
+
+    if (!mapping)
+        return 0;
+
+    uint64_t place = mapping_elf_address(mapping, call);
+    uint64_t pad = unwind_table_landing_pad(unwind_table_of(self, mapping->file), place);
+
+    return pad ? pad + (call - place) : 0;
+}
+
+struct code_map function_index_code_map(struct function_index *index)
+{
+    return (struct code_map){index, find, landing_pad, index->untraced};
+}
+
+static struct code_extent around(void *self, const struct mapping *mapping, uint64_t address)
+{
+    struct code_region region;
+
+    bound_region(symbols_of(self, mapping), unwind_table_of(self, mapping->file), mapping, address,
+                 &region);
+    return (struct code_extent){region.start, region.size};
+}
+
+struct function_bounds function_index_bounds(struct function_index *index)
+{
+    return (struct function_bounds){index, around};
+}

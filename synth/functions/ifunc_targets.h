@@ -1,0 +1,16 @@
+/* The functions that each IFUNC may stand for, read from the code of its resolver. */
+#pragma once
+
+#include "decoder/base/vector.h"
+#include "decoder/process/symbol.h"
+
+struct ifunc_target {
+    uint64_t offset; /* in the file. It is a target only if a function begins there */
+    const struct symbol *resolver;
+};
+
+typedef VECTOR(struct ifunc_target) ifunc_target_list;
+
+/* Adds those of a resolver in the mapping's file. */
+void ifunc_targets_add(ifunc_target_list *targets, const struct mapping *mapping,
+                       const struct symbol *resolver);

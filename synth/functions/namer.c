@@ -1,0 +1,305 @@
+#include "synth/functions/namer.h"
+
+#include "decoder/elf/demangle.h"
+#include "decoder/symbols/symbol_tree.h"
+#include "synth/functions/alias_choice.h"
+#include "synth/functions/ifunc_targets.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <libiberty/demangle.h>
+
+enum {
+    COLD_PART_LIMIT = 64 /* names for the parts of one function */
+};
+
+struct spelling {
+    const char *name, *signature;
+};
+
+/* The names of one function, as they are gathered. */
+struct naming {
+    struct namer *namer;
+    const struct mapping *mapping;
+    VECTOR(const char *) aliases;
+};
+
+void namer_free(struct namer *namer)
+{
+    TABLE_EACH (entry, &namer->files)
+        VECTOR_FREE(*(ifunc_target_list *)entry->value);
+    table_free(&namer->files);
+    table_free(&namer->cold_parts);
+    arena_free(&namer->arena);
+}
+
+size_t cold_part_owner_length(const struct symbol *symbol)
+{
+    const char *suffix = strstr(symbol->raw_name, ".cold");
+
+    if (!suffix || (suffix[strlen(".cold")] && suffix[strlen(".cold")] != '.'))
+        return 0;
+    return (size_t)(suffix - symbol->raw_name);
+}
+
+/* The parts of a file's function are numbered from 0. NULL after the last. */
+static const struct symbol *cold_part(const struct namer *namer, const struct image_file *file,
+                                      const char *owner, uint64_t number)
+{
+    return table_get_text(&namer->cold_parts, hash_pair((uintptr_t)file, number), owner);
+}
+
+static void note_cold_part(struct namer *namer, const struct symbol *part, size_t owner_length)
+{
+    char *owner =
+        memcpy(arena_allocate(&namer->arena, owner_length + 1), part->raw_name, owner_length);
+    const struct symbol *known;
+    uint64_t number = 0;
+
+    /* Static functions of one name have parts of one name. */
+    while ((known = cold_part(namer, part->file, owner, number)) &&
+           strcmp(known->raw_name, part->raw_name) != 0 && number < COLD_PART_LIMIT)
+        number++;
+    if (!known)
+        table_put_text(&namer->cold_parts, hash_pair((uintptr_t)part->file, number), owner,
+                       arena_copy(&namer->arena, part, sizeof(*part)));
+}
+
+static int by_offset(const void *left, const void *right)
+{
+    return COMPARE(((const struct ifunc_target *)left)->offset,
+                   ((const struct ifunc_target *)right)->offset);
+}
+
+/* Notes the file's cold parts, once, and returns the targets of its IFUNCs by offset. */
+static const ifunc_target_list *survey_file(struct namer *namer, const struct mapping *mapping)
+{
+    ifunc_target_list *targets = table_get(&namer->files, (uintptr_t)mapping->file, 0);
+
+    if (targets)
+        return targets;
+    targets = ARENA_NEW(&namer->arena, ifunc_target_list);
+    table_put(&namer->files, (uintptr_t)mapping->file, 0, targets);
+    VECTOR_EACH (symbol, file_symbol_tree(mapping->file, namer->set)->symbols) {
+        size_t owner_length = symbol->binding == STB_LOCAL ? cold_part_owner_length(symbol) : 0;
+
+        if (owner_length)
+            note_cold_part(namer, symbol, owner_length);
+        if (symbol->is_resolver && namer->set == ALL_SYMBOLS)
+            ifunc_targets_add(targets, mapping, symbol);
+    }
+    VECTOR_SORT(*targets, by_offset);
+    return targets;
+}
+
+/* The run of targets that have the offset. */
+static const struct ifunc_target *targets_at(struct namer *namer, const struct mapping *mapping,
+                                             uint64_t offset, size_t *count)
+{
+    const ifunc_target_list *all = survey_file(namer, mapping);
+    const struct ifunc_target *first =
+        all->count ? bsearch(&(struct ifunc_target){.offset = offset}, all->items, all->count,
+                             sizeof(*first), by_offset)
+                   : NULL;
+
+    while (first && first > all->items && first[-1].offset == offset)
+        first--;
+    *count = 0;
+    while (first && first + *count < all->items + all->count && first[*count].offset == offset)
+        ++*count;
+    return first;
+}
+
+static bool is_ifunc(const struct symbol *symbol)
+{
+    return symbol->type == STT_GNU_IFUNC;
+}
+
+/* The best of a symbol and its aliases, among those that are IFUNCs or are not. May be NULL. */
+static const struct symbol *best_alias(const struct symbol *symbol, bool of_ifunc)
+{
+    const struct symbol *best = NULL;
+
+    for (; symbol; symbol = symbol->alias)
+        if (is_ifunc(symbol) == of_ifunc && (!best || is_better_alias(symbol, best)))
+            best = symbol;
+    return best;
+}
+
+const struct symbol *namer_ifunc_of(struct namer *namer, const struct mapping *mapping,
+                                    uint64_t offset)
+{
+    const struct symbol *best = NULL;
+    size_t count;
+
+    for (const struct ifunc_target *target = targets_at(namer, mapping, offset, &count); count;
+         count--, target++)
+        if (!best || is_better_alias(best_alias(target->resolver, true), best_alias(best, true)))
+            best = target->resolver;
+    return best;
+}
+
+static const char *keep_string(const struct naming *naming, char *string)
+{
+    const char *kept = arena_copy_string(&naming->namer->arena, string);
+
+    free(string);
+    return kept;
+}
+
+static const char *with_suffix(const struct naming *naming, const char *name, const char *suffix)
+{
+    return *suffix ? keep_string(naming, format_string("%s%s", name, suffix)) : name;
+}
+
+static const char *stub_suffix(const struct symbol *symbol)
+{
+    return symbol->is_plt ? "@plt" : "";
+}
+
+/* The name has no parameters, and no version such as "@@GLIBC_2.34". */
+static struct spelling spell_as_perf(const struct naming *naming, const struct symbol *symbol)
+{
+    const char *printed = symbol_name(symbol), *raw = symbol->raw_name;
+    struct spelling spelling = {printed, printed};
+    bool demangled = strncmp(printed, raw, strlen(raw)) != 0;
+
+    if (!demangled && !strchr(raw, '@'))
+        return spelling;
+
+    char *unversioned = format_string("%.*s", (int)strcspn(raw, "@"), raw);
+    char *bare = demangled ? cplus_demangle(unversioned, DMGL_AUTO) : NULL;
+
+    if (bare || (!demangled && file_kind(naming->mapping->file) == FILE_PROGRAM && *unversioned))
+        spelling.name = keep_string(
+            naming, format_string("%s%s", bare ? bare : unversioned, stub_suffix(symbol)));
+    free(unversioned);
+    free(bare);
+    return spelling;
+}
+
+static struct spelling spell(const struct naming *naming, const struct symbol *symbol)
+{
+    bool may_demangle =
+        naming->namer->set == ALL_SYMBOLS && file_is_demangled(naming->mapping->file);
+    char *rust = may_demangle ? demangle_any_rust(symbol->raw_name) : NULL;
+
+    if (!rust)
+        return spell_as_perf(naming, symbol);
+
+    const char *name = with_suffix(naming, keep_string(naming, rust), stub_suffix(symbol));
+
+    return (struct spelling){name, name};
+}
+
+/* Every way in which some command prints the symbol. */
+static struct spelling add_spellings(struct naming *naming, const struct symbol *symbol,
+                                     const char *suffix)
+{
+    struct spelling own = spell(naming, symbol);
+    const char *const forms[] = {own.name, own.signature, symbol_name(symbol)};
+
+    for (size_t index = 0; index < COUNT_OF(forms); index++)
+        if (!index || forms[index] != forms[index - 1])
+            VECTOR_PUSH(naming->aliases, with_suffix(naming, forms[index], suffix));
+    if (symbol_name(symbol) != symbol->raw_name)
+        VECTOR_PUSH(naming->aliases,
+                    with_suffix(naming, symbol->raw_name, *suffix ? suffix : stub_suffix(symbol)));
+    return own;
+}
+
+static void add_cold_parts(struct naming *naming, const struct symbol *owner)
+{
+    const struct symbol *part;
+
+    for (uint64_t number = 0;
+         (part = cold_part(naming->namer, naming->mapping->file, owner->raw_name, number));
+         number++)
+        add_spellings(naming, part, "");
+}
+
+static void add_ifunc(struct naming *naming, const struct symbol *ifunc)
+{
+    /* `script` needs another name, since to perf the IFUNC's own means the resolver. */
+    const char *target = with_suffix(naming, add_spellings(naming, ifunc, "").name, ".target");
+
+    VECTOR_PUSH(naming->aliases, target);
+}
+
+static const char *add_place(struct naming *naming, uint64_t offset)
+{
+    const struct mapping *mapping = naming->mapping;
+    uint64_t place = mapping_elf_address(mapping, mapping_address(mapping, offset));
+    size_t count;
+
+    for (const struct ifunc_target *target = targets_at(naming->namer, mapping, offset, &count);
+         count; count--, target++)
+        for (const struct symbol *alias = target->resolver; alias; alias = alias->alias)
+            if (is_ifunc(alias))
+                add_ifunc(naming, alias);
+
+    char *name = format_string("%s+0x%" PRIx64, file_short_name(mapping->file), place);
+
+    VECTOR_PUSH(naming->aliases, keep_string(naming, name));
+    return VECTOR_LAST(naming->aliases);
+}
+
+static struct function_names finish(struct naming *naming, struct spelling spelling)
+{
+    VECTOR_PUSH(naming->aliases, NULL);
+
+    struct function_names names = {
+        spelling.name, spelling.signature,
+        arena_copy(&naming->namer->arena, naming->aliases.items,
+                   naming->aliases.count * sizeof(*naming->aliases.items))};
+
+    VECTOR_FREE(naming->aliases);
+    return names;
+}
+
+struct function_names namer_name_symbol(struct namer *namer, const struct mapping *mapping,
+                                        const struct symbol *symbol)
+{
+    struct naming naming = {.namer = namer, .mapping = mapping};
+    bool is_own = namer->set == ALL_SYMBOLS;
+    struct spelling printed = {0};
+
+    add_place(&naming, symbol->start);
+    /* Profiles count the PLT's header under the entry that jumped to it. */
+    if (symbol->is_plt)
+        VECTOR_PUSH(naming.aliases, ".plt");
+
+    const struct symbol *chosen = is_own ? best_alias(symbol, false) : symbol;
+
+    if (!chosen)
+        chosen = best_alias(symbol, true);
+    for (const struct symbol *alias = symbol; alias; alias = alias->alias) {
+        /* An IFUNC's symbol lies at its resolver, but means the function that this picks. */
+        const char *suffix = is_own && is_ifunc(alias) ? RESOLVER_SUFFIX : "";
+        struct spelling own = add_spellings(&naming, alias, suffix);
+
+        add_cold_parts(&naming, alias);
+        if (alias == chosen)
+            printed = (struct spelling){with_suffix(&naming, own.name, suffix),
+                                        with_suffix(&naming, own.signature, suffix)};
+    }
+    return finish(&naming, printed);
+}
+
+struct function_names namer_name_place(struct namer *namer, const struct mapping *mapping,
+                                       uint64_t offset)
+{
+    struct naming naming = {.namer = namer, .mapping = mapping};
+    const struct symbol *resolver = namer_ifunc_of(namer, mapping, offset);
+
+    if (!resolver) {
+        const char *name = add_place(&naming, offset);
+
+        return finish(&naming, (struct spelling){name, name});
+    }
+    VECTOR_EACH (target, *survey_file(namer, mapping))
+        if (target->resolver == resolver &&
+            namer_ifunc_of(namer, mapping, target->offset) == resolver)
+            add_place(&naming, target->offset);
+    return finish(&naming, spell(&naming, best_alias(resolver, true)));
+}

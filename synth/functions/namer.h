@@ -1,0 +1,37 @@
+/* Gives a function the name to print, and every other name that it goes by. */
+#pragma once
+
+#include "decoder/base/arena.h"
+#include "decoder/base/table.h"
+#include "decoder/process/symbol.h"
+
+/* What follows the name of an IFUNC in that of its resolver, as in GCC's own. */
+#define RESOLVER_SUFFIX ".resolver"
+
+/* Zero all but `set` to start. With PERF_SYMBOLS, it prints the names that perf would choose. */
+struct namer {
+    enum symbol_set set;
+    struct arena arena;
+    struct table files;
+    struct table cold_parts; /* (hash of a file and a number, their function's raw name) */
+};
+
+void namer_free(struct namer *namer);
+
+/* They live as long as the namer and the machine. */
+struct function_names {
+    const char *name, *signature; /* as in a function */
+    const char *const *aliases;   /* up to a NULL */
+};
+
+struct function_names namer_name_symbol(struct namer *namer, const struct mapping *mapping,
+                                        const struct symbol *symbol);
+struct function_names namer_name_place(struct namer *namer, const struct mapping *mapping,
+                                       uint64_t offset);
+
+/* The resolver of the IFUNC that a function without a symbol is named after, or NULL. */
+const struct symbol *namer_ifunc_of(struct namer *namer, const struct mapping *mapping,
+                                    uint64_t offset);
+
+/* For "NAME.cold" or "NAME.cold.1", the length of NAME; else 0. */
+size_t cold_part_owner_length(const struct symbol *symbol);

@@ -1,0 +1,21 @@
+/*
+ * The log of --itrace=d: each packet, each step, and the reason for each fault. It goes to the file
+ * intel_pt.log, or with d+o among the samples. With d+e, only what led up to a fault is kept.
+ */
+#pragma once
+
+#include "decoder/flow/flow.h"
+#include "synth/sink/contexts.h"
+#include "synth/sink/sample_output.h"
+
+struct decode_log;
+
+struct decode_log *decode_log_new(const struct itrace_options *itrace, struct sample_output *output,
+                                  struct contexts *contexts, struct failure *failure);
+/* Frees the log. */
+bool decode_log_close(struct decode_log *log, struct failure *failure);
+
+const struct flow_observer *decode_log_observer(struct decode_log *log);
+/* Says whose trace the lines after this are about. */
+void decode_log_turn(struct decode_log *log, uint32_t queue, struct identity identity);
+void decode_log_step(struct decode_log *log, const struct step *step);

@@ -1,0 +1,192 @@
+#include "synth/order/delivery.h"
+
+#include "synth/samples/samples.h"
+
+void delivery_init(struct delivery *delivery, struct machine *machine,
+                   const struct session_options *options, const struct sample_sink *samples,
+                   const struct step_sink *steps)
+{
+    *delivery = (struct delivery){.options = options, .steps = steps, .contexts.host = machine};
+    if (samples)
+        sample_output_init(&delivery->output, samples, options);
+}
+
+bool delivery_begin_trace(struct delivery *delivery, struct recording *recording,
+                          const struct trace_setup *setup, struct failure *failure)
+{
+    const struct itrace_options *itrace = &delivery->options->itrace;
+
+    delivery->setup = setup;
+    if (delivery->steps)
+        return true;
+    synthesizer_init(&delivery->synthesizer, recording, setup, delivery->options,
+                     &delivery->output);
+    if (itrace->log)
+        delivery->log = decode_log_new(itrace, &delivery->output, &delivery->contexts, failure);
+    return !itrace->log || delivery->log;
+}
+
+bool delivery_finish(struct delivery *delivery, struct failure *failure)
+{
+    struct decode_log *log = delivery->log;
+
+    delivery->log = NULL;
+    if (!delivery->steps)
+        sample_output_stop(&delivery->output);
+    return !log || decode_log_close(log, failure);
+}
+
+void delivery_free(struct delivery *delivery)
+{
+    sample_output_free(&delivery->output);
+    synthesizer_free(&delivery->synthesizer);
+    contexts_free(&delivery->contexts);
+    VECTOR_FREE(delivery->faults);
+    table_free(&delivery->fault_indexes);
+    arena_free(&delivery->memory);
+}
+
+void delivery_tick(struct delivery *delivery, uint64_t done, uint64_t total)
+{
+    const struct session_options *options = delivery->options;
+
+    if (options->progress)
+        options->progress(options->progress_self, done, total);
+    if (!delivery->steps)
+        sample_output_flush(&delivery->output);
+}
+
+void delivery_advance_shard(struct delivery *delivery, uint64_t bytes)
+{
+    const struct session_options *options = delivery->options;
+    struct shard_progress *progress = &delivery->shard;
+
+    if (!options->shard_count || delivery->steps || !progress->total)
+        return;
+    progress->done += bytes;
+
+    uint64_t shard = progress->done / (progress->total / options->shard_count + 1);
+
+    if (shard >= options->shard && delivery->output.in_earlier_shard)
+        sample_output_begin_shard(&delivery->output);
+    if (shard > options->shard && options->shard + 1 < options->shard_count)
+        sample_output_stop(&delivery->output);
+}
+
+static void tally_fault(struct delivery *delivery, enum trace_fault fault,
+                        const struct mapping *mapping, uint64_t ip)
+{
+    uintptr_t file = mapping ? (uintptr_t)mapping->file : 0;
+    size_t *index = table_get(&delivery->fault_indexes, fault, file);
+
+    if (delivery->output.in_earlier_shard || delivery->output.stopped)
+        return;
+    if (!index) {
+        index = arena_copy(&delivery->memory, &delivery->faults.count, sizeof(*index));
+        table_put(&delivery->fault_indexes, fault, file, index);
+        VECTOR_PUSH(delivery->faults, (struct fault_tally){fault, mapping, ip, 0});
+    }
+    delivery->faults.items[*index].count++;
+}
+
+static void pass_steps(struct delivery *delivery, const struct sample_context *context,
+                       const struct step *steps, size_t count)
+{
+    if (count && !delivery->output.stopped)
+        delivery->output.stopped =
+            !delivery->steps->consume(delivery->steps->self, context, steps, count);
+}
+
+static void add_error(struct delivery *delivery, const struct sample_context *context,
+                      enum trace_fault fault, uint64_t ip, uint64_t time)
+{
+    const struct itrace_options *itrace = &delivery->options->itrace;
+    uint32_t letter = fault == FAULT_OVERFLOW ? ITRACE_FLAG('o')
+                      : fault == FAULT_LOST   ? ITRACE_FLAG('l')
+                                              : 0;
+
+    if (!itrace->errors || itrace->error_minus & letter)
+        return;
+    *sample_output_add(&delivery->output) =
+        (struct sample){.context = context, .time = time, .ip = ip, .kind = SAMPLE_TRACE_ERROR};
+    sample_output_detail(&delivery->output)->fault = fault;
+}
+
+void deliver_lost_trace(struct delivery *delivery, const struct record *record)
+{
+    const struct sample_context *context =
+        contexts_resolve(&delivery->contexts, identity_of_record(record), PERF_RECORD_MISC_USER);
+    const struct trace_setup *setup = delivery->setup;
+    struct step_detail detail = {.fault = FAULT_LOST};
+    struct step step = {
+        .ticks = setup->timing.timed ? timebase_ticks(&setup->timebase, record->sample.time) : 0,
+        .detail = &detail,
+        .kinds = STEP_ERROR};
+
+    tally_fault(delivery, FAULT_LOST, NULL, 0);
+    if (delivery->steps)
+        pass_steps(delivery, context, &step, 1);
+    else
+        add_error(delivery, context, FAULT_LOST, 0, record->sample.time);
+}
+
+static void tally_error_step(struct delivery *delivery, const struct code_view *code,
+                             const struct step *step)
+{
+    enum trace_fault fault = step->detail->fault;
+
+    tally_fault(delivery, fault,
+                fault == FAULT_NO_CODE
+                    ? code_view_mapping(code, step->from, step->kinds & STEP_FROM_GUEST)
+                    : NULL,
+                step->from);
+}
+
+/* A step that the synthesizers cannot take on their own. */
+static void deliver_special_step(struct delivery *delivery, struct stream *stream,
+                                 const struct code_view *code, const struct step *step)
+{
+    if (delivery->log)
+        decode_log_step(delivery->log, step);
+    if (step->kinds & STEP_ERROR) {
+        stream_account(stream, step);
+        tally_error_step(delivery, code, step);
+        add_error(
+            delivery, step->kinds & STEP_FROM_GUEST ? stream->crossing_context : stream->context,
+            step->detail->fault, step->from, step_nanoseconds(&delivery->synthesizer, step->ticks));
+        return;
+    }
+    if (step->kinds & STEP_PSB && step->detail->psb_offset > stream->psb_offset) {
+        delivery_advance_shard(delivery, step->detail->psb_offset - stream->psb_offset);
+        stream->psb_offset = step->detail->psb_offset;
+    }
+    synthesize_step(&delivery->synthesizer, stream, step);
+}
+
+void deliver_steps(struct delivery *delivery, struct stream *stream, const struct code_view *code,
+                   const struct step_span *span)
+{
+    const struct step *steps = span->steps;
+    size_t count = span->count;
+
+    if (delivery->steps) {
+        for (size_t index = 0; !span->routine && index < count; index++)
+            if (steps[index].kinds & STEP_ERROR &&
+                session_wants_trace(delivery->options, stream->context->cpu))
+                tally_error_step(delivery, code, &steps[index]);
+        pass_steps(delivery, stream->context, steps, count);
+        return;
+    }
+    if (!delivery->log && synthesize_by_loan(&delivery->synthesizer, stream, span))
+        return;
+    for (const struct step *step = steps; step < steps + count;) {
+        size_t plain = delivery->log ? 0
+                                     : synthesize_plain(&delivery->synthesizer, stream, step,
+                                                        (size_t)(steps + count - step));
+
+        if (plain)
+            step += plain;
+        else
+            deliver_special_step(delivery, stream, code, step++);
+    }
+}

@@ -1,0 +1,60 @@
+/* Takes steps, errors and records in their final order, and gives them to the session's sink. */
+#pragma once
+
+#include "synth/order/decode_log.h"
+#include "synth/parallel/code_view.h"
+#include "synth/samples/synthesizer.h"
+#include "synth/sink/contexts.h"
+
+/*
+ * A recording is cut into shards by the bytes of trace behind the PSBs delivered so far, which do
+ * not depend on how it was decoded. One without trace is cut by the bytes of its records.
+ */
+struct shard_progress {
+    uint64_t done, total;
+};
+
+struct delivery {
+    const struct session_options *options;
+    const struct step_sink *steps;   /* NULL when the sink takes samples */
+    const struct trace_setup *setup; /* NULL until there is a trace */
+    struct sample_output output;
+    struct synthesizer synthesizer;
+    struct contexts contexts;
+    struct decode_log *log; /* NULL unless one was asked for */
+    struct shard_progress shard;
+    VECTOR(struct fault_tally) faults;
+    struct table fault_indexes; /* by fault and file */
+    struct arena memory;        /* for the values of that table */
+};
+
+/* One of the sinks is NULL. */
+void delivery_init(struct delivery *delivery, struct machine *machine,
+                   const struct session_options *options, const struct sample_sink *samples,
+                   const struct step_sink *steps);
+bool delivery_begin_trace(struct delivery *delivery, struct recording *recording,
+                          const struct trace_setup *setup, struct failure *failure);
+/* Hands over all that is left. */
+bool delivery_finish(struct delivery *delivery, struct failure *failure);
+void delivery_free(struct delivery *delivery);
+
+void deliver_steps(struct delivery *delivery, struct stream *stream, const struct code_view *code,
+                   const struct step_span *span);
+void deliver_lost_trace(struct delivery *delivery, const struct record *record);
+
+/* Now and then: reports progress, and lets sparse output out. */
+void delivery_tick(struct delivery *delivery, uint64_t done, uint64_t total);
+void delivery_advance_shard(struct delivery *delivery, uint64_t bytes);
+
+/* records.c */
+void deliver_recorded_sample(struct delivery *delivery, const struct record *record);
+void deliver_side_band(struct delivery *delivery, const struct record *record);
+void deliver_recorded_error(struct delivery *delivery, const struct record *record);
+
+static inline struct identity identity_of_record(const struct record *record)
+{
+    const struct sample_fields *fields = &record->sample;
+
+    return (struct identity){fields->pid, fields->tid, fields->cpu, fields->machine_pid,
+                             fields->vcpu};
+}

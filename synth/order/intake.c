@@ -1,0 +1,126 @@
+/* Sorts the trace of AUXTRACE records and AUX samples into queues. */
+#include "synth/order/sequencer.h"
+
+static struct queue *find_queue(const struct sequencer *sequencer, int32_t number)
+{
+    return (uint32_t)number < sequencer->queues.count ? sequencer->queues.items[number] : NULL;
+}
+
+static struct queue *new_queue(struct sequencer *sequencer, const struct auxtrace_record *buffer)
+{
+    struct queue *queue = NEW(struct queue);
+
+    queue->number = (uint32_t)buffer->index;
+    queue->recorded_cpu = buffer->cpu;
+    queue->recorded_tid = buffer->tid;
+    queue->identity =
+        (struct identity){.pid = -1, .tid = buffer->tid, .cpu = buffer->cpu, .vcpu = -1};
+    init_switch_state(sequencer, queue);
+    queue->range.before = sequencer->ranges.count && sequencer->ranges.items[0].start;
+    queue->stream.reported_cbr = -1;
+    feed_init(&queue->feed);
+    code_view_complete(&queue->feed.code, 0, &sequencer->setup.filter);
+    while (sequencer->queues.count <= queue->number)
+        VECTOR_PUSH(sequencer->queues, NULL);
+    return sequencer->queues.items[queue->number] = queue;
+}
+
+/* Without time, the trace of an AUX sample is decoded when its sample comes, and no sooner. */
+static bool goes_sample_by_sample(const struct trace_setup *setup)
+{
+    return setup->aux_samples && !setup->snapshots && !setup->timing.timed;
+}
+
+bool add_buffer(struct sequencer *sequencer, const struct auxtrace_record *buffer,
+                struct failure *failure)
+{
+    const struct session_options *options = sequencer->options;
+
+    if ((uint32_t)buffer->index >= QUEUE_LIMIT)
+        return fail(failure, "%s: a trace is numbered %u; the limit is %d traces",
+                    recording_name(sequencer->shared.recording), (uint32_t)buffer->index,
+                    QUEUE_LIMIT);
+    if (!options->decodes_every_cpu && !session_wants_trace(options, buffer->cpu))
+        return true;
+
+    struct queue *queue = find_queue(sequencer, buffer->index);
+
+    if (!queue)
+        queue = new_queue(sequencer, buffer);
+    feed_add(&queue->feed, &sequencer->shared, buffer->data, buffer->reference);
+    queue->feed.withheld += goes_sample_by_sample(&sequencer->setup);
+    sequencer->has_new_trace = true;
+    return true;
+}
+
+uint64_t record_ticks(const struct sequencer *sequencer, const struct record *record)
+{
+    uint64_t time = record->sample.time;
+
+    return time && time != NO_TIME ? timebase_ticks(&sequencer->setup.timebase, time) : 0;
+}
+
+static const struct event_id *id_of(const struct sequencer *sequencer, const struct record *record)
+{
+    return event_list_find_id(recording_events(sequencer->shared.recording), record->sample.id);
+}
+
+struct scan {
+    struct sequencer *sequencer;
+    struct failure *failure;
+    bool ok;
+};
+
+static bool add_scanned_trace(void *self, const struct record *record)
+{
+    struct scan *scan = self;
+    struct sequencer *sequencer = scan->sequencer;
+
+    if (record->type == RECORD_AUXTRACE)
+        return scan->ok = add_buffer(sequencer, &record->auxtrace, scan->failure);
+    if (record->type != PERF_RECORD_SAMPLE || !record->sample.aux.size)
+        return true;
+
+    const struct event_id *id = id_of(sequencer, record);
+
+    if (!id)
+        return scan->ok = fail(scan->failure, "%s: an AUX sample belongs to no event",
+                               recording_name(sequencer->shared.recording));
+
+    struct auxtrace_record buffer = {
+        .data = recording_keep(sequencer->shared.recording, record->sample.aux),
+        .reference = record_ticks(sequencer, record),
+        .index = id->index,
+        .tid = id->tid,
+        .cpu = id->cpu,
+    };
+
+    return scan->ok = add_buffer(sequencer, &buffer, scan->failure);
+}
+
+bool add_all_buffers(struct sequencer *sequencer, struct failure *failure)
+{
+    struct recording *recording = sequencer->shared.recording;
+    struct scan scan = {sequencer, failure, true};
+    size_t count = 0;
+
+    if (recording_is_pipe(recording))
+        return true;
+    if (sequencer->setup.aux_samples) {
+        recording_scan(recording, add_scanned_trace, &scan);
+    } else {
+        const struct auxtrace_record *buffers = recording_aux_buffers(recording, &count);
+
+        for (size_t index = 0; index < count && scan.ok; index++)
+            scan.ok = add_buffer(sequencer, &buffers[index], failure);
+    }
+    sequencer->queued_up_front = sequencer->queues.count > 0;
+    return scan.ok;
+}
+
+struct queue *queue_of_record(const struct sequencer *sequencer, const struct record *record)
+{
+    const struct event_id *id = id_of(sequencer, record);
+
+    return id ? find_queue(sequencer, id->index) : NULL;
+}

@@ -1,0 +1,268 @@
+#include "synth/order/sequencer.h"
+
+#include "decoder/base/alloc.h"
+
+static void convert_ranges(struct sequencer *sequencer)
+{
+    const struct timebase *base = &sequencer->setup.timebase;
+
+    for (size_t index = 0; sequencer->setup.timing.timed && index < sequencer->options->range_count;
+         index++) {
+        struct time_range range = sequencer->options->ranges[index];
+
+        /* The trace's clock cannot express a time before its zero. */
+        bool has_start = range.start && (int64_t)(range.start - base->zero) > 0;
+        bool has_end = range.end && range.end != UINT64_MAX;
+
+        VECTOR_PUSH(
+            sequencer->ranges,
+            (struct tick_range){has_start ? timebase_first_tick(base, range.start) : 0,
+                                has_end ? timebase_first_tick(base, range.end + 1) - 1 : 0});
+    }
+}
+
+struct sequencer *sequencer_new(struct recording *recording, struct machine *machine,
+                                const struct session_options *options, struct delivery *delivery,
+                                const struct auxtrace_info_record *info, struct failure *failure)
+{
+    struct sequencer *sequencer = NEW(struct sequencer);
+    bool for_analysis = delivery->steps != NULL;
+
+    *sequencer = (struct sequencer){.options = options,
+                                    .machine = machine,
+                                    .delivery = delivery,
+                                    .functions = for_analysis ? delivery->steps->functions : NULL,
+                                    .epoch = 1};
+    sequencer->shared = (struct feed_shared){
+        .recording = recording,
+        .setup = &sequencer->setup,
+        .missing_files = for_analysis ? NULL : &delivery->synthesizer.missing_files};
+    run_init(&sequencer->shared.scratch);
+
+    bool set_up =
+        trace_setup_init(&sequencer->setup, recording, info, options, for_analysis, failure);
+
+    sequencer->shared.settings = sequencer->setup.flow;
+    sequencer->shared.settings.reports_time = for_analysis && delivery->steps->wants_readings;
+    if (sequencer->functions && !options->range_count)
+        sequencer->shared.settings.wanted &= (uint16_t)~INNER_JUMP_FLAGS;
+    lookahead_init(&sequencer->shared.lookahead, options->workers, &sequencer->shared.settings,
+                   sequencer->setup.timing.has_cyc);
+    if (!set_up || !delivery_begin_trace(delivery, recording, &sequencer->setup, failure)) {
+        sequencer_free(sequencer);
+        return NULL;
+    }
+    sequencer->shared.observer = delivery->log ? decode_log_observer(delivery->log) : NULL;
+    convert_ranges(sequencer);
+    learn_virtual_cpus(sequencer);
+    if (!add_all_buffers(sequencer, failure)) {
+        sequencer_free(sequencer);
+        return NULL;
+    }
+    delivery->shard.total = sequencer->shared.bytes_added;
+    return sequencer;
+}
+
+void sequencer_stop_workers(struct sequencer *sequencer)
+{
+    VECTOR_EACH (queue, sequencer->queues)
+        if (*queue)
+            lookahead_cancel(&sequencer->shared.lookahead, &(*queue)->feed.ahead);
+}
+
+void sequencer_free(struct sequencer *sequencer)
+{
+    VECTOR_EACH (queue, sequencer->queues) {
+        if (*queue)
+            feed_free(&(*queue)->feed, &sequencer->shared);
+        free(*queue);
+    }
+    lookahead_free(&sequencer->shared.lookahead);
+    run_free(&sequencer->shared.scratch);
+    trace_setup_free(&sequencer->setup);
+    VECTOR_FREE(sequencer->queues);
+    VECTOR_FREE(sequencer->heap.entries);
+    VECTOR_FREE(sequencer->ranges);
+    table_free(&sequencer->current_tids);
+    table_free(&sequencer->last_cpus);
+    table_free(&sequencer->vcpus);
+    arena_free(&sequencer->numbers);
+    free(sequencer);
+}
+
+void enqueue(struct sequencer *sequencer, struct queue *queue, uint64_t ticks)
+{
+    time_heap_push(&sequencer->heap, queue, ticks);
+    queue->waiting = true;
+}
+
+/* Gives each idle queue that has more trace its place in the order. */
+static void start_queues(struct sequencer *sequencer)
+{
+    if (!sequencer->has_new_trace)
+        return;
+    sequencer->has_new_trace = false;
+    VECTOR_EACH (entry, sequencer->queues) {
+        struct queue *queue = *entry;
+        uint64_t ticks;
+
+        if (queue && !queue->waiting && !awaits_switch_record(&queue->switches) &&
+            find_first_time(sequencer, queue, &ticks))
+            enqueue(sequencer, queue, ticks);
+    }
+}
+
+/* The kernel's extent is settled by the side band that precedes all trace. */
+static void before_first_turn(struct sequencer *sequencer)
+{
+    if (sequencer->kernel_start)
+        return;
+    sequencer->kernel_start = machine_kernel_start(sequencer->machine);
+    sequencer->delivery->synthesizer.kernel_start = sequencer->kernel_start;
+    if (sequencer->setup.timing.timed)
+        sequencer->shared.settings.kernel_start = sequencer->kernel_start;
+    begin_following_switches(sequencer);
+}
+
+/* Ends one tick past the next queue's time at the latest, so a queue keeps its turn in a tie. */
+static uint64_t turn_limit(const struct sequencer *sequencer, uint64_t ticks)
+{
+    uint64_t next = time_heap_earliest(&sequencer->heap);
+
+    return next < ticks ? next + 1 : ticks;
+}
+
+static void run_earliest_queue(struct sequencer *sequencer, uint64_t ticks)
+{
+    struct queue *queue = time_heap_pop(&sequencer->heap);
+    uint64_t turn_end = turn_limit(sequencer, ticks);
+
+    queue->waiting = false;
+    before_first_turn(sequencer);
+    if (queue->epoch != sequencer->epoch)
+        identify_queue(sequencer, queue);
+    if (take_turn(sequencer, queue, &turn_end))
+        enqueue(sequencer, queue, turn_end);
+}
+
+/* Delivers all trace from before that time. */
+static void run_until(struct sequencer *sequencer, uint64_t ticks)
+{
+    start_queues(sequencer);
+    while (time_heap_earliest(&sequencer->heap) < ticks && !sequencer->delivery->output.stopped)
+        run_earliest_queue(sequencer, ticks);
+}
+
+static void run_to_end(struct sequencer *sequencer, struct queue *queue)
+{
+    uint64_t never = UINT64_MAX;
+
+    while (take_turn(sequencer, queue, &never))
+        continue;
+}
+
+/* Without time, a thread's whole trace is decoded just before it exits, when all its maps are
+ * known. */
+static void run_threads(struct sequencer *sequencer, int32_t tid)
+{
+    VECTOR_EACH (queue, sequencer->queues) {
+        if (*queue && (tid == -1 || (*queue)->identity.tid == tid)) {
+            before_first_turn(sequencer);
+            identify_queue(sequencer, *queue);
+            run_to_end(sequencer, *queue);
+        }
+    }
+}
+
+static void run_aux_sample(struct sequencer *sequencer, const struct record *record)
+{
+    struct queue *queue = queue_of_record(sequencer, record);
+
+    if (!queue)
+        return;
+    before_first_turn(sequencer);
+    queue->feed.withheld -= queue->feed.withheld > 0;
+    assign_queue(sequencer, queue, record->sample.pid, record->sample.tid);
+    run_to_end(sequencer, queue);
+}
+
+static void run_before(struct sequencer *sequencer, const struct record *record)
+{
+    if (sequencer->setup.timing.timed) {
+        uint64_t ticks = record_ticks(sequencer, record);
+
+        if (ticks)
+            run_until(sequencer, ticks);
+    } else if (sequencer->setup.aux_samples) {
+        if (record->sample.aux.size)
+            run_aux_sample(sequencer, record);
+    } else if (record->type == PERF_RECORD_EXIT) {
+        run_threads(sequencer, record->task.tid);
+    }
+}
+
+static void note_pebs_counter(struct sequencer *sequencer, const struct record *record)
+{
+    struct queue *queue = queue_of_record(sequencer, record);
+
+    if (queue && record->hardware_id < PEBS_COUNTER_LIMIT)
+        queue->stream.pebs_counters[record->hardware_id] = record->event;
+}
+
+static void note_mapping(struct sequencer *sequencer, const struct mmap_record *mmap)
+{
+    if (!sequencer->shared.missing_files || strcmp(mmap->path, "[vdso]") != 0)
+        return;
+
+    struct view view = thread_view(machine_thread(sequencer->machine, mmap->pid, mmap->tid));
+
+    missing_files_note_vdso(sequencer->shared.missing_files, &view);
+}
+
+bool sequencer_meet(struct sequencer *sequencer, const struct record *record,
+                    struct failure *failure)
+{
+    if (record->type == RECORD_AUXTRACE && !sequencer->queued_up_front)
+        return add_buffer(sequencer, &record->auxtrace, failure);
+    if (record->type == RECORD_ID_INDEX)
+        learn_virtual_cpus(sequencer);
+    if (record->type >= RECORD_USER_FIRST)
+        return true;
+    run_before(sequencer, record);
+    if (record->type == PERF_RECORD_AUX && record->aux.flags & PERF_AUX_FLAG_TRUNCATED)
+        deliver_lost_trace(sequencer->delivery, record);
+    else if (record->type == PERF_RECORD_AUX_OUTPUT_HW_ID)
+        note_pebs_counter(sequencer, record);
+    else if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
+        note_mapping(sequencer, &record->mmap);
+    else
+        note_switch_record(sequencer, record);
+    sequencer->epoch++;
+    return true;
+}
+
+static void warn_of_doubts(const struct sequencer *sequencer)
+{
+    const char *name = recording_name(sequencer->shared.recording);
+    bool any_started = false;
+
+    VECTOR_EACH (queue, sequencer->queues)
+        any_started |= *queue && (*queue)->started;
+    if (sequencer->setup.timing.timed && sequencer->shared.bytes_added && !any_started)
+        warn_user("%s: the trace holds no timestamp, so none of it was decoded; try --itrace=Z",
+                  name);
+    if (!sequencer->setup.timing.timed && sequencer->setup.per_cpu &&
+        !sequencer->setup.aux_samples && sequencer->last_cpus.count > 1)
+        warn_user("%s: without time, the threads of a per-CPU recording cannot be told apart",
+                  name);
+}
+
+void sequencer_finish(struct sequencer *sequencer)
+{
+    if (sequencer->setup.timing.timed)
+        run_until(sequencer, UINT64_MAX);
+    else
+        run_threads(sequencer, -1);
+    if (!sequencer->delivery->output.stopped)
+        warn_of_doubts(sequencer);
+}

@@ -1,0 +1,123 @@
+/*
+ * Puts the traces of all CPUs or threads, and the side band, into one order. A queue has its turn
+ * until its time passes that of the next queue or record. The step that passes it has then been
+ * decoded, and is delivered at the start of the queue's next turn.
+ */
+#pragma once
+
+#include "synth/order/delivery.h"
+#include "synth/order/feed.h"
+#include "synth/order/switches.h"
+#include "synth/order/time_heap.h"
+
+#define QUEUE_LIMIT (1 << 20)
+
+struct tick_range {
+    uint64_t start, end; /* inclusive; 0 leaves that side open */
+};
+
+/* Where a queue stands among the time ranges. */
+struct range_cursor {
+    size_t index;
+    bool before;        /* the range has not begun */
+    bool skipping_done; /* no PSB is left between here and its start */
+};
+
+struct queue {
+    uint32_t number;
+    int32_t recorded_cpu, recorded_tid; /* as its buffers say */
+    struct identity identity;
+    struct thread *thread; /* NULL when unknown */
+    uint64_t epoch;        /* the sequencer's, when the identity was last worked out */
+    bool waiting;          /* in the heap */
+    bool started;          /* it has had a turn */
+    bool held_is_muted;    /* the step seen last lies before the time range */
+    struct switch_state switches;
+    struct range_cursor range;
+    struct stream stream;
+    struct feed feed;
+};
+
+struct sequencer {
+    const struct session_options *options;
+    struct machine *machine;
+    struct delivery *delivery;
+    const struct function_bounds *functions; /* may be NULL */
+    struct trace_setup setup;
+    struct feed_shared shared;
+    VECTOR(struct queue *) queues; /* by number; NULL where there is no trace */
+    struct time_heap heap;
+    VECTOR(struct tick_range) ranges;
+    bool queued_up_front; /* every buffer of the file has been added */
+    bool has_new_trace;
+    uint64_t kernel_start; /* 0 until the first turn */
+    uint64_t bytes_at_last_tick;
+    /* Who runs where. */
+    uint64_t epoch;
+    struct table current_tids, last_cpus, vcpus;
+    struct arena numbers; /* the values of those tables */
+    bool has_guest_side_band;
+    struct scheduler scheduler;
+};
+
+struct sequencer *sequencer_new(struct recording *recording, struct machine *machine,
+                                const struct session_options *options, struct delivery *delivery,
+                                const struct auxtrace_info_record *info, struct failure *failure);
+void sequencer_free(struct sequencer *sequencer);
+
+/* Delivers what precedes the record, and follows what it says of the trace. */
+bool sequencer_meet(struct sequencer *sequencer, const struct record *record,
+                    struct failure *failure);
+/* Delivers the rest. */
+void sequencer_finish(struct sequencer *sequencer);
+
+/* Takes back all work from other threads. */
+void sequencer_stop_workers(struct sequencer *sequencer);
+
+/* intake.c */
+
+/* All that a file holds. A pipe's buffers are added as they come. */
+bool add_all_buffers(struct sequencer *sequencer, struct failure *failure);
+bool add_buffer(struct sequencer *sequencer, const struct auxtrace_record *buffer,
+                struct failure *failure);
+/* The queue of the ring buffer that a record came through, or NULL. */
+struct queue *queue_of_record(const struct sequencer *sequencer, const struct record *record);
+/* 0 for a record without time. */
+uint64_t record_ticks(const struct sequencer *sequencer, const struct record *record);
+
+/* turn.c */
+
+/* Decodes up to the queue's first step that has a time. False if there is none. */
+bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks);
+/* True if the queue reached `*ticks`, which becomes its time; false if it cannot go on for now. */
+bool take_turn(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks);
+void enqueue(struct sequencer *sequencer, struct queue *queue, uint64_t ticks);
+
+/* threads.c */
+
+/* Works out which thread the queue runs, and with it the queue's contexts and code. */
+void identify_queue(struct sequencer *sequencer, struct queue *queue);
+/* The same for the thread that it ran last. */
+void refresh_queue(struct sequencer *sequencer, struct queue *queue);
+void assign_queue(struct sequencer *sequencer, struct queue *queue, int32_t pid, int32_t tid);
+int32_t current_tid(const struct sequencer *sequencer, int32_t machine_pid, int32_t cpu);
+void set_current_thread(struct sequencer *sequencer, struct identity identity);
+void learn_virtual_cpus(struct sequencer *sequencer);
+
+/* switches.c */
+
+/* Just before the first turn of any queue. */
+void begin_following_switches(struct sequencer *sequencer);
+void init_switch_state(const struct sequencer *sequencer, struct queue *queue);
+/* After all trace that precedes the record. */
+void note_switch_record(struct sequencer *sequencer, const struct record *record);
+
+/* These two are only for a followed queue. */
+void note_delivered_step(struct sequencer *sequencer, struct queue *queue, const struct step *step);
+/* May change the time of the step that has just been seen, and may decode the run again. */
+void estimate_switch_time(struct sequencer *sequencer, struct queue *queue);
+
+/* Breaks in the trace of any queue. An error is noted before it is delivered. */
+void note_trace_error(struct sequencer *sequencer, struct queue *queue, const struct step *error);
+void note_skipped_trace(struct sequencer *sequencer, struct queue *queue);
+void note_trace_end(struct queue *queue);

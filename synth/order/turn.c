@@ -1,0 +1,268 @@
+/* One turn of a queue: its steps are read from the feed and delivered, up to a time. */
+#include "synth/order/sequencer.h"
+
+#define BLOCK_MEMORY_LIMIT (96 << 20)
+
+/* Between runs: work that is too slow for every step. */
+static void tend(struct sequencer *sequencer)
+{
+    struct lookahead *lookahead = &sequencer->shared.lookahead;
+
+    if (block_cache_size(lookahead->blocks) > BLOCK_MEMORY_LIMIT) {
+        sequencer_stop_workers(sequencer);
+        block_cache_clear(lookahead->blocks);
+    }
+    if (sequencer->shared.bytes_passed != sequencer->bytes_at_last_tick) {
+        sequencer->bytes_at_last_tick = sequencer->shared.bytes_passed;
+        delivery_tick(sequencer->delivery, sequencer->shared.bytes_passed,
+                      sequencer->shared.bytes_added);
+    }
+}
+
+static bool refill(struct sequencer *sequencer, struct queue *queue, bool single_step)
+{
+    if (sequencer->delivery->log)
+        decode_log_turn(sequencer->delivery->log, queue->number, queue->identity);
+    tend(sequencer);
+    return !sequencer->delivery->output.stopped &&
+           feed_refill(&queue->feed, &sequencer->shared, single_step);
+}
+
+static void deliver_up_to(struct sequencer *sequencer, struct queue *queue, size_t end)
+{
+    struct feed *feed = &queue->feed;
+
+    while (feed->used < end) {
+        struct step_span span = feed_use(feed, end);
+
+        deliver_steps(sequencer->delivery, &queue->stream, &feed->code, &span);
+    }
+    feed->used = end;
+}
+
+static const struct tick_range *current_range(const struct sequencer *sequencer,
+                                              const struct queue *queue)
+{
+    return &sequencer->ranges.items[queue->range.index];
+}
+
+bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
+{
+    struct feed *feed = &queue->feed;
+    struct flow_facts *facts = &feed->state.facts;
+
+    if (queue->started)
+        refresh_queue(sequencer, queue);
+    if (queue->range.before)
+        feed_skip_ahead(feed, &sequencer->shared, current_range(sequencer, queue)->start);
+    feed_settle(feed, &sequencer->shared);
+    for (;;) {
+        facts->must_report = true;
+        if (!refill(sequencer, queue, true))
+            return false;
+        if (!feed->run->output.step_count)
+            continue;
+
+        struct step *step = feed->run->output.steps;
+
+        feed->steps_seen = 1;
+        feed->moments_seen = feed->run->output.moment_count;
+        feed->seen_by_moment = false;
+        if (!(step->kinds & STEP_ERROR) && facts->time.shown) {
+            *ticks = step->ticks = facts->time.ticks = facts->time.shown;
+            queue->held_is_muted =
+                queue->range.before && *ticks < current_range(sequencer, queue)->start;
+            return true;
+        }
+        stream_account(&queue->stream, step);
+        feed->used = 1;
+    }
+}
+
+/* Looks only at the moments, which is all that ordering needs. */
+static bool take_plain_turn(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
+{
+    struct feed *feed = &queue->feed;
+    uint64_t limit = *ticks;
+
+    do {
+        const struct flow_output *output = &feed->run->output;
+        size_t index = output->latest_ticks < limit ? output->moment_count : feed->moments_seen;
+
+        while (index < output->moment_count && output->moments[index].ticks < limit)
+            index++;
+        if (index < output->moment_count) {
+            const struct moment *moment = &output->moments[index];
+
+            deliver_up_to(sequencer, queue, moment->steps_before);
+            feed->moments_seen = index + 1;
+            feed->steps_seen = moment->steps_after;
+            feed->seen_by_moment = true;
+            *ticks = moment->ticks;
+            return true;
+        }
+        deliver_up_to(sequencer, queue, output->step_count);
+    } while (refill(sequencer, queue, false));
+    return false;
+}
+
+/* Moves the cursor on to that time. It never moves back, though time can. False past the end. */
+static bool advance_range_cursor(const struct sequencer *sequencer, struct queue *queue,
+                                 uint64_t ticks)
+{
+    struct range_cursor *cursor = &queue->range;
+
+    for (;;) {
+        const struct tick_range *range = current_range(sequencer, queue);
+
+        cursor->before = cursor->before && ticks < range->start;
+        if (cursor->before || !range->end || ticks <= range->end)
+            return true;
+        if (cursor->index + 1 == sequencer->ranges.count)
+            return false;
+        *cursor = (struct range_cursor){.index = cursor->index + 1, .before = true};
+    }
+}
+
+/*
+ * Decoding can begin at any PSB, so most of the trace before a range need not be decoded. A turn
+ * skips once for each range, and `*skipped_to` is the start that it last skipped to.
+ */
+static void skip_to_range(struct sequencer *sequencer, struct queue *queue, uint64_t *skipped_to)
+{
+    uint64_t start = current_range(sequencer, queue)->start;
+
+    if (start <= *skipped_to)
+        return;
+    *skipped_to = start;
+    note_skipped_trace(sequencer, queue);
+    /* A pipe may have brought more PSBs since the last search. */
+    if (!queue->range.skipping_done || !sequencer->queued_up_front)
+        queue->range.skipping_done = !feed_skip_ahead(&queue->feed, &sequencer->shared, start);
+}
+
+/* For the step that has just been seen. False if it lies past the last range. */
+static bool apply_time_ranges(struct sequencer *sequencer, struct queue *queue, uint64_t ticks,
+                              uint64_t *skipped_to)
+{
+    if (!sequencer->ranges.count)
+        return true;
+    if (!advance_range_cursor(sequencer, queue, ticks))
+        return false;
+    if (queue->range.before) {
+        queue->held_is_muted = true;
+        skip_to_range(sequencer, queue, skipped_to);
+    }
+    return true;
+}
+
+/* Delivers the step that was seen last, if it has not been. False if the queue must then wait. */
+static bool deliver_held_step(struct sequencer *sequencer, struct queue *queue)
+{
+    struct feed *feed = &queue->feed;
+
+    if (feed->used == feed->steps_seen)
+        return true;
+
+    struct step step = feed->run->output.steps[feed->used];
+
+    if (queue->held_is_muted) {
+        stream_account(&queue->stream, &step);
+        feed->used++;
+        return true;
+    }
+    deliver_up_to(sequencer, queue, feed->steps_seen);
+    if (is_followed(&queue->switches))
+        note_delivered_step(sequencer, queue, &step);
+    return !awaits_switch_record(&queue->switches);
+}
+
+/* Delivers in one go the steps ahead that call for no decision. */
+static void deliver_uneventful_steps(struct sequencer *sequencer, struct queue *queue,
+                                     uint64_t limit)
+{
+    struct feed *feed = &queue->feed;
+    const struct flow_output *output = &feed->run->output;
+    uint64_t range_end = sequencer->ranges.count ? current_range(sequencer, queue)->end : 0;
+    uint32_t eventful_kinds = STEP_ERROR | (awaits_trace_begin(&queue->switches) ? STEP_BRANCH : 0);
+    bool followed = is_followed(&queue->switches);
+    size_t end = feed->steps_seen;
+
+    if (queue->range.before)
+        return;
+    if (range_end && range_end < limit)
+        limit = range_end + 1;
+    for (; end < output->step_count; end++) {
+        const struct step *step = &output->steps[end];
+
+        if (step->ticks >= limit || step->kinds & eventful_kinds)
+            break;
+        if (followed && may_bear_on_switch(&sequencer->scheduler, step))
+            break;
+    }
+    deliver_up_to(sequencer, queue, end);
+    feed->steps_seen = end;
+}
+
+/* For time ranges and kernel switches, which can act on any step. Every step is in the feed. */
+static bool take_careful_turn(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
+{
+    struct feed *feed = &queue->feed;
+    uint64_t skipped_to = 0;
+
+    feed->seen_by_moment = false;
+    while (deliver_held_step(sequencer, queue)) {
+        deliver_uneventful_steps(sequencer, queue, *ticks);
+        if (feed->steps_seen == feed->run->output.step_count) {
+            if (!refill(sequencer, queue, false))
+                return false;
+            continue;
+        }
+        queue->held_is_muted = false;
+        feed->steps_seen++;
+        if (feed->run->output.steps[feed->used].kinds & STEP_ERROR) {
+            note_trace_error(sequencer, queue, &feed->run->output.steps[feed->used]);
+            deliver_up_to(sequencer, queue, feed->steps_seen);
+            continue;
+        }
+        if (is_followed(&queue->switches))
+            estimate_switch_time(sequencer, queue);
+
+        uint64_t now = feed->run->output.steps[feed->used].ticks;
+
+        if (!apply_time_ranges(sequencer, queue, now, &skipped_to)) {
+            stream_account(&queue->stream, &feed->run->output.steps[feed->used++]);
+            note_trace_end(queue);
+            return false;
+        }
+        if (now >= *ticks) {
+            *ticks = now;
+            return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * A thread's history is emptied by its first branch in another trace, even one that is not wanted.
+ */
+static void expect_change_of_trace(struct sequencer *sequencer, struct queue *queue)
+{
+    const struct history *history = queue->stream.history;
+    struct feed *feed = &queue->feed;
+
+    if (!history || history->trace_number == queue->stream.trace_number ||
+        sequencer->shared.settings.wanted & BRANCH_TAKEN ||
+        (feed->used < feed->steps_seen && feed->run->output.steps[feed->used].kinds & STEP_BRANCH))
+        return;
+    feed_settle(feed, &sequencer->shared)->facts.must_report_branch = true;
+}
+
+bool take_turn(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
+{
+    queue->started = true;
+    expect_change_of_trace(sequencer, queue);
+    return sequencer->ranges.count || follows_switches(&sequencer->scheduler)
+               ? take_careful_turn(sequencer, queue, ticks)
+               : take_plain_turn(sequencer, queue, ticks);
+}

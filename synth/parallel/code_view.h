@@ -1,0 +1,33 @@
+/* The code that a queue's thread can run at one moment, as the flow decoder reads it. */
+#pragma once
+
+#include "decoder/flow/code.h"
+#include "decoder/process/mapping.h"
+#include "synth/order/session.h"
+#include "synth/setup/address_filter.h"
+
+/* Never refers to anything that changes, so a copy can go to another thread. */
+struct code_view {
+    struct code_source source;
+    struct address_space spaces[2][2]; /* by guest, then by kernel; a zeroed one has no code */
+    uint64_t kernel_start;
+    const struct address_filter *filter;
+    const struct function_bounds *functions; /* may be NULL */
+};
+
+/* The spaces and the functions have been filled in. */
+void code_view_complete(struct code_view *view, uint64_t kernel_start,
+                        const struct address_filter *filter);
+
+const struct mapping *code_view_mapping(const struct code_view *view, uint64_t ip, bool guest);
+
+/* Whether all that was found in `earlier` still holds. */
+static inline bool code_view_extends(const struct code_view *view, const struct code_view *earlier)
+{
+    return view->source.lineage[0] == earlier->source.lineage[0] &&
+           view->source.lineage[1] == earlier->source.lineage[1] &&
+           view->kernel_start == earlier->kernel_start;
+}
+
+/* Whether all that was missing in `earlier` still is. */
+bool code_view_equals(const struct code_view *view, const struct code_view *earlier);

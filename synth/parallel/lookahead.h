@@ -1,0 +1,92 @@
+/*
+ * Decodes chunks of trace ahead, on other threads. A chunk starts at a PSB from a guessed state,
+ * and joins the trace a little later, once the clock has settled. A worker whose last chunk ended
+ * at that join guesses that state instead. A chunk is used only if the true state there equals its
+ * own, so a wrong guess costs time and never changes the output.
+ */
+#pragma once
+
+#include "synth/parallel/chunk.h"
+
+enum {
+    RECENT_LINES = 16,
+    /* With CYC, the clock depends on its past up to the next MTC packet. */
+    LEAST_SETTLING = 128,
+    MOST_SETTLING = 2048,
+    LARGEST_CHUNK_BYTES = 64 << 10,
+};
+
+/* Shared by all queues. */
+struct lookahead {
+    struct worker_pool *workers; /* NULL when nothing is decoded ahead */
+    struct block_cache *blocks;
+    struct chunk_decoder **decoders; /* by worker */
+    struct chunk *spare;
+    struct output_room usual_room, widest_room; /* of a chunk, before and after it has been full */
+    VECTOR(uint8_t *) shelves;                  /* each holds the usual room of several chunks */
+    struct chunk_line *recent[RECENT_LINES]; /* whose `present` still holds; NULL in a free place */
+    unsigned lines_added;
+    unsigned jobs, chunk_count;
+    unsigned slack; /* chunks to keep ahead beyond the usual number */
+    bool starved;   /* a worker has run out of chunks since the reader last waited for one */
+    uint64_t failures;
+    int unpaused_votes; /* below 0 while most sampling windows have had a pause at a join */
+    size_t settling;    /* bytes from a PSB to a join, adapted to how soon guesses come right */
+    /* For tests: a short chunk at every PSB, and no guess accepted. */
+    bool every_psb, distrust;
+};
+
+/* What a queue knows now, from which chunks are guessed and against which they are checked. */
+struct present {
+    struct flow_state *state;
+    const struct flow_settings *settings;
+    const struct code_view *code;
+    struct trace trace;
+};
+
+/* The chunks of one queue. A zeroed one has none. */
+struct chunk_line {
+    struct chunk *first, *last;
+    unsigned count;
+    size_t piece, offset; /* where to look for the next chunk's PSB */
+    size_t size;          /* of a chunk, adapted to how much output the trace gives */
+    size_t settling;      /* what the end of the last chunk has promised the next */
+    size_t penalty;       /* bytes to leave out after a wrong guess */
+    uint64_t due; /* the time of the next chunk's PSB, once `offset` is known to be there; or 0 */
+    struct present present; /* as of its last top-up */
+};
+
+void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers,
+                    const struct flow_settings *settings, bool has_cyc);
+/* Every chunk has been given back. */
+void lookahead_free(struct lookahead *lookahead);
+/* The reader's own. */
+struct block_finder *lookahead_finder(struct lookahead *lookahead);
+
+/* Drops the chunks that end before the cursor, once no thread reads their trace. */
+void lookahead_drop_passed(struct lookahead *lookahead, struct chunk_line *line,
+                           const struct cursor *cursor);
+/*
+ * Starts the chunks that will be needed first, for this queue or another. Drop the passed ones
+ * before. What `present` points to must last until the line is set aside.
+ */
+void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
+                      const struct present *present);
+/* At the first chunk's join: removes that chunk from the line, and returns it if it is right. */
+struct chunk *lookahead_take(struct lookahead *lookahead, struct chunk_line *line,
+                             const struct present *present);
+void lookahead_give_back(struct lookahead *lookahead, struct chunk *chunk);
+/* No chunk is started for the line until its next top-up. */
+void lookahead_set_aside(struct lookahead *lookahead, const struct chunk_line *line);
+/* The same, and drops its chunks. */
+void lookahead_cancel(struct lookahead *lookahead, struct chunk_line *line);
+
+/* For chunk_plan.c and chunk_join.c. */
+
+/* Sees to it that the first spare chunk is free for use. False if that would take too many. */
+bool lookahead_prepare_spare(struct lookahead *lookahead);
+/* Takes that chunk, set to go on from `state`. */
+struct chunk *lookahead_begin_chunk(struct lookahead *lookahead, const struct present *present,
+                                    size_t piece_index, const struct flow_state *state);
+/* Removes the first chunk, once no thread works on it. False if none had begun. */
+bool lookahead_remove_first(struct lookahead *lookahead, struct chunk_line *line);

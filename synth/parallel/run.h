@@ -1,0 +1,45 @@
+/*
+ * A run of the flow decoder, kept with all that it takes to repeat it. Steps are decoded before the
+ * side band that comes between them is known; if that side band changes the code, the run is
+ * repeated up to the step that was reached, which gives the decoder's state there.
+ */
+#pragma once
+
+#include "decoder/flow/flow.h"
+#include "synth/parallel/code_view.h"
+
+struct output_room {
+    size_t steps, moments;
+};
+
+static inline size_t output_room_bytes(struct output_room room)
+{
+    return room.steps * sizeof(struct step) + room.moments * sizeof(struct moment);
+}
+
+struct run {
+    struct flow_state entry;
+    struct flow_settings settings;
+    struct code_view code;
+    struct flow_output output;
+    struct output_room room;
+    void *own_steps, *own_moments; /* NULL while the room is lent */
+    enum flow_stop stop;
+};
+
+void run_init(struct run *run);
+/* Also leaves the run empty and ready for use. */
+void run_free(struct run *run);
+/* Gives an empty run memory that outlives it. It takes its own once a limit asks for more. */
+void run_lend_room(struct run *run, void *memory, struct output_room room);
+/* Drops the output, and sets the limits of the next. */
+void run_set_limits(struct run *run, size_t steps, size_t moments);
+
+/* `job` needs only its finder, trace, pause and observer. `state` goes from entry to exit. */
+void run_decode(struct run *run, struct flow_job job, struct flow_state *state);
+/*
+ * Cuts the run at whichever limit comes first, and gives the state there. It is repeated in
+ * `scratch`, since other threads may be reading its steps.
+ */
+void run_repeat(struct run *run, struct run *scratch, struct flow_job job, size_t steps,
+                size_t moments, struct flow_state *state);

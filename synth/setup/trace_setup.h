@@ -1,0 +1,53 @@
+/* How a trace was recorded, and so how it has to be decoded for the samples that are wanted. */
+#pragma once
+
+#include "decoder/flow/flow.h"
+#include "decoder/input/recording.h"
+#include "synth/order/session.h"
+#include "synth/setup/address_filter.h"
+#include "synth/setup/timebase.h"
+
+/* What tells of context switches. The numbers are those of AUXTRACE_INFO. */
+enum switch_source {
+    SWITCHES_NONE,
+    SWITCHES_TRACEPOINT,
+    SWITCHES_PER_TASK,
+    SWITCHES_CPU_WIDE,
+};
+
+struct trace_setup {
+    const struct event *event;    /* the first of the PT PMU */
+    struct time_scale time_scale; /* of samples: zeroed in a timeless trace */
+    struct timebase timebase;
+    struct trace_timing timing;
+    struct flow_settings flow;
+    struct address_filter filter;
+    enum switch_source switches;
+    uint32_t base_ratio; /* the highest without turbo */
+    bool has_tsc;
+    bool per_cpu;
+    bool traces_kernel;
+    bool snapshots;
+    bool aux_samples; /* the trace comes in pieces inside ordinary samples */
+    bool power_events, control_flow_events;
+};
+
+/* With `for_analysis`, the decoder outputs every branch with its cycles. */
+bool trace_setup_init(struct trace_setup *setup, const struct recording *recording,
+                      const struct auxtrace_info_record *info,
+                      const struct session_options *options, bool for_analysis,
+                      struct failure *failure);
+void trace_setup_free(struct trace_setup *setup);
+
+/* The flags of which a branch must have one to be a sample. */
+uint16_t sampled_branch_flags(const struct itrace_options *itrace);
+
+static inline bool keeps_call_stacks(const struct itrace_options *itrace)
+{
+    return itrace->callchain || itrace->add_callchain || itrace->call_depth;
+}
+
+static inline bool keeps_last_branches(const struct itrace_options *itrace)
+{
+    return itrace->last_branch || itrace->add_last_branch;
+}

@@ -1,0 +1,210 @@
+/* Keeps a stack for each thread, and follows threads as they are created and switched. */
+#include "synth/stacks/call_stack.h"
+
+#include "decoder/process/machine.h"
+#include "synth/stacks/interpolation.h"
+#include "synth/stacks/steps.h"
+#include "synth/stacks/usual_steps.h"
+
+static void ignore_enter(void *self, struct call_stack *stack, struct frame *frame,
+                         enum enter_reason why)
+{
+    (void)self, (void)stack, (void)frame, (void)why;
+}
+
+static void ignore_leave(void *self, struct call_stack *stack, struct frame *frame,
+                         enum leave_reason why)
+{
+    (void)self, (void)stack, (void)frame, (void)why;
+}
+
+/* For an observer that has not compiled itself in. */
+ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
+                                struct memo *memo)
+{
+    (void)memo;
+    stack->model->observer.enter(self, stack, frame, why_pushed(frame));
+}
+
+ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
+{
+    stack->model->observer.leave(self, stack, frame, LEAVE_RETURNED);
+}
+
+ALWAYS_INLINE bool observe_visit(void *self, struct call_stack *stack, const struct frame *caller,
+                                 const struct memo *memo, struct cost cost)
+{
+    (void)self, (void)stack, (void)caller, (void)memo, (void)cost;
+    return false;
+}
+
+struct call_model *call_model_new(struct code_map code, const struct session *session,
+                                  struct call_observer observer)
+{
+    struct call_model *model = allocate_resident(1, sizeof(*model));
+
+    model->code = code;
+    model->session = session;
+    model->time_scale.whole = 1;
+    model->timing.timed = true;
+    suspended_init(&model->suspended);
+    model->observer = observer;
+    model->observer.enter = observer.enter ? observer.enter : ignore_enter;
+    model->observer.leave = observer.leave ? observer.leave : ignore_leave;
+    if (!observer.follow_usual)
+        model->observer.follow_usual = follow_usual_steps;
+    /* The zeros of an empty slot would pass for address 0 in a space that has no lineage. */
+    model->regions[0].address = UINT64_MAX;
+    return model;
+}
+
+void call_model_free(struct call_model *model)
+{
+    if (!model)
+        return;
+    VECTOR_EACH (stack, model->stacks) {
+        held_steps_free(&(*stack)->held);
+        VECTOR_FREE((*stack)->frames);
+        free((*stack)->inherited);
+        free(*stack);
+    }
+    VECTOR_FREE(model->stacks);
+    suspended_free(&model->suspended);
+    table_free(&model->stack_by_thread);
+    table_free(&model->stack_by_cpu);
+    table_free_with_values(&model->inheritances);
+    table_free_with_values(&model->first_traces);
+    free(model);
+}
+
+/* The number of frames up to and with the system call that is under way; 0 if there is none. */
+static size_t depth_of_system_call(const struct call_stack *stack)
+{
+    for (size_t count = stack->frames.count; count > 1; count--) {
+        const struct frame *frame = &stack->frames.items[count - 1];
+
+        if ((frame->kind == FRAME_UNTRACED || frame->kind == FRAME_INTERRUPT) &&
+            !(frame->return_address >> 63))
+            return count;
+    }
+    return 0;
+}
+
+void call_model_note_fork(struct call_model *model, const struct thread *thread,
+                          const struct thread *child)
+{
+    struct sample_context of_parent = {.tid = thread->tid, .machine_pid = thread->machine_pid};
+    struct call_stack *parent =
+        table_get(&model->stack_by_thread, context_thread_key(&of_parent), 0);
+
+    if (!parent)
+        return;
+    release_held_steps(model, parent);
+
+    size_t end = depth_of_system_call(parent);
+    bool is_process = child->pid == child->tid;
+
+    if (!end)
+        return;
+
+    size_t first = is_process ? 0 : end - 2;
+    struct suspended_stack *copy =
+        suspended_new(end - first, is_process ? parent->origin : ORIGIN_KNOWN);
+
+    for (size_t index = first; index < end; index++) {
+        copy->frames[index - first] = parent->frames.items[index];
+        copy->frames[index - first].called = false;
+    }
+    copy->frames[0].kind = FRAME_CALL;
+    copy->frames[0].return_address = 0;
+    table_put(&model->inheritances, child->index, 0, copy);
+}
+
+static struct call_stack *add_stack(struct call_model *model, const struct sample_context *context)
+{
+    const struct thread *thread = context->view.thread;
+    struct call_stack *stack = NEW(struct call_stack);
+
+    stack->model = model;
+    stack->context = context;
+    stack->ticks = model->observer.ignores_time ? UINT64_MAX : 0;
+    stack->index = (uint32_t)model->stacks.count;
+    if (thread) {
+        stack->inherited = table_get(&model->inheritances, thread->index, 0);
+        table_remove(&model->inheritances, thread->index, 0);
+    }
+    VECTOR_PUSH(model->stacks, stack);
+    table_put(&model->stack_by_thread, context_thread_key(context), context_cpu_key(context),
+              stack);
+    return stack;
+}
+
+static void switch_out(struct call_model *model, struct call_stack *stack)
+{
+    release_held_steps(model, stack);
+    stack->switched_out = true;
+}
+
+static void take_cpu(struct call_model *model, struct call_stack *stack, int32_t cpu)
+{
+    struct call_stack *previous = table_get(&model->stack_by_cpu, (uint32_t)cpu, 0);
+
+    if (stack->context->cpu != cpu)
+        switch_out(model, stack);
+    if (previous == stack)
+        return;
+    if (previous && previous->context->cpu == cpu)
+        switch_out(model, previous);
+    table_put(&model->stack_by_cpu, (uint32_t)cpu, 0, stack);
+}
+
+static bool has_taken_over_id(const struct thread *thread, const struct call_stack *stack)
+{
+    return thread != stack->context->view.thread && thread->forked;
+}
+
+struct call_stack *call_model_stack(struct call_model *model, const struct sample_context *context)
+{
+    struct call_stack *stack =
+        table_get(&model->stack_by_thread, context_thread_key(context), context_cpu_key(context));
+
+    if (!stack || has_taken_over_id(context->view.thread, stack))
+        stack = add_stack(model, context);
+    if (context->cpu >= 0 && !model->observer.ignores_time)
+        take_cpu(model, stack, context->cpu);
+    if (stack->context != context)
+        release_held_steps(model, stack);
+    stack->context = context;
+    return stack;
+}
+
+void call_model_follow(struct call_model *model, struct call_stack *stack, const struct step *steps,
+                       size_t count)
+{
+    if (model->session) {
+        model->time_scale = session_time_scale(model->session);
+        model->timing = session_timing(model->session);
+    }
+    /* Only a trace of the kernel can have a thread stop running with no step to say so. */
+    if (stack->switched_out && count) {
+        stack->switched_out = false;
+        if (is_running(stack))
+            follow_wait(model, stack, steps->ticks);
+    }
+    if (model->observer.ignores_time || !(model->timing.timed || model->timing.has_cyc))
+        follow_steps(model, stack, steps, steps + count);
+    else
+        follow_with_time(model, stack, steps, steps + count);
+}
+
+void call_model_skip(struct call_model *model, struct call_stack *stack)
+{
+    release_held_steps(model, stack);
+    cut_stack(model, stack);
+}
+
+void call_model_finish(struct call_model *model)
+{
+    VECTOR_EACH (stack, model->stacks)
+        call_model_skip(model, *stack);
+}

@@ -1,0 +1,192 @@
+/* Inside the call-stack model: its state, and the moves that its rules are made of. */
+#pragma once
+
+#include "decoder/base/hints.h"
+#include "decoder/base/table.h"
+#include "synth/order/session.h"
+#include "synth/stacks/suspended.h"
+
+enum {
+    REGION_CACHE_BITS = 14
+};
+
+/* What control finds at an address, as far as the short way cares. */
+enum entrance {
+    ENTRANCE_OTHER,
+    ENTRANCE_RETURN_THUNK,
+    ENTRANCE_MIDDLE,   /* of a function with no role */
+    ENTRANCE_FUNCTION, /* its start */
+    ENTRANCE_STUB,
+};
+
+/* An observer's own, for what it found when it last came to an address. Zero at first. */
+struct memo {
+    void *data;
+    uint64_t key;
+};
+
+struct cached_region {
+    _Alignas(CACHE_LINE) uint64_t address;
+    uint32_t lineage;
+    uint8_t entrance; /* enum entrance */
+    struct code_region region;
+    struct memo memo;
+};
+
+struct call_model {
+    struct code_map code;
+    const struct session *session;
+    /* The session's, once it has delivered steps. */
+    struct time_scale time_scale;
+    struct trace_timing timing;
+    /* The readings around the steps that are being followed, if their time was shared out. */
+    const struct reading *readings;
+    size_t reading_count;
+    struct call_observer observer;
+    struct table stack_by_thread;
+    struct table first_traces; /* by CPU: the number of its first trace */
+    VECTOR(struct call_stack *) stacks;
+    struct table stack_by_cpu; /* the last to run there */
+    struct table inheritances; /* by the index of a thread that has not run yet */
+    struct suspended_stacks suspended;
+    uint64_t stretches;
+    struct cached_region regions[1 << REGION_CACHE_BITS];
+};
+
+static inline struct frame *top_frame(const struct call_stack *stack)
+{
+    return &VECTOR_LAST(stack->frames);
+}
+
+/* A thread's time never steps back, though the trace's estimate of it can. */
+static inline void advance_time(const struct call_model *model, struct call_stack *stack,
+                                uint64_t ticks)
+{
+    if (ticks > stack->ticks) {
+        stack->ticks = ticks;
+        stack->now.nanoseconds = scale_ticks(&model->time_scale, ticks);
+    }
+}
+
+static inline void count_step(struct call_stack *stack, const struct step *step)
+{
+    stack->now.instructions += step->instructions;
+    stack->now.cycles += step->cycles;
+}
+
+static inline void reach_step(const struct call_model *model, struct call_stack *stack,
+                              const struct step *step)
+{
+    count_step(stack, step);
+    advance_time(model, stack, step->ticks);
+}
+
+void refill_region(struct call_model *model, const struct call_stack *stack,
+                   struct cached_region *cached, uint64_t address, uint32_t lineage);
+void forget_memos(struct call_model *model);
+
+static inline uint32_t lineage_at(const struct call_stack *stack, uint64_t address)
+{
+    const struct view *view = &stack->context->view;
+
+    return address >> 63 ? view->kernel.lineage : view->user.lineage;
+}
+
+/* It need not hold the address yet. */
+static inline struct cached_region *region_slot(struct call_model *model, uint64_t address,
+                                                uint32_t lineage)
+{
+    return &model->regions[((uint32_t)address + lineage) * 0x9e3779b1U >> (32 - REGION_CACHE_BITS)];
+}
+
+/* Valid until the next lookup. */
+static inline const struct code_region *
+find_region(struct call_model *model, const struct call_stack *stack, uint64_t address)
+{
+    uint32_t lineage = lineage_at(stack, address);
+    struct cached_region *cached = region_slot(model, address, lineage);
+
+    if (UNLIKELY(cached->address != address || cached->lineage != lineage))
+        refill_region(model, stack, cached, address, lineage);
+    return &cached->region;
+}
+
+/* Whether the region is part of the frame's function. */
+static inline bool frame_owns(const struct frame *frame, const struct code_region *region)
+{
+    if (region->function->role == ROLE_RETURN_THUNK)
+        return true;
+    if (region->shapeless)
+        return frame->region.start == region->start;
+    return region->function == (region->cold ? frame->function->namesake : frame->function);
+}
+
+/* The index of the frame that the top one was reached from by tail calls, or of the top one. */
+static inline size_t tail_chain_base(const struct call_stack *stack)
+{
+    size_t index = stack->frames.count - 1;
+
+    while (stack->frames.items[index].kind == FRAME_TAIL_CALL)
+        index--;
+    return index;
+}
+
+/* For any frame but the outermost, which may have been discovered. */
+static inline enum enter_reason why_pushed(const struct frame *frame)
+{
+    return frame->called ? ENTER_CALLED : ENTER_JOINED;
+}
+
+static inline void begin_frame(struct frame *frame, const struct code_region *region,
+                               enum frame_kind kind, uint64_t return_address, struct cost entered,
+                               bool called, bool forwards)
+{
+    frame->function = region->function;
+    frame->region = *region;
+    frame->return_address = return_address;
+    frame->entered = entered;
+    frame->kind = (uint8_t)kind;
+    frame->called = called;
+    frame->resumed = frame->resolving = frame->looping = frame->finished = false;
+    frame->local_calls = 0;
+    frame->forwards = forwards;
+    frame->switches = false;
+    frame->setjmp_return = frame->way_back = 0;
+}
+
+static inline struct frame *push_frame(struct call_model *model, struct call_stack *stack,
+                                       const struct code_region *region, enum frame_kind kind,
+                                       uint64_t return_address, enum enter_reason why)
+{
+    if (stack->frames.count == stack->frames.capacity)
+        VECTOR_RESERVE(stack->frames, 1);
+
+    struct frame *frame = &stack->frames.items[stack->frames.count++];
+
+    begin_frame(frame, region, kind, return_address,
+                why == ENTER_DISCOVERED ? stack->stretch_start : stack->now, why == ENTER_CALLED,
+                region->function->role == ROLE_STUB);
+    model->observer.enter(model->observer.self, stack, frame, why);
+    return frame;
+}
+
+/* Leaves frames until `count` remain. */
+static inline void pop_frames(struct call_model *model, struct call_stack *stack, size_t count,
+                              enum leave_reason why)
+{
+    for (; stack->frames.count > count; stack->frames.count--)
+        model->observer.leave(model->observer.self, stack, top_frame(stack), why);
+}
+
+/* Starts a stretch on an empty stack, with one frame that has no caller or an unknown one. */
+void begin_stretch(struct call_model *model, struct call_stack *stack,
+                   const struct code_region *region, enum enter_reason why,
+                   enum stack_origin origin);
+
+/* Sets the thread's frames aside, with `above` on top of them, which empties its stack. */
+void suspend_stack(struct call_model *model, struct call_stack *stack, const struct frame *above,
+                   size_t above_count);
+/* Starts a stretch on an empty stack with these frames, frees them, and returns until `kept`
+ * remain. */
+void resume_stack(struct call_model *model, struct call_stack *stack,
+                  struct suspended_stack *suspended, size_t kept);

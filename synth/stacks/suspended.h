@@ -1,0 +1,57 @@
+/*
+ * Inside the call-stack model: the stacks of coroutines that are not running, found by an address
+ * at which they can go on. Any thread of a process may resume one.
+ */
+#pragma once
+
+#include "decoder/base/table.h"
+#include "synth/stacks/call_stack.h"
+
+#include <sys/queue.h>
+
+enum {
+    /* Past this the oldest stack is forgotten. It finds its callers again as it returns. */
+    SUSPENDED_FRAME_LIMIT = 2 * CALL_STACK_DEPTH_LIMIT,
+    NO_RETURNS = 1, /* the way back to the top frame */
+};
+
+struct resume_point {
+    struct resume_point *next, *previous; /* a ring of those with one key, newest first */
+    uint64_t owner, address;              /* the key */
+    struct suspended_stack *stack;
+    size_t kept; /* how many of its frames stay if it goes on here */
+};
+
+/* One allocation. */
+struct suspended_stack {
+    TAILQ_ENTRY(suspended_stack) by_age;
+    struct resume_point *points;
+    size_t point_count, count;
+    enum stack_origin origin;
+    struct frame frames[];
+};
+
+struct suspended_stacks {
+    TAILQ_HEAD(suspended_queue, suspended_stack) by_age;
+    struct table points;
+    size_t frame_count;
+};
+
+void suspended_init(struct suspended_stacks *all);
+void suspended_free(struct suspended_stacks *all);
+
+/* The caller fills in the frames. */
+struct suspended_stack *suspended_new(size_t count, enum stack_origin origin);
+void suspended_add(struct suspended_stacks *all, struct suspended_stack *stack,
+                   const struct call_stack *thread);
+/* Gives each frame its `way_back`: the returns that come before its own when the stack goes on. */
+void note_ways_back(struct frame *frames, size_t count);
+/*
+ * A stack that can go on at the address, or NULL. One that gets there by this way back comes first,
+ * and of several the newest, since a coroutine mostly yields to the one that resumed it.
+ */
+const struct resume_point *suspended_find(const struct suspended_stacks *all,
+                                          const struct call_stack *thread, uint64_t address,
+                                          uint64_t way_back);
+/* The stack is then the caller's to free. */
+void suspended_remove(struct suspended_stacks *all, struct suspended_stack *stack);

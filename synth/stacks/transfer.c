@@ -1,0 +1,397 @@
+#include "synth/stacks/transfer.h"
+
+#include "synth/stacks/landing.h"
+
+/* A retpoline's local call runs a MOV, perhaps a jump to a return thunk, and the RET. */
+enum {
+    RETPOLINE_INSTRUCTIONS = 3
+};
+
+/* Near and far indirect jumps share one opcode, which follows any prefixes. */
+bool is_indirect_jump(const struct step *step)
+{
+    if (step->flags & BRANCH_CONDITIONAL)
+        return false;
+    for (size_t index = 0; step->instruction && index < step->instruction->length; index++) {
+        uint8_t byte = step->instruction->bytes[index];
+
+        if (byte == 0xff || byte == 0xe9 || byte == 0xeb || byte == 0xa1)
+            return byte == 0xff;
+    }
+    return true;
+}
+
+static bool is_start(const struct code_region *region)
+{
+    return region->at_entry && region->function->role == ROLE_START;
+}
+
+static void start_program(struct call_model *model, struct call_stack *stack,
+                          const struct code_region *region)
+{
+    pop_frames(model, stack, 0, LEAVE_UNWOUND);
+    begin_stretch(model, stack, region, ENTER_CALLED, ORIGIN_KNOWN);
+}
+
+/* Nothing proves that the old frames are gone, so a later return can still find them. */
+static void move_to_unknown_stack(struct call_model *model, struct call_stack *stack,
+                                  const struct code_region *region)
+{
+    bool is_new_coroutine = top_frame(stack)->switches &&
+                            (region->at_entry || region->function->role == ROLE_FIBER_MAKER);
+
+    suspend_stack(model, stack, NULL, 0);
+    begin_stretch(model, stack, region,
+                  is_new_coroutine && region->at_entry ? ENTER_CALLED : ENTER_JOINED,
+                  is_new_coroutine ? ORIGIN_KNOWN : ORIGIN_UNKNOWN);
+}
+
+static void push_callee(struct call_model *model, struct call_stack *stack,
+                        const struct code_region *region, enum frame_kind kind,
+                        uint64_t return_address)
+{
+    if (stack->frames.count >= CALL_STACK_DEPTH_LIMIT) {
+        struct code_region caller = top_frame(stack)->region;
+
+        pop_frames(model, stack, 0, LEAVE_CUT);
+        begin_stretch(model, stack, &caller, ENTER_JOINED, ORIGIN_UNKNOWN);
+    }
+    push_frame(model, stack, region, kind, return_address, ENTER_CALLED);
+}
+
+/* For a frame that has just come on. */
+static void note_role(struct call_stack *stack)
+{
+    struct frame *top = top_frame(stack);
+
+    /* The place is in the caller, which is under the stub if the call came through one. */
+    if (top->function->role == ROLE_SETJMP && tail_chain_base(stack) > 0)
+        stack->frames.items[tail_chain_base(stack) - 1].setjmp_return = top->return_address;
+    top->switches = top->function->role == ROLE_SWITCHER;
+    if (top->switches)
+        note_ways_back(stack->frames.items, stack->frames.count);
+}
+
+static bool is_local_call(const struct frame *top, const struct code_region *region,
+                          uint64_t target)
+{
+    return region->function->role == ROLE_RETURN_THUNK ||
+           (!region->at_entry && !region->shapeless && region_holds(&top->region, target));
+}
+
+void follow_call(struct call_model *model, struct call_stack *stack, uint64_t target,
+                 uint64_t return_address)
+{
+    struct frame *top = top_frame(stack);
+
+    /* A call to the next instruction only reads the instruction pointer. */
+    if (target == return_address)
+        return;
+
+    const struct code_region *region = find_region(model, stack, target);
+
+    if (is_local_call(top, region, target)) {
+        /* A return thunk throws its own return address away. */
+        if (top->region.function->role != ROLE_RETURN_THUNK && top->local_calls++ == 0)
+            top->local_return = return_address;
+        top->region = *region;
+    } else if (top->switches) {
+        suspend_stack(model, stack, NULL, 0);
+        begin_stretch(model, stack, region, ENTER_CALLED, ORIGIN_SCHEDULER);
+    } else {
+        push_callee(model, stack, region, FRAME_CALL, return_address);
+        note_role(stack);
+    }
+}
+
+/*
+ * The callee goes on top of its caller, so that the caller's total holds it. Once tail calls go
+ * round, or on and on, each takes the place of the last, as on the real stack.
+ */
+static void tail_call(struct call_model *model, struct call_stack *stack,
+                      const struct code_region *region)
+{
+    const struct frame *frames = stack->frames.items, *top = top_frame(stack);
+    size_t count = stack->frames.count, base = tail_chain_base(stack);
+    bool looping = top->looping || count - base >= TAIL_CHAIN_LIMIT;
+    size_t kept = top->forwards || looping ? count - 1 : count;
+
+    for (size_t index = base; index < kept; index++)
+        if (frames[index].function == region->function) {
+            kept = index;
+            looping = true;
+        }
+
+    enum frame_kind kind = kept < count ? (enum frame_kind)frames[kept].kind : FRAME_TAIL_CALL;
+    uint64_t return_address = top->return_address;
+    bool resolving = top->resolving;
+    bool called = region->at_entry || region->shapeless || top->function->role == ROLE_STUB;
+
+    pop_frames(model, stack, kept, LEAVE_RETURNED);
+
+    struct frame *frame = push_frame(model, stack, region, kind, return_address,
+                                     called ? ENTER_CALLED : ENTER_JOINED);
+
+    frame->forwards |= resolving;
+    frame->looping = looping;
+    note_role(stack);
+}
+
+static void leave_stub(struct call_model *model, struct call_stack *stack,
+                       const struct code_region *region)
+{
+    struct frame *stub = top_frame(stack);
+
+    if (region->function->role == ROLE_STUB && region->function->file == stub->function->file) {
+        stub->region = *region;
+        stub->resolving = true;
+    } else {
+        tail_call(model, stack, region);
+    }
+}
+
+/* For an address that no RET went to. */
+static bool land(struct call_model *model, struct call_stack *stack, uint64_t target,
+                 const struct code_region *region)
+{
+    return land_at_known_address(model, stack, target, region, false) ||
+           (!region->shapeless && land_in_tail_caller(model, stack, region)) ||
+           land_in_caller(model, stack, region);
+}
+
+static void jump_through_pointer(struct call_model *model, struct call_stack *stack,
+                                 uint64_t target, const struct code_region *region)
+{
+    const struct frame *top = top_frame(stack);
+    bool is_middle = !region->at_entry && !region->shapeless;
+
+    if (target == top->return_address && !top->switches)
+        pop_frames(model, stack, tail_chain_base(stack), LEAVE_RETURNED);
+    else if (!region->at_entry && land(model, stack, target, region))
+        return;
+    else if (is_start(region) && tail_chain_base(stack) == 0)
+        start_program(model, stack, region);
+    else if (top->switches || (is_middle && top->function->role == ROLE_UNWINDER))
+        move_to_unknown_stack(model, stack, region);
+    else
+        tail_call(model, stack, region);
+}
+
+void follow_jump(struct call_model *model, struct call_stack *stack, uint64_t target, bool indirect)
+{
+    struct frame *top = top_frame(stack);
+
+    if (region_holds(&top->region, target))
+        return;
+
+    const struct code_region *region = find_region(model, stack, target);
+
+    if (top->function->role == ROLE_STUB)
+        leave_stub(model, stack, region);
+    else if (frame_owns(top, region))
+        top->region = *region;
+    else if (land_in_tail_caller(model, stack, region))
+        return;
+    else if (indirect)
+        jump_through_pointer(model, stack, target, region);
+    else
+        tail_call(model, stack, region);
+}
+
+void follow_fall_through(struct call_model *model, struct call_stack *stack, uint64_t address)
+{
+    const struct code_region *region = find_region(model, stack, address);
+
+    /* Padding belongs to the function before it. */
+    if (region->shapeless)
+        top_frame(stack)->region = *region;
+    else
+        follow_jump(model, stack, region->start, false);
+}
+
+/* In code without bounds, a local call looks like any other until it returns elsewhere at once. */
+static bool was_local_call(const struct call_stack *stack, const struct frame *frame)
+{
+    return frame->region.shapeless && frame->kind == FRAME_CALL && !is_outermost(stack, frame) &&
+           !frame->resumed &&
+           stack->now.instructions - frame->entered.instructions <= RETPOLINE_INSTRUCTIONS;
+}
+
+/*
+ * A retpoline makes a local call, overwrites its return address and returns. That is an indirect
+ * jump, or a call if another local call is still open. The RET may lie in a nameless return thunk.
+ */
+static bool return_from_local_call(struct call_model *model, struct call_stack *stack,
+                                   uint64_t target, const struct code_region *region)
+{
+    size_t base = tail_chain_base(stack), count = stack->frames.count;
+
+    while (count > base && !stack->frames.items[count - 1].local_calls)
+        count--;
+    if (count == base && !was_local_call(stack, &stack->frames.items[base]))
+        return false;
+    pop_frames(model, stack, count, LEAVE_RETURNED);
+
+    struct frame *top = top_frame(stack);
+
+    if (count > base && --top->local_calls > 0 && region->at_entry) {
+        top->local_calls--;
+        follow_call(model, stack, target, top->local_return);
+    } else {
+        top->forwards |= !frame_owns(top, region);
+        follow_jump(model, stack, target, true);
+    }
+    return true;
+}
+
+static void return_to_trampoline(struct call_model *model, struct call_stack *stack, size_t handler,
+                                 const struct code_region *region)
+{
+    uint64_t resume_address = top_frame(stack)->return_address;
+
+    pop_frames(model, stack, handler, LEAVE_RETURNED);
+    push_frame(model, stack, region, FRAME_INTERRUPT, resume_address, ENTER_CALLED)->finished =
+        true;
+}
+
+/* The first frame of a complete stack has no caller, whatever its creator has it return to. */
+static void return_from_outermost(struct call_model *model, struct call_stack *stack,
+                                  const struct code_region *region)
+{
+    pop_frames(model, stack, 0, LEAVE_RETURNED);
+    if (stack->origin != ORIGIN_UNKNOWN || region->at_entry)
+        begin_stretch(model, stack, region, ENTER_JOINED, stack->origin);
+    else
+        push_frame(model, stack, region, FRAME_CALL, 0, ENTER_DISCOVERED);
+}
+
+/* For a RET to an address that is on no stack. */
+static void return_to_unknown(struct call_model *model, struct call_stack *stack, uint64_t target,
+                              const struct code_region *region)
+{
+    size_t base = tail_chain_base(stack);
+    const struct frame *top = top_frame(stack), *returning = &stack->frames.items[base];
+
+    if (is_start(region) && base == 0)
+        start_program(model, stack, region);
+    else if (base == 0 && !(top->switches && region->at_entry))
+        return_from_outermost(model, stack, region);
+    else if (land_in_caller(model, stack, region))
+        return;
+    else if (returning->kind == FRAME_INTERRUPT && !returning->resumed)
+        return_to_trampoline(model, stack, base, region);
+    else if (returning->kind != FRAME_INTERRUPT && !top->switches &&
+             (region->at_entry || region->shapeless))
+        follow_jump(model, stack, target, false);
+    else
+        move_to_unknown_stack(model, stack, region);
+}
+
+void follow_return(struct call_model *model, struct call_stack *stack, uint64_t target)
+{
+    if (target == top_frame(stack)->return_address && !top_frame(stack)->switches) {
+        pop_frames(model, stack, tail_chain_base(stack), LEAVE_RETURNED);
+        return;
+    }
+
+    /* A copy, since a lookup may replace it. */
+    const struct code_region region = *find_region(model, stack, target);
+
+    /* A retpoline usually leads to the start of a function, which needs no search. */
+    if (!(region.at_entry && return_from_local_call(model, stack, target, &region)) &&
+        !land_at_known_address(model, stack, target, &region, true) &&
+        !return_from_local_call(model, stack, target, &region))
+        return_to_unknown(model, stack, target, &region);
+}
+
+void follow_landing(struct call_model *model, struct call_stack *stack, uint64_t target)
+{
+    const struct code_region *region = find_region(model, stack, target);
+
+    if (!land(model, stack, target, region))
+        move_to_unknown_stack(model, stack, region);
+}
+
+void follow_interrupt(struct call_model *model, struct call_stack *stack, uint64_t target,
+                      uint64_t resume_address)
+{
+    push_callee(model, stack, find_region(model, stack, target), FRAME_INTERRUPT, resume_address);
+}
+
+/* A new thread comes out of the system call that its parent made. */
+static bool take_inheritance(struct call_model *model, struct call_stack *stack, uint64_t target)
+{
+    struct suspended_stack *inherited = stack->inherited;
+
+    if (!inherited || target >> 63)
+        return false;
+    stack->inherited = NULL;
+    if (inherited->frames[inherited->count - 1].return_address != target) {
+        free(inherited);
+        return false;
+    }
+    pop_frames(model, stack, 0, LEAVE_RETURNED);
+    inherited->count--;
+    resume_stack(model, stack, inherited, inherited->count);
+    return true;
+}
+
+void follow_beginning(struct call_model *model, struct call_stack *stack, uint64_t target)
+{
+    if (take_inheritance(model, stack, target))
+        return;
+
+    const struct code_region *region = find_region(model, stack, target);
+
+    begin_stretch(model, stack, region, region->at_entry ? ENTER_CALLED : ENTER_JOINED,
+                  is_start(region) ? ORIGIN_KNOWN : ORIGIN_UNKNOWN);
+}
+
+void follow_interrupt_return(struct call_model *model, struct call_stack *stack, uint64_t target)
+{
+    /* The kernel returns to the next instruction to serialize the processor. */
+    if (region_holds(&top_frame(stack)->region, target))
+        return;
+    for (size_t index = stack->frames.count; index-- > 1;)
+        if (stack->frames.items[index].kind == FRAME_INTERRUPT) {
+            uint64_t expected = stack->frames.items[index].return_address;
+
+            pop_frames(model, stack, index, LEAVE_RETURNED);
+            follow_resumption(model, stack, target, expected);
+            return;
+        }
+    /* The trace began inside the interrupt, or the thread did. */
+    if (stack->origin != ORIGIN_UNKNOWN) {
+        pop_frames(model, stack, 0, LEAVE_RETURNED);
+        follow_beginning(model, stack, target);
+    } else if (!take_inheritance(model, stack, target)) {
+        follow_return(model, stack, target);
+    }
+}
+
+static bool resumes_at(uint64_t target, uint64_t expected)
+{
+    return target == expected || target + SYSTEM_CALL_LENGTH == expected;
+}
+
+void follow_resumption(struct call_model *model, struct call_stack *stack, uint64_t target,
+                       uint64_t expected)
+{
+    if (!resumes_at(target, expected) && top_frame(stack)->finished) {
+        expected = top_frame(stack)->return_address;
+        pop_frames(model, stack, stack->frames.count - 1, LEAVE_RETURNED);
+    }
+    if (resumes_at(target, expected))
+        return;
+
+    const struct code_region *region = find_region(model, stack, target);
+
+    if (is_start(region))
+        start_program(model, stack, region);
+    else if (land(model, stack, target, region))
+        return;
+    else if (region->at_entry || region->shapeless)
+        push_callee(model, stack, region, FRAME_INTERRUPT, expected);
+    else
+        move_to_unknown_stack(model, stack, region);
+}
