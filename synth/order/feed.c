@@ -21,10 +21,8 @@ void feed_init(struct feed *feed)
 
 static void drop_run(struct feed *feed, struct feed_shared *shared)
 {
-    if (feed->chunk) {
-        chunk_spoil_output(feed->chunk, feed->moments_seen);
+    if (feed->chunk)
         lookahead_give_back(&shared->lookahead, feed->chunk);
-    }
     feed->chunk = NULL;
     feed->run = &feed->own;
     feed->own.output.step_count = feed->own.output.moment_count = 0;

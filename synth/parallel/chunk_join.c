@@ -2,11 +2,9 @@
 #include "synth/parallel/lookahead.h"
 
 enum {
+    SMALLEST_PENALTY = 1 << 10,
     LARGEST_PENALTY = 16 << 20,
-    LEAST_WANTED_STEPS = 2560,
     VOTE_LIMIT = 4,
-    SLACK_LIMIT = 8,
-    SLACK_STEP_LIMIT = 64 << 10,
 };
 
 /* A chunk can reach a limit before the next PSB, and the rest need not wait for the reader. */
@@ -32,32 +30,6 @@ static void start_sequel(struct lookahead *lookahead, struct chunk_line *line,
     worker_pool_submit(lookahead->workers, &chunk->task);
 }
 
-/* Aims at output that stays in the caches. Settling is done twice, so a long one asks for more. */
-static void adapt_size(struct chunk_line *line, const struct chunk *chunk)
-{
-    const struct flow_output *output = &chunk->run.output;
-    size_t bytes = chunk->exit.facts.cursor.offset - chunk->join + 1;
-    size_t load = output->step_count + output->moment_count / 4 + 1;
-    size_t size = bytes * (LEAST_WANTED_STEPS + 4 * line->settling) / load;
-
-    line->size = size < PSB_LENGTH            ? PSB_LENGTH
-                 : size < LARGEST_CHUNK_BYTES ? size
-                                              : LARGEST_CHUNK_BYTES;
-    line->penalty = 0;
-}
-
-/*
- * If the workers have waited for the reader and now it waits for them, their speeds vary, as on a
- * shared machine. More chunks between them even that out, but each costs memory to touch.
- */
-static void adapt_slack(struct lookahead *lookahead, const struct chunk *late)
-{
-    if (lookahead->starved && lookahead->slack < SLACK_LIMIT &&
-        (lookahead->slack + 1) * late->run.output.step_count <= SLACK_STEP_LIMIT)
-        lookahead->slack++;
-    lookahead->starved = false;
-}
-
 static void count_vote(struct lookahead *lookahead, bool unpaused)
 {
     int votes = lookahead->unpaused_votes + (unpaused ? 1 : -1);
@@ -69,7 +41,6 @@ static void count_vote(struct lookahead *lookahead, bool unpaused)
 static void learn_from_failure(struct lookahead *lookahead, struct chunk_line *line,
                                const struct chunk *chunk)
 {
-    lookahead->failures++;
     if (chunk->settling < MOST_SETTLING) {
         if (lookahead->settling == chunk->settling)
             lookahead->settling *= 2;
@@ -77,7 +48,7 @@ static void learn_from_failure(struct lookahead *lookahead, struct chunk_line *l
         line->offset += line->penalty;
         line->due = 0;
         if (line->penalty < LARGEST_PENALTY)
-            line->penalty = 2 * line->penalty + line->size / 8;
+            line->penalty = 2 * line->penalty + SMALLEST_PENALTY;
     }
 }
 
@@ -103,7 +74,6 @@ struct chunk *lookahead_take(struct lookahead *lookahead, struct chunk_line *lin
 
     count_vote(lookahead, present->state->facts.window.continuous);
 
-    bool late = !atomic_load(&chunk->task.done);
     bool begun = lookahead_remove_first(lookahead, line);
 
     /* Tests want every chunk decoded, however busy the workers are. */
@@ -115,10 +85,8 @@ struct chunk *lookahead_take(struct lookahead *lookahead, struct chunk_line *lin
     bool unlucky = begun && is_unlucky(chunk, present);
 
     if (begun && guessed_right(chunk, present) && !lookahead->distrust) {
-        if (late)
-            adapt_slack(lookahead, chunk);
-        if (!lookahead->every_psb && !chunk->is_sequel)
-            adapt_size(line, chunk);
+        if (!chunk->is_sequel)
+            line->penalty = 0;
         if (chunk->run.stop == FLOW_FULL || chunk->run.stop == FLOW_PAUSED)
             start_sequel(lookahead, line, present, chunk);
         return chunk;

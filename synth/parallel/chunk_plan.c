@@ -5,12 +5,17 @@
 #define UNTIMED UINT64_MAX
 
 enum {
-    FIRST_CHUNK_BYTES = 8 << 10,
+    CHUNK_BYTES = 8 << 10,
     /* A chunk that reads the end of its buffer cannot know what follows. */
     END_MARGIN = 64,
     /* A run pauses between packets, a little after the offset that it was given. */
     JOIN_MARGIN = 64,
 };
+
+static size_t chunk_size(const struct lookahead *lookahead)
+{
+    return lookahead->every_psb ? PSB_LENGTH : CHUNK_BYTES;
+}
 
 static size_t join_after(const struct lookahead *lookahead, struct bytes data, size_t psb,
                          size_t settling)
@@ -45,7 +50,7 @@ static bool find_next_start(const struct lookahead *lookahead, struct chunk_line
 
     if (missed_next_start(line)) {
         line->piece = cursor->pieces_opened - 1;
-        line->offset = cursor->offset + line->size / 2;
+        line->offset = cursor->offset + chunk_size(lookahead) / 2;
         line->due = 0;
     }
     while (!line->due && line->piece < line->present.trace.end) {
@@ -75,22 +80,6 @@ static void submit_guess(struct lookahead *lookahead, const struct chunk_line *l
     worker_pool_submit(lookahead->workers, &chunk->task);
 }
 
-/* Otherwise the reader would decode them all by itself, while the workers had nothing to do. */
-static void retry_with_new_code(struct lookahead *lookahead, const struct chunk_line *line)
-{
-    const struct present *present = &line->present;
-
-    for (struct chunk *chunk = line->first; chunk; chunk = chunk->next) {
-        if (chunk->is_sequel || !atomic_load(&chunk->task.done) ||
-            decoder_is_past(line, chunk->piece_index, chunk->psb) ||
-            !chunk_came_before_code(chunk, present->code))
-            continue;
-        chunk->run.code = *present->code;
-        flow_state_copy(&chunk->exit, present->state);
-        submit_guess(lookahead, line, chunk);
-    }
-}
-
 static void start_chunk(struct lookahead *lookahead, struct chunk_line *line)
 {
     const struct present *present = &line->present;
@@ -99,10 +88,9 @@ static void start_chunk(struct lookahead *lookahead, struct chunk_line *line)
     size_t psb = line->offset;
     struct chunk *chunk = lookahead_begin_chunk(lookahead, present, line->piece, present->state);
 
-    lookahead->starved |= worker_pool_idle(lookahead->workers) > 0;
     chunk->due = line->due;
     line->due = 0;
-    line->offset = psb_next(piece->data, psb + line->size);
+    line->offset = psb_next(piece->data, psb + chunk_size(lookahead));
     chunk->is_sequel = false;
     chunk->psb = psb;
     chunk->join = join_after(lookahead, piece->data, psb, line->settling);
@@ -114,15 +102,6 @@ static void start_chunk(struct lookahead *lookahead, struct chunk_line *line)
     line->last = chunk;
     line->count++;
     submit_guess(lookahead, line, chunk);
-}
-
-/*
- * Only the reader starts chunks, and it may be busy with one for a while. Those with little output
- * cost no room in the caches, so more of them can wait.
- */
-static unsigned depth_of(const struct lookahead *lookahead, const struct chunk_line *line)
-{
-    return (line->size == LARGEST_CHUNK_BYTES ? 3 : 1) * lookahead->jobs + 2 + lookahead->slack;
 }
 
 static void note_recent(struct lookahead *lookahead, struct chunk_line *line)
@@ -168,18 +147,15 @@ void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
     if (!lookahead->workers || !present->state->facts.cursor.pieces_opened ||
         !flow_can_guess(present->settings))
         return;
-    if (!line->size) {
-        line->size = lookahead->every_psb ? PSB_LENGTH : FIRST_CHUNK_BYTES;
+    if (!line->settling)
         line->settling = lookahead->settling;
-    }
     line->present = *present;
     /* It has waited too long for other queues, so their times cannot be trusted. */
     if (line->due && missed_next_start(line))
         memset(lookahead->recent, 0, sizeof(lookahead->recent));
     note_recent(lookahead, line);
-    retry_with_new_code(lookahead, line);
     for (struct chunk_line *next = most_urgent(lookahead, line);
-         next && chunks_before(lookahead, next) < depth_of(lookahead, next) &&
+         next && chunks_before(lookahead, next) < lookahead->jobs + 2 &&
          lookahead_prepare_spare(lookahead);
          next = most_urgent(lookahead, line))
         start_chunk(lookahead, next);

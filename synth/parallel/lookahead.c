@@ -8,7 +8,7 @@ enum {
     /* Memory for all of them at once would count against the limits of a small job. */
     CHUNKS_ON_SHELF = 8,
     /* Blocks are dropped only between chunks, so one must end even if no PSB comes. */
-    CHUNK_BYTES = 3 * LARGEST_CHUNK_BYTES,
+    CHUNK_BYTES = 192 << 10,
     TEST_CHUNK_BYTES = 150,
     /* From here on, it is cheaper to read each sampled instruction again than to keep them all. */
     SPARSE_PERIOD = 4096,
@@ -44,7 +44,7 @@ void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers,
     *lookahead = (struct lookahead){
         .workers = jobs > 1 ? workers : NULL,
         .blocks = block_cache_new(samples_densely(settings)),
-        .decoders = allocate(jobs, sizeof(struct chunk_decoder *)),
+        .finders = allocate(jobs, sizeof(struct block_finder *)),
         .usual_room = test_mode ? usual_test_room : usual_room(settings, has_cyc),
         .widest_room = test_mode ? widest_test_room : widest_room,
         .jobs = jobs,
@@ -65,32 +65,33 @@ void lookahead_free(struct lookahead *lookahead)
         free(chunk);
     }
     for (unsigned worker = 0; worker < lookahead->jobs; worker++)
-        chunk_decoder_free(lookahead->decoders[worker]);
-    free(lookahead->decoders);
+        free(lookahead->finders[worker]);
+    free(lookahead->finders);
     VECTOR_EACH (shelf, lookahead->shelves)
         free(*shelf);
     VECTOR_FREE(lookahead->shelves);
     block_cache_free(lookahead->blocks);
 }
 
-static struct chunk_decoder *decoder_of(struct lookahead *lookahead, unsigned worker)
+static struct block_finder *finder_of(struct lookahead *lookahead, unsigned worker)
 {
-    if (!lookahead->decoders[worker])
-        lookahead->decoders[worker] = chunk_decoder_new(lookahead->blocks);
-    return lookahead->decoders[worker];
+    if (!lookahead->finders[worker]) {
+        lookahead->finders[worker] = allocate_resident(1, sizeof(struct block_finder));
+        lookahead->finders[worker]->cache = lookahead->blocks;
+    }
+    return lookahead->finders[worker];
 }
 
 struct block_finder *lookahead_finder(struct lookahead *lookahead)
 {
-    return &decoder_of(lookahead, 0)->finder;
+    return finder_of(lookahead, 0);
 }
 
 static void decode_chunk(struct task *task, unsigned worker)
 {
     struct chunk *chunk = (struct chunk *)task;
 
-    chunk->by_reader = worker == 0;
-    chunk_decode(chunk, decoder_of(chunk->lookahead, worker));
+    chunk_decode(chunk, finder_of(chunk->lookahead, worker));
 }
 
 void lookahead_give_back(struct lookahead *lookahead, struct chunk *chunk)
@@ -201,7 +202,6 @@ struct chunk *lookahead_begin_chunk(struct lookahead *lookahead, const struct pr
     chunk->piece_index = piece_index;
     widen_room(&chunk->run, lookahead->widest_room);
     chunk->byte_limit = lookahead->every_psb ? TEST_CHUNK_BYTES : CHUNK_BYTES;
-    chunk->failures_before = lookahead->failures;
     chunk->run.settings = *present->settings;
     chunk->run.code = *present->code;
     flow_state_copy(&chunk->exit, state);

@@ -1,8 +1,7 @@
 /*
  * Decodes chunks of trace ahead, on other threads. A chunk starts at a PSB from a guessed state,
- * and joins the trace a little later, once the clock has settled. A worker whose last chunk ended
- * at that join guesses that state instead. A chunk is used only if the true state there equals its
- * own, so a wrong guess costs time and never changes the output.
+ * and joins the trace a little later, once the clock has settled. A chunk is used only if the true
+ * state there equals its own, so a wrong guess costs time and never changes the output.
  */
 #pragma once
 
@@ -13,23 +12,19 @@ enum {
     /* With CYC, the clock depends on its past up to the next MTC packet. */
     LEAST_SETTLING = 128,
     MOST_SETTLING = 2048,
-    LARGEST_CHUNK_BYTES = 64 << 10,
 };
 
 /* Shared by all queues. */
 struct lookahead {
     struct worker_pool *workers; /* NULL when nothing is decoded ahead */
     struct block_cache *blocks;
-    struct chunk_decoder **decoders; /* by worker */
+    struct block_finder **finders; /* by worker */
     struct chunk *spare;
     struct output_room usual_room, widest_room; /* of a chunk, before and after it has been full */
     VECTOR(uint8_t *) shelves;                  /* each holds the usual room of several chunks */
     struct chunk_line *recent[RECENT_LINES]; /* whose `present` still holds; NULL in a free place */
     unsigned lines_added;
     unsigned jobs, chunk_count;
-    unsigned slack; /* chunks to keep ahead beyond the usual number */
-    bool starved;   /* a worker has run out of chunks since the reader last waited for one */
-    uint64_t failures;
     int unpaused_votes; /* below 0 while most sampling windows have had a pause at a join */
     size_t settling;    /* bytes from a PSB to a join, adapted to how soon guesses come right */
     /* For tests: a short chunk at every PSB, and no guess accepted. */
@@ -49,7 +44,6 @@ struct chunk_line {
     struct chunk *first, *last;
     unsigned count;
     size_t piece, offset; /* where to look for the next chunk's PSB */
-    size_t size;          /* of a chunk, adapted to how much output the trace gives */
     size_t settling;      /* what the end of the last chunk has promised the next */
     size_t penalty;       /* bytes to leave out after a wrong guess */
     uint64_t due; /* the time of the next chunk's PSB, once `offset` is known to be there; or 0 */
