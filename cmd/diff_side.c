@@ -4,7 +4,7 @@
 #include "decoder/input/recording.h"
 #include "decoder/process/machine.h"
 #include "output/diff/baseline.h"
-#include "output/errors/fault_summary.h"
+#include "output/errors/error_summary.h"
 #include "synth/diff/capture.h"
 #include "synth/functions/function_index.h"
 

@@ -2,7 +2,7 @@
 #include "cmd/perf_link.h"
 #include "cmd/source.h"
 #include "decoder/input/recording.h"
-#include "output/header/event_text.h"
+#include "output/header/attr_text.h"
 
 #include <inttypes.h>
 

@@ -7,8 +7,8 @@
 #include "decoder/dso/parts.h"
 #include "decoder/input/recording.h"
 #include "decoder/process/machine.h"
-#include "output/errors/fault_summary.h"
-#include "output/errors/loss_text.h"
+#include "output/errors/error_summary.h"
+#include "output/errors/gap_text.h"
 #include "output/text/progress.h"
 
 #include <errno.h>
@@ -278,14 +278,14 @@ int source_conclude_unread(struct source *source)
 
 int source_conclude(struct source *source, const struct session *session)
 {
-    struct fault_report report = {.name = source->name,
-                                  .is_raw = source->raw != NULL,
-                                  .is_pack = source->state->pack.is_open,
-                                  .machine = source->machine};
+    struct error_summary report = {.name = source->name,
+                                   .is_raw = source->raw != NULL,
+                                   .is_pack = source->state->pack.is_open,
+                                   .machine = source->machine};
     struct text text = {0};
 
     report.tallies = session_faults(session, &report.count);
-    fault_summary_text(&text, &report);
+    error_summary_text(&text, &report);
 
     int status = source_verdict(source, text.size > 0);
 

@@ -30,7 +30,7 @@ static void end_with_origin(struct text *text, size_t start, const struct run_pl
 
     if (line.file || *place->library) {
         text_spaces(text, width + 2 < LINE_COLUMN ? (int)(LINE_COLUMN - width) : 2);
-        text_plain(text, line.file ? line.file : place->library);
+        text_printable(text, line.file ? line.file : place->library);
     }
     if (line.file)
         text_printf(text, ":%" PRIu32, line.line);
@@ -120,7 +120,7 @@ static void put_source(struct text *text, const struct run_place *place)
         source.size--;
     shown[source.size] = '\0';
     text_printf(text, "\n%6" PRIu32 " | ", line.line);
-    text_plain(text, shown);
+    text_printable(text, shown);
     text_char(text, '\n');
 }
 
@@ -137,7 +137,7 @@ void page_divergence(const struct page *page)
     page_library(text, divergence->place->library);
     if (line.file) {
         text_string(text, " at ");
-        text_plain(text, line.file);
+        text_printable(text, line.file);
         text_printf(text, ":%" PRIu32, line.line);
     }
     page_paint(page, PAGE_NORMAL);

@@ -19,21 +19,21 @@ void page_thread(const struct page *page, size_t index)
     if (!thread)
         thread = comparison_thread(page->comparison, SIDE_A, index);
     text_printf(page->text, "thread %zu (", index + 1);
-    text_plain(page->text, thread->name);
+    text_printable(page->text, thread->name);
     text_char(page->text, ')');
 }
 
 void page_side_name(const struct page *page, unsigned side)
 {
     text_string(page->text, side == SIDE_A ? "A, " : "B, ");
-    text_plain(page->text, page->comparison->runs[side]->name);
+    text_printable(page->text, page->comparison->runs[side]->name);
 }
 
 void page_function(struct text *text, const char *name)
 {
     char *shorter = strlen(name) > LONG_NAME ? without_template_arguments(name, "...") : NULL;
 
-    text_plain(text, shorter ? shorter : name);
+    text_printable(text, shorter ? shorter : name);
     free(shorter);
 }
 
@@ -41,7 +41,7 @@ void page_library(struct text *text, const char *library)
 {
     if (*library) {
         text_string(text, " (");
-        text_plain(text, library);
+        text_printable(text, library);
         text_char(text, ')');
     }
 }

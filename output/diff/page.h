@@ -2,7 +2,7 @@
 #pragma once
 
 #include "output/diff/result.h"
-#include "output/text/plain_text.h"
+#include "output/text/printable.h"
 
 #define PAGE_BOLD "\033[1m"
 #define PAGE_NORMAL "\033[0m"

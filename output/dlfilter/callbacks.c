@@ -2,7 +2,7 @@
 
 #include "decoder/base/hints.h"
 #include "decoder/dwarf/source.h"
-#include "output/sample/sample_facts.h"
+#include "output/sample/accessors.h"
 
 enum lookup {
     LOOKUP_IP = 1,

@@ -1,6 +1,6 @@
 #include "output/dlfilter/questions.h"
 
-#include "output/sample/sample_facts.h"
+#include "output/sample/accessors.h"
 
 void dlfilter_begin_batch(struct dlfilter *filter)
 {

@@ -1,7 +1,7 @@
 /* A flame graph as one SVG file. It is whole as a picture; flamegraph.js adds zoom and search. */
 #include "decoder/base/table.h"
 #include "output/export/export.h"
-#include "output/text/plain_text.h"
+#include "output/text/printable.h"
 
 #include <inttypes.h>
 
@@ -49,7 +49,7 @@ struct graph {
 static void put_name(struct graph *graph, const char *name, size_t width)
 {
     graph->name.size = 0;
-    text_plain_fitted(&graph->name, name, width);
+    text_printable_fitted(&graph->name, name, width);
     for (size_t index = 0; index < graph->name.size; index++) {
         char character = graph->name.data[index];
 

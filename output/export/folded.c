@@ -1,7 +1,7 @@
 /* Folded stacks: a line for each, its names joined by ';', then a space and its weight. */
 #include "decoder/base/vector.h"
 #include "output/export/export.h"
-#include "output/text/plain_text.h"
+#include "output/text/printable.h"
 
 struct folder {
     FILE *stream;
@@ -18,7 +18,7 @@ static const struct text *folded_name(struct folder *folder, const struct tree_l
 
     if (name->data)
         return name;
-    text_plain(name, label->name);
+    text_printable(name, label->name);
     for (size_t index = 0; index < name->size; index++)
         if (name->data[index] == ';')
             name->data[index] = ':';

@@ -4,7 +4,7 @@
  * then takes each function to last until the next.
  */
 #include "output/export/export.h"
-#include "output/text/plain_text.h"
+#include "output/text/printable.h"
 #include "synth/analysis/coverage.h"
 
 #include <inttypes.h>
@@ -61,7 +61,7 @@ static void put_name(struct text *text, const char *name)
 {
     size_t start = text->size;
 
-    text_plain(text, name);
+    text_printable(text, name);
     for (size_t index = start; index < text->size; index++)
         if (text->data[index] == ',')
             text->data[index] = ';';
@@ -151,7 +151,7 @@ static bool check_spelling(const char *path)
 {
     struct text plain = {0};
 
-    text_plain(&plain, path);
+    text_printable(&plain, path);
     text_char(&plain, '\0');
 
     bool same = strcmp(plain.data, path) == 0;
@@ -182,7 +182,7 @@ static void write_sources(const struct export_job *job, const struct coverage *c
         move_idle_functions(*source);
         drop_stray_branches(*source);
         text_string(&text, "TN:\nSF:");
-        text_plain(&text, (*source)->path);
+        text_printable(&text, (*source)->path);
         text_char(&text, '\n');
         put_functions(&text, *source);
         put_branches(&text, *source);

@@ -1,10 +1,10 @@
 /* A timeline for Perfetto: which tracks it has, and what goes on them as the trace is decoded. */
 #include "decoder/base/arena.h"
 #include "decoder/base/table.h"
-#include "output/errors/loss_text.h"
+#include "output/errors/gap_text.h"
 #include "output/export/export.h"
 #include "output/export/perfetto_file.h"
-#include "output/text/phrase.h"
+#include "output/text/short_text.h"
 
 #include <inttypes.h>
 
@@ -150,12 +150,12 @@ static uint64_t side_track(struct timeline *timeline, struct call_stack *stack,
     if (!claim_track(timeline, kind, parent << 32 | (uint32_t)cpu, &uuid))
         return uuid;
 
-    struct phrase name = phrase_of("%s", names[kind]);
+    struct short_text name = short_printf("%s", names[kind]);
 
     if (!parent)
-        name = phrase_of("CPU %" PRId32 " %s", cpu, names[kind]);
+        name = short_printf("CPU %" PRId32 " %s", cpu, names[kind]);
     else if (!is_counter) /* Perfetto adds the tid only to a counter's name */
-        name = phrase_of("%s (%" PRId32 ")", names[kind], stack->context->tid);
+        name = short_printf("%s (%" PRId32 ")", names[kind], stack->context->tid);
     perfetto_track(&timeline->file, uuid, name.text, parent, is_counter);
     return uuid;
 }
@@ -246,7 +246,7 @@ static void put_gap(void *self, struct call_stack *stack, const struct trace_gap
 {
     struct timeline *timeline = self;
     uint64_t track = side_track(timeline, stack, TRACK_OF_GAPS), end = time_of(stack);
-    char *name = format_string("gap: %s", loss_reason(gap->fault));
+    char *name = format_string("gap: %s", gap_reason(gap->fault));
 
     perfetto_begin(&timeline->file, track, end - (gap->end - gap->start), name);
     perfetto_end(&timeline->file, track, end);
@@ -273,7 +273,7 @@ static void put_event(void *self, struct call_stack *stack, const struct step *s
 
     if (step->kinds & STEP_PTWRITE)
         perfetto_instant(&timeline->file, side_track(timeline, stack, TRACK_OF_PTWRITES),
-                         time_of(stack), phrase_of("ptwrite 0x%" PRIx64, detail->ptwrite).text,
+                         time_of(stack), short_printf("ptwrite 0x%" PRIx64, detail->ptwrite).text,
                          &detail->ptwrite, false);
     if (step->kinds & STEP_CBR) {
         uint64_t kilohertz = session_timing(timeline->analysis->session).kilohertz_per_cbr;

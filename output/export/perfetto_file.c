@@ -1,7 +1,7 @@
 #include "output/export/perfetto_file.h"
 
 #include "output/export/protobuf.h"
-#include "output/text/phrase.h"
+#include "output/text/short_text.h"
 
 #include <inttypes.h>
 
@@ -212,7 +212,7 @@ void perfetto_instant(struct perfetto_file *file, uint64_t track, uint64_t time,
     if (value && also_in_hex) {
         size_t annotation = open_annotation(file, "hex");
 
-        proto_string(&file->out, ANNOTATION_STRING, phrase_of("0x%" PRIx64, *value).text);
+        proto_string(&file->out, ANNOTATION_STRING, short_printf("0x%" PRIx64, *value).text);
         proto_close(&file->out, annotation);
     }
     close_both(file, opened);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/base/varint.h"
-#include "output/text/plain_text.h"
+#include "output/text/printable.h"
 
 static inline void proto_varint(struct text *text, uint64_t value)
 {
@@ -41,6 +41,6 @@ static inline void proto_string(struct text *text, unsigned field, const char *s
 {
     size_t start = proto_open(text, field);
 
-    text_plain(text, string);
+    text_printable(text, string);
     proto_close(text, start);
 }

@@ -1,7 +1,7 @@
 #include "output/header/header_text.h"
 
 #include "decoder/input/description.h"
-#include "output/header/event_text.h"
+#include "output/header/attr_text.h"
 #include "output/header/hardware_text.h"
 
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 #include "decoder/dso/file.h"
 #include "decoder/perf_data/writer.h"
 #include "decoder/process/mapping.h"
-#include "output/sample/sample_facts.h"
+#include "output/sample/accessors.h"
 
 #define BATCH_CAPACITY 1024
 

@@ -20,9 +20,9 @@ static void print_heading(struct text *text, const struct report *report, const 
     text_char(text, '\n');
 }
 
-static struct phrase latency_phrase(const struct profile *profile, uint64_t latency)
+static struct short_text short_latency(const struct profile *profile, uint64_t latency)
 {
-    return profile->timing.timed ? duration_phrase(latency) : phrase_of("%" PRIu64, latency);
+    return profile->timing.timed ? short_duration(latency) : short_printf("%" PRIu64, latency);
 }
 
 static void print_histogram(struct text *text, const struct report *report)
@@ -38,8 +38,8 @@ static void print_histogram(struct text *text, const struct report *report)
     for (const struct histogram_bar *bar = bars; bar < bars + count; bar++) {
         size_t start = text->size;
 
-        text_printf(text, "  %8s to < %-8s %8" PRIu64, latency_phrase(profile, bar->from).text,
-                    latency_phrase(profile, bar->below).text, bar->count);
+        text_printf(text, "  %8s to < %-8s %8" PRIu64, short_latency(profile, bar->from).text,
+                    short_latency(profile, bar->below).text, bar->count);
 
         size_t used = text->size - start + 2, room = LONGEST_BAR;
 
@@ -61,7 +61,7 @@ static void print_coarseness(struct text *text, const struct profile *profile)
         return;
     if (profile->clock_period)
         text_printf(text, "  The clock is coarse: each time may be off by %s.\n",
-                    duration_phrase(profile->clock_period).text);
+                    short_duration(profile->clock_period).text);
     else
         text_string(text, "  The clock is very coarse: times of short calls mean little.\n");
     text_string(text, "  'pttool record --cycles' gives a finer one.\n");
@@ -81,9 +81,9 @@ static void print_latency(struct text *text, const struct report *report)
     }
     text_printf(text, "  %" PRIu64 " whole call%s: median %s, p99 %s, maximum %s\n", latency->count,
                 latency->count == 1 ? "" : "s",
-                latency_phrase(profile, distribution_percentile(latency, 50)).text,
-                latency_phrase(profile, distribution_percentile(latency, 99)).text,
-                latency_phrase(profile, latency->maximum).text);
+                short_latency(profile, distribution_percentile(latency, 50)).text,
+                short_latency(profile, distribution_percentile(latency, 99)).text,
+                short_latency(profile, latency->maximum).text);
     print_coarseness(text, profile);
     wrap_lines(text, report, start, PROSE_INDENT);
     print_histogram(text, report);
@@ -109,17 +109,17 @@ static void print_edges(struct text *text, const struct report *report, enum row
         if (counted)
             text_printf(text, "%12" PRIu64 "  ", edge->cost.instructions);
         if (timed)
-            text_printf(text, "%8s  ", duration_phrase(edge->cost.nanoseconds).text);
+            text_printf(text, "%8s  ", short_duration(edge->cost.nanoseconds).text);
         end_with_name(text, report, text->size - start, row->label);
     }
     mention_left_out(text, report, rows.left_out);
     VECTOR_FREE(rows.rows);
 }
 
-static struct phrase thread_option(const struct profile *profile, const struct slow_call *call)
+static struct short_text thread_option(const struct profile *profile, const struct slow_call *call)
 {
-    return profile->threads.count > 1 && call->tid >= 0 ? phrase_of(" --tid %" PRId32, call->tid)
-                                                        : (struct phrase){0};
+    return profile->threads.count > 1 && call->tid >= 0 ? short_printf(" --tid %" PRId32, call->tid)
+                                                        : (struct short_text){0};
 }
 
 /* The options are for pasting, so they are never cut: the instructions give way. */
@@ -129,7 +129,7 @@ static bool options_leave_room(const struct report *report)
 
     for (const struct slow_call *call = focus->slowest;
          report->width && call < focus->slowest + focus->slowest_count; call++)
-        if (BOTH_COSTS_COLUMNS + strlen("--time ") + strlen(time_range_phrase(call).text) +
+        if (BOTH_COSTS_COLUMNS + strlen("--time ") + strlen(short_time_range(call).text) +
                 strlen(thread_option(report->profile, call).text) >
             report->width)
             return false;
@@ -156,10 +156,10 @@ static void print_slowest(struct text *text, const struct report *report)
         if (report->limit && index == report->limit)
             break;
         if (timed) {
-            text_printf(text, "%10s  ", duration_phrase(call->cost.nanoseconds).text);
+            text_printf(text, "%10s  ", short_duration(call->cost.nanoseconds).text);
             if (counted)
                 text_printf(text, "%12" PRIu64 "  ", call->cost.instructions);
-            text_printf(text, "--time %s%s\n", time_range_phrase(call).text,
+            text_printf(text, "--time %s%s\n", short_time_range(call).text,
                         thread_option(report->profile, call).text);
         } else {
             text_printf(text, "%14" PRIu64 "  %7" PRId32 "  ", call->cost.instructions, call->tid);

@@ -1,6 +1,6 @@
 /* A report as one JSON object. Documentation/pttool-report.md has the schema. */
 #include "output/text/json.h"
-#include "output/errors/loss_text.h"
+#include "output/errors/gap_text.h"
 #include "output/report/parts.h"
 
 enum {
@@ -19,9 +19,10 @@ static void put_measure(struct text *text, const char *key, bool measured, uint6
 static void put_cost(struct text *text, const struct profile *profile, const char *prefix,
                      const struct cost *cost)
 {
-    json_unsigned(text, phrase_of("%sinstructions", prefix).text, cost->instructions);
-    put_measure(text, phrase_of("%scycles", prefix).text, profile->cost.cycles > 0, cost->cycles);
-    put_measure(text, phrase_of("%stime_ns", prefix).text, profile->timing.timed,
+    json_unsigned(text, short_printf("%sinstructions", prefix).text, cost->instructions);
+    put_measure(text, short_printf("%scycles", prefix).text, profile->cost.cycles > 0,
+                cost->cycles);
+    put_measure(text, short_printf("%stime_ns", prefix).text, profile->timing.timed,
                 cost->nanoseconds);
 }
 
@@ -71,7 +72,7 @@ static void put_losses(struct text *text, const struct report *report)
         put_cause(text, profile, report->gaps.items[index].key, &(struct loss){.gaps = 1}, false);
     for (enum trace_fault fault = 0; fault < FAULT_COUNT; fault++)
         if (profile->losses[fault].gaps)
-            put_cause(text, profile, loss_key(fault), &profile->losses[fault], timed);
+            put_cause(text, profile, gap_key(fault), &profile->losses[fault], timed);
     text_string(text, "]}");
 }
 
@@ -156,8 +157,7 @@ static void put_slowest(struct text *text, const struct report *report)
         json_open(text, NULL, '{');
         json_signed(text, "tid", call->tid);
         json_string(text, "caller", call->caller ? call->caller->name : NULL);
-        json_string(text, "time_range",
-                    profile->timing.timed ? time_range_phrase(call).text : NULL);
+        json_string(text, "time_range", profile->timing.timed ? short_time_range(call).text : NULL);
         put_cost(text, profile, "", &call->cost);
         text_char(text, '}');
     }

@@ -123,8 +123,8 @@ struct report_rows report_rows(const struct report *report, enum row_set set)
     return result;
 }
 
-struct phrase time_range_phrase(const struct slow_call *call)
+struct short_text short_time_range(const struct slow_call *call)
 {
-    return phrase_of("%" PRIu64 ".%09" PRIu64 ",%" PRIu64 ".%09" PRIu64, call->first / BILLION,
-                     call->first % BILLION, call->last / BILLION, call->last % BILLION);
+    return short_printf("%" PRIu64 ".%09" PRIu64 ",%" PRIu64 ".%09" PRIu64, call->first / BILLION,
+                        call->first % BILLION, call->last / BILLION, call->last % BILLION);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "output/report/report.h"
-#include "output/text/phrase.h"
+#include "output/text/short_text.h"
 
 /* In the order of report_sort_keys. */
 enum column {
@@ -52,7 +52,7 @@ double instructions_per_cycle(const struct cost *cost);
 const struct distribution *latency_of(const struct profile *profile);
 
 /* As --time takes it. */
-struct phrase time_range_phrase(const struct slow_call *call);
+struct short_text short_time_range(const struct slow_call *call);
 
 void function_table_text(struct text *text, const struct report *report, enum row_set set);
 void focus_text(struct text *text, const struct report *report);

@@ -1,7 +1,7 @@
 /* A profile as `pttool report` prints it, for people and as JSON. */
 #pragma once
 
-#include "output/errors/loss_text.h"
+#include "output/errors/gap_text.h"
 #include "output/text/text.h"
 #include "synth/analysis/profile.h"
 

@@ -1,8 +1,8 @@
 /* What the recording holds, which every report opens with. */
-#include "output/errors/loss_text.h"
+#include "output/errors/gap_text.h"
 #include "output/report/parts.h"
 #include "output/report/terminal.h"
-#include "output/text/plain_text.h"
+#include "output/text/printable.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -44,7 +44,7 @@ static void print_threads(struct text *text, const struct report *report)
 
         text_printf(text, "%*" PRId32 "  %*" PRIu64 " instructions  ", LABEL_WIDTH - 2,
                     threads[index].tid,
-                    (int)strlen(phrase_of("%" PRIu64, threads[0].cost.instructions).text),
+                    (int)strlen(short_printf("%" PRIu64, threads[0].cost.instructions).text),
                     threads[index].cost.instructions);
         end_with_name(text, report, text->size - start,
                       threads[index].comm ? threads[index].comm : "");
@@ -63,14 +63,14 @@ static void print_time(struct text *text, const struct report *report)
         return;
     }
     text_printf(text, "%s; threads ran %s in the trace and %s outside it\n",
-                duration_phrase(profile->end - profile->start).text,
-                duration_phrase(profile->cost.nanoseconds - untraced).text,
-                duration_phrase(untraced).text);
+                short_duration(profile->end - profile->start).text,
+                short_duration(profile->cost.nanoseconds - untraced).text,
+                short_duration(untraced).text);
     print_label(text, report, "Clock");
     if (profile->timing.has_cyc)
         text_string(text, "counts cycles, read every few branches (CYC)");
     else if (profile->clock_period)
-        text_printf(text, "ticks every %s (MTC)", duration_phrase(profile->clock_period).text);
+        text_printf(text, "ticks every %s (MTC)", short_duration(profile->clock_period).text);
     else
         text_string(text, "is read only at PSBs and where tracing starts (TSC)");
     text_string(text, report->emulated ? "; modelled\n" : "\n");
@@ -127,9 +127,9 @@ static void print_losses(struct text *text, const struct report *report)
 
         if (!loss->gaps)
             continue;
-        text_printf(text, "%*" PRIu64 "  %s", LABEL_WIDTH - 2, loss->gaps, loss_reason(fault));
+        text_printf(text, "%*" PRIu64 "  %s", LABEL_WIDTH - 2, loss->gaps, gap_reason(fault));
         if (loss->nanoseconds)
-            text_printf(text, " (%s)", duration_phrase(loss->nanoseconds).text);
+            text_printf(text, " (%s)", short_duration(loss->nanoseconds).text);
         text_char(text, '\n');
     }
 }

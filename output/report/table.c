@@ -1,7 +1,7 @@
 /* The table of functions, with as many columns as the terminal has room for. */
 #include "output/report/parts.h"
 #include "output/report/terminal.h"
-#include "output/text/plain_text.h"
+#include "output/text/printable.h"
 
 #include <inttypes.h>
 
@@ -55,8 +55,8 @@ static const uint64_t *count_in(const struct function_profile *function, enum co
     return counts[column];
 }
 
-static struct phrase number_in(const struct report *report, const struct function_profile *function,
-                               enum column column)
+static struct short_text number_in(const struct report *report,
+                                   const struct function_profile *function, enum column column)
 {
     switch (column) {
     case COLUMN_CALLS:
@@ -64,18 +64,18 @@ static struct phrase number_in(const struct report *report, const struct functio
     case COLUMN_TOTAL:
     case COLUMN_SELF_CYCLES:
     case COLUMN_TOTAL_CYCLES:
-        return phrase_of("%" PRIu64, *count_in(function, column));
+        return short_printf("%" PRIu64, *count_in(function, column));
     case COLUMN_SELF_SHARE:
-        return decimal_phrase(percent_of_all(report, &function->self), 1);
+        return short_decimal(percent_of_all(report, &function->self), 1);
     case COLUMN_TOTAL_SHARE:
-        return decimal_phrase(percent_of_all(report, &function->total), 1);
+        return short_decimal(percent_of_all(report, &function->total), 1);
     case COLUMN_SELF_TIME:
-        return duration_phrase(function->self.nanoseconds);
+        return short_duration(function->self.nanoseconds);
     case COLUMN_TOTAL_TIME:
-        return duration_phrase(function->total.nanoseconds);
+        return short_duration(function->total.nanoseconds);
     default:
-        return function->total.cycles ? decimal_phrase(instructions_per_cycle(&function->total), 2)
-                                      : phrase_of("-");
+        return function->total.cycles ? short_decimal(instructions_per_cycle(&function->total), 2)
+                                      : short_printf("-");
     }
 }
 
@@ -143,7 +143,7 @@ static void print_cell(struct text *text, const struct report *report,
 
     if (column == COLUMN_FILE) {
         set_ink(text, report, INK_FAINT);
-        text_spaces(text, (int)(width - text_plain_fitted(text, *file ? file : "-", width)));
+        text_spaces(text, (int)(width - text_printable_fitted(text, *file ? file : "-", width)));
     } else {
         if (share >= WARM_PERCENT)
             set_ink(text, report, share >= HOT_PERCENT ? INK_HOT : INK_WARM);

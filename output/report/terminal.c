@@ -1,6 +1,6 @@
 #include "output/report/terminal.h"
 
-#include "output/text/plain_text.h"
+#include "output/text/printable.h"
 
 enum {
     NARROWEST_NAME = 12
@@ -23,11 +23,11 @@ void end_with_name(struct text *text, const struct report *report, size_t used, 
     size_t room = report->width > used + NARROWEST_NAME ? report->width - used : NARROWEST_NAME;
 
     if (!report->width || strlen(name) <= room) {
-        text_plain(text, name);
+        text_printable(text, name);
     } else {
         char *shorter = without_template_arguments(name, "");
 
-        text_plain_fitted(text, shorter, room);
+        text_printable_fitted(text, shorter, room);
         free(shorter);
     }
     text_char(text, '\n');

@@ -11,14 +11,14 @@ static void put_event(struct text *text, struct bytes payload)
 
     memcpy(&event, payload.data, sizeof(event));
     json_unsigned(text, "cfe", event.type & EVENT_TYPE_MASK);
-    json_string(text, "cfe_name", trace_event_name(event.type & EVENT_TYPE_MASK));
+    json_string(text, "cfe_name", cfe_type_name(event.type & EVENT_TYPE_MASK));
     json_bool(text, "has_ip", event.type & EVENT_HAS_IP);
     json_unsigned(text, "vector", event.vector);
     json_open(text, "evd", '[');
-    for (size_t index = 0; read_event_data(payload, index, &data); index++) {
+    for (size_t index = 0; read_evd(payload, index, &data); index++) {
         json_open(text, NULL, '{');
         json_unsigned(text, "type", data.type);
-        json_string(text, "name", event_data_name(data.type));
+        json_string(text, "name", evd_type_name(data.type));
         json_hex(text, "value", data.value);
         text_char(text, '}');
     }

@@ -11,7 +11,7 @@ bool read_payload(uint64_t config, struct bytes payload, union any_payload *any)
     return true;
 }
 
-bool read_event_data(struct bytes payload, size_t index, struct event_data_payload *data)
+bool read_evd(struct bytes payload, size_t index, struct event_data_payload *data)
 {
     struct event_payload event;
     size_t at = sizeof(event) + index * sizeof(*data);
@@ -24,7 +24,7 @@ bool read_event_data(struct bytes payload, size_t index, struct event_data_paylo
     return true;
 }
 
-const char *trace_event_name(unsigned type)
+const char *cfe_type_name(unsigned type)
 {
     static const char *const names[] = {
         [1] = "INTR",        [2] = "IRET",      [3] = "SMI",     [4] = "RSM",
@@ -35,7 +35,7 @@ const char *trace_event_name(unsigned type)
     return type < COUNT_OF(names) ? names[type] : NULL;
 }
 
-const char *event_data_name(uint64_t type)
+const char *evd_type_name(uint64_t type)
 {
     static const char *const names[] = {"PFA", "VMXQ", "VMXR"};
 

@@ -15,8 +15,8 @@ union any_payload {
 /* False if the config is unknown or the payload is too short for it. */
 bool read_payload(uint64_t config, struct bytes payload, union any_payload *any);
 /* One EVD of a SYNTH_EVENT payload that read_payload() took. False past the last. */
-bool read_event_data(struct bytes payload, size_t index, struct event_data_payload *data);
+bool read_evd(struct bytes payload, size_t index, struct event_data_payload *data);
 
 /* The names of CFE and EVD types; NULL for those that have none. */
-const char *trace_event_name(unsigned type);
-const char *event_data_name(uint64_t type);
+const char *cfe_type_name(unsigned type);
+const char *evd_type_name(uint64_t type);

@@ -69,11 +69,11 @@ static bool print_address(const struct line *line, bool first, uint8_t cpumode, 
 /* Returns false if the chain was cut short. */
 static bool print_frames(const struct line *line, const struct sample_detail *detail, size_t limit)
 {
-    struct frame_walk walk = frames_of(detail);
+    struct callchain_cursor walk = callchain_frames(detail);
     size_t start = line->text->size;
     bool printing = true;
 
-    for (size_t count = 0; count < limit && next_frame(&walk); count++)
+    for (size_t count = 0; count < limit && callchain_next(&walk); count++)
         printing = printing && print_address(line, !count, walk.cpumode, walk.address);
     if (walk.corrupt)
         line->text->size = start;

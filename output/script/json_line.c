@@ -198,10 +198,11 @@ static void put_stacks(const struct json_style *style, struct line_job job)
     struct text *text = job.text;
 
     if (detail->callchain && !style->options->hide_callchains) {
-        struct frame_walk walk = frames_of(detail);
+        struct callchain_cursor walk = callchain_frames(detail);
 
         json_open(text, "callchain", '[');
-        for (size_t count = 0; count < style->options->max_stack && next_frame(&walk); count++) {
+        for (size_t count = 0; count < style->options->max_stack && callchain_next(&walk);
+             count++) {
             json_open(text, NULL, '{');
             put_source_line(style, text, put_place(job, ip_keys, walk.cpumode, walk.address),
                             walk.address);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "output/lines/line_stamper.h"
-#include "output/sample/sample_facts.h"
+#include "output/sample/accessors.h"
 #include "output/script/options.h"
 
 struct json_style {

@@ -1,6 +1,6 @@
 #include "output/script/layout.h"
 
-#include "output/sample/sample_facts.h"
+#include "output/sample/accessors.h"
 
 #define IP_FIELDS                                                                                  \
     (FIELD(IP) | FIELD(SYM) | FIELD(SYMOFF) | FIELD(DSO) | FIELD(DSOFF) | FIELD(SRCLINE))

@@ -1,7 +1,7 @@
 /* The plain code that renders perf's text: what its files share, and what each contributes. */
 #pragma once
 
-#include "output/sample/sample_facts.h"
+#include "output/sample/accessors.h"
 #include "output/script/layout.h"
 #include "synth/functions/name_match.h"
 

@@ -2,7 +2,7 @@
 
 #include "decoder/base/worker_pool.h"
 #include "output/dlfilter/dlfilter.h"
-#include "output/sample/sample_facts.h"
+#include "output/sample/accessors.h"
 #include "output/script/format.h"
 #include "output/script/selector.h"
 #include "output/text/disassembler.h"

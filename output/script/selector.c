@@ -1,7 +1,7 @@
 #include "output/script/selector.h"
 
 #include "output/dlfilter/questions.h"
-#include "output/sample/sample_facts.h"
+#include "output/sample/accessors.h"
 #include "synth/functions/name_match.h"
 #include "synth/sink/selection.h"
 

@@ -3,8 +3,8 @@
 
 #include "decoder/process/machine.h"
 #include "output/lines/text_cache.h"
+#include "output/sample/accessors.h"
 #include "output/sample/payload_reader.h"
-#include "output/sample/sample_facts.h"
 #include "synth/diff/spool.h"
 
 #include <inttypes.h>

@@ -24,7 +24,7 @@ static void print_cbr(struct text *text, struct cbr_payload cbr)
 
 static void print_event(struct text *text, struct event_payload event, struct bytes payload)
 {
-    const char *name = trace_event_name(event.type & EVENT_TYPE_MASK);
+    const char *name = cfe_type_name(event.type & EVENT_TYPE_MASK);
     struct event_data_payload data;
 
     if (name)
@@ -32,8 +32,8 @@ static void print_event(struct text *text, struct event_payload event, struct by
     else
         text_printf(text, " cfe: %d", event.type & EVENT_TYPE_MASK);
     text_printf(text, " IP: %d vector: %u", (event.type & EVENT_HAS_IP) != 0, event.vector);
-    for (size_t index = 0; read_event_data(payload, index, &data); index++) {
-        name = event_data_name(data.type);
+    for (size_t index = 0; read_evd(payload, index, &data); index++) {
+        name = evd_type_name(data.type);
         if (name)
             text_printf(text, " %s: %#" PRIx64, name, data.value);
         else

@@ -1,5 +1,5 @@
 /* The text of --header for the features that only real machines record. */
-#include "output/header/event_text.h"
+#include "output/header/attr_text.h"
 #include "output/header/header_text.h"
 #include "tests/support/memory_file.h"
 

@@ -5,8 +5,8 @@
 #include "synth/analysis/profile.h"
 
 /* A word for machines, and a clause for people. */
-const char *loss_key(enum trace_fault fault);
-const char *loss_reason(enum trace_fault fault);
+const char *gap_key(enum trace_fault fault);
+const char *gap_reason(enum trace_fault fault);
 
 /* What a recording lacks as a whole. No trace error marks these gaps, and nothing measures them. */
 struct recording_gaps {

@@ -1,4 +1,4 @@
-#include "output/header/event_text.h"
+#include "output/header/attr_text.h"
 
 #include <glob.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "output/errors/fault_summary.h"
+#include "output/errors/error_summary.h"
 
 #include "decoder/dso/file.h"
 #include "decoder/process/machine.h"
@@ -47,7 +47,7 @@ static void advise(struct text *text, const char *remedy)
         say(text, "%s", remedy);
 }
 
-static const char *remedy_for_file(const struct fault_report *report, enum file_kind kind)
+static const char *remedy_for_file(const struct error_summary *report, enum file_kind kind)
 {
     if (report->is_pack && (kind == FILE_PROGRAM || kind == FILE_VDSO))
         return "Run 'pttool pack --strict' again, where the files that ran can be found.";
@@ -68,7 +68,7 @@ static const char *remedy_for_file(const struct fault_report *report, enum file_
     return "Give --symfs a copy of the files that ran. 'pttool pack' keeps them with a recording.";
 }
 
-static void explain_file(struct text *text, const struct fault_report *report,
+static void explain_file(struct text *text, const struct error_summary *report,
                          struct image_file *file, uint64_t ip)
 {
     const struct code_status *status = file_code_status(file);
@@ -100,7 +100,7 @@ static void explain_file(struct text *text, const struct fault_report *report,
     advise(text, remedy_for_file(report, file_kind(file)));
 }
 
-static void explain_unmapped(struct text *text, const struct fault_report *report, uint64_t ip)
+static void explain_unmapped(struct text *text, const struct error_summary *report, uint64_t ip)
 {
     say(text, "no code: nothing is mapped at the address, first 0x%" PRIx64, ip);
     if (report->is_raw && report->is_pack)
@@ -114,7 +114,7 @@ static void explain_unmapped(struct text *text, const struct fault_report *repor
                   "of another thread.");
 }
 
-static void explain(struct text *text, const struct fault_report *report,
+static void explain(struct text *text, const struct error_summary *report,
                     const struct fault_tally *tally)
 {
     static const struct {
@@ -165,7 +165,7 @@ static int commonest_first(const void *left_pointer, const void *right_pointer)
     return COMPARE(left, right);
 }
 
-static void sum_up_errors(struct text *text, const struct fault_report *report)
+static void sum_up_errors(struct text *text, const struct error_summary *report)
 {
     const struct fault_tally **sorted = allocate(report->count, sizeof(*sorted));
     uint64_t total = 0;
@@ -196,7 +196,7 @@ bool file_ran_as_other_build(struct image_file *file)
 }
 
 /* Such a file is decoded all the same, as in perf, and need not cause any trace error. */
-static void name_wrong_build(struct text *text, const struct fault_report *report,
+static void name_wrong_build(struct text *text, const struct error_summary *report,
                              struct image_file *file)
 {
     const struct code_status *status = file_code_status(file);
@@ -211,7 +211,7 @@ static void name_wrong_build(struct text *text, const struct fault_report *repor
     advise(text, remedy_for_file(report, file_kind(file)));
 }
 
-void fault_summary_text(struct text *text, const struct fault_report *report)
+void error_summary_text(struct text *text, const struct error_summary *report)
 {
     for (size_t index = 0; index < machine_file_count(report->machine); index++) {
         struct image_file *file = machine_file_at(report->machine, index);

@@ -1,4 +1,4 @@
-#include "output/errors/loss_text.h"
+#include "output/errors/gap_text.h"
 
 static const struct {
     const char *key, *reason;
@@ -15,12 +15,12 @@ static const struct {
     [FAULT_BROKEN_PTWRITE] = {"broken_ptwrite", "an emulated PTWRITE was broken"},
 };
 
-const char *loss_key(enum trace_fault fault)
+const char *gap_key(enum trace_fault fault)
 {
     return losses[fault].key;
 }
 
-const char *loss_reason(enum trace_fault fault)
+const char *gap_reason(enum trace_fault fault)
 {
     return losses[fault].reason;
 }

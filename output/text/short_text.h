@@ -4,12 +4,12 @@
 #include <stdint.h>
 
 /* A few characters, returned by value so that they can be printf's arguments. */
-struct phrase {
+struct short_text {
     char text[48];
 };
 
-struct phrase phrase_of(const char *format, ...) __attribute__((format(printf, 1, 2)));
+struct short_text short_printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* What "%.*f" gives, several times as fast. `value` is from 0 to 1e15, and `decimals` at most 3. */
-struct phrase decimal_phrase(double value, int decimals);
+struct short_text short_decimal(double value, int decimals);
 /* Three digits and a unit. */
-struct phrase duration_phrase(uint64_t nanoseconds);
+struct short_text short_duration(uint64_t nanoseconds);

@@ -1,4 +1,4 @@
-#include "output/sample/sample_facts.h"
+#include "output/sample/accessors.h"
 
 #include "decoder/base/alloc.h"
 #include "decoder/x86/x86.h"
@@ -182,7 +182,7 @@ struct instruction_bytes sample_instruction(const struct sample *sample, struct 
     return found;
 }
 
-bool next_frame(struct frame_walk *walk)
+bool callchain_next(struct callchain_cursor *walk)
 {
     while (walk->next < walk->detail->callchain_count && !walk->corrupt) {
         walk->address = walk->detail->callchain[walk->next++];

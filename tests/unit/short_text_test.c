@@ -1,5 +1,5 @@
 /* Numbers and durations as reports print them. */
-#include "output/text/phrase.h"
+#include "output/text/short_text.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -16,8 +16,8 @@ static void decimals_round_as_printf_does(void **state)
             const double values[] = {count / 8.0, count / 1000.0, count * 5e10 / 1.0001};
 
             for (size_t index = 0; index < 3; index++)
-                assert_string_equal(decimal_phrase(values[index], decimals).text,
-                                    phrase_of("%.*f", decimals, values[index]).text);
+                assert_string_equal(short_decimal(values[index], decimals).text,
+                                    short_printf("%.*f", decimals, values[index]).text);
         }
     }
 }
@@ -25,12 +25,12 @@ static void decimals_round_as_printf_does(void **state)
 static void a_duration_has_three_digits(void **state)
 {
     (void)state;
-    assert_string_equal(duration_phrase(0).text, "0 ns");
-    assert_string_equal(duration_phrase(999).text, "999 ns");
-    assert_string_equal(duration_phrase(1000).text, "1.00 us");
-    assert_string_equal(duration_phrase(99960).text, "100 us");
-    assert_string_equal(duration_phrase(12345678).text, "12.3 ms");
-    assert_string_equal(duration_phrase(UINT64_MAX).text, "18446744074 s");
+    assert_string_equal(short_duration(0).text, "0 ns");
+    assert_string_equal(short_duration(999).text, "999 ns");
+    assert_string_equal(short_duration(1000).text, "1.00 us");
+    assert_string_equal(short_duration(99960).text, "100 us");
+    assert_string_equal(short_duration(12345678).text, "12.3 ms");
+    assert_string_equal(short_duration(UINT64_MAX).text, "18446744074 s");
 }
 
 int main(void)
@@ -40,5 +40,5 @@ int main(void)
         cmocka_unit_test(a_duration_has_three_digits),
     };
 
-    return cmocka_run_group_tests_name("phrase", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("short_text", tests, NULL, NULL);
 }

@@ -6,7 +6,7 @@
 
 struct image_file;
 
-struct fault_report {
+struct error_summary {
     const char *name; /* of the recording */
     bool is_raw;      /* bare packets, whose code comes from options */
     bool is_pack;     /* which is then the only place that code comes from */
@@ -22,4 +22,4 @@ bool file_ran_as_other_build(struct image_file *file);
  * Appends a few lines: files of the wrong build, then the errors, the commonest cause first.
  * Nothing if all was well. Names lose their control characters.
  */
-void fault_summary_text(struct text *text, const struct fault_report *report);
+void error_summary_text(struct text *text, const struct error_summary *report);

@@ -60,7 +60,7 @@ bool can_fetch_instructions(const struct recording *recording);
 struct instruction_bytes sample_instruction(const struct sample *sample, struct location place);
 
 /* Walks a call chain, following its context markers. */
-struct frame_walk {
+struct callchain_cursor {
     const struct sample_detail *detail;
     size_t next;
     uint64_t address;
@@ -68,9 +68,9 @@ struct frame_walk {
     bool corrupt; /* stopped at a marker that perf does not know */
 };
 
-static inline struct frame_walk frames_of(const struct sample_detail *detail)
+static inline struct callchain_cursor callchain_frames(const struct sample_detail *detail)
 {
-    return (struct frame_walk){.detail = detail, .cpumode = PERF_RECORD_MISC_USER};
+    return (struct callchain_cursor){.detail = detail, .cpumode = PERF_RECORD_MISC_USER};
 }
 
-bool next_frame(struct frame_walk *walk);
+bool callchain_next(struct callchain_cursor *walk);

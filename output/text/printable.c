@@ -1,11 +1,11 @@
-#include "output/text/plain_text.h"
+#include "output/text/printable.h"
 
 #include "decoder/base/alloc.h"
 #include "decoder/base/character.h"
 
 #define ELLIPSIS "..."
 
-size_t text_plain_fitted(struct text *text, const char *string, size_t width)
+size_t text_printable_fitted(struct text *text, const char *string, size_t width)
 {
     size_t used = 0, size_at_cut = text->size, used_at_cut = 0, length;
     locale_t utf8 = NULL;
@@ -29,14 +29,14 @@ size_t text_plain_fitted(struct text *text, const char *string, size_t width)
     return used_at_cut + strlen(ELLIPSIS);
 }
 
-size_t text_plain(struct text *text, const char *string)
+size_t text_printable(struct text *text, const char *string)
 {
     size_t ascii = 0;
 
     while (string[ascii] >= ' ' && string[ascii] <= '~')
         ascii++;
     text_append(text, string, ascii);
-    return ascii + (string[ascii] ? text_plain_fitted(text, string + ascii, SIZE_MAX) : 0);
+    return ascii + (string[ascii] ? text_printable_fitted(text, string + ascii, SIZE_MAX) : 0);
 }
 
 char *without_template_arguments(const char *name, const char *filler)
