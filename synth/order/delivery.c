@@ -130,21 +130,21 @@ void deliver_lost_trace(struct delivery *delivery, const struct record *record)
         add_error(delivery, context, FAULT_LOST, 0, record->sample.time);
 }
 
-static void tally_error_step(struct delivery *delivery, const struct code_view *code,
+static void tally_error_step(struct delivery *delivery, const struct thread_code *code,
                              const struct step *step)
 {
     enum trace_fault fault = step->detail->fault;
 
     tally_fault(delivery, fault,
                 fault == FAULT_NO_CODE
-                    ? code_view_mapping(code, step->from, step->kinds & STEP_FROM_GUEST)
+                    ? thread_code_mapping(code, step->from, step->kinds & STEP_FROM_GUEST)
                     : NULL,
                 step->from);
 }
 
 /* A step that the synthesizers cannot take on their own. */
 static void deliver_special_step(struct delivery *delivery, struct stream *stream,
-                                 const struct code_view *code, const struct step *step)
+                                 const struct thread_code *code, const struct step *step)
 {
     if (delivery->log)
         decode_log_step(delivery->log, step);
@@ -163,7 +163,7 @@ static void deliver_special_step(struct delivery *delivery, struct stream *strea
     synthesize_step(&delivery->synthesizer, stream, step);
 }
 
-void deliver_steps(struct delivery *delivery, struct stream *stream, const struct code_view *code,
+void deliver_steps(struct delivery *delivery, struct stream *stream, const struct thread_code *code,
                    const struct step_span *span)
 {
     const struct step *steps = span->steps;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "synth/order/decode_log.h"
-#include "synth/parallel/code_view.h"
+#include "synth/parallel/thread_code.h"
 #include "synth/samples/synthesizer.h"
 #include "synth/sink/contexts.h"
 
@@ -38,7 +38,7 @@ bool delivery_begin_trace(struct delivery *delivery, struct recording *recording
 bool delivery_finish(struct delivery *delivery, struct failure *failure);
 void delivery_free(struct delivery *delivery);
 
-void deliver_steps(struct delivery *delivery, struct stream *stream, const struct code_view *code,
+void deliver_steps(struct delivery *delivery, struct stream *stream, const struct thread_code *code,
                    const struct step_span *span);
 void deliver_lost_trace(struct delivery *delivery, const struct record *record);
 

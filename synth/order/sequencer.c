@@ -32,8 +32,8 @@ struct sequencer *sequencer_new(struct recording *recording, struct machine *mac
                                     .machine = machine,
                                     .delivery = delivery,
                                     .functions = for_analysis ? delivery->steps->functions : NULL,
-                                    .epoch = 1};
-    sequencer->shared = (struct feed_shared){
+                                    .side_band_version = 1};
+    sequencer->shared = (struct decoder_shared){
         .recording = recording,
         .setup = &sequencer->setup,
         .missing_files = for_analysis ? NULL : &delivery->synthesizer.missing_files};
@@ -46,8 +46,8 @@ struct sequencer *sequencer_new(struct recording *recording, struct machine *mac
     sequencer->shared.settings.reports_time = for_analysis && delivery->steps->wants_readings;
     if (sequencer->functions && !options->range_count)
         sequencer->shared.settings.wanted &= (uint16_t)~INNER_JUMP_FLAGS;
-    lookahead_init(&sequencer->shared.lookahead, options->workers, &sequencer->shared.settings,
-                   sequencer->setup.timing.has_cyc);
+    planner_init(&sequencer->shared.planner, options->workers, &sequencer->shared.settings,
+                 sequencer->setup.timing.has_cyc);
     if (!set_up || !delivery_begin_trace(delivery, recording, &sequencer->setup, failure)) {
         sequencer_free(sequencer);
         return NULL;
@@ -67,17 +67,17 @@ void sequencer_stop_workers(struct sequencer *sequencer)
 {
     VECTOR_EACH (queue, sequencer->queues)
         if (*queue)
-            lookahead_cancel(&sequencer->shared.lookahead, &(*queue)->feed.ahead);
+            planner_cancel(&sequencer->shared.planner, &(*queue)->decoder.chunks);
 }
 
 void sequencer_free(struct sequencer *sequencer)
 {
     VECTOR_EACH (queue, sequencer->queues) {
         if (*queue)
-            feed_free(&(*queue)->feed, &sequencer->shared);
+            queue_decoder_free(&(*queue)->decoder, &sequencer->shared);
         free(*queue);
     }
-    lookahead_free(&sequencer->shared.lookahead);
+    planner_free(&sequencer->shared.planner);
     run_free(&sequencer->shared.scratch);
     trace_setup_free(&sequencer->setup);
     VECTOR_FREE(sequencer->queues);
@@ -113,7 +113,7 @@ static void start_queues(struct sequencer *sequencer)
 }
 
 /* The kernel's extent is settled by the side band that precedes all trace. */
-static void before_first_turn(struct sequencer *sequencer)
+static void begin_decoding(struct sequencer *sequencer)
 {
     if (sequencer->kernel_start)
         return;
@@ -138,10 +138,10 @@ static void run_earliest_queue(struct sequencer *sequencer, uint64_t ticks)
     uint64_t turn_end = turn_limit(sequencer, ticks);
 
     queue->waiting = false;
-    before_first_turn(sequencer);
-    if (queue->epoch != sequencer->epoch)
+    begin_decoding(sequencer);
+    if (queue->side_band_version != sequencer->side_band_version)
         identify_queue(sequencer, queue);
-    if (take_turn(sequencer, queue, &turn_end))
+    if (advance_queue(sequencer, queue, &turn_end))
         enqueue(sequencer, queue, turn_end);
 }
 
@@ -157,7 +157,7 @@ static void run_to_end(struct sequencer *sequencer, struct queue *queue)
 {
     uint64_t never = UINT64_MAX;
 
-    while (take_turn(sequencer, queue, &never))
+    while (advance_queue(sequencer, queue, &never))
         continue;
 }
 
@@ -167,7 +167,7 @@ static void run_threads(struct sequencer *sequencer, int32_t tid)
 {
     VECTOR_EACH (queue, sequencer->queues) {
         if (*queue && (tid == -1 || (*queue)->identity.tid == tid)) {
-            before_first_turn(sequencer);
+            begin_decoding(sequencer);
             identify_queue(sequencer, *queue);
             run_to_end(sequencer, *queue);
         }
@@ -180,8 +180,8 @@ static void run_aux_sample(struct sequencer *sequencer, const struct record *rec
 
     if (!queue)
         return;
-    before_first_turn(sequencer);
-    queue->feed.withheld -= queue->feed.withheld > 0;
+    begin_decoding(sequencer);
+    queue->decoder.withheld -= queue->decoder.withheld > 0;
     assign_queue(sequencer, queue, record->sample.pid, record->sample.tid);
     run_to_end(sequencer, queue);
 }
@@ -219,8 +219,8 @@ static void note_mapping(struct sequencer *sequencer, const struct mmap_record *
     missing_files_note_vdso(sequencer->shared.missing_files, &view);
 }
 
-bool sequencer_meet(struct sequencer *sequencer, const struct record *record,
-                    struct failure *failure)
+bool sequencer_process_record(struct sequencer *sequencer, const struct record *record,
+                              struct failure *failure)
 {
     if (record->type == RECORD_AUXTRACE && !sequencer->queued_up_front)
         return add_buffer(sequencer, &record->auxtrace, failure);
@@ -237,11 +237,11 @@ bool sequencer_meet(struct sequencer *sequencer, const struct record *record,
         note_mapping(sequencer, &record->mmap);
     else
         note_switch_record(sequencer, record);
-    sequencer->epoch++;
+    sequencer->side_band_version++;
     return true;
 }
 
-static void warn_of_doubts(const struct sequencer *sequencer)
+static void warn_of_missing_time(const struct sequencer *sequencer)
 {
     const char *name = recording_name(sequencer->shared.recording);
     bool any_started = false;
@@ -264,5 +264,5 @@ void sequencer_finish(struct sequencer *sequencer)
     else
         run_threads(sequencer, -1);
     if (!sequencer->delivery->output.stopped)
-        warn_of_doubts(sequencer);
+        warn_of_missing_time(sequencer);
 }

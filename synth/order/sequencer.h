@@ -6,7 +6,7 @@
 #pragma once
 
 #include "synth/order/delivery.h"
-#include "synth/order/feed.h"
+#include "synth/order/queue_decoder.h"
 #include "synth/order/switches.h"
 #include "synth/order/time_heap.h"
 
@@ -27,15 +27,15 @@ struct queue {
     uint32_t number;
     int32_t recorded_cpu, recorded_tid; /* as its buffers say */
     struct identity identity;
-    struct thread *thread; /* NULL when unknown */
-    uint64_t epoch;        /* the sequencer's, when the identity was last worked out */
-    bool waiting;          /* in the heap */
-    bool started;          /* it has had a turn */
-    bool held_is_muted;    /* the step seen last lies before the time range */
+    struct thread *thread;      /* NULL when unknown */
+    uint64_t side_band_version; /* the sequencer's, when the identity was last worked out */
+    bool waiting;               /* in the heap */
+    bool started;               /* it has had a turn */
+    bool pending_before_range;  /* the step seen last lies before the time range */
     struct switch_state switches;
     struct range_cursor range;
     struct stream stream;
-    struct feed feed;
+    struct queue_decoder decoder;
 };
 
 struct sequencer {
@@ -44,7 +44,7 @@ struct sequencer {
     struct delivery *delivery;
     const struct function_bounds *functions; /* may be NULL */
     struct trace_setup setup;
-    struct feed_shared shared;
+    struct decoder_shared shared;
     VECTOR(struct queue *) queues; /* by number; NULL where there is no trace */
     struct time_heap heap;
     VECTOR(struct tick_range) ranges;
@@ -53,7 +53,7 @@ struct sequencer {
     uint64_t kernel_start; /* 0 until the first turn */
     uint64_t bytes_at_last_tick;
     /* Who runs where. */
-    uint64_t epoch;
+    uint64_t side_band_version;
     struct table current_tids, last_cpus, vcpus;
     struct arena numbers; /* the values of those tables */
     bool has_guest_side_band;
@@ -66,8 +66,8 @@ struct sequencer *sequencer_new(struct recording *recording, struct machine *mac
 void sequencer_free(struct sequencer *sequencer);
 
 /* Delivers what precedes the record, and follows what it says of the trace. */
-bool sequencer_meet(struct sequencer *sequencer, const struct record *record,
-                    struct failure *failure);
+bool sequencer_process_record(struct sequencer *sequencer, const struct record *record,
+                              struct failure *failure);
 /* Delivers the rest. */
 void sequencer_finish(struct sequencer *sequencer);
 
@@ -90,7 +90,7 @@ uint64_t record_ticks(const struct sequencer *sequencer, const struct record *re
 /* Decodes up to the queue's first step that has a time. False if there is none. */
 bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks);
 /* True if the queue reached `*ticks`, which becomes its time; false if it cannot go on for now. */
-bool take_turn(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks);
+bool advance_queue(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks);
 void enqueue(struct sequencer *sequencer, struct queue *queue, uint64_t ticks);
 
 /* threads.c */

@@ -80,7 +80,7 @@ static bool meet_record(struct session *session, const struct record *record,
     if (record->type == RECORD_AUXTRACE_INFO &&
         !begin_trace(session, &record->auxtrace_info, failure))
         return false;
-    if (session->sequencer && !sequencer_meet(session->sequencer, record, failure))
+    if (session->sequencer && !sequencer_process_record(session->sequencer, record, failure))
         return false;
     count_record(session, record);
     if (record->type == PERF_RECORD_SAMPLE) {

@@ -188,16 +188,17 @@ static bool switches_without_record(const struct switch_state *state)
 /* A step has the time of the last timing packet, which can be before the record was written. */
 void estimate_switch_time(struct sequencer *sequencer, struct queue *queue)
 {
-    struct feed *feed = &queue->feed;
+    struct queue_decoder *decoder = &queue->decoder;
 
-    if (!is_switch_branch(&sequencer->scheduler, &feed->run->output.steps[feed->used]) ||
+    if (!is_switch_branch(&sequencer->scheduler,
+                          &decoder->run->output.steps[decoder->steps_taken]) ||
         !switches_without_record(&queue->switches))
         return;
 
-    struct flow_state *flow = feed_settle(feed, &sequencer->shared);
+    struct flow_state *flow = queue_decoder_rewind(decoder, &sequencer->shared);
 
     flow->facts.time.ticks = flow_estimate_time(flow, &sequencer->shared.settings);
-    feed->run->output.steps[feed->used].ticks = flow->facts.time.ticks;
+    decoder->run->output.steps[decoder->steps_taken].ticks = flow->facts.time.ticks;
 }
 
 /* What the side band says. */
@@ -207,7 +208,7 @@ static void resume_queue(struct sequencer *sequencer, struct queue *queue, uint6
 {
     uint64_t ticks = timebase_ticks(&sequencer->setup.timebase, nanoseconds);
 
-    feed_settle(&queue->feed, &sequencer->shared)->facts.time.ticks = ticks;
+    queue_decoder_rewind(&queue->decoder, &sequencer->shared)->facts.time.ticks = ticks;
     enqueue(sequencer, queue, ticks);
 }
 

@@ -83,7 +83,7 @@ static struct thread *find_guest_thread(const struct sequencer *sequencer, int32
 
 /* Who runs when the queue enters a guest. That thread's code is added to the view. */
 static struct identity identify_guest(const struct sequencer *sequencer, const struct queue *queue,
-                                      struct code_view *code)
+                                      struct thread_code *code)
 {
     const struct identity *host = &queue->identity;
     int32_t vcpu = virtual_cpu_of(sequencer, queue);
@@ -101,7 +101,7 @@ static struct identity identify_guest(const struct sequencer *sequencer, const s
 
 /* Without side band, only a guest's kernel is known, unless its code lies in the hypervisor. */
 static void find_guest_code(struct sequencer *sequencer, const struct queue *queue,
-                            struct code_view *code)
+                            struct thread_code *code)
 {
     struct thread *thread = machine_guest_code_thread(sequencer->machine, queue->identity.pid);
     struct machine *guest =
@@ -118,7 +118,7 @@ void refresh_queue(struct sequencer *sequencer, struct queue *queue)
     struct contexts *contexts = &sequencer->delivery->contexts;
     struct stream *stream = &queue->stream;
     struct identity in_guest = queue->identity;
-    struct code_view code = {.functions = sequencer->functions};
+    struct thread_code code = {.functions = sequencer->functions};
 
     if (queue->thread)
         show_spaces(code.spaces[0], queue->thread);
@@ -128,8 +128,8 @@ void refresh_queue(struct sequencer *sequencer, struct queue *queue)
         in_guest = identify_guest(sequencer, queue, &code);
     else
         find_guest_code(sequencer, queue, &code);
-    code_view_complete(&code, sequencer->kernel_start, &sequencer->setup.filter);
-    feed_set_code(&queue->feed, &sequencer->shared, &code);
+    thread_code_complete(&code, sequencer->kernel_start, &sequencer->setup.filter);
+    queue_decoder_set_code(&queue->decoder, &sequencer->shared, &code);
 
     stream->context = contexts_resolve(contexts, queue->identity, PERF_RECORD_MISC_USER);
     /* Once a thread is forgotten, its samples go to a new one that has made no calls. */
@@ -176,7 +176,7 @@ void identify_queue(struct sequencer *sequencer, struct queue *queue)
         if (queue->recorded_cpu == -1)
             queue->identity.cpu = get_number(&sequencer->last_cpus, queue->thread->index, 0);
     }
-    queue->epoch = sequencer->epoch;
+    queue->side_band_version = sequencer->side_band_version;
     refresh_queue(sequencer, queue);
 }
 

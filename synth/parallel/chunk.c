@@ -1,14 +1,14 @@
 #include "synth/parallel/chunk.h"
 
 /* From the guess at the PSB up to the join. */
-static bool settle_guess(struct chunk *chunk, struct flow_job job)
+static bool warm_up(struct chunk *chunk, struct flow_job job)
 {
     struct run *run = &chunk->run;
     bool was_continuous = chunk->exit.facts.window.continuous;
 
     job.pause_offset = chunk->join;
     do {
-        run_set_limits(run, run->room.steps, run->room.moments);
+        run_set_limits(run, run->capacity.steps, run->capacity.moments);
         run_decode(run, job, &chunk->exit);
     } while (run->stop == FLOW_FULL && !run->output.saw_end);
     /* The past is the best hint of whether tracing has paused in this sampling window. */
@@ -30,10 +30,10 @@ void chunk_decode(struct chunk *chunk, struct block_finder *finder)
         .pause_offset = reaches_end ? chunk->end : chunk->join + chunk->byte_limit,
     };
 
-    chunk->usable = chunk->is_sequel || settle_guess(chunk, job);
+    chunk->usable = chunk->is_continuation || warm_up(chunk, job);
     if (!chunk->usable)
         return;
-    run_set_limits(run, run->room.steps, run->room.moments);
+    run_set_limits(run, run->capacity.steps, run->capacity.moments);
     run_decode(run, job, &chunk->exit);
     if (chunk->exit.facts.cycles.deferred)
         cycles_close_journal(&run->output.deferred_cycles, run->output.steps,
@@ -41,8 +41,8 @@ void chunk_decode(struct chunk *chunk, struct block_finder *finder)
     chunk->usable = !run->output.saw_end;
 }
 
-bool chunk_came_before_code(const struct chunk *chunk, const struct code_view *code)
+bool chunk_came_before_code(const struct chunk *chunk, const struct thread_code *code)
 {
-    return chunk->run.stop == FLOW_NEEDS_CODE && code_view_extends(code, &chunk->run.code) &&
-           !code_view_equals(code, &chunk->run.code);
+    return chunk->run.stop == FLOW_NEEDS_CODE && thread_code_extends(code, &chunk->run.code) &&
+           !thread_code_equals(code, &chunk->run.code);
 }

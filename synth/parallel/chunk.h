@@ -6,21 +6,21 @@
 
 struct chunk {
     struct task task;
-    struct lookahead *lookahead;
+    struct chunk_planner *planner;
     struct chunk *next;
     struct trace_piece piece;
     size_t piece_index;
     size_t psb, join, end; /* offsets in the piece */
-    size_t settling;
+    size_t warm_up;
     uint64_t due;           /* about when the reader gets there, in ticks */
     size_t byte_limit;      /* as does a full run, it leaves the rest to a sequel */
     struct run run;         /* from the join on */
     struct flow_state exit; /* the guess, until it has been decoded */
-    bool is_sequel;         /* goes on where a chunk stopped short, so it starts from no guess */
+    bool is_continuation;   /* goes on where a chunk stopped short, so it starts from no guess */
     bool usable;
     unsigned loans; /* to batches of samples, which keep it from being used again */
 };
 
 void chunk_decode(struct chunk *chunk, struct block_finder *finder);
 /* Whether it stopped for want of code that may be in `code`, as happens while a program starts. */
-bool chunk_came_before_code(const struct chunk *chunk, const struct code_view *code);
+bool chunk_came_before_code(const struct chunk *chunk, const struct thread_code *code);

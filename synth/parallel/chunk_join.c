@@ -1,5 +1,5 @@
 /* Checks a chunk against the truth, and learns from it how to make the next ones. */
-#include "synth/parallel/lookahead.h"
+#include "synth/parallel/planner.h"
 
 enum {
     SMALLEST_PENALTY = 1 << 10,
@@ -8,47 +8,47 @@ enum {
 };
 
 /* A chunk can reach a limit before the next PSB, and the rest need not wait for the reader. */
-static void start_sequel(struct lookahead *lookahead, struct chunk_line *line,
-                         const struct present *present, const struct chunk *full)
+static void start_continuation(struct chunk_planner *planner, struct chunk_list *list,
+                               const struct present *present, const struct chunk *full)
 {
     size_t offset = full->exit.facts.cursor.offset;
 
-    if (offset >= full->end || !lookahead_prepare_spare(lookahead))
+    if (offset >= full->end || !planner_prepare_spare(planner))
         return;
 
-    struct chunk *chunk = lookahead_begin_chunk(lookahead, present, full->piece_index, &full->exit);
+    struct chunk *chunk = planner_begin_chunk(planner, present, full->piece_index, &full->exit);
 
-    chunk->is_sequel = true;
+    chunk->is_continuation = true;
     chunk->join = offset;
     chunk->end = full->end;
-    chunk->settling = 0;
+    chunk->warm_up = 0;
     chunk->due = full->due;
-    chunk->next = line->first;
-    line->last = line->first ? line->last : chunk;
-    line->first = chunk;
-    line->count++;
-    worker_pool_submit(lookahead->workers, &chunk->task);
+    chunk->next = list->first;
+    list->last = list->first ? list->last : chunk;
+    list->first = chunk;
+    list->count++;
+    worker_pool_submit(planner->workers, &chunk->task);
 }
 
-static void count_vote(struct lookahead *lookahead, bool unpaused)
+static void count_vote(struct chunk_planner *planner, bool unpaused)
 {
-    int votes = lookahead->unpaused_votes + (unpaused ? 1 : -1);
+    int votes = planner->unpaused_votes + (unpaused ? 1 : -1);
 
     if (abs(votes) <= VOTE_LIMIT)
-        lookahead->unpaused_votes = votes;
+        planner->unpaused_votes = votes;
 }
 
-static void learn_from_failure(struct lookahead *lookahead, struct chunk_line *line,
+static void learn_from_failure(struct chunk_planner *planner, struct chunk_list *list,
                                const struct chunk *chunk)
 {
-    if (chunk->settling < MOST_SETTLING) {
-        if (lookahead->settling == chunk->settling)
-            lookahead->settling *= 2;
-    } else if (!lookahead->every_psb) {
-        line->offset += line->penalty;
-        line->due = 0;
-        if (line->penalty < LARGEST_PENALTY)
-            line->penalty = 2 * line->penalty + SMALLEST_PENALTY;
+    if (chunk->warm_up < MOST_WARM_UP) {
+        if (planner->warm_up == chunk->warm_up)
+            planner->warm_up *= 2;
+    } else if (!planner->every_psb) {
+        list->offset += list->penalty;
+        list->due = 0;
+        if (list->penalty < LARGEST_PENALTY)
+            list->penalty = 2 * list->penalty + SMALLEST_PENALTY;
     }
 }
 
@@ -61,38 +61,38 @@ static bool is_unlucky(const struct chunk *chunk, const struct present *present)
 
 static bool guessed_right(struct chunk *chunk, const struct present *present)
 {
-    return chunk->usable && code_view_extends(present->code, &chunk->run.code) &&
+    return chunk->usable && thread_code_extends(present->code, &chunk->run.code) &&
            chunk->run.settings.wanted == present->settings->wanted &&
            flow_join(present->state, &chunk->run.entry, &chunk->exit, &chunk->run.output,
                      present->settings);
 }
 
-struct chunk *lookahead_take(struct lookahead *lookahead, struct chunk_line *line,
-                             const struct present *present)
+struct chunk *planner_take(struct chunk_planner *planner, struct chunk_list *list,
+                           const struct present *present)
 {
-    struct chunk *chunk = line->first;
+    struct chunk *chunk = list->first;
 
-    count_vote(lookahead, present->state->facts.window.continuous);
+    count_vote(planner, present->state->facts.window.continuous);
 
-    bool begun = lookahead_remove_first(lookahead, line);
+    bool begun = planner_remove_first(planner, list);
 
     /* Tests want every chunk decoded, however busy the workers are. */
-    if (!begun && lookahead->every_psb) {
+    if (!begun && planner->every_psb) {
         chunk->task.run(&chunk->task, 0);
         begun = true;
     }
 
     bool unlucky = begun && is_unlucky(chunk, present);
 
-    if (begun && guessed_right(chunk, present) && !lookahead->distrust) {
-        if (!chunk->is_sequel)
-            line->penalty = 0;
+    if (begun && guessed_right(chunk, present) && !planner->distrust) {
+        if (!chunk->is_continuation)
+            list->penalty = 0;
         if (chunk->run.stop == FLOW_FULL || chunk->run.stop == FLOW_PAUSED)
-            start_sequel(lookahead, line, present, chunk);
+            start_continuation(planner, list, present, chunk);
         return chunk;
     }
     if (begun && !unlucky)
-        learn_from_failure(lookahead, line, chunk);
-    lookahead_give_back(lookahead, chunk);
+        learn_from_failure(planner, list, chunk);
+    planner_give_back(planner, chunk);
     return NULL;
 }

@@ -18,26 +18,26 @@ void run_free(struct run *run)
     run_init(run);
 }
 
-void run_lend_room(struct run *run, void *memory, struct output_room room)
+void run_lend_capacity(struct run *run, void *memory, struct run_capacity capacity)
 {
-    run->room = room;
+    run->capacity = capacity;
     run->output.steps = memory;
-    run->output.moments = (void *)(run->output.steps + room.steps);
+    run->output.moments = (void *)(run->output.steps + capacity.steps);
 }
 
 void run_set_limits(struct run *run, size_t steps, size_t moments)
 {
     struct flow_output *output = &run->output;
 
-    if (steps > run->room.steps) {
+    if (steps > run->capacity.steps) {
         free(run->own_steps);
         output->steps = run->own_steps = allocate_buffer(steps * sizeof(*output->steps));
-        run->room.steps = steps;
+        run->capacity.steps = steps;
     }
-    if (moments > run->room.moments) {
+    if (moments > run->capacity.moments) {
         free(run->own_moments);
         output->moments = run->own_moments = allocate_buffer(moments * sizeof(*output->moments));
-        run->room.moments = moments;
+        run->capacity.moments = moments;
     }
     output->step_count = output->moment_count = output->marks.count = 0;
     output->step_limit = steps;

@@ -6,23 +6,23 @@
 #pragma once
 
 #include "decoder/flow/flow.h"
-#include "synth/parallel/code_view.h"
+#include "synth/parallel/thread_code.h"
 
-struct output_room {
+struct run_capacity {
     size_t steps, moments;
 };
 
-static inline size_t output_room_bytes(struct output_room room)
+static inline size_t run_capacity_bytes(struct run_capacity capacity)
 {
-    return room.steps * sizeof(struct step) + room.moments * sizeof(struct moment);
+    return capacity.steps * sizeof(struct step) + capacity.moments * sizeof(struct moment);
 }
 
 struct run {
     struct flow_state entry;
     struct flow_settings settings;
-    struct code_view code;
+    struct thread_code code;
     struct flow_output output;
-    struct output_room room;
+    struct run_capacity capacity;
     void *own_steps, *own_moments; /* NULL while the room is lent */
     enum flow_stop stop;
 };
@@ -31,7 +31,7 @@ void run_init(struct run *run);
 /* Also leaves the run empty and ready for use. */
 void run_free(struct run *run);
 /* Gives an empty run memory that outlives it. It takes its own once a limit asks for more. */
-void run_lend_room(struct run *run, void *memory, struct output_room room);
+void run_lend_capacity(struct run *run, void *memory, struct run_capacity capacity);
 /* Drops the output, and sets the limits of the next. */
 void run_set_limits(struct run *run, size_t steps, size_t moments);
 

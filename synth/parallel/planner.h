@@ -8,25 +8,26 @@
 #include "synth/parallel/chunk.h"
 
 enum {
-    RECENT_LINES = 16,
+    RECENT_LISTS = 16,
     /* With CYC, the clock depends on its past up to the next MTC packet. */
-    LEAST_SETTLING = 128,
-    MOST_SETTLING = 2048,
+    LEAST_WARM_UP = 128,
+    MOST_WARM_UP = 2048,
 };
 
 /* Shared by all queues. */
-struct lookahead {
+struct chunk_planner {
     struct worker_pool *workers; /* NULL when nothing is decoded ahead */
     struct block_cache *blocks;
     struct block_finder **finders; /* by worker */
     struct chunk *spare;
-    struct output_room usual_room, widest_room; /* of a chunk, before and after it has been full */
-    VECTOR(uint8_t *) shelves;                  /* each holds the usual room of several chunks */
-    struct chunk_line *recent[RECENT_LINES]; /* whose `present` still holds; NULL in a free place */
-    unsigned lines_added;
+    struct run_capacity usual_capacity,
+        widest_capacity;                     /* of a chunk, before and after it has been full */
+    VECTOR(uint8_t *) slabs;                 /* each holds the usual room of several chunks */
+    struct chunk_list *recent[RECENT_LISTS]; /* whose `present` still holds; NULL in a free place */
+    unsigned lists_added;
     unsigned jobs, chunk_count;
     int unpaused_votes; /* below 0 while most sampling windows have had a pause at a join */
-    size_t settling;    /* bytes from a PSB to a join, adapted to how soon guesses come right */
+    size_t warm_up;     /* bytes from a PSB to a join, adapted to how soon guesses come right */
     /* For tests: a short chunk at every PSB, and no guess accepted. */
     bool every_psb, distrust;
 };
@@ -35,52 +36,52 @@ struct lookahead {
 struct present {
     struct flow_state *state;
     const struct flow_settings *settings;
-    const struct code_view *code;
+    const struct thread_code *code;
     struct trace trace;
 };
 
 /* The chunks of one queue. A zeroed one has none. */
-struct chunk_line {
+struct chunk_list {
     struct chunk *first, *last;
     unsigned count;
     size_t piece, offset; /* where to look for the next chunk's PSB */
-    size_t settling;      /* what the end of the last chunk has promised the next */
+    size_t warm_up;       /* what the end of the last chunk has promised the next */
     size_t penalty;       /* bytes to leave out after a wrong guess */
     uint64_t due; /* the time of the next chunk's PSB, once `offset` is known to be there; or 0 */
     struct present present; /* as of its last top-up */
 };
 
-void lookahead_init(struct lookahead *lookahead, struct worker_pool *workers,
-                    const struct flow_settings *settings, bool has_cyc);
+void planner_init(struct chunk_planner *planner, struct worker_pool *workers,
+                  const struct flow_settings *settings, bool has_cyc);
 /* Every chunk has been given back. */
-void lookahead_free(struct lookahead *lookahead);
+void planner_free(struct chunk_planner *planner);
 /* The reader's own. */
-struct block_finder *lookahead_finder(struct lookahead *lookahead);
+struct block_finder *planner_finder(struct chunk_planner *planner);
 
 /* Drops the chunks that end before the cursor, once no thread reads their trace. */
-void lookahead_drop_passed(struct lookahead *lookahead, struct chunk_line *line,
-                           const struct cursor *cursor);
+void planner_drop_passed(struct chunk_planner *planner, struct chunk_list *list,
+                         const struct cursor *cursor);
 /*
  * Starts the chunks that will be needed first, for this queue or another. Drop the passed ones
  * before. What `present` points to must last until the line is set aside.
  */
-void lookahead_top_up(struct lookahead *lookahead, struct chunk_line *line,
-                      const struct present *present);
+void planner_top_up(struct chunk_planner *planner, struct chunk_list *list,
+                    const struct present *present);
 /* At the first chunk's join: removes that chunk from the line, and returns it if it is right. */
-struct chunk *lookahead_take(struct lookahead *lookahead, struct chunk_line *line,
-                             const struct present *present);
-void lookahead_give_back(struct lookahead *lookahead, struct chunk *chunk);
+struct chunk *planner_take(struct chunk_planner *planner, struct chunk_list *list,
+                           const struct present *present);
+void planner_give_back(struct chunk_planner *planner, struct chunk *chunk);
 /* No chunk is started for the line until its next top-up. */
-void lookahead_set_aside(struct lookahead *lookahead, const struct chunk_line *line);
+void planner_set_aside(struct chunk_planner *planner, const struct chunk_list *list);
 /* The same, and drops its chunks. */
-void lookahead_cancel(struct lookahead *lookahead, struct chunk_line *line);
+void planner_cancel(struct chunk_planner *planner, struct chunk_list *list);
 
 /* For chunk_plan.c and chunk_join.c. */
 
 /* Sees to it that the first spare chunk is free for use. False if that would take too many. */
-bool lookahead_prepare_spare(struct lookahead *lookahead);
+bool planner_prepare_spare(struct chunk_planner *planner);
 /* Takes that chunk, set to go on from `state`. */
-struct chunk *lookahead_begin_chunk(struct lookahead *lookahead, const struct present *present,
-                                    size_t piece_index, const struct flow_state *state);
+struct chunk *planner_begin_chunk(struct chunk_planner *planner, const struct present *present,
+                                  size_t piece_index, const struct flow_state *state);
 /* Removes the first chunk, once no thread works on it. False if none had begun. */
-bool lookahead_remove_first(struct lookahead *lookahead, struct chunk_line *line);
+bool planner_remove_first(struct chunk_planner *planner, struct chunk_list *list);

@@ -1,13 +1,13 @@
-#include "synth/parallel/code_view.h"
+#include "synth/parallel/thread_code.h"
 
 #include "decoder/dso/file.h"
 
-static bool in_kernel(const struct code_view *view, uint64_t ip, bool guest)
+static bool in_kernel(const struct thread_code *view, uint64_t ip, bool guest)
 {
     return guest ? ip >> 63 : ip >= view->kernel_start;
 }
 
-const struct mapping *code_view_mapping(const struct code_view *view, uint64_t ip, bool guest)
+const struct mapping *thread_code_mapping(const struct thread_code *view, uint64_t ip, bool guest)
 {
     const struct address_space *space = &view->spaces[guest][in_kernel(view, ip, guest)];
 
@@ -17,7 +17,8 @@ const struct mapping *code_view_mapping(const struct code_view *view, uint64_t i
 static bool find_span(const struct code_source *source, uint64_t ip, bool guest,
                       struct code_span *span)
 {
-    const struct mapping *mapping = code_view_mapping((const struct code_view *)source, ip, guest);
+    const struct mapping *mapping =
+        thread_code_mapping((const struct thread_code *)source, ip, guest);
 
     if (!mapping)
         return false;
@@ -42,12 +43,12 @@ static size_t read_span(const struct code_span *span, uint64_t ip, uint8_t *buff
 
 static bool leaves_filter(const struct code_source *source, uint64_t ip, bool guest)
 {
-    const struct code_view *view = (const struct code_view *)source;
+    const struct thread_code *view = (const struct thread_code *)source;
 
     if (in_kernel(view, ip, guest))
         return address_filter_excludes(view->filter, ip, NULL, 0);
 
-    const struct mapping *mapping = guest ? NULL : code_view_mapping(view, ip, false);
+    const struct mapping *mapping = guest ? NULL : thread_code_mapping(view, ip, false);
 
     return mapping && address_filter_excludes(view->filter, ip, file_path(mapping->file),
                                               mapping_offset(mapping, ip));
@@ -56,13 +57,13 @@ static bool leaves_filter(const struct code_source *source, uint64_t ip, bool gu
 static struct code_extent function_at(const struct code_source *source,
                                       const struct code_span *span, uint64_t ip)
 {
-    const struct function_bounds *functions = ((const struct code_view *)source)->functions;
+    const struct function_bounds *functions = ((const struct thread_code *)source)->functions;
 
     return functions->around(functions->self, span->handle, ip);
 }
 
-void code_view_complete(struct code_view *view, uint64_t kernel_start,
-                        const struct address_filter *filter)
+void thread_code_complete(struct thread_code *view, uint64_t kernel_start,
+                          const struct address_filter *filter)
 {
     view->kernel_start = kernel_start;
     view->filter = filter;
@@ -80,11 +81,11 @@ void code_view_complete(struct code_view *view, uint64_t kernel_start,
     }
 }
 
-bool code_view_equals(const struct code_view *view, const struct code_view *earlier)
+bool thread_code_equals(const struct thread_code *view, const struct thread_code *earlier)
 {
     for (size_t guest = 0; guest < 2; guest++)
         for (size_t kernel = 0; kernel < 2; kernel++)
             if (view->spaces[guest][kernel].root != earlier->spaces[guest][kernel].root)
                 return false;
-    return code_view_extends(view, earlier);
+    return thread_code_extends(view, earlier);
 }

@@ -7,7 +7,7 @@
 #include "synth/setup/address_filter.h"
 
 /* Never refers to anything that changes, so a copy can go to another thread. */
-struct code_view {
+struct thread_code {
     struct code_source source;
     struct address_space spaces[2][2]; /* by guest, then by kernel; a zeroed one has no code */
     uint64_t kernel_start;
@@ -16,13 +16,14 @@ struct code_view {
 };
 
 /* The spaces and the functions have been filled in. */
-void code_view_complete(struct code_view *view, uint64_t kernel_start,
-                        const struct address_filter *filter);
+void thread_code_complete(struct thread_code *view, uint64_t kernel_start,
+                          const struct address_filter *filter);
 
-const struct mapping *code_view_mapping(const struct code_view *view, uint64_t ip, bool guest);
+const struct mapping *thread_code_mapping(const struct thread_code *view, uint64_t ip, bool guest);
 
 /* Whether all that was found in `earlier` still holds. */
-static inline bool code_view_extends(const struct code_view *view, const struct code_view *earlier)
+static inline bool thread_code_extends(const struct thread_code *view,
+                                       const struct thread_code *earlier)
 {
     return view->source.lineage[0] == earlier->source.lineage[0] &&
            view->source.lineage[1] == earlier->source.lineage[1] &&
@@ -30,4 +31,4 @@ static inline bool code_view_extends(const struct code_view *view, const struct 
 }
 
 /* Whether all that was missing in `earlier` still is. */
-bool code_view_equals(const struct code_view *view, const struct code_view *earlier);
+bool thread_code_equals(const struct thread_code *view, const struct thread_code *earlier);

@@ -18,8 +18,8 @@ static struct queue *new_queue(struct sequencer *sequencer, const struct auxtrac
     init_switch_state(sequencer, queue);
     queue->range.before = sequencer->ranges.count && sequencer->ranges.items[0].start;
     queue->stream.reported_cbr = -1;
-    feed_init(&queue->feed);
-    code_view_complete(&queue->feed.code, 0, &sequencer->setup.filter);
+    queue_decoder_init(&queue->decoder);
+    thread_code_complete(&queue->decoder.code, 0, &sequencer->setup.filter);
     while (sequencer->queues.count <= queue->number)
         VECTOR_PUSH(sequencer->queues, NULL);
     return sequencer->queues.items[queue->number] = queue;
@@ -47,8 +47,8 @@ bool add_buffer(struct sequencer *sequencer, const struct auxtrace_record *buffe
 
     if (!queue)
         queue = new_queue(sequencer, buffer);
-    feed_add(&queue->feed, &sequencer->shared, buffer->data, buffer->reference);
-    queue->feed.withheld += goes_sample_by_sample(&sequencer->setup);
+    queue_decoder_add(&queue->decoder, &sequencer->shared, buffer->data, buffer->reference);
+    queue->decoder.withheld += goes_sample_by_sample(&sequencer->setup);
     sequencer->has_new_trace = true;
     return true;
 }

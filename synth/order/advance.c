@@ -6,11 +6,11 @@
 /* Between runs: work that is too slow for every step. */
 static void tend(struct sequencer *sequencer)
 {
-    struct lookahead *lookahead = &sequencer->shared.lookahead;
+    struct chunk_planner *planner = &sequencer->shared.planner;
 
-    if (block_cache_size(lookahead->blocks) > BLOCK_MEMORY_LIMIT) {
+    if (block_cache_size(planner->blocks) > BLOCK_MEMORY_LIMIT) {
         sequencer_stop_workers(sequencer);
-        block_cache_clear(lookahead->blocks);
+        block_cache_clear(planner->blocks);
     }
     if (sequencer->shared.bytes_passed != sequencer->bytes_at_last_tick) {
         sequencer->bytes_at_last_tick = sequencer->shared.bytes_passed;
@@ -25,19 +25,19 @@ static bool refill(struct sequencer *sequencer, struct queue *queue, bool single
         decode_log_turn(sequencer->delivery->log, queue->number, queue->identity);
     tend(sequencer);
     return !sequencer->delivery->output.stopped &&
-           feed_refill(&queue->feed, &sequencer->shared, single_step);
+           queue_decoder_refill(&queue->decoder, &sequencer->shared, single_step);
 }
 
 static void deliver_up_to(struct sequencer *sequencer, struct queue *queue, size_t end)
 {
-    struct feed *feed = &queue->feed;
+    struct queue_decoder *decoder = &queue->decoder;
 
-    while (feed->used < end) {
-        struct step_span span = feed_use(feed, end);
+    while (decoder->steps_taken < end) {
+        struct step_span span = queue_decoder_take(decoder, end);
 
-        deliver_steps(sequencer->delivery, &queue->stream, &feed->code, &span);
+        deliver_steps(sequencer->delivery, &queue->stream, &decoder->code, &span);
     }
-    feed->used = end;
+    decoder->steps_taken = end;
 }
 
 static const struct tick_range *current_range(const struct sequencer *sequencer,
@@ -48,46 +48,47 @@ static const struct tick_range *current_range(const struct sequencer *sequencer,
 
 bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
 {
-    struct feed *feed = &queue->feed;
-    struct flow_facts *facts = &feed->state.facts;
+    struct queue_decoder *decoder = &queue->decoder;
+    struct flow_facts *facts = &decoder->state.facts;
 
     if (queue->started)
         refresh_queue(sequencer, queue);
     if (queue->range.before)
-        feed_skip_ahead(feed, &sequencer->shared, current_range(sequencer, queue)->start);
-    feed_settle(feed, &sequencer->shared);
+        queue_decoder_skip_ahead(decoder, &sequencer->shared,
+                                 current_range(sequencer, queue)->start);
+    queue_decoder_rewind(decoder, &sequencer->shared);
     for (;;) {
         facts->must_report = true;
         if (!refill(sequencer, queue, true))
             return false;
-        if (!feed->run->output.step_count)
+        if (!decoder->run->output.step_count)
             continue;
 
-        struct step *step = feed->run->output.steps;
+        struct step *step = decoder->run->output.steps;
 
-        feed->steps_seen = 1;
-        feed->moments_seen = feed->run->output.moment_count;
-        feed->seen_by_moment = false;
+        decoder->steps_seen = 1;
+        decoder->moments_seen = decoder->run->output.moment_count;
+        decoder->seen_by_moment = false;
         if (!(step->kinds & STEP_ERROR) && facts->time.shown) {
             *ticks = step->ticks = facts->time.ticks = facts->time.shown;
-            queue->held_is_muted =
+            queue->pending_before_range =
                 queue->range.before && *ticks < current_range(sequencer, queue)->start;
             return true;
         }
         stream_account(&queue->stream, step);
-        feed->used = 1;
+        decoder->steps_taken = 1;
     }
 }
 
 /* Looks only at the moments, which is all that ordering needs. */
-static bool take_plain_turn(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
+static bool advance_by_time(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
 {
-    struct feed *feed = &queue->feed;
+    struct queue_decoder *decoder = &queue->decoder;
     uint64_t limit = *ticks;
 
     do {
-        const struct flow_output *output = &feed->run->output;
-        size_t index = output->latest_ticks < limit ? output->moment_count : feed->moments_seen;
+        const struct flow_output *output = &decoder->run->output;
+        size_t index = output->latest_ticks < limit ? output->moment_count : decoder->moments_seen;
 
         while (index < output->moment_count && output->moments[index].ticks < limit)
             index++;
@@ -95,9 +96,9 @@ static bool take_plain_turn(struct sequencer *sequencer, struct queue *queue, ui
             const struct moment *moment = &output->moments[index];
 
             deliver_up_to(sequencer, queue, moment->steps_before);
-            feed->moments_seen = index + 1;
-            feed->steps_seen = moment->steps_after;
-            feed->seen_by_moment = true;
+            decoder->moments_seen = index + 1;
+            decoder->steps_seen = moment->steps_after;
+            decoder->seen_by_moment = true;
             *ticks = moment->ticks;
             return true;
         }
@@ -138,7 +139,8 @@ static void skip_to_range(struct sequencer *sequencer, struct queue *queue, uint
     note_skipped_trace(sequencer, queue);
     /* A pipe may have brought more PSBs since the last search. */
     if (!queue->range.skipping_done || !sequencer->queued_up_front)
-        queue->range.skipping_done = !feed_skip_ahead(&queue->feed, &sequencer->shared, start);
+        queue->range.skipping_done =
+            !queue_decoder_skip_ahead(&queue->decoder, &sequencer->shared, start);
 }
 
 /* For the step that has just been seen. False if it lies past the last range. */
@@ -150,43 +152,42 @@ static bool apply_time_ranges(struct sequencer *sequencer, struct queue *queue, 
     if (!advance_range_cursor(sequencer, queue, ticks))
         return false;
     if (queue->range.before) {
-        queue->held_is_muted = true;
+        queue->pending_before_range = true;
         skip_to_range(sequencer, queue, skipped_to);
     }
     return true;
 }
 
 /* Delivers the step that was seen last, if it has not been. False if the queue must then wait. */
-static bool deliver_held_step(struct sequencer *sequencer, struct queue *queue)
+static bool deliver_pending_step(struct sequencer *sequencer, struct queue *queue)
 {
-    struct feed *feed = &queue->feed;
+    struct queue_decoder *decoder = &queue->decoder;
 
-    if (feed->used == feed->steps_seen)
+    if (decoder->steps_taken == decoder->steps_seen)
         return true;
 
-    struct step step = feed->run->output.steps[feed->used];
+    struct step step = decoder->run->output.steps[decoder->steps_taken];
 
-    if (queue->held_is_muted) {
+    if (queue->pending_before_range) {
         stream_account(&queue->stream, &step);
-        feed->used++;
+        decoder->steps_taken++;
         return true;
     }
-    deliver_up_to(sequencer, queue, feed->steps_seen);
+    deliver_up_to(sequencer, queue, decoder->steps_seen);
     if (is_followed(&queue->switches))
         note_delivered_step(sequencer, queue, &step);
     return !awaits_switch_record(&queue->switches);
 }
 
 /* Delivers in one go the steps ahead that call for no decision. */
-static void deliver_uneventful_steps(struct sequencer *sequencer, struct queue *queue,
-                                     uint64_t limit)
+static void deliver_ordinary_steps(struct sequencer *sequencer, struct queue *queue, uint64_t limit)
 {
-    struct feed *feed = &queue->feed;
-    const struct flow_output *output = &feed->run->output;
+    struct queue_decoder *decoder = &queue->decoder;
+    const struct flow_output *output = &decoder->run->output;
     uint64_t range_end = sequencer->ranges.count ? current_range(sequencer, queue)->end : 0;
-    uint32_t eventful_kinds = STEP_ERROR | (awaits_trace_begin(&queue->switches) ? STEP_BRANCH : 0);
+    uint32_t special_kinds = STEP_ERROR | (awaits_trace_begin(&queue->switches) ? STEP_BRANCH : 0);
     bool followed = is_followed(&queue->switches);
-    size_t end = feed->steps_seen;
+    size_t end = decoder->steps_seen;
 
     if (queue->range.before)
         return;
@@ -195,43 +196,43 @@ static void deliver_uneventful_steps(struct sequencer *sequencer, struct queue *
     for (; end < output->step_count; end++) {
         const struct step *step = &output->steps[end];
 
-        if (step->ticks >= limit || step->kinds & eventful_kinds)
+        if (step->ticks >= limit || step->kinds & special_kinds)
             break;
         if (followed && may_bear_on_switch(&sequencer->scheduler, step))
             break;
     }
     deliver_up_to(sequencer, queue, end);
-    feed->steps_seen = end;
+    decoder->steps_seen = end;
 }
 
 /* For time ranges and kernel switches, which can act on any step. Every step is in the feed. */
-static bool take_careful_turn(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
+static bool advance_by_step(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
 {
-    struct feed *feed = &queue->feed;
+    struct queue_decoder *decoder = &queue->decoder;
     uint64_t skipped_to = 0;
 
-    feed->seen_by_moment = false;
-    while (deliver_held_step(sequencer, queue)) {
-        deliver_uneventful_steps(sequencer, queue, *ticks);
-        if (feed->steps_seen == feed->run->output.step_count) {
+    decoder->seen_by_moment = false;
+    while (deliver_pending_step(sequencer, queue)) {
+        deliver_ordinary_steps(sequencer, queue, *ticks);
+        if (decoder->steps_seen == decoder->run->output.step_count) {
             if (!refill(sequencer, queue, false))
                 return false;
             continue;
         }
-        queue->held_is_muted = false;
-        feed->steps_seen++;
-        if (feed->run->output.steps[feed->used].kinds & STEP_ERROR) {
-            note_trace_error(sequencer, queue, &feed->run->output.steps[feed->used]);
-            deliver_up_to(sequencer, queue, feed->steps_seen);
+        queue->pending_before_range = false;
+        decoder->steps_seen++;
+        if (decoder->run->output.steps[decoder->steps_taken].kinds & STEP_ERROR) {
+            note_trace_error(sequencer, queue, &decoder->run->output.steps[decoder->steps_taken]);
+            deliver_up_to(sequencer, queue, decoder->steps_seen);
             continue;
         }
         if (is_followed(&queue->switches))
             estimate_switch_time(sequencer, queue);
 
-        uint64_t now = feed->run->output.steps[feed->used].ticks;
+        uint64_t now = decoder->run->output.steps[decoder->steps_taken].ticks;
 
         if (!apply_time_ranges(sequencer, queue, now, &skipped_to)) {
-            stream_account(&queue->stream, &feed->run->output.steps[feed->used++]);
+            stream_account(&queue->stream, &decoder->run->output.steps[decoder->steps_taken++]);
             note_trace_end(queue);
             return false;
         }
@@ -249,20 +250,21 @@ static bool take_careful_turn(struct sequencer *sequencer, struct queue *queue, 
 static void expect_change_of_trace(struct sequencer *sequencer, struct queue *queue)
 {
     const struct history *history = queue->stream.history;
-    struct feed *feed = &queue->feed;
+    struct queue_decoder *decoder = &queue->decoder;
 
     if (!history || history->trace_number == queue->stream.trace_number ||
         sequencer->shared.settings.wanted & BRANCH_TAKEN ||
-        (feed->used < feed->steps_seen && feed->run->output.steps[feed->used].kinds & STEP_BRANCH))
+        (decoder->steps_taken < decoder->steps_seen &&
+         decoder->run->output.steps[decoder->steps_taken].kinds & STEP_BRANCH))
         return;
-    feed_settle(feed, &sequencer->shared)->facts.must_report_branch = true;
+    queue_decoder_rewind(decoder, &sequencer->shared)->facts.must_report_branch = true;
 }
 
-bool take_turn(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
+bool advance_queue(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
 {
     queue->started = true;
     expect_change_of_trace(sequencer, queue);
     return sequencer->ranges.count || follows_switches(&sequencer->scheduler)
-               ? take_careful_turn(sequencer, queue, ticks)
-               : take_plain_turn(sequencer, queue, ticks);
+               ? advance_by_step(sequencer, queue, ticks)
+               : advance_by_time(sequencer, queue, ticks);
 }
