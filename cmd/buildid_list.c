@@ -1,11 +1,11 @@
 /* pttool buildid-list: the build-ids of the files that a recording names, or of one ELF file. */
 #include "cmd/perf_link.h"
 #include "cmd/source.h"
-#include "decoder/dso/file.h"
+#include "decoder/dso/load.h"
 #include "decoder/elf/elf_file.h"
 #include "decoder/input/recording.h"
+#include "decoder/maps/map.h"
 #include "decoder/process/machine.h"
-#include "decoder/process/mapping.h"
 
 #define HOST_PID (-1)
 
@@ -57,17 +57,17 @@ static void mention(struct listing *listing, struct mention added)
 static void note_hit(struct listing *listing, struct machine *machine, const struct record *record)
 {
     struct view view = thread_view(machine_thread(machine, record->sample.pid, record->sample.tid));
-    const struct mapping *mapping = NULL;
+    const struct map *map = NULL;
 
     if (record->cpumode == PERF_RECORD_MISC_KERNEL)
-        mapping = address_space_find(&view.kernel, record->sample.ip);
+        map = maps_find(&view.kernel, record->sample.ip);
     else if (record->cpumode == PERF_RECORD_MISC_USER)
-        mapping = address_space_find(&view.user, record->sample.ip);
-    if (!mapping || table_get(&listing->hit_files, file_index(mapping->file), 0))
+        map = maps_find(&view.user, record->sample.ip);
+    if (!map || table_get(&listing->hit_files, map->dso->index, 0))
         return;
-    table_put(&listing->hit_files, file_index(mapping->file), 0, mapping->file);
-    mention(listing, (struct mention){
-                         .path = file_path(mapping->file), .machine_pid = HOST_PID, .hit = true});
+    table_put(&listing->hit_files, map->dso->index, 0, map->dso);
+    mention(listing,
+            (struct mention){.path = map->dso->path, .machine_pid = HOST_PID, .hit = true});
 }
 
 static bool find_hits(struct listing *listing, struct source *source, struct failure *failure)
@@ -161,13 +161,13 @@ static void list_raw_trace(const struct source *source)
 {
     struct listing listing = {0};
 
-    for (size_t index = 0; index < machine_file_count(source->machine); index++) {
-        struct image_file *file = machine_file_at(source->machine, index);
+    for (size_t index = 0; index < machine_dso_count(source->machine); index++) {
+        struct dso *file = machine_dso_at(source->machine, index);
 
-        if (file_kind(file) == FILE_PROGRAM)
-            mention(&listing, (struct mention){.path = file_path(file),
+        if (file->kind == DSO_PROGRAM)
+            mention(&listing, (struct mention){.path = file->path,
                                                .machine_pid = HOST_PID,
-                                               .id = file_code_status(file)->found_id});
+                                               .id = dso_code_status(file)->found_id});
     }
     if (!listing.mentions.count)
         warn_user("%s: a raw trace names no files; give them with --elf", source->name);

@@ -16,8 +16,8 @@ static bool ran_other_build(const struct diff_side *side)
     const struct machine *machine = side->source.machine;
     bool all_count = !selection_limits_context(side->selection);
 
-    for (size_t index = 0; index < machine_file_count(machine); index++) {
-        struct image_file *file = machine_file_at(machine, index);
+    for (size_t index = 0; index < machine_dso_count(machine); index++) {
+        struct dso *file = machine_dso_at(machine, index);
 
         if (file_ran_as_other_build(file) &&
             (all_count || atlas_has_file(capture_atlas(side->capture), file)))

@@ -1,7 +1,7 @@
 /* pttool pack: a recording and all that decoding it needs, in one file. */
 #include "cmd/pack/writer.h"
 #include "cmd/packed_options.h"
-#include "decoder/dso/parts.h"
+#include "decoder/dso/packing.h"
 #include "decoder/files/temporary_set.h"
 #include "decoder/input/recording.h"
 #include "decoder/process/machine.h"
@@ -86,12 +86,12 @@ static bool find_files(struct source *source, struct failure *failure)
 }
 
 /* Why the pack cannot supply the file's code, or NULL. */
-static const char *gap_in(struct image_file *file)
+static const char *gap_in(struct dso *file)
 {
-    if (!file_is_needed(file) || file_kind(file) == FILE_JIT)
+    if (!file->is_needed || file->kind == DSO_JIT)
         return NULL;
 
-    const struct code_status *status = file_code_status(file);
+    const struct code_status *status = dso_code_status(file);
 
     if (status->state == CODE_WRONG_BUILD_ID)
         return "only another build was found, so not packed";
@@ -100,9 +100,9 @@ static const char *gap_in(struct image_file *file)
     if (status->state == CODE_NAMES_ONLY)
         return "its names were found, but not its code";
 
-    struct part_origin code = file_part_origin(file, PART_CODE);
+    struct file_to_pack code = dso_file_to_pack(file, DSO_FILE_CODE);
 
-    return file_kind(file) == FILE_KERNEL || code.path || code.bytes.data
+    return file->kind == DSO_KERNEL || code.path || code.bytes.data
                ? NULL
                : "not an ELF file, so not packed";
 }
@@ -111,12 +111,12 @@ static size_t report_gaps(struct machine *machine)
 {
     size_t count = 0;
 
-    for (size_t index = 0; index < machine_file_count(machine); index++) {
-        struct image_file *file = machine_file_at(machine, index);
+    for (size_t index = 0; index < machine_dso_count(machine); index++) {
+        struct dso *file = machine_dso_at(machine, index);
         const char *gap = gap_in(file);
 
         if (gap && count++ < NAMED_GAP_LIMIT)
-            warn_user("%s: %s", file_path(file), gap);
+            warn_user("%s: %s", file->path, gap);
     }
     if (count > NAMED_GAP_LIMIT)
         warn_user("%zu more files lack their code", count - NAMED_GAP_LIMIT);
@@ -129,9 +129,9 @@ static bool write_pack(const char *path, const struct source *source, struct fai
         .recording = source->path, .data_files = source->data_files, .machine = source->machine};
 
     /* Only the parts that have been loaded are known to be in the way. */
-    for (size_t index = 0; index < machine_file_count(source->machine); index++)
-        for (enum file_part part = 0; part < PART_COUNT; part++)
-            file_part_origin(machine_file_at(source->machine, index), part);
+    for (size_t index = 0; index < machine_dso_count(source->machine); index++)
+        for (enum dso_file part = 0; part < DSO_FILE_COUNT; part++)
+            dso_file_to_pack(machine_dso_at(source->machine, index), part);
     if (source->raw)
         packed_options_store(&input.raw_options, source->raw);
 

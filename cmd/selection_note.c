@@ -17,11 +17,11 @@ static struct known_functions list_functions(const struct source *source)
 {
     struct known_functions known = {.index = function_index_new(ALL_SYMBOLS)};
 
-    for (size_t index = 0; index < machine_file_count(source->machine); index++) {
-        struct mapping whole = {.file = machine_file_at(source->machine, index)};
+    for (size_t index = 0; index < machine_dso_count(source->machine); index++) {
+        struct map whole = {.dso = machine_dso_at(source->machine, index)};
 
-        if (file_code_was_sought(whole.file))
-            VECTOR_EACH (symbol, file_symbol_tree(whole.file, ALL_SYMBOLS)->symbols)
+        if (dso_code_was_sought(whole.dso))
+            VECTOR_EACH (symbol, dso_symbol_tree(whole.dso, ALL_SYMBOLS)->symbols)
                 VECTOR_PUSH(known.all, function_index_of(known.index, &whole, symbol));
     }
     return known;
@@ -51,9 +51,8 @@ static void suggest_function(struct suggestion *suggestion, const struct known_f
 
 static void suggest_file(struct suggestion *suggestion, const struct source *source)
 {
-    for (size_t index = 0; index < machine_file_count(source->machine); index++)
-        suggestion_consider_name(suggestion,
-                                 file_short_name(machine_file_at(source->machine, index)));
+    for (size_t index = 0; index < machine_dso_count(source->machine); index++)
+        suggestion_consider_name(suggestion, machine_dso_at(source->machine, index)->short_name);
 }
 
 bool note_unmet_selection(const struct source *source, const struct selection *selection)

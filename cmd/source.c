@@ -4,7 +4,7 @@
 #include "cmd/packed_options.h"
 #include "cmd/perf_config.h"
 #include "decoder/base/worker_pool.h"
-#include "decoder/dso/parts.h"
+#include "decoder/dso/packing.h"
 #include "decoder/input/recording.h"
 #include "decoder/process/machine.h"
 #include "output/errors/error_summary.h"
@@ -17,7 +17,7 @@
 
 struct source_state {
     const struct source_options *options;
-    struct image_options image;
+    struct dso_options image;
     struct unpacked pack;
     struct packed_options packed;
     struct perf_config config;
@@ -111,14 +111,14 @@ bool source_open_recording(struct source *source, const struct source_options *o
     return source->recording;
 }
 
-static struct image_options image_options(const struct source *source)
+static struct dso_options dso_options(const struct source *source)
 {
     const struct source_state *state = source->state;
     const struct source_options *options = state->options;
     /* As in perf, --symfs brings its own cache in place of the configured one. */
     const char *configured_cache = options->symfs ? NULL : state->config.buildid_dir;
 
-    return (struct image_options){
+    return (struct dso_options){
         .symfs = options->symfs,
         .build_id_directory = options->buildid_dir ? options->buildid_dir : configured_cache,
         .vmlinux = options->vmlinux,
@@ -163,7 +163,7 @@ bool source_open(struct source *source, const struct source_options *options,
     struct source_state *state = source->state;
 
     state->config = perf_config_load();
-    state->image = image_options(source);
+    state->image = dso_options(source);
     source->machine = machine_new(&state->image, source->raw ? NULL : source->recording);
     source->workers = worker_pool_new(options->jobs ? options->jobs : available_cores());
     return !source->raw || raw_trace_map_code(source->raw, source->machine, failure);
@@ -241,8 +241,8 @@ void source_mention_emulation(struct source *source)
 
 bool source_spares_code(const struct source *source, const char *output, struct failure *failure)
 {
-    for (size_t index = 0; source->machine && index < machine_file_count(source->machine); index++)
-        if (file_was_read_from(machine_file_at(source->machine, index), output))
+    for (size_t index = 0; source->machine && index < machine_dso_count(source->machine); index++)
+        if (dso_was_read_from(machine_dso_at(source->machine, index), output))
             return fail(failure, "%s: the output would replace a file that the trace needs",
                         output);
     return true;

@@ -15,7 +15,7 @@ struct source_options {
     const char *symfs, *vmlinux, *kallsyms, *buildid_dir;
     const char *guest_mount, *guest_vmlinux, *guest_kallsyms, *guest_modules;
     bool guest_code, no_demangle, demangle_kernel, full_source_paths;
-    bool demangle_type_codes; /* as perf does: see image_options */
+    bool demangle_type_codes; /* as perf does: see dso_options */
     unsigned jobs;            /* 0 for every core */
     bool errata, strict;
 };

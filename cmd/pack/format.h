@@ -11,7 +11,7 @@
 #define PACK_RECORDING "recording"
 /* In version 2, where the recording is a raw trace: its options, each ended by a zero byte. */
 #define PACK_OPTIONS "options"
-/* A folder, whose members are named by file_part_name(). */
+/* A folder, whose members are named by dso_name_in_pack(). */
 #define PACK_FILES "files"
 /* Says which file each of those stands for. Only people read it. */
 #define PACK_CONTENTS "contents.txt"

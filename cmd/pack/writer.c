@@ -4,7 +4,7 @@
 #include "cmd/pack/format.h"
 #include "decoder/base/table.h"
 #include "decoder/base/vector.h"
-#include "decoder/dso/parts.h"
+#include "decoder/dso/packing.h"
 #include "decoder/files/atomic_file.h"
 #include "decoder/files/host_file.h"
 #include "decoder/files/temporary_set.h"
@@ -95,18 +95,18 @@ static void add_recording(struct plan *plan, const struct pack_input *input)
     free(entries);
 }
 
-static void list_entry(struct plan *plan, const struct image_file *file)
+static void list_entry(struct plan *plan, const struct dso *file)
 {
     text_printf(&plan->contents, "%s\t", VECTOR_LAST(plan->entries).name);
-    for (const char *at = file_printed_name(file); *at; at++)
+    for (const char *at = file->printed_name; *at; at++)
         text_printf(&plan->contents, "%c", iscntrl((unsigned char)*at) ? '?' : *at);
     text_string(&plan->contents, "\n");
 }
 
-static void add_parts(struct plan *plan, struct image_file *file)
+static void add_parts(struct plan *plan, struct dso *file)
 {
-    for (enum file_part part = 0; part < PART_COUNT; part++) {
-        struct part_origin origin = file_part_origin(file, part);
+    for (enum dso_file part = 0; part < DSO_FILE_COUNT; part++) {
+        struct file_to_pack origin = dso_file_to_pack(file, part);
 
         if (!origin.path && !origin.bytes.data)
             continue;
@@ -115,7 +115,7 @@ static void add_parts(struct plan *plan, struct image_file *file)
             continue;
         }
 
-        char *name = file_part_name(file, part);
+        char *name = dso_name_in_pack(file, part);
 
         if (add_entry(plan, path_under(PACK_FILES, name),
                       origin.path ? copy_string(origin.path) : NULL, origin.bytes))
@@ -255,8 +255,8 @@ bool pack_write(const char *path, const struct pack_input *input, struct failure
     add_recording(&plan, input);
     if (is_raw)
         add_entry(&plan, copy_string(PACK_OPTIONS), NULL, bytes_of(&input->raw_options));
-    for (size_t index = 0; index < machine_file_count(machine); index++)
-        add_parts(&plan, machine_file_at(machine, index));
+    for (size_t index = 0; index < machine_dso_count(machine); index++)
+        add_parts(&plan, machine_dso_at(machine, index));
     add_entry(&plan, copy_string(PACK_CONTENTS), NULL, bytes_of(&plan.contents));
 
     bool done = path ? write_file(&plan, path, failure)

@@ -21,7 +21,7 @@ struct build_id_cache *build_id_cache_new(const char *directory)
 {
     struct build_id_cache *cache = NEW(struct build_id_cache);
 
-    catalog_init(&cache->catalog, &(struct image_options){.build_id_directory = directory});
+    catalog_init(&cache->catalog, &(struct dso_options){.build_id_directory = directory});
     /* The recorded program is not kept waiting for a server. */
     debuginfod_close(cache->catalog.debuginfod);
     cache->catalog.debuginfod = NULL;
@@ -98,7 +98,7 @@ static bool write_copy(char *path, const struct elf_file *file, const struct bui
  * contents, it goes into the debug file, which is the program itself if there is no other. With a
  * separate one, perf reads the program's sections too.
  */
-static bool write_copies(struct image_file *file, const char *folder, const struct build_id *id,
+static bool write_copies(struct dso *file, const char *folder, const struct build_id *id,
                          struct failure *failure)
 {
     const struct build_id *given = is_content_id(id) ? id : NULL;
@@ -134,7 +134,7 @@ static bool make_link(const char *link, const char *place, struct failure *failu
 }
 
 /* An entry is a folder named by the file's path and id, and a link to it named by the id alone. */
-static bool write_entry(struct image_file *file, const struct build_id *id, struct failure *failure)
+static bool write_entry(struct dso *file, const struct build_id *id, struct failure *failure)
 {
     const struct catalog *catalog = file->owner->catalog;
     char text[BUILD_ID_TEXT_SIZE];
@@ -152,7 +152,7 @@ static bool write_entry(struct image_file *file, const struct build_id *id, stru
     return done;
 }
 
-static struct build_id keep_program(struct build_id_cache *cache, struct image_file *file)
+static struct build_id keep_program(struct build_id_cache *cache, struct dso *file)
 {
     const struct catalog *catalog = &cache->catalog;
     const struct elf_file *program = &file->program;
@@ -184,11 +184,11 @@ struct build_id build_id_cache_keep(struct build_id_cache *cache, const char *pa
     const int64_t state[] = {(int64_t)status.st_ino, status.st_size, status.st_ctim.tv_sec,
                              status.st_ctim.tv_nsec};
     uint64_t key = hash_bytes(state, sizeof(state));
-    struct image_file *file = table_get_text(&cache->kept, key, path);
+    struct dso *file = table_get_text(&cache->kept, key, path);
 
     if (file)
         return file->status.recorded_id;
-    file = catalog_add(&cache->owner, FILE_PROGRAM, path);
+    file = catalog_add(&cache->owner, DSO_PROGRAM, path);
     table_put_text(&cache->kept, key, file->path, file);
     if (search_try_program(file, copy_string(path)) && file->program.is_elf &&
         file->program.bytes.data)

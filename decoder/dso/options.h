@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-struct image_options {
+struct dso_options {
     const char *symfs; /* the root under which recorded paths are looked up */
     /* NULL for .debug under `symfs` if that is set, else $PERF_BUILDID_DIR or ~/.debug. */
     const char *build_id_directory;

@@ -33,13 +33,13 @@ char *search_cache_path(const struct catalog *catalog, const struct build_id *id
     return path;
 }
 
-const struct build_id *search_wanted_id(const struct image_file *file)
+const struct build_id *search_wanted_id(const struct dso *file)
 {
     return file->status.recorded_id.size ? &file->status.recorded_id : &file->program.id;
 }
 
 /* The id to compare with the recorded one. */
-static struct build_id identify(const struct image_file *file, const struct elf_file *candidate)
+static struct build_id identify(const struct dso *file, const struct elf_file *candidate)
 {
     const struct build_id *recorded = &file->status.recorded_id;
 
@@ -54,7 +54,7 @@ static struct build_id identify(const struct image_file *file, const struct elf_
     return is_cached ? *recorded : content_id(candidate->bytes);
 }
 
-bool search_try_program(struct image_file *file, char *path)
+bool search_try_program(struct dso *file, char *path)
 {
     struct elf_file candidate;
 
@@ -64,7 +64,7 @@ bool search_try_program(struct image_file *file, char *path)
     const char *kept = file_keep(file, path);
 
     VECTOR_PUSH(file->searched, kept);
-    if (!elf_file_open(&candidate, kept, file->kind == FILE_MODULE))
+    if (!elf_file_open(&candidate, kept, file->kind == DSO_MODULE))
         return false;
 
     const struct build_id *recorded = &file->status.recorded_id, found = identify(file, &candidate);
@@ -78,12 +78,12 @@ bool search_try_program(struct image_file *file, char *path)
     file->program = candidate;
     file->status.state = matches ? CODE_FOUND : CODE_WRONG_BUILD_ID;
     file->status.found_id = found;
-    file->origins[PART_CODE] = file->status.path = kept;
+    file->origins[DSO_FILE_CODE] = file->status.path = kept;
     return matches;
 }
 
 /* With no build-id to go by, perf takes its own vdso for the recorded one. */
-static void try_own_vdso(struct image_file *file)
+static void try_own_vdso(struct dso *file)
 {
     const struct catalog *catalog = file->owner->catalog;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the address as a number. */
@@ -100,30 +100,30 @@ static void try_own_vdso(struct image_file *file)
         file->status.state = CODE_FOUND;
 }
 
-char *search_recorded_path(const struct image_file *file)
+char *search_recorded_path(const struct dso *file)
 {
-    char *in_guest = path_under(file->kind == FILE_MODULE ? file->owner->root : "", file->path);
+    char *in_guest = path_under(file->kind == DSO_MODULE ? file->owner->root : "", file->path);
     char *path = path_under(file->owner->catalog->options.symfs, in_guest);
 
     free(in_guest);
     return path;
 }
 
-void search_program(struct image_file *file)
+void search_program(struct dso *file)
 {
     const struct catalog *catalog = file->owner->catalog;
     const struct build_id *id = &file->status.recorded_id;
 
     if (catalog->options.pack) {
-        search_try_program(file, file_part_path(file, PART_CODE));
+        search_try_program(file, dso_path_in_pack(file, DSO_FILE_CODE));
         return;
     }
     if (search_try_program(
-            file, search_cache_path(catalog, id, file->kind == FILE_VDSO ? "vdso" : "elf")) ||
+            file, search_cache_path(catalog, id, file->kind == DSO_VDSO ? "vdso" : "elf")) ||
         search_try_program(file, search_recorded_path(file)) ||
         search_try_program(file, debuginfod_program(catalog->debuginfod, id)))
         return;
-    if (file->kind == FILE_VDSO)
+    if (file->kind == DSO_VDSO)
         try_own_vdso(file);
 }
 
@@ -137,7 +137,7 @@ static bool is_linked_from(const struct elf_file *program, const struct elf_file
                                 crc32_z(0, companion->bytes.data, companion->bytes.size);
 }
 
-static bool belongs_to(const struct image_file *file, const struct elf_file *companion)
+static bool belongs_to(const struct dso *file, const struct elf_file *companion)
 {
     const struct build_id *id = search_wanted_id(file);
     const struct elf_file *program = file_trusted_program(file);
@@ -146,9 +146,9 @@ static bool belongs_to(const struct image_file *file, const struct elf_file *com
            (is_content_id(id) && program && is_linked_from(program, companion));
 }
 
-bool search_open_companion(const struct image_file *file, char *path, struct elf_file *companion)
+bool search_open_companion(const struct dso *file, char *path, struct elf_file *companion)
 {
-    bool opened = path && elf_file_open(companion, path, file->kind == FILE_MODULE);
+    bool opened = path && elf_file_open(companion, path, file->kind == DSO_MODULE);
 
     free(path);
     if (opened && companion->is_elf && belongs_to(file, companion))
@@ -159,7 +159,7 @@ bool search_open_companion(const struct image_file *file, char *path, struct elf
 }
 
 /* Frees the path, which may be NULL. */
-static bool try_debug_file(struct image_file *file, char *path)
+static bool try_debug_file(struct dso *file, char *path)
 {
     const struct elf_file *program = file_trusted_program(file);
 
@@ -171,11 +171,11 @@ static bool try_debug_file(struct image_file *file, char *path)
         return false;
     if (!elf_full_symbols(&file->debug).count)
         elf_file_close(&file->debug);
-    file->origins[PART_DEBUG] = file->debug.path;
+    file->origins[DSO_FILE_DEBUG] = file->debug.path;
     return file->debug.elf;
 }
 
-static bool try_debug_link(struct image_file *file)
+static bool try_debug_link(struct dso *file)
 {
     const char *link = elf_debug_link(&file->program);
 
@@ -193,18 +193,18 @@ static bool try_debug_link(struct image_file *file)
     return found;
 }
 
-static bool try_cache(struct image_file *file)
+static bool try_cache(struct dso *file)
 {
     const struct catalog *catalog = file->owner->catalog;
     const struct build_id *id = search_wanted_id(file);
 
     return try_debug_file(
-               file, search_cache_path(catalog, id, file->kind == FILE_VDSO ? "vdso" : "elf")) ||
+               file, search_cache_path(catalog, id, file->kind == DSO_VDSO ? "vdso" : "elf")) ||
            try_debug_file(file, search_cache_path(catalog, id, "debug"));
 }
 
 /* Where distributions install debug files, and the recorded file in its turn among them. */
-static bool try_installed(struct image_file *file)
+static bool try_installed(struct dso *file)
 {
     const char *symfs = file->owner->catalog->options.symfs, *path = file->path;
     const char *name = path_last_part(path);
@@ -223,17 +223,17 @@ static bool try_installed(struct image_file *file)
                            format_string("%s" DEBUG_ROOT "%s", symfs, path + strlen("/usr"))));
 }
 
-void search_debug_file(struct image_file *file)
+void search_debug_file(struct dso *file)
 {
     const struct catalog *catalog = file->owner->catalog;
     const struct elf_file *program = file_trusted_program(file);
 
     if (catalog->options.pack) {
-        try_debug_file(file, file_part_path(file, PART_DEBUG));
+        try_debug_file(file, dso_path_in_pack(file, DSO_FILE_DEBUG));
         return;
     }
-    if (file->kind == FILE_MODULE ? try_cache(file)
-                                  : try_debug_link(file) || try_cache(file) || try_installed(file))
+    if (file->kind == DSO_MODULE ? try_cache(file)
+                                 : try_debug_link(file) || try_cache(file) || try_installed(file))
         return;
     if (!program || !elf_full_symbols(program).count)
         try_debug_file(file, debuginfod_debug_file(catalog->debuginfod, search_wanted_id(file)));

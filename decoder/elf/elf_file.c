@@ -1,7 +1,7 @@
 #include "decoder/elf/elf_file.h"
 
 #include "decoder/base/failure.h"
-#include "decoder/elf/expansion.h"
+#include "decoder/elf/decompress.h"
 #include "decoder/files/host_file.h"
 
 #include <limits.h>

@@ -1,6 +1,6 @@
 #include "decoder/elf/zstd_sections.h"
 
-#include "decoder/elf/expansion.h"
+#include "decoder/elf/decompress.h"
 
 #include <errno.h>
 

@@ -104,7 +104,7 @@ struct block_finder {
     /* Recent answers. */
     struct block_page *pages[BLOCK_FINDER_PAGES];
     struct block_finder_slot {
-        uint64_t ip, lineage;
+        uint64_t ip, maps_id;
         struct block *block;
     } slots[BLOCK_FINDER_SLOTS];
 };
@@ -123,13 +123,13 @@ static inline struct block *block_find(struct block_finder *finder,
 {
     struct block_finder_slot *slot = block_finder_slot(finder, ip);
 
-    if (slot->ip == ip && slot->lineage == source->lineage[guest])
+    if (slot->ip == ip && slot->maps_id == source->maps_id[guest])
         return slot->block;
 
     struct block *block = block_cache_get(finder, source, ip, guest);
 
     if (block)
-        *slot = (struct block_finder_slot){ip, source->lineage[guest], block};
+        *slot = (struct block_finder_slot){ip, source->maps_id[guest], block};
     return block;
 }
 

@@ -36,5 +36,5 @@ struct code_source {
      * For the host and for a guest, never zero. Code found at an address under one of these is at
      * that address in every later source that has the same one.
      */
-    uint64_t lineage[2];
+    uint64_t maps_id[2];
 };

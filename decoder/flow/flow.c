@@ -247,12 +247,12 @@ static void start_draft(struct flow *flow)
 static void check_shortcuts(struct flow *flow)
 {
     struct flow_state *state = flow->state;
-    uint64_t lineage = flow->job->code->lineage[flow->facts->processor.code_is_guest];
+    uint64_t maps_id = flow->job->code->maps_id[flow->facts->processor.code_is_guest];
     uint32_t generation = flow->job->finder->generation;
 
-    if (state->lineage == lineage && state->generation == generation)
+    if (state->maps_id == maps_id && state->generation == generation)
         return;
-    state->lineage = lineage;
+    state->maps_id = maps_id;
     state->generation = generation;
     state->place.block = NULL;
     VECTOR_EACH (entry, state->returns)

@@ -18,7 +18,7 @@ void flow_state_copy(struct flow_state *copy, const struct flow_state *state)
 {
     memcpy(&copy->facts, &state->facts, sizeof(state->facts));
     copy->place = state->place;
-    copy->lineage = state->lineage;
+    copy->maps_id = state->maps_id;
     copy->generation = state->generation;
     if (state->payloads)
         memcpy(payloads_of(copy), state->payloads, sizeof(*state->payloads));

@@ -185,7 +185,7 @@ struct flow_state {
     struct event_payloads *payloads;       /* NULL until one is needed */
     struct place place;
     /* The code that the shortcuts belong to. */
-    uint64_t lineage;
+    uint64_t maps_id;
     uint32_t generation;
 };
 

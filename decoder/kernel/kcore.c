@@ -10,37 +10,37 @@
 /* Above any eBPF program, and a bound on what a KSYMBOL record can make us allocate. */
 #define STUB_SIZE_LIMIT (16 << 20)
 
-static struct mapping segment_mapping(struct image_file *file, const GElf_Phdr *segment)
+static struct map segment_mapping(struct dso *file, const GElf_Phdr *segment)
 {
     uint64_t size = segment->p_filesz < segment->p_memsz ? segment->p_filesz : segment->p_memsz;
 
-    return (struct mapping){
+    return (struct map){
         .start = segment->p_vaddr,
         .end = range_end(segment->p_vaddr, segment->p_flags & PF_R ? size : 0),
         .file_offset = segment->p_offset,
-        .file = file,
+        .dso = file,
     };
 }
 
-static bool map_core(struct kernel_image *image, struct space_pool *pool, const char *path,
+static bool map_core(struct kernel_image *image, struct maps_pool *pool, const char *path,
                      uint64_t text)
 {
-    struct image_file *file = image->file;
-    struct mapping smallest = {0};
+    struct dso *file = image->file;
+    struct map smallest = {0};
     struct elf_file core;
     int descriptor = open_regular_file(path);
 
     elf_file_open_headers(&core, descriptor);
     VECTOR_EACH (segment, core.segments) {
-        struct mapping mapping = segment_mapping(file, segment);
+        struct map map = segment_mapping(file, segment);
 
-        space_map(pool, &image->space, &mapping);
-        if (mapping.start <= text && text < mapping.end &&
-            (!smallest.file || mapping.end - mapping.start <= smallest.end - smallest.start))
-            smallest = mapping;
+        maps_insert(pool, &image->space, &map);
+        if (map.start <= text && text < map.end &&
+            (!smallest.dso || map.end - map.start <= smallest.end - smallest.start))
+            smallest = map;
     }
     /* Where segments overlap, only the tightest around the text can be read. */
-    space_map(pool, &image->space, &smallest);
+    maps_insert(pool, &image->space, &smallest);
     if (image->space.root) {
         struct stat status;
 
@@ -59,23 +59,22 @@ static void name_core(struct kernel_image *image)
 {
     VECTOR_EACH (listed, image->kallsyms.symbols) {
         struct symbol symbol = listed->symbol;
-        const struct mapping *mapping = address_space_find(&image->space, symbol.start);
+        const struct map *map = maps_find(&image->space, symbol.start);
 
-        if (!mapping)
+        if (!map)
             continue;
-        if (symbol.end > mapping->end)
-            symbol.end = mapping->end;
-        add_symbol_at(image->file, symbol, mapping_offset(mapping, symbol.start));
+        if (symbol.end > map->end)
+            symbol.end = map->end;
+        add_symbol_at(image->file, symbol, map_offset(map, symbol.start));
     }
     image->file->has_offset_symbols = true;
     VECTOR_FREE(image->kallsyms.symbols);
 }
 
 /* Without code, the kernel is taken to reach from its first symbol to its last. */
-static void name_kernel_alone(struct kernel_image *image, struct space_pool *pool,
-                              uint64_t moved_by)
+static void name_kernel_alone(struct kernel_image *image, struct maps_pool *pool, uint64_t moved_by)
 {
-    struct mapping mapping = {.start = UINT64_MAX, .file = image->file, .absolute = true};
+    struct map map = {.start = UINT64_MAX, .dso = image->file, .absolute = true};
 
     VECTOR_EACH (listed, image->kallsyms.symbols) {
         const struct symbol *symbol = &listed->symbol;
@@ -83,19 +82,19 @@ static void name_kernel_alone(struct kernel_image *image, struct space_pool *poo
         if (*listed->module || strcmp(symbol->raw_name, ENTRY_TRAMPOLINE) == 0)
             continue;
         add_symbol_at(image->file, *symbol, symbol->start + moved_by);
-        if (mapping.start > symbol->start + moved_by)
-            mapping.start = symbol->start + moved_by;
-        mapping.end = symbol->end + moved_by;
+        if (map.start > symbol->start + moved_by)
+            map.start = symbol->start + moved_by;
+        map.end = symbol->end + moved_by;
     }
-    space_map(pool, &image->space, &mapping);
+    maps_insert(pool, &image->space, &map);
     image->file->is_listing = true;
 }
 
-bool kernel_image_read_kallsyms(struct kernel_image *image, struct space_pool *pool,
+bool kernel_image_read_kallsyms(struct kernel_image *image, struct maps_pool *pool,
                                 const struct kernel_description *description, const char *kallsyms,
                                 const char *kcore)
 {
-    struct image_file *file = image->file;
+    struct dso *file = image->file;
     uint64_t anchor = description->anchor ? kallsyms_address(kallsyms, description->anchor) : 0;
     uint64_t moved_by = anchor ? description->anchor_address - anchor : 0;
 
@@ -103,14 +102,14 @@ bool kernel_image_read_kallsyms(struct kernel_image *image, struct space_pool *p
     if ((description->anchor && !anchor) || !kallsyms_read(&image->kallsyms, kallsyms))
         return false;
     elf_file_close(&file->program);
-    file->origins[PART_CODE] = NULL;
-    file->origins[PART_NAMES] = file->status.path = kallsyms;
+    file->origins[DSO_FILE_CODE] = NULL;
+    file->origins[DSO_FILE_SYMBOL_LIST] = file->status.path = kallsyms;
     file->status.state = CODE_NAMES_ONLY;
     if (kcore)
         VECTOR_PUSH(file->searched, kcore);
     /* The memory of another boot holds other addresses. */
     if (kcore && !moved_by && map_core(image, pool, kcore, kallsyms_address(kallsyms, "_stext"))) {
-        file->origins[PART_CORE] = file->status.path = kcore;
+        file->origins[DSO_FILE_KCORE] = file->status.path = kcore;
         file->status.state = CODE_FOUND;
         name_core(image);
     } else {
@@ -119,7 +118,7 @@ bool kernel_image_read_kallsyms(struct kernel_image *image, struct space_pool *p
     return true;
 }
 
-void kernel_image_name_module(struct image_file *module)
+void kernel_image_name_module(struct dso *module)
 {
     const struct kernel_image *image = module->owner->kernel;
 
@@ -131,18 +130,17 @@ void kernel_image_name_module(struct image_file *module)
                           listed->symbol.start - module->address + module->text_offset);
 }
 
-void kernel_image_fill_stub(struct image_file *stub)
+void kernel_image_fill_stub(struct dso *stub)
 {
     const struct kernel_image *image = stub->owner->kernel;
-    const struct mapping *mapping = image ? address_space_find(&image->space, stub->address) : NULL;
+    const struct map *map = image ? maps_find(&image->space, stub->address) : NULL;
     bool starts_blank = stub->status.state == CODE_FOUND;
 
-    if (stub->code.data || stub->size > STUB_SIZE_LIMIT || !(starts_blank || mapping))
+    if (stub->code.data || stub->size > STUB_SIZE_LIMIT || !(starts_blank || map))
         return;
 
     uint8_t *code = arena_allocate(&stub->strings, stub->size);
-    size_t size =
-        starts_blank ? stub->size : mapping_read(mapping, stub->address, code, stub->size);
+    size_t size = starts_blank ? stub->size : map_read(map, stub->address, code, stub->size);
 
     if (size) {
         stub->code = (struct bytes){code, size};

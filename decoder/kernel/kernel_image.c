@@ -13,7 +13,7 @@
 
 struct hunt {
     struct kernel_image *image;
-    struct space_pool *pool;
+    struct maps_pool *pool;
     const struct kernel_description *description;
     struct catalog *catalog;
 };
@@ -21,7 +21,7 @@ struct hunt {
 /* Frees the path, which may be NULL. `shown` is the path to print, if it is another. */
 static bool try_vmlinux(const struct hunt *hunt, char *path, const char *shown)
 {
-    struct image_file *file = hunt->image->file;
+    struct dso *file = hunt->image->file;
 
     if (!search_try_program(file, path))
         return false;
@@ -31,7 +31,7 @@ static bool try_vmlinux(const struct hunt *hunt, char *path, const char *shown)
     /* Without symbols, nothing tells where the kernel lay. */
     elf_file_close(&file->program);
     file->path = file->printed_name;
-    file->origins[PART_CODE] = file->status.path = NULL;
+    file->origins[DSO_FILE_CODE] = file->status.path = NULL;
     file->status.state = CODE_MISSING;
     return false;
 }
@@ -45,7 +45,7 @@ static bool try_named_vmlinux(const struct hunt *hunt, const char *path)
 /* Frees the path. A file that is called kallsyms may have a kcore beside it. */
 static bool try_kallsyms(const struct hunt *hunt, char *path)
 {
-    struct image_file *file = hunt->image->file;
+    struct dso *file = hunt->image->file;
     const char *kallsyms = file_keep(file, path);
     const char *kcore = strcmp(path_last_part(kallsyms), "kallsyms") == 0
                             ? file_keep(file, path_beside(kallsyms, "kcore"))
@@ -155,11 +155,12 @@ static bool try_saved_kallsyms(const struct hunt *hunt)
 
 static bool try_pack(const struct hunt *hunt)
 {
-    struct image_file *file = hunt->image->file;
-    bool found = try_vmlinux(hunt, file_part_path(file, PART_CODE), file->path) ||
-                 kernel_image_read_kallsyms(hunt->image, hunt->pool, hunt->description,
-                                            file_keep(file, file_part_path(file, PART_NAMES)),
-                                            file_keep(file, file_part_path(file, PART_CORE)));
+    struct dso *file = hunt->image->file;
+    bool found =
+        try_vmlinux(hunt, dso_path_in_pack(file, DSO_FILE_CODE), file->path) ||
+        kernel_image_read_kallsyms(hunt->image, hunt->pool, hunt->description,
+                                   file_keep(file, dso_path_in_pack(file, DSO_FILE_SYMBOL_LIST)),
+                                   file_keep(file, dso_path_in_pack(file, DSO_FILE_KCORE)));
 
     /* A kernel that the recording has no use for is not missing. */
     if (!found && !hunt->description->search)
@@ -170,7 +171,7 @@ static bool try_pack(const struct hunt *hunt)
 static bool try_everything(const struct hunt *hunt)
 {
     const struct kernel_description *description = hunt->description;
-    const struct image_options *options = &hunt->catalog->options;
+    const struct dso_options *options = &hunt->catalog->options;
 
     if (description->kallsyms)
         return try_kallsyms(hunt, copy_string(description->kallsyms));
@@ -186,22 +187,21 @@ static bool try_everything(const struct hunt *hunt)
                        NULL);
 }
 
-static struct image_file *new_kernel_file(struct file_owner *owner,
-                                          const struct kernel_description *description)
+static struct dso *new_kernel_file(struct file_owner *owner,
+                                   const struct kernel_description *description)
 {
-    struct image_file *file = catalog_add(owner, FILE_KERNEL, description->name);
+    struct dso *file = catalog_add(owner, DSO_KERNEL, description->name);
 
     if (strstr(description->name, "vmlinux"))
         file->short_name = "[kernel.vmlinux]";
     file->status.recorded_id = description->id;
-    file->origins[PART_MODULES] = description->modules;
-    file->executable = true;
+    file->origins[DSO_FILE_MODULES] = description->modules;
+    file->is_needed = true;
     return file;
 }
 
 /* A file that was asked for by name must not be passed over in silence. */
-static void explain_unused(const struct kernel_description *description,
-                           const struct image_file *file)
+static void explain_unused(const struct kernel_description *description, const struct dso *file)
 {
     if (description->kallsyms)
         warn_user("%s: no usable symbols: it should be a copy of /proc/kallsyms, made as root, "
@@ -213,22 +213,22 @@ static void explain_unused(const struct kernel_description *description,
         warn_user("%s: not found, or not an ELF file with symbols", description->vmlinux);
 }
 
-struct kernel_image *kernel_image_load(struct file_owner *owner, struct space_pool *pool,
+struct kernel_image *kernel_image_load(struct file_owner *owner, struct maps_pool *pool,
                                        const struct kernel_description *description)
 {
     struct kernel_image *image = NEW(struct kernel_image);
 
     image->file = new_kernel_file(owner, description);
-    image->space = space_new(pool);
+    image->space = maps_new(pool);
     image->found = try_everything(&(struct hunt){image, pool, description, owner->catalog});
     if (!image->found && description->end)
         explain_unused(description, image->file);
     if (!image->found)
-        space_map(pool, &image->space,
-                  &(struct mapping){.start = description->start,
-                                    .end = description->end,
-                                    .file = image->file,
-                                    .absolute = true});
+        maps_insert(pool, &image->space,
+                    &(struct map){.start = description->start,
+                                  .end = description->end,
+                                  .dso = image->file,
+                                  .absolute = true});
     file_load_code(image->file);
     return image;
 }

@@ -16,12 +16,12 @@ static uint64_t relocation(const struct elf_symbols *symbols,
     return 0;
 }
 
-static struct image_file *file_of_section(struct image_file *kernel, const char *section)
+static struct dso *file_of_section(struct dso *kernel, const char *section)
 {
     if (strcmp(section, ".text") == 0)
         return kernel;
 
-    struct image_file *file = catalog_add(kernel->owner, FILE_KERNEL, kernel->path);
+    struct dso *file = catalog_add(kernel->owner, DSO_KERNEL, kernel->path);
 
     file->printed_name = file->short_name =
         catalog_keep(kernel->owner->catalog, format_string("%s%s", kernel->short_name, section));
@@ -29,26 +29,26 @@ static struct image_file *file_of_section(struct image_file *kernel, const char 
     return file;
 }
 
-static struct image_file *map_section(struct kernel_image *image, struct space_pool *pool,
-                                      const struct elf_section *section, uint64_t moved_by)
+static struct dso *map_section(struct kernel_image *image, struct maps_pool *pool,
+                               const struct elf_section *section, uint64_t moved_by)
 {
-    struct mapping mapping = {
+    struct map map = {
         .start = section->header.sh_addr + moved_by,
         .end = range_end(section->header.sh_addr + moved_by, section->header.sh_size),
         .file_offset = section->header.sh_offset,
-        .file = file_of_section(image->file, section->name),
+        .dso = file_of_section(image->file, section->name),
     };
 
-    mapping.file->elf_bias = section->header.sh_addr - section->header.sh_offset;
-    mapping.file->has_offset_symbols = true;
-    space_map(pool, &image->space, &mapping);
-    return mapping.file;
+    map.dso->elf_bias = section->header.sh_addr - section->header.sh_offset;
+    map.dso->has_offset_symbols = true;
+    maps_insert(pool, &image->space, &map);
+    return map.dso;
 }
 
-bool kernel_image_read_vmlinux(struct kernel_image *image, struct space_pool *pool,
+bool kernel_image_read_vmlinux(struct kernel_image *image, struct maps_pool *pool,
                                const struct kernel_description *description)
 {
-    struct image_file *kernel = image->file;
+    struct dso *kernel = image->file;
     const struct elf_file *vmlinux = &kernel->program;
     struct symbol_reader reader = {
         .holder = vmlinux, .layout = vmlinux, .table = elf_full_symbols(vmlinux)};
@@ -57,7 +57,7 @@ bool kernel_image_read_vmlinux(struct kernel_image *image, struct space_pool *po
     struct found_symbol found;
 
     while (symbol_reader_next(&reader, &found)) {
-        struct image_file *file = table_get(&sections, found.section_index, 0);
+        struct dso *file = table_get(&sections, found.section_index, 0);
 
         if (!file) {
             file = map_section(image, pool, found.section, moved_by);

@@ -12,7 +12,7 @@ static struct machine *find(const struct world *world, int32_t pid)
     return table_get(&world->machines, (uint32_t)pid, 0);
 }
 
-static bool describes_default_guest(const struct image_options *options)
+static bool describes_default_guest(const struct dso_options *options)
 {
     return options->guest_vmlinux || options->guest_kallsyms || options->guest_modules;
 }
@@ -27,7 +27,7 @@ static void name_after_guest(struct thread *thread, int32_t pid)
 
 static void describe_default_guest(struct machine *guest)
 {
-    const struct image_options *options = &guest->world->catalog.options;
+    const struct dso_options *options = &guest->world->catalog.options;
     struct kernel_description *description = &guest->kernel.description;
 
     description->name = "[guest.kernel.kallsyms]";
@@ -120,7 +120,7 @@ static void add_mounted(struct world *world, const char *folder)
 
 void guests_add_described(struct world *world)
 {
-    const struct image_options *options = &world->catalog.options;
+    const struct dso_options *options = &world->catalog.options;
 
     if (describes_default_guest(options))
         find_or_add(world, DEFAULT_GUEST_PID);
@@ -146,7 +146,7 @@ struct machine *machine_default_guest(struct machine *host)
 
 bool machine_expects_guests(const struct machine *host)
 {
-    const struct image_options *options = &host->world->catalog.options;
+    const struct dso_options *options = &host->world->catalog.options;
 
     return options->guest_code || options->guest_mount;
 }
@@ -174,7 +174,7 @@ struct thread *machine_guest_code_thread(struct machine *host, int32_t pid)
         return NULL;
 
     struct thread *thread = machine_thread(find_or_add(world, pid), -1, pid);
-    struct address_space *space = thread_state(thread)->space;
+    struct maps *space = thread_state(thread)->space;
 
     if (space->root)
         return thread;
@@ -184,6 +184,6 @@ struct thread *machine_guest_code_thread(struct machine *host, int32_t pid)
     if (!hypervisor)
         return NULL;
     name_after_guest(thread, pid);
-    *space = space_fork(&world->pool, thread_state(hypervisor)->space);
+    *space = maps_fork(&world->pool, thread_state(hypervisor)->space);
     return thread;
 }

@@ -2,6 +2,7 @@
 
 #include "decoder/files/host_file.h"
 #include "decoder/input/recording.h"
+#include "decoder/process/location.h"
 #include "decoder/process/machine_state.h"
 
 struct machine *machine_add(struct world *world, int32_t pid)
@@ -13,7 +14,7 @@ struct machine *machine_add(struct world *world, int32_t pid)
     machine->owner.pid = pid;
     machine->owner.root = "";
     machine->kernel = (struct kernel){
-        .owner = &machine->owner, .pool = &world->pool, .space = space_new(&world->pool)};
+        .owner = &machine->owner, .pool = &world->pool, .space = maps_new(&world->pool)};
     machine->kernel_start = UPPER_HALF;
     table_put(&world->machines, (uint32_t)pid, 0, machine);
     return machine;
@@ -38,7 +39,7 @@ static void note_build_id(struct machine *host, const struct build_id_record *re
 static void describe_host_kernel(struct machine *host)
 {
     struct world *world = host->world;
-    const struct image_options *options = &world->catalog.options;
+    const struct dso_options *options = &world->catalog.options;
     const char *saved = world->recording ? recording_kcore_directory(world->recording) : NULL;
     struct kernel_description *description = &host->kernel.description;
 
@@ -49,7 +50,7 @@ static void describe_host_kernel(struct machine *host)
         description->kallsyms = catalog_keep(&world->catalog, path_under(saved, "kallsyms"));
 }
 
-struct machine *machine_new(const struct image_options *options, const struct recording *recording)
+struct machine *machine_new(const struct dso_options *options, const struct recording *recording)
 {
     static const struct features none;
     const struct features *features = recording ? recording_features(recording) : &none;
@@ -214,10 +215,10 @@ void machine_apply(struct machine *machine, const struct record *record)
     }
 }
 
-struct address_space machine_kernel_space(struct machine *machine)
+struct maps machine_kernel_maps(struct machine *machine)
 {
     kernel_settle(&machine->kernel);
-    space_pool_seal(&machine->world->pool);
+    maps_pool_freeze(&machine->world->pool);
     return machine->kernel.space;
 }
 
@@ -230,30 +231,30 @@ uint64_t machine_kernel_symbol(struct machine *machine, const char *name, bool a
 {
     const struct kernel_image *image = kernel_settle(&machine->kernel);
     size_t count;
-    const struct symbol *symbols = file_symbols(image->file, &count);
+    const struct symbol *symbols = dso_symbols(image->file, &count);
 
     for (size_t index = 0; index < count; index++) {
         const struct symbol *symbol = &symbols[index];
 
         if ((!any_binding && symbol->binding != STB_GLOBAL) || strcmp(symbol->raw_name, name) != 0)
             continue;
-        for (const struct mapping *mapping = address_space_next(&image->space, 0); mapping;
-             mapping = address_space_next(&image->space, mapping->end)) {
-            uint64_t address = mapping_address(mapping, symbol->start);
+        for (const struct map *map = maps_next(&image->space, 0); map;
+             map = maps_next(&image->space, map->end)) {
+            uint64_t address = map_address(map, symbol->start);
 
-            if (mapping->file == image->file && address >= mapping->start && address < mapping->end)
+            if (map->dso == image->file && address >= map->start && address < map->end)
                 return address;
         }
     }
     return 0;
 }
 
-size_t machine_file_count(const struct machine *machine)
+size_t machine_dso_count(const struct machine *machine)
 {
     return machine->world->catalog.files.count;
 }
 
-struct image_file *machine_file_at(const struct machine *machine, size_t index)
+struct dso *machine_dso_at(const struct machine *machine, size_t index)
 {
     return machine->world->catalog.files.items[index];
 }

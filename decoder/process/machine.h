@@ -10,7 +10,7 @@
 
 #include <stddef.h>
 
-struct image_file;
+struct dso;
 struct machine;
 struct record;
 struct recording;
@@ -27,7 +27,7 @@ struct thread {
  * The options' strings and the recording outlive the machine. Without a recording, as for raw
  * traces, there are no build-ids to check.
  */
-struct machine *machine_new(const struct image_options *options, const struct recording *recording);
+struct machine *machine_new(const struct dso_options *options, const struct recording *recording);
 void machine_free(struct machine *machine);
 
 /*
@@ -56,7 +56,7 @@ struct thread *machine_thread_at(const struct machine *machine, size_t index);
 /* Takes constant time, except that the first view of a machine may load its kernel. */
 struct view thread_view(struct thread *thread);
 
-struct address_space machine_kernel_space(struct machine *machine);
+struct maps machine_kernel_maps(struct machine *machine);
 /* The lowest kernel address: 1 << 63 on x86-64, else the start of the kernel's mapping. */
 uint64_t machine_kernel_start(struct machine *machine);
 /* The address of a global kernel function, or with `any_binding` of a local one too; else 0. */
@@ -80,5 +80,5 @@ bool machine_expects_guests(const struct machine *host);
 struct thread *machine_guest_code_thread(struct machine *host, int32_t pid);
 
 /* Every file that the host or a guest has mapped, by its index. */
-size_t machine_file_count(const struct machine *machine);
-struct image_file *machine_file_at(const struct machine *machine, size_t index);
+size_t machine_dso_count(const struct machine *machine);
+struct dso *machine_dso_at(const struct machine *machine, size_t index);

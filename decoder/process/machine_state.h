@@ -1,7 +1,7 @@
 /* The inside of machines and threads. Only this folder includes it. */
 #pragma once
 
-#include "decoder/kernel/kernel.h"
+#include "decoder/kernel/kernel_maps.h"
 #include "decoder/process/machine.h"
 #include "decoder/process/thread_watcher.h"
 
@@ -12,18 +12,18 @@ struct thread_state {
     struct machine *machine;
     const char *comm;
     bool named;
-    struct address_space *space; /* shared by the threads of a process */
+    struct maps *space; /* shared by the threads of a process */
 };
 
 /* What a host and its guests share. */
 struct world {
     const struct recording *recording; /* may be NULL */
     struct catalog catalog;
-    struct space_pool pool;
+    struct maps_pool pool;
     struct store store; /* threads, their names and their spaces */
     VECTOR(struct thread_state *) threads;
-    struct table machines;          /* by pid */
-    struct address_space preloaded; /* what every process starts with */
+    struct table machines; /* by pid */
+    struct maps preloaded; /* what every process starts with */
     struct thread_watcher watcher;
     bool keeps_exited_threads;
 };

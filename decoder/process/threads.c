@@ -31,13 +31,13 @@ void thread_rename(struct thread *thread, const char *comm)
 }
 
 static struct thread *new_thread(struct machine *machine, int32_t pid, int32_t tid,
-                                 struct address_space *space)
+                                 struct maps *space)
 {
     struct world *world = machine->world;
     char comm[sizeof(":-2147483648")];
 
     if (!space) {
-        struct address_space own = space_fork(&world->pool, &world->preloaded);
+        struct maps own = maps_fork(&world->pool, &world->preloaded);
 
         space = store_copy(&world->store, &own, sizeof(own));
     }
@@ -57,7 +57,7 @@ static struct thread *new_thread(struct machine *machine, int32_t pid, int32_t t
 }
 
 /* The space of the thread's leader, or NULL if the thread has one of its own. */
-static struct address_space *leader_space(struct machine *machine, int32_t pid, int32_t tid)
+static struct maps *leader_space(struct machine *machine, int32_t pid, int32_t tid)
 {
     return pid == -1 || pid == tid ? NULL : thread_state(machine_thread(machine, pid, pid))->space;
 }
@@ -106,7 +106,7 @@ struct thread *machine_thread_at(const struct machine *machine, size_t index)
 struct view thread_view(struct thread *thread)
 {
     const struct thread_state *state = thread_state(thread);
-    struct address_space kernel = machine_kernel_space(state->machine);
+    struct maps kernel = machine_kernel_maps(state->machine);
 
     return (struct view){thread, state->comm, *state->space, kernel};
 }
@@ -144,7 +144,7 @@ void threads_apply_fork(struct machine *machine, const struct task_record *recor
         thread_rename(&child->thread, parent->comm);
     /* The kernel writes no MMAP records for what a process inherits. */
     if (copy_maps && is_new_process && child->space != parent->space)
-        *child->space = space_fork(&machine->world->pool, parent->space);
+        *child->space = maps_fork(&machine->world->pool, parent->space);
 }
 
 void threads_apply_exit(struct machine *machine, const struct task_record *record)

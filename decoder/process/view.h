@@ -8,17 +8,17 @@
 #include <stdint.h>
 
 /* One version of a set of mappings. */
-struct address_space {
-    struct mapping_node *root;
+struct maps {
+    struct map_node *root;
     /*
-     * Versions of one lineage differ only by mappings added where there were none, so whatever was
+     * Versions of one maps_id differ only by mappings added where there were none, so whatever was
      * found at an address in one of them holds in all later ones. Never zero.
      */
-    uint32_t lineage;
+    uint32_t id;
 };
 
 struct view {
     const struct thread *thread;
     const char *comm;
-    struct address_space user, kernel;
+    struct maps user, kernel;
 };

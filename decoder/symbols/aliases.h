@@ -1,7 +1,7 @@
 /* perf's rules for symbols that share an address, and for those that have no size. */
 #pragma once
 
-#include "decoder/elf/demangle.h"
+#include "decoder/symbols/demangle.h"
 #include "decoder/symbols/symbol_tree.h"
 
 #define PAGE_BYTES UINT64_C(4096)

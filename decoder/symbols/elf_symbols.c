@@ -59,7 +59,7 @@ bool symbol_reader_next(struct symbol_reader *reader, struct found_symbol *found
     return false;
 }
 
-static void add_to_tree(struct image_file *file, struct symbol_tree *tree, struct symbol symbol,
+static void add_to_tree(struct dso *file, struct symbol_tree *tree, struct symbol symbol,
                         uint64_t offset)
 {
     symbol.end += offset - symbol.start;
@@ -68,14 +68,13 @@ static void add_to_tree(struct image_file *file, struct symbol_tree *tree, struc
     symbol_tree_add(tree, &symbol);
 }
 
-void add_symbol_at(struct image_file *file, struct symbol symbol, uint64_t offset)
+void add_symbol_at(struct dso *file, struct symbol symbol, uint64_t offset)
 {
     add_to_tree(file, &file->symbols, symbol, offset);
 }
 
-void add_table_symbols(struct image_file *file, struct symbol_tree *tree,
-                       const struct elf_file *names, const struct elf_file *layout,
-                       const char *table)
+void add_table_symbols(struct dso *file, struct symbol_tree *tree, const struct elf_file *names,
+                       const struct elf_file *layout, const char *table)
 {
     struct symbol_reader reader = {.holder = names,
                                    .layout = layout,
@@ -93,7 +92,7 @@ void add_table_symbols(struct image_file *file, struct symbol_tree *tree,
     }
 }
 
-static void read_program_table(struct image_file *file, const struct elf_file *names,
+static void read_program_table(struct dso *file, const struct elf_file *names,
                                const struct elf_file *layout, const char *table)
 {
     size_t before = file->symbols.symbols.count;
@@ -103,7 +102,7 @@ static void read_program_table(struct image_file *file, const struct elf_file *n
         settle_aliases(&file->symbols, file_demangling(file));
 }
 
-void read_program_symbols(struct image_file *file, const struct elf_file *names,
+void read_program_symbols(struct dso *file, const struct elf_file *names,
                           const struct elf_file *layout)
 {
     read_program_table(file, names, layout, ".symtab");
@@ -153,7 +152,7 @@ static uint64_t module_code_end(const struct elf_file *module)
     }
 }
 
-void read_module_symbols(struct image_file *file, const struct elf_file *names,
+void read_module_symbols(struct dso *file, const struct elf_file *names,
                          const struct elf_file *layout)
 {
     struct symbol_reader reader = {

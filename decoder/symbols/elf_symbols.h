@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "decoder/dso/catalog.h"
+#include "decoder/dso/dsos.h"
 
 /* A symbol that perf would keep, with `start` and `end` still as the ELF file counts them. */
 struct found_symbol {
@@ -23,13 +23,12 @@ struct symbol_reader {
 
 bool symbol_reader_next(struct symbol_reader *reader, struct found_symbol *found);
 /* Adds the symbol to the file, moved to `offset`. */
-void add_symbol_at(struct image_file *file, struct symbol symbol, uint64_t offset);
+void add_symbol_at(struct dso *file, struct symbol symbol, uint64_t offset);
 
 /* `names` has the symbol tables and `layout` the segments; they may be the same file. */
-void add_table_symbols(struct image_file *file, struct symbol_tree *tree,
-                       const struct elf_file *names, const struct elf_file *layout,
-                       const char *table);
-void read_program_symbols(struct image_file *file, const struct elf_file *names,
+void add_table_symbols(struct dso *file, struct symbol_tree *tree, const struct elf_file *names,
+                       const struct elf_file *layout, const char *table);
+void read_program_symbols(struct dso *file, const struct elf_file *names,
                           const struct elf_file *layout);
-void read_module_symbols(struct image_file *file, const struct elf_file *names,
+void read_module_symbols(struct dso *file, const struct elf_file *names,
                          const struct elf_file *layout);

@@ -54,8 +54,8 @@ static const char *target_name(const struct relocations *relocations, const GElf
     return elf_symbol_at(&relocations->symbols, GELF_R_SYM(relocation->r_info), &symbol);
 }
 
-static void add_stub(struct image_file *file, struct symbol_tree *tree, uint64_t offset,
-                     uint64_t size, const char *name)
+static void add_stub(struct dso *file, struct symbol_tree *tree, uint64_t offset, uint64_t size,
+                     const char *name)
 {
     struct symbol stub = {
         .start = offset,
@@ -99,7 +99,7 @@ static bool slot_distance(struct bytes code, uint64_t at, uint32_t *distance)
     return true;
 }
 
-static void add_got_stubs(struct image_file *file, struct symbol_tree *tree,
+static void add_got_stubs(struct dso *file, struct symbol_tree *tree,
                           const struct elf_file *program)
 {
     struct elf_section section = elf_section_named(program, ".plt.got");
@@ -148,7 +148,7 @@ static const struct symbol *resolver_of(const struct symbol_tree *tree,
 }
 
 /* perf may name the stub after the resolver itself, which then ranks below the ifunc's names. */
-static void add_ifunc_stub(struct image_file *file, struct symbol_tree *tree, uint64_t offset,
+static void add_ifunc_stub(struct dso *file, struct symbol_tree *tree, uint64_t offset,
                            uint64_t size, struct symbol resolver)
 {
     add_stub(file, tree, offset, size, resolver.raw_name);
@@ -224,8 +224,7 @@ static struct stub_layout layout_of(const struct elf_file *program, const struct
 }
 
 /* Adds a symbol for what comes before the first stub, and returns its index. */
-static size_t add_header(struct image_file *file, struct symbol_tree *tree, uint64_t offset,
-                         uint64_t size)
+static size_t add_header(struct dso *file, struct symbol_tree *tree, uint64_t offset, uint64_t size)
 {
     struct symbol *before = symbol_tree_find(tree, offset);
 
@@ -237,8 +236,7 @@ static size_t add_header(struct image_file *file, struct symbol_tree *tree, uint
     return tree->symbols.count - 1;
 }
 
-void add_plt_symbols(struct image_file *file, struct symbol_tree *tree,
-                     const struct elf_file *program)
+void add_plt_symbols(struct dso *file, struct symbol_tree *tree, const struct elf_file *program)
 {
     struct elf_section lazy = elf_section_named(program, ".plt");
     struct elf_section second = elf_section_named(program, ".plt.sec");

@@ -1,8 +1,7 @@
 /* Names for the stubs in .plt, .plt.sec and .plt.got, which no symbol table has. */
 #pragma once
 
-#include "decoder/dso/catalog.h"
+#include "decoder/dso/dsos.h"
 
 /* Call with the file's lock held and its own symbols in the tree. */
-void add_plt_symbols(struct image_file *file, struct symbol_tree *tree,
-                     const struct elf_file *program);
+void add_plt_symbols(struct dso *file, struct symbol_tree *tree, const struct elf_file *program);

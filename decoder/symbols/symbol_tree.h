@@ -7,7 +7,7 @@
 
 #include "decoder/base/arena.h"
 #include "decoder/base/vector.h"
-#include "decoder/process/symbol.h"
+#include "decoder/symbols/symbol.h"
 
 struct symbol_links {
     uint32_t child[2], parent; /* 0 for none */

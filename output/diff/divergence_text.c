@@ -1,8 +1,8 @@
 /* Where two runs part: the source line, the call stack, and a few steps of each side. */
 #include "output/diff/page.h"
 
-#include "decoder/dwarf/source.h"
-#include "decoder/process/mapping.h"
+#include "decoder/dwarf/srcline.h"
+#include "decoder/maps/map.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -100,10 +100,10 @@ static void put_source(struct text *text, const struct run_place *place)
 {
     struct place_line line = run_place_line(place);
 
-    if (!line.file || !place->mapping)
+    if (!line.file || !place->map)
         return;
 
-    struct bytes source = source_text(place->mapping->file, line.path, line.line);
+    struct bytes source = dso_srccode(place->map->dso, line.path, line.line);
 
     for (; source.size && isspace(*source.data); source.size--)
         source.data++;

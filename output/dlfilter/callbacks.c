@@ -1,7 +1,7 @@
 #include "output/dlfilter/host.h"
 
 #include "decoder/base/hints.h"
-#include "decoder/dwarf/source.h"
+#include "decoder/dwarf/srcline.h"
 #include "output/sample/accessors.h"
 
 enum lookup {
@@ -23,15 +23,14 @@ static struct filter_location describe(const struct filter_host *host, struct lo
     struct filter_location location = {
         .size = sizeof(location),
         .offset = place.offset,
-        .file = place.mapping && host->setup.show_kernel_path ? file_path(place.mapping->file)
-                                                              : place.file_name,
+        .file = place.map && host->setup.show_kernel_path ? place.map->dso->path : place.file_name,
         .is_kernel = view_is_kernel_address(host->view, address),
     };
 
-    if (place.mapping) {
-        const struct build_id *id = &file_code_status(place.mapping->file)->recorded_id;
+    if (place.map) {
+        const struct build_id *id = &dso_code_status(place.map->dso)->recorded_id;
 
-        location.is_64_bit = file_is_64_bit(place.mapping->file);
+        location.is_64_bit = dso_is_64_bit(place.map->dso);
         location.build_id = id->bytes;
         location.build_id_size = id->size;
     }
@@ -51,10 +50,10 @@ static void render(void *self, const struct text_key *key, struct text *text, ui
 
     (void)marks;
     if (key->tag == LOOKUP_SOURCE_LINE) {
-        struct source_line source = {.state = LINE_ABSENT};
+        struct srcline source = {.state = SRCLINE_ABSENT};
 
-        if (place.mapping)
-            source = mapping_source_line(place.mapping, key->address);
+        if (place.map)
+            source = map_srcline(place.map, key->address);
         text_append(text, &source, sizeof(source));
     } else {
         struct filter_location location = describe(self, place, key->address);
@@ -166,13 +165,13 @@ static const uint8_t *instruction(void *self, uint32_t *length)
 static const char *source_line(void *self, uint32_t *line)
 {
     struct filter_host *host = self;
-    struct source_line source;
+    struct srcline source;
 
     if (!host->view || !line)
         return NULL;
     memcpy(&source, look_up(host, LOOKUP_SOURCE_LINE, host->shown.ip), sizeof(source));
-    *line = source.state == LINE_FOUND ? source.line : 0;
-    return source.state == LINE_ABSENT ? NULL : source.path;
+    *line = source.state == SRCLINE_FOUND ? source.line : 0;
+    return source.state == SRCLINE_ABSENT ? NULL : source.path;
 }
 
 static const struct perf_event_attr *attr(void *self)
@@ -185,14 +184,13 @@ static const struct perf_event_attr *attr(void *self)
 static int32_t object_code(void *self, uint64_t address, void *buffer, uint32_t size)
 {
     struct filter_host *host = self;
-    const struct mapping *mapping =
-        host->view ? locate(host, LOOKUP_TARGET, address).mapping : NULL;
+    const struct map *map = host->view ? locate(host, LOOKUP_TARGET, address).map : NULL;
 
-    if (!mapping)
+    if (!map)
         return -1;
 
-    uint64_t left = mapping->end - address;
-    size_t count = mapping_read(mapping, address, buffer, size < left ? size : left);
+    uint64_t left = map->end - address;
+    size_t count = map_read(map, address, buffer, size < left ? size : left);
 
     return count || !size ? (int32_t)count : -1;
 }

@@ -1,8 +1,8 @@
 #include "output/errors/error_summary.h"
 
-#include "decoder/dso/file.h"
+#include "decoder/dso/load.h"
+#include "decoder/maps/map.h"
 #include "decoder/process/machine.h"
-#include "decoder/process/mapping.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -47,32 +47,32 @@ static void advise(struct text *text, const char *remedy)
         say(text, "%s", remedy);
 }
 
-static const char *remedy_for_file(const struct error_summary *report, enum file_kind kind)
+static const char *remedy_for_file(const struct error_summary *report, enum dso_kind kind)
 {
-    if (report->is_pack && (kind == FILE_PROGRAM || kind == FILE_VDSO))
+    if (report->is_pack && (kind == DSO_PROGRAM || kind == DSO_VDSO))
         return "Run 'pttool pack --strict' again, where the files that ran can be found.";
     switch (kind) {
-    case FILE_PROGRAM:
+    case DSO_PROGRAM:
         break;
-    case FILE_VDSO:
+    case DSO_VDSO:
         return "The vdso is part of the recording machine's kernel: bring its ~/.debug "
                "(--buildid-dir), or run 'pttool pack' there.";
-    case FILE_JIT:
-    case FILE_ANONYMOUS:
+    case DSO_JIT:
+    case DSO_ANONYMOUS:
         return "Have the runtime write a jitdump, record with -k 1, then run 'perf inject --jit'.";
-    case FILE_KERNEL:
-    case FILE_MODULE:
-    case FILE_KERNEL_STUB:
+    case DSO_KERNEL:
+    case DSO_MODULE:
+    case DSO_KSYMBOL:
         return "Record with --kcore, or give the kernel's image with -k.";
     }
     return "Give --symfs a copy of the files that ran. 'pttool pack' keeps them with a recording.";
 }
 
-static void explain_file(struct text *text, const struct error_summary *report,
-                         struct image_file *file, uint64_t ip)
+static void explain_file(struct text *text, const struct error_summary *report, struct dso *file,
+                         uint64_t ip)
 {
-    const struct code_status *status = file_code_status(file);
-    const char *path = file_path(file);
+    const struct code_status *status = dso_code_status(file);
+    const char *path = file->path;
 
     switch (status->state) {
     case CODE_FOUND:
@@ -87,7 +87,7 @@ static void explain_file(struct text *text, const struct error_summary *report,
         say(text, "no code: %s has names but no code", status->path ? status->path : path);
         break;
     case CODE_MISSING:
-        if (file_kind(file) == FILE_JIT || file_kind(file) == FILE_ANONYMOUS)
+        if (file->kind == DSO_JIT || file->kind == DSO_ANONYMOUS)
             say(text, "no code: 0x%" PRIx64 " is in memory with no file behind it (%s)", ip, path);
         else
             say(text, "no code: %s was not found", path);
@@ -97,7 +97,7 @@ static void explain_file(struct text *text, const struct error_summary *report,
             say(text, "and in %zu more places", status->searched_count - PATH_LIMIT);
         break;
     }
-    advise(text, remedy_for_file(report, file_kind(file)));
+    advise(text, remedy_for_file(report, file->kind));
 }
 
 static void explain_unmapped(struct text *text, const struct error_summary *report, uint64_t ip)
@@ -108,7 +108,7 @@ static void explain_unmapped(struct text *text, const struct error_summary *repo
     else if (report->is_raw)
         say(text, "Add the code with --elf FILE:BASE or --raw FILE:BASE.");
     else if (ip >> 63)
-        advise(text, remedy_for_file(report, FILE_KERNEL));
+        advise(text, remedy_for_file(report, DSO_KERNEL));
     else
         say(text, "The recording lacks the mapping: side-band records were lost, or the trace is "
                   "of another thread.");
@@ -142,8 +142,8 @@ static void explain(struct text *text, const struct error_summary *report,
                        : FAULT_UNKNOWN;
 
     text_unsigned(text, tally->count, COUNT_WIDTH);
-    if (tally->fault == FAULT_NO_CODE && tally->mapping) {
-        explain_file(text, report, tally->mapping->file, tally->first_ip);
+    if (tally->fault == FAULT_NO_CODE && tally->map) {
+        explain_file(text, report, tally->map->dso, tally->first_ip);
     } else if (tally->fault == FAULT_NO_CODE) {
         explain_unmapped(text, report, tally->first_ip);
     } else {
@@ -190,16 +190,16 @@ static void sum_up_errors(struct text *text, const struct error_summary *report)
     free(sorted);
 }
 
-bool file_ran_as_other_build(struct image_file *file)
+bool file_ran_as_other_build(struct dso *file)
 {
-    return file_code_was_sought(file) && file_code_status(file)->state == CODE_WRONG_BUILD_ID;
+    return dso_code_was_sought(file) && dso_code_status(file)->state == CODE_WRONG_BUILD_ID;
 }
 
 /* Such a file is decoded all the same, as in perf, and need not cause any trace error. */
 static void name_wrong_build(struct text *text, const struct error_summary *report,
-                             struct image_file *file)
+                             struct dso *file)
 {
-    const struct code_status *status = file_code_status(file);
+    const struct code_status *status = dso_code_status(file);
     char recorded[BUILD_ID_TEXT_SIZE], found[BUILD_ID_TEXT_SIZE];
     size_t start = text->size;
 
@@ -208,13 +208,13 @@ static void name_wrong_build(struct text *text, const struct error_summary *repo
     say(text, "recorded build-id %s", build_id_text(&status->recorded_id, recorded));
     say(text, "found build-id    %s",
         status->found_id.size ? build_id_text(&status->found_id, found) : "(none)");
-    advise(text, remedy_for_file(report, file_kind(file)));
+    advise(text, remedy_for_file(report, file->kind));
 }
 
 void error_summary_text(struct text *text, const struct error_summary *report)
 {
-    for (size_t index = 0; index < machine_file_count(report->machine); index++) {
-        struct image_file *file = machine_file_at(report->machine, index);
+    for (size_t index = 0; index < machine_dso_count(report->machine); index++) {
+        struct dso *file = machine_dso_at(report->machine, index);
 
         if (file_ran_as_other_build(file))
             name_wrong_build(text, report, file);

@@ -4,7 +4,7 @@
 #include "output/text/text.h"
 #include "synth/order/session.h"
 
-struct image_file;
+struct dso;
 
 struct error_summary {
     const char *name; /* of the recording */
@@ -16,7 +16,7 @@ struct error_summary {
 };
 
 /* Whether code was read from the file, although it is not the build that was recorded. */
-bool file_ran_as_other_build(struct image_file *file);
+bool file_ran_as_other_build(struct dso *file);
 
 /*
  * Appends a few lines: files of the wrong build, then the errors, the commonest cause first.

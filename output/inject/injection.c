@@ -1,8 +1,8 @@
 #include "output/inject/injection.h"
 
-#include "decoder/dso/file.h"
+#include "decoder/dso/load.h"
+#include "decoder/maps/map.h"
 #include "decoder/perf_data/writer.h"
-#include "decoder/process/mapping.h"
 #include "output/sample/accessors.h"
 
 #define BATCH_CAPACITY 1024
@@ -131,22 +131,21 @@ static void add_detail(struct sample_fields *fields, const struct sample_detail 
 
 static void write_mappings(struct injection *injection, const struct sample_context *context)
 {
-    const struct address_space *space = &context->view.user;
+    const struct maps *space = &context->view.user;
 
-    for (const struct mapping *mapping = address_space_next(space, 0); mapping;
-         mapping = address_space_next(space, mapping->end)) {
+    for (const struct map *map = maps_next(space, 0); map; map = maps_next(space, map->end)) {
         /* Whoever reads the file may be in another folder. */
-        char *path = realpath(file_path(mapping->file), NULL);
+        char *path = realpath(map->dso->path, NULL);
 
         writer_add(injection->writer,
                    &(struct record){.type = PERF_RECORD_MMAP,
                                     .misc = PERF_RECORD_MISC_USER,
                                     .mmap = {.pid = context->pid,
                                              .tid = context->tid,
-                                             .start = mapping->start,
-                                             .size = mapping->end - mapping->start,
-                                             .file_offset = mapping->file_offset,
-                                             .path = path ? path : file_path(mapping->file)},
+                                             .start = map->start,
+                                             .size = map->end - map->start,
+                                             .file_offset = map->file_offset,
+                                             .path = path ? path : map->dso->path},
                                     .sample = {.pid = context->pid, .tid = context->tid}});
         free(path);
     }

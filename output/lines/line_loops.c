@@ -53,7 +53,7 @@ ALWAYS_INLINE const struct cached_text *likely_body(const struct line_stamper *s
 {
     struct text_key key = body_key(head, sample, instructions);
 
-    key.tag |= head->scope.lineage;
+    key.tag |= head->scope.maps_id;
 
     const struct cached_text *body = text_cache_likeliest(&stamper->cache, &key);
 

@@ -73,13 +73,12 @@ static uint64_t scope_number(struct text_cache *cache, struct table *table, uint
 struct text_scope text_cache_scope(struct text_cache *cache, const struct view *view,
                                    uint32_t owner)
 {
-    uint64_t lineage =
-        scope_number(cache, &cache->lineages, view->user.lineage, view->kernel.lineage);
+    uint64_t maps_id = scope_number(cache, &cache->lineages, view->user.id, view->kernel.id);
     uint64_t version = scope_number(cache, &cache->versions, (uintptr_t)view->user.root,
                                     (uintptr_t)view->kernel.root);
     uint64_t owner_bits = (uint64_t)owner << OWNER_SHIFT;
 
-    return (struct text_scope){lineage << SCOPE_SHIFT | owner_bits,
+    return (struct text_scope){maps_id << SCOPE_SHIFT | owner_bits,
                                version << SCOPE_SHIFT | owner_bits};
 }
 
@@ -149,7 +148,7 @@ static struct cached_text *render(struct text_cache *cache, const struct text_sc
     cache->met_unmapped = false;
     renderer.render(renderer.self, key, text, header.marks);
     header.unmapped = cache->met_unmapped;
-    header.key.tag |= header.unmapped ? scope->version : scope->lineage;
+    header.key.tag |= header.unmapped ? scope->version : scope->maps_id;
     cache->met_unmapped = met_before;
     cache->depth--;
     return add(cache, header, text);
@@ -159,7 +158,7 @@ const struct cached_text *text_cache_search(struct text_cache *cache,
                                             const struct text_scope *scope, struct text_key key,
                                             struct text_renderer renderer)
 {
-    const struct cached_text *entry = find(cache, key, scope->lineage);
+    const struct cached_text *entry = find(cache, key, scope->maps_id);
 
     if (entry)
         return entry;

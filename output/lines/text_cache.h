@@ -6,7 +6,7 @@
 
 #include "decoder/base/hints.h"
 #include "decoder/base/table.h"
-#include "decoder/process/symbol.h"
+#include "decoder/process/location.h"
 #include "output/text/text.h"
 
 /* This many bytes may be read past the end of a cached text, for copies of a fixed width. */
@@ -14,11 +14,11 @@
 
 /*
  * The high bits of a key's tag, which stand for an owner and a view. What was mapped stays so for
- * a whole lineage, so views must come in order; a text about an unmapped address holds for one
+ * a whole maps_id, so views must come in order; a text about an unmapped address holds for one
  * version only.
  */
 struct text_scope {
-    uint64_t lineage, version;
+    uint64_t maps_id, version;
 };
 
 struct text_key {
@@ -71,7 +71,7 @@ const struct cached_text *text_cache_search(struct text_cache *cache,
 /* Every location that a renderer depends on must pass through here. */
 static inline struct location text_cache_note(struct text_cache *cache, struct location location)
 {
-    cache->met_unmapped |= !location.mapping;
+    cache->met_unmapped |= !location.map;
     return location;
 }
 
@@ -102,7 +102,7 @@ ALWAYS_INLINE const struct cached_text *text_cache_get(struct text_cache *cache,
                                                        struct text_key key,
                                                        struct text_renderer renderer)
 {
-    struct text_key tagged = {key.address, key.target, key.extra, key.tag | scope->lineage};
+    struct text_key tagged = {key.address, key.target, key.extra, key.tag | scope->maps_id};
     const struct cached_text *entry = text_cache_likeliest(cache, &tagged);
 
     return text_keys_equal(&entry->key, &tagged) ? entry

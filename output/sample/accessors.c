@@ -171,11 +171,11 @@ struct instruction_bytes sample_instruction(const struct sample *sample, struct 
 
     if (sample->instruction && sample->instruction->length)
         return *sample->instruction;
-    if (!sample->ip || !place.mapping)
+    if (!sample->ip || !place.map)
         return found;
 
-    size_t size = mapping_read(place.mapping, sample->ip, found.bytes, sizeof(found.bytes));
-    enum x86_mode mode = file_is_64_bit(place.mapping->file) ? X86_MODE_64 : X86_MODE_32;
+    size_t size = map_read(place.map, sample->ip, found.bytes, sizeof(found.bytes));
+    enum x86_mode mode = dso_is_64_bit(place.map->dso) ? X86_MODE_64 : X86_MODE_32;
 
     if (x86_decode(found.bytes, size, mode, &decoded))
         found.length = decoded.length;

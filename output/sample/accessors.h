@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/input/recording.h"
-#include "decoder/process/symbol.h"
+#include "decoder/process/location.h"
 #include "output/text/text.h"
 #include "synth/sink/sample.h"
 

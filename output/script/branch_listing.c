@@ -20,7 +20,7 @@ enum instruction_mark {
 
 /* Code that ran without a branch. */
 struct stretch {
-    const struct mapping *mapping;
+    const struct map *map;
     uint64_t start, end; /* `end` is its last instruction */
     size_t size;         /* of the code at hand from `start`; 0 if there is none */
 };
@@ -52,9 +52,9 @@ static struct stretch find_stretch(struct listing *listing, uint64_t start, uint
         return stretch;
     listing->cpumode = in_kernel(listing, start) ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
     if (!crosses_rings(listing, start, end) && end - start <= LONGEST_STRETCH)
-        stretch.mapping = view_find(&line->sample->context->view, listing->cpumode, start);
-    if (stretch.mapping)
-        stretch.size = mapping_read(stretch.mapping, start, code, end - start + READ_AHEAD);
+        stretch.map = view_find(&line->sample->context->view, listing->cpumode, start);
+    if (stretch.map)
+        stretch.size = map_read(stretch.map, start, code, end - start + READ_AHEAD);
     return stretch;
 }
 
@@ -62,9 +62,9 @@ static struct stretch find_stretch(struct listing *listing, uint64_t start, uint
 static void render_listed(const struct line *line, const struct text_key *key)
 {
     uint8_t cpumode = piece_cpumode(key), code[READ_AHEAD];
-    const struct mapping *mapping = locate(line, cpumode, key->target).mapping;
-    bool is_64_bit = file_is_64_bit(mapping->file);
-    size_t size = mapping_read(mapping, key->address, code, key->extra), length = 0;
+    const struct map *map = locate(line, cpumode, key->target).map;
+    bool is_64_bit = dso_is_64_bit(map->dso);
+    size_t size = map_read(map, key->address, code, key->extra), length = 0;
     struct x86_instruction decoded;
     bool valid = x86_decode(code, size, is_64_bit ? X86_MODE_64 : X86_MODE_32, &decoded);
 
@@ -103,9 +103,8 @@ static void name_function(struct listing *listing, uint64_t address)
 {
     const struct line *line = listing->line;
     const struct symbol *last = listing->function;
-    const struct mapping *mapping =
-        view_find(&line->sample->context->view, listing->cpumode, address);
-    uint64_t offset = mapping ? mapping_offset(mapping, address) : address;
+    const struct map *map = view_find(&line->sample->context->view, listing->cpumode, address);
+    uint64_t offset = map ? map_offset(map, address) : address;
 
     /* As in perf, the offset alone decides, even in another file. */
     if (last && offset >= last->start && offset < last->end)

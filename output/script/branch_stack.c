@@ -4,7 +4,7 @@
 /* perf leaves the addresses of a file alone once it has read ELF symbols for it. */
 static uint64_t offset_to_show(struct location place, uint64_t address)
 {
-    bool has_elf = place.mapping && file_has_offset_symbols(place.mapping->file);
+    bool has_elf = place.map && dso_has_offset_symbols(place.map->dso);
 
     return has_elf ? address : place.offset;
 }

@@ -1,7 +1,7 @@
 /* Call chains, one frame a line. */
 #include "output/script/line.h"
 
-#include "decoder/dwarf/source.h"
+#include "decoder/dwarf/srcline.h"
 
 enum {
     INLINED_FRAME_LIMIT = 64,
@@ -30,7 +30,7 @@ static void print_frame(const struct line *line, const struct text_key *key, str
     }
     if (outermost)
         print_dso(line, place, fields);
-    if ((fields & FIELD(SRCLINE)) && inlined && inlined->place.state != LINE_ABSENT)
+    if ((fields & FIELD(SRCLINE)) && inlined && inlined->place.state != SRCLINE_ABSENT)
         text_printf(text, "\n  %s:%" PRIu32, inlined->place.printed_path, inlined->place.line);
     else if (fields & FIELD(SRCLINE))
         print_source_line(line, "\n  ", piece_cpumode(key), key->address);
@@ -47,14 +47,14 @@ static void render_frames(const struct line *line, const struct text_key *key)
         /* A return address may already lie outside the function that made the call. */
         bool returns_here = (uint8_t)key->tag == PIECE_FRAME && place.symbol_offset;
 
-        count = mapping_inlined_frames(place.mapping, key->address - returns_here, frames,
-                                       INLINED_FRAME_LIMIT);
+        count =
+            map_inlined_frames(place.map, key->address - returns_here, frames, INLINED_FRAME_LIMIT);
     }
     for (size_t index = 0; index + 1 < count; index++)
         print_frame(line, key, place, &frames[index], false);
     print_frame(line, key, place, count > 1 ? &frames[count - 1] : NULL, true);
     line->marks[MARK_STOPS] =
-        function_list_covers(&line->setting->stop_symbols, place.mapping, key->address);
+        function_list_covers(&line->setting->stop_symbols, place.map, key->address);
 }
 
 /* Returns false where --stop-bt ends the chain. */

@@ -56,7 +56,7 @@ static void render_instruction(const struct line *line, const struct text_key *k
     }
     if (instruction.length && shows(line, FIELD(DISASM))) {
         struct bytes code = {instruction.bytes, instruction.length};
-        bool is_64_bit = !place.mapping || file_is_64_bit(place.mapping->file);
+        bool is_64_bit = !place.map || dso_is_64_bit(place.map->dso);
 
         text_string(text, "\t\t");
         if (!print_disassembly(line, code, sample->ip, sample->cpumode, is_64_bit, false))

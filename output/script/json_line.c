@@ -1,6 +1,6 @@
 #include "output/script/json_line.h"
 
-#include "decoder/dwarf/source.h"
+#include "decoder/dwarf/srcline.h"
 #include "output/dump/record_text.h"
 #include "output/sample/json_payload.h"
 #include "output/text/disassembler.h"
@@ -90,7 +90,7 @@ static struct location put_place(struct line_job job, const char *const keys[5],
     if (place.symbol)
         put_count(job.text, keys[2], place.symbol_offset);
     json_string(job.text, keys[3], place.file_name);
-    if (place.mapping)
+    if (place.map)
         json_hex(job.text, keys[4], place.offset);
     return place;
 }
@@ -98,12 +98,12 @@ static struct location put_place(struct line_job job, const char *const keys[5],
 static void put_source_line(const struct json_style *style, struct text *text,
                             struct location place, uint64_t address)
 {
-    if (!(style->fields & FIELD(SRCLINE)) || !place.mapping)
+    if (!(style->fields & FIELD(SRCLINE)) || !place.map)
         return;
 
-    struct source_line source = mapping_source_line(place.mapping, address);
+    struct srcline source = map_srcline(place.map, address);
 
-    if (source.state == LINE_FOUND) {
+    if (source.state == SRCLINE_FOUND) {
         json_string(text, "file", source.path);
         json_unsigned(text, "line", source.line);
     }
@@ -130,7 +130,7 @@ static void put_instruction(const struct json_style *style, struct line_job job,
 
     struct instruction_bytes instruction = sample_instruction(job.sample, place);
     struct bytes code = {instruction.bytes, instruction.length};
-    bool is_64_bit = !place.mapping || file_is_64_bit(place.mapping->file);
+    bool is_64_bit = !place.map || dso_is_64_bit(place.map->dso);
     struct disassembly found;
 
     if (!code.size)

@@ -145,7 +145,7 @@ static uint32_t name_size(struct perf_format *format, struct text_cache *cache,
     struct line line = line_for(format, (struct line_job){sample, cache, NULL});
 
     /* This runs ahead of the formatting, which must not see names from mappings yet to come. */
-    line.scope.lineage = line.scope.version;
+    line.scope.maps_id = line.scope.version;
 
     return find_callee(&line)->size;
 }

@@ -38,12 +38,12 @@ void print_dso_name(const struct line *line, struct location place, bool with_of
         ALIGNED_WIDTH = 50
     };
     const struct script_options *options = line->setting->options;
-    const char *name = place.mapping ? place.file_name : "[unknown]";
+    const char *name = place.map ? place.file_name : "[unknown]";
 
-    if (place.mapping && options->show_kernel_path)
-        name = file_path(place.mapping->file);
-    else if (place.mapping && with_offset)
-        name = file_name_for_offsets(place.mapping->file);
+    if (place.map && options->show_kernel_path)
+        name = place.map->dso->path;
+    else if (place.map && with_offset)
+        name = dso_name_for_offsets(place.map->dso);
     if (options->aligned_dso_names)
         text_printf(line->text, "%-*.*s", ALIGNED_WIDTH, ALIGNED_WIDTH - 1, name);
     else
@@ -55,8 +55,7 @@ void print_dso(const struct line *line, struct location place, uint64_t fields)
     if (!(fields & FIELD(DSO)))
         return;
 
-    bool with_offset =
-        (fields & FIELD(DSOFF)) && place.mapping && file_is_object(place.mapping->file);
+    bool with_offset = (fields & FIELD(DSOFF)) && place.map && dso_is_object(place.map->dso);
 
     text_string(line->text, " (");
     print_dso_name(line, place, with_offset);

@@ -93,16 +93,16 @@ static void judge(void *self, const struct text_key *key, struct text *text, uin
         text_cache_note(&selector->verdicts, key->tag == VERDICT_ENTERED_FUNCTION
                                                  ? view_resolve_target(view, cpumode, key->address)
                                                  : view_resolve(view, cpumode, key->address));
-    struct selection_place place = {.address = key->address, .mapping = found.mapping};
+    struct selection_place place = {.address = key->address, .map = found.map};
 
     (void)text;
-    if (found.mapping) {
-        place.dso_short_name = file_short_name(found.mapping->file);
-        place.dso_long_name = file_path(found.mapping->file);
+    if (found.map) {
+        place.dso_short_name = found.map->dso->short_name;
+        place.dso_long_name = found.map->dso->path;
     }
     marks[0] = key->tag == VERDICT_PLACE
                    ? selection_keeps_place(selector->selection, &place)
-                   : function_list_covers(&selector->graph_functions, found.mapping, key->address);
+                   : function_list_covers(&selector->graph_functions, found.map, key->address);
 }
 
 static bool verdict(struct selector *selector, enum verdict_kind kind, uint8_t cpumode,

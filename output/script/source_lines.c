@@ -1,20 +1,20 @@
 /* The srcline and srccode fields. */
 #include "output/script/line.h"
 
-#include "decoder/dwarf/source.h"
+#include "decoder/dwarf/srcline.h"
 
 void print_source_line(const struct line *line, const char *lead, uint8_t cpumode, uint64_t address)
 {
-    const struct mapping *mapping = locate(line, cpumode, address).mapping;
+    const struct map *map = locate(line, cpumode, address).map;
 
-    if (!mapping)
+    if (!map)
         return;
 
-    struct source_line source = mapping_source_line(mapping, address);
+    struct srcline source = map_srcline(map, address);
 
-    if (source.state == LINE_ABSENT)
-        text_printf(line->text, "%s%s[%" PRIx64 "]", lead, file_short_name(mapping->file),
-                    mapping_elf_address(mapping, address));
+    if (source.state == SRCLINE_ABSENT)
+        text_printf(line->text, "%s%s[%" PRIx64 "]", lead, map->dso->short_name,
+                    map_elf_address(map, address));
     else
         text_printf(line->text, "%s%s:%" PRIu32, lead, source.printed_path, source.line);
 }
@@ -27,17 +27,17 @@ struct shown_source {
 
 static void render_source_code(const struct line *line, const struct text_key *key)
 {
-    const struct mapping *mapping = locate(line, piece_cpumode(key), key->address).mapping;
+    const struct map *map = locate(line, piece_cpumode(key), key->address).map;
 
-    if (!mapping)
+    if (!map)
         return;
 
-    struct source_line source = mapping_source_line(mapping, key->address);
+    struct srcline source = map_srcline(map, key->address);
     struct shown_source shown = {source.path, source.line};
     struct bytes code = {0};
 
-    if (source.state == LINE_FOUND)
-        code = source_text(mapping->file, source.path, source.line);
+    if (source.state == SRCLINE_FOUND)
+        code = dso_srccode(map->dso, source.path, source.line);
     if (code.data) {
         text_append(line->text, &shown, sizeof(shown));
         text_printf(line->text, "|%-8" PRIu32 " %.*s\n", source.line, (int)code.size, code.data);

@@ -35,21 +35,21 @@ static void append_place(struct stable_format *format, struct text *text, bool i
         text_cache_note(&format->cache, (is_target ? view_resolve_target : view_resolve)(
                                             &sample->context->view, sample->cpumode, address));
 
-    if (!place.mapping) {
+    if (!place.map) {
         text_string(text, "[unknown]");
         return;
     }
 
     /* The name of a JIT map holds a pid, and an offset in anonymous memory is an address. */
-    enum file_kind kind = file_kind(place.mapping->file);
-    bool anonymous = kind == FILE_JIT || kind == FILE_ANONYMOUS;
+    enum dso_kind kind = place.map->dso->kind;
+    bool anonymous = kind == DSO_JIT || kind == DSO_ANONYMOUS;
 
-    text_string(text, anonymous ? "[anon]" : file_short_name(place.mapping->file));
+    text_string(text, anonymous ? "[anon]" : place.map->dso->short_name);
     if (place.symbol)
         text_printf(text, " %s+0x%" PRIx64, symbol_name(place.symbol), place.symbol_offset);
     else if (!anonymous)
         text_printf(text, "+0x%" PRIx64,
-                    place.mapping->absolute ? address - place.mapping->start : place.offset);
+                    place.map->absolute ? address - place.map->start : place.offset);
 }
 
 static const char *kind_of(const struct sample *sample)

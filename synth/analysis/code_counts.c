@@ -1,7 +1,7 @@
 /* Counts whole runs, from one step's target to the next step, and spreads them out at the end. */
 #include "synth/analysis/code_counts.h"
 
-#include "decoder/process/symbol.h"
+#include "decoder/process/location.h"
 
 #include <linux/perf_event.h>
 
@@ -16,7 +16,7 @@ struct run {
 
 struct cached_run {
     uint64_t start, end;
-    uint32_t lineage;
+    uint32_t maps_id;
     struct run *run;
 };
 
@@ -28,28 +28,28 @@ struct counter {
     struct cached_run cache[1 << RUN_CACHE_BITS];
 };
 
-static struct file_counts *counts_of(struct counter *counter, const struct mapping *mapping)
+static struct file_counts *counts_of(struct counter *counter, const struct map *map)
 {
-    struct file_counts *counts = table_get(&counter->files, (uintptr_t)mapping->file, 0);
+    struct file_counts *counts = table_get(&counter->files, (uintptr_t)map->dso, 0);
 
     if (!counts) {
         counts = ARENA_NEW(&counter->counts->arena, struct file_counts);
-        counts->file = mapping->file;
-        table_put(&counter->files, (uintptr_t)mapping->file, 0, counts);
+        counts->file = map->dso;
+        table_put(&counter->files, (uintptr_t)map->dso, 0, counts);
         VECTOR_PUSH(counter->counts->files, counts);
     }
     VECTOR_EACH (known, counts->mappings)
-        if ((*known)->file_offset == mapping->file_offset &&
-            (*known)->end - (*known)->start == mapping->end - mapping->start)
+        if ((*known)->file_offset == map->file_offset &&
+            (*known)->end - (*known)->start == map->end - map->start)
             return counts;
-    VECTOR_PUSH(counts->mappings, mapping);
+    VECTOR_PUSH(counts->mappings, map);
     return counts;
 }
 
 /* As when mprotect() has split one mapping in two. */
-static bool are_one_stretch(const struct mapping *first, const struct mapping *last)
+static bool are_one_stretch(const struct map *first, const struct map *last)
 {
-    return first->file == last->file &&
+    return first->dso == last->dso &&
            last->file_offset - first->file_offset == last->start - first->start;
 }
 
@@ -57,16 +57,15 @@ static struct run *run_in_file(struct counter *counter, const struct view *view,
                                uint64_t end)
 {
     uint8_t cpumode = start >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-    const struct mapping *mapping = view_find(view, cpumode, start);
-    const struct mapping *last =
-        mapping && end > mapping->end ? view_find(view, cpumode, end - 1) : mapping;
+    const struct map *map = view_find(view, cpumode, start);
+    const struct map *last = map && end > map->end ? view_find(view, cpumode, end - 1) : map;
 
-    if (!last || !are_one_stretch(mapping, last))
+    if (!last || !are_one_stretch(map, last))
         return &counter->uncounted;
     counts_of(counter, last);
 
-    struct file_counts *counts = counts_of(counter, mapping);
-    uint64_t place = mapping_elf_address(mapping, start);
+    struct file_counts *counts = counts_of(counter, map);
+    uint64_t place = map_elf_address(map, start);
     struct run *run = table_get(&counts->runs, place, place + (end - start));
 
     if (!run) {
@@ -79,11 +78,11 @@ static struct run *run_in_file(struct counter *counter, const struct view *view,
 static struct run *find_run(struct counter *counter, const struct view *view, uint64_t start,
                             uint64_t end)
 {
-    uint32_t lineage = start >> 63 ? view->kernel.lineage : view->user.lineage;
+    uint32_t maps_id = start >> 63 ? view->kernel.id : view->user.id;
     struct cached_run *cached = &counter->cache[hash_pair(start, end) % COUNT_OF(counter->cache)];
 
-    if (cached->start != start || cached->end != end || cached->lineage != lineage)
-        *cached = (struct cached_run){start, end, lineage, run_in_file(counter, view, start, end)};
+    if (cached->start != start || cached->end != end || cached->maps_id != maps_id)
+        *cached = (struct cached_run){start, end, maps_id, run_in_file(counter, view, start, end)};
     return cached->run;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/base/table.h"
-#include "decoder/process/mapping.h"
+#include "decoder/maps/map.h"
 #include "synth/analysis/analysis.h"
 
 /* Addresses here are the file's own. */
@@ -12,11 +12,11 @@ struct count_change {
 };
 
 struct file_counts {
-    struct image_file *file;
-    VECTOR(const struct mapping *) mappings; /* one for each part of the file that ran */
-    VECTOR(struct count_change) changes;     /* by address */
-    struct table taken;                      /* (address, 0) to a uint64_t */
-    struct table runs;                       /* (start, end), while counting */
+    struct dso *file;
+    VECTOR(const struct map *) mappings; /* one for each part of the file that ran */
+    VECTOR(struct count_change) changes; /* by address */
+    struct table taken;                  /* (address, 0) to a uint64_t */
+    struct table runs;                   /* (start, end), while counting */
 };
 
 struct code_counts {

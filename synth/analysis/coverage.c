@@ -4,8 +4,8 @@
  */
 #include "synth/analysis/coverage.h"
 
-#include "decoder/dwarf/source.h"
-#include "decoder/process/symbol.h"
+#include "decoder/dwarf/srcline.h"
+#include "decoder/process/location.h"
 #include "decoder/x86/x86.h"
 #include "synth/analysis/code_counts.h"
 #include "synth/analysis/coverage_sums.h"
@@ -214,42 +214,41 @@ static void end_function(struct visitor *visitor)
     visitor->declared_in = NULL;
 }
 
-static bool is_selected(const struct visitor *visitor, const struct mapping *mapping,
+static bool is_selected(const struct visitor *visitor, const struct map *map,
                         const struct symbol *symbol)
 {
     if (!selection_limits_place(visitor->selection))
         return true;
 
-    uint64_t start = mapping_address(mapping, symbol->start);
-    struct selection_place place = {start, file_short_name(mapping->file), file_path(mapping->file),
-                                    .function =
-                                        function_index_of(visitor->functions, mapping, symbol),
+    uint64_t start = map_address(map, symbol->start);
+    struct selection_place place = {start, map->dso->short_name, map->dso->path,
+                                    .function = function_index_of(visitor->functions, map, symbol),
                                     .functions = visitor->functions};
 
     return selection_keeps_place(visitor->selection, &place);
 }
 
 /* The mapping that holds one of the file's own addresses, and where; NULL for discarded code. */
-static const struct mapping *mapping_of(const struct file_counts *counts, uint64_t place,
-                                        uint64_t *address)
+static const struct map *mapping_of(const struct file_counts *counts, uint64_t place,
+                                    uint64_t *address)
 {
-    VECTOR_EACH (mapping, counts->mappings) {
-        *address = (*mapping)->start + (place - mapping_elf_address(*mapping, (*mapping)->start));
-        if (*address >= (*mapping)->start && *address < (*mapping)->end)
-            return *mapping;
+    VECTOR_EACH (map, counts->mappings) {
+        *address = (*map)->start + (place - map_elf_address(*map, (*map)->start));
+        if (*address >= (*map)->start && *address < (*map)->end)
+            return *map;
     }
     return NULL;
 }
 
 static void visit_jumps(struct visitor *visitor, struct covered_source *source,
-                        const struct line_row *row, const struct mapping *mapping, uint64_t address)
+                        const struct line_row *row, const struct map *map, uint64_t address)
 {
     struct x86_instruction instruction;
     uint8_t bytes[X86_MAX_LENGTH];
 
     for (uint64_t place = row->start;
-         place < row->end && address < mapping->end &&
-         x86_decode(bytes, mapping_read(mapping, address, bytes, sizeof(bytes)), visitor->mode,
+         place < row->end && address < map->end &&
+         x86_decode(bytes, map_read(map, address, bytes, sizeof(bytes)), visitor->mode,
                     &instruction);
          place += instruction.length, address += instruction.length) {
         bool conditional = instruction.target == X86_CONDITIONAL;
@@ -303,16 +302,16 @@ static void visit_row(void *self, const struct line_row *row)
 {
     struct visitor *visitor = self;
     uint64_t address;
-    const struct mapping *mapping = mapping_of(visitor->counts, row->start, &address);
-    const struct symbol *symbol = mapping ? mapping_symbol(mapping, address) : NULL;
+    const struct map *map = mapping_of(visitor->counts, row->start, &address);
+    const struct symbol *symbol = map ? map_symbol(map, address) : NULL;
 
     if (!symbol || symbol->is_plt || !row->line)
         return;
     if (symbol != visitor->symbol) {
         end_function(visitor);
         visitor->symbol = symbol;
-        visitor->selected = is_selected(visitor, mapping, symbol);
-        visitor->entry = row->start - (mapping_offset(mapping, address) - symbol->start);
+        visitor->selected = is_selected(visitor, map, symbol);
+        visitor->entry = row->start - (map_offset(map, address) - symbol->start);
         /* The linker points the line tables of an inline function's copies at the one it kept. */
         if (row->start == visitor->entry)
             visitor->selected &= !table_get(&visitor->visited, (uintptr_t)symbol, 0);
@@ -327,7 +326,7 @@ static void visit_row(void *self, const struct line_row *row)
     VECTOR_PUSH(visitor->lines, (struct line_in_function){
                                     source, row->line, row->is_statement, row->start,
                                     file_counts_peak(visitor->counts, row->start, row->end), NULL});
-    visit_jumps(visitor, source, row, mapping, address);
+    visit_jumps(visitor, source, row, map, address);
 }
 
 static bool any_of_copy_ran(const struct visitor *visitor, const struct function_copy *copy)
@@ -345,11 +344,11 @@ static bool claim_symbol(struct visitor *visitor, const struct function_copy *co
                          struct placed_copy *copy)
 {
     uint64_t address;
-    const struct mapping *mapping = mapping_of(visitor->counts, code->entry, &address);
-    const struct symbol *symbol = mapping ? mapping_symbol(mapping, address) : NULL;
+    const struct map *map = mapping_of(visitor->counts, code->entry, &address);
+    const struct symbol *symbol = map ? map_symbol(map, address) : NULL;
 
     if (!symbol || table_get(&visitor->hosts, (uintptr_t)symbol, 0) ||
-        !is_selected(visitor, mapping, symbol))
+        !is_selected(visitor, map, symbol))
         return false;
     table_put(&visitor->hosts, (uintptr_t)symbol, 0, copy);
     return true;
@@ -377,8 +376,8 @@ static void list_inlined(const struct visitor *visitor, struct placed_copy *copy
 static void visit_file(struct visitor *visitor, const struct file_counts *counts)
 {
     visitor->counts = counts;
-    visitor->mode = file_is_64_bit(counts->file) ? X86_MODE_64 : X86_MODE_32;
-    visitor->copies = file_function_copies(counts->file);
+    visitor->mode = dso_is_64_bit(counts->file) ? X86_MODE_64 : X86_MODE_32;
+    visitor->copies = dso_function_copies(counts->file);
 
     struct placed_copy *placed = allocate(visitor->copies.copies.count + 1, sizeof(*placed));
 
@@ -393,7 +392,7 @@ static void visit_file(struct visitor *visitor, const struct file_counts *counts
         if (copy != host && copy->source)
             list_inlined(visitor, copy, host);
     }
-    file_each_line(counts->file, visit_row, visitor);
+    dso_each_line(counts->file, visit_row, visitor);
     end_function(visitor);
     table_free(&visitor->hosts);
     free(placed);
@@ -407,14 +406,14 @@ static int by_path(const void *left, const void *right)
                   (*(struct covered_source *const *)right)->path);
 }
 
-static bool selects_part_of(const struct visitor *visitor, const struct mapping *mapping)
+static bool selects_part_of(const struct visitor *visitor, const struct map *map)
 {
-    struct selection_place nameless = {mapping->start, file_short_name(mapping->file),
-                                       file_path(mapping->file), .function = NULL};
+    struct selection_place nameless = {map->start, map->dso->short_name, map->dso->path,
+                                       .function = NULL};
     size_t count;
 
-    for (const struct symbol *symbol = file_symbols(mapping->file, &count); count--; symbol++)
-        if (is_selected(visitor, mapping, symbol))
+    for (const struct symbol *symbol = dso_symbols(map->dso, &count); count--; symbol++)
+        if (is_selected(visitor, map, symbol))
             return true;
     return selection_keeps_place(visitor->selection, &nameless);
 }
@@ -425,8 +424,8 @@ static bool selects_nothing(const struct visitor *visitor, const struct code_cou
         return selection_limits_time(visitor->selection) ||
                selection_limits_context(visitor->selection);
     VECTOR_EACH (file, counts->files)
-        VECTOR_EACH (mapping, (*file)->mappings)
-            if (selects_part_of(visitor, *mapping))
+        VECTOR_EACH (map, (*file)->mappings)
+            if (selects_part_of(visitor, *map))
                 return false;
     return true;
 }

@@ -1,7 +1,7 @@
 #include "synth/diff/atlas.h"
 
 #include "decoder/base/suggest.h"
-#include "decoder/process/symbol.h"
+#include "decoder/process/location.h"
 #include "synth/diff/linkage.h"
 #include "synth/diff/twins.h"
 #include "synth/functions/name_match.h"
@@ -9,7 +9,7 @@
 #include <fnmatch.h>
 
 struct charted_file {
-    struct image_file *file;
+    struct dso *file;
     enum linkage linkage;
     const char *library;    /* NULL outside the scope */
     struct run_count *rest; /* outside the scope */
@@ -48,16 +48,16 @@ void atlas_free(struct atlas *atlas)
 }
 
 /* "libz" and "libz.so.1" both name libz.so.1.2.13. */
-static bool names_file(const char *name, const struct image_file *file)
+static bool names_file(const char *name, const struct dso *file)
 {
-    const char *short_name = file_short_name(file);
+    const char *short_name = file->short_name;
     size_t size = strlen(name);
 
-    return strcmp(name, file_path(file)) == 0 ||
+    return strcmp(name, file->path) == 0 ||
            (size && strncmp(name, short_name, size) == 0 && strchr(".-", short_name[size]));
 }
 
-static bool is_included(const struct atlas *atlas, const struct image_file *file)
+static bool is_included(const struct atlas *atlas, const struct dso *file)
 {
     for (size_t index = 0; index < atlas->libraries.names.count; index++)
         if (names_file(atlas->libraries.names.items[index], file))
@@ -66,12 +66,12 @@ static bool is_included(const struct atlas *atlas, const struct image_file *file
 }
 
 /* Without the version, or a process id. */
-static const char *library_name(struct atlas *atlas, const struct image_file *file)
+static const char *library_name(struct atlas *atlas, const struct dso *file)
 {
-    if (file_kind(file) == FILE_JIT)
+    if (file->kind == DSO_JIT)
         return "[jit]";
 
-    char *name = arena_copy_string(&atlas->run->storage, file_short_name(file));
+    char *name = arena_copy_string(&atlas->run->storage, file->short_name);
     char *suffix = strstr(name, ".so.");
 
     if (suffix)
@@ -89,9 +89,9 @@ static struct run_count *open_rest(struct atlas *atlas, const char *library)
     return draft_counts_add(&atlas->drafts, (struct draft_count){.count = count});
 }
 
-static struct charted_file *chart_file(struct atlas *atlas, struct image_file *file)
+static struct charted_file *chart_file(struct atlas *atlas, struct dso *file)
 {
-    uint32_t index = file_index(file);
+    uint32_t index = file->index;
 
     EXTEND_TO(atlas->files, index);
     if (!atlas->files.items[index]) {
@@ -99,7 +99,7 @@ static struct charted_file *chart_file(struct atlas *atlas, struct image_file *f
 
         charted->file = file;
         charted->twins.set = scope_symbols(&atlas->run->scope);
-        charted->linkage = file_kind(file) == FILE_PROGRAM ? file_linkage(file) : LINKAGE_LIBRARY;
+        charted->linkage = file->kind == DSO_PROGRAM ? file_linkage(file) : LINKAGE_LIBRARY;
         if (charted->linkage == LINKAGE_PROGRAM || charted->linkage == LINKAGE_STATIC_PROGRAM)
             charted->library = "";
         else if (is_included(atlas, file))
@@ -111,66 +111,64 @@ static struct charted_file *chart_file(struct atlas *atlas, struct image_file *f
     return atlas->files.items[index];
 }
 
-static const struct mapping *find_mapping(const struct view *view, uint64_t address)
+static const struct map *find_mapping(const struct view *view, uint64_t address)
 {
-    const struct mapping *mapping = address_space_find(&view->user, address);
+    const struct map *map = maps_find(&view->user, address);
 
-    return mapping ? mapping : address_space_find(&view->kernel, address);
+    return map ? map : maps_find(&view->kernel, address);
 }
 
 /* The symbol table will not do: its choice among aliases changes when debug files are installed. */
-static const char *export_at(struct atlas *atlas, const struct mapping *mapping, uint64_t address,
+static const char *export_at(struct atlas *atlas, const struct map *map, uint64_t address,
                              enum export_kind kind)
 {
-    struct charted_file *file = chart_file(atlas, mapping->file);
+    struct charted_file *file = chart_file(atlas, map->dso);
 
-    if (!file->has_exports && file_kind(mapping->file) == FILE_PROGRAM)
-        file_list_exports(mapping, &file->exports, &atlas->run->storage);
+    if (!file->has_exports && map->dso->kind == DSO_PROGRAM)
+        file_list_exports(map, &file->exports, &atlas->run->storage);
     file->has_exports = true;
-    return table_get(&file->exports, mapping_elf_address(mapping, address), kind);
+    return table_get(&file->exports, map_elf_address(map, address), kind);
 }
 
-static const char *exported_name(struct atlas *atlas, const struct mapping *mapping,
-                                 uint64_t address)
+static const char *exported_name(struct atlas *atlas, const struct map *map, uint64_t address)
 {
-    const char *name = export_at(atlas, mapping, address, EXPORT_FUNCTION);
+    const char *name = export_at(atlas, map, address, EXPORT_FUNCTION);
 
     if (!name && !atlas->run->scope.as_version_1)
-        name = export_at(atlas, mapping, address, EXPORT_TARGET);
+        name = export_at(atlas, map, address, EXPORT_TARGET);
     return name ? name : "";
 }
 
 /* Of a function that is not compared. */
 static struct treatment outside_treatment(struct atlas *atlas, const struct view *view,
-                                          const struct mapping *mapping, uint64_t address)
+                                          const struct map *map, uint64_t address)
 {
     /* A clock is read again if it ticks meanwhile. */
     static const struct treatment of_vdso = {.kind = WORK_VARIABLE, .percent = 100, .most = 64};
-    enum linkage linkage = chart_file(atlas, mapping->file)->linkage;
-    enum file_kind kind = file_kind(mapping->file);
+    enum linkage linkage = chart_file(atlas, map->dso)->linkage;
+    enum dso_kind kind = map->dso->kind;
     struct code_region region;
 
-    if (linkage == LINKAGE_LOADER || kind == FILE_KERNEL || kind == FILE_MODULE ||
-        kind == FILE_KERNEL_STUB)
+    if (linkage == LINKAGE_LOADER || kind == DSO_KERNEL || kind == DSO_MODULE ||
+        kind == DSO_KSYMBOL)
         return (struct treatment){.kind = WORK_PASSED};
-    if (kind == FILE_VDSO)
+    if (kind == DSO_VDSO)
         return of_vdso;
     atlas->code.find(atlas->code.self, view, address, &region);
     /* Lazy binding decides whether a resolver runs, and when. */
-    if (export_at(atlas, mapping, region.start, EXPORT_RESOLVER))
+    if (export_at(atlas, map, region.start, EXPORT_RESOLVER))
         return (struct treatment){.kind = WORK_HIDDEN};
     return linkage == LINKAGE_C_LIBRARY
-               ? treatment_of_export(exported_name(atlas, mapping, region.start))
+               ? treatment_of_export(exported_name(atlas, map, region.start))
                : (struct treatment){.kind = WORK_STEADY};
 }
 
 static void chart_compared(struct atlas *atlas, struct charted_function *charted,
-                           const struct function *function, const struct mapping *mapping,
-                           uint64_t address)
+                           const struct function *function, const struct map *map, uint64_t address)
 {
     const struct run_scope *scope = &atlas->run->scope;
-    struct charted_file *file = chart_file(atlas, mapping->file);
-    struct twin twin = twins_find(&file->twins, mapping, address, &atlas->run->storage);
+    struct charted_file *file = chart_file(atlas, map->dso);
+    struct twin twin = twins_find(&file->twins, map, address, &atlas->run->storage);
 
     charted->is_compared = true;
     charted->is_go_runtime = is_in_go_runtime(function->name);
@@ -189,14 +187,13 @@ static void chart_compared(struct atlas *atlas, struct charted_function *charted
 }
 
 static void chart_string_function(struct atlas *atlas, struct charted_function *charted,
-                                  const struct view *view, const struct mapping *mapping,
-                                  uint64_t address)
+                                  const struct view *view, const struct map *map, uint64_t address)
 {
     struct code_region region;
 
     atlas->code.find(atlas->code.self, view, address, &region);
-    if (file_is_64_bit(mapping->file))
-        charted->page_branch = find_page_branch(mapping, region.start, region.size);
+    if (dso_is_64_bit(map->dso))
+        charted->page_branch = find_page_branch(map, region.start, region.size);
     else
         charted->treatment = treatment_for_32_bits(charted->treatment);
 }
@@ -232,21 +229,20 @@ struct charted_function *atlas_chart_function(struct atlas *atlas, const struct 
                                               const struct function *function, uint64_t address)
 {
     struct charted_function *charted = ARENA_NEW(&atlas->run->storage, struct charted_function);
-    const struct mapping *mapping =
-        function->role == ROLE_UNTRACED ? NULL : find_mapping(view, address);
-    struct charted_file *file = mapping ? chart_file(atlas, mapping->file) : NULL;
+    const struct map *map = function->role == ROLE_UNTRACED ? NULL : find_mapping(view, address);
+    struct charted_file *file = map ? chart_file(atlas, map->dso) : NULL;
 
     /* The way through a PLT entry depends on who called it first, and on LD_BIND_NOW. */
     if (!file || (function->role == ROLE_STUB && !atlas->run->scope.everything)) {
         charted->treatment.kind = WORK_PASSED;
     } else if (file->library) {
-        chart_compared(atlas, charted, function, mapping, address);
+        chart_compared(atlas, charted, function, map, address);
     } else {
-        charted->treatment = outside_treatment(atlas, view, mapping, address);
+        charted->treatment = outside_treatment(atlas, view, map, address);
         charted->count = file->rest;
     }
-    if (mapping && charted->treatment.slow_path == SLOW_PAGE_END)
-        chart_string_function(atlas, charted, view, mapping, address);
+    if (map && charted->treatment.slow_path == SLOW_PAGE_END)
+        chart_string_function(atlas, charted, view, map, address);
     charted->is_chosen = choose(atlas, function);
     if (file)
         file->has_chosen |= charted->is_chosen;
@@ -266,10 +262,10 @@ const struct run_place *atlas_place(struct atlas *atlas, const struct view *view
 {
     /* A part that the compiler moved away has offsets of its own. */
     static const uint64_t cold_twin = UINT64_C(1) << 32;
-    const struct mapping *mapping = find_mapping(view, address);
+    const struct map *map = find_mapping(view, address);
     struct code_region region;
 
-    if (!mapping || !chart_file(atlas, mapping->file)->library)
+    if (!map || !chart_file(atlas, map->dso)->library)
         return NULL;
     atlas->code.find(atlas->code.self, view, address, &region);
 
@@ -283,7 +279,7 @@ const struct run_place *atlas_place(struct atlas *atlas, const struct view *view
                                          .offset = region.shapeless ? 0 : address - region.start,
                                          .twin = charted->twin + (region.cold ? cold_twin : 0),
                                          .name = region.function->name,
-                                         .mapping = mapping,
+                                         .map = map,
                                          .address = address,
                                      });
 }
@@ -291,49 +287,49 @@ const struct run_place *atlas_place(struct atlas *atlas, const struct view *view
 const struct run_place *atlas_outside_place(struct atlas *atlas, const struct view *view,
                                             uint64_t address)
 {
-    const struct mapping *mapping = address ? address_space_find(&view->user, address) : NULL;
+    const struct map *map = address ? maps_find(&view->user, address) : NULL;
     struct run_place place = {.library = "", .signature = "", .name = "", .outside = true};
     struct code_region region;
 
-    if (mapping) {
+    if (map) {
         atlas->code.find(atlas->code.self, view, address, &region);
         if (region.function->role == ROLE_STUB) {
             place.signature = region.function->signature;
             place.name = region.function->name;
         } else {
-            place.signature = place.name = exported_name(atlas, mapping, address);
+            place.signature = place.name = exported_name(atlas, map, address);
         }
     }
     return run_add_place(atlas->run, &place);
 }
 
-bool atlas_has_file(const struct atlas *atlas, const struct image_file *file)
+bool atlas_has_file(const struct atlas *atlas, const struct dso *file)
 {
-    return file_index(file) < atlas->files.count && atlas->files.items[file_index(file)];
+    return file->index < atlas->files.count && atlas->files.items[file->index];
 }
 
-static bool file_may_hold_chosen(struct atlas *atlas, struct image_file *file)
+static bool file_may_hold_chosen(struct atlas *atlas, struct dso *file)
 {
     size_t count;
-    const struct symbol *symbols = file_symbols(file, &count);
+    const struct symbol *symbols = dso_symbols(file, &count);
 
     for (const struct symbol *symbol = symbols; count--; symbol++)
         if (scope_has_function(&atlas->run->scope, symbol->raw_name))
             return true;
-    return atlas_has_file(atlas, file) && atlas->files.items[file_index(file)]->has_chosen;
+    return atlas_has_file(atlas, file) && atlas->files.items[file->index]->has_chosen;
 }
 
 bool atlas_may_hold_chosen(struct atlas *atlas, const struct view *view)
 {
-    const struct address_space *spaces[] = {&view->user, &view->kernel};
+    const struct maps *spaces[] = {&view->user, &view->kernel};
 
     for (size_t index = 0; index < atlas->run->scope.function_count; index++)
         if (!atlas->has_run[index])
             return true;
     for (size_t index = 0; index < COUNT_OF(spaces); index++)
-        for (const struct mapping *mapping = address_space_next(spaces[index], 0); mapping;
-             mapping = address_space_next(spaces[index], mapping->end))
-            if (file_may_hold_chosen(atlas, mapping->file))
+        for (const struct map *map = maps_next(spaces[index], 0); map;
+             map = maps_next(spaces[index], map->end))
+            if (file_may_hold_chosen(atlas, map->dso))
                 return true;
     return false;
 }

@@ -60,7 +60,7 @@ const struct run_place *atlas_outside_place(struct atlas *atlas, const struct vi
                                             uint64_t address);
 
 /* Whether any of its code has been charted. */
-bool atlas_has_file(const struct atlas *atlas, const struct image_file *file);
+bool atlas_has_file(const struct atlas *atlas, const struct dso *file);
 /* False only if no function that the scope names can be in the view's memory. */
 bool atlas_may_hold_chosen(struct atlas *atlas, const struct view *view);
 

@@ -5,9 +5,9 @@
 #include <fnmatch.h>
 #include <gelf.h>
 
-static Elf *open_elf(struct image_file *file)
+static Elf *open_elf(struct dso *file)
 {
-    struct bytes bytes = file_code_bytes(file);
+    struct bytes bytes = dso_code(file);
     union {
         const uint8_t *given;
         char *writable;
@@ -76,7 +76,7 @@ static enum linkage linkage_of(Elf *elf)
                : LINKAGE_LIBRARY;
 }
 
-enum linkage file_linkage(struct image_file *file)
+enum linkage file_linkage(struct dso *file)
 {
     Elf *elf = open_elf(file);
     enum linkage linkage = elf ? linkage_of(elf) : LINKAGE_LIBRARY;
@@ -101,16 +101,15 @@ static void add_name(struct table *names, uint64_t address, enum export_kind kin
         table_put(names, address, kind, arena_copy_string(arena, name));
 }
 
-static void add_targets(const struct mapping *mapping, const GElf_Sym *symbol, const char *name,
+static void add_targets(const struct map *map, const GElf_Sym *symbol, const char *name,
                         struct table *names, struct arena *arena)
 {
-    uint64_t bias =
-        mapping_elf_address(mapping, mapping->start) - mapping_offset(mapping, mapping->start);
+    uint64_t bias = map_elf_address(map, map->start) - map_offset(map, map->start);
     struct symbol resolver = {.start = symbol->st_value - bias,
                               .end = symbol->st_value - bias + symbol->st_size};
     ifunc_target_list targets = {0};
 
-    ifunc_targets_add(&targets, mapping, &resolver);
+    ifunc_targets_add(&targets, map, &resolver);
     VECTOR_EACH (target, targets)
         add_name(names, target->offset + bias, EXPORT_TARGET, name, arena);
     VECTOR_FREE(targets);
@@ -122,9 +121,9 @@ static bool is_bsd_alias(const char *name)
     return fnmatch("@(bcmp|?(r)index)", name, FNM_EXTMATCH) == 0;
 }
 
-void file_list_exports(const struct mapping *mapping, struct table *names, struct arena *arena)
+void file_list_exports(const struct map *map, struct table *names, struct arena *arena)
 {
-    Elf *elf = open_elf(mapping->file);
+    Elf *elf = open_elf(map->dso);
     GElf_Shdr header = {0};
     Elf_Data *symbols = find_section(elf, SHT_DYNSYM, &header);
     GElf_Sym symbol;
@@ -138,13 +137,13 @@ void file_list_exports(const struct mapping *mapping, struct table *names, struc
             add_name(names, symbol.st_value, EXPORT_FUNCTION, name, arena);
         } else if (GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC && !is_bsd_alias(name)) {
             add_name(names, symbol.st_value, EXPORT_RESOLVER, name, arena);
-            add_targets(mapping, &symbol, name, names, arena);
+            add_targets(map, &symbol, name, names, arena);
         }
     }
     elf_end(elf);
 }
 
-void file_list_sources(struct image_file *file, struct table *names, struct arena *arena)
+void file_list_sources(struct dso *file, struct table *names, struct arena *arena)
 {
     Elf *elf = open_elf(file);
     GElf_Shdr header = {0};

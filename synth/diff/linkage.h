@@ -3,8 +3,8 @@
 
 #include "decoder/base/arena.h"
 #include "decoder/base/table.h"
-#include "decoder/dso/file.h"
-#include "decoder/process/mapping.h"
+#include "decoder/dso/load.h"
+#include "decoder/maps/map.h"
 
 enum linkage {
     LINKAGE_PROGRAM, /* also bare code, which is no ELF file */
@@ -14,7 +14,7 @@ enum linkage {
     LINKAGE_LOADER,
 };
 
-enum linkage file_linkage(struct image_file *file);
+enum linkage file_linkage(struct dso *file);
 
 enum export_kind {
     EXPORT_FUNCTION,
@@ -26,6 +26,6 @@ enum export_kind {
  * Adds the name of each function that the mapped file exports under (its ELF address, its enum
  * export_kind). Among aliases the plainest wins. The names are copied into the arena.
  */
-void file_list_exports(const struct mapping *mapping, struct table *names, struct arena *arena);
+void file_list_exports(const struct map *map, struct table *names, struct arena *arena);
 /* The same for the source file that the symbol table gives each local function, under kind 0. */
-void file_list_sources(struct image_file *file, struct table *names, struct arena *arena);
+void file_list_sources(struct dso *file, struct table *names, struct arena *arena);

@@ -56,13 +56,13 @@ static void chart_move(struct move_cache *cache, const struct view *view, unsign
 const struct cached_move *move_cache_find_rare(struct move_cache *cache, const struct view *view,
                                                const struct step *step, uint64_t to)
 {
-    uint32_t lineage = move_lineage(view, step->from);
-    struct cached_move *ways = move_cache_ways(cache, step->from, to, lineage);
+    uint32_t maps_id = move_lineage(view, step->from);
+    struct cached_move *ways = move_cache_ways(cache, step->from, to, maps_id);
 
-    if (is_cached_move(&ways[1], step->from, to, lineage))
+    if (is_cached_move(&ways[1], step->from, to, maps_id))
         return &ways[1];
     ways[1] = ways[0];
-    ways[0] = (struct cached_move){.from = step->from, .to = to, .lineage = lineage};
+    ways[0] = (struct cached_move){.from = step->from, .to = to, .maps_id = maps_id};
     chart_move(cache, view, step->flags, ways);
     return ways;
 }

@@ -1,6 +1,6 @@
 #include "synth/diff/run.h"
 
-#include "decoder/dwarf/source.h"
+#include "decoder/dwarf/srcline.h"
 
 #include <string.h>
 
@@ -165,11 +165,11 @@ struct place_line run_place_line(const struct run_place *place)
 {
     struct place_line found = {.path = place->source, .line = place->line};
 
-    if (place->mapping) {
-        struct source_line line = mapping_source_line(place->mapping, place->address);
+    if (place->map) {
+        struct srcline line = map_srcline(place->map, place->address);
 
         found.path = line.path;
-        found.line = line.state == LINE_FOUND ? line.line : 0;
+        found.line = line.state == SRCLINE_FOUND ? line.line : 0;
     }
     if (!found.line)
         return (struct place_line){0};

@@ -9,7 +9,7 @@
 #include "decoder/base/table.h"
 #include "synth/diff/spool.h"
 
-struct mapping;
+struct map;
 
 enum {
     SCOPE_FUNCTION_LIMIT = 256
@@ -43,7 +43,7 @@ struct run_place {
     /* Use run_place_line(), which looks the line up if there is a mapping. */
     const char *source;
     uint32_t line;
-    const struct mapping *mapping;
+    const struct map *map;
     uint64_t address;
 
     uint64_t identity; /* equal for equal places, in any run */

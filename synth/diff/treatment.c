@@ -2,7 +2,7 @@
 
 #include "decoder/base/alloc.h"
 #include "decoder/base/bytes.h"
-#include "decoder/process/mapping.h"
+#include "decoder/maps/map.h"
 #include "decoder/x86/x86.h"
 
 #include <fnmatch.h>
@@ -87,13 +87,13 @@ static bool is_near_page_end(uint32_t constant)
     return offset >= 4096 - 128 && offset < 4096;
 }
 
-uint32_t find_page_branch(const struct mapping *mapping, uint64_t start, uint64_t size)
+uint32_t find_page_branch(const struct map *map, uint64_t start, uint64_t size)
 {
     uint8_t code[2048];
     struct x86_instruction instruction;
     uint32_t at = sizeof(uint32_t);
 
-    size = mapping_read(mapping, start, code, size < sizeof(code) ? size : sizeof(code));
+    size = map_read(map, start, code, size < sizeof(code) ? size : sizeof(code));
     /* It is the first branch after an instruction that ends with such a constant. */
     while (at < size && !is_near_page_end(load_u32(code + at - sizeof(uint32_t))))
         at++;

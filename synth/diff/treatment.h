@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct mapping;
+struct map;
 
 enum work_kind {
     WORK_STEADY,
@@ -36,7 +36,7 @@ struct treatment treatment_of_symbol(const char *name);
 bool is_in_go_runtime(const char *name);
 
 /* The offset of the branch to a function's path for the end of a page, or 0. */
-uint32_t find_page_branch(const struct mapping *mapping, uint64_t start, uint64_t size);
+uint32_t find_page_branch(const struct map *map, uint64_t start, uint64_t size);
 
 /* A string function's 32-bit code minds alignment at any length, and crosses pages byte by byte. */
 struct treatment treatment_for_32_bits(struct treatment treatment);

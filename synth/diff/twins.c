@@ -1,6 +1,6 @@
 #include "synth/diff/twins.h"
 
-#include "decoder/dwarf/source.h"
+#include "decoder/dwarf/srcline.h"
 #include "decoder/symbols/symbol_tree.h"
 #include "synth/diff/linkage.h"
 #include "synth/diff/run.h"
@@ -17,9 +17,9 @@ static bool is_kept_apart(const struct twins *twins, const struct symbol *symbol
     return symbol->is_plt && twins->set != PERF_SYMBOLS;
 }
 
-static void list_symbols(struct twins *twins, struct image_file *file, struct arena *arena)
+static void list_symbols(struct twins *twins, struct dso *file, struct arena *arena)
 {
-    VECTOR_EACH (symbol, file_symbol_tree(file, twins->set)->symbols) {
+    VECTOR_EACH (symbol, dso_symbol_tree(file, twins->set)->symbols) {
         bool apart = is_kept_apart(twins, symbol);
         struct sibling sibling = {symbol, NULL,
                                   table_get_text(&twins->by_name, apart, symbol->raw_name)};
@@ -30,18 +30,17 @@ static void list_symbols(struct twins *twins, struct image_file *file, struct ar
     twins->is_listed = true;
 }
 
-static const char *path_of(struct twins *twins, struct sibling *sibling,
-                           const struct mapping *mapping, struct arena *arena)
+static const char *path_of(struct twins *twins, struct sibling *sibling, const struct map *map,
+                           struct arena *arena)
 {
     if (sibling->path)
         return sibling->path;
 
-    uint64_t address =
-        mapping_elf_address(mapping, mapping_address(mapping, sibling->symbol->start));
+    uint64_t address = map_elf_address(map, map_address(map, sibling->symbol->start));
 
-    sibling->path = file_unit_path(mapping->file, address);
+    sibling->path = dso_unit_path(map->dso, address);
     if (!sibling->path && !twins->has_sources) {
-        file_list_sources(mapping->file, &twins->sources, arena);
+        file_list_sources(map->dso, &twins->sources, arena);
         twins->has_sources = true;
     }
     if (!sibling->path)
@@ -67,14 +66,14 @@ static const char *distinct_end(const char *path, const char *other)
     return at;
 }
 
-struct twin twins_find(struct twins *twins, const struct mapping *mapping, uint64_t address,
+struct twin twins_find(struct twins *twins, const struct map *map, uint64_t address,
                        struct arena *arena)
 {
-    const struct symbol *symbol = symbol_tree_find(file_symbol_tree(mapping->file, twins->set),
-                                                   mapping_offset(mapping, address));
+    const struct symbol *symbol =
+        symbol_tree_find(dso_symbol_tree(map->dso, twins->set), map_offset(map, address));
 
     if (symbol && !twins->is_listed)
-        list_symbols(twins, mapping->file, arena);
+        list_symbols(twins, map->dso, arena);
 
     struct sibling *last =
         symbol ? table_get_text(&twins->by_name, is_kept_apart(twins, symbol), symbol->raw_name)
@@ -84,12 +83,12 @@ struct twin twins_find(struct twins *twins, const struct mapping *mapping, uint6
     if (!last || !last->previous)
         return twin;
 
-    const char *path = path_of(twins, &(struct sibling){.symbol = symbol}, mapping, arena);
+    const char *path = path_of(twins, &(struct sibling){.symbol = symbol}, map, arena);
     const char *shown = basename(path);
     unsigned from_same_source = 0;
 
     for (struct sibling *sibling = last; sibling; sibling = sibling->previous) {
-        const char *other = path_of(twins, sibling, mapping, arena);
+        const char *other = path_of(twins, sibling, map, arena);
         bool is_before = sibling->symbol->start < symbol->start;
 
         twin.number += is_before;

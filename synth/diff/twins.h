@@ -3,7 +3,7 @@
 
 #include "decoder/base/arena.h"
 #include "decoder/base/table.h"
-#include "decoder/process/symbol.h"
+#include "decoder/process/location.h"
 
 /* Of one file. Zeroed but for the set, it is empty. */
 struct twins {
@@ -22,6 +22,6 @@ struct twin {
 };
 
 /* For the function at an address of the file. All that is kept goes into the arena. */
-struct twin twins_find(struct twins *twins, const struct mapping *mapping, uint64_t address,
+struct twin twins_find(struct twins *twins, const struct map *map, uint64_t address,
                        struct arena *arena);
 void twins_free(struct twins *twins);

@@ -22,13 +22,13 @@ struct function_index {
 };
 
 static void init_function(struct function_index *index, struct function *function, const char *name,
-                          struct image_file *file)
+                          struct dso *file)
 {
     *function = (struct function){
         .name = name,
         .signature = name,
-        .file = file ? file_path(file) : "",
-        .file_name = file ? file_short_name(file) : "",
+        .file = file ? file->path : "",
+        .file_name = file ? file->short_name : "",
         .namesake = function,
         .index = (uint32_t)index->aliases.count,
     };
@@ -67,8 +67,7 @@ void function_index_free(struct function_index *index)
     free(index);
 }
 
-static const struct unwind_table *unwind_table_of(struct function_index *index,
-                                                  struct image_file *file)
+static const struct unwind_table *unwind_table_of(struct function_index *index, struct dso *file)
 {
     pthread_mutex_lock(&index->lock);
 
@@ -76,8 +75,8 @@ static const struct unwind_table *unwind_table_of(struct function_index *index,
 
     if (!table) {
         table = NEW(struct unwind_table);
-        if (file_kind(file) == FILE_PROGRAM || file_kind(file) == FILE_VDSO)
-            unwind_table_read(table, file_code_bytes(file));
+        if (file->kind == DSO_PROGRAM || file->kind == DSO_VDSO)
+            unwind_table_read(table, dso_code(file));
         table_put(&index->unwind_tables, (uintptr_t)file, 0, table);
     }
     pthread_mutex_unlock(&index->lock);
@@ -85,12 +84,12 @@ static const struct unwind_table *unwind_table_of(struct function_index *index,
 }
 
 static const struct symbol_tree *symbols_of(const struct function_index *index,
-                                            const struct mapping *mapping)
+                                            const struct map *map)
 {
-    return file_symbol_tree(mapping->file, index->namer.set);
+    return dso_symbol_tree(map->dso, index->namer.set);
 }
 
-static struct function *add_function(struct function_index *index, struct image_file *file,
+static struct function *add_function(struct function_index *index, struct dso *file,
                                      const void *key, uint64_t subkey, struct function_names names)
 {
     struct function *function = ARENA_NEW(&index->arena, struct function);
@@ -118,16 +117,16 @@ static enum function_role role_of(const struct function *function, const struct 
     return role;
 }
 
-static struct function *named_function(struct function_index *index, const struct mapping *mapping,
+static struct function *named_function(struct function_index *index, const struct map *map,
                                        const struct symbol *symbol)
 {
-    uintptr_t file = (uintptr_t)mapping->file;
+    uintptr_t file = (uintptr_t)map->dso;
     struct function *function = table_get(&index->by_place, file, symbol->start);
 
     if (function)
         return function;
-    function = add_function(index, mapping->file, mapping->file, symbol->start,
-                            namer_name_symbol(&index->namer, mapping, symbol));
+    function = add_function(index, map->dso, map->dso, symbol->start,
+                            namer_name_symbol(&index->namer, map, symbol));
     function->has_symbol = true;
     function->role = role_of(function, symbol);
     /* Baselines of version 1, which have perf's names, count it as a function. */
@@ -146,27 +145,26 @@ static struct function *named_function(struct function_index *index, const struc
 }
 
 /* The targets of one IFUNC jump into each other, and nothing tells them apart for a reader. */
-static struct function *nameless_function(struct function_index *index,
-                                          const struct mapping *mapping, uint64_t start)
+static struct function *nameless_function(struct function_index *index, const struct map *map,
+                                          uint64_t start)
 {
-    uint64_t offset = mapping_offset(mapping, start);
-    const struct symbol *resolver = namer_ifunc_of(&index->namer, mapping, offset);
-    const void *key = resolver ? (const void *)resolver : mapping->file;
+    uint64_t offset = map_offset(map, start);
+    const struct symbol *resolver = namer_ifunc_of(&index->namer, map, offset);
+    const void *key = resolver ? (const void *)resolver : map->dso;
     uint64_t subkey = resolver ? 0 : offset;
     struct function *function = table_get(&index->by_place, (uintptr_t)key, subkey);
 
     if (function)
         return function;
-    function = add_function(index, mapping->file, key, subkey,
-                            namer_name_place(&index->namer, mapping, offset));
+    function =
+        add_function(index, map->dso, key, subkey, namer_name_place(&index->namer, map, offset));
     function->has_symbol = resolver != NULL;
     return function;
 }
 
 /* The function that "NAME.cold" or "NAME.cold.1" was split from, or NULL. */
 static const struct function *owner_of_cold_part(struct function_index *index,
-                                                 const struct mapping *mapping,
-                                                 const struct symbol *part)
+                                                 const struct map *map, const struct symbol *part)
 {
     size_t length = cold_part_owner_length(part);
 
@@ -174,16 +172,16 @@ static const struct function *owner_of_cold_part(struct function_index *index,
         return NULL;
 
     char *name = format_string("%.*s", (int)length, part->raw_name);
-    const struct function *owner = table_get_text(&index->by_name, (uintptr_t)mapping->file, name);
+    const struct function *owner = table_get_text(&index->by_name, (uintptr_t)map->dso, name);
 
     free(name);
     if (owner)
         return owner;
-    VECTOR_EACH (symbol, symbols_of(index, mapping)->symbols)
+    VECTOR_EACH (symbol, symbols_of(index, map)->symbols)
         for (const struct symbol *alias = symbol; alias && !symbol->is_plt;
              alias = index->namer.set == ALL_SYMBOLS ? alias->alias : NULL)
             if (strncmp(alias->raw_name, part->raw_name, length) == 0 && !alias->raw_name[length])
-                return named_function(index, mapping, symbol)->namesake;
+                return named_function(index, map, symbol)->namesake;
     return NULL;
 }
 
@@ -200,18 +198,16 @@ static void clip(struct code_region *region, uint64_t address, uint64_t below, u
 
 /* A symbol without a size reaches to the next one, over any nameless functions between them. */
 static const struct symbol *trusted_symbol(const struct symbol_tree *symbols,
-                                           const struct unwind_table *table,
-                                           const struct mapping *mapping, uint64_t address,
-                                           struct code_region *region)
+                                           const struct unwind_table *table, const struct map *map,
+                                           uint64_t address, struct code_region *region)
 {
-    const struct symbol *symbol = symbol_tree_find(symbols, mapping_offset(mapping, address));
-    uint64_t place = mapping_elf_address(mapping, address);
+    const struct symbol *symbol = symbol_tree_find(symbols, map_offset(map, address));
+    uint64_t place = map_elf_address(map, address);
     struct unwind_entry entry;
 
     if (!symbol || symbol->is_plt)
         return symbol;
-    if (unwind_table_find(table, place - (mapping_offset(mapping, address) - symbol->start),
-                          &entry))
+    if (unwind_table_find(table, place - (map_offset(map, address) - symbol->start), &entry))
         return symbol;
     if (place >= entry.end)
         return NULL;
@@ -221,14 +217,13 @@ static const struct symbol *trusted_symbol(const struct symbol_tree *symbols,
 
 /* Gives the region all but its function, and returns its symbol or NULL. */
 static const struct symbol *bound_region(const struct symbol_tree *symbols,
-                                         const struct unwind_table *table,
-                                         const struct mapping *mapping, uint64_t address,
-                                         struct code_region *region)
+                                         const struct unwind_table *table, const struct map *map,
+                                         uint64_t address, struct code_region *region)
 {
-    *region = (struct code_region){.start = mapping->start, .size = mapping->end - mapping->start};
+    *region = (struct code_region){.start = map->start, .size = map->end - map->start};
 
-    const struct symbol *symbol = trusted_symbol(symbols, table, mapping, address, region);
-    uint64_t offset = mapping_offset(mapping, address);
+    const struct symbol *symbol = trusted_symbol(symbols, table, map, address, region);
+    uint64_t offset = map_offset(map, address);
     size_t before = symbol_tree_count_up_to(symbols, offset);
 
     if (before < symbols->symbols.count)
@@ -240,7 +235,7 @@ static const struct symbol *bound_region(const struct symbol_tree *symbols,
         return symbol;
     }
 
-    uint64_t place = mapping_elf_address(mapping, address);
+    uint64_t place = map_elf_address(map, address);
     struct unwind_entry entry;
 
     region->shapeless = !unwind_table_find(table, place, &entry);
@@ -251,21 +246,20 @@ static const struct symbol *bound_region(const struct symbol_tree *symbols,
     return NULL;
 }
 
-static const struct mapping *mapping_at(const struct view *view, uint64_t address)
+static const struct map *mapping_at(const struct view *view, uint64_t address)
 {
-    const struct mapping *mapping = view_find(view, PERF_RECORD_MISC_USER, address);
+    const struct map *map = view_find(view, PERF_RECORD_MISC_USER, address);
 
-    return mapping ? mapping : view_find(view, PERF_RECORD_MISC_KERNEL, address);
+    return map ? map : view_find(view, PERF_RECORD_MISC_KERNEL, address);
 }
 
-static void find_region(struct function_index *index, const struct mapping *mapping,
-                        uint64_t address, struct code_region *region)
+static void find_region(struct function_index *index, const struct map *map, uint64_t address,
+                        struct code_region *region)
 {
-    const struct unwind_table *table = unwind_table_of(index, mapping->file);
-    const struct symbol *symbol =
-        bound_region(symbols_of(index, mapping), table, mapping, address, region);
+    const struct unwind_table *table = unwind_table_of(index, map->dso);
+    const struct symbol *symbol = bound_region(symbols_of(index, map), table, map, address, region);
 
-    region->function = symbol ? owner_of_cold_part(index, mapping, symbol) : NULL;
+    region->function = symbol ? owner_of_cold_part(index, map, symbol) : NULL;
     if (region->function) {
         region->cold = true;
         region->at_entry = false;
@@ -273,31 +267,31 @@ static void find_region(struct function_index *index, const struct mapping *mapp
     }
 
     struct function *function =
-        symbol ? named_function(index, mapping, symbol)
-               : nameless_function(index, mapping, region->shapeless ? address : region->start);
+        symbol ? named_function(index, map, symbol)
+               : nameless_function(index, map, region->shapeless ? address : region->start);
 
-    if (region->at_entry && mapping_elf_address(mapping, address) == table->program_entry)
+    if (region->at_entry && map_elf_address(map, address) == table->program_entry)
         function->role = ROLE_START;
     else if ((region->at_entry || region->shapeless) && function->role == ROLE_PLAIN)
-        examine_code(function, mapping, region, address);
+        examine_code(function, map, region, address);
     region->function = function;
 }
 
-const struct function *function_index_at(struct function_index *index,
-                                         const struct mapping *mapping, uint64_t address)
+const struct function *function_index_at(struct function_index *index, const struct map *map,
+                                         uint64_t address)
 {
     struct code_region region;
 
-    find_region(index, mapping, address, &region);
+    find_region(index, map, address, &region);
     return region.function;
 }
 
-const struct function *function_index_of(struct function_index *index,
-                                         const struct mapping *mapping, const struct symbol *symbol)
+const struct function *function_index_of(struct function_index *index, const struct map *map,
+                                         const struct symbol *symbol)
 {
-    const struct function *owner = owner_of_cold_part(index, mapping, symbol);
+    const struct function *owner = owner_of_cold_part(index, map, symbol);
 
-    return owner ? owner : named_function(index, mapping, symbol);
+    return owner ? owner : named_function(index, map, symbol);
 }
 
 const char *const *function_index_aliases(const struct function_index *index,
@@ -312,25 +306,25 @@ const char *const *function_index_aliases(const struct function_index *index,
 static bool find(void *self, const struct view *view, uint64_t address, struct code_region *region)
 {
     struct function_index *index = self;
-    const struct mapping *mapping = mapping_at(view, address);
+    const struct map *map = mapping_at(view, address);
 
-    if (mapping)
-        find_region(index, mapping, address, region);
+    if (map)
+        find_region(index, map, address, region);
     else
         *region = (struct code_region){address, address != 0, &index->unknown, .shapeless = true};
-    return mapping;
+    return map;
 }
 
 static uint64_t landing_pad(void *self, const struct view *view, uint64_t return_address)
 {
     uint64_t call = return_address - 1;
-    const struct mapping *mapping = mapping_at(view, call);
+    const struct map *map = mapping_at(view, call);
 
-    if (!mapping)
+    if (!map)
         return 0;
 
-    uint64_t place = mapping_elf_address(mapping, call);
-    uint64_t pad = unwind_table_landing_pad(unwind_table_of(self, mapping->file), place);
+    uint64_t place = map_elf_address(map, call);
+    uint64_t pad = unwind_table_landing_pad(unwind_table_of(self, map->dso), place);
 
     return pad ? pad + (call - place) : 0;
 }
@@ -340,12 +334,11 @@ struct code_map function_index_code_map(struct function_index *index)
     return (struct code_map){index, find, landing_pad, index->untraced};
 }
 
-static struct code_extent around(void *self, const struct mapping *mapping, uint64_t address)
+static struct code_extent around(void *self, const struct map *map, uint64_t address)
 {
     struct code_region region;
 
-    bound_region(symbols_of(self, mapping), unwind_table_of(self, mapping->file), mapping, address,
-                 &region);
+    bound_region(symbols_of(self, map), unwind_table_of(self, map->dso), map, address, &region);
     return (struct code_extent){region.start, region.size};
 }
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "decoder/process/symbol.h"
+#include "decoder/process/location.h"
 #include "synth/functions/function.h"
 #include "synth/order/session.h"
 
@@ -18,11 +18,10 @@ struct code_map function_index_code_map(struct function_index *index);
 struct function_bounds function_index_bounds(struct function_index *index);
 
 /* These are for one thread at a time, which is the sink's while a session runs. */
-const struct function *function_index_at(struct function_index *index,
-                                         const struct mapping *mapping, uint64_t address);
+const struct function *function_index_at(struct function_index *index, const struct map *map,
+                                         uint64_t address);
 /* The symbol is one of the mapping's file, but need not lie in the mapping. */
-const struct function *function_index_of(struct function_index *index,
-                                         const struct mapping *mapping,
+const struct function *function_index_of(struct function_index *index, const struct map *map,
                                          const struct symbol *symbol);
 /* What else the function is called, up to a NULL. `index` is NULL if it belongs to none. */
 const char *const *function_index_aliases(const struct function_index *index,

@@ -50,10 +50,10 @@ static bool loads_address(struct resolver_scan *scan, const uint8_t *code, size_
     return scan->is_fixed && (*opcode == OPCODE_MOV || (*opcode & ~7) == OPCODE_MOV_TO_REGISTER);
 }
 
-void ifunc_targets_add(ifunc_target_list *targets, const struct mapping *mapping,
+void ifunc_targets_add(ifunc_target_list *targets, const struct map *map,
                        const struct symbol *resolver)
 {
-    struct bytes file = file_code_bytes(mapping->file);
+    struct bytes file = dso_code(map->dso);
     uint64_t end = resolver->end < file.size ? resolver->end : file.size, offset;
 
     if (file.size < sizeof(Elf32_Ehdr))
@@ -61,9 +61,9 @@ void ifunc_targets_add(ifunc_target_list *targets, const struct mapping *mapping
 
     struct x86_instruction instruction;
     struct resolver_scan scan = {
-        .mode = file_is_64_bit(mapping->file) ? X86_MODE_64 : X86_MODE_32,
+        .mode = dso_is_64_bit(map->dso) ? X86_MODE_64 : X86_MODE_32,
         .is_fixed = load_u16(file.data + offsetof(Elf32_Ehdr, e_type)) == ET_EXEC,
-        .bias = mapping_elf_address(mapping, mapping_address(mapping, 0)),
+        .bias = map_elf_address(map, map_address(map, 0)),
         .offset = resolver->start,
     };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/base/vector.h"
-#include "decoder/process/symbol.h"
+#include "decoder/process/location.h"
 
 struct ifunc_target {
     uint64_t offset; /* in the file. It is a target only if a function begins there */
@@ -12,5 +12,5 @@ struct ifunc_target {
 typedef VECTOR(struct ifunc_target) ifunc_target_list;
 
 /* Adds those of a resolver in the mapping's file. */
-void ifunc_targets_add(ifunc_target_list *targets, const struct mapping *mapping,
+void ifunc_targets_add(ifunc_target_list *targets, const struct map *map,
                        const struct symbol *resolver);

@@ -116,46 +116,45 @@ static bool recall(struct function_finder *finder, const void *key, bool **answe
     return false;
 }
 
-static bool perf_knows_any(const struct function_list *list, struct image_file *file)
+static bool perf_knows_any(const struct function_list *list, struct dso *file)
 {
     bool *knows;
     size_t count;
 
     if (recall(list->finder, file, &knows))
         return *knows;
-    for (const struct symbol *symbol = file_symbols(file, &count); count && !*knows; count--)
+    for (const struct symbol *symbol = dso_symbols(file, &count); count && !*knows; count--)
         *knows = name_list_has(&list->names, symbol_name(symbol++));
     return *knows;
 }
 
-static bool has_other_name(const struct function_list *list, const struct mapping *mapping,
+static bool has_other_name(const struct function_list *list, const struct map *map,
                            uint64_t address)
 {
     struct function_index *index = list->finder->index;
-    const struct function *function = function_index_at(index, mapping, address);
+    const struct function *function = function_index_at(index, map, address);
     bool *has;
 
     /* The second question costs more: it may demangle the whole file. */
     if (!recall(list->finder, function, &has))
-        *has = function_list_has(list, index, function) && !perf_knows_any(list, mapping->file);
+        *has = function_list_has(list, index, function) && !perf_knows_any(list, map->dso);
     return *has;
 }
 
-bool function_list_covers(const struct function_list *list, const struct mapping *mapping,
-                          uint64_t address)
+bool function_list_covers(const struct function_list *list, const struct map *map, uint64_t address)
 {
     struct function_finder *finder = list->finder;
 
-    if (!finder || !mapping)
+    if (!finder || !map)
         return false;
 
-    const struct symbol *symbol = mapping_symbol(mapping, address);
+    const struct symbol *symbol = map_symbol(map, address);
 
     if (symbol && name_list_has(&list->names, symbol_name(symbol)))
         return true;
     pthread_mutex_lock(&finder->lock);
 
-    bool covers = has_other_name(list, mapping, address);
+    bool covers = has_other_name(list, map, address);
 
     pthread_mutex_unlock(&finder->lock);
     return covers;

@@ -5,7 +5,7 @@
 #include "synth/setup/name_list.h"
 
 struct function_index;
-struct mapping;
+struct map;
 
 /* Any name of the function will do, in any form in which a command prints it. */
 bool function_has_name(const struct function_index *index, const struct function *function,
@@ -30,5 +30,5 @@ bool function_list_has(const struct function_list *list, const struct function_i
  * For `script`, from any thread. In a file where perf knows any of the names, the list means only
  * what it does to perf. The mapping may be NULL.
  */
-bool function_list_covers(const struct function_list *list, const struct mapping *mapping,
+bool function_list_covers(const struct function_list *list, const struct map *map,
                           uint64_t address);

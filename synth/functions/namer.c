@@ -1,6 +1,6 @@
 #include "synth/functions/namer.h"
 
-#include "decoder/elf/demangle.h"
+#include "decoder/symbols/demangle.h"
 #include "decoder/symbols/symbol_tree.h"
 #include "synth/functions/alias_choice.h"
 #include "synth/functions/ifunc_targets.h"
@@ -20,7 +20,7 @@ struct spelling {
 /* The names of one function, as they are gathered. */
 struct naming {
     struct namer *namer;
-    const struct mapping *mapping;
+    const struct map *map;
     VECTOR(const char *) aliases;
 };
 
@@ -43,7 +43,7 @@ size_t cold_part_owner_length(const struct symbol *symbol)
 }
 
 /* The parts of a file's function are numbered from 0. NULL after the last. */
-static const struct symbol *cold_part(const struct namer *namer, const struct image_file *file,
+static const struct symbol *cold_part(const struct namer *namer, const struct dso *file,
                                       const char *owner, uint64_t number)
 {
     return table_get_text(&namer->cold_parts, hash_pair((uintptr_t)file, number), owner);
@@ -72,31 +72,31 @@ static int by_offset(const void *left, const void *right)
 }
 
 /* Notes the file's cold parts, once, and returns the targets of its IFUNCs by offset. */
-static const ifunc_target_list *survey_file(struct namer *namer, const struct mapping *mapping)
+static const ifunc_target_list *survey_file(struct namer *namer, const struct map *map)
 {
-    ifunc_target_list *targets = table_get(&namer->files, (uintptr_t)mapping->file, 0);
+    ifunc_target_list *targets = table_get(&namer->files, (uintptr_t)map->dso, 0);
 
     if (targets)
         return targets;
     targets = ARENA_NEW(&namer->arena, ifunc_target_list);
-    table_put(&namer->files, (uintptr_t)mapping->file, 0, targets);
-    VECTOR_EACH (symbol, file_symbol_tree(mapping->file, namer->set)->symbols) {
+    table_put(&namer->files, (uintptr_t)map->dso, 0, targets);
+    VECTOR_EACH (symbol, dso_symbol_tree(map->dso, namer->set)->symbols) {
         size_t owner_length = symbol->binding == STB_LOCAL ? cold_part_owner_length(symbol) : 0;
 
         if (owner_length)
             note_cold_part(namer, symbol, owner_length);
         if (symbol->is_resolver && namer->set == ALL_SYMBOLS)
-            ifunc_targets_add(targets, mapping, symbol);
+            ifunc_targets_add(targets, map, symbol);
     }
     VECTOR_SORT(*targets, by_offset);
     return targets;
 }
 
 /* The run of targets that have the offset. */
-static const struct ifunc_target *targets_at(struct namer *namer, const struct mapping *mapping,
+static const struct ifunc_target *targets_at(struct namer *namer, const struct map *map,
                                              uint64_t offset, size_t *count)
 {
-    const ifunc_target_list *all = survey_file(namer, mapping);
+    const ifunc_target_list *all = survey_file(namer, map);
     const struct ifunc_target *first =
         all->count ? bsearch(&(struct ifunc_target){.offset = offset}, all->items, all->count,
                              sizeof(*first), by_offset)
@@ -126,13 +126,12 @@ static const struct symbol *best_alias(const struct symbol *symbol, bool of_ifun
     return best;
 }
 
-const struct symbol *namer_ifunc_of(struct namer *namer, const struct mapping *mapping,
-                                    uint64_t offset)
+const struct symbol *namer_ifunc_of(struct namer *namer, const struct map *map, uint64_t offset)
 {
     const struct symbol *best = NULL;
     size_t count;
 
-    for (const struct ifunc_target *target = targets_at(namer, mapping, offset, &count); count;
+    for (const struct ifunc_target *target = targets_at(namer, map, offset, &count); count;
          count--, target++)
         if (!best || is_better_alias(best_alias(target->resolver, true), best_alias(best, true)))
             best = target->resolver;
@@ -170,7 +169,7 @@ static struct spelling spell_as_perf(const struct naming *naming, const struct s
     char *unversioned = format_string("%.*s", (int)strcspn(raw, "@"), raw);
     char *bare = demangled ? cplus_demangle(unversioned, DMGL_AUTO) : NULL;
 
-    if (bare || (!demangled && file_kind(naming->mapping->file) == FILE_PROGRAM && *unversioned))
+    if (bare || (!demangled && naming->map->dso->kind == DSO_PROGRAM && *unversioned))
         spelling.name = keep_string(
             naming, format_string("%s%s", bare ? bare : unversioned, stub_suffix(symbol)));
     free(unversioned);
@@ -180,8 +179,7 @@ static struct spelling spell_as_perf(const struct naming *naming, const struct s
 
 static struct spelling spell(const struct naming *naming, const struct symbol *symbol)
 {
-    bool may_demangle =
-        naming->namer->set == ALL_SYMBOLS && file_is_demangled(naming->mapping->file);
+    bool may_demangle = naming->namer->set == ALL_SYMBOLS && dso_is_demangled(naming->map->dso);
     char *rust = may_demangle ? demangle_any_rust(symbol->raw_name) : NULL;
 
     if (!rust)
@@ -213,8 +211,7 @@ static void add_cold_parts(struct naming *naming, const struct symbol *owner)
     const struct symbol *part;
 
     for (uint64_t number = 0;
-         (part = cold_part(naming->namer, naming->mapping->file, owner->raw_name, number));
-         number++)
+         (part = cold_part(naming->namer, naming->map->dso, owner->raw_name, number)); number++)
         add_spellings(naming, part, "");
 }
 
@@ -228,17 +225,17 @@ static void add_ifunc(struct naming *naming, const struct symbol *ifunc)
 
 static const char *add_place(struct naming *naming, uint64_t offset)
 {
-    const struct mapping *mapping = naming->mapping;
-    uint64_t place = mapping_elf_address(mapping, mapping_address(mapping, offset));
+    const struct map *map = naming->map;
+    uint64_t place = map_elf_address(map, map_address(map, offset));
     size_t count;
 
-    for (const struct ifunc_target *target = targets_at(naming->namer, mapping, offset, &count);
-         count; count--, target++)
+    for (const struct ifunc_target *target = targets_at(naming->namer, map, offset, &count); count;
+         count--, target++)
         for (const struct symbol *alias = target->resolver; alias; alias = alias->alias)
             if (is_ifunc(alias))
                 add_ifunc(naming, alias);
 
-    char *name = format_string("%s+0x%" PRIx64, file_short_name(mapping->file), place);
+    char *name = format_string("%s+0x%" PRIx64, map->dso->short_name, place);
 
     VECTOR_PUSH(naming->aliases, keep_string(naming, name));
     return VECTOR_LAST(naming->aliases);
@@ -257,10 +254,10 @@ static struct function_names finish(struct naming *naming, struct spelling spell
     return names;
 }
 
-struct function_names namer_name_symbol(struct namer *namer, const struct mapping *mapping,
+struct function_names namer_name_symbol(struct namer *namer, const struct map *map,
                                         const struct symbol *symbol)
 {
-    struct naming naming = {.namer = namer, .mapping = mapping};
+    struct naming naming = {.namer = namer, .map = map};
     bool is_own = namer->set == ALL_SYMBOLS;
     struct spelling printed = {0};
 
@@ -286,20 +283,18 @@ struct function_names namer_name_symbol(struct namer *namer, const struct mappin
     return finish(&naming, printed);
 }
 
-struct function_names namer_name_place(struct namer *namer, const struct mapping *mapping,
-                                       uint64_t offset)
+struct function_names namer_name_place(struct namer *namer, const struct map *map, uint64_t offset)
 {
-    struct naming naming = {.namer = namer, .mapping = mapping};
-    const struct symbol *resolver = namer_ifunc_of(namer, mapping, offset);
+    struct naming naming = {.namer = namer, .map = map};
+    const struct symbol *resolver = namer_ifunc_of(namer, map, offset);
 
     if (!resolver) {
         const char *name = add_place(&naming, offset);
 
         return finish(&naming, (struct spelling){name, name});
     }
-    VECTOR_EACH (target, *survey_file(namer, mapping))
-        if (target->resolver == resolver &&
-            namer_ifunc_of(namer, mapping, target->offset) == resolver)
+    VECTOR_EACH (target, *survey_file(namer, map))
+        if (target->resolver == resolver && namer_ifunc_of(namer, map, target->offset) == resolver)
             add_place(&naming, target->offset);
     return finish(&naming, spell(&naming, best_alias(resolver, true)));
 }

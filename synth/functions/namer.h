@@ -3,7 +3,7 @@
 
 #include "decoder/base/arena.h"
 #include "decoder/base/table.h"
-#include "decoder/process/symbol.h"
+#include "decoder/process/location.h"
 
 /* What follows the name of an IFUNC in that of its resolver, as in GCC's own. */
 #define RESOLVER_SUFFIX ".resolver"
@@ -24,14 +24,12 @@ struct function_names {
     const char *const *aliases;   /* up to a NULL */
 };
 
-struct function_names namer_name_symbol(struct namer *namer, const struct mapping *mapping,
+struct function_names namer_name_symbol(struct namer *namer, const struct map *map,
                                         const struct symbol *symbol);
-struct function_names namer_name_place(struct namer *namer, const struct mapping *mapping,
-                                       uint64_t offset);
+struct function_names namer_name_place(struct namer *namer, const struct map *map, uint64_t offset);
 
 /* The resolver of the IFUNC that a function without a symbol is named after, or NULL. */
-const struct symbol *namer_ifunc_of(struct namer *namer, const struct mapping *mapping,
-                                    uint64_t offset);
+const struct symbol *namer_ifunc_of(struct namer *namer, const struct map *map, uint64_t offset);
 
 /* For "NAME.cold" or "NAME.cold.1", the length of NAME; else 0. */
 size_t cold_part_owner_length(const struct symbol *symbol);

@@ -1,8 +1,8 @@
 #include "synth/functions/roles.h"
 
 #include "decoder/base/alloc.h"
-#include "decoder/dso/file.h"
-#include "decoder/process/mapping.h"
+#include "decoder/dso/load.h"
+#include "decoder/maps/map.h"
 #include "decoder/x86/x86.h"
 
 #include <fnmatch.h>
@@ -89,7 +89,7 @@ static bool is_return_thunk(const uint8_t *code, size_t size, enum x86_mode mode
            memcmp(code + target, end, strlen(end)) == 0;
 }
 
-void examine_code(struct function *function, const struct mapping *mapping,
+void examine_code(struct function *function, const struct map *map,
                   const struct code_region *region, uint64_t start)
 {
     uint8_t code[EXAMINED_SIZE_LIMIT];
@@ -100,9 +100,8 @@ void examine_code(struct function *function, const struct mapping *mapping,
         return;
     function->examined = true;
 
-    enum x86_mode mode = file_is_64_bit(mapping->file) ? X86_MODE_64 : X86_MODE_32;
-    size_t size =
-        mapping_read(mapping, start, code, region->shapeless ? sizeof(code) : region->size);
+    enum x86_mode mode = dso_is_64_bit(map->dso) ? X86_MODE_64 : X86_MODE_32;
+    size_t size = map_read(map, start, code, region->shapeless ? sizeof(code) : region->size);
 
     /* An empty function with the thunk inline has the same code, so a name decides. */
     if (!function->has_symbol && is_return_thunk(code, size, mode))

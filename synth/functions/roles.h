@@ -3,13 +3,13 @@
 
 #include "synth/functions/function.h"
 
-struct mapping;
+struct map;
 
 enum function_role role_by_name(const char *name);
 /*
  * Finds a switcher or a return thunk whose name is unknown or stripped, and a function that is
  * little but a REP. The function begins at `start`, in the region.
  */
-void examine_code(struct function *function, const struct mapping *mapping,
+void examine_code(struct function *function, const struct map *map,
                   const struct code_region *region, uint64_t start);
 const char *untraced_name(enum untraced_cause cause);

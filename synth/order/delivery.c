@@ -73,10 +73,10 @@ void delivery_advance_shard(struct delivery *delivery, uint64_t bytes)
         sample_output_stop(&delivery->output);
 }
 
-static void tally_fault(struct delivery *delivery, enum trace_fault fault,
-                        const struct mapping *mapping, uint64_t ip)
+static void tally_fault(struct delivery *delivery, enum trace_fault fault, const struct map *map,
+                        uint64_t ip)
 {
-    uintptr_t file = mapping ? (uintptr_t)mapping->file : 0;
+    uintptr_t file = map ? (uintptr_t)map->dso : 0;
     size_t *index = table_get(&delivery->fault_indexes, fault, file);
 
     if (delivery->output.in_earlier_shard || delivery->output.stopped)
@@ -84,7 +84,7 @@ static void tally_fault(struct delivery *delivery, enum trace_fault fault,
     if (!index) {
         index = arena_copy(&delivery->memory, &delivery->faults.count, sizeof(*index));
         table_put(&delivery->fault_indexes, fault, file, index);
-        VECTOR_PUSH(delivery->faults, (struct fault_tally){fault, mapping, ip, 0});
+        VECTOR_PUSH(delivery->faults, (struct fault_tally){fault, map, ip, 0});
     }
     delivery->faults.items[*index].count++;
 }

@@ -102,10 +102,10 @@ static enum missing_code judge_missing_code(const struct queue_decoder *decoder,
                                             struct decoder_shared *shared)
 {
     const struct flow_facts *facts = &decoder->state.facts;
-    const struct mapping *mapping =
+    const struct map *map =
         thread_code_mapping(&decoder->code, facts->missing_ip, facts->processor.code_is_guest);
 
-    return !shared->missing_files || missing_files_report(shared->missing_files, mapping)
+    return !shared->missing_files || missing_files_report(shared->missing_files, map)
                ? MISSING_REPORT
                : MISSING_SKIP;
 }

@@ -11,7 +11,7 @@
 
 struct branch_run;
 struct machine;
-struct mapping;
+struct map;
 struct recording;
 struct worker_pool;
 
@@ -78,7 +78,7 @@ struct sample_sink {
 /* Where functions begin and end. Any thread may ask. */
 struct function_bounds {
     void *self;
-    struct code_extent (*around)(void *self, const struct mapping *mapping, uint64_t address);
+    struct code_extent (*around)(void *self, const struct map *map, uint64_t address);
 };
 
 /*
@@ -97,7 +97,7 @@ struct step_sink {
 /* Trace errors with one cause. They are counted even when the options do not print them. */
 struct fault_tally {
     enum trace_fault fault;
-    const struct mapping *mapping; /* of FAULT_NO_CODE: the first of its file; NULL if unmapped */
+    const struct map *map; /* of FAULT_NO_CODE: the first of its file; NULL if unmapped */
     uint64_t first_ip;
     uint64_t count;
 };

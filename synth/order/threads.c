@@ -55,7 +55,7 @@ void learn_virtual_cpus(struct sequencer *sequencer)
     }
 }
 
-static void show_spaces(struct address_space spaces[2], struct thread *thread)
+static void show_spaces(struct maps spaces[2], struct thread *thread)
 {
     struct view view = thread_view(thread);
 
@@ -110,7 +110,7 @@ static void find_guest_code(struct sequencer *sequencer, const struct queue *que
     if (thread)
         show_spaces(code->spaces[1], thread);
     else if (guest)
-        code->spaces[1][1] = machine_kernel_space(guest);
+        code->spaces[1][1] = machine_kernel_maps(guest);
 }
 
 void refresh_queue(struct sequencer *sequencer, struct queue *queue)
@@ -123,7 +123,7 @@ void refresh_queue(struct sequencer *sequencer, struct queue *queue)
     if (queue->thread)
         show_spaces(code.spaces[0], queue->thread);
     else
-        code.spaces[0][1] = machine_kernel_space(sequencer->machine);
+        code.spaces[0][1] = machine_kernel_maps(sequencer->machine);
     if (sequencer->has_guest_side_band)
         in_guest = identify_guest(sequencer, queue, &code);
     else

@@ -1,44 +1,43 @@
 #include "synth/parallel/thread_code.h"
 
-#include "decoder/dso/file.h"
+#include "decoder/dso/load.h"
 
 static bool in_kernel(const struct thread_code *view, uint64_t ip, bool guest)
 {
     return guest ? ip >> 63 : ip >= view->kernel_start;
 }
 
-const struct mapping *thread_code_mapping(const struct thread_code *view, uint64_t ip, bool guest)
+const struct map *thread_code_mapping(const struct thread_code *view, uint64_t ip, bool guest)
 {
-    const struct address_space *space = &view->spaces[guest][in_kernel(view, ip, guest)];
+    const struct maps *space = &view->spaces[guest][in_kernel(view, ip, guest)];
 
-    return space->root ? address_space_find(space, ip) : NULL;
+    return space->root ? maps_find(space, ip) : NULL;
 }
 
 static bool find_span(const struct code_source *source, uint64_t ip, bool guest,
                       struct code_span *span)
 {
-    const struct mapping *mapping =
-        thread_code_mapping((const struct thread_code *)source, ip, guest);
+    const struct map *map = thread_code_mapping((const struct thread_code *)source, ip, guest);
 
-    if (!mapping)
+    if (!map)
         return false;
 
-    bool as_on_disk = !mapping->patch_version && !mapping->absolute && !mapping->relocatable;
+    bool as_on_disk = !map->poke_count && !map->absolute && !map->relocatable;
 
     *span = (struct code_span){
-        .start = mapping->start,
-        .end = mapping->end,
-        .origin = as_on_disk ? (const void *)mapping->file : (const void *)mapping,
-        .origin_offset = mapping->file_offset,
-        .handle = mapping,
-        .is_64_bit = file_is_64_bit(mapping->file),
+        .start = map->start,
+        .end = map->end,
+        .origin = as_on_disk ? (const void *)map->dso : (const void *)map,
+        .origin_offset = map->file_offset,
+        .handle = map,
+        .is_64_bit = dso_is_64_bit(map->dso),
     };
     return true;
 }
 
 static size_t read_span(const struct code_span *span, uint64_t ip, uint8_t *buffer, size_t size)
 {
-    return mapping_read(span->handle, ip, buffer, size);
+    return map_read(span->handle, ip, buffer, size);
 }
 
 static bool leaves_filter(const struct code_source *source, uint64_t ip, bool guest)
@@ -48,10 +47,9 @@ static bool leaves_filter(const struct code_source *source, uint64_t ip, bool gu
     if (in_kernel(view, ip, guest))
         return address_filter_excludes(view->filter, ip, NULL, 0);
 
-    const struct mapping *mapping = guest ? NULL : thread_code_mapping(view, ip, false);
+    const struct map *map = guest ? NULL : thread_code_mapping(view, ip, false);
 
-    return mapping && address_filter_excludes(view->filter, ip, file_path(mapping->file),
-                                              mapping_offset(mapping, ip));
+    return map && address_filter_excludes(view->filter, ip, map->dso->path, map_offset(map, ip));
 }
 
 static struct code_extent function_at(const struct code_source *source,
@@ -74,10 +72,9 @@ void thread_code_complete(struct thread_code *view, uint64_t kernel_start,
         .function_at = view->functions ? function_at : NULL,
     };
     for (size_t guest = 0; guest < 2; guest++) {
-        uint64_t both =
-            (uint64_t)view->spaces[guest][0].lineage << 32 | view->spaces[guest][1].lineage;
+        uint64_t both = (uint64_t)view->spaces[guest][0].id << 32 | view->spaces[guest][1].id;
 
-        view->source.lineage[guest] = both ? both : UINT64_MAX;
+        view->source.maps_id[guest] = both ? both : UINT64_MAX;
     }
 }
 

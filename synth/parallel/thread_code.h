@@ -2,14 +2,14 @@
 #pragma once
 
 #include "decoder/flow/code.h"
-#include "decoder/process/mapping.h"
+#include "decoder/maps/map.h"
 #include "synth/order/session.h"
 #include "synth/setup/address_filter.h"
 
 /* Never refers to anything that changes, so a copy can go to another thread. */
 struct thread_code {
     struct code_source source;
-    struct address_space spaces[2][2]; /* by guest, then by kernel; a zeroed one has no code */
+    struct maps spaces[2][2]; /* by guest, then by kernel; a zeroed one has no code */
     uint64_t kernel_start;
     const struct address_filter *filter;
     const struct function_bounds *functions; /* may be NULL */
@@ -19,14 +19,14 @@ struct thread_code {
 void thread_code_complete(struct thread_code *view, uint64_t kernel_start,
                           const struct address_filter *filter);
 
-const struct mapping *thread_code_mapping(const struct thread_code *view, uint64_t ip, bool guest);
+const struct map *thread_code_mapping(const struct thread_code *view, uint64_t ip, bool guest);
 
 /* Whether all that was found in `earlier` still holds. */
 static inline bool thread_code_extends(const struct thread_code *view,
                                        const struct thread_code *earlier)
 {
-    return view->source.lineage[0] == earlier->source.lineage[0] &&
-           view->source.lineage[1] == earlier->source.lineage[1] &&
+    return view->source.maps_id[0] == earlier->source.maps_id[0] &&
+           view->source.maps_id[1] == earlier->source.maps_id[1] &&
            view->kernel_start == earlier->kernel_start;
 }
 

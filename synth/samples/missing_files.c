@@ -1,6 +1,6 @@
 #include "synth/samples/missing_files.h"
 
-#include "decoder/dso/file.h"
+#include "decoder/dso/load.h"
 
 #define ATTEMPTS_REPORTED 2
 
@@ -9,22 +9,22 @@ void missing_files_free(struct missing_files *files)
     table_free(&files->attempts);
 }
 
-bool missing_files_report(struct missing_files *files, const struct mapping *mapping)
+bool missing_files_report(struct missing_files *files, const struct map *map)
 {
-    if (!mapping || !file_code_status(mapping->file)->unopened)
+    if (!map || !dso_code_status(map->dso)->unopened)
         return true;
     for (uint64_t attempt = 0; attempt < ATTEMPTS_REPORTED; attempt++) {
-        if (!table_get(&files->attempts, file_index(mapping->file), attempt)) {
-            table_put(&files->attempts, file_index(mapping->file), attempt, mapping->file);
+        if (!table_get(&files->attempts, map->dso->index, attempt)) {
+            table_put(&files->attempts, map->dso->index, attempt, map->dso);
             return true;
         }
     }
     return false;
 }
 
-static void note_attempt(struct missing_files *files, const struct mapping *mapping)
+static void note_attempt(struct missing_files *files, const struct map *map)
 {
-    table_put(&files->attempts, file_index(mapping->file), 0, mapping->file);
+    table_put(&files->attempts, map->dso->index, 0, map->dso);
 }
 
 void missing_files_note_sample(struct missing_files *files, const struct view *view, uint64_t ip)
@@ -32,22 +32,22 @@ void missing_files_note_sample(struct missing_files *files, const struct view *v
     if (files->samples_read_no_code)
         return;
 
-    const struct mapping *mapping = address_space_find(&view->user, ip);
+    const struct map *map = maps_find(&view->user, ip);
 
-    if (!mapping)
-        mapping = address_space_find(&view->kernel, ip);
-    if (mapping)
-        note_attempt(files, mapping);
+    if (!map)
+        map = maps_find(&view->kernel, ip);
+    if (map)
+        note_attempt(files, map);
 }
 
 void missing_files_note_vdso(struct missing_files *files, const struct view *view)
 {
-    for (const struct mapping *mapping = address_space_next(&view->user, 0); mapping;
-         mapping = address_space_next(&view->user, mapping->end)) {
-        if (file_kind(mapping->file) == FILE_VDSO || file_path(mapping->file)[0] != '/')
+    for (const struct map *map = maps_next(&view->user, 0); map;
+         map = maps_next(&view->user, map->end)) {
+        if (map->dso->kind == DSO_VDSO || map->dso->path[0] != '/')
             continue;
-        note_attempt(files, mapping);
-        if (!file_code_status(mapping->file)->unopened)
+        note_attempt(files, map);
+        if (!dso_code_status(map->dso)->unopened)
             return;
     }
 }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "decoder/base/table.h"
-#include "decoder/process/mapping.h"
+#include "decoder/maps/map.h"
 
 /* A zeroed one has seen no attempt. */
 struct missing_files {
@@ -17,7 +17,7 @@ struct missing_files {
 void missing_files_free(struct missing_files *files);
 
 /* Counts the decoder's failure to read there, and says whether perf would report it. */
-bool missing_files_report(struct missing_files *files, const struct mapping *mapping);
+bool missing_files_report(struct missing_files *files, const struct map *map);
 
 /* perf script tries to read the instruction of each sample that comes without one. */
 void missing_files_note_sample(struct missing_files *files, const struct view *view, uint64_t ip);

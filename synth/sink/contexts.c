@@ -8,9 +8,9 @@ void contexts_free(struct contexts *contexts)
     store_free(&contexts->memory);
 }
 
-static bool same_space(const struct address_space *one, const struct address_space *other)
+static bool same_space(const struct maps *one, const struct maps *other)
 {
-    return one->root == other->root && one->lineage == other->lineage;
+    return one->root == other->root && one->id == other->id;
 }
 
 static bool same_context(const struct sample_context *one, const struct sample_context *other)

@@ -186,7 +186,7 @@ static bool keeps_symbol(const struct selection *selection, const struct selecti
             return true;
     return place->function
                ? function_list_has(&selection->symbols, place->functions, place->function)
-               : function_list_covers(&selection->symbols, place->mapping, place->address);
+               : function_list_covers(&selection->symbols, place->map, place->address);
 }
 
 bool selection_keeps_place(const struct selection *selection, const struct selection_place *place)

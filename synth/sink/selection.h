@@ -16,7 +16,7 @@ struct selection_options {
 
 struct function;
 struct function_index;
-struct mapping;
+struct map;
 
 /* Where a sample's IP lies. */
 struct selection_place {
@@ -24,7 +24,7 @@ struct selection_place {
     const char *dso_short_name, *dso_long_name; /* NULL if nothing is mapped there */
     const struct function *function; /* NULL to look it up in the mapping, as `script` does */
     const struct function_index *functions; /* that has the function */
-    const struct mapping *mapping;          /* may be NULL */
+    const struct map *map;                  /* may be NULL */
 };
 
 struct selection;

@@ -53,7 +53,7 @@ struct call_model *call_model_new(struct code_map code, const struct session *se
     model->observer.leave = observer.leave ? observer.leave : ignore_leave;
     if (!observer.follow_usual)
         model->observer.follow_usual = follow_usual_steps;
-    /* The zeros of an empty slot would pass for address 0 in a space that has no lineage. */
+    /* The zeros of an empty slot would pass for address 0 in a space that has no maps_id. */
     model->regions[0].address = UINT64_MAX;
     return model;
 }

@@ -14,14 +14,14 @@ static enum entrance entrance_of(const struct code_region *region)
 }
 
 void refill_region(struct call_model *model, const struct call_stack *stack,
-                   struct cached_region *cached, uint64_t address, uint32_t lineage)
+                   struct cached_region *cached, uint64_t address, uint32_t maps_id)
 {
     bool lasts =
         model->code.find(model->code.self, &stack->context->view, address, &cached->region);
 
     cached->address = address;
     cached->memo = (struct memo){0};
-    cached->lineage = lasts ? lineage : ~lineage;
+    cached->maps_id = lasts ? maps_id : ~maps_id;
     cached->entrance = (uint8_t)entrance_of(&cached->region);
 }
 

@@ -27,7 +27,7 @@ struct memo {
 
 struct cached_region {
     _Alignas(CACHE_LINE) uint64_t address;
-    uint32_t lineage;
+    uint32_t maps_id;
     uint8_t entrance; /* enum entrance */
     struct code_region region;
     struct memo memo;
@@ -82,32 +82,32 @@ static inline void reach_step(const struct call_model *model, struct call_stack 
 }
 
 void refill_region(struct call_model *model, const struct call_stack *stack,
-                   struct cached_region *cached, uint64_t address, uint32_t lineage);
+                   struct cached_region *cached, uint64_t address, uint32_t maps_id);
 void forget_memos(struct call_model *model);
 
 static inline uint32_t lineage_at(const struct call_stack *stack, uint64_t address)
 {
     const struct view *view = &stack->context->view;
 
-    return address >> 63 ? view->kernel.lineage : view->user.lineage;
+    return address >> 63 ? view->kernel.id : view->user.id;
 }
 
 /* It need not hold the address yet. */
 static inline struct cached_region *region_slot(struct call_model *model, uint64_t address,
-                                                uint32_t lineage)
+                                                uint32_t maps_id)
 {
-    return &model->regions[((uint32_t)address + lineage) * 0x9e3779b1U >> (32 - REGION_CACHE_BITS)];
+    return &model->regions[((uint32_t)address + maps_id) * 0x9e3779b1U >> (32 - REGION_CACHE_BITS)];
 }
 
 /* Valid until the next lookup. */
 static inline const struct code_region *
 find_region(struct call_model *model, const struct call_stack *stack, uint64_t address)
 {
-    uint32_t lineage = lineage_at(stack, address);
-    struct cached_region *cached = region_slot(model, address, lineage);
+    uint32_t maps_id = lineage_at(stack, address);
+    struct cached_region *cached = region_slot(model, address, maps_id);
 
-    if (UNLIKELY(cached->address != address || cached->lineage != lineage))
-        refill_region(model, stack, cached, address, lineage);
+    if (UNLIKELY(cached->address != address || cached->maps_id != maps_id))
+        refill_region(model, stack, cached, address, maps_id);
     return &cached->region;
 }
 

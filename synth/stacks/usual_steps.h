@@ -67,11 +67,11 @@ ALWAYS_INLINE void pop_usual_frame(struct stride *stride)
 ALWAYS_INLINE struct cached_region *known_target(const struct stride *stride,
                                                  const struct step *step)
 {
-    uint32_t lineage =
+    uint32_t maps_id =
         HARDLY_EVER(step->to >> 63) ? lineage_at(stride->stack, step->to) : stride->user_lineage;
-    struct cached_region *cached = region_slot(stride->model, step->to, lineage);
+    struct cached_region *cached = region_slot(stride->model, step->to, maps_id);
 
-    return UNLIKELY(cached->address != step->to || cached->lineage != lineage ||
+    return UNLIKELY(cached->address != step->to || cached->maps_id != maps_id ||
                     stride->top >= stride->highest)
                ? NULL
                : cached;

@@ -1,5 +1,5 @@
 /* Bytes as a Go program, for the reader of its table of functions. */
-#include "decoder/elf/go_table.h"
+#include "decoder/symbols/go_table.h"
 #include "tests/fuzz/fuzzer.h"
 
 #include <assert.h>

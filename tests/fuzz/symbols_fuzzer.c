@@ -1,7 +1,7 @@
 /* Bytes as what gives code and names: an ELF program and kernel, or kallsyms and a JIT's map. */
+#include "decoder/process/location.h"
 #include "decoder/process/machine.h"
-#include "decoder/process/symbol.h"
-#include "decoder/symbols/listings.h"
+#include "decoder/symbols/symbol_lists.h"
 #include "tests/fuzz/stage.h"
 
 #include <elf.h>
@@ -10,7 +10,7 @@
 /* A command would look for the map in /tmp, which is not the fuzzer's to write to. */
 static void read_as_jit_map(const char *path)
 {
-    struct machine *machine = machine_new(&(struct image_options){0}, NULL);
+    struct machine *machine = machine_new(&(struct dso_options){0}, NULL);
     struct record anonymous = {
         .type = PERF_RECORD_MMAP2,
         .cpumode = PERF_RECORD_MISC_USER,
@@ -21,15 +21,15 @@ static void read_as_jit_map(const char *path)
     machine_apply(machine, &anonymous);
 
     struct view view = thread_view(machine_thread(machine, INT32_MAX, INT32_MAX));
-    const struct mapping *mapping = view_find(&view, PERF_RECORD_MISC_USER, 0x1000);
+    const struct map *map = view_find(&view, PERF_RECORD_MISC_USER, 0x1000);
 
-    jit_map_read(mapping->file, path);
+    jit_map_read(map->dso, path);
 
-    const struct symbol *symbols = file_symbols(mapping->file, &count);
+    const struct symbol *symbols = dso_symbols(map->dso, &count);
 
     for (size_t i = 0; i < count; i++) {
         symbol_name(&symbols[i]);
-        mapping_symbol(mapping, symbols[i].start);
+        map_symbol(map, symbols[i].start);
     }
     machine_free(machine);
 }

@@ -171,20 +171,20 @@ static uint64_t mode_of(const struct tracer *tracer)
     return (tracer->is_32_bit ? MODE_EXEC_32 : MODE_EXEC_64) | (shows_flag ? MODE_EXEC_IF : 0U);
 }
 
-static uint64_t address_space(const struct tracer *tracer)
+static uint64_t maps(const struct tracer *tracer)
 {
     return tracer->cr3 >> 4 | (tracer->in_guest ? PIP_NON_ROOT : 0U);
 }
 
 static bool crosses_guest_border(const struct tracer *tracer)
 {
-    return (tracer->announced_space ^ address_space(tracer)) & PIP_NON_ROOT;
+    return (tracer->announced_space ^ maps(tracer)) & PIP_NON_ROOT;
 }
 
 void tracer_send_address_space(struct tracer *tracer)
 {
-    tracer->announced_space = address_space(tracer);
-    tracer_send(tracer, (struct packet){.kind = PACKET_PIP, .payload = address_space(tracer)});
+    tracer->announced_space = maps(tracer);
+    tracer_send(tracer, (struct packet){.kind = PACKET_PIP, .payload = maps(tracer)});
 }
 
 /* What goes before the packet of a far branch. */

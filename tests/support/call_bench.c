@@ -32,7 +32,7 @@ void bench_start(struct bench *bench, struct call_observer observer)
     static const char *const names[] = {"S", "I", "U", "W", "a", "b", "c", "d",
                                         "e", "f", "g", "h", "i", "j", "k", "l"};
 
-    *bench = (struct bench){.context = {.view.user.lineage = 1, .pid = 1, .tid = 1, .cpu = -1}};
+    *bench = (struct bench){.context = {.view.user.id = 1, .pid = 1, .tid = 1, .cpu = -1}};
     for (uint32_t index = 0; index < COUNT_OF(names); index++)
         bench->functions[index] =
             (struct function){.name = names[index],

@@ -84,7 +84,7 @@ int flow_bench_set_up(void **state)
                                              .cycles = CYCLES_EXACT,
                                              .kernel_start = UINT64_C(1) << 63,
                                              .max_loops = DEFAULT_MAX_LOOPS};
-    bench->source = (struct code_source){.find = find_code, .read = read_code, .lineage = {1, 2}};
+    bench->source = (struct code_source){.find = find_code, .read = read_code, .maps_id = {1, 2}};
     bench->finder.cache = block_cache_new(true);
     bench->job = (struct flow_job){.settings = &bench->settings,
                                    .code = &bench->source,

@@ -1,6 +1,6 @@
 #include "tests/support/machine_bench.h"
 
-#include "decoder/process/symbol.h"
+#include "decoder/process/location.h"
 #include "tests/support/elf_draft.h"
 #include "tests/support/workspace.h"
 
@@ -17,7 +17,7 @@ int machine_bench_set_up(void **state)
     bench->folder = workspace_new();
     bench->kallsyms = format_string("%s/kallsyms", bench->folder);
     bench->machine = machine_new(
-        &(struct image_options){.symfs = bench->folder, .kallsyms = bench->kallsyms}, NULL);
+        &(struct dso_options){.symfs = bench->folder, .kallsyms = bench->kallsyms}, NULL);
     return 0;
 }
 
@@ -67,7 +67,7 @@ void assert_place(struct view view, uint64_t address, const char *expected)
 {
     struct location location = view_resolve_target(&view, PERF_RECORD_MISC_USER, address);
     char *text = format_string("%s %s", location.symbol ? symbol_name(location.symbol) : "-",
-                               location.mapping ? location.file_name : "-");
+                               location.map ? location.file_name : "-");
 
     assert_string_equal(text, expected);
     free(text);

@@ -1,6 +1,7 @@
 /* A machine whose files lie in a folder of their own, to be fed hand-made records. */
 #pragma once
 
+#include "decoder/process/location.h"
 #include "decoder/process/machine_state.h"
 
 #define TEXT 0x401000

@@ -1,5 +1,5 @@
 /* What memory and files do when the host refuses them. */
-#include "decoder/elf/expansion.h"
+#include "decoder/elf/decompress.h"
 #include "decoder/files/atomic_file.h"
 #include "decoder/files/host_file.h"
 #include "decoder/files/store.h"

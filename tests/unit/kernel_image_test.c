@@ -30,7 +30,7 @@ static void assert_code(struct view view, uint64_t address, const char *expected
 {
     char code[5] = {0};
 
-    mapping_read(address_space_find(&view.kernel, address), address, code, 4);
+    map_read(maps_find(&view.kernel, address), address, code, 4);
     assert_string_equal(code, expected);
 }
 
@@ -83,7 +83,7 @@ static void *read_unpoked_code(void *self)
     char code[4];
 
     for (int round = 0; round < 200; round++)
-        if (mapping_read(address_space_find(&view->kernel, KERNEL), KERNEL, code, 4) != 4 ||
+        if (map_read(maps_find(&view->kernel, KERNEL), KERNEL, code, 4) != 4 ||
             memcmp(code, "aXcd", 4) != 0 ||
             !view_resolve(view, PERF_RECORD_MISC_KERNEL, KERNEL).symbol)
             return NULL;
@@ -101,7 +101,7 @@ static void a_view_keeps_its_code_while_pokes_go_on(void **state)
 
     struct view poked = view_of(machine, 0, 0);
 
-    assert_int_not_equal(poked.kernel.lineage, pristine.kernel.lineage);
+    assert_int_not_equal(poked.kernel.id, pristine.kernel.id);
     pthread_create(&reader, NULL, read_unpoked_code, &poked);
     for (int round = 0; round < 5000; round++) {
         poke(machine, KERNEL + 1, round % 2 ? "YZ" : "ZY");

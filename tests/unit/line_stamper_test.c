@@ -61,7 +61,7 @@ static void toy_body(void *self, struct line_job job, uint32_t marks[3])
 {
     const struct toy *toy = self;
     const struct sample *sample = job.sample;
-    const struct address_space *space = &sample->context->view.user;
+    const struct maps *space = &sample->context->view.user;
 
     text_printf(job.text, " %u %x %u", sample->event->index, sample->flags, sample->cpumode);
     marks[MARK_NAME_AT] = (uint32_t)job.text->size;
@@ -70,7 +70,7 @@ static void toy_body(void *self, struct line_job job, uint32_t marks[3])
         text_char(job.text, 'n');
     text_hex(job.text, sample->ip, (int)(sample->ip % 700));
     if (sample->ip < MAPPED_BELOW) {
-        text_printf(job.text, " lineage %u", space->lineage);
+        text_printf(job.text, " maps_id %u", space->id);
     } else {
         text_cache_note(job.cache, (struct location){0});
         text_printf(job.text, " version %p", (const void *)space->root);
@@ -159,7 +159,7 @@ static struct toy *new_toy(uint64_t seed)
     for (int index = 0; index < CONTEXT_COUNT; index++) {
         toy->contexts[index].tid = index;
         toy->contexts[index].view.user =
-            (struct address_space){(void *)&toy->contexts[index], 1 + (uint32_t)index % 3};
+            (struct maps){(void *)&toy->contexts[index], 1 + (uint32_t)index % 3};
     }
     for (size_t index = 0; index < SAMPLE_COUNT; index++) {
         if (!index || !roll(&seed, 20)) {

@@ -60,7 +60,7 @@ static void records_of_an_unnamed_guest_go_to_the_default_one_or_nowhere(void **
                                 .comm = {7, 7, "inside"}};
     struct machine *hosts[] = {
         bench->machine,
-        machine_new(&(struct image_options){.guest_kallsyms = bench->kallsyms, .guest_code = true},
+        machine_new(&(struct dso_options){.guest_kallsyms = bench->kallsyms, .guest_code = true},
                     NULL)};
 
     for (size_t index = 0; index < COUNT_OF(hosts); index++) {
@@ -79,7 +79,7 @@ static void records_of_an_unnamed_guest_go_to_the_default_one_or_nowhere(void **
 
 static void with_guest_code_a_record_makes_its_guest(void **state)
 {
-    struct machine *host = machine_new(&(struct image_options){.guest_code = true}, NULL);
+    struct machine *host = machine_new(&(struct dso_options){.guest_code = true}, NULL);
 
     (void)state;
     machine_apply(host, &(struct record){.type = PERF_RECORD_COMM,

@@ -1,6 +1,6 @@
 /* Which file a mapping stands for, and what of it is packed. */
-#include "decoder/dwarf/source.h"
-#include "decoder/process/symbol.h"
+#include "decoder/dwarf/srcline.h"
+#include "decoder/process/location.h"
 #include "tests/support/elf_draft.h"
 #include "tests/support/machine_bench.h"
 #include "tests/support/workspace.h"
@@ -11,11 +11,11 @@
 
 #include <cmocka.h>
 
-static struct image_file *file_at(struct machine *machine, int32_t pid, uint64_t address)
+static struct dso *file_at(struct machine *machine, int32_t pid, uint64_t address)
 {
     struct view view = view_of(machine, pid, pid);
 
-    return view_find(&view, PERF_RECORD_MISC_USER, address)->file;
+    return view_find(&view, PERF_RECORD_MISC_USER, address)->dso;
 }
 
 static void a_build_id_that_follows_its_mapping_counts_until_the_code_is_read(void **state)
@@ -26,7 +26,7 @@ static void a_build_id_that_follows_its_mapping_counts_until_the_code_is_read(vo
     map_code(machine, 7, TEXT, 0x1000, "/app");
     note_build_id(machine, PERF_RECORD_MISC_USER, "/app", 1);
 
-    const struct code_status *status = file_code_status(file_at(machine, 7, TEXT));
+    const struct code_status *status = dso_code_status(file_at(machine, 7, TEXT));
 
     assert_int_equal(status->state, CODE_WRONG_BUILD_ID);
     note_build_id(machine, PERF_RECORD_MISC_USER, "/app", 2);
@@ -46,11 +46,11 @@ static void paths_with_one_hash_stay_apart(void **state)
         map_code(bench->machine, 7 + index, TEXT, 0, paths[index]);
     }
     for (uint8_t index = 0; index < 2; index++) {
-        struct image_file *file = file_at(bench->machine, 7 + index, TEXT);
+        struct dso *file = file_at(bench->machine, 7 + index, TEXT);
 
-        assert_string_equal(file_path(file), paths[index]);
-        assert_int_equal(file_code_status(file)->recorded_id.bytes[0], index);
-        assert_int_equal(source_text(file, paths[index], 1).size, 1 + index);
+        assert_string_equal(file->path, paths[index]);
+        assert_int_equal(dso_code_status(file)->recorded_id.bytes[0], index);
+        assert_int_equal(dso_srccode(file, paths[index], 1).size, 1 + index);
     }
 }
 
@@ -64,7 +64,7 @@ static void the_first_program_among_the_mappings_chooses_the_vdso(void **state)
     map_code(bench->machine, 7, 0x20000, 0, "/gone");
     map_code(bench->machine, 7, TEXT, 0, "/app");
     map_code(bench->machine, 7, 0xf7000000, 0, "[vdso]");
-    assert_string_equal(file_path(file_at(bench->machine, 7, 0xf7000000)), "[vdso32]");
+    assert_string_equal(file_at(bench->machine, 7, 0xf7000000)->path, "[vdso32]");
 }
 
 static void a_vdso_without_a_build_id_is_our_own_and_is_packed_from_memory(void **state)
@@ -75,15 +75,15 @@ static void a_vdso_without_a_build_id_is_our_own_and_is_packed_from_memory(void 
     if (!getauxval(AT_SYSINFO_EHDR))
         skip();
 
-    struct machine *machine = machine_new(&(struct image_options){0}, NULL);
+    struct machine *machine = machine_new(&(struct dso_options){0}, NULL);
     size_t count, found = 0;
 
     map_code(machine, 7, address, 0, "[vdso]");
 
-    struct image_file *vdso = file_at(machine, 7, address);
-    const struct symbol *symbols = file_symbols(vdso, &count);
-    struct part_origin origin = file_part_origin(vdso, PART_CODE);
-    char *name = file_part_name(vdso, PART_CODE);
+    struct dso *vdso = file_at(machine, 7, address);
+    const struct symbol *symbols = dso_symbols(vdso, &count);
+    struct file_to_pack origin = dso_file_to_pack(vdso, DSO_FILE_CODE);
+    char *name = dso_name_in_pack(vdso, DSO_FILE_CODE);
 
     for (size_t index = 0; index < count; index++)
         found += strstr(symbols[index].raw_name, "clock_gettime") != NULL;
@@ -103,9 +103,9 @@ static void a_program_that_is_mapped_only_as_data_is_not_packed(void **state)
     machine_apply(machine, &(struct record){.type = PERF_RECORD_MMAP2,
                                             .cpumode = PERF_RECORD_MISC_USER,
                                             .mmap = {7, 7, TEXT, 0x1000, .path = "/app"}});
-    assert_null(file_part_origin(file_at(machine, 7, TEXT), PART_CODE).path);
+    assert_null(dso_file_to_pack(file_at(machine, 7, TEXT), DSO_FILE_CODE).path);
     map_code(machine, 7, TEXT, 0x1000, "/app");
-    assert_non_null(file_part_origin(file_at(machine, 7, TEXT), PART_CODE).path);
+    assert_non_null(dso_file_to_pack(file_at(machine, 7, TEXT), DSO_FILE_CODE).path);
 }
 
 int main(void)

@@ -26,7 +26,7 @@ struct outcome {
 
 static struct outcome run(struct memory_file *file, struct session_options options)
 {
-    const struct image_options images = {0};
+    const struct dso_options images = {0};
 
     assert_true(memory_file_open(file));
 
@@ -106,7 +106,7 @@ static void of_an_unknown_guest_errors_are_kept_and_samples_dropped(void **state
     struct memory_file file;
     struct collector collector = {.batch = {collector.samples, 0, COUNT_OF(collector.samples)}};
     const struct sample_sink sink = {.self = &collector, .exchange = keep_batch};
-    const struct image_options images = {0};
+    const struct dso_options images = {0};
 
     (void)state;
     memory_file_begin(&file, NULL);

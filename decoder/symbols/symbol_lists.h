@@ -1,7 +1,7 @@
 /* Symbols listed as text: kallsyms, /proc/modules and a JIT's perf-PID.map. */
 #pragma once
 
-#include "decoder/dso/catalog.h"
+#include "decoder/dso/dsos.h"
 
 struct listed_symbol {
     struct symbol symbol; /* at its address in the listing */
@@ -29,4 +29,4 @@ void modules_read(const char *path, void (*visit)(void *self, const struct liste
                   void *self);
 
 /* Adds the symbols of a JIT map to the file, whose lock it needs. */
-void jit_map_read(struct image_file *file, const char *path);
+void jit_map_read(struct dso *file, const char *path);

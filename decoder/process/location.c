@@ -1,12 +1,12 @@
-#include "decoder/process/symbol.h"
+#include "decoder/process/location.h"
 
-#include "decoder/dso/catalog.h"
+#include "decoder/dso/dsos.h"
 #include "decoder/process/machine_state.h"
 
 /* perf builds the name of a PLT entry in a buffer of this size. */
 #define PLT_NAME_SIZE 1024
 
-static const struct address_space *space_for(const struct view *view, uint8_t cpumode)
+static const struct maps *space_for(const struct view *view, uint8_t cpumode)
 {
     bool is_guest_mode =
         cpumode == PERF_RECORD_MISC_GUEST_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_USER;
@@ -18,11 +18,11 @@ static const struct address_space *space_for(const struct view *view, uint8_t cp
     return cpumode == PERF_RECORD_MISC_USER || is_guest_mode ? &view->user : NULL;
 }
 
-const struct mapping *view_find(const struct view *view, uint8_t cpumode, uint64_t address)
+const struct map *view_find(const struct view *view, uint8_t cpumode, uint64_t address)
 {
-    const struct address_space *space = space_for(view, cpumode);
+    const struct maps *space = space_for(view, cpumode);
 
-    return space ? address_space_find(space, address) : NULL;
+    return space ? maps_find(space, address) : NULL;
 }
 
 bool view_is_kernel_address(const struct view *view, uint64_t address)
@@ -30,16 +30,16 @@ bool view_is_kernel_address(const struct view *view, uint64_t address)
     return address >= (view->thread ? thread_kernel_start(view->thread) : UPPER_HALF);
 }
 
-static struct location locate(const struct mapping *mapping, uint64_t address)
+static struct location locate(const struct map *map, uint64_t address)
 {
-    if (!mapping)
+    if (!map)
         return (struct location){.offset = address};
 
     struct location location = {
-        .mapping = mapping,
-        .symbol = mapping_symbol(mapping, address),
-        .file_name = mapping->file->printed_name,
-        .offset = mapping_offset(mapping, address),
+        .map = map,
+        .symbol = map_symbol(map, address),
+        .file_name = map->dso->printed_name,
+        .offset = map_offset(map, address),
     };
 
     if (location.symbol)
@@ -54,18 +54,18 @@ struct location view_resolve(const struct view *view, uint8_t cpumode, uint64_t 
 
 struct location view_resolve_target(const struct view *view, uint8_t cpumode, uint64_t address)
 {
-    const struct mapping *mapping = view_find(view, cpumode, address);
+    const struct map *map = view_find(view, cpumode, address);
 
-    if (!mapping && space_for(view, cpumode))
-        mapping = address_space_find(
-            view_is_kernel_address(view, address) ? &view->kernel : &view->user, address);
-    return locate(mapping, address);
+    if (!map && space_for(view, cpumode))
+        map =
+            maps_find(view_is_kernel_address(view, address) ? &view->kernel : &view->user, address);
+    return locate(map, address);
 }
 
-const struct symbol *mapping_symbol(const struct mapping *mapping, uint64_t address)
+const struct symbol *map_symbol(const struct map *map, uint64_t address)
 {
-    file_load_symbols(mapping->file);
-    return symbol_tree_find(&mapping->file->symbols, mapping_offset(mapping, address));
+    file_load_symbols(map->dso);
+    return symbol_tree_find(&map->dso->symbols, map_offset(map, address));
 }
 
 static const char *spell(const struct symbol *symbol)
@@ -96,12 +96,12 @@ const char *symbol_name(const struct symbol *symbol)
     return symbol->printed_name;
 }
 
-bool file_is_demangled(const struct image_file *file)
+bool dso_is_demangled(const struct dso *file)
 {
     return file_demangling(file) != DEMANGLE_NOTHING;
 }
 
-const struct symbol_tree *file_symbol_tree(struct image_file *file, enum symbol_set set)
+const struct symbol_tree *dso_symbol_tree(struct dso *file, enum symbol_set set)
 {
     if (set == PERF_SYMBOLS) {
         file_load_symbols(file);
@@ -111,7 +111,7 @@ const struct symbol_tree *file_symbol_tree(struct image_file *file, enum symbol_
     return file->all_symbols.root ? &file->all_symbols : &file->symbols;
 }
 
-const struct symbol *file_symbols(struct image_file *file, size_t *count)
+const struct symbol *dso_symbols(struct dso *file, size_t *count)
 {
     file_load_symbols(file);
     *count = file->symbols.symbols.count;

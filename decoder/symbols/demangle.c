@@ -1,4 +1,4 @@
-#include "decoder/elf/demangle.h"
+#include "decoder/symbols/demangle.h"
 
 #include "decoder/base/alloc.h"
 #include "decoder/files/host_file.h"

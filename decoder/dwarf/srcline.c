@@ -1,6 +1,6 @@
-#include "decoder/dwarf/source.h"
+#include "decoder/dwarf/srcline.h"
 
-#include "decoder/dwarf/line_index.h"
+#include "decoder/dwarf/debug_info.h"
 #include "decoder/files/host_file.h"
 
 #include <dwarf.h>
@@ -11,13 +11,13 @@
 
 /* A question about one file, which holds its lock. */
 struct inquiry {
-    struct image_file *file;
+    struct dso *file;
     struct line_index *index;
     Dwarf_Die *unit; /* may be NULL */
     uint64_t elf_address, address;
 };
 
-static struct inquiry begin_for_file(struct image_file *file)
+static struct inquiry begin_for_file(struct dso *file)
 {
     if (file->whole)
         file = file->whole;
@@ -26,10 +26,10 @@ static struct inquiry begin_for_file(struct image_file *file)
     return (struct inquiry){.file = file, .index = line_index_open(file)};
 }
 
-static struct inquiry begin(const struct mapping *mapping, uint64_t address)
+static struct inquiry begin(const struct map *map, uint64_t address)
 {
-    uint64_t elf_address = mapping_elf_address(mapping, address);
-    struct inquiry inquiry = begin_for_file(mapping->file);
+    uint64_t elf_address = map_elf_address(map, address);
+    struct inquiry inquiry = begin_for_file(map->dso);
 
     inquiry.elf_address = elf_address;
     inquiry.address = elf_address + inquiry.index->bias;
@@ -108,18 +108,18 @@ static const char *whole_path(const struct inquiry *inquiry, uint64_t file, enum
     return whole;
 }
 
-static struct source_line place(const struct inquiry *inquiry, const char *path, uint64_t line)
+static struct srcline place(const struct inquiry *inquiry, const char *path, uint64_t line)
 {
     if (!path)
-        return (struct source_line){LINE_UNKNOWN, "??", "??", 0};
+        return (struct srcline){SRCLINE_UNKNOWN, "??", "??", 0};
 
     bool in_full = inquiry->file->owner->catalog->options.full_source_paths;
 
-    return (struct source_line){LINE_FOUND, path, in_full ? path : path_last_part(path),
-                                (uint32_t)line};
+    return (struct srcline){SRCLINE_FOUND, path, in_full ? path : path_last_part(path),
+                            (uint32_t)line};
 }
 
-static struct source_line find_line(const struct inquiry *inquiry)
+static struct srcline find_line(const struct inquiry *inquiry)
 {
     const struct table_row *row =
         inquiry->unit ? line_index_row(inquiry->index, inquiry->unit, inquiry->address) : NULL;
@@ -129,19 +129,19 @@ static struct source_line find_line(const struct inquiry *inquiry)
 
     const struct code_label *label = line_index_label(inquiry->index, inquiry->elf_address);
 
-    return label ? place(inquiry, label->source, 0) : (struct source_line){.state = LINE_ABSENT};
+    return label ? place(inquiry, label->source, 0) : (struct srcline){.state = SRCLINE_ABSENT};
 }
 
-struct source_line mapping_source_line(const struct mapping *mapping, uint64_t address)
+struct srcline map_srcline(const struct map *map, uint64_t address)
 {
-    struct inquiry inquiry = begin(mapping, address);
-    struct source_line line = find_line(&inquiry);
+    struct inquiry inquiry = begin(map, address);
+    struct srcline line = find_line(&inquiry);
 
     end(&inquiry);
     return line;
 }
 
-const char *file_unit_path(struct image_file *file, uint64_t elf_address)
+const char *dso_unit_path(struct dso *file, uint64_t elf_address)
 {
     struct inquiry inquiry = begin_for_file(file);
     Dwarf_Die *unit = line_index_unit(inquiry.index, elf_address + inquiry.index->bias);
@@ -232,7 +232,7 @@ static const char *function_name(const struct inquiry *inquiry, Dwarf_Die *funct
     return demangled ? file_keep(inquiry->file, demangled) : name;
 }
 
-static struct source_line call_site(const struct inquiry *inquiry, Dwarf_Die *inlined)
+static struct srcline call_site(const struct inquiry *inquiry, Dwarf_Die *inlined)
 {
     const char *path =
         whole_path(inquiry, number_attribute(inlined, DW_AT_call_file), PATH_AS_ADDR2LINE);
@@ -240,16 +240,16 @@ static struct source_line call_site(const struct inquiry *inquiry, Dwarf_Die *in
     return place(inquiry, path, number_attribute(inlined, DW_AT_call_line));
 }
 
-size_t mapping_inlined_frames(const struct mapping *mapping, uint64_t address,
-                              struct inlined_frame *frames, size_t capacity)
+size_t map_inlined_frames(const struct map *map, uint64_t address, struct inlined_frame *frames,
+                          size_t capacity)
 {
-    struct inquiry inquiry = begin(mapping, address);
-    struct source_line line = find_line(&inquiry);
+    struct inquiry inquiry = begin(map, address);
+    struct srcline line = find_line(&inquiry);
     struct nest nest = {0};
     size_t count = 0;
 
     find_nest(&inquiry, &nest);
-    while (line.state != LINE_ABSENT && count < capacity) {
+    while (line.state != SRCLINE_ABSENT && count < capacity) {
         Dwarf_Die *function = nest.count ? &nest.functions[--nest.count] : NULL;
 
         frames[count++] = (struct inlined_frame){function_name(&inquiry, function), line};
@@ -292,8 +292,8 @@ static bool next_unit(const struct inquiry *inquiry, Dwarf_CU **cursor)
     return false;
 }
 
-void file_each_line(struct image_file *file, void (*visit)(void *self, const struct line_row *row),
-                    void *self)
+void dso_each_line(struct dso *file, void (*visit)(void *self, const struct line_row *row),
+                   void *self)
 {
     struct inquiry inquiry = begin_for_file(file);
     row_vector rows = {0};
@@ -409,7 +409,7 @@ static void collect_copies(struct copy_search *search, Dwarf_Die *parent, Dwarf_
     } while (++search->visited < VISITED_ENTRY_LIMIT && dwarf_siblingof(&entry, &entry) == 0);
 }
 
-struct function_copies file_function_copies(struct image_file *file)
+struct function_copies dso_function_copies(struct dso *file)
 {
     struct copy_search search = {.inquiry = begin_for_file(file)};
     Dwarf_Die unit;

@@ -1,4 +1,4 @@
-#include "decoder/elf/go_table.h"
+#include "decoder/symbols/go_table.h"
 
 #include <limits.h>
 

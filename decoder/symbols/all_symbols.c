@@ -1,13 +1,13 @@
-#include "decoder/symbols/more_symbols.h"
+#include "decoder/symbols/all_symbols.h"
 
-#include "decoder/elf/go_table.h"
 #include "decoder/symbols/aliases.h"
 #include "decoder/symbols/elf_symbols.h"
+#include "decoder/symbols/go_table.h"
 #include "decoder/symbols/plt.h"
 
 static void add_go_function(void *self, const struct go_function *function)
 {
-    struct image_file *file = self;
+    struct dso *file = self;
     uint64_t offset;
 
     if (elf_offset_of(&file->program, function->start, &offset))
@@ -22,7 +22,7 @@ static void add_go_function(void *self, const struct go_function *function)
 }
 
 /* MiniDebugInfo: a compressed ELF file, with the symbols that .dynsym lacks. */
-static void add_mini_debug_symbols(struct image_file *file)
+static void add_mini_debug_symbols(struct dso *file)
 {
     struct elf_section section = elf_section_named(&file->program, ".gnu_debugdata");
     char *shown = format_string("%s(.gnu_debugdata)", file->path);
@@ -48,7 +48,7 @@ static bool has_inner_label(const struct symbol_tree *tree)
 }
 
 /* Assembly leaves labels inside functions, and so does a switch in 32-bit code. */
-static void make_labels_aliases(struct image_file *file)
+static void make_labels_aliases(struct dso *file)
 {
     struct symbol_tree *tree = &file->all_symbols;
 
@@ -69,11 +69,11 @@ static void make_labels_aliases(struct image_file *file)
     }
 }
 
-void read_more_symbols(struct image_file *file)
+void read_more_symbols(struct dso *file)
 {
     const struct elf_file *program = file_trusted_program(file);
 
-    if (file->kind != FILE_PROGRAM || !program)
+    if (file->kind != DSO_PROGRAM || !program)
         return;
     if (file->debug.elf || elf_full_symbols(program).count) {
         if (has_inner_label(&file->symbols))

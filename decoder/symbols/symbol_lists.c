@@ -1,4 +1,4 @@
-#include "decoder/symbols/listings.h"
+#include "decoder/symbols/symbol_lists.h"
 
 #include "decoder/files/host_file.h"
 #include "decoder/files/line_reader.h"
@@ -192,7 +192,7 @@ void modules_read(const char *path, void (*visit)(void *self, const struct liste
     close_lines(&lines);
 }
 
-void jit_map_read(struct image_file *file, const char *path)
+void jit_map_read(struct dso *file, const char *path)
 {
     struct line_reader lines = open_lines(path);
 

@@ -5,29 +5,28 @@
 #pragma once
 
 #include "decoder/files/store.h"
-#include "decoder/process/mapping.h"
+#include "decoder/maps/map.h"
 
 /* Owns the nodes and mappings of any number of spaces. A zeroed pool is empty. */
-struct space_pool {
+struct maps_pool {
     struct store store;
     uint64_t epoch; /* nodes made in an earlier one never change again */
     uint32_t last_lineage;
 };
 
-struct address_space space_new(struct space_pool *pool);
+struct maps maps_new(struct maps_pool *pool);
 /* Both go their own way from here on. */
-struct address_space space_fork(struct space_pool *pool, const struct address_space *parent);
+struct maps maps_fork(struct maps_pool *pool, const struct maps *parent);
 
 /* Call before handing out a copy of a space, which then stays as it is. */
-static inline void space_pool_seal(struct space_pool *pool)
+static inline void maps_pool_freeze(struct maps_pool *pool)
 {
     pool->epoch++;
 }
 
 /* Adds a copy of the mapping, and trims or drops those that it covers. An empty one is ignored. */
-void space_map(struct space_pool *pool, struct address_space *space, const struct mapping *mapping);
-void space_unmap(struct space_pool *pool, struct address_space *space, uint64_t start,
-                 uint64_t end);
+void maps_insert(struct maps_pool *pool, struct maps *space, const struct map *map);
+void maps_remove(struct maps_pool *pool, struct maps *space, uint64_t start, uint64_t end);
 
 /* The end of a range, which stops at the top of memory. */
 static inline uint64_t range_end(uint64_t start, uint64_t size)

@@ -1,8 +1,8 @@
-#include "decoder/dso/catalog.h"
+#include "decoder/dso/dsos.h"
 
 #include "decoder/dso/debuginfod.h"
-#include "decoder/dwarf/line_index.h"
-#include "decoder/dwarf/source_text.h"
+#include "decoder/dso/srccode.h"
+#include "decoder/dwarf/debug_info.h"
 #include "decoder/files/host_file.h"
 
 #include <sys/utsname.h>
@@ -21,7 +21,7 @@ const char *catalog_keep(struct catalog *catalog, char *string)
     return keep_in(&catalog->strings, string);
 }
 
-const char *file_keep(struct image_file *file, char *string)
+const char *file_keep(struct dso *file, char *string)
 {
     return keep_in(&file->strings, string);
 }
@@ -42,7 +42,7 @@ void catalog_note_release(struct catalog *catalog, const char *release)
     catalog->same_release = !release || (uname(&host) == 0 && strcmp(host.release, release) == 0);
 }
 
-void catalog_init(struct catalog *catalog, const struct image_options *options)
+void catalog_init(struct catalog *catalog, const struct dso_options *options)
 {
     *catalog = (struct catalog){.options = *options, .texts = source_texts_new()};
     if (!options->build_id_directory)
@@ -54,7 +54,7 @@ void catalog_init(struct catalog *catalog, const struct image_options *options)
         catalog->debuginfod = debuginfod_open();
 }
 
-static void file_free(struct image_file *file)
+static void file_free(struct dso *file)
 {
     line_index_free(file->lines);
     symbol_tree_free(&file->symbols);
@@ -83,10 +83,10 @@ void catalog_free(struct catalog *catalog)
     arena_free(&catalog->strings);
 }
 
-struct image_file *catalog_add(struct file_owner *owner, enum file_kind kind, const char *path)
+struct dso *catalog_add(struct file_owner *owner, enum dso_kind kind, const char *path)
 {
     struct catalog *catalog = owner->catalog;
-    struct image_file *file = NEW(struct image_file);
+    struct dso *file = NEW(struct dso);
 
     file->owner = owner;
     file->index = (uint32_t)catalog->files.count;
@@ -100,26 +100,26 @@ struct image_file *catalog_add(struct file_owner *owner, enum file_kind kind, co
     return file;
 }
 
-static uint64_t file_key(const struct file_owner *owner, enum file_kind kind,
+static uint64_t file_key(const struct file_owner *owner, enum dso_kind kind,
                          const struct build_id *id)
 {
     return hash_pair((uintptr_t)owner + kind, hash_bytes(id->bytes, id->size));
 }
 
-static struct image_file *find_file(const struct file_owner *owner, enum file_kind kind,
-                                    const char *path, const struct build_id *id)
+static struct dso *find_file(const struct file_owner *owner, enum dso_kind kind, const char *path,
+                             const struct build_id *id)
 {
-    struct image_file *file =
+    struct dso *file =
         table_get_text(&owner->catalog->files_by_name, file_key(owner, kind, id), path);
 
     /* Two build ids may have one hash. */
     return file && build_ids_equal(&file->mapped_id, id) ? file : NULL;
 }
 
-struct image_file *catalog_file(struct file_owner *owner, enum file_kind kind, const char *path,
-                                const struct build_id *id)
+struct dso *catalog_file(struct file_owner *owner, enum dso_kind kind, const char *path,
+                         const struct build_id *id)
 {
-    struct image_file *file = find_file(owner, kind, path, id);
+    struct dso *file = find_file(owner, kind, path, id);
 
     if (file)
         return file;
@@ -147,8 +147,8 @@ void catalog_note_build_id(struct file_owner *owner, const char *path, const str
                    arena_copy(&catalog->strings, id, sizeof(*id)));
 
     /* In a pipe, the id can follow the mapping. */
-    struct image_file *file = find_file(
-        owner, starts_with(path, "[vdso") ? FILE_VDSO : FILE_PROGRAM, path, &(struct build_id){0});
+    struct dso *file = find_file(owner, starts_with(path, "[vdso") ? DSO_VDSO : DSO_PROGRAM, path,
+                                 &(struct build_id){0});
 
     if (!file)
         return;

@@ -1,5 +1,5 @@
 /* Each format lets streams follow one another, as parallel compressors write them. */
-#include "decoder/elf/expansion.h"
+#include "decoder/elf/decompress.h"
 
 #include "decoder/files/temporary_file.h"
 

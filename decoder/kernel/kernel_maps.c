@@ -1,4 +1,4 @@
-#include "decoder/kernel/kernel.h"
+#include "decoder/kernel/kernel_maps.h"
 
 #include "decoder/files/host_file.h"
 #include "decoder/symbols/elf_symbols.h"
@@ -57,20 +57,20 @@ void kernel_note_build_id(struct kernel *kernel, const struct build_id_record *r
     free(module);
 }
 
-static bool is_program_stub(const struct image_file *file)
+static bool is_program_stub(const struct dso *file)
 {
     return starts_with(file->path, "bpf_prog_");
 }
 
 /* Whether the image takes the place of a mapping that was recorded before it was loaded. */
-static bool is_superseded(const struct kernel_image *image, const struct mapping *mapping)
+static bool is_superseded(const struct kernel_image *image, const struct map *map)
 {
-    if (mapping->file->kind == FILE_KERNEL)
+    if (map->dso->kind == DSO_KERNEL)
         return true;
     if (image->file->core < 0)
         return false;
-    return mapping->file->kind == FILE_MODULE ||
-           (!is_program_stub(mapping->file) && address_space_find(&image->space, mapping->start));
+    return map->dso->kind == DSO_MODULE ||
+           (!is_program_stub(map->dso) && maps_find(&image->space, map->start));
 }
 
 static struct kernel_description complete_description(const struct kernel *kernel)
@@ -92,15 +92,14 @@ const struct kernel_image *kernel_settle(struct kernel *kernel)
 
     struct kernel_description description = complete_description(kernel);
     struct kernel_image *image = kernel_image_load(kernel->owner, kernel->pool, &description);
-    struct address_space recorded = kernel->space;
+    struct maps recorded = kernel->space;
 
-    kernel->space = space_fork(kernel->pool, &image->space);
-    for (const struct mapping *mapping = address_space_next(&recorded, 0); mapping;
-         mapping = address_space_next(&recorded, mapping->end))
-        if (is_superseded(image, mapping))
-            mapping->file->executable = false;
+    kernel->space = maps_fork(kernel->pool, &image->space);
+    for (const struct map *map = maps_next(&recorded, 0); map; map = maps_next(&recorded, map->end))
+        if (is_superseded(image, map))
+            map->dso->is_needed = false;
         else
-            space_map(kernel->pool, &kernel->space, mapping);
+            maps_insert(kernel->pool, &kernel->space, map);
     VECTOR_PUSH(kernel->images, image);
     kernel->owner->kernel = image;
     kernel->settled = true;
@@ -109,7 +108,7 @@ const struct kernel_image *kernel_settle(struct kernel *kernel)
 
 static void map_module(struct kernel *kernel, const struct mmap_record *record)
 {
-    struct image_file *file = catalog_add(kernel->owner, FILE_MODULE, record->path);
+    struct dso *file = catalog_add(kernel->owner, DSO_MODULE, record->path);
     struct build_id listed_id = catalog_build_id(kernel->owner, record->path);
     char *name = module_name(record->path);
 
@@ -121,12 +120,12 @@ static void map_module(struct kernel *kernel, const struct mmap_record *record)
     file->mapped_id = record->build_id;
     file->status.recorded_id = record->build_id.size ? record->build_id : listed_id;
     file->address = record->start;
-    file->executable = true;
-    space_map(kernel->pool, &kernel->space,
-              &(struct mapping){.start = record->start,
-                                .end = range_end(record->start, record->size),
-                                .file = file,
-                                .relocatable = true});
+    file->is_needed = true;
+    maps_insert(kernel->pool, &kernel->space,
+                &(struct map){.start = record->start,
+                              .end = range_end(record->start, record->size),
+                              .dso = file,
+                              .relocatable = true});
 }
 
 static void map_listed_module(void *self, const struct listed_module *module)
@@ -168,17 +167,16 @@ static void describe_image(struct kernel *kernel, const struct mmap_record *reco
 static void map_entry_trampoline(struct kernel *kernel, const struct mmap_record *record)
 {
     const struct kernel_image *image = kernel_settle(kernel);
-    const struct mapping *original = address_space_find(&image->space, record->file_offset);
-    struct mapping alias = {
+    const struct map *original = maps_find(&image->space, record->file_offset);
+    struct map alias = {
         .start = record->start,
         .end = range_end(record->start, record->size),
-        .file_offset =
-            original ? mapping_offset(original, record->file_offset) : record->file_offset,
-        .file = image->file,
+        .file_offset = original ? map_offset(original, record->file_offset) : record->file_offset,
+        .dso = image->file,
     };
 
     if (image->file->core < 0)
-        space_map(kernel->pool, &kernel->space, &alias);
+        maps_insert(kernel->pool, &kernel->space, &alias);
 }
 
 void kernel_map(struct kernel *kernel, const struct mmap_record *record)
@@ -195,7 +193,7 @@ void kernel_map(struct kernel *kernel, const struct mmap_record *record)
 
 static void map_stub(struct kernel *kernel, const struct ksymbol_record *record, struct bytes code)
 {
-    struct image_file *file = catalog_add(kernel->owner, FILE_KERNEL_STUB, record->name);
+    struct dso *file = catalog_add(kernel->owner, DSO_KSYMBOL, record->name);
 
     file->address = record->address;
     file->size = record->size;
@@ -207,38 +205,38 @@ static void map_stub(struct kernel *kernel, const struct ksymbol_record *record,
         file,
         (struct symbol){.end = record->size, .raw_name = file->path, .printed_name = file->path},
         0);
-    space_map(kernel->pool, &kernel->space,
-              &(struct mapping){.start = record->address,
-                                .end = range_end(record->address, record->size),
-                                .file = file});
+    maps_insert(kernel->pool, &kernel->space,
+                &(struct map){.start = record->address,
+                              .end = range_end(record->address, record->size),
+                              .dso = file});
 }
 
-static void unmap_stub(struct kernel *kernel, const struct mapping *stub)
+static void unmap_stub(struct kernel *kernel, const struct map *stub)
 {
     const struct kernel_image *image = current_image(kernel);
-    const struct mapping *below = image ? address_space_find(&image->space, stub->start) : NULL;
+    const struct map *below = image ? maps_find(&image->space, stub->start) : NULL;
 
-    space_unmap(kernel->pool, &kernel->space, stub->start, stub->end);
+    maps_remove(kernel->pool, &kernel->space, stub->start, stub->end);
     if (!below || below->end < stub->end)
         return;
 
-    struct mapping uncovered = *below;
+    struct map uncovered = *below;
 
     uncovered.file_offset += stub->start - below->start;
     uncovered.start = stub->start;
     uncovered.end = stub->end;
-    space_map(kernel->pool, &kernel->space, &uncovered);
+    maps_insert(kernel->pool, &kernel->space, &uncovered);
 }
 
 void kernel_apply_ksymbol(struct kernel *kernel, const struct ksymbol_record *record)
 {
-    const struct mapping *old = address_space_find(&kernel->space, record->address);
+    const struct map *old = maps_find(&kernel->space, record->address);
     struct bytes code = bpf_code_find(&kernel->bpf, record->address, record->size);
 
     if (record->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) {
-        if (old && old->file->kind == FILE_KERNEL_STUB)
+        if (old && old->dso->kind == DSO_KSYMBOL)
             unmap_stub(kernel, old);
-    } else if (!old || old->file->core < 0 || code.data) {
+    } else if (!old || old->dso->core < 0 || code.data) {
         map_stub(kernel, record, code);
     }
 }
@@ -247,14 +245,14 @@ void kernel_poke(struct kernel *kernel, const struct text_poke_record *record)
 {
     kernel_settle(kernel);
 
-    const struct mapping *old = address_space_find(&kernel->space, record->address);
+    const struct map *old = maps_find(&kernel->space, record->address);
 
-    if (!old || !record->new_bytes.size || file_code_status(old->file)->unopened)
+    if (!old || !record->new_bytes.size || dso_code_status(old->dso)->unopened)
         return;
 
-    struct mapping patched = *old;
+    struct map patched = *old;
 
-    patched.patch_version = patches_add(&kernel->owner->catalog->patches, old->file,
-                                        mapping_offset(old, record->address), record->new_bytes);
-    space_map(kernel->pool, &kernel->space, &patched);
+    patched.poke_count = patches_add(&kernel->owner->catalog->patches, old->dso,
+                                     map_offset(old, record->address), record->new_bytes);
+    maps_insert(kernel->pool, &kernel->space, &patched);
 }

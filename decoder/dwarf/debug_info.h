@@ -1,7 +1,7 @@
 /* A file's DWARF, opened and indexed by address. All of this needs the file's lock. */
 #pragma once
 
-#include "decoder/dso/catalog.h"
+#include "decoder/dso/dsos.h"
 #include "decoder/dwarf/line_table.h"
 
 #include <elfutils/libdwfl.h>
@@ -35,9 +35,9 @@ struct line_index {
 };
 
 /* Decides which file has the line table. The symbols must be loaded. */
-struct line_index *line_index_choose_file(struct image_file *file);
+struct line_index *line_index_choose_file(struct dso *file);
 /* The same, and reads it. */
-struct line_index *line_index_open(struct image_file *file);
+struct line_index *line_index_open(struct dso *file);
 void line_index_free(struct line_index *index);
 
 /* Whether a range is that of code that the linker discarded, and so moved to address 0. */

@@ -4,44 +4,44 @@
  */
 #pragma once
 
-#include "decoder/process/mapping.h"
+#include "decoder/maps/map.h"
 
 #include "decoder/base/bytes.h"
 #include "decoder/base/vector.h"
 
 enum line_state {
-    LINE_FOUND,
-    LINE_UNKNOWN, /* addr2line knows the function but no line; perf prints "??:0" */
-    LINE_ABSENT,  /* perf prints "symbol+offset" or "file[elf address]" instead */
+    SRCLINE_FOUND,
+    SRCLINE_UNKNOWN, /* addr2line knows the function but no line; perf prints "??:0" */
+    SRCLINE_ABSENT,  /* perf prints "symbol+offset" or "file[elf address]" instead */
 };
 
-struct source_line {
+struct srcline {
     enum line_state state;
-    const char *path;         /* in full, as the DWARF has it; "??" for LINE_UNKNOWN */
+    const char *path;         /* in full, as the DWARF has it; "??" for SRCLINE_UNKNOWN */
     const char *printed_path; /* its last part, unless the options ask for full paths */
     uint32_t line;
 };
 
 struct inlined_frame {
     const char *function; /* demangled as the options ask */
-    struct source_line place;
+    struct srcline place;
 };
 
-struct source_line mapping_source_line(const struct mapping *mapping, uint64_t address);
+struct srcline map_srcline(const struct map *map, uint64_t address);
 /*
  * The functions that the address lies in, innermost first, the last being the one that was not
  * inlined. Returns how many it stored: 0 without DWARF.
  */
-size_t mapping_inlined_frames(const struct mapping *mapping, uint64_t address,
-                              struct inlined_frame *frames, size_t capacity);
+size_t map_inlined_frames(const struct map *map, uint64_t address, struct inlined_frame *frames,
+                          size_t capacity);
 
-/* The file that was compiled to give the code at mapping_elf_address(); NULL without DWARF. */
-const char *file_unit_path(struct image_file *file, uint64_t elf_address);
+/* The file that was compiled to give the code at map_elf_address(); NULL without DWARF. */
+const char *dso_unit_path(struct dso *file, uint64_t elf_address);
 
 /* The text of a line, without its line end; `data` is NULL if the source is not at hand. */
-struct bytes source_text(struct image_file *file, const char *path, uint32_t line);
+struct bytes dso_srccode(struct dso *file, const char *path, uint32_t line);
 
-/* A run of code that belongs to one line, in the addresses of mapping_elf_address(). */
+/* A run of code that belongs to one line, in the addresses of map_elf_address(). */
 struct line_row {
     uint64_t start, end;
     const char *path;
@@ -50,8 +50,8 @@ struct line_row {
 };
 
 /* Visits the rows of all code. A row is empty if the next line begins at the same address. */
-void file_each_line(struct image_file *file, void (*visit)(void *self, const struct line_row *row),
-                    void *self);
+void dso_each_line(struct dso *file, void (*visit)(void *self, const struct line_row *row),
+                   void *self);
 
 /* One copy of a function's code: on its own, or inlined in another. Addresses are as in a row. */
 struct function_copy {
@@ -74,4 +74,4 @@ struct function_copies {
 };
 
 /* The caller frees both vectors. */
-struct function_copies file_function_copies(struct image_file *file);
+struct function_copies dso_function_copies(struct dso *file);

@@ -7,7 +7,7 @@
 #include "decoder/base/bytes.h"
 #include "decoder/files/store.h"
 
-struct image_file;
+struct dso;
 
 /* A zeroed one is empty. */
 struct patches {
@@ -17,9 +17,9 @@ struct patches {
 };
 
 /* Returns the new version, which is never zero. */
-uint32_t patches_add(struct patches *patches, const struct image_file *file, uint64_t offset,
+uint32_t patches_add(struct patches *patches, const struct dso *file, uint64_t offset,
                      struct bytes bytes);
 /* Lays the patches up to `version` over bytes that were read from the file. */
-void patches_apply(const struct patches *patches, uint32_t version, const struct image_file *file,
+void patches_apply(const struct patches *patches, uint32_t version, const struct dso *file,
                    uint64_t offset, uint8_t *bytes, size_t size);
 void patches_free(struct patches *patches);

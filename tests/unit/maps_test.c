@@ -1,7 +1,7 @@
 /* Address spaces and text pokes against plain arrays, old versions included. */
 #include "decoder/base/alloc.h"
-#include "decoder/dso/patches.h"
-#include "decoder/process/space.h"
+#include "decoder/maps/maps.h"
+#include "decoder/maps/text_pokes.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -16,7 +16,7 @@ enum {
 
 /* For each address, its offset in the file plus one; 0 where nothing is mapped. */
 struct modelled_space {
-    struct address_space space;
+    struct maps space;
     uint64_t offsets[ADDRESSES];
 };
 
@@ -28,53 +28,51 @@ static uint64_t below(unsigned *seed, uint64_t limit)
 static void assert_agrees(const struct modelled_space *model)
 {
     for (uint64_t address = 0; address < ADDRESSES; address++) {
-        const struct mapping *mapping = address_space_find(&model->space, address);
+        const struct map *map = maps_find(&model->space, address);
 
-        assert_int_equal(mapping ? mapping_offset(mapping, address) + 1 : 0,
-                         model->offsets[address]);
+        assert_int_equal(map ? map_offset(map, address) + 1 : 0, model->offsets[address]);
     }
 }
 
-static void change(struct space_pool *pool, struct modelled_space *model, unsigned *seed)
+static void change(struct maps_pool *pool, struct modelled_space *model, unsigned *seed)
 {
     uint64_t size = 1 + below(seed, below(seed, 20) ? 4 : 60),
              start = below(seed, ADDRESSES - size);
-    struct mapping mapping = {
-        .start = start, .end = start + size, .file_offset = below(seed, 1 << 30)};
-    uint32_t lineage = model->space.lineage;
+    struct map map = {.start = start, .end = start + size, .file_offset = below(seed, 1 << 30)};
+    uint32_t maps_id = model->space.id;
     bool unmaps = below(seed, 4) == 0, covers = false;
 
     if (unmaps)
-        space_unmap(pool, &model->space, mapping.start, mapping.end);
+        maps_remove(pool, &model->space, map.start, map.end);
     else
-        space_map(pool, &model->space, &mapping);
+        maps_insert(pool, &model->space, &map);
     for (uint64_t at = 0; at < size; at++) {
         covers |= model->offsets[start + at] != 0;
-        model->offsets[start + at] = unmaps ? 0 : mapping.file_offset + at + 1;
+        model->offsets[start + at] = unmaps ? 0 : map.file_offset + at + 1;
     }
-    assert_int_equal(model->space.lineage != lineage, covers);
+    assert_int_equal(model->space.id != maps_id, covers);
 }
 
 static void old_versions_and_forks_never_change(void **state)
 {
     struct modelled_space *live = allocate(SPACES, sizeof(*live));
     struct modelled_space *kept = allocate(VERSIONS, sizeof(*kept));
-    struct space_pool pool = {0};
+    struct maps_pool pool = {0};
     unsigned seed = 1;
 
     (void)state;
     for (size_t index = 0; index < SPACES; index++)
-        live[index].space = space_new(&pool);
+        live[index].space = maps_new(&pool);
     for (size_t version = 0; version < VERSIONS; version++) {
         struct modelled_space *model = &live[below(&seed, SPACES)];
 
         if (below(&seed, 10) == 0) {
             *model = live[below(&seed, SPACES)];
-            model->space = space_fork(&pool, &model->space);
+            model->space = maps_fork(&pool, &model->space);
         }
         for (uint64_t left = below(&seed, 30); left; left--)
             change(&pool, &live[below(&seed, SPACES)], &seed);
-        space_pool_seal(&pool);
+        maps_pool_freeze(&pool);
         kept[version] = *model;
     }
     for (size_t version = 0; version < VERSIONS; version++)
@@ -90,13 +88,13 @@ static void a_version_costs_one_path(void **state)
         COUNT = 20000,
         PATH_BYTES = 1024
     };
-    struct space_pool pool = {0};
-    struct address_space space = space_new(&pool);
+    struct maps_pool pool = {0};
+    struct maps space = maps_new(&pool);
 
     (void)state;
     for (uint64_t index = 0; index < COUNT; index++) {
-        space_map(&pool, &space, &(struct mapping){.start = index, .end = index + 1});
-        space_pool_seal(&pool);
+        maps_insert(&pool, &space, &(struct map){.start = index, .end = index + 1});
+        maps_pool_freeze(&pool);
     }
     assert_true(pool.store.heap.total < (size_t)COUNT * PATH_BYTES && !pool.store.file);
     store_free(&pool.store);
@@ -104,17 +102,17 @@ static void a_version_costs_one_path(void **state)
 
 static void the_same_mapping_again_keeps_the_lineage(void **state)
 {
-    struct space_pool pool = {0};
-    struct address_space space = space_new(&pool);
-    struct mapping top = {.start = UINT64_MAX - 4, .end = range_end(UINT64_MAX - 4, 100)};
-    uint32_t lineage = space.lineage;
+    struct maps_pool pool = {0};
+    struct maps space = maps_new(&pool);
+    struct map top = {.start = UINT64_MAX - 4, .end = range_end(UINT64_MAX - 4, 100)};
+    uint32_t maps_id = space.id;
 
     (void)state;
-    space_map(&pool, &space, &top);
-    space_map(&pool, &space, &top);
-    assert_int_equal(space.lineage, lineage);
-    assert_non_null(address_space_find(&space, UINT64_MAX - 1));
-    assert_null(address_space_find(&space, 0));
+    maps_insert(&pool, &space, &top);
+    maps_insert(&pool, &space, &top);
+    assert_int_equal(space.id, maps_id);
+    assert_non_null(maps_find(&space, UINT64_MAX - 1));
+    assert_null(maps_find(&space, 0));
     store_free(&pool.store);
 }
 

@@ -1,7 +1,7 @@
 /* A program's functions where perf has others: it leaves tables unread, and stops at labels. */
 #pragma once
 
-#include "decoder/dso/catalog.h"
+#include "decoder/dso/dsos.h"
 
 /* Fills `all_symbols`, unless that would change nothing. Needs the lock, and perf's symbols. */
-void read_more_symbols(struct image_file *file);
+void read_more_symbols(struct dso *file);

@@ -10,8 +10,8 @@
 /* Set `owner`, `pool`, `space` and the description's name; the rest may start as zero. */
 struct kernel {
     struct file_owner *owner;
-    struct space_pool *pool;
-    struct address_space space;
+    struct maps_pool *pool;
+    struct maps space;
     struct kernel_description description;
     const char *listed_name; /* of the kernel in the table of build-ids */
     struct bpf_code bpf;

@@ -24,13 +24,13 @@ static bool is_anonymous(const struct mmap_record *record)
            record->flags & MAP_HUGETLB;
 }
 
-static struct image_file *jit_file(struct file_owner *owner, int32_t pid)
+static struct dso *jit_file(struct file_owner *owner, int32_t pid)
 {
     char path[sizeof(JIT_MAP_PREFIX "-2147483648.map")];
 
     snprintf(path, sizeof(path), JIT_MAP_PREFIX "%" PRId32 ".map", pid);
 
-    struct image_file *file = catalog_file(owner, FILE_JIT, path, &(struct build_id){0});
+    struct dso *file = catalog_file(owner, DSO_JIT, path, &(struct build_id){0});
 
     if (*file->short_name != '[')
         file->short_name = catalog_keep(owner->catalog, format_string("[JIT] tid %" PRId32, pid));
@@ -38,22 +38,21 @@ static struct image_file *jit_file(struct file_owner *owner, int32_t pid)
 }
 
 /* The header of the first ELF file that the process has mapped, or NULL. */
-static const GElf_Ehdr *first_program(const struct address_space *space)
+static const GElf_Ehdr *first_program(const struct maps *space)
 {
-    const struct mapping *mapping = address_space_next(space, 0);
+    const struct map *map = maps_next(space, 0);
 
-    for (int left = PROGRAM_SEARCH_LIMIT; mapping && left--;
-         mapping = address_space_next(space, mapping->end)) {
-        file_load_code(mapping->file);
-        if (mapping->file->kind == FILE_PROGRAM && mapping->file->program.is_elf)
-            return &mapping->file->program.header;
+    for (int left = PROGRAM_SEARCH_LIMIT; map && left--; map = maps_next(space, map->end)) {
+        file_load_code(map->dso);
+        if (map->dso->kind == DSO_PROGRAM && map->dso->program.is_elf)
+            return &map->dso->program.header;
     }
     return NULL;
 }
 
 /* Every process calls it "[vdso]", but each ABI has its own. */
-static struct image_file *vdso_file(struct file_owner *owner, const struct address_space *space,
-                                    const struct mmap_record *record)
+static struct dso *vdso_file(struct file_owner *owner, const struct maps *space,
+                             const struct mmap_record *record)
 {
     const GElf_Ehdr *program = record->start <= UINT32_MAX ? first_program(space) : NULL;
     const char *name = "[vdso]";
@@ -65,44 +64,43 @@ static struct image_file *vdso_file(struct file_owner *owner, const struct addre
         if (catalog_build_id(owner, own).size || !catalog_build_id(owner, name).size)
             name = own;
     }
-    return catalog_file(owner, FILE_VDSO, name, &record->build_id);
+    return catalog_file(owner, DSO_VDSO, name, &record->build_id);
 }
 
 void process_map(struct machine *machine, const struct mmap_record *record)
 {
     struct thread *thread = machine_thread(machine, record->pid, record->tid);
-    struct address_space *space = thread_state(thread)->space;
+    struct maps *space = thread_state(thread)->space;
     struct file_owner *owner = &machine->owner;
     bool executable = record->protection & PROT_EXEC;
-    struct mapping mapping = {
+    struct map map = {
         .start = record->start,
         .end = range_end(record->start, record->size),
         .file_offset = record->file_offset,
         .absolute = is_anonymous(record),
     };
 
-    if (mapping.absolute && executable && thread->pid) {
-        mapping.file = jit_file(owner, thread->pid);
+    if (map.absolute && executable && thread->pid) {
+        map.dso = jit_file(owner, thread->pid);
     } else if (strcmp(record->path, "[vdso]") == 0) {
-        mapping.file = vdso_file(owner, space, record);
-        mapping.file_offset = 0;
+        map.dso = vdso_file(owner, space, record);
+        map.file_offset = 0;
     } else {
-        mapping.file = catalog_file(owner, mapping.absolute ? FILE_ANONYMOUS : FILE_PROGRAM,
-                                    record->path, &record->build_id);
+        map.dso = catalog_file(owner, map.absolute ? DSO_ANONYMOUS : DSO_PROGRAM, record->path,
+                               &record->build_id);
     }
-    mapping.file->executable |= executable;
-    space_map(&machine->world->pool, space, &mapping);
+    map.dso->is_needed |= executable;
+    maps_insert(&machine->world->pool, space, &map);
 }
 
-static struct image_file *open_image(struct machine *machine, const char *path,
-                                     struct failure *failure)
+static struct dso *open_image(struct machine *machine, const char *path, struct failure *failure)
 {
-    struct image_file *file = catalog_add(&machine->owner, FILE_PROGRAM, path);
-    const struct image_options *options = &file->owner->catalog->options;
+    struct dso *file = catalog_add(&machine->owner, DSO_PROGRAM, path);
+    const struct dso_options *options = &file->owner->catalog->options;
 
-    file->executable = file->given = true;
-    if (search_try_program(file,
-                           options->pack ? file_part_path(file, PART_CODE) : copy_string(path)))
+    file->is_needed = file->given = true;
+    if (search_try_program(file, options->pack ? dso_path_in_pack(file, DSO_FILE_CODE)
+                                               : copy_string(path)))
         return file;
     if (options->pack)
         fail(failure, "%s: the pack lacks %s", options->pack_name, path);
@@ -117,42 +115,42 @@ static struct image_file *open_image(struct machine *machine, const char *path,
  * Two files at one address are a slip, such as a missing base, which would decode the wrong code.
  * But bare code may patch another file, and a pack stays readable whatever it was made with.
  */
-static bool check_room(const struct machine *machine, const struct mapping *added, bool is_elf,
+static bool check_room(const struct machine *machine, const struct map *added, bool is_elf,
                        struct failure *failure)
 {
-    const struct address_space *space = &machine->world->preloaded;
-    const char *path = file_path(added->file);
+    const struct maps *space = &machine->world->preloaded;
+    const char *path = added->dso->path;
 
-    if (added->file->owner->catalog->options.pack || added->start == added->end)
+    if (added->dso->owner->catalog->options.pack || added->start == added->end)
         return true;
-    for (const struct mapping *old = address_space_next(space, added->start);
-         old && old->start < added->end; old = address_space_next(space, old->end)) {
-        bool is_lost = is_elf || (!old->file->program.segments.count &&
-                                  old->start >= added->start && old->end <= added->end);
+    for (const struct map *old = maps_next(space, added->start); old && old->start < added->end;
+         old = maps_next(space, old->end)) {
+        bool is_lost = is_elf || (!old->dso->program.segments.count && old->start >= added->start &&
+                                  old->end <= added->end);
 
-        if (is_lost && strcmp(file_path(old->file), path) != 0)
+        if (is_lost && strcmp(old->dso->path, path) != 0)
             return fail(failure, "%s would hide %s; give each its own address, as FILE:BASE", path,
-                        file_path(old->file));
+                        old->dso->path);
     }
     return true;
 }
 
 /* Raw traces do not tell the kernel from a process, so both get the mapping. */
-static void map_everywhere(struct machine *machine, const struct mapping *mapping)
+static void map_everywhere(struct machine *machine, const struct map *map)
 {
     struct world *world = machine->world;
 
-    space_map(&world->pool, &world->preloaded, mapping);
+    maps_insert(&world->pool, &world->preloaded, map);
     VECTOR_EACH (thread, world->threads)
-        space_map(&world->pool, (*thread)->space, mapping);
+        maps_insert(&world->pool, (*thread)->space, map);
     kernel_settle(&machine->kernel);
-    space_map(&world->pool, &machine->kernel.space, mapping);
+    maps_insert(&world->pool, &machine->kernel.space, map);
 }
 
 bool machine_map_elf(struct machine *machine, const char *path, uint64_t base,
                      struct failure *failure)
 {
-    struct image_file *file = open_image(machine, path, failure);
+    struct dso *file = open_image(machine, path, failure);
     uint64_t lowest = UINT64_MAX;
 
     if (!file)
@@ -164,14 +162,14 @@ bool machine_map_elf(struct machine *machine, const char *path, uint64_t base,
             lowest = segment->p_vaddr;
     VECTOR_EACH (segment, file->program.segments) {
         uint64_t start = segment->p_vaddr + (base ? base - lowest : 0);
-        struct mapping mapping = {.start = start,
-                                  .end = range_end(start, segment->p_filesz),
-                                  .file_offset = segment->p_offset,
-                                  .file = file};
+        struct map map = {.start = start,
+                          .end = range_end(start, segment->p_filesz),
+                          .file_offset = segment->p_offset,
+                          .dso = file};
 
-        if (!check_room(machine, &mapping, true, failure))
+        if (!check_room(machine, &map, true, failure))
             return false;
-        map_everywhere(machine, &mapping);
+        map_everywhere(machine, &map);
     }
     return true;
 }
@@ -179,16 +177,15 @@ bool machine_map_elf(struct machine *machine, const char *path, uint64_t base,
 bool machine_map_raw(struct machine *machine, const char *path, uint64_t base,
                      struct failure *failure)
 {
-    struct image_file *file = open_image(machine, path, failure);
+    struct dso *file = open_image(machine, path, failure);
 
     if (!file)
         return false;
 
-    struct mapping mapping = {
-        .start = base, .end = range_end(base, file->program.bytes.size), .file = file};
+    struct map map = {.start = base, .end = range_end(base, file->program.bytes.size), .dso = file};
 
-    if (!check_room(machine, &mapping, false, failure))
+    if (!check_room(machine, &map, false, failure))
         return false;
-    map_everywhere(machine, &mapping);
+    map_everywhere(machine, &map);
     return true;
 }

@@ -1,8 +1,8 @@
-#include "decoder/dwarf/source_text.h"
+#include "decoder/dso/srccode.h"
 
 #include "decoder/dso/debuginfod.h"
 #include "decoder/dso/search.h"
-#include "decoder/dwarf/source.h"
+#include "decoder/dwarf/srcline.h"
 #include "decoder/files/host_file.h"
 
 struct text_file {
@@ -48,7 +48,7 @@ static bool try_open(struct text_file *text, char *path)
     return opened;
 }
 
-static struct text_file *read_text(struct image_file *file, const char *path)
+static struct text_file *read_text(struct dso *file, const char *path)
 {
     const struct catalog *catalog = file->owner->catalog;
     struct text_file *text = NEW(struct text_file);
@@ -70,7 +70,7 @@ static struct text_file *read_text(struct image_file *file, const char *path)
     return text;
 }
 
-struct bytes source_text(struct image_file *file, const char *path, uint32_t line)
+struct bytes dso_srccode(struct dso *file, const char *path, uint32_t line)
 {
     struct source_texts *texts = file->owner->catalog->texts;
 

@@ -1,4 +1,4 @@
-#include "decoder/dwarf/line_index.h"
+#include "decoder/dwarf/debug_info.h"
 
 #include "decoder/dso/debuginfod.h"
 #include "decoder/dso/search.h"
@@ -22,7 +22,7 @@ static bool has_line_table(const struct elf_file *file)
     return file && line_section(file).header.sh_type == SHT_PROGBITS;
 }
 
-struct line_index *line_index_choose_file(struct image_file *file)
+struct line_index *line_index_choose_file(struct dso *file)
 {
     const struct catalog *catalog = file->owner->catalog;
 
@@ -36,13 +36,13 @@ struct line_index *line_index_choose_file(struct image_file *file)
         return index;
     index->holder = NULL;
     if (search_open_companion(file,
-                              catalog->options.pack ? file_part_path(file, PART_LINES)
+                              catalog->options.pack ? dso_path_in_pack(file, DSO_FILE_DWARF)
                                                     : debuginfod_debug_file(catalog->debuginfod,
                                                                             search_wanted_id(file)),
                               &index->separate) &&
         has_line_table(&index->separate)) {
         index->holder = &index->separate;
-        file->origins[PART_LINES] = index->separate.path;
+        file->origins[DSO_FILE_DWARF] = index->separate.path;
     }
     return index;
 }
@@ -179,7 +179,7 @@ static void index_labels(struct line_index *index)
     VECTOR_SORT(index->labels, compare_labels);
 }
 
-struct line_index *line_index_open(struct image_file *file)
+struct line_index *line_index_open(struct dso *file)
 {
     struct line_index *index = line_index_choose_file(file);
 

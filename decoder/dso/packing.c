@@ -1,8 +1,8 @@
-#include "decoder/dso/parts.h"
+#include "decoder/dso/packing.h"
 
-#include "decoder/dso/catalog.h"
+#include "decoder/dso/dsos.h"
 #include "decoder/dso/search.h"
-#include "decoder/dwarf/line_index.h"
+#include "decoder/dwarf/debug_info.h"
 #include "decoder/files/atomic_file.h"
 #include "decoder/files/host_file.h"
 #include "decoder/files/temporary_set.h"
@@ -12,55 +12,50 @@
 
 #define READABLE_PART_LIMIT 48
 
-bool file_is_needed(const struct image_file *file)
+struct file_to_pack dso_file_to_pack(struct dso *file, enum dso_file part)
 {
-    return file->executable;
-}
-
-struct part_origin file_part_origin(struct image_file *file, enum file_part part)
-{
-    if (!file_is_needed(file))
-        return (struct part_origin){0};
+    if (!file->is_needed)
+        return (struct file_to_pack){0};
     file_load_symbols(file);
-    if (part == PART_LINES) {
+    if (part == DSO_FILE_DWARF) {
         pthread_mutex_lock(&file->lock);
         line_index_choose_file(file);
         pthread_mutex_unlock(&file->lock);
     }
     /* A recording can name any path, and nothing but programs should leave the machine. */
-    if (part == PART_CODE && ((!file->program.is_elf && !file->given) || !file->code.data))
-        return (struct part_origin){0};
-    if (part == PART_CODE && file->status.state == CODE_WRONG_BUILD_ID)
-        return (struct part_origin){0};
-    if (part == PART_CODE && !file->origins[PART_CODE])
-        return (struct part_origin){.bytes = file->code};
-    return (struct part_origin){.path = file->origins[part]};
+    if (part == DSO_FILE_CODE && ((!file->program.is_elf && !file->given) || !file->code.data))
+        return (struct file_to_pack){0};
+    if (part == DSO_FILE_CODE && file->status.state == CODE_WRONG_BUILD_ID)
+        return (struct file_to_pack){0};
+    if (part == DSO_FILE_CODE && !file->origins[DSO_FILE_CODE])
+        return (struct file_to_pack){.bytes = file->code};
+    return (struct file_to_pack){.path = file->origins[part]};
 }
 
-bool file_was_read_from(const struct image_file *file, const char *path)
+bool dso_was_read_from(const struct dso *file, const char *path)
 {
-    for (enum file_part part = 0; part < PART_COUNT; part++)
+    for (enum dso_file part = 0; part < DSO_FILE_COUNT; part++)
         if (file->origins[part] && is_same_file(file->origins[part], path))
             return true;
 
     /* The code may have come from the build-id cache. */
     char *recorded = search_recorded_path(file);
-    bool is_program = file_is_needed(file) && is_same_file(recorded, path);
+    bool is_program = file->is_needed && is_same_file(recorded, path);
 
     free(recorded);
     return is_program;
 }
 
 /* These names are part of the pack format. */
-char *file_part_name(const struct image_file *file, enum file_part part)
+char *dso_name_in_pack(const struct dso *file, enum dso_file part)
 {
-    static const char *const endings[PART_COUNT] = {"code",  "debug", "lines",
-                                                    "names", "core",  "modules"};
+    static const char *const endings[DSO_FILE_COUNT] = {"code",  "debug", "lines",
+                                                        "names", "core",  "modules"};
     char id[BUILD_ID_TEXT_SIZE];
 
-    if (file->kind == FILE_KERNEL && file->owner->pid == HOST_PID)
+    if (file->kind == DSO_KERNEL && file->owner->pid == HOST_PID)
         return format_string("kernel.%s", endings[part]);
-    if (file->kind == FILE_KERNEL)
+    if (file->kind == DSO_KERNEL)
         return format_string(GUEST_PART_PREFIX "%" PRId32 ".%s", file->owner->pid, endings[part]);
 
     char *key = format_string("%" PRId32 " %s %s", file->owner->pid,
@@ -75,9 +70,9 @@ char *file_part_name(const struct image_file *file, enum file_part part)
     return name;
 }
 
-char *file_part_path(const struct image_file *file, enum file_part part)
+char *dso_path_in_pack(const struct dso *file, enum dso_file part)
 {
-    char *name = file_part_name(file, part);
+    char *name = dso_name_in_pack(file, part);
     const char *member = temporary_set_path(file->owner->catalog->options.pack, name);
     char *path = member ? copy_string(member) : path_under("/dev/null", name);
 

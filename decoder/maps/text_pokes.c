@@ -1,4 +1,4 @@
-#include "decoder/dso/patches.h"
+#include "decoder/maps/text_pokes.h"
 
 #include "decoder/base/alloc.h"
 #include "decoder/base/table.h"
@@ -11,20 +11,20 @@
 /* All that was written to an aligned run of bytes up to one version. Never changes. */
 struct patched_line {
     const struct patched_line *older; /* in the same bucket */
-    const struct image_file *file;
+    const struct dso *file;
     uint64_t number;
     uint32_t version;
     uint32_t written; /* a bit for each byte */
     uint8_t bytes[LINE_SIZE];
 };
 
-static size_t bucket_index(const struct image_file *file, uint64_t number)
+static size_t bucket_index(const struct dso *file, uint64_t number)
 {
     return hash_pair(number, (uintptr_t)file) % BUCKET_COUNT;
 }
 
 static const struct patched_line *find_line(const struct patches *patches, uint32_t version,
-                                            const struct image_file *file, uint64_t number)
+                                            const struct dso *file, uint64_t number)
 {
     const struct patched_line *line = atomic_load(&patches->buckets[bucket_index(file, number)]);
 
@@ -33,7 +33,7 @@ static const struct patched_line *find_line(const struct patches *patches, uint3
     return line;
 }
 
-uint32_t patches_add(struct patches *patches, const struct image_file *file, uint64_t offset,
+uint32_t patches_add(struct patches *patches, const struct dso *file, uint64_t offset,
                      struct bytes bytes)
 {
     if (!patches->buckets)
@@ -57,7 +57,7 @@ uint32_t patches_add(struct patches *patches, const struct image_file *file, uin
     return patches->version;
 }
 
-void patches_apply(const struct patches *patches, uint32_t version, const struct image_file *file,
+void patches_apply(const struct patches *patches, uint32_t version, const struct dso *file,
                    uint64_t offset, uint8_t *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {
