@@ -1,11 +1,13 @@
 /* pttool buildid-list: the build-ids of the files that a recording names, or of one ELF file. */
-#include "cmd/perf_link.h"
+#include "cmd/cli/stand_in.h"
 #include "cmd/source.h"
 #include "decoder/dso/load.h"
 #include "decoder/elf/elf_file.h"
 #include "decoder/input/recording.h"
 #include "decoder/maps/map.h"
 #include "decoder/process/machine.h"
+
+extern const struct command buildid_list_command;
 
 #define HOST_PID (-1)
 
@@ -216,7 +218,7 @@ static int run_list(int argc, char **argv)
     return status;
 }
 
-bool buildid_list_can_run(int argc, char **argv)
+static bool can_stand_in(int argc, char **argv)
 {
     struct list_request request = {0};
     const struct option_group groups[] = LIST_GROUPS(&request);
@@ -227,11 +229,12 @@ bool buildid_list_can_run(int argc, char **argv)
 }
 
 const struct command buildid_list_command = {
-    "buildid-list",
-    "list the build-ids of the files that a recording ran",
-    "usage: pttool buildid-list [-i FILE] [-H]\n"
-    "\n"
-    "  pttool buildid-list -i trace.data    which builds the recording needs\n"
-    "  pttool buildid-list -i ./program     the build-id of an ELF file\n",
-    run_list,
+    .name = "buildid-list",
+    .summary = "list the build-ids of the files that a recording ran",
+    .help = "usage: pttool buildid-list [-i FILE] [-H]\n"
+            "\n"
+            "  pttool buildid-list -i trace.data    which builds the recording needs\n"
+            "  pttool buildid-list -i ./program     the build-id of an ELF file\n",
+    .run = run_list,
+    .can_stand_in = can_stand_in,
 };

@@ -1,5 +1,5 @@
 /* `pttool diff`: compares two runs, or saves one as a baseline. */
-#include "cmd/diff.h"
+#include "cmd/diff/job.h"
 
 #include "output/diff/result.h"
 

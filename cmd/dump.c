@@ -132,12 +132,12 @@ static int run_dump(int argc, char **argv)
 }
 
 const struct command dump_command = {
-    "dump",
-    "show a recording's records and packets",
-    "usage: pttool dump [-i FILE | --pt FILE] [OPTION...]\n"
-    "\n"
-    "  pttool dump --no-packets            the records of perf.data\n"
-    "  pttool dump -C 2 --offset 0x4000    CPU 2's packets, from a PSB on\n"
-    "  pttool dump --pt trace.bin          the packets of a raw trace\n",
-    run_dump,
+    .name = "dump",
+    .summary = "show a recording's records and packets",
+    .help = "usage: pttool dump [-i FILE | --pt FILE] [OPTION...]\n"
+            "\n"
+            "  pttool dump --no-packets            the records of perf.data\n"
+            "  pttool dump -C 2 --offset 0x4000    CPU 2's packets, from a PSB on\n"
+            "  pttool dump --pt trace.bin          the packets of a raw trace\n",
+    .run = run_dump,
 };

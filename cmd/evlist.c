@@ -1,10 +1,12 @@
 /* pttool evlist: the events of a recording. */
-#include "cmd/perf_link.h"
+#include "cmd/cli/stand_in.h"
 #include "cmd/source.h"
 #include "decoder/input/recording.h"
 #include "output/header/attr_text.h"
 
 #include <inttypes.h>
+
+extern const struct command evlist_command;
 
 struct evlist_options {
     struct source_options source;
@@ -103,7 +105,7 @@ static int run_evlist(int argc, char **argv)
     return status;
 }
 
-bool evlist_can_run(int argc, char **argv)
+static bool can_stand_in(int argc, char **argv)
 {
     struct evlist_options options = {0};
     const struct option_group groups[] = EVLIST_GROUPS(&options);
@@ -114,11 +116,12 @@ bool evlist_can_run(int argc, char **argv)
 }
 
 const struct command evlist_command = {
-    "evlist",
-    "list the events of a recording",
-    "usage: pttool evlist [-i FILE] [-F | -v | -g]\n"
-    "\n"
-    "  pttool evlist -i trace.data       the names of the events\n"
-    "  pttool evlist -v -i trace.data    how each was set up\n",
-    run_evlist,
+    .name = "evlist",
+    .summary = "list the events of a recording",
+    .help = "usage: pttool evlist [-i FILE] [-F | -v | -g]\n"
+            "\n"
+            "  pttool evlist -i trace.data       the names of the events\n"
+            "  pttool evlist -v -i trace.data    how each was set up\n",
+    .run = run_evlist,
+    .can_stand_in = can_stand_in,
 };

@@ -2,7 +2,7 @@
 #include "output/export/export.h"
 
 #include "cmd/analysis_run.h"
-#include "cmd/selection_note.h"
+#include "cmd/cli/selection_note.h"
 #include "decoder/files/atomic_file.h"
 
 #include <unistd.h>

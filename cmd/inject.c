@@ -1,11 +1,13 @@
 /* pttool inject: writes the samples made from a trace as a perf.data. */
-#include "cmd/kernel_copy.h"
-#include "cmd/perf_link.h"
+#include "cmd/cli/stand_in.h"
+#include "cmd/inject/kernel_copy.h"
 #include "decoder/files/host_file.h"
 #include "decoder/input/recording.h"
 #include "output/inject/injection.h"
 
 #include <unistd.h>
+
+extern const struct command inject_command;
 
 /* What a bare --itrace means to perf inject. */
 #define DEFAULT_ITRACE "iybxwpoIe"
@@ -205,7 +207,7 @@ static int run_inject(int argc, char **argv)
     return status;
 }
 
-bool inject_can_run(int argc, char **argv)
+static bool can_stand_in(int argc, char **argv)
 {
     struct inject_request request = {0};
     const struct option_group groups[] = INJECT_GROUPS(&request);
@@ -219,11 +221,13 @@ bool inject_can_run(int argc, char **argv)
 }
 
 const struct command inject_command = {
-    "inject",
-    "write the samples made from a trace as a perf.data",
-    "usage: pttool inject [-i FILE] -o FILE --itrace[=LETTERS] [--strip]\n"
-    "\n"
-    "  pttool inject -o samples.data --itrace=i100usle --strip    for AutoFDO\n"
-    "  pttool inject -o stacks.data --itrace=i10usg               for perf report\n",
-    run_inject,
+    .name = "inject",
+    .summary = "write the samples made from a trace as a perf.data",
+    .help = "usage: pttool inject [-i FILE] -o FILE --itrace[=LETTERS] [--strip]\n"
+            "\n"
+            "  pttool inject -o samples.data --itrace=i100usle --strip    for AutoFDO\n"
+            "  pttool inject -o stacks.data --itrace=i10usg               for perf report\n",
+    .run = run_inject,
+    .can_stand_in = can_stand_in,
+    .takes_buildid_dir = true,
 };

@@ -1,6 +1,6 @@
 /* Picks the subcommand. */
-#include "cmd/command.h"
-#include "cmd/file_signals.h"
+#include "cmd/cli/file_signals.h"
+#include "cmd/commands.h"
 #include "cmd/perf_link.h"
 #include "decoder/base/suggest.h"
 

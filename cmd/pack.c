@@ -1,10 +1,10 @@
 /* pttool pack: a recording and all that decoding it needs, in one file. */
-#include "cmd/pack/writer.h"
 #include "cmd/packed_options.h"
 #include "decoder/dso/packing.h"
 #include "decoder/files/temporary_set.h"
 #include "decoder/input/recording.h"
 #include "decoder/process/machine.h"
+#include "output/pack/writer.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -179,12 +179,12 @@ static int run_pack(int argc, char **argv)
 }
 
 const struct command pack_command = {
-    "pack",
-    "put a recording and its binaries in one file",
-    "usage: pttool pack [-i FILE] -o PACK\n"
-    "\n"
-    "  pttool pack -i trace.data -o trace.ptpack    on the machine that recorded\n"
-    "  pttool script -i trace.ptpack                on any other\n"
-    "  tar tvf trace.ptpack                         what is in it\n",
-    run_pack,
+    .name = "pack",
+    .summary = "put a recording and its binaries in one file",
+    .help = "usage: pttool pack [-i FILE] -o PACK\n"
+            "\n"
+            "  pttool pack -i trace.data -o trace.ptpack    on the machine that recorded\n"
+            "  pttool script -i trace.ptpack                on any other\n"
+            "  tar tvf trace.ptpack                         what is in it\n",
+    .run = run_pack,
 };

@@ -1,6 +1,6 @@
 #include "cmd/packed_options.h"
 
-#include "cmd/pack/format.h"
+#include "decoder/pack/format.h"
 
 #include <errno.h>
 #include <sys/stat.h>

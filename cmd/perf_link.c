@@ -1,11 +1,13 @@
 #include "cmd/perf_link.h"
 
-#include "cmd/script.h"
+#include "cmd/commands.h"
+#include "decoder/base/alloc.h"
 #include "decoder/base/table.h"
 #include "decoder/files/atomic_file.h"
 #include "decoder/files/host_file.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,36 +21,9 @@
 #define MARK_LENGTH 17
 #define HAND_OVER_LIMIT 16
 
-struct stand_in {
-    const struct command *command;
-    bool (*can_run)(int argc, char **argv);
-    bool reads_code; /* and so takes --buildid-dir */
-};
-
-static const struct stand_in stand_ins[] = {
-    {&script_command, script_can_run, true},
-    {&inject_command, inject_can_run, true},
-    {&evlist_command, evlist_can_run, false},
-    {&buildid_list_command, buildid_list_can_run, false},
-};
-
 bool invoked_as_perf(const char *program_path)
 {
     return strcmp(path_last_part(program_path), "perf") == 0;
-}
-
-enum options_verdict options_judge(const struct command *command, const struct option_group *groups,
-                                   int argc, char **argv)
-{
-    char **copy =
-        memcpy(allocate((size_t)argc + 1, sizeof(*copy)), argv, (size_t)argc * sizeof(*copy));
-    /* A repeated option is no reason to hand over to perf, which would drop it in silence. */
-    struct command_line line = {.command = command, .groups = groups, .keeps_last = true};
-    struct failure failure;
-    enum options_verdict verdict = options_try(&line, argc, copy, &failure);
-
-    free(copy);
-    return verdict;
 }
 
 /* Returns only if the path is no program, is pttool, or has had this command line already. */
@@ -130,18 +105,18 @@ static int skip_own_options(int argc, char **argv, const char **build_id_directo
 }
 
 /* With a directory, argv[-1] must be there to overwrite. */
-static int run_stand_in(const struct stand_in *stand_in, int argc, char **argv,
+static int run_stand_in(const struct command *command, int argc, char **argv,
                         const char *build_id_directory)
 {
     char *option;
     int status;
 
-    if (!build_id_directory || !stand_in->reads_code)
-        return run_command(stand_in->command, argc, argv);
+    if (!build_id_directory || !command->takes_buildid_dir)
+        return run_command(command, argc, argv);
     option = format_string("--buildid-dir=%s", build_id_directory);
     argv[-1] = argv[0];
     argv[0] = option;
-    status = run_command(stand_in->command, argc + 1, argv - 1);
+    status = run_command(command, argc + 1, argv - 1);
     free(option);
     return status;
 }
@@ -157,9 +132,10 @@ int perf_link_main(int argc, char **argv)
         puts("perf version 6.12 (pttool " PTTOOL_VERSION ")");
         return fflush(stdout) == 0 ? STATUS_OK : STATUS_TROUBLE;
     }
-    for (size_t index = 0; index < COUNT_OF(stand_ins); index++)
-        if (strcmp(word, stand_ins[index].command->name) == 0 &&
-            stand_ins[index].can_run(count, argv + first))
-            return run_stand_in(&stand_ins[index], count, argv + first, build_id_directory);
+
+    const struct command *command = find_command(word);
+
+    if (command && command->can_stand_in && command->can_stand_in(count, argv + first))
+        return run_stand_in(command, count, argv + first, build_id_directory);
     return run_real_perf(argv, word);
 }

@@ -232,12 +232,12 @@ static int run_query(int argc, char **argv)
 }
 
 const struct command query_command = {
-    "query",
-    "show branch outcomes and events from packets alone",
-    "usage: pttool query [-i FILE | --pt FILE] [OPTION...]\n"
-    "\n"
-    "  pttool query | grep -v taken                    only targets and events\n"
-    "  pttool query --tail 1                           how each snapshot ends\n"
-    "  pttool query --pt trace.bin --cpu-model 6/94    a raw trace from a Skylake\n",
-    run_query,
+    .name = "query",
+    .summary = "show branch outcomes and events from packets alone",
+    .help = "usage: pttool query [-i FILE | --pt FILE] [OPTION...]\n"
+            "\n"
+            "  pttool query | grep -v taken                    only targets and events\n"
+            "  pttool query --tail 1                           how each snapshot ends\n"
+            "  pttool query --pt trace.bin --cpu-model 6/94    a raw trace from a Skylake\n",
+    .run = run_query,
 };

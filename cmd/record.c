@@ -1,6 +1,6 @@
 /* `pttool record`: traces a command with perf where there is Intel PT, and under QEMU elsewhere. */
-#include "cmd/options.h"
-#include "cmd/perf_config.h"
+#include "cmd/cli/options.h"
+#include "cmd/cli/perf_config.h"
 #include "cmd/record/emulation.h"
 #include "cmd/record/program.h"
 #include "decoder/base/vector.h"

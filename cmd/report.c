@@ -2,7 +2,7 @@
 #include "output/report/report.h"
 
 #include "cmd/analysis_run.h"
-#include "cmd/selection_note.h"
+#include "cmd/cli/selection_note.h"
 #include "decoder/base/suggest.h"
 #include "decoder/input/recording.h"
 #include "synth/functions/name_match.h"

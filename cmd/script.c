@@ -1,15 +1,16 @@
-#include "cmd/script.h"
-
+#include "output/script/script.h"
+#include "cmd/cli/selection_note.h"
+#include "cmd/cli/stand_in.h"
 #include "cmd/dump.h"
-#include "cmd/perf_link.h"
-#include "cmd/selection_note.h"
+#include "cmd/script/request.h"
 #include "decoder/input/recording.h"
 #include "output/header/header_text.h"
-#include "output/script/script.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
+
+extern const struct command script_command;
 
 #define SCRIPT_GROUPS(request)                                                                     \
     {                                                                                              \
@@ -164,7 +165,7 @@ static int run_script(int argc, char **argv)
     return status;
 }
 
-bool script_can_run(int argc, char **argv)
+static bool can_stand_in(int argc, char **argv)
 {
     struct script_request request = default_request();
     const struct option_group groups[] = SCRIPT_GROUPS(&request);
@@ -189,4 +190,6 @@ const struct command script_command = {
             "  pttool script --itrace=i100usg              a call chain every 100 us\n"
             "  pttool script --stable >path.txt            text to diff or commit\n",
     .run = run_script,
+    .can_stand_in = can_stand_in,
+    .takes_buildid_dir = true,
 };

@@ -1,11 +1,11 @@
 #include "cmd/source.h"
 
-#include "cmd/pack/reader.h"
+#include "cmd/cli/perf_config.h"
 #include "cmd/packed_options.h"
-#include "cmd/perf_config.h"
 #include "decoder/base/worker_pool.h"
 #include "decoder/dso/packing.h"
 #include "decoder/input/recording.h"
+#include "decoder/pack/reader.h"
 #include "decoder/process/machine.h"
 #include "output/errors/error_summary.h"
 #include "output/errors/gap_text.h"

@@ -1,8 +1,8 @@
 /* The options that say what to decode and where its code is, and what they open. */
 #pragma once
 
-#include "cmd/options.h"
-#include "cmd/raw_trace.h"
+#include "cmd/cli/options.h"
+#include "decoder/input/raw_trace.h"
 #include "synth/order/session.h"
 #include "synth/sink/selection.h"
 

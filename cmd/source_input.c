@@ -1,10 +1,10 @@
 /* Which file the options name as the input, known before it is opened. */
 #include "cmd/source.h"
 
-#include "cmd/pack/writer.h"
 #include "decoder/files/atomic_file.h"
 #include "decoder/files/host_file.h"
 #include "decoder/input/recording.h"
+#include "output/pack/writer.h"
 
 #include <sys/stat.h>
 

@@ -6,7 +6,7 @@ ZSH_COMPLETIONS ?= share/zsh/site-functions
 PACKAGES += lowdown dpkg-dev zsh
 
 ROOT = $(DESTDIR)$(prefix)
-VERSION := $(shell sed -n 's/.*PTTOOL_VERSION "\(.*\)"/\1/p' cmd/command.h)
+VERSION := $(shell sed -n 's/.*PTTOOL_VERSION "\(.*\)"/\1/p' synth/pttool.h)
 MANUAL_SOURCES := $(wildcard Documentation/pttool*.md)
 MANUALS := $(MANUAL_SOURCES:Documentation/%.md=$(BUILD)/package/%.1)
 PAGES := $(BUILD)/package/README.md $(wildcard Documentation/*.*)

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "cmd/plugin/channel.h"
-#include "cmd/record/emulation.h"
 #include "cmd/record/encoder.h"
+#include "cmd/record/settings.h"
 #include "decoder/dso/build_id_cache.h"
 #include "decoder/files/atomic_file.h"
 #include "decoder/perf_data/writer.h"

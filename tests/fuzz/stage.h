@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cmd/command.h"
+#include "cmd/commands.h"
 #include "decoder/base/alloc.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/support/workspace.h"

@@ -1,4 +1,4 @@
-#include "cmd/options.h"
+#include "cmd/cli/options.h"
 #include "decoder/base/alloc.h"
 #include "decoder/base/suggest.h"
 

@@ -1,7 +1,7 @@
 /* What the files of `pttool diff` share. */
 #pragma once
 
-#include "cmd/diff_side.h"
+#include "cmd/diff/side.h"
 #include "synth/diff/compare.h"
 
 enum diff_mode {

@@ -1,9 +1,9 @@
 /* `diff --save`. */
-#include "cmd/diff.h"
+#include "cmd/diff/job.h"
 
-#include "cmd/pack/reader.h"
 #include "decoder/files/atomic_file.h"
 #include "decoder/input/recording.h"
+#include "decoder/pack/reader.h"
 #include "output/diff/baseline.h"
 
 #include <sys/stat.h>

@@ -1,10 +1,8 @@
-/* `pttool script`: its command line, and what the `perf` link needs to know about it. */
+/* The command line of `pttool script`. */
 #pragma once
 
 #include "cmd/source.h"
 #include "output/script/options.h"
-
-extern const struct command script_command;
 
 /* The --show-*-events options. */
 struct shown_records {
@@ -30,10 +28,3 @@ extern const struct option_spec script_sample_specs[], script_format_specs[], sc
 /* Checks the options against each other, and completes `output` and `selection`. */
 bool script_request_finish(struct script_request *request, struct failure *failure);
 void script_request_free(struct script_request *request);
-
-/*
- * False if perf might do more with this command line than pttool: it has an option or an argument
- * that pttool lacks, or the recording has tracepoints, counts or another kind of trace. Prints
- * nothing, reads no pipe and leaves argv as it is.
- */
-bool script_can_run(int argc, char **argv);

@@ -1,9 +1,8 @@
-/* The subcommands, and the exit statuses that they share. */
+/* What a subcommand is, and the exit statuses that all of them share. */
 #pragma once
 
 #include "decoder/base/failure.h"
-
-#define PTTOOL_VERSION "0.1.0"
+#include "synth/pttool.h"
 
 enum exit_status {
     STATUS_OK = 0,
@@ -18,6 +17,12 @@ struct command {
     const char *help;    /* usage, then examples; --help adds the options */
     /* argv[0] is the command's name. */
     int (*run)(int argc, char **argv);
+    /*
+     * NULL unless the command stands in for perf's under the `perf` link. False if the real perf
+     * might do more with this command line. Prints nothing, reads no pipe and leaves argv as it is.
+     */
+    bool (*can_stand_in)(int argc, char **argv);
+    bool takes_buildid_dir; /* which perf takes before the name of the command */
 };
 
 /* Prints the failure on stderr and returns STATUS_TROUBLE. */
@@ -25,11 +30,6 @@ int report_failure(const struct failure *failure);
 
 /* Whether stdout is a terminal that shows colour, and the user has not declined it. */
 bool output_takes_colour(void);
-
-/* NULL if there is no such command. */
-const struct command *find_command(const char *name);
-/* All of them, in the order of the help, then NULL. */
-extern const struct command *const all_commands[];
 
 /* Runs a command, and makes a failure to write stdout a failure of the command. */
 int run_command(const struct command *command, int argc, char **argv);

@@ -1,4 +1,4 @@
-#include "cmd/perf_config.h"
+#include "cmd/cli/perf_config.h"
 
 #include "decoder/base/alloc.h"
 #include "decoder/files/line_reader.h"

@@ -1,4 +1,4 @@
-#include "cmd/raw_trace.h"
+#include "decoder/input/raw_trace.h"
 
 #include "decoder/files/temporary_file.h"
 #include "decoder/input/recording.h"

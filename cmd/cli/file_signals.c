@@ -1,6 +1,6 @@
-#include "cmd/file_signals.h"
+#include "cmd/cli/file_signals.h"
 
-#include "cmd/command.h"
+#include "cmd/cli/command.h"
 
 #include <fcntl.h>
 #include <limits.h>

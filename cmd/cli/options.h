@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "cmd/command.h"
+#include "cmd/cli/command.h"
 
 #include <stddef.h>
 #include <stdint.h>

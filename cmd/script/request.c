@@ -1,5 +1,4 @@
-/* The options of `script`. */
-#include "cmd/script.h"
+#include "cmd/script/request.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "cmd/diff_side.h"
+#include "cmd/diff/side.h"
 
 #include "decoder/input/peek.h"
 #include "decoder/input/recording.h"

@@ -1,20 +1,10 @@
-#include "cmd/command.h"
+#include "cmd/cli/command.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define COMMAND(name) extern const struct command name##_command;
-#include "cmd/commands.def"
-#undef COMMAND
-
-const struct command *const all_commands[] = {
-#define COMMAND(name) &name##_command,
-#include "cmd/commands.def" /* NOLINT(readability-duplicate-include) */
-    NULL,
-};
 
 int report_failure(const struct failure *failure)
 {
@@ -28,15 +18,6 @@ bool output_takes_colour(void)
 
     return isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
            !(terminal && strcmp(terminal, "dumb") == 0);
-}
-
-const struct command *find_command(const char *name)
-{
-    const struct command *const *command = all_commands;
-
-    while (*command && strcmp(name, (*command)->name) != 0)
-        command++;
-    return *command;
 }
 
 int run_command(const struct command *command, int argc, char **argv)

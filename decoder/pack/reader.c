@@ -1,10 +1,10 @@
-#include "cmd/pack/reader.h"
+#include "decoder/pack/reader.h"
 
-#include "cmd/pack/archive.h"
-#include "cmd/pack/format.h"
 #include "decoder/files/host_file.h"
 #include "decoder/files/temporary_file.h"
 #include "decoder/input/peek.h"
+#include "decoder/pack/archive.h"
+#include "decoder/pack/format.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* A command's --help, from its option tables. */
-#include "cmd/options.h"
+#include "cmd/cli/options.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "cmd/selection_note.h"
+#include "cmd/cli/selection_note.h"
 
 #include "decoder/base/suggest.h"
 #include "decoder/process/machine.h"

@@ -1,9 +1,22 @@
-/* Which recordings the `perf` link leaves to the real perf. */
-#include "cmd/perf_link.h"
+#include "cmd/cli/stand_in.h"
 
 #include "decoder/input/recording.h"
 
 #include <sys/stat.h>
+
+enum options_verdict options_judge(const struct command *command, const struct option_group *groups,
+                                   int argc, char **argv)
+{
+    char **copy =
+        memcpy(allocate((size_t)argc + 1, sizeof(*copy)), argv, (size_t)argc * sizeof(*copy));
+    /* A repeated option is no reason to hand over to perf, which would drop it in silence. */
+    struct command_line line = {.command = command, .groups = groups, .keeps_last = true};
+    struct failure failure;
+    enum options_verdict verdict = options_try(&line, argc, copy, &failure);
+
+    free(copy);
+    return verdict;
+}
 
 static bool note_foreign_trace(void *self, const struct record *record)
 {

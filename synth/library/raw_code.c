@@ -1,5 +1,5 @@
 /* The code of a raw trace: the files of --elf and --raw, and the filter that names them. */
-#include "cmd/raw_trace.h"
+#include "decoder/input/raw_trace.h"
 
 #include "decoder/process/machine.h"
 #include "synth/setup/address_filter.h"

@@ -1,5 +1,5 @@
 /* Which code `diff` compares, and whether any of it ran. */
-#include "cmd/diff.h"
+#include "cmd/diff/job.h"
 
 #include "output/text/text.h"
 #include "synth/diff/capture.h"

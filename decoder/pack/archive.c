@@ -1,4 +1,4 @@
-#include "cmd/pack/archive.h"
+#include "decoder/pack/archive.h"
 
 #include <errno.h>
 #include <inttypes.h>

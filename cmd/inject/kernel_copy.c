@@ -1,4 +1,4 @@
-#include "cmd/kernel_copy.h"
+#include "cmd/inject/kernel_copy.h"
 
 #include <dirent.h>
 #include <errno.h>
