@@ -56,16 +56,16 @@ static void fit_to_terminal(struct report *report)
     report->colour = output_takes_colour();
 }
 
-static bool check_focus(const struct profile *profile, const char *recording,
-                        struct failure *failure)
+static bool check_detail(const struct profile *profile, const char *recording,
+                         struct failure *failure)
 {
-    const char *wanted = profile->focus->name;
+    const char *wanted = profile->detail->name;
     struct suggestion suggestion = suggestion_for(wanted, strlen(wanted));
 
     VECTOR_EACH (function, profile->functions) {
         if (!*function || !(*function)->selected)
             continue;
-        if ((*function)->in_focus)
+        if ((*function)->is_detailed)
             return true;
         suggestion_consider_name(&suggestion, (*function)->function->name);
     }
@@ -102,10 +102,10 @@ static bool only_resolver_ran(const struct profile *profile)
     VECTOR_EACH (function, profile->functions) {
         if (!*function || !(*function)->selected)
             continue;
-        if ((*function)->in_focus)
+        if ((*function)->is_detailed)
             return false;
         has_run |= function_resolves(profile->analysis->functions, (*function)->function,
-                                     profile->focus->name);
+                                     profile->detail->name);
     }
     return has_run;
 }
@@ -136,7 +136,7 @@ static int make_report(const struct report_request *request, struct analysis_run
     struct profile *profile = profile_new(&run->analysis, request->function);
     bool gathered = profile_gather(profile, &failure);
 
-    if (gathered && profile->focus && !source_is_piped(&run->source_options) &&
+    if (gathered && profile->detail && !source_is_piped(&run->source_options) &&
         only_resolver_ran(profile)) {
         profile_free(profile);
         return report_on_resolver(*request, run);
@@ -145,7 +145,7 @@ static int make_report(const struct report_request *request, struct analysis_run
     int status = source_conclude(&run->source, run->analysis.session);
 
     note_unmet_selection(&run->source, run->selection);
-    if (gathered && (!profile->focus || check_focus(profile, run->source.name, &failure))) {
+    if (gathered && (!profile->detail || check_detail(profile, run->source.name, &failure))) {
         source_mention_emulation(&run->source);
         print_report(request, &run->source, profile);
     } else {

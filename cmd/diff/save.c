@@ -32,7 +32,7 @@ int diff_save_baseline(struct diff_side *side, const char *path)
 
     if (!source_spares_code(&side->source, path, &failure))
         return report_failure(&failure);
-    if (run_is_in_doubt(run)) {
+    if (run_is_inconclusive(run)) {
         warn_user("%s: trace is missing (%s), so %s", run->name, gap_cause_name(run->gap),
                   strict ? "no baseline was saved" : "no run will be the same as this baseline");
         if (strict)

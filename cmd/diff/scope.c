@@ -116,7 +116,7 @@ bool diff_settle_scope(struct diff_job *job, struct failure *failure)
 /* A baseline was checked when it was saved, and anything may have run in a gap. */
 static bool is_beyond_checking(const struct diff_side *side)
 {
-    return !side->capture || run_is_in_doubt(&side->run);
+    return !side->capture || run_is_inconclusive(&side->run);
 }
 
 static bool check_threads_ran(const struct diff_job *job, struct failure *failure)
@@ -149,10 +149,10 @@ static bool check_function_ran(const struct diff_job *job, size_t index, struct 
     const char *function = job->request->scope.functions[index], *nearest = NULL;
 
     for (const struct diff_side *side = job->sides; side <= last; side++) {
-        if (is_beyond_checking(side) || capture_atlas(side->capture)->has_run[index])
+        if (is_beyond_checking(side) || capture_scope_index(side->capture)->has_run[index])
             return true;
         if (!nearest)
-            nearest = atlas_nearest_function(capture_atlas(side->capture), function);
+            nearest = scope_index_nearest_function(capture_scope_index(side->capture), function);
     }
     return fail(failure, "%s: no function named '%s' ran%s%s%s", last->run.name, function,
                 nearest ? "; did you mean '" : "", nearest ? nearest : "", nearest ? "'?" : "");
@@ -160,7 +160,7 @@ static bool check_function_ran(const struct diff_job *job, size_t index, struct 
 
 static bool shows_something(const struct traced_run *run)
 {
-    if (run_is_in_doubt(run))
+    if (run_is_inconclusive(run))
         return true;
     if (!run->is_baseline)
         return run_compared(run) > 0;
@@ -181,8 +181,9 @@ bool diff_check_scope_was_met(const struct diff_job *job, struct failure *failur
         return false;
     for (const struct diff_side *side = job->sides; side <= last; side++) {
         met |= shows_something(&side->run);
-        unused =
-            is_beyond_checking(side) ? NULL : atlas_unused_library(capture_atlas(side->capture));
+        unused = is_beyond_checking(side)
+                     ? NULL
+                     : scope_index_unused_library(capture_scope_index(side->capture));
         uses_libraries |= !unused;
     }
     if (!uses_libraries)

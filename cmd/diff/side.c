@@ -20,7 +20,7 @@ static bool ran_other_build(const struct diff_side *side)
         struct dso *file = machine_dso_at(machine, index);
 
         if (file_ran_as_other_build(file) &&
-            (all_count || atlas_has_file(capture_atlas(side->capture), file)))
+            (all_count || scope_index_has_file(capture_scope_index(side->capture), file)))
             return true;
     }
     return false;

@@ -12,9 +12,9 @@ enum {
 
 static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-struct armor_writer *armor_writer_new(FILE *stream)
+struct base64_writer *base64_writer_new(FILE *stream)
 {
-    struct armor_writer *writer = NEW(struct armor_writer);
+    struct base64_writer *writer = NEW(struct base64_writer);
 
     writer->stream = stream;
     writer->compressor = ZSTD_createCCtx();
@@ -29,9 +29,9 @@ struct armor_writer *armor_writer_new(FILE *stream)
     return writer;
 }
 
-static void write_line(struct armor_writer *writer)
+static void write_line(struct base64_writer *writer)
 {
-    fputs(ARMOR_KEYWORD " ", writer->stream);
+    fputs(BASE64_KEYWORD " ", writer->stream);
     for (size_t start = 0; start < writer->line_size; start += 3) {
         size_t size = writer->line_size - start < 3 ? writer->line_size - start : 3;
         uint32_t bits = __builtin_bswap32((uint32_t)load_le(writer->line + start, size));
@@ -43,7 +43,7 @@ static void write_line(struct armor_writer *writer)
     writer->line_size = 0;
 }
 
-static void compress_block(struct armor_writer *writer, ZSTD_EndDirective directive)
+static void compress_block(struct base64_writer *writer, ZSTD_EndDirective directive)
 {
     ZSTD_inBuffer input = {writer->plain, writer->plain_size, 0};
 
@@ -61,23 +61,23 @@ static void compress_block(struct armor_writer *writer, ZSTD_EndDirective direct
     writer->plain_size = 0;
 }
 
-void armor_put_number(struct armor_writer *writer, uint64_t number)
+void base64_put_number(struct base64_writer *writer, uint64_t number)
 {
-    if (ARMOR_BLOCK - writer->plain_size < LONGEST_VARINT)
+    if (BASE64_BLOCK - writer->plain_size < LONGEST_VARINT)
         compress_block(writer, ZSTD_e_continue);
     writer->plain_size += put_varint(writer->plain + writer->plain_size, number);
 }
 
-void armor_put_bytes(struct armor_writer *writer, const void *bytes, size_t size)
+void base64_put_bytes(struct base64_writer *writer, const void *bytes, size_t size)
 {
     for (size_t index = 0; index < size; index++) {
-        if (writer->plain_size == ARMOR_BLOCK)
+        if (writer->plain_size == BASE64_BLOCK)
             compress_block(writer, ZSTD_e_continue);
         writer->plain[writer->plain_size++] = ((const uint8_t *)bytes)[index];
     }
 }
 
-const char *armor_writer_finish(struct armor_writer *writer)
+const char *base64_writer_finish(struct base64_writer *writer)
 {
     compress_block(writer, ZSTD_e_end);
     if (writer->line_size)
@@ -99,9 +99,9 @@ char *after_keyword(char *line, const char *keyword)
     return line + size + strspn(line + size, " \t");
 }
 
-struct armor_reader *armor_reader_new(struct line_reader *lines, char *first)
+struct base64_reader *base64_reader_new(struct line_reader *lines, char *first)
 {
-    struct armor_reader *reader = NEW(struct armor_reader);
+    struct base64_reader *reader = NEW(struct base64_reader);
 
     reader->lines = lines;
     reader->unread = first;
@@ -113,7 +113,7 @@ struct armor_reader *armor_reader_new(struct line_reader *lines, char *first)
 }
 
 /* Decodes the next four digits. */
-static bool take_digits(struct armor_reader *reader)
+static bool take_digits(struct base64_reader *reader)
 {
     uint32_t bits = 0;
     size_t digits = 0;
@@ -123,7 +123,7 @@ static bool take_digits(struct armor_reader *reader)
 
         if (line && *line == '#')
             continue;
-        reader->unread = line ? after_keyword(line, ARMOR_KEYWORD) : NULL;
+        reader->unread = line ? after_keyword(line, BASE64_KEYWORD) : NULL;
         if (!reader->unread)
             return false;
     }
@@ -141,7 +141,7 @@ static bool take_digits(struct armor_reader *reader)
 }
 
 /* False if nothing more comes. */
-static bool refill(struct armor_reader *reader)
+static bool refill(struct base64_reader *reader)
 {
     ZSTD_outBuffer output = {reader->plain, sizeof(reader->plain), 0};
 
@@ -158,7 +158,7 @@ static bool refill(struct armor_reader *reader)
     return reader->plain_size;
 }
 
-uint8_t armor_byte(struct armor_reader *reader)
+uint8_t base64_byte(struct base64_reader *reader)
 {
     if (reader->position < reader->plain_size || refill(reader))
         return reader->plain[reader->position++];
@@ -166,12 +166,12 @@ uint8_t armor_byte(struct armor_reader *reader)
     return 0;
 }
 
-uint64_t armor_number(struct armor_reader *reader)
+uint64_t base64_number(struct base64_reader *reader)
 {
     uint64_t number = 0;
 
     for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint8_t byte = armor_byte(reader);
+        uint8_t byte = base64_byte(reader);
 
         number |= (uint64_t)(byte & 0x7f) << shift;
         if (byte < 0x80)
@@ -181,7 +181,7 @@ uint64_t armor_number(struct armor_reader *reader)
     return 0;
 }
 
-bool armor_reader_finish(struct armor_reader *reader)
+bool base64_reader_finish(struct base64_reader *reader)
 {
     bool intact = reader->position == reader->plain_size && !refill(reader) && !reader->damaged &&
                   !*reader->unread;

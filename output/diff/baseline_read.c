@@ -153,11 +153,11 @@ static const char *parse_thread(struct baseline_parser *parser, char *rest)
 
 static const char *parse_flow(struct baseline_parser *parser, char *rest)
 {
-    struct armor_reader *reader = armor_reader_new(&parser->lines, rest);
+    struct base64_reader *reader = base64_reader_new(&parser->lines, rest);
     const char *passed_limit = flow_decode(parser->run, reader);
 
     parser->has_flow = true;
-    if (armor_reader_finish(reader))
+    if (base64_reader_finish(reader))
         return NULL;
     return passed_limit ? passed_limit
                         : "the flow is cut short or was edited; save the baseline again";
@@ -210,7 +210,7 @@ static const char *parse_line(struct baseline_parser *parser, char *line)
             return parse_count(parser, kind, rest);
     if ((rest = after_keyword(line, "thread")))
         return parse_thread(parser, rest);
-    if ((rest = after_keyword(line, ARMOR_KEYWORD)))
+    if ((rest = after_keyword(line, BASE64_KEYWORD)))
         return parse_flow(parser, rest);
     return parse_setting(parser, line);
 }
@@ -257,8 +257,8 @@ bool baseline_read(struct traced_run *run, const char *path, struct failure *fai
 
     if (!line_reader_close(&parser.lines, failure))
         return false;
-    if (run->spool.failed) {
-        *failure = run->spool.failure;
+    if (run->spill.failed) {
+        *failure = run->spill.failure;
         return false;
     }
     return !problem || fail(failure, "%s:%lu: %s", path, parser.lines.number, problem);

@@ -106,9 +106,9 @@ static bool put_flow(struct traced_run *run, FILE *stream, struct failure *failu
         put_field(stream, (*thread)->name, true);
     }
 
-    struct armor_writer *writer = armor_writer_new(stream);
+    struct base64_writer *writer = base64_writer_new(stream);
     bool fits = flow_encode(run, writer);
-    const char *problem = armor_writer_finish(writer);
+    const char *problem = base64_writer_finish(writer);
 
     if (problem)
         return fail(failure, "%s: cannot compress its flow: %s", run->name, problem);
@@ -132,7 +132,7 @@ bool baseline_write(struct traced_run *run, FILE *stream, struct failure *failur
     if (!run->counts_only && !put_flow(run, stream, failure))
         return false;
     fputs("end\n", stream);
-    if (run->spool.failed)
-        *failure = run->spool.failure;
-    return !run->spool.failed;
+    if (run->spill.failed)
+        *failure = run->spill.failure;
+    return !run->spill.failed;
 }

@@ -13,14 +13,14 @@ static const char *or_null(const char *string)
     return *string ? string : NULL;
 }
 
-static void put_place_members(struct text *text, const struct run_place *place)
+static void put_location_members(struct text *text, const struct run_location *location)
 {
-    struct place_line line = run_place_line(place);
+    struct location_line line = run_location_line(location);
 
-    json_string(text, "function", or_null(place->name));
-    json_string(text, "library", or_null(place->library));
-    json_bool(text, "outside", place->outside);
-    json_unsigned(text, "offset", place->offset);
+    json_string(text, "function", or_null(location->name));
+    json_string(text, "library", or_null(location->library));
+    json_bool(text, "outside", location->outside);
+    json_unsigned(text, "offset", location->offset);
     json_string(text, "file", line.file);
     if (line.file)
         json_unsigned(text, "line", line.line);
@@ -28,21 +28,21 @@ static void put_place_members(struct text *text, const struct run_place *place)
         json_string(text, "line", NULL);
 }
 
-static void put_place(struct text *text, const char *key, const struct run_place *place)
+static void put_location(struct text *text, const char *key, const struct run_location *location)
 {
     json_open(text, key, '{');
-    put_place_members(text, place);
+    put_location_members(text, location);
     text_char(text, '}');
 }
 
-static void put_moves(struct text *text, const char *key, const struct move_list *list)
+static void put_edges(struct text *text, const char *key, const struct edge_list *list)
 {
     json_open(text, key, '[');
     for (size_t index = 0; index < list->count; index++) {
         json_open(text, NULL, '{');
-        json_string(text, "kind", move_kind_name(list->moves[index]->kind));
-        put_place(text, "from", list->moves[index]->from);
-        put_place(text, "to", list->moves[index]->to);
+        json_string(text, "kind", edge_kind_name(list->edges[index]->kind));
+        put_location(text, "from", list->edges[index]->from);
+        put_location(text, "to", list->edges[index]->to);
         text_char(text, '}');
     }
     text_char(text, ']');
@@ -53,15 +53,15 @@ static void put_divergence(struct text *text, const struct divergence *divergenc
     json_open(text, "divergence", '{');
     json_unsigned(text, "thread", divergence->thread + 1);
     json_unsigned(text, "common_steps", divergence->common_steps);
-    put_place_members(text, divergence->place);
+    put_location_members(text, divergence->location);
     json_open(text, "stack", '[');
-    put_place(text, NULL, divergence->place);
+    put_location(text, NULL, divergence->location);
     for (size_t index = divergence->callers.count; index-- > 0;)
-        put_place(text, NULL, divergence->callers.items[index]);
+        put_location(text, NULL, divergence->callers.items[index]);
     text_char(text, ']');
-    put_moves(text, "before", &divergence->before);
+    put_edges(text, "before", &divergence->before);
     for (unsigned side = 0; side < SIDES; side++)
-        put_moves(text, side_keys[side], &divergence->after[side]);
+        put_edges(text, side_keys[side], &divergence->after[side]);
     text_char(text, '}');
 }
 

@@ -74,11 +74,12 @@ static void put_gaps(const struct page *page)
     }
 }
 
-static void put_doubt(const struct page *page)
+static void put_inconclusive(const struct page *page)
 {
     const struct comparison *comparison = page->comparison;
 
-    if (!run_is_in_doubt(comparison->runs[SIDE_A]) && !run_is_in_doubt(comparison->runs[SIDE_B])) {
+    if (!run_is_inconclusive(comparison->runs[SIDE_A]) &&
+        !run_is_inconclusive(comparison->runs[SIDE_B])) {
         text_string(page->text, "other threads or stacks did different work meanwhile; name their "
                                 "functions too with --function\n");
         put_changes(page);
@@ -136,7 +137,7 @@ void comparison_text(struct text *text, const struct comparison *comparison,
     page_paint(&page, PAGE_NORMAL);
     text_string(text, ": ");
     if (comparison->verdict == VERDICT_UNKNOWN) {
-        put_doubt(&page);
+        put_inconclusive(&page);
         return;
     }
     if (comparison->by_function) {

@@ -76,7 +76,7 @@ static void put_colour(struct text *text, const struct tree_label *label)
 {
     const struct function *function = label ? label->function : NULL;
 
-    if (!function || function->role == ROLE_UNTRACED) {
+    if (!function || function->kind == FUNCTION_UNTRACED) {
         text_string(text, function ? "#a9cbea" : "#d0d0d0");
         return;
     }

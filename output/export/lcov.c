@@ -138,10 +138,10 @@ static void put_lines(struct text *text, const struct covered_source *source)
     text_printf(text, "LF:%zu\nLH:%zu\n", source->lines.count, hit);
 }
 
-static bool any_source_at_hand(const struct coverage *coverage)
+static bool any_source_found(const struct coverage *coverage)
 {
     VECTOR_EACH (source, coverage->sources)
-        if ((*source)->is_at_hand)
+        if ((*source)->is_found)
             return true;
     return false;
 }
@@ -167,13 +167,13 @@ static bool check_spelling(const char *path)
 /* genhtml stops at a source that it cannot read, as that of a system library usually is. */
 static void write_sources(const struct export_job *job, const struct coverage *coverage)
 {
-    bool keep_missing = job->missing_sources || !any_source_at_hand(coverage);
+    bool keep_missing = job->missing_sources || !any_source_found(coverage);
     const char *example = NULL;
     struct text text = {0};
     size_t left_out = 0;
 
     VECTOR_EACH (source, coverage->sources) {
-        if (!(*source)->is_at_hand && !keep_missing) {
+        if (!(*source)->is_found && !keep_missing) {
             example = left_out++ ? example : (*source)->path;
             continue;
         }

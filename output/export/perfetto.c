@@ -39,7 +39,7 @@ struct thread_track {
     uint64_t uuid;
     struct process_track *process; /* NULL for an idle thread or a guest's */
     const char *comm;
-    uint64_t stretch;
+    uint64_t segment;
     uint64_t earliest; /* for this stretch's slices; its late callers begin 1 ns before */
     uint64_t latest;   /* of any slice's end */
     VECTOR(uint64_t) late_callers; /* their names, innermost first; their begins are held back */
@@ -171,7 +171,8 @@ static bool is_shown(struct timeline *timeline, const struct frame *frame)
     uint8_t *state = &timeline->names.items[function->index];
 
     if (*state == NAME_UNSEEN) {
-        bool shown = function->role != ROLE_STUB && analysis_keeps_frame(timeline->analysis, frame);
+        bool shown =
+            function->kind != FUNCTION_PLT_STUB && analysis_keeps_frame(timeline->analysis, frame);
 
         *state = shown ? NAME_INTERNED : NAME_HIDDEN;
         if (shown)
@@ -204,9 +205,9 @@ static void enter(void *self, struct call_stack *stack, struct frame *frame, enu
     struct thread_track *thread = thread_of(timeline, stack);
     uint64_t name = frame->function->index + 1;
 
-    if (thread->stretch != stack->stretch) {
+    if (thread->segment != stack->segment) {
         begin_late_callers(timeline, thread);
-        thread->stretch = stack->stretch;
+        thread->segment = stack->segment;
         /* Leaves room for late callers, though the clock may not have moved across a gap. */
         thread->earliest = time_of(stack) > thread->latest ? time_of(stack) : thread->latest + 1;
         thread->deepest = 0;

@@ -14,9 +14,9 @@ enum {
 static void print_heading(struct text *text, const struct report *report, const char *heading)
 {
     text_char(text, '\n');
-    set_ink(text, report, INK_HEADING);
+    set_colour(text, report, COLOUR_HEADING);
     text_string(text, heading);
-    set_ink(text, report, INK_NONE);
+    set_colour(text, report, COLOUR_NONE);
     text_char(text, '\n');
 }
 
@@ -125,10 +125,10 @@ static struct short_text thread_option(const struct profile *profile, const stru
 /* The options are for pasting, so they are never cut: the instructions give way. */
 static bool options_leave_room(const struct report *report)
 {
-    const struct focus *focus = report->profile->focus;
+    const struct function_detail *detail = report->profile->detail;
 
-    for (const struct slow_call *call = focus->slowest;
-         report->width && call < focus->slowest + focus->slowest_count; call++)
+    for (const struct slow_call *call = detail->slowest;
+         report->width && call < detail->slowest + detail->slowest_count; call++)
         if (BOTH_COSTS_COLUMNS + strlen("--time ") + strlen(short_time_range(call).text) +
                 strlen(thread_option(report->profile, call).text) >
             report->width)
@@ -138,10 +138,10 @@ static bool options_leave_room(const struct report *report)
 
 static void print_slowest(struct text *text, const struct report *report)
 {
-    const struct focus *focus = report->profile->focus;
+    const struct function_detail *detail = report->profile->detail;
     bool timed = report->profile->timing.timed, counted = options_leave_room(report);
 
-    if (!focus->slowest_count)
+    if (!detail->slowest_count)
         return;
     print_heading(text, report, "Slowest calls");
     if (timed)
@@ -149,8 +149,8 @@ static void print_slowest(struct text *text, const struct report *report)
                     counted ? "INSTRUCTIONS  " : "");
     else
         text_string(text, "  INSTRUCTIONS   THREAD  CALLER\n");
-    for (size_t index = 0; index < focus->slowest_count; index++) {
-        const struct slow_call *call = &focus->slowest[index];
+    for (size_t index = 0; index < detail->slowest_count; index++) {
+        const struct slow_call *call = &detail->slowest[index];
         size_t start = text->size;
 
         if (report->limit && index == report->limit)
@@ -169,7 +169,7 @@ static void print_slowest(struct text *text, const struct report *report)
     }
 }
 
-void focus_text(struct text *text, const struct report *report)
+void detail_text(struct text *text, const struct report *report)
 {
     print_latency(text, report);
     print_edges(text, report, ROWS_CALLERS);

@@ -148,11 +148,11 @@ static void put_latency(struct text *text, const struct profile *profile)
 static void put_slowest(struct text *text, const struct report *report)
 {
     const struct profile *profile = report->profile;
-    size_t count = profile->focus->slowest_count;
+    size_t count = profile->detail->slowest_count;
 
     json_open(text, "slowest", '[');
     for (size_t index = 0; index < count && (!report->limit || index < report->limit); index++) {
-        const struct slow_call *call = &profile->focus->slowest[index];
+        const struct slow_call *call = &profile->detail->slowest[index];
 
         json_open(text, NULL, '{');
         json_signed(text, "tid", call->tid);
@@ -182,8 +182,8 @@ void report_json(struct text *text, const struct report *report)
     put_clock(text, profile);
     put_losses(text, report);
     put_threads(text, profile);
-    put_functions(text, report, "functions", profile->focus ? ROWS_IN_FOCUS : ROWS_SELECTED);
-    if (profile->focus) {
+    put_functions(text, report, "functions", profile->detail ? ROWS_DETAILED : ROWS_SELECTED);
+    if (profile->detail) {
         put_latency(text, profile);
         put_functions(text, report, "callers", ROWS_CALLERS);
         put_functions(text, report, "callees", ROWS_CALLEES);

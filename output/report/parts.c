@@ -27,7 +27,7 @@ double instructions_per_cycle(const struct cost *cost)
 
 const struct distribution *latency_of(const struct profile *profile)
 {
-    return profile->timing.timed ? &profile->focus->nanoseconds : &profile->focus->instructions;
+    return profile->timing.timed ? &profile->detail->nanoseconds : &profile->detail->instructions;
 }
 
 const struct call_edge *edge_of(const struct function_profile *function, enum row_set set)
@@ -82,7 +82,7 @@ static void add_row(struct report_rows *rows, const struct report *report, enum 
 {
     struct report_row row = {function, function->function->name,
                              sort_key(function, (enum column)report->sort)};
-    bool belongs = set == ROWS_SELECTED ? function->selected : function->in_focus;
+    bool belongs = set == ROWS_SELECTED ? function->selected : function->is_detailed;
 
     if (set == ROWS_CALLERS || set == ROWS_CALLEES) {
         const struct call_edge *edge = edge_of(function, set);

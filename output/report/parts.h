@@ -34,7 +34,7 @@ struct report_rows {
 
 enum row_set {
     ROWS_SELECTED,
-    ROWS_IN_FOCUS,
+    ROWS_DETAILED,
     ROWS_CALLERS,
     ROWS_CALLEES,
 };
@@ -55,4 +55,4 @@ const struct distribution *latency_of(const struct profile *profile);
 struct short_text short_time_range(const struct slow_call *call);
 
 void function_table_text(struct text *text, const struct report *report, enum row_set set);
-void focus_text(struct text *text, const struct report *report);
+void detail_text(struct text *text, const struct report *report);

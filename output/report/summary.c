@@ -14,9 +14,9 @@ enum {
 
 static void print_label(struct text *text, const struct report *report, const char *label)
 {
-    set_ink(text, report, INK_HEADING);
+    set_colour(text, report, COLOUR_HEADING);
     text_string(text, label);
-    set_ink(text, report, INK_NONE);
+    set_colour(text, report, COLOUR_NONE);
     text_spaces(text, LABEL_WIDTH - (int)strlen(label));
 }
 
@@ -116,9 +116,9 @@ static void print_losses(struct text *text, const struct report *report)
         text_string(text, "nothing\n");
         return;
     }
-    set_ink(text, report, INK_HOT);
+    set_colour(text, report, COLOUR_HOT);
     print_loss(text, report, &all);
-    set_ink(text, report, INK_NONE);
+    set_colour(text, report, COLOUR_NONE);
     text_string(text, "; counts cover the rest\n");
     for (unsigned index = 0; index < report->gaps.count; index++)
         text_printf(text, "%*d  %s\n", LABEL_WIDTH - 2, 1, report->gaps.items[index].reason);
@@ -154,7 +154,7 @@ void report_text(struct text *text, const struct report *report)
     print_losses(text, report);
     wrap_lines(text, report, start, LABEL_WIDTH);
     text_char(text, '\n');
-    function_table_text(text, report, profile->focus ? ROWS_IN_FOCUS : ROWS_SELECTED);
-    if (profile->focus)
-        focus_text(text, report);
+    function_table_text(text, report, profile->detail ? ROWS_DETAILED : ROWS_SELECTED);
+    if (profile->detail)
+        detail_text(text, report);
 }

@@ -87,26 +87,26 @@ static bool is_measured(const struct profile *profile, enum column column)
 }
 
 static size_t width_needed(const struct report *report, const struct report_rows *rows,
-                           const struct column_layout *place)
+                           const struct column_layout *spec)
 {
-    size_t width = strlen(place->heading);
+    size_t width = strlen(spec->heading);
     uint64_t most = 0;
 
     VECTOR_EACH (row, rows->rows) {
-        const uint64_t *count = count_in(row->of, place->column);
+        const uint64_t *count = count_in(row->of, spec->column);
 
         if (count && *count <= most)
             continue;
         most = count ? *count : 0;
 
-        size_t needed = place->column == COLUMN_FILE
+        size_t needed = spec->column == COLUMN_FILE
                             ? strlen(row->of->function->file_name)
-                            : strlen(number_in(report, row->of, place->column).text);
+                            : strlen(number_in(report, row->of, spec->column).text);
 
         width = needed > width ? needed : width;
     }
-    return report->width && place->column == COLUMN_FILE && width > WIDEST_FILE ? WIDEST_FILE
-                                                                                : width;
+    return report->width && spec->column == COLUMN_FILE && width > WIDEST_FILE ? WIDEST_FILE
+                                                                               : width;
 }
 
 /* Fills in the widths, 0 for a column that is left out, and returns what they take together. */
@@ -116,19 +116,18 @@ static size_t choose_columns(const struct report *report, const struct report_ro
     size_t used = 0;
 
     for (unsigned turn = 0; turn <= COUNT_OF(layout); turn++)
-        for (const struct column_layout *place = layout; place < layout + COUNT_OF(layout);
-             place++) {
-            bool sorted_by = place->column == report->sort;
+        for (const struct column_layout *spec = layout; spec < layout + COUNT_OF(layout); spec++) {
+            bool sorted_by = spec->column == report->sort;
 
-            if (turn != (sorted_by ? 0 : place->rank + 1) ||
-                !is_measured(report->profile, place->column))
+            if (turn != (sorted_by ? 0 : spec->rank + 1) ||
+                !is_measured(report->profile, spec->column))
                 continue;
 
-            size_t width = width_needed(report, rows, place);
+            size_t width = width_needed(report, rows, spec);
 
             if (!report->width || sorted_by ||
                 used + width + GUTTER + ROOM_FOR_NAME <= report->width) {
-                widths[place->column] = width;
+                widths[spec->column] = width;
                 used += width + GUTTER;
             }
         }
@@ -142,15 +141,15 @@ static void print_cell(struct text *text, const struct report *report,
     const char *file = function->function->file_name;
 
     if (column == COLUMN_FILE) {
-        set_ink(text, report, INK_FAINT);
+        set_colour(text, report, COLOUR_FAINT);
         text_spaces(text, (int)(width - text_printable_fitted(text, *file ? file : "-", width)));
     } else {
         if (share >= WARM_PERCENT)
-            set_ink(text, report, share >= HOT_PERCENT ? INK_HOT : INK_WARM);
+            set_colour(text, report, share >= HOT_PERCENT ? COLOUR_HOT : COLOUR_WARM);
         text_padded(text, number_in(report, function, column).text, (int)width);
     }
     if (column == COLUMN_FILE || share >= WARM_PERCENT)
-        set_ink(text, report, INK_NONE);
+        set_colour(text, report, COLOUR_NONE);
     text_spaces(text, GUTTER);
 }
 
@@ -160,17 +159,17 @@ void function_table_text(struct text *text, const struct report *report, enum ro
     size_t widths[COLUMN_COUNT] = {0};
     size_t used = choose_columns(report, &rows, widths);
 
-    set_ink(text, report, INK_HEADING);
-    for (const struct column_layout *place = layout; place < layout + COUNT_OF(layout); place++) {
-        int width = (int)widths[place->column];
+    set_colour(text, report, COLOUR_HEADING);
+    for (const struct column_layout *spec = layout; spec < layout + COUNT_OF(layout); spec++) {
+        int width = (int)widths[spec->column];
 
         if (width) {
-            text_padded(text, place->heading, place->column == COLUMN_FILE ? -width : width);
+            text_padded(text, spec->heading, spec->column == COLUMN_FILE ? -width : width);
             text_spaces(text, GUTTER);
         }
     }
     text_string(text, "FUNCTION");
-    set_ink(text, report, INK_NONE);
+    set_colour(text, report, COLOUR_NONE);
     text_char(text, '\n');
     VECTOR_EACH (row, rows.rows) {
         for (size_t index = 0; index < COUNT_OF(layout); index++)

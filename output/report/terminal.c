@@ -6,16 +6,16 @@ enum {
     NARROWEST_NAME = 12
 };
 
-void set_ink(struct text *text, const struct report *report, enum ink ink)
+void set_colour(struct text *text, const struct report *report, enum colour colour)
 {
-    static const char *const codes[] = {[INK_HEADING] = "\033[1m",
-                                        [INK_FAINT] = "\033[2m",
-                                        [INK_HOT] = "\033[31m",
-                                        [INK_WARM] = "\033[33m",
-                                        [INK_NONE] = "\033[m"};
+    static const char *const codes[] = {[COLOUR_HEADING] = "\033[1m",
+                                        [COLOUR_FAINT] = "\033[2m",
+                                        [COLOUR_HOT] = "\033[31m",
+                                        [COLOUR_WARM] = "\033[33m",
+                                        [COLOUR_NONE] = "\033[m"};
 
     if (report->colour)
-        text_string(text, codes[ink]);
+        text_string(text, codes[colour]);
 }
 
 void end_with_name(struct text *text, const struct report *report, size_t used, const char *name)
@@ -84,8 +84,8 @@ void mention_left_out(struct text *text, const struct report *report, size_t lef
 {
     if (!left_out)
         return;
-    set_ink(text, report, INK_FAINT);
+    set_colour(text, report, COLOUR_FAINT);
     text_printf(text, "and %zu more; --limit 0 shows all", left_out);
-    set_ink(text, report, INK_NONE);
+    set_colour(text, report, COLOUR_NONE);
     text_char(text, '\n');
 }

@@ -3,16 +3,16 @@
 
 #include "output/report/report.h"
 
-enum ink {
-    INK_HEADING,
-    INK_FAINT,
-    INK_HOT,
-    INK_WARM,
-    INK_NONE,
+enum colour {
+    COLOUR_HEADING,
+    COLOUR_FAINT,
+    COLOUR_HOT,
+    COLOUR_WARM,
+    COLOUR_NONE,
 };
 
 /* Colours what follows, if the report has colour. */
-void set_ink(struct text *text, const struct report *report, enum ink ink);
+void set_colour(struct text *text, const struct report *report, enum colour colour);
 /* A name at the end of a line that already holds `used` columns, shortened to fit. */
 void end_with_name(struct text *text, const struct report *report, size_t used, const char *name);
 /* Breaks the lines from byte `start` on between words, to fit a terminal, and indents the rest. */

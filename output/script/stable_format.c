@@ -14,13 +14,13 @@ enum {
 };
 
 struct thread_path {
-    struct track text;
+    struct spill_stream text;
     uint64_t interrupted_at; /* where an interrupt that is still being served struck, or 0 */
 };
 
 struct stable_format {
     bool counts_instructions; /* rather than time, so that instruction samples repeat */
-    struct spool spool;
+    struct spill_file spill;
     VECTOR(struct thread_path *) threads; /* by their index; NULL for those without samples */
     struct text_cache cache;
     const struct sample *sample; /* whose line is being rendered */
@@ -150,11 +150,12 @@ static struct thread_path *path_of(struct stable_format *format, const struct th
     return format->threads.items[thread->index];
 }
 
-static void keep_text(struct spool *spool, struct track *track, const char *text, size_t size)
+static void keep_text(struct spill_file *spill, struct spill_stream *track, const char *text,
+                      size_t size)
 {
     while (size) {
         if (track->tail_size == track->tail_capacity)
-            track_make_room(spool, track);
+            spill_make_room(spill, track);
 
         size_t room = track->tail_capacity - track->tail_size;
         size_t part = size < room ? size : room;
@@ -176,12 +177,12 @@ static void keep_line(struct stable_format *format, struct thread_path *path,
     if (sample->kind == SAMPLE_PTWRITE || sample->kind == SAMPLE_TRACE_ERROR) {
         format->line.size = 0;
         append_line(format, &format->line);
-        keep_text(&format->spool, &path->text, format->line.data, format->line.size);
+        keep_text(&format->spill, &path->text, format->line.data, format->line.size);
     } else {
         const struct cached_text *line =
             text_cache_get(&format->cache, scope, key, (struct text_renderer){render_line, format});
 
-        keep_text(&format->spool, &path->text, line->text, line->size);
+        keep_text(&format->spill, &path->text, line->text, line->size);
     }
 }
 
@@ -212,7 +213,7 @@ static void format_batch(void *self, unsigned worker, const struct sample_batch 
 
 static bool check_spool(const struct stable_format *format, struct failure *failure)
 {
-    return !format->spool.failed || fail(failure, "%s", format->spool.failure.message);
+    return !format->spill.failed || fail(failure, "%s", format->spill.failure.message);
 }
 
 static bool prepare(void *self, const struct sample_batch *batch, struct batch_writer *writer,
@@ -232,9 +233,9 @@ static bool flush(void *self, int descriptor, struct failure *failure)
         if (!*path)
             continue;
 
-        struct track_reader reader = track_read(&format->spool, &(*path)->text);
+        struct spill_reader reader = spill_read(&format->spill, &(*path)->text);
 
-        for (bool first = true; !error && track_reader_refill(&reader); first = false) {
+        for (bool first = true; !error && spill_reader_refill(&reader); first = false) {
             format->line.size = 0;
             if (first)
                 text_printf(&format->line, "thread %zu\n", ++number);
@@ -242,7 +243,7 @@ static bool flush(void *self, int descriptor, struct failure *failure)
             if (!error)
                 error = write_fully(descriptor, reader.at, (size_t)(reader.end - reader.at));
         }
-        track_reader_free(&reader);
+        spill_reader_free(&reader);
     }
     return check_spool(format, failure) && check_output_error(error, failure);
 }
@@ -253,11 +254,11 @@ static void free_format(void *self)
 
     VECTOR_EACH (path, format->threads) {
         if (*path)
-            track_free(&(*path)->text);
+            spill_stream_free(&(*path)->text);
         free(*path);
     }
     VECTOR_FREE(format->threads);
-    spool_free(&format->spool);
+    spill_file_free(&format->spill);
     text_cache_free(&format->cache);
     text_free(&format->line);
     free(format);

@@ -14,7 +14,8 @@ static struct function_profile *add_function(struct profile *profile, const stru
     profile->functions.items[function->index] = added;
     added->function = function;
     added->selected = analysis_keeps_frame(profile->analysis, frame);
-    added->in_focus = profile->focus && added->selected && focus_names(profile->focus, function);
+    added->is_detailed =
+        profile->detail && added->selected && detail_names(profile->detail, function);
     return added;
 }
 
@@ -57,7 +58,7 @@ static struct activity *find_activity(struct profile *profile, const struct call
         return activity;
     if (profile->activities.count >= ACTIVITY_LIMIT + 2 * profile->busy_activities) {
         activity_forget_idle(profile);
-        forget_memos(stack->model);
+        clear_observer_caches(stack->model);
     }
     activity = allocate_resident(1, sizeof(*activity));
     activity->function = index < profile->functions.count && profile->functions.items[index]
@@ -90,11 +91,11 @@ static struct thread_profile *thread_of(struct profile *profile, struct call_sta
 }
 
 /* Takes away in advance what leaving the frame would count for the second time. */
-static void discount_stretch(struct profile *profile, const struct call_stack *stack,
+static void discount_segment(struct profile *profile, const struct call_stack *stack,
                              struct activity *activity)
 {
     struct thread_profile *thread = stack->data;
-    struct cost so_far = cost_minus(stack->now, stack->stretch_start);
+    struct cost so_far = cost_minus(stack->now, stack->segment_start);
 
     activity->in_callees = cost_plus(activity->in_callees, so_far);
     thread->cost = cost_minus(thread->cost, so_far);
@@ -111,15 +112,15 @@ void activity_enter(struct profile *profile, struct call_stack *stack, struct fr
 
     activity->frames++;
     activity->calls += why == ENTER_CALLED;
-    if (activity->stretch != stack->stretch) {
-        activity->stretch = stack->stretch;
+    if (activity->segment != stack->segment) {
+        activity->segment = stack->segment;
         activity->total_before = activity->outermost;
     }
     if (is_outermost(stack, frame)) {
         thread_of(profile, stack);
         widen_span(profile, stack->now.nanoseconds);
         if (why == ENTER_DISCOVERED)
-            discount_stretch(profile, stack, activity);
+            discount_segment(profile, stack, activity);
     }
 }
 

@@ -14,9 +14,9 @@ struct activity {
     _Alignas(CACHE_LINE) struct cost outermost; /* in its frames that have no other of it below */
     uint64_t calls;
     struct cost in_callees;
-    uint32_t frames, frames_under_focus;
+    uint32_t frames, frames_under_detail;
     struct cost recursive; /* in the rest of its frames */
-    uint64_t stretch;      /* in which it was last entered */
+    uint64_t segment;      /* in which it was last entered */
     /* The total as this stretch began, should the function turn out to be under all of it. */
     struct cost total_before;
     struct function_profile *function;
@@ -30,20 +30,21 @@ void activity_note_gap(void *self, struct call_stack *stack, const struct trace_
 /* Drops the activities that no frame points to. No memo may be used again. */
 void activity_forget_idle(struct profile *profile);
 
-ALWAYS_INLINE bool activity_is_at_hand(const struct call_stack *stack, const struct memo *memo)
+ALWAYS_INLINE bool activity_is_at_hand(const struct call_stack *stack,
+                                       const struct observer_cache *cache)
 {
-    return memo->key == stack->stretch;
+    return cache->key == stack->segment;
 }
 
 /* The same as activity_enter(), for a frame on the short way. */
 ALWAYS_INLINE void activity_push(struct profile *profile, struct call_stack *stack,
-                                 struct frame *frame, struct memo *memo)
+                                 struct frame *frame, struct observer_cache *cache)
 {
-    struct activity *activity = memo->data;
+    struct activity *activity = cache->data;
 
-    if (UNLIKELY(!activity_is_at_hand(stack, memo))) {
-        activity_enter(profile, stack, frame, why_pushed(frame));
-        *memo = (struct memo){frame->data, stack->stretch};
+    if (UNLIKELY(!activity_is_at_hand(stack, cache))) {
+        activity_enter(profile, stack, frame, enter_reason_of(frame));
+        *cache = (struct observer_cache){frame->data, stack->segment};
         return;
     }
     frame->data = activity;

@@ -12,17 +12,18 @@
 #include <string.h>
 
 enum {
-    DRAFT_NODE_LIMIT = 1 << 17,
+    PENDING_NODE_LIMIT = 1 << 17,
     RECENT_CALL_BITS = 13,
     /* Few nodes have more children, and a table of all nodes would be larger than the tree. */
     LISTED_CHILDREN = 6,
 };
 
-struct thread_draft {
+struct thread_tree {
     struct call_stack *stack;
     const char *comm;
-    struct tree_node *draft; /* above the outermost frames; NULL once they are in the tree proper */
-    uint64_t stretch;
+    struct tree_node
+        *pending; /* above the outermost frames; NULL once they are in the tree proper */
+    uint64_t segment;
     unsigned discoveries;
     uint64_t charged; /* the thread's weight so far */
 };
@@ -42,10 +43,10 @@ struct call_tree {
     size_t node_count;           /* of those that have a parent */
     struct table labels;
     VECTOR(struct labelled_function) functions;
-    VECTOR(struct thread_draft *) threads;
+    VECTOR(struct thread_tree *) threads;
     VECTOR(struct tree_node *) sorting;
     struct tree_node *spare_nodes;
-    size_t proper_nodes; /* how many there were when the drafts were last settled */
+    size_t merged_nodes; /* how many there were when the drafts were last settled */
     bool cut_short;
     bool any_unselected;
     /* By caller and callee. Mere hints, since a node may have moved or been used again. */
@@ -129,16 +130,16 @@ static struct tree_node *adopt(struct call_tree *tree, struct tree_node *parent,
                                struct tree_node *child, const struct tree_label *label)
 {
     struct tree_node **link = &parent->children;
-    unsigned place = 0;
+    unsigned position = 0;
 
-    for (; *link && place < LISTED_CHILDREN; place++)
+    for (; *link && position < LISTED_CHILDREN; position++)
         link = &(*link)->sibling;
     child->label = label;
     child->parent = parent;
     child->sibling = *link;
     *link = child;
     tree->node_count++;
-    if (place == LISTED_CHILDREN)
+    if (position == LISTED_CHILDREN)
         table_put(&tree->later_children, (uintptr_t)parent, (uintptr_t)label, child);
     return child;
 }
@@ -148,8 +149,8 @@ static struct tree_node *known_child(const struct call_tree *tree, const struct 
 {
     struct tree_node *child = parent->children;
 
-    for (unsigned place = 0; child && child->label != label; child = child->sibling)
-        if (++place == LISTED_CHILDREN)
+    for (unsigned position = 0; child && child->label != label; child = child->sibling)
+        if (++position == LISTED_CHILDREN)
             return table_get(&tree->later_children, (uintptr_t)parent, (uintptr_t)label);
     return child;
 }
@@ -174,49 +175,49 @@ static struct tree_node *child_of(struct call_tree *tree, struct tree_node *pare
  * Moves a draft's weights to a node of the tree proper, and gives up its nodes. If they are
  * `in_place`, at the depth that they were made for, a branch that is new there moves whole.
  */
-static void merge(struct call_tree *tree, struct tree_node *into, struct tree_node *draft,
+static void merge(struct call_tree *tree, struct tree_node *into, struct tree_node *pending,
                   size_t depth, bool in_place)
 {
-    into->self += draft->self;
-    for (struct tree_node *child = draft->children, *next; child; child = next) {
+    into->self += pending->self;
+    for (struct tree_node *child = pending->children, *next; child; child = next) {
         next = child->sibling;
         tree->node_count--;
-        table_remove(&tree->later_children, (uintptr_t)draft, (uintptr_t)child->label);
+        table_remove(&tree->later_children, (uintptr_t)pending, (uintptr_t)child->label);
         if (in_place && !known_child(tree, into, child->label))
             adopt(tree, into, child, child->label);
         else
             merge(tree, child_of(tree, into, child->label, depth + 1), child, depth + 1, in_place);
     }
-    draft->parent = NULL;
-    draft->sibling = tree->spare_nodes;
-    tree->spare_nodes = draft;
+    pending->parent = NULL;
+    pending->sibling = tree->spare_nodes;
+    tree->spare_nodes = pending;
 }
 
-static struct tree_node *settle(struct call_tree *tree, struct thread_draft *thread)
+static struct tree_node *merge_segment(struct call_tree *tree, struct thread_tree *thread)
 {
     const char *comm = thread->comm && *thread->comm ? thread->comm : "[unknown]";
     struct tree_node *node = child_of(tree, &tree->root, label_for(tree, comm, NULL), 0);
 
-    if (thread->draft)
-        merge(tree, node, thread->draft, 0, !thread->discoveries);
-    thread->draft = NULL;
+    if (thread->pending)
+        merge(tree, node, thread->pending, 0, !thread->discoveries);
+    thread->pending = NULL;
     return node;
 }
 
 /* Threads that have ended never say so, and their drafts would pile up. */
-static void settle_all(struct call_tree *tree)
+static void merge_all_segments(struct call_tree *tree)
 {
     VECTOR_EACH (thread, tree->threads) {
-        if (!(*thread)->draft)
+        if (!(*thread)->pending)
             continue;
 
-        struct tree_node *node = settle(tree, *thread);
+        struct tree_node *node = merge_segment(tree, *thread);
         size_t depth = 0;
 
         VECTOR_EACH (frame, (*thread)->stack->frames)
             frame->data = node = child_of(tree, node, label_of_frame(tree, frame), ++depth);
     }
-    tree->proper_nodes = tree->node_count;
+    tree->merged_nodes = tree->node_count;
 }
 
 ALWAYS_INLINE uint64_t weight_of(const struct call_tree *tree, const struct cost *cost)
@@ -227,7 +228,7 @@ ALWAYS_INLINE uint64_t weight_of(const struct call_tree *tree, const struct cost
 ALWAYS_INLINE void charge(const struct call_tree *tree, const struct call_stack *stack,
                           const struct frame *frame)
 {
-    struct thread_draft *thread = stack->data;
+    struct thread_tree *thread = stack->data;
     uint64_t now = weight_of(tree, &stack->now);
 
     if (frame && (!tree->any_unselected || tree->functions.items[frame->function->index].selected))
@@ -238,26 +239,26 @@ ALWAYS_INLINE void charge(const struct call_tree *tree, const struct call_stack 
 static struct tree_node *enter_outermost(struct call_tree *tree, struct call_stack *stack,
                                          const struct tree_label *label, enum enter_reason why)
 {
-    struct thread_draft *thread = stack->data;
+    struct thread_tree *thread = stack->data;
 
     if (!thread) {
-        thread = stack->data = ARENA_NEW(&tree->arena, struct thread_draft);
+        thread = stack->data = ARENA_NEW(&tree->arena, struct thread_tree);
         thread->stack = stack;
         VECTOR_PUSH(tree->threads, thread);
     }
     charge(tree, stack, NULL);
-    if (thread->draft &&
-        (thread->stretch != stack->stretch || thread->discoveries >= CALL_TREE_DEPTH_LIMIT))
-        settle(tree, thread);
-    thread->stretch = stack->stretch;
+    if (thread->pending &&
+        (thread->segment != stack->segment || thread->discoveries >= CALL_TREE_DEPTH_LIMIT))
+        merge_segment(tree, thread);
+    thread->segment = stack->segment;
 
-    struct tree_node *earlier = thread->draft;
+    struct tree_node *earlier = thread->pending;
 
     if (earlier && why != ENTER_DISCOVERED)
         return child_of(tree, earlier, label, 1);
-    thread->draft = new_node(tree);
+    thread->pending = new_node(tree);
     thread->discoveries = earlier ? thread->discoveries + 1 : 0;
-    return adopt(tree, thread->draft, earlier ? earlier : new_node(tree), label);
+    return adopt(tree, thread->pending, earlier ? earlier : new_node(tree), label);
 }
 
 static void observe_enter(void *self, struct call_stack *stack, struct frame *frame,
@@ -272,9 +273,9 @@ static void observe_enter(void *self, struct call_stack *stack, struct frame *fr
         charge(tree, stack, frame - 1);
         frame->data = child_of(tree, frame[-1].data, label, stack->frames.count);
     }
-    ((struct thread_draft *)stack->data)->comm = stack->context->view.comm;
-    if (tree->node_count > tree->proper_nodes + DRAFT_NODE_LIMIT)
-        settle_all(tree);
+    ((struct thread_tree *)stack->data)->comm = stack->context->view.comm;
+    if (tree->node_count > tree->merged_nodes + PENDING_NODE_LIMIT)
+        merge_all_segments(tree);
 }
 
 ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct frame *frame,
@@ -285,47 +286,48 @@ ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct fr
 }
 
 ALWAYS_INLINE struct tree_node **recent_call(struct call_tree *tree, const struct frame *caller,
-                                             const struct memo *memo)
+                                             const struct observer_cache *cache)
 {
-    uint32_t key = (uint32_t)(uintptr_t)caller->data * 0x2545f491U + (uint32_t)(uintptr_t)memo;
+    uint32_t key = (uint32_t)(uintptr_t)caller->data * 0x2545f491U + (uint32_t)(uintptr_t)cache;
 
     return &tree->recent[key * 0x9e3779b1U >> (32 - RECENT_CALL_BITS)];
 }
 
 ALWAYS_INLINE bool is_node_of_call(const struct tree_node *node, const struct frame *caller,
-                                   const struct memo *memo, size_t depth)
+                                   const struct observer_cache *cache, size_t depth)
 {
-    return node->parent == caller->data && (uintptr_t)node->label == memo->key &&
+    return node->parent == caller->data && (uintptr_t)node->label == cache->key &&
            depth <= CALL_TREE_DEPTH_LIMIT;
 }
 
 ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
-                                struct memo *memo)
+                                struct observer_cache *cache)
 {
     struct call_tree *tree = self;
-    struct tree_node **recent = recent_call(tree, frame - 1, memo);
+    struct tree_node **recent = recent_call(tree, frame - 1, cache);
     struct tree_node *node = *recent;
 
-    if (UNLIKELY(!is_node_of_call(node, frame - 1, memo, stack->frames.count))) {
-        observe_enter(tree, stack, frame, why_pushed(frame));
-        memo->key = (uintptr_t)label_of_frame(tree, frame);
+    if (UNLIKELY(!is_node_of_call(node, frame - 1, cache, stack->frames.count))) {
+        observe_enter(tree, stack, frame, enter_reason_of(frame));
+        cache->key = (uintptr_t)label_of_frame(tree, frame);
         *recent = frame->data;
         return;
     }
     charge(tree, stack, frame - 1);
     frame->data = node;
-    ((struct thread_draft *)stack->data)->comm = stack->context->view.comm;
+    ((struct thread_tree *)stack->data)->comm = stack->context->view.comm;
 }
 
-ALWAYS_INLINE bool observe_visit(void *self, struct call_stack *stack, const struct frame *caller,
-                                 const struct memo *memo, struct cost cost)
+ALWAYS_INLINE bool observe_leaf_call(void *self, struct call_stack *stack,
+                                     const struct frame *caller, const struct observer_cache *cache,
+                                     struct cost cost)
 {
     struct call_tree *tree = self;
-    struct thread_draft *thread = stack->data;
-    struct tree_node *node = *recent_call(tree, caller, memo);
+    struct thread_tree *thread = stack->data;
+    struct tree_node *node = *recent_call(tree, caller, cache);
     uint64_t weight = weight_of(tree, &cost);
 
-    if (!is_node_of_call(node, caller, memo, stack->frames.count + 1) || tree->any_unselected)
+    if (!is_node_of_call(node, caller, cache, stack->frames.count + 1) || tree->any_unselected)
         return false;
     node->self += weight;
     thread->charged += weight;
@@ -343,7 +345,7 @@ struct call_observer call_tree_observer(struct call_tree *tree)
     return (struct call_observer){.self = tree,
                                   .enter = observe_enter,
                                   .leave = observe_leave,
-                                  .follow_usual = follow_usual_steps,
+                                  .follow_fast = follow_fast_path,
                                   .ignores_time = tree->weight == WEIGHT_INSTRUCTIONS};
 }
 
@@ -379,7 +381,7 @@ static void complete_node(struct call_tree *tree, struct tree_node *node)
 const struct tree_node *call_tree_complete(struct call_tree *tree)
 {
     VECTOR_EACH (thread, tree->threads)
-        settle(tree, *thread);
+        merge_segment(tree, *thread);
     table_free(&tree->later_children);
     complete_node(tree, &tree->root);
     return &tree->root;

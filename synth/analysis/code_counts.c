@@ -47,7 +47,7 @@ static struct file_counts *counts_of(struct counter *counter, const struct map *
 }
 
 /* As when mprotect() has split one mapping in two. */
-static bool are_one_stretch(const struct map *first, const struct map *last)
+static bool are_contiguous(const struct map *first, const struct map *last)
 {
     return first->dso == last->dso &&
            last->file_offset - first->file_offset == last->start - first->start;
@@ -60,17 +60,17 @@ static struct run *run_in_file(struct counter *counter, const struct view *view,
     const struct map *map = view_find(view, cpumode, start);
     const struct map *last = map && end > map->end ? view_find(view, cpumode, end - 1) : map;
 
-    if (!last || !are_one_stretch(map, last))
+    if (!last || !are_contiguous(map, last))
         return &counter->uncounted;
     counts_of(counter, last);
 
     struct file_counts *counts = counts_of(counter, map);
-    uint64_t place = map_elf_address(map, start);
-    struct run *run = table_get(&counts->runs, place, place + (end - start));
+    uint64_t elf_address = map_elf_address(map, start);
+    struct run *run = table_get(&counts->runs, elf_address, elf_address + (end - start));
 
     if (!run) {
         run = ARENA_NEW(&counter->counts->arena, struct run);
-        table_put(&counts->runs, place, place + (end - start), run);
+        table_put(&counts->runs, elf_address, elf_address + (end - start), run);
     }
     return run;
 }

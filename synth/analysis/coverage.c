@@ -78,7 +78,7 @@ static struct covered_source *source_at(struct visitor *visitor, const char *spe
     if (!source) {
         source = NEW(struct covered_source);
         source->path = arena_copy_string(&visitor->coverage->strings, path);
-        source->is_at_hand = found != NULL;
+        source->is_found = found != NULL;
         table_put_text(&visitor->sources, 0, source->path, source);
         VECTOR_PUSH(visitor->coverage->sources, source);
     }
@@ -134,7 +134,7 @@ static struct placed_copy *inlined_copy_of(const struct visitor *visitor, struct
  * The best witness of each line in each copy comes first. The optimiser moves stray instructions of
  * a line to where they run even if the line does not, so the start of a statement outranks them.
  */
-static int by_line_then_merit(const void *left, const void *right)
+static int by_line_then_rank(const void *left, const void *right)
 {
     const struct line_in_function *a = left, *b = right;
 
@@ -149,7 +149,7 @@ static int by_line_then_merit(const void *left, const void *right)
 }
 
 /* The second part of a split function repeats the heading, though it is not called. */
-static enum line_witness witness_of(const struct visitor *visitor, uint32_t line)
+static enum line_origin origin_of(const struct visitor *visitor, uint32_t line)
 {
     bool repeats = visitor->declared_in && is_second_part(visitor->symbol) &&
                    VECTOR_LAST(visitor->declared_in->functions).line == line;
@@ -171,7 +171,7 @@ static size_t list_line(const struct visitor *visitor, size_t index)
             inlined += line->count;
     /* What lies in no inlined copy may have strayed from one, and so does not add to them. */
     VECTOR_PUSH(first->source->lines,
-                (struct covered_line){first->line, witness_of(visitor, first->line),
+                (struct covered_line){first->line, origin_of(visitor, first->line),
                                       inlined > first->count ? inlined : first->count});
     return (size_t)(line - lines);
 }
@@ -206,7 +206,7 @@ static void end_function(struct visitor *visitor)
             count_other_entry(visitor, copy);
         copy->opening = NULL;
     }
-    VECTOR_SORT(visitor->lines, by_line_then_merit);
+    VECTOR_SORT(visitor->lines, by_line_then_rank);
     for (size_t index = 0; index < visitor->lines.count;)
         index = list_line(visitor, index);
     visitor->lines.count = 0;
@@ -229,11 +229,11 @@ static bool is_selected(const struct visitor *visitor, const struct map *map,
 }
 
 /* The mapping that holds one of the file's own addresses, and where; NULL for discarded code. */
-static const struct map *mapping_of(const struct file_counts *counts, uint64_t place,
+static const struct map *mapping_of(const struct file_counts *counts, uint64_t elf_address,
                                     uint64_t *address)
 {
     VECTOR_EACH (map, counts->mappings) {
-        *address = (*map)->start + (place - map_elf_address(*map, (*map)->start));
+        *address = (*map)->start + (elf_address - map_elf_address(*map, (*map)->start));
         if (*address >= (*map)->start && *address < (*map)->end)
             return *map;
     }
@@ -246,24 +246,25 @@ static void visit_jumps(struct visitor *visitor, struct covered_source *source,
     struct x86_instruction instruction;
     uint8_t bytes[X86_MAX_LENGTH];
 
-    for (uint64_t place = row->start;
-         place < row->end && address < map->end &&
+    for (uint64_t elf_address = row->start;
+         elf_address < row->end && address < map->end &&
          x86_decode(bytes, map_read(map, address, bytes, sizeof(bytes)), visitor->mode,
                     &instruction);
-         place += instruction.length, address += instruction.length) {
+         elf_address += instruction.length, address += instruction.length) {
         bool conditional = instruction.target == X86_CONDITIONAL;
 
         if (!conditional && (instruction.operation != X86_JUMP || instruction.target != X86_DIRECT))
             continue;
 
-        uint64_t taken = file_counts_taken(visitor->counts, place);
-        uint64_t target = place + instruction.length + (uint64_t)(int64_t)instruction.displacement;
+        uint64_t taken = file_counts_taken(visitor->counts, elf_address);
+        uint64_t target =
+            elf_address + instruction.length + (uint64_t)(int64_t)instruction.displacement;
 
         if (conditional)
             VECTOR_PUSH(source->branches,
-                        (struct covered_branch){row->line, visitor->branches++,
-                                                file_counts_peak(visitor->counts, place, place),
-                                                taken});
+                        (struct covered_branch){
+                            row->line, visitor->branches++,
+                            file_counts_peak(visitor->counts, elf_address, elf_address), taken});
         /* A loop that starts at the function's first instruction does not call it. */
         if (target == visitor->entry && visitor->declared_in) {
             uint64_t *calls = &VECTOR_LAST(visitor->declared_in->functions).calls;

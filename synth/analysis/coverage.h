@@ -6,7 +6,7 @@
 #include "synth/analysis/analysis.h"
 
 /* One visit to a line may be seen in each of these ways, so they do not add up. */
-enum line_witness {
+enum line_origin {
     SEEN_IN_FIRST_PART,
     SEEN_IN_LATER_PART, /* of a function that the compiler has split */
     SEEN_AS_CALLS,      /* of the functions that start there */
@@ -14,7 +14,7 @@ enum line_witness {
 
 struct covered_line {
     uint32_t line;
-    enum line_witness witness; /* while gathering */
+    enum line_origin origin; /* while gathering */
     uint64_t count;
 };
 
@@ -40,7 +40,7 @@ struct covered_branch {
 /* Each vector is sorted by line. */
 struct covered_source {
     const char *path; /* on this machine if it is at hand, else as the DWARF has it */
-    bool is_at_hand;
+    bool is_found;
     VECTOR(struct covered_line) lines;
     VECTOR(struct covered_function) functions;
     VECTOR(struct covered_branch) branches;

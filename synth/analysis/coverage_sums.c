@@ -71,7 +71,7 @@ static void sum_functions(struct covered_source *source)
 }
 
 /* Such as overloads that were always inlined. The functions are in the order of their names. */
-static void tell_namesakes_apart(struct covered_source *source, struct arena *strings)
+static void number_duplicate_names(struct covered_source *source, struct arena *strings)
 {
     const char *previous = "";
 
@@ -99,7 +99,7 @@ static int lines_in_order(const void *left, const void *right)
 {
     const struct covered_line *a = left, *b = right;
 
-    return a->line != b->line ? COMPARE(a->line, b->line) : COMPARE(a->witness, b->witness);
+    return a->line != b->line ? COMPARE(a->line, b->line) : COMPARE(a->origin, b->origin);
 }
 
 static void sum_lines(struct covered_source *source)
@@ -116,7 +116,7 @@ static void sum_lines(struct covered_source *source)
     source->lines.count = kept;
 }
 
-static void keep_busiest_witness(struct covered_source *source)
+static void keep_highest_count(struct covered_source *source)
 {
     struct covered_line *lines = source->lines.items;
     size_t kept = 0;
@@ -140,12 +140,12 @@ void coverage_sum_up(struct covered_source *source, struct arena *strings)
 {
     name_inlined_copies(source);
     sum_functions(source);
-    tell_namesakes_apart(source, strings);
+    number_duplicate_names(source, strings);
     VECTOR_SORT(source->functions, functions_in_order);
     VECTOR_EACH (function, source->functions)
         VECTOR_PUSH(source->lines,
                     (struct covered_line){function->line, SEEN_AS_CALLS, function->calls});
     sum_lines(source);
-    keep_busiest_witness(source);
+    keep_highest_count(source);
     VECTOR_SORT(source->branches, branches_in_order);
 }

@@ -20,7 +20,7 @@ enum {
 };
 
 /* The calls of the functions of one name. Only those that the trace holds whole are measured. */
-struct focus {
+struct function_detail {
     const char *name;
     const struct function_index *functions;
     struct distribution nanoseconds, instructions;
@@ -28,6 +28,6 @@ struct focus {
     size_t slowest_count;
 };
 
-bool focus_names(const struct focus *focus, const struct function *function);
+bool detail_names(const struct function_detail *detail, const struct function *function);
 /* Gathers the whole profile, which has a focus. */
-struct call_observer focus_observer(struct profile *profile);
+struct call_observer detail_observer(struct profile *profile);

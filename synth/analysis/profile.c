@@ -3,14 +3,14 @@
 #include "synth/analysis/activity.h"
 #include "synth/stacks/usual_steps.h"
 
-struct profile *profile_new(const struct analysis *analysis, const char *focus_name)
+struct profile *profile_new(const struct analysis *analysis, const char *detail_name)
 {
     struct profile *profile = NEW(struct profile);
 
     profile->analysis = analysis;
-    if (focus_name) {
-        profile->focus = NEW(struct focus);
-        profile->focus->name = focus_name;
+    if (detail_name) {
+        profile->detail = NEW(struct function_detail);
+        profile->detail->name = detail_name;
     }
     return profile;
 }
@@ -23,7 +23,7 @@ void profile_free(struct profile *profile)
     VECTOR_FREE(profile->functions);
     VECTOR_FREE(profile->threads);
     arena_free(&profile->arena);
-    free(profile->focus);
+    free(profile->detail);
     free(profile);
 }
 
@@ -41,9 +41,9 @@ ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct fr
 }
 
 ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
-                                struct memo *memo)
+                                struct observer_cache *cache)
 {
-    activity_push(self, stack, frame, memo);
+    activity_push(self, stack, frame, cache);
 }
 
 ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
@@ -51,25 +51,26 @@ ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct fram
     observe_leave(self, stack, frame, LEAVE_RETURNED);
 }
 
-ALWAYS_INLINE bool observe_visit(void *self, struct call_stack *stack, const struct frame *caller,
-                                 const struct memo *memo, struct cost cost)
+ALWAYS_INLINE bool observe_leaf_call(void *self, struct call_stack *stack,
+                                     const struct frame *caller, const struct observer_cache *cache,
+                                     struct cost cost)
 {
     (void)self;
-    if (!activity_is_at_hand(stack, memo))
+    if (!activity_is_at_hand(stack, cache))
         return false;
-    activity_visit(memo->data, caller, cost);
+    activity_visit(cache->data, caller, cost);
     return true;
 }
 
 struct call_observer profile_observer(struct profile *profile)
 {
-    if (profile->focus)
-        return focus_observer(profile);
+    if (profile->detail)
+        return detail_observer(profile);
     return (struct call_observer){.self = profile,
                                   .enter = observe_enter,
                                   .leave = observe_leave,
                                   .gap = activity_note_gap,
-                                  .follow_usual = follow_usual_steps};
+                                  .follow_fast = follow_fast_path};
 }
 
 void profile_complete(struct profile *profile)

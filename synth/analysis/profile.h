@@ -18,7 +18,7 @@ struct function_profile {
     struct cost self;
     struct cost total; /* with callees; counts once under recursion */
     bool selected;     /* by -S and --dsos */
-    bool in_focus;
+    bool is_detailed;
     struct call_edge as_caller, as_callee; /* of the focus */
 };
 
@@ -26,7 +26,7 @@ struct thread_profile {
     int32_t pid, tid;
     const char *comm;
     struct cost cost;
-    uint32_t focus_depth; /* the profile's own */
+    uint32_t detail_depth; /* the profile's own */
 };
 
 struct loss {
@@ -41,8 +41,8 @@ struct profile {
     uint64_t start, end;                         /* nanoseconds */
     struct loss losses[FAULT_COUNT];             /* by the first fault of each gap */
     struct trace_timing timing;
-    uint64_t clock_period; /* nanoseconds between MTC packets, or 0 */
-    struct focus *focus;   /* may be NULL */
+    uint64_t clock_period;          /* nanoseconds between MTC packets, or 0 */
+    struct function_detail *detail; /* may be NULL */
 
     /* The rest is the profile's own. */
     const struct analysis *analysis;
@@ -51,8 +51,8 @@ struct profile {
     size_t busy_activities; /* how many were kept when the idle ones were last dropped */
 };
 
-/* `focus_name` is a function's name or signature, or NULL. */
-struct profile *profile_new(const struct analysis *analysis, const char *focus_name);
+/* `detail_name` is a function's name or signature, or NULL. */
+struct profile *profile_new(const struct analysis *analysis, const char *detail_name);
 void profile_free(struct profile *profile);
 
 bool profile_gather(struct profile *profile, struct failure *failure);

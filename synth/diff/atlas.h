@@ -6,26 +6,26 @@
 #include "synth/functions/function_index.h"
 #include "synth/setup/name_list.h"
 
-struct charted_function {
+struct function_info {
     bool is_compared; /* else it is a library's, a stub or the kernel's */
-    bool is_chosen;   /* the scope names it */
+    bool is_named;    /* the scope names it */
     bool is_go_runtime;
-    struct treatment treatment;
+    struct tolerance tolerance;
     uint32_t page_branch; /* see find_page_branch() */
     /* Its own if it is compared. Else its file's, for work that no call with a name led to. */
     struct run_count *count;
     const char *library;
-    uint64_t twin;
+    uint64_t discriminator;
 };
 
-struct atlas {
+struct scope_index {
     struct traced_run *run;
     struct function_index *index;
     struct code_map code;
-    struct draft_counts drafts;
+    struct raw_counts raw_counts;
     struct name_list libraries;
-    VECTOR(struct charted_file *) files;
-    VECTOR(struct charted_function *) functions;
+    VECTOR(struct file_info *) files;
+    VECTOR(struct function_info *) functions;
     VECTOR(const char *) function_names; /* of all that were entered */
     bool has_run[SCOPE_FUNCTION_LIMIT];  /* for each of the scope's functions */
 };
@@ -36,35 +36,39 @@ static inline enum symbol_set scope_symbols(const struct run_scope *scope)
     return scope->as_version_1 ? PERF_SYMBOLS : ALL_SYMBOLS;
 }
 
-bool atlas_init(struct atlas *atlas, struct traced_run *run, struct function_index *index,
-                struct failure *failure);
-void atlas_free(struct atlas *atlas);
+bool scope_index_init(struct scope_index *scope_index, struct traced_run *run,
+                      struct function_index *index, struct failure *failure);
+void scope_index_free(struct scope_index *scope_index);
 
 /* `address` is any in the function. */
-struct charted_function *atlas_chart_function(struct atlas *atlas, const struct view *view,
-                                              const struct function *function, uint64_t address);
+struct function_info *scope_index_add_function(struct scope_index *scope_index,
+                                               const struct view *view,
+                                               const struct function *function, uint64_t address);
 
-static inline struct charted_function *atlas_function(struct atlas *atlas, const struct view *view,
-                                                      const struct function *function,
-                                                      uint64_t address)
+static inline struct function_info *scope_index_function(struct scope_index *scope_index,
+                                                         const struct view *view,
+                                                         const struct function *function,
+                                                         uint64_t address)
 {
-    if (function->index < atlas->functions.count && atlas->functions.items[function->index])
-        return atlas->functions.items[function->index];
-    return atlas_chart_function(atlas, view, function, address);
+    if (function->index < scope_index->functions.count &&
+        scope_index->functions.items[function->index])
+        return scope_index->functions.items[function->index];
+    return scope_index_add_function(scope_index, view, function, address);
 }
 
 /* NULL outside the scope. */
-const struct run_place *atlas_place(struct atlas *atlas, const struct view *view, uint64_t address);
+const struct run_location *scope_index_location(struct scope_index *scope_index,
+                                                const struct view *view, uint64_t address);
 /* For a target outside the scope: named as the library exports it, if it does. 0 has no name. */
-const struct run_place *atlas_outside_place(struct atlas *atlas, const struct view *view,
-                                            uint64_t address);
+const struct run_location *scope_index_outside_location(struct scope_index *scope_index,
+                                                        const struct view *view, uint64_t address);
 
 /* Whether any of its code has been charted. */
-bool atlas_has_file(const struct atlas *atlas, const struct dso *file);
+bool scope_index_has_file(const struct scope_index *scope_index, const struct dso *file);
 /* False only if no function that the scope names can be in the view's memory. */
-bool atlas_may_hold_chosen(struct atlas *atlas, const struct view *view);
+bool scope_index_may_hold_named(struct scope_index *scope_index, const struct view *view);
 
 /* A library of the scope that no code ran in, or NULL. */
-const char *atlas_unused_library(const struct atlas *atlas);
+const char *scope_index_unused_library(const struct scope_index *scope_index);
 /* The function that ran whose name is most like this one, or NULL. */
-const char *atlas_nearest_function(const struct atlas *atlas, const char *name);
+const char *scope_index_nearest_function(const struct scope_index *scope_index, const char *name);

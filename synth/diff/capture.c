@@ -12,7 +12,7 @@ enum {
 
 struct followed_thread {
     struct listed_thread listed;
-    struct meter meter;
+    struct attribution attribution;
     size_t interrupt_depth; /* of the outermost one; 0 for none */
     /* Calls of the scope's functions that are not over, though they are off the stack. */
     size_t suspended_calls;
@@ -25,11 +25,11 @@ struct followed_thread {
 
 struct capture {
     struct traced_run *run;
-    struct atlas atlas;
+    struct scope_index scope_index;
     struct call_model *model;
     VECTOR(struct followed_thread *) threads;
     struct thread_list thread_list;
-    struct move_cache moves;
+    struct edge_cache edges;
     struct run_count *others;
     struct table comms; /* of the selected threads */
     uint64_t ticks;     /* of the first of the steps at hand */
@@ -39,7 +39,7 @@ struct capture {
 
 static inline bool is_in_scope(const struct followed_thread *thread)
 {
-    return thread->listed.chosen_depth && !thread->interrupt_depth;
+    return thread->listed.scope_depth && !thread->interrupt_depth;
 }
 
 static inline bool keeps_flow(const struct capture *capture, const struct run_thread *thread)
@@ -50,20 +50,20 @@ static inline bool keeps_flow(const struct capture *capture, const struct run_th
 static inline void put_token(struct capture *capture, struct run_thread *thread, uint32_t token)
 {
     if (keeps_flow(capture, thread))
-        track_put(&capture->run->spool, &thread->track, token);
+        spill_put(&capture->run->spill, &thread->stream, token);
 }
 
-static struct charted_function *chart_frame(struct capture *capture, const struct call_stack *stack,
-                                            const struct frame *frame)
+static struct function_info *frame_info(struct capture *capture, const struct call_stack *stack,
+                                        const struct frame *frame)
 {
-    return atlas_function(&capture->atlas, &stack->context->view, frame->function,
-                          frame->region.start);
+    return scope_index_function(&capture->scope_index, &stack->context->view, frame->function,
+                                frame->region.start);
 }
 
 /* What ran on other stacks meanwhile may have been done for the call. */
 static void end_suspension(struct capture *capture, const struct followed_thread *thread)
 {
-    const struct run_count *now = &thread->meter.outside, *before = &thread->outside_before;
+    const struct run_count *now = &thread->attribution.outside, *before = &thread->outside_before;
 
     count_add(capture->others,
               &(struct run_count){.steady = now->steady - before->steady,
@@ -82,17 +82,17 @@ NEVER_INLINE void enter_scope(struct capture *capture, struct followed_thread *t
 NEVER_INLINE void leave_scope(struct capture *capture, struct followed_thread *thread,
                               enum leave_reason why)
 {
-    thread->exit_depth = capture->run->scope.as_version_1 ? 0 : thread->listed.chosen_depth;
-    thread->exit_instructions = thread->meter.now;
+    thread->exit_depth = capture->run->scope.as_version_1 ? 0 : thread->listed.scope_depth;
+    thread->exit_instructions = thread->attribution.now;
     thread_list_note_exit(&capture->thread_list, &thread->listed);
     if ((why == LEAVE_SUSPENDED || why == LEAVE_CUT) && !thread->suspended_calls++)
-        thread->outside_before = thread->meter.outside;
+        thread->outside_before = thread->attribution.outside;
 }
 
 /* A tail call can take the place of the frame that the scope names, and goes on with its work. */
-static inline bool replaces_chosen(const struct followed_thread *thread,
-                                   const struct call_stack *stack, const struct frame *frame,
-                                   enum enter_reason why)
+static inline bool replaces_named(const struct followed_thread *thread,
+                                  const struct call_stack *stack, const struct frame *frame,
+                                  enum enter_reason why)
 {
     return thread->exit_instructions == stack->now.instructions &&
            thread->exit_depth == stack->frames.count && why == ENTER_CALLED &&
@@ -101,31 +101,31 @@ static inline bool replaces_chosen(const struct followed_thread *thread,
 
 ALWAYS_INLINE void enter_frame(struct capture *capture, struct call_stack *stack,
                                const struct frame *frame, enum enter_reason why,
-                               const struct charted_function *function)
+                               const struct function_info *function)
 {
     struct followed_thread *thread = stack->data;
     size_t depth = stack->frames.count;
     bool is_handler = frame->kind == FRAME_INTERRUPT;
 
-    if (UNLIKELY(!thread->listed.chosen_depth) &&
-        (function->is_chosen || replaces_chosen(thread, stack, frame, why)))
+    if (UNLIKELY(!thread->listed.scope_depth) &&
+        (function->is_named || replaces_named(thread, stack, frame, why)))
         enter_scope(capture, thread, depth, why);
     if (is_handler && capture->interrupting && !thread->interrupt_depth)
         thread->interrupt_depth = depth;
 
-    enum standing standing = is_in_scope(thread)       ? STANDING_IN_SCOPE
-                             : thread->interrupt_depth ? STANDING_INTERRUPTED
-                                                       : STANDING_OUTSIDE;
+    enum scope_state scope_state = is_in_scope(thread)       ? SCOPE_INSIDE
+                                   : thread->interrupt_depth ? SCOPE_INTERRUPTED
+                                                             : SCOPE_OUTSIDE;
 
-    if (meter_enter(&thread->meter, function, stack->now.instructions, standing,
-                    why == ENTER_CALLED, is_handler))
+    if (attribution_enter(&thread->attribution, function, stack->now.instructions, scope_state,
+                          why == ENTER_CALLED, is_handler))
         put_token(capture, thread->listed.thread, TOKEN_PUSH);
 }
 
 static void observe_enter(void *self, struct call_stack *stack, struct frame *frame,
                           enum enter_reason why)
 {
-    enter_frame(self, stack, frame, why, chart_frame(self, stack, frame));
+    enter_frame(self, stack, frame, why, frame_info(self, stack, frame));
 }
 
 ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct frame *frame,
@@ -134,20 +134,20 @@ ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct fr
     struct followed_thread *thread = stack->data;
 
     (void)frame;
-    if (meter_leave(&thread->meter, stack->now.instructions))
+    if (attribution_leave(&thread->attribution, stack->now.instructions))
         put_token(self, thread->listed.thread, TOKEN_POP);
-    if (UNLIKELY(thread->listed.chosen_depth == stack->frames.count))
+    if (UNLIKELY(thread->listed.scope_depth == stack->frames.count))
         leave_scope(self, thread, why);
     if (UNLIKELY(thread->interrupt_depth == stack->frames.count))
         thread->interrupt_depth = 0;
 }
 
 ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
-                                struct memo *memo)
+                                struct observer_cache *cache)
 {
-    if (UNLIKELY(!memo->data))
-        memo->data = chart_frame(self, stack, frame);
-    enter_frame(self, stack, frame, why_pushed(frame), memo->data);
+    if (UNLIKELY(!cache->data))
+        cache->data = frame_info(self, stack, frame);
+    enter_frame(self, stack, frame, enter_reason_of(frame), cache->data);
 }
 
 ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
@@ -155,10 +155,11 @@ ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct fram
     observe_leave(self, stack, frame, LEAVE_RETURNED);
 }
 
-ALWAYS_INLINE bool observe_visit(void *self, struct call_stack *stack, const struct frame *caller,
-                                 const struct memo *memo, struct cost cost)
+ALWAYS_INLINE bool observe_leaf_call(void *self, struct call_stack *stack,
+                                     const struct frame *caller, const struct observer_cache *cache,
+                                     struct cost cost)
 {
-    (void)self, (void)stack, (void)caller, (void)memo, (void)cost;
+    (void)self, (void)stack, (void)caller, (void)cache, (void)cost;
     return false;
 }
 
@@ -174,16 +175,16 @@ ALWAYS_INLINE void note_branch(struct capture *capture, const struct call_stack 
 {
     struct followed_thread *followed = stack->data;
     struct run_thread *thread = followed->listed.thread;
-    const struct cached_move *move = move_cache_find(&capture->moves, &stack->context->view, step,
+    const struct cached_edge *edge = edge_cache_find(&capture->edges, &stack->context->view, step,
                                                      returns_plainly ? 0 : step->to);
 
-    if (move->token == NO_MOVE)
+    if (edge->token == NO_EDGE)
         return;
-    if (!returns_plainly && capture->moves.calls.items[move->token])
-        meter_call_out(&followed->meter, capture->moves.calls.items[move->token],
-                       stack->now.instructions + step->instructions);
+    if (!returns_plainly && capture->edges.calls.items[edge->token])
+        attribution_call_out(&followed->attribution, capture->edges.calls.items[edge->token],
+                             stack->now.instructions + step->instructions);
     if (keeps_flow(capture, thread))
-        run_put_move(capture->run, thread, move->token, move->identity);
+        run_put_edge(capture->run, thread, edge->token, edge->identity);
 }
 
 static void follow_thread(struct capture *capture, struct call_stack *stack, uint64_t last_ticks)
@@ -194,7 +195,7 @@ static void follow_thread(struct capture *capture, struct call_stack *stack, uin
     if (!thread) {
         thread = stack->data = NEW(struct followed_thread);
         thread_list_add(&capture->thread_list, &thread->listed, view);
-        thread->listed.outside = &thread->meter.outside;
+        thread->listed.outside = &thread->attribution.outside;
         VECTOR_PUSH(capture->threads, thread);
     }
     if (view->comm && view->comm != thread->listed.thread->name) {
@@ -212,13 +213,13 @@ ALWAYS_INLINE bool is_inner_jump(const struct code_region *region, const struct 
 }
 
 /* A string function looks for the end of a page before it loops. */
-static inline void note_page_end(struct level *level, const struct frame *top,
+static inline void note_page_end(struct counted_frame *counted, const struct frame *top,
                                  const struct step *step, const struct step *end)
 {
-    uint64_t branch = top->region.start + level->function->page_branch;
+    uint64_t branch = top->region.start + counted->function->page_branch;
 
-    if (UNLIKELY(level->function->page_branch))
-        level->met_page_end |= step->from == branch || (step + 1 < end && step[1].from == branch);
+    if (UNLIKELY(counted->function->page_branch))
+        counted->met_page_end |= step->from == branch || (step + 1 < end && step[1].from == branch);
 }
 
 /* Most steps stay inside the top frame's region. Returns the first that does not. */
@@ -230,16 +231,16 @@ ALWAYS_INLINE const struct step *take_inner_jumps(struct capture *capture, struc
     struct run_thread *thread = followed->listed.thread;
     const struct view *view = &stack->context->view;
     const struct code_region region = top->region;
-    struct level *level = &VECTOR_LAST(followed->meter.levels);
+    struct counted_frame *counted = &VECTOR_LAST(followed->attribution.frames);
     uint64_t instructions = 0;
 
-    note_page_end(level, top, step, end);
-    if (level->is_in_flow && keeps_flow(capture, thread)) {
+    note_page_end(counted, top, step, end);
+    if (counted->is_in_flow && keeps_flow(capture, thread)) {
         do {
-            const struct cached_move *move = move_cache_find(&capture->moves, view, step, step->to);
+            const struct cached_edge *edge = edge_cache_find(&capture->edges, view, step, step->to);
 
-            if (move->token != NO_MOVE)
-                run_put_move(capture->run, thread, move->token, move->identity);
+            if (edge->token != NO_EDGE)
+                run_put_edge(capture->run, thread, edge->token, edge->identity);
             instructions += step->instructions;
         } while (++step < end && is_inner_jump(&region, step));
     } else {
@@ -256,7 +257,7 @@ ALWAYS_INLINE const struct step *take_inner_jumps(struct capture *capture, struc
 ALWAYS_INLINE bool is_needed(const struct capture *capture, const struct followed_thread *thread,
                              const struct step *step)
 {
-    bool is_inside = VECTOR_LAST(thread->meter.levels).is_in_flow;
+    bool is_inside = VECTOR_LAST(thread->attribution.frames).is_in_flow;
 
     if (step->flags & BRANCH_RETURN)
         return is_inside && !capture->run->counts_only;
@@ -264,25 +265,25 @@ ALWAYS_INLINE bool is_needed(const struct capture *capture, const struct followe
 }
 
 /* Returns the first step that is not usual. */
-static const struct step *take_usual_steps(struct capture *capture, struct call_stack *stack,
-                                           const struct step *step, const struct step *end)
+static const struct step *take_fast_steps(struct capture *capture, struct call_stack *stack,
+                                          const struct step *step, const struct step *end)
 {
     const struct followed_thread *thread = stack->data;
 
-    for (struct stride stride = stride_of(capture->model, stack); step < end; step++) {
-        if (is_inner_jump(&stride.top->region, step))
-            step = take_inner_jumps(capture, stack, stride.top, step, end);
-        if (step == end || !is_usual_step(stride.top, step))
+    for (struct fast_path fast = fast_path_begin(capture->model, stack); step < end; step++) {
+        if (is_inner_jump(&fast.top->region, step))
+            step = take_inner_jumps(capture, stack, fast.top, step, end);
+        if (step == end || !suits_fast_path(fast.top, step))
             break;
         if (is_needed(capture, thread, step))
             note_branch(capture, stack, step, step->flags & BRANCH_RETURN);
-        follow_usual_step(&stride, step, step);
+        fast_step(&fast, step, step);
     }
     return step;
 }
 
 /* Tracing starts and stops only at steps that are not usual. */
-static void note_edges(struct capture *capture, const struct step *step)
+static void note_trace_ends(struct capture *capture, const struct step *step)
 {
     bool is_enabled_psb = step->kinds & STEP_PSB && step->from;
 
@@ -311,7 +312,7 @@ NEVER_INLINE void take_any_step(struct capture *capture, struct call_stack *stac
 {
     struct followed_thread *thread = stack->data;
 
-    note_edges(capture, step);
+    note_trace_ends(capture, step);
     if (step->kinds & STEP_BRANCH)
         note_filter(capture, thread, step);
     if (step->kinds & ~(uint32_t)PLAIN_KINDS)
@@ -325,7 +326,7 @@ NEVER_INLINE void take_any_step(struct capture *capture, struct call_stack *stac
     call_model_follow(capture->model, stack, step, 1);
     capture->interrupting = false;
     if (stack->frames.count)
-        note_page_end(&VECTOR_LAST(thread->meter.levels), top_frame(stack), step, step + 1);
+        note_page_end(&VECTOR_LAST(thread->attribution.frames), top_frame(stack), step, step + 1);
 }
 
 static void pass_over(struct capture *capture, struct call_stack *stack, const struct step *steps,
@@ -355,12 +356,12 @@ static bool consume(void *self, const struct sample_context *context, const stru
     follow_thread(capture, stack, end[-1].ticks);
     for (const struct step *step = steps; step < end; step++) {
         if (stack->frames.count)
-            step = take_usual_steps(capture, stack, step, end);
+            step = take_fast_steps(capture, stack, step, end);
         if (step == end)
             break;
         take_any_step(capture, stack, step);
     }
-    return !capture->run->spool.failed;
+    return !capture->run->spill.failed;
 }
 
 struct capture *capture_new(struct traced_run *run, struct function_index *functions,
@@ -375,16 +376,16 @@ struct capture *capture_new(struct traced_run *run, struct function_index *funct
                                      .ignores_time = true};
 
     capture->run = run;
-    thread_list_init(&capture->thread_list, &capture->atlas, machine, selection);
-    capture->moves = move_cache_for(&capture->atlas);
+    thread_list_init(&capture->thread_list, &capture->scope_index, machine, selection);
+    capture->edges = edge_cache_for(&capture->scope_index);
     capture->model = call_model_new(function_index_code_map(functions), NULL, observer);
-    if (!atlas_init(&capture->atlas, run, functions, failure)) {
+    if (!scope_index_init(&capture->scope_index, run, functions, failure)) {
         capture_free(capture);
         return NULL;
     }
-    capture->others = draft_counts_add(
-        &capture->atlas.drafts,
-        (struct draft_count){
+    capture->others = raw_counts_add(
+        &capture->scope_index.raw_counts,
+        (struct raw_count){
             .count = {.kind = COUNT_OTHERS, .library = "", .name = "[other threads and stacks]"}});
     return capture;
 }
@@ -394,15 +395,15 @@ void capture_free(struct capture *capture)
     if (!capture)
         return;
     VECTOR_EACH (thread, capture->threads) {
-        VECTOR_FREE((*thread)->meter.levels);
+        VECTOR_FREE((*thread)->attribution.frames);
         free(*thread);
     }
     table_free(&capture->comms);
     VECTOR_FREE(capture->threads);
     thread_list_free(&capture->thread_list);
-    move_cache_free(&capture->moves);
+    edge_cache_free(&capture->edges);
     call_model_free(capture->model);
-    atlas_free(&capture->atlas);
+    scope_index_free(&capture->scope_index);
     free(capture);
 }
 
@@ -411,30 +412,31 @@ struct step_sink capture_sink(struct capture *capture)
     return (struct step_sink){.self = capture, .consume = consume};
 }
 
-bool capture_finish(struct capture *capture, enum gap_cause flaw, struct failure *failure)
+bool capture_finish(struct capture *capture, enum gap_cause recording_gap, struct failure *failure)
 {
     struct traced_run *run = capture->run;
 
     call_model_finish(capture->model);
     VECTOR_EACH (thread, capture->threads) {
-        run->instructions += (*thread)->meter.now;
-        run->flow_instructions += (*thread)->meter.flow_instructions;
+        run->instructions += (*thread)->attribution.now;
+        run->flow_instructions += (*thread)->attribution.flow_instructions;
         if ((*thread)->suspended_calls)
             end_suspension(capture, *thread);
     }
     thread_list_add_others(&capture->thread_list, capture->others);
-    draft_counts_settle(&capture->atlas.drafts);
-    thread_list_finish(&capture->thread_list, flaw == GAP_UNRECORDED ? GAP_NONE : flaw);
+    raw_counts_finish(&capture->scope_index.raw_counts);
+    thread_list_finish(&capture->thread_list,
+                       recording_gap == GAP_UNRECORDED ? GAP_NONE : recording_gap);
     if (run->gap == GAP_NONE)
-        run->gap = flaw == GAP_NONE && capture->is_filtered ? GAP_FILTERED : flaw;
-    if (run->spool.failed)
-        *failure = run->spool.failure;
-    return !run->spool.failed;
+        run->gap = recording_gap == GAP_NONE && capture->is_filtered ? GAP_FILTERED : recording_gap;
+    if (run->spill.failed)
+        *failure = run->spill.failure;
+    return !run->spill.failed;
 }
 
-const struct atlas *capture_atlas(const struct capture *capture)
+const struct scope_index *capture_scope_index(const struct capture *capture)
 {
-    return &capture->atlas;
+    return &capture->scope_index;
 }
 
 bool capture_lacks_child(struct capture *capture)

@@ -17,13 +17,13 @@ struct step_sink capture_sink(struct capture *capture);
 /* Whether a selected thread started one of which there is no trace. */
 bool capture_lacks_child(struct capture *capture);
 /*
- * Completes the run. `flaw` is what the steps cannot show of the recording, or GAP_NONE.
+ * Completes the run. `recording_gap` is what the steps cannot show of the recording, or GAP_NONE.
  * GAP_UNRECORDED casts no doubt on the steps, GAP_CUT_SHORT and GAP_LOST on where each thread ends,
  * and any other on all of its steps.
  */
-bool capture_finish(struct capture *capture, enum gap_cause flaw, struct failure *failure);
+bool capture_finish(struct capture *capture, enum gap_cause recording_gap, struct failure *failure);
 
 /* What ran, for telling the user of a name that matched nothing. */
-const struct atlas *capture_atlas(const struct capture *capture);
+const struct scope_index *capture_scope_index(const struct capture *capture);
 /* Whether a selected thread of that name ran; for NULL, of any. */
 bool capture_has_thread(const struct capture *capture, const char *comm);

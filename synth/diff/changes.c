@@ -100,7 +100,7 @@ static int largest_first(const void *left_pointer, const void *right_pointer)
 }
 
 /* A count that the other side has no exact match for. */
-struct single {
+struct unmatched {
     const struct run_count *count;
     unsigned side;
 };
@@ -115,32 +115,33 @@ static const char *stem_of(const struct run_count *count)
 
 static int by_stem(const void *left_pointer, const void *right_pointer)
 {
-    const struct single *left = left_pointer, *right = right_pointer;
+    const struct unmatched *left = left_pointer, *right = right_pointer;
     int order = strcmp(stem_of(left->count), stem_of(right->count));
 
     return order ? order : strcmp(left->count->library, right->count->library);
 }
 
 /* A function is still itself if a namesake comes or goes, but two namesakes are never one. */
-static bool are_one(const struct single pair[2])
+static bool are_one(const struct unmatched pair[2])
 {
     return pair[0].side != pair[1].side &&
            !(*pair[0].count->which && *pair[1].count->which &&
              strcmp(pair[0].count->which, pair[1].count->which) != 0);
 }
 
-static void note_singles(struct comparison *comparison, const struct single *singles, size_t count)
+static void note_unmatched(struct comparison *comparison, const struct unmatched *unmatched,
+                           size_t count)
 {
     for (size_t first = 0, end; first < count; first = end) {
         const struct run_count *pair[SIDES] = {&none, &none};
 
-        for (end = first + 1; end < count && by_stem(&singles[first], &singles[end]) == 0;)
+        for (end = first + 1; end < count && by_stem(&unmatched[first], &unmatched[end]) == 0;)
             end++;
 
-        bool is_pair = end == first + 2 && are_one(&singles[first]);
+        bool is_pair = end == first + 2 && are_one(&unmatched[first]);
 
         for (size_t index = first; index < end; index++) {
-            pair[singles[index].side] = singles[index].count;
+            pair[unmatched[index].side] = unmatched[index].count;
             if (is_pair && index == first)
                 continue;
             note_change(comparison, pair[SIDE_A], pair[SIDE_B]);
@@ -151,20 +152,20 @@ static void note_singles(struct comparison *comparison, const struct single *sin
 
 void find_changes(struct comparison *comparison)
 {
-    VECTOR(struct single) singles = {0};
+    VECTOR(struct unmatched) unmatched = {0};
 
     for (unsigned side = 0; side < SIDES; side++) {
         VECTOR_EACH (count, comparison->runs[side]->counts) {
             const struct run_count *other = run_find_count(comparison->runs[!side], *count);
 
             if (!other)
-                VECTOR_PUSH(singles, (struct single){*count, side});
+                VECTOR_PUSH(unmatched, (struct unmatched){*count, side});
             else if (side == SIDE_A)
                 note_change(comparison, *count, other);
         }
     }
-    VECTOR_SORT(singles, by_stem);
-    note_singles(comparison, singles.items, singles.count);
-    VECTOR_FREE(singles);
+    VECTOR_SORT(unmatched, by_stem);
+    note_unmatched(comparison, unmatched.items, unmatched.count);
+    VECTOR_FREE(unmatched);
     VECTOR_SORT(comparison->changes, largest_first);
 }

@@ -8,10 +8,10 @@
 /* Reads a thread's moves, as far as they are known. */
 struct replay {
     const struct traced_run *run;
-    struct track_reader reader;
+    struct spill_reader reader;
     uint64_t remaining;
     bool keeps_stack;
-    VECTOR(const struct run_place *) stack; /* where each frame last was; NULL if not yet seen */
+    VECTOR(const struct run_location *) stack; /* where each frame last was; NULL if not yet seen */
 };
 
 const struct run_thread *comparison_thread(const struct comparison *comparison, unsigned side,
@@ -30,12 +30,12 @@ static struct replay replay_begin(const struct comparison *comparison, unsigned 
     if (!thread)
         return (struct replay){.run = run};
     return (struct replay){
-        .run = run, .reader = track_read(&run->spool, &thread->track), .remaining = thread->steps};
+        .run = run, .reader = spill_read(&run->spill, &thread->stream), .remaining = thread->steps};
 }
 
 static void replay_end(struct replay *replay)
 {
-    track_reader_free(&replay->reader);
+    spill_reader_free(&replay->reader);
     VECTOR_FREE(replay->stack);
 }
 
@@ -45,20 +45,20 @@ static void change_stack(struct replay *replay, uint32_t token)
         VECTOR_PUSH(replay->stack, NULL);
     else if (replay->stack.count && token == TOKEN_POP)
         replay->stack.count--;
-    else if (replay->stack.count && !run_move_of(replay->run, token)->from->outside)
-        VECTOR_LAST(replay->stack) = run_move_of(replay->run, token)->from;
+    else if (replay->stack.count && !run_edge_of(replay->run, token)->from->outside)
+        VECTOR_LAST(replay->stack) = run_edge_of(replay->run, token)->from;
 }
 
-static inline const struct run_move *replay_next(struct replay *replay)
+static inline const struct run_edge *replay_next(struct replay *replay)
 {
     uint32_t token;
 
-    while (replay->remaining && track_next(&replay->reader, &token)) {
+    while (replay->remaining && spill_next(&replay->reader, &token)) {
         if (replay->keeps_stack)
             change_stack(replay, token);
-        if (token >= TOKEN_FIRST_MOVE) {
+        if (token >= TOKEN_FIRST_EDGE) {
             replay->remaining--;
-            return run_move_of(replay->run, token);
+            return run_edge_of(replay->run, token);
         }
     }
     return NULL;
@@ -69,7 +69,7 @@ static enum verdict compare_thread(const struct comparison *comparison, size_t i
 {
     struct replay replays[SIDES] = {replay_begin(comparison, SIDE_A, index),
                                     replay_begin(comparison, SIDE_B, index)};
-    const struct run_move *next[SIDES];
+    const struct run_edge *next[SIDES];
     enum verdict verdict = VERDICT_DIFFERENT;
     uint64_t steps = 0;
 
@@ -98,28 +98,29 @@ static enum verdict compare_thread(const struct comparison *comparison, size_t i
  * Only taken branches are moves. So where both sides run straight on through one function, the
  * first to branch does so at the instruction that the other passed.
  */
-static unsigned deciding_side(const struct run_move *a, const struct run_move *b)
+static unsigned deciding_side(const struct run_edge *a, const struct run_edge *b)
 {
     if (!a || !b)
         return a ? SIDE_A : SIDE_B;
     if (b->from->outside)
         return a->from->outside ? SIDE_B : SIDE_A;
-    return strcmp(a->from->signature, b->from->signature) == 0 && a->from->twin == b->from->twin &&
+    return strcmp(a->from->signature, b->from->signature) == 0 &&
+                   a->from->discriminator == b->from->discriminator &&
                    a->from->offset < b->from->offset
                ? SIDE_A
                : SIDE_B;
 }
 
-static void take_moves(struct replay *replay, struct move_list *list, size_t count)
+static void take_edges(struct replay *replay, struct edge_list *list, size_t count)
 {
-    for (const struct run_move *move; list->count < count && (move = replay_next(replay));)
-        list->moves[list->count++] = move;
+    for (const struct run_edge *edge; list->count < count && (edge = replay_next(replay));)
+        list->edges[list->count++] = edge;
 }
 
 static void describe_divergence(const struct comparison *comparison, struct divergence *divergence)
 {
     struct replay replays[SIDES];
-    struct move_list before[SIDES] = {0};
+    struct edge_list before[SIDES] = {0};
     uint64_t common = divergence->common_steps;
     size_t shown = common < CONTEXT_STEPS ? (size_t)common : CONTEXT_STEPS;
 
@@ -128,25 +129,25 @@ static void describe_divergence(const struct comparison *comparison, struct dive
         replays[side].keeps_stack = true;
         for (uint64_t step = shown; step < common; step++)
             replay_next(&replays[side]);
-        take_moves(&replays[side], &before[side], shown);
-        take_moves(&replays[side], &divergence->after[side], 1);
+        take_edges(&replays[side], &before[side], shown);
+        take_edges(&replays[side], &divergence->after[side], 1);
     }
 
     unsigned decider =
-        deciding_side(divergence->after[SIDE_A].moves[0], divergence->after[SIDE_B].moves[0]);
-    const struct run_move *move = divergence->after[decider].moves[0];
+        deciding_side(divergence->after[SIDE_A].edges[0], divergence->after[SIDE_B].edges[0]);
+    const struct run_edge *edge = divergence->after[decider].edges[0];
     const struct replay *replay = &replays[decider];
 
     /* There is a move unless the spool has failed. */
-    if (move) {
-        divergence->place = move->from->outside ? move->to : move->from;
-        for (size_t index = 0; index + !move->from->outside < replay->stack.count; index++)
+    if (edge) {
+        divergence->location = edge->from->outside ? edge->to : edge->from;
+        for (size_t index = 0; index + !edge->from->outside < replay->stack.count; index++)
             if (replay->stack.items[index])
                 VECTOR_PUSH(divergence->callers, replay->stack.items[index]);
     }
     divergence->before = before[decider];
     for (unsigned side = 0; side < SIDES; side++) {
-        take_moves(&replays[side], &divergence->after[side], CONTEXT_STEPS);
+        take_edges(&replays[side], &divergence->after[side], CONTEXT_STEPS);
         replay_end(&replays[side]);
     }
 }
@@ -177,7 +178,7 @@ static bool keeps_pairing(const struct comparison *comparison, size_t index)
 
 static void compare_flow(struct comparison *comparison)
 {
-    bool doubted = false;
+    bool has_unknown = false;
 
     for (size_t index = 0; comparison_thread(comparison, SIDE_A, index) ||
                            comparison_thread(comparison, SIDE_B, index);
@@ -192,8 +193,8 @@ static void compare_flow(struct comparison *comparison)
         if (verdict == VERDICT_DIFFERENT && !comparison->differing_threads++) {
             comparison->divergence.thread = index;
             comparison->divergence.common_steps = steps;
-        } else if (verdict == VERDICT_UNKNOWN && !doubted) {
-            doubted = true;
+        } else if (verdict == VERDICT_UNKNOWN && !has_unknown) {
+            has_unknown = true;
             comparison->unknown_thread = index;
             comparison->agreed_steps = steps;
         }
@@ -207,7 +208,7 @@ static void compare_flow(struct comparison *comparison)
 }
 
 /* Nothing tells whether a raw trace is whole, so a difference at an open edge may be none. */
-static bool blame_edge(const struct comparison *comparison, struct traced_run *run)
+static bool assume_gap_at_end(const struct comparison *comparison, struct traced_run *run)
 {
     uint64_t common = comparison->divergence.common_steps;
 
@@ -232,9 +233,10 @@ static void reach_verdict(struct comparison *comparison)
 
     if (run_is_whole(a) && run_is_whole(b))
         find_changes(comparison);
-    comparison->verdict = run_is_in_doubt(a) || run_is_in_doubt(b) || comparison->others_differ
-                              ? VERDICT_UNKNOWN
-                              : VERDICT_SAME;
+    comparison->verdict =
+        run_is_inconclusive(a) || run_is_inconclusive(b) || comparison->others_differ
+            ? VERDICT_UNKNOWN
+            : VERDICT_SAME;
     if (!comparison->by_function)
         compare_flow(comparison);
     else if (comparison->exceeding_changes)
@@ -251,7 +253,7 @@ bool compare_runs(struct comparison *comparison, struct failure *failure)
             run_reduce_to_version_1(comparison->runs[side]);
     reach_verdict(comparison);
     for (unsigned side = 0; comparison->verdict == VERDICT_DIFFERENT && side < SIDES; side++)
-        blamed |= blame_edge(comparison, comparison->runs[side]);
+        blamed |= assume_gap_at_end(comparison, comparison->runs[side]);
     if (blamed) {
         VECTOR_FREE(comparison->divergence.callers);
         memset(&comparison->divergence, 0, sizeof(comparison->divergence));
@@ -261,8 +263,8 @@ bool compare_runs(struct comparison *comparison, struct failure *failure)
         reach_verdict(comparison);
     }
     for (unsigned side = 0; side < SIDES; side++) {
-        if (comparison->runs[side]->spool.failed) {
-            *failure = comparison->runs[side]->spool.failure;
+        if (comparison->runs[side]->spill.failed) {
+            *failure = comparison->runs[side]->spill.failure;
             return false;
         }
     }

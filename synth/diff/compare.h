@@ -19,8 +19,8 @@ enum verdict {
     VERDICT_UNKNOWN,
 };
 
-struct move_list {
-    const struct run_move *moves[CONTEXT_STEPS];
+struct edge_list {
+    const struct run_edge *edges[CONTEXT_STEPS];
     size_t count;
 };
 
@@ -28,9 +28,9 @@ struct move_list {
 struct divergence {
     size_t thread;
     uint64_t common_steps;
-    const struct run_place *place;
-    VECTOR(const struct run_place *) callers; /* where each one called from, outermost first */
-    struct move_list before, after[SIDES];
+    const struct run_location *location;
+    VECTOR(const struct run_location *) callers; /* where each one called from, outermost first */
+    struct edge_list before, after[SIDES];
 };
 
 /* A function whose counts differ. */

@@ -1,36 +1,36 @@
 #include "synth/diff/draft_counts.h"
 
 /* The entries of one name that ran. */
-struct namesakes {
-    const struct draft_count *first;
+struct name_group {
+    const struct raw_count *first;
     bool programs_differ, signatures_differ;
 };
 
-struct run_count *draft_counts_add(struct draft_counts *drafts, struct draft_count entry)
+struct run_count *raw_counts_add(struct raw_counts *raw_counts, struct raw_count entry)
 {
-    VECTOR_PUSH(drafts->entries, arena_copy(&drafts->run->storage, &entry, sizeof(entry)));
-    return &VECTOR_LAST(drafts->entries)->count;
+    VECTOR_PUSH(raw_counts->entries, arena_copy(&raw_counts->run->storage, &entry, sizeof(entry)));
+    return &VECTOR_LAST(raw_counts->entries)->count;
 }
 
-static struct namesakes *namesakes_of(struct table *table, struct arena *arena,
-                                      const struct draft_count *entry)
+static struct name_group *group_of(struct table *table, struct arena *arena,
+                                   const struct raw_count *entry)
 {
     uint64_t library = hash_text(entry->count.library) + entry->count.kind;
-    struct namesakes *namesakes = table_get_text(table, library, entry->count.name);
+    struct name_group *name_group = table_get_text(table, library, entry->count.name);
 
-    if (!namesakes) {
-        namesakes = ARENA_NEW(arena, struct namesakes);
-        namesakes->first = entry;
-        table_put_text(table, library, entry->count.name, namesakes);
+    if (!name_group) {
+        name_group = ARENA_NEW(arena, struct name_group);
+        name_group->first = entry;
+        table_put_text(table, library, entry->count.name, name_group);
     }
-    return namesakes;
+    return name_group;
 }
 
-static void add_to_run(struct traced_run *run, const struct draft_count *entry,
-                       const struct namesakes *namesakes)
+static void add_to_run(struct traced_run *run, const struct raw_count *entry,
+                       const struct name_group *name_group)
 {
-    const char *parts[] = {namesakes->programs_differ ? entry->program : NULL, entry->source,
-                           namesakes->signatures_differ ? entry->signature : NULL};
+    const char *parts[] = {name_group->programs_differ ? entry->program : NULL, entry->source,
+                           name_group->signatures_differ ? entry->signature : NULL};
     struct run_count count = entry->count;
     char *which = NULL;
 
@@ -47,29 +47,29 @@ static void add_to_run(struct traced_run *run, const struct draft_count *entry,
     free(which);
 }
 
-void draft_counts_settle(const struct draft_counts *drafts)
+void raw_counts_finish(const struct raw_counts *raw_counts)
 {
     struct table table = {0};
     struct arena arena = {0};
 
-    VECTOR_EACH (entry, drafts->entries) {
+    VECTOR_EACH (entry, raw_counts->entries) {
         if (count_is_empty(&(*entry)->count))
             continue;
 
-        struct namesakes *namesakes = namesakes_of(&table, &arena, *entry);
+        struct name_group *name_group = group_of(&table, &arena, *entry);
 
-        namesakes->programs_differ |= !same_text(namesakes->first->program, (*entry)->program);
-        namesakes->signatures_differ |=
-            !same_text(namesakes->first->signature, (*entry)->signature);
+        name_group->programs_differ |= !same_text(name_group->first->program, (*entry)->program);
+        name_group->signatures_differ |=
+            !same_text(name_group->first->signature, (*entry)->signature);
     }
-    VECTOR_EACH (entry, drafts->entries)
+    VECTOR_EACH (entry, raw_counts->entries)
         if (!count_is_empty(&(*entry)->count))
-            add_to_run(drafts->run, *entry, namesakes_of(&table, &arena, *entry));
+            add_to_run(raw_counts->run, *entry, group_of(&table, &arena, *entry));
     table_free(&table);
     arena_free(&arena);
 }
 
-void draft_counts_free(struct draft_counts *drafts)
+void raw_counts_free(struct raw_counts *raw_counts)
 {
-    VECTOR_FREE(drafts->entries);
+    VECTOR_FREE(raw_counts->entries);
 }

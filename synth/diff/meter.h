@@ -4,8 +4,8 @@
 #include "synth/diff/atlas.h"
 
 /* One for each frame. */
-struct level {
-    const struct charted_function *function;
+struct counted_frame {
+    const struct function_info *function;
     uint64_t *instructions;  /* where its own go */
     struct run_count *count; /* of which that is a part, unless they are left out */
     struct run_count *call;  /* the call into a library that it runs under, or NULL */
@@ -17,85 +17,89 @@ struct level {
 };
 
 /* A zeroed one is at the start of a thread. Time is told in the thread's instructions. */
-struct meter {
-    VECTOR(struct level) levels;
+struct attribution {
+    VECTOR(struct counted_frame) frames;
     uint64_t now, flow_instructions, left_out;
     struct run_count outside; /* what ran while none of the scope's functions did */
     /* For a frame that is entered at just that time: a stub's is gone before its target's comes. */
-    struct run_count *handed_call;
-    uint64_t handed_at;
+    struct run_count *last_call;
+    uint64_t last_call_at;
     bool has_arena;
 };
 
-enum standing {
-    STANDING_IN_SCOPE,
-    STANDING_OUTSIDE,
-    STANDING_INTERRUPTED,
+enum scope_state {
+    SCOPE_INSIDE,
+    SCOPE_OUTSIDE,
+    SCOPE_INTERRUPTED,
 };
 
 /* Compared code goes into a library, with a branch that ends at `when`. */
-static inline void meter_call_out(struct meter *meter, struct run_count *call, uint64_t when)
+static inline void attribution_call_out(struct attribution *attribution, struct run_count *call,
+                                        uint64_t when)
 {
-    if (meter->levels.count && VECTOR_LAST(meter->levels).absorbs)
+    if (attribution->frames.count && VECTOR_LAST(attribution->frames).absorbs)
         return;
     call->calls++;
-    meter->handed_call = call;
-    meter->handed_at = when;
+    attribution->last_call = call;
+    attribution->last_call_at = when;
 }
 
-ALWAYS_INLINE void meter_advance(struct meter *meter, const struct level *top, uint64_t now)
+ALWAYS_INLINE void attribution_advance(struct attribution *attribution,
+                                       const struct counted_frame *top, uint64_t now)
 {
-    *top->instructions += now - meter->now;
-    meter->flow_instructions += top->is_in_flow ? now - meter->now : 0;
-    meter->now = now;
+    *top->instructions += now - attribution->now;
+    attribution->flow_instructions += top->is_in_flow ? now - attribution->now : 0;
+    attribution->now = now;
 }
 
 /* Fills in the top level, which has its function and the time. */
-void meter_begin_level(struct meter *meter, enum standing standing, bool is_called,
-                       bool is_handler);
+void attribution_begin_frame(struct attribution *attribution, enum scope_state scope_state,
+                             bool is_called, bool is_handler);
 
 /* Adds the allowance of a level that has just been left. */
-void meter_allow(struct meter *meter, const struct level *level, uint64_t now);
+void attribution_add_allowance(struct attribution *attribution, const struct counted_frame *counted,
+                               uint64_t now);
 
 /* Returns whether the frame is part of the flow. */
-ALWAYS_INLINE bool meter_enter(struct meter *meter, const struct charted_function *function,
-                               uint64_t now, enum standing standing, bool is_called,
-                               bool is_handler)
+ALWAYS_INLINE bool attribution_enter(struct attribution *attribution,
+                                     const struct function_info *function, uint64_t now,
+                                     enum scope_state scope_state, bool is_called, bool is_handler)
 {
-    if (UNLIKELY(meter->levels.count == meter->levels.capacity))
-        VECTOR_RESERVE(meter->levels, 1);
+    if (UNLIKELY(attribution->frames.count == attribution->frames.capacity))
+        VECTOR_RESERVE(attribution->frames, 1);
 
-    size_t depth = meter->levels.count++;
-    struct level *level = &meter->levels.items[depth];
+    size_t depth = attribution->frames.count++;
+    struct counted_frame *counted = &attribution->frames.items[depth];
 
     if (depth)
-        meter_advance(meter, level - 1, now);
-    meter->now = now;
-    *level = (struct level){.function = function,
-                            .entered = now,
-                            .is_in_flow = function->is_compared && standing == STANDING_IN_SCOPE};
-    if (level->is_in_flow && function->treatment.kind == WORK_STEADY && depth &&
-        !level[-1].absorbs) {
-        level->instructions = &function->count->steady;
+        attribution_advance(attribution, counted - 1, now);
+    attribution->now = now;
+    *counted =
+        (struct counted_frame){.function = function,
+                               .entered = now,
+                               .is_in_flow = function->is_compared && scope_state == SCOPE_INSIDE};
+    if (counted->is_in_flow && function->tolerance.kind == WORK_STEADY && depth &&
+        !counted[-1].absorbs) {
+        counted->instructions = &function->count->steady;
         function->count->calls += is_called;
     } else {
-        meter_begin_level(meter, standing, is_called, is_handler);
+        attribution_begin_frame(attribution, scope_state, is_called, is_handler);
     }
-    return level->is_in_flow;
+    return counted->is_in_flow;
 }
 
 /* The same. */
-ALWAYS_INLINE bool meter_leave(struct meter *meter, uint64_t now)
+ALWAYS_INLINE bool attribution_leave(struct attribution *attribution, uint64_t now)
 {
-    const struct level *level = &meter->levels.items[--meter->levels.count];
+    const struct counted_frame *counted = &attribution->frames.items[--attribution->frames.count];
 
-    meter_advance(meter, level, now);
-    if (level->kind == WORK_VARIABLE && level->function->treatment.kind == WORK_VARIABLE &&
-        level->count)
-        meter_allow(meter, level, now);
-    if (level->call && meter->handed_at != now) {
-        meter->handed_call = level->call;
-        meter->handed_at = now;
+    attribution_advance(attribution, counted, now);
+    if (counted->kind == WORK_VARIABLE && counted->function->tolerance.kind == WORK_VARIABLE &&
+        counted->count)
+        attribution_add_allowance(attribution, counted, now);
+    if (counted->call && attribution->last_call_at != now) {
+        attribution->last_call = counted->call;
+        attribution->last_call_at = now;
     }
-    return level->is_in_flow;
+    return counted->is_in_flow;
 }

@@ -1,68 +1,70 @@
 #include "synth/diff/move_cache.h"
 
-struct move_cache move_cache_for(struct atlas *atlas)
+struct edge_cache edge_cache_for(struct scope_index *scope_index)
 {
-    return (struct move_cache){
-        .atlas = atlas,
-        .slots = allocate_resident(MOVE_CACHE_WAYS << MOVE_CACHE_BITS, sizeof(struct cached_move))};
+    return (struct edge_cache){
+        .scope_index = scope_index,
+        .slots = allocate_resident(EDGE_CACHE_WAYS << EDGE_CACHE_BITS, sizeof(struct cached_edge))};
 }
 
-void move_cache_free(struct move_cache *cache)
+void edge_cache_free(struct edge_cache *cache)
 {
     free(cache->slots);
     VECTOR_FREE(cache->calls);
 }
 
-static enum move_kind kind_of(unsigned flags)
+static enum edge_kind kind_of(unsigned flags)
 {
     if (flags & BRANCH_RETURN)
-        return MOVE_RETURN;
+        return EDGE_RETURN;
     if (flags & BRANCH_CALL)
-        return flags & (BRANCH_SYSCALL | BRANCH_INTERRUPT) ? MOVE_SYSTEM_CALL : MOVE_CALL;
-    return flags & BRANCH_CONDITIONAL ? MOVE_BRANCH : MOVE_JUMP;
+        return flags & (BRANCH_SYSCALL | BRANCH_INTERRUPT) ? EDGE_SYSTEM_CALL : EDGE_CALL;
+    return flags & BRANCH_CONDITIONAL ? EDGE_CONDITIONAL : EDGE_JUMP;
 }
 
-static void chart_move(struct move_cache *cache, const struct view *view, unsigned flags,
-                       struct cached_move *move)
+static void resolve_edge(struct edge_cache *cache, const struct view *view, unsigned flags,
+                         struct cached_edge *edge)
 {
-    struct atlas *atlas = cache->atlas;
-    enum move_kind kind = kind_of(flags);
-    const struct run_place *from = atlas_place(atlas, view, move->from);
-    const struct run_place *to = move->to ? atlas_place(atlas, view, move->to) : NULL;
+    struct scope_index *scope_index = cache->scope_index;
+    enum edge_kind kind = kind_of(flags);
+    const struct run_location *from = scope_index_location(scope_index, view, edge->from);
+    const struct run_location *to =
+        edge->to ? scope_index_location(scope_index, view, edge->to) : NULL;
 
-    if (!from && (!to || kind == MOVE_RETURN)) {
-        move->token = NO_MOVE;
+    if (!from && (!to || kind == EDGE_RETURN)) {
+        edge->token = NO_EDGE;
         return;
     }
     if (!from) {
-        from = atlas_outside_place(atlas, view, 0);
-        kind = MOVE_ENTRY;
+        from = scope_index_outside_location(scope_index, view, 0);
+        kind = EDGE_ENTRY;
     } else if (!to) {
-        to = atlas_outside_place(atlas, view, kind == MOVE_RETURN ? 0 : move->to);
+        to = scope_index_outside_location(scope_index, view, kind == EDGE_RETURN ? 0 : edge->to);
     }
-    move->token = run_move_token(atlas->run, kind, from, to);
-    move->identity = run_move_of(atlas->run, move->token)->identity;
-    while (cache->calls.count <= move->token)
+    edge->token = run_edge_token(scope_index->run, kind, from, to);
+    edge->identity = run_edge_of(scope_index->run, edge->token)->identity;
+    while (cache->calls.count <= edge->token)
         VECTOR_PUSH(cache->calls, NULL);
-    if (to->outside && *to->name && !cache->calls.items[move->token])
-        cache->calls.items[move->token] = draft_counts_add(
-            &atlas->drafts, (struct draft_count){
-                                .count = {.kind = COUNT_CALL, .library = "", .name = to->name},
-                                .signature = to->signature,
-                            });
+    if (to->outside && *to->name && !cache->calls.items[edge->token])
+        cache->calls.items[edge->token] =
+            raw_counts_add(&scope_index->raw_counts,
+                           (struct raw_count){
+                               .count = {.kind = COUNT_CALL, .library = "", .name = to->name},
+                               .signature = to->signature,
+                           });
 }
 
 /* The older of two neighbours gives way, so that two busy branches do not evict each other. */
-const struct cached_move *move_cache_find_rare(struct move_cache *cache, const struct view *view,
+const struct cached_edge *edge_cache_find_rare(struct edge_cache *cache, const struct view *view,
                                                const struct step *step, uint64_t to)
 {
-    uint32_t maps_id = move_lineage(view, step->from);
-    struct cached_move *ways = move_cache_ways(cache, step->from, to, maps_id);
+    uint32_t maps_id = edge_lineage(view, step->from);
+    struct cached_edge *ways = edge_cache_ways(cache, step->from, to, maps_id);
 
-    if (is_cached_move(&ways[1], step->from, to, maps_id))
+    if (is_cached_edge(&ways[1], step->from, to, maps_id))
         return &ways[1];
     ways[1] = ways[0];
-    ways[0] = (struct cached_move){.from = step->from, .to = to, .maps_id = maps_id};
-    chart_move(cache, view, step->flags, ways);
+    ways[0] = (struct cached_edge){.from = step->from, .to = to, .maps_id = maps_id};
+    resolve_edge(cache, view, step->flags, ways);
     return ways;
 }

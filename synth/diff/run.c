@@ -14,32 +14,34 @@ static uint64_t mix_string(uint64_t hash, const char *string)
     return mix(hash, hash_text(string));
 }
 
-const struct run_place *run_add_place(struct traced_run *run, const struct run_place *place)
+const struct run_location *run_add_location(struct traced_run *run,
+                                            const struct run_location *location)
 {
-    uint64_t function = mix_string(mix_string(place->outside, place->library), place->signature);
-    uint64_t identity = mix(mix(function, place->twin), place->offset);
-    struct run_place *known = table_get(&run->place_by_identity, identity, 0);
+    uint64_t function =
+        mix_string(mix_string(location->outside, location->library), location->signature);
+    uint64_t identity = mix(mix(function, location->discriminator), location->offset);
+    struct run_location *known = table_get(&run->location_by_identity, identity, 0);
 
     if (!known) {
-        known = arena_copy(&run->storage, place, sizeof(*place));
+        known = arena_copy(&run->storage, location, sizeof(*location));
         known->identity = identity;
-        known->index = (uint32_t)run->place_by_identity.count;
-        table_put(&run->place_by_identity, identity, 0, known);
+        known->index = (uint32_t)run->location_by_identity.count;
+        table_put(&run->location_by_identity, identity, 0, known);
     }
     return known;
 }
 
-uint32_t run_move_token(struct traced_run *run, enum move_kind kind, const struct run_place *from,
-                        const struct run_place *to)
+uint32_t run_edge_token(struct traced_run *run, enum edge_kind kind,
+                        const struct run_location *from, const struct run_location *to)
 {
     uint64_t identity = mix(mix(kind, from->identity), to->identity);
-    uint32_t *token = table_get(&run->move_by_identity, identity, 0);
+    uint32_t *token = table_get(&run->edge_by_identity, identity, 0);
 
     if (!token) {
         token = ARENA_NEW(&run->storage, uint32_t);
-        *token = TOKEN_FIRST_MOVE + (uint32_t)run->moves.count;
-        VECTOR_PUSH(run->moves, (struct run_move){identity, from, to, kind});
-        table_put(&run->move_by_identity, identity, 0, token);
+        *token = TOKEN_FIRST_EDGE + (uint32_t)run->edges.count;
+        VECTOR_PUSH(run->edges, (struct run_edge){identity, from, to, kind});
+        table_put(&run->edge_by_identity, identity, 0, token);
     }
     return *token;
 }
@@ -150,29 +152,29 @@ uint64_t run_compared(const struct traced_run *run)
 void traced_run_free(struct traced_run *run)
 {
     VECTOR_EACH (thread, run->threads)
-        track_free(&(*thread)->track);
-    spool_free(&run->spool);
+        spill_stream_free(&(*thread)->stream);
+    spill_file_free(&run->spill);
     VECTOR_FREE(run->threads);
-    VECTOR_FREE(run->moves);
+    VECTOR_FREE(run->edges);
     VECTOR_FREE(run->counts);
-    table_free(&run->place_by_identity);
-    table_free(&run->move_by_identity);
+    table_free(&run->location_by_identity);
+    table_free(&run->edge_by_identity);
     table_free(&run->count_by_name);
     arena_free(&run->storage);
 }
 
-struct place_line run_place_line(const struct run_place *place)
+struct location_line run_location_line(const struct run_location *location)
 {
-    struct place_line found = {.path = place->source, .line = place->line};
+    struct location_line found = {.path = location->source, .line = location->line};
 
-    if (place->map) {
-        struct srcline line = map_srcline(place->map, place->address);
+    if (location->map) {
+        struct srcline line = map_srcline(location->map, location->address);
 
         found.path = line.path;
         found.line = line.state == SRCLINE_FOUND ? line.line : 0;
     }
     if (!found.line)
-        return (struct place_line){0};
+        return (struct location_line){0};
     found.file = basename(found.path);
     return found;
 }
@@ -194,9 +196,9 @@ const char *count_kind_name(enum count_kind kind)
     return names[kind];
 }
 
-const char *move_kind_name(enum move_kind kind)
+const char *edge_kind_name(enum edge_kind kind)
 {
-    static const char *const names[MOVE_KINDS] = {
+    static const char *const names[EDGE_KINDS] = {
         "call", "return", "jump", "branch", "syscall", "enter",
     };
 

@@ -31,16 +31,16 @@ struct run_scope {
     bool as_version_1;
 };
 
-struct run_place {
+struct run_location {
     /* These tell places apart. Outside the scope there is only a signature, and that may be "". */
     const char *library; /* "" in a program's own file, so that it can be renamed */
     const char *signature;
-    uint64_t offset; /* in the function */
-    uint64_t twin;   /* differs among a file's functions of one name */
+    uint64_t offset;        /* in the function */
+    uint64_t discriminator; /* differs among a file's functions of one name */
     bool outside;
 
     const char *name; /* the signature without parameters */
-    /* Use run_place_line(), which looks the line up if there is a mapping. */
+    /* Use run_location_line(), which looks the line up if there is a mapping. */
     const char *source;
     uint32_t line;
     const struct map *map;
@@ -51,27 +51,27 @@ struct run_place {
 };
 
 /* Baselines store these numbers. */
-enum move_kind {
-    MOVE_CALL,
-    MOVE_RETURN, /* leads outside if it goes where the call said */
-    MOVE_JUMP,
-    MOVE_BRANCH, /* conditional, and taken */
-    MOVE_SYSTEM_CALL,
-    MOVE_ENTRY, /* from outside, by anything but a return */
-    MOVE_KINDS,
+enum edge_kind {
+    EDGE_CALL,
+    EDGE_RETURN, /* leads outside if it goes where the call said */
+    EDGE_JUMP,
+    EDGE_CONDITIONAL, /* conditional, and taken */
+    EDGE_SYSTEM_CALL,
+    EDGE_ENTRY, /* from outside, by anything but a return */
+    EDGE_KINDS,
 };
 
-struct run_move {
+struct run_edge {
     uint64_t identity; /* equal for equal moves, in any run */
-    const struct run_place *from, *to;
-    enum move_kind kind;
+    const struct run_location *from, *to;
+    enum edge_kind kind;
 };
 
 /* A thread's track holds moves, and between them the changes to its call stack. */
 enum token {
     TOKEN_PUSH,
     TOKEN_POP,
-    TOKEN_FIRST_MOVE,
+    TOKEN_FIRST_EDGE,
 };
 
 enum gap_cause {
@@ -94,7 +94,7 @@ struct run_thread {
     uint64_t steps;     /* moves that are known to be the first ones; the track may hold more */
     enum gap_cause gap; /* why nothing is known after them; GAP_NONE if the thread ended there */
     uint64_t digest;    /* of all the moves in the track */
-    struct track track;
+    struct spill_stream stream;
 };
 
 enum count_kind {
@@ -122,20 +122,21 @@ struct traced_run {
     bool counts_only;                    /* it has no threads, places or moves */
     enum gap_cause gap;                  /* the first one anywhere */
     VECTOR(struct run_thread *) threads; /* in order of creation */
-    VECTOR(struct run_move) moves;
+    VECTOR(struct run_edge) edges;
     VECTOR(struct run_count *) counts;
     /* Of the selected threads: all, and those of the moves. A baseline has neither. */
     uint64_t instructions, flow_instructions;
-    struct spool spool;
+    struct spill_file spill;
 
-    struct table place_by_identity, move_by_identity, count_by_name;
+    struct table location_by_identity, edge_by_identity, count_by_name;
     struct arena storage;
 };
 
 /* Both return what the run already has, if it does. Strings must live as long as the run. */
-const struct run_place *run_add_place(struct traced_run *run, const struct run_place *place);
-uint32_t run_move_token(struct traced_run *run, enum move_kind kind, const struct run_place *from,
-                        const struct run_place *to);
+const struct run_location *run_add_location(struct traced_run *run,
+                                            const struct run_location *location);
+uint32_t run_edge_token(struct traced_run *run, enum edge_kind kind,
+                        const struct run_location *from, const struct run_location *to);
 /* Adds to the run's count of that kind and those names, which it copies if it has none. */
 void run_add_count(struct traced_run *run, const struct run_count *count);
 struct run_count *run_find_count(const struct traced_run *run, const struct run_count *like);
@@ -154,7 +155,7 @@ static inline bool run_is_whole(const struct traced_run *run)
 }
 
 /* Whether no run can be called the same as this one. A flow does not go into libraries anyway. */
-static inline bool run_is_in_doubt(const struct traced_run *run)
+static inline bool run_is_inconclusive(const struct traced_run *run)
 {
     return run->gap != GAP_NONE && (run->gap != GAP_FILTERED || run->counts_only);
 }
@@ -181,29 +182,29 @@ static inline bool same_text(const char *left, const char *right)
     return left && right ? strcmp(left, right) == 0 : left == right;
 }
 
-static inline const struct run_move *run_move_of(const struct traced_run *run, uint32_t token)
+static inline const struct run_edge *run_edge_of(const struct traced_run *run, uint32_t token)
 {
-    return &run->moves.items[token - TOKEN_FIRST_MOVE];
+    return &run->edges.items[token - TOKEN_FIRST_EDGE];
 }
 
 /* `identity` is that of the token's move. */
-static inline void run_put_move(struct traced_run *run, struct run_thread *thread, uint32_t token,
+static inline void run_put_edge(struct traced_run *run, struct run_thread *thread, uint32_t token,
                                 uint64_t identity)
 {
     thread->steps++;
     thread->digest =
         ((thread->digest << 31 | thread->digest >> 33) + identity) * 0x9e3779b97f4a7c15;
-    track_put(&run->spool, &thread->track, token);
+    spill_put(&run->spill, &thread->stream, token);
 }
 
-struct place_line {
+struct location_line {
     const char *path, *file; /* `file` is its last part; both are NULL if the line is unknown */
     uint32_t line;
 };
 
-struct place_line run_place_line(const struct run_place *place);
+struct location_line run_location_line(const struct run_location *location);
 
 /* One word, as baselines and JSON have it. */
 const char *gap_cause_name(enum gap_cause cause);
 const char *count_kind_name(enum count_kind kind);
-const char *move_kind_name(enum move_kind kind);
+const char *edge_kind_name(enum edge_kind kind);

@@ -15,115 +15,115 @@ enum {
     FAST_LEVEL = 1,
 };
 
-static void fail_on_file(struct spool *spool, const char *cause)
+static void fail_on_file(struct spill_file *spill, const char *cause)
 {
-    spool->failed = true;
-    fail(&spool->failure, "a temporary file: %s", cause);
+    spill->failed = true;
+    fail(&spill->failure, "a temporary file: %s", cause);
 }
 
-static void write_extent(struct spool *spool, struct track *track)
+static void write_extent(struct spill_file *spill, struct spill_stream *stream)
 {
-    size_t size = ZSTD_compressCCtx(spool->compressor, spool->compressed, COMPRESSED_CAPACITY,
-                                    track->tail, track->tail_size, FAST_LEVEL);
+    size_t size = ZSTD_compressCCtx(spill->compressor, spill->compressed, COMPRESSED_CAPACITY,
+                                    stream->tail, stream->tail_size, FAST_LEVEL);
 
     if (ZSTD_isError(size)) {
-        fail_on_file(spool, ZSTD_getErrorName(size));
-    } else if (fwrite(spool->compressed, 1, size, spool->file) != size || fflush(spool->file)) {
-        fail_on_file(spool, strerror(errno));
+        fail_on_file(spill, ZSTD_getErrorName(size));
+    } else if (fwrite(spill->compressed, 1, size, spill->file) != size || fflush(spill->file)) {
+        fail_on_file(spill, strerror(errno));
     } else {
-        VECTOR_PUSH(track->extents, (struct extent){spool->file_size, size});
-        spool->file_size += size;
+        VECTOR_PUSH(stream->extents, (struct extent){spill->file_size, size});
+        spill->file_size += size;
     }
 }
 
-static void empty_tail(struct spool *spool, struct track *track)
+static void empty_tail(struct spill_file *spill, struct spill_stream *stream)
 {
-    if (!spool->file && !spool->failed) {
-        spool->file = temporary_file(&spool->failure);
-        spool->failed = !spool->file;
-        spool->compressor = ZSTD_createCCtx();
-        spool->compressed = allocate(COMPRESSED_CAPACITY, 1);
+    if (!spill->file && !spill->failed) {
+        spill->file = temporary_file(&spill->failure);
+        spill->failed = !spill->file;
+        spill->compressor = ZSTD_createCCtx();
+        spill->compressed = allocate(COMPRESSED_CAPACITY, 1);
     }
-    if (!spool->failed && track->tail_size)
-        write_extent(spool, track);
-    track->tail_size = 0;
+    if (!spill->failed && stream->tail_size)
+        write_extent(spill, stream);
+    stream->tail_size = 0;
 }
 
-static void drop_tails(struct spool *spool)
+static void drop_tails(struct spill_file *spill)
 {
-    VECTOR_EACH (track, spool->buffered) {
-        empty_tail(spool, *track);
-        free((*track)->tail);
-        (*track)->tail = NULL;
-        (*track)->tail_capacity = 0;
+    VECTOR_EACH (stream, spill->buffered) {
+        empty_tail(spill, *stream);
+        free((*stream)->tail);
+        (*stream)->tail = NULL;
+        (*stream)->tail_capacity = 0;
     }
-    spool->buffered.count = spool->buffered_bytes = 0;
+    spill->buffered.count = spill->buffered_bytes = 0;
 }
 
-void track_make_room(struct spool *spool, struct track *track)
+void spill_make_room(struct spill_file *spill, struct spill_stream *stream)
 {
-    if (track->tail_capacity == LARGEST_TAIL) {
-        empty_tail(spool, track);
+    if (stream->tail_capacity == LARGEST_TAIL) {
+        empty_tail(spill, stream);
         return;
     }
-    if (spool->buffered_bytes > MEMORY_LIMIT)
-        drop_tails(spool);
-    if (!track->tail)
-        VECTOR_PUSH(spool->buffered, track);
+    if (spill->buffered_bytes > MEMORY_LIMIT)
+        drop_tails(spill);
+    if (!stream->tail)
+        VECTOR_PUSH(spill->buffered, stream);
 
-    size_t extra = track->tail ? track->tail_capacity : SMALLEST_TAIL;
+    size_t extra = stream->tail ? stream->tail_capacity : SMALLEST_TAIL;
 
-    spool->buffered_bytes += extra;
-    track->tail_capacity += extra;
-    track->tail = reallocate(track->tail, track->tail_capacity, 1);
+    spill->buffered_bytes += extra;
+    stream->tail_capacity += extra;
+    stream->tail = reallocate(stream->tail, stream->tail_capacity, 1);
 }
 
-void track_free(struct track *track)
+void spill_stream_free(struct spill_stream *stream)
 {
-    VECTOR_FREE(track->extents);
-    free(track->tail);
+    VECTOR_FREE(stream->extents);
+    free(stream->tail);
 }
 
-void spool_free(struct spool *spool)
+void spill_file_free(struct spill_file *spill)
 {
-    if (spool->file)
-        fclose(spool->file);
-    ZSTD_freeCCtx(spool->compressor);
-    free(spool->compressed);
-    VECTOR_FREE(spool->buffered);
+    if (spill->file)
+        fclose(spill->file);
+    ZSTD_freeCCtx(spill->compressor);
+    free(spill->compressed);
+    VECTOR_FREE(spill->buffered);
 }
 
-struct track_reader track_read(struct spool *spool, const struct track *track)
+struct spill_reader spill_read(struct spill_file *spill, const struct spill_stream *stream)
 {
-    return (struct track_reader){.spool = spool, .track = track};
+    return (struct spill_reader){.spill = spill, .stream = stream};
 }
 
-bool track_reader_refill(struct track_reader *reader)
+bool spill_reader_refill(struct spill_reader *reader)
 {
-    struct spool *spool = reader->spool;
-    const struct track *track = reader->track;
+    struct spill_file *spill = reader->spill;
+    const struct spill_stream *stream = reader->stream;
     size_t index = reader->next_extent++;
 
-    if (spool->failed || index > track->extents.count)
+    if (spill->failed || index > stream->extents.count)
         return false;
-    if (index == track->extents.count) {
-        if (!track->tail_size)
+    if (index == stream->extents.count) {
+        if (!stream->tail_size)
             return false;
-        reader->at = track->tail;
-        reader->end = track->tail + track->tail_size;
+        reader->at = stream->tail;
+        reader->end = stream->tail + stream->tail_size;
         return true;
     }
 
-    struct extent extent = track->extents.items[index];
-    ssize_t got = pread(fileno(spool->file), spool->compressed, extent.size, (off_t)extent.offset);
+    struct extent extent = stream->extents.items[index];
+    ssize_t got = pread(fileno(spill->file), spill->compressed, extent.size, (off_t)extent.offset);
 
     if (!reader->buffer)
         reader->buffer = allocate(LARGEST_TAIL, 1);
 
-    size_t size = ZSTD_decompress(reader->buffer, LARGEST_TAIL, spool->compressed, extent.size);
+    size_t size = ZSTD_decompress(reader->buffer, LARGEST_TAIL, spill->compressed, extent.size);
 
     if (got != (ssize_t)extent.size || ZSTD_isError(size)) {
-        fail_on_file(spool, "it cannot be read back");
+        fail_on_file(spill, "it cannot be read back");
         return false;
     }
     reader->at = reader->buffer;
@@ -131,7 +131,7 @@ bool track_reader_refill(struct track_reader *reader)
     return true;
 }
 
-void track_reader_free(struct track_reader *reader)
+void spill_reader_free(struct spill_reader *reader)
 {
     free(reader->buffer);
 }

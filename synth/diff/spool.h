@@ -22,61 +22,61 @@ struct extent {
 };
 
 /* One sequence. A zeroed one is empty. It must not move once it has been written to. */
-struct track {
+struct spill_stream {
     VECTOR(struct extent) extents;
     uint8_t *tail; /* what follows the extents */
     size_t tail_size, tail_capacity;
 };
 
 /* A zeroed one is empty. */
-struct spool {
+struct spill_file {
     FILE *file;
     uint64_t file_size;
     struct ZSTD_CCtx_s *compressor;
     uint8_t *compressed;
-    VECTOR(struct track *) buffered; /* the tracks that have a tail */
+    VECTOR(struct spill_stream *) buffered; /* the tracks that have a tail */
     size_t buffered_bytes;
     bool failed; /* then numbers have been lost */
     struct failure failure;
 };
 
-struct track_reader {
-    struct spool *spool;
-    const struct track *track;
+struct spill_reader {
+    struct spill_file *spill;
+    const struct spill_stream *stream;
     size_t next_extent;
     const uint8_t *at, *end;
     uint8_t *buffer;
 };
 
-void track_make_room(struct spool *spool, struct track *track);
+void spill_make_room(struct spill_file *spill, struct spill_stream *stream);
 
 /* Not as bytes, after whose store the compiler must read everything again. */
-static inline void track_put_half(struct track *track, uint32_t half)
+static inline void spill_put_half(struct spill_stream *stream, uint32_t half)
 {
-    *(uint16_t *)(void *)(track->tail + track->tail_size) = (uint16_t)half;
-    track->tail_size += sizeof(uint16_t);
+    *(uint16_t *)(void *)(stream->tail + stream->tail_size) = (uint16_t)half;
+    stream->tail_size += sizeof(uint16_t);
 }
 
-static inline void track_put(struct spool *spool, struct track *track, uint32_t number)
+static inline void spill_put(struct spill_file *spill, struct spill_stream *stream, uint32_t number)
 {
-    if (UNLIKELY(track->tail_capacity - track->tail_size < WIDE_NUMBER_SIZE))
-        track_make_room(spool, track);
+    if (UNLIKELY(stream->tail_capacity - stream->tail_size < WIDE_NUMBER_SIZE))
+        spill_make_room(spill, stream);
     if (UNLIKELY(number >= WIDE_NUMBER)) {
-        track_put_half(track, WIDE_NUMBER);
-        track_put_half(track, number >> 16);
+        spill_put_half(stream, WIDE_NUMBER);
+        spill_put_half(stream, number >> 16);
     }
-    track_put_half(track, number);
+    spill_put_half(stream, number);
 }
 
 /* Tracks are freed before their spool, and after that neither is written to. */
-void track_free(struct track *track);
-void spool_free(struct spool *spool);
+void spill_stream_free(struct spill_stream *stream);
+void spill_file_free(struct spill_file *spill);
 
-struct track_reader track_read(struct spool *spool, const struct track *track);
-bool track_reader_refill(struct track_reader *reader);
-void track_reader_free(struct track_reader *reader);
+struct spill_reader spill_read(struct spill_file *spill, const struct spill_stream *stream);
+bool spill_reader_refill(struct spill_reader *reader);
+void spill_reader_free(struct spill_reader *reader);
 
-static inline uint32_t track_next_half(struct track_reader *reader)
+static inline uint32_t spill_next_half(struct spill_reader *reader)
 {
     uint16_t half;
 
@@ -86,14 +86,14 @@ static inline uint32_t track_next_half(struct track_reader *reader)
 }
 
 /* False at the end, or if the spool has failed. */
-static inline bool track_next(struct track_reader *reader, uint32_t *number)
+static inline bool spill_next(struct spill_reader *reader, uint32_t *number)
 {
-    if (reader->at == reader->end && !track_reader_refill(reader))
+    if (reader->at == reader->end && !spill_reader_refill(reader))
         return false;
-    *number = track_next_half(reader);
+    *number = spill_next_half(reader);
     if (UNLIKELY(*number == WIDE_NUMBER)) {
-        *number = track_next_half(reader) << 16;
-        *number |= track_next_half(reader);
+        *number = spill_next_half(reader) << 16;
+        *number |= spill_next_half(reader);
     }
     return true;
 }

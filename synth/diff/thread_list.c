@@ -4,38 +4,38 @@
 #include "decoder/process/thread_watcher.h"
 
 /* What is known of a thread, whether or not any of its steps are. */
-struct thread_facts {
+struct thread_history {
     struct listed_thread *listed;
     const struct thread *parent;
     bool started_in_scope;
     enum gap_cause gap; /* it was on a CPU whose trace is missing */
 };
 
-struct cpu_facts {
+struct cpu_history {
     struct table threads; /* the facts of those that it has run since its last PSB */
     enum gap_cause gap;   /* that has begun since then */
 };
 
-static struct thread_facts *facts_of(struct thread_list *list, const struct thread *thread)
+static struct thread_history *history_of(struct thread_list *list, const struct thread *thread)
 {
-    struct thread_facts *facts = table_get(&list->facts, (uintptr_t)thread, 0);
+    struct thread_history *history = table_get(&list->history, (uintptr_t)thread, 0);
 
-    if (!facts) {
-        facts = ARENA_NEW(&list->atlas->run->storage, struct thread_facts);
-        table_put(&list->facts, (uintptr_t)thread, 0, facts);
+    if (!history) {
+        history = ARENA_NEW(&list->scope_index->run->storage, struct thread_history);
+        table_put(&list->history, (uintptr_t)thread, 0, history);
     }
-    return facts;
+    return history;
 }
 
-static struct cpu_facts *cpu_facts_of(struct thread_list *list, int32_t cpu)
+static struct cpu_history *cpu_history_of(struct thread_list *list, int32_t cpu)
 {
-    struct cpu_facts *facts = table_get(&list->cpus, (uint32_t)cpu, 0);
+    struct cpu_history *history = table_get(&list->cpus, (uint32_t)cpu, 0);
 
-    if (!facts) {
-        facts = ARENA_NEW(&list->atlas->run->storage, struct cpu_facts);
-        table_put(&list->cpus, (uint32_t)cpu, 0, facts);
+    if (!history) {
+        history = ARENA_NEW(&list->scope_index->run->storage, struct cpu_history);
+        table_put(&list->cpus, (uint32_t)cpu, 0, history);
     }
-    return facts;
+    return history;
 }
 
 /* Nothing is known of the thread after `steps`. */
@@ -47,57 +47,58 @@ static void cut_thread(struct run_thread *thread, uint64_t steps, enum gap_cause
     }
 }
 
-static void note_unseen(struct thread_facts *facts, enum gap_cause cause)
+static void note_unseen(struct thread_history *history, enum gap_cause cause)
 {
-    facts->gap = cause;
-    if (facts->listed)
-        cut_thread(facts->listed->thread, facts->listed->thread->steps, cause);
+    history->gap = cause;
+    if (history->listed)
+        cut_thread(history->listed->thread, history->listed->thread->steps, cause);
 }
 
 static void note_start(void *self, const struct thread *parent, const struct thread *child)
 {
     struct thread_list *list = self;
-    const struct listed_thread *starter = facts_of(list, parent)->listed;
-    struct thread_facts *facts = facts_of(list, child);
+    const struct listed_thread *starter = history_of(list, parent)->listed;
+    struct thread_history *history = history_of(list, child);
 
-    facts->parent = parent;
-    facts->started_in_scope =
-        starter && starter->chosen_depth && !list->atlas->run->scope.as_version_1;
+    history->parent = parent;
+    history->started_in_scope =
+        starter && starter->scope_depth && !list->scope_index->run->scope.as_version_1;
 }
 
 static void note_scheduled(void *self, int32_t cpu, const struct thread *thread)
 {
-    struct cpu_facts *host = cpu_facts_of(self, cpu);
-    struct thread_facts *facts = facts_of(self, thread);
+    struct cpu_history *host = cpu_history_of(self, cpu);
+    struct thread_history *history = history_of(self, thread);
 
-    table_put(&host->threads, (uintptr_t)thread, 0, facts);
+    table_put(&host->threads, (uintptr_t)thread, 0, history);
     if (host->gap != GAP_NONE)
-        note_unseen(facts, host->gap);
+        note_unseen(history, host->gap);
 }
 
-void thread_list_init(struct thread_list *list, struct atlas *atlas, struct machine *machine,
-                      const struct selection *selection)
+void thread_list_init(struct thread_list *list, struct scope_index *scope_index,
+                      struct machine *machine, const struct selection *selection)
 {
-    *list = (struct thread_list){.atlas = atlas, .machine = machine, .selection = selection};
+    *list = (struct thread_list){
+        .scope_index = scope_index, .machine = machine, .selection = selection};
     machine_watch_threads(machine, (struct thread_watcher){list, note_start, note_scheduled});
 }
 
 void thread_list_add(struct thread_list *list, struct listed_thread *listed,
                      const struct view *view)
 {
-    struct traced_run *run = list->atlas->run;
-    struct thread_facts *facts = facts_of(list, view->thread);
-    bool is_in_scope = !run->scope.function_count || facts->started_in_scope;
+    struct traced_run *run = list->scope_index->run;
+    struct thread_history *history = history_of(list, view->thread);
+    bool is_in_scope = !run->scope.function_count || history->started_in_scope;
 
     *listed = (struct listed_thread){.thread = run_add_thread(run, ""),
                                      .view = *view,
                                      .creation = view->thread ? view->thread->index : UINT32_MAX,
                                      .arrival = (uint32_t)list->threads.count,
-                                     .chosen_depth = is_in_scope ? ALWAYS_CHOSEN : 0,
+                                     .scope_depth = is_in_scope ? ALWAYS_IN_SCOPE : 0,
                                      .was_in_scope = is_in_scope};
-    listed->thread->gap = list->gap_of_all != GAP_NONE ? list->gap_of_all : facts->gap;
+    listed->thread->gap = list->gap_of_all != GAP_NONE ? list->gap_of_all : history->gap;
     VECTOR_PUSH(list->threads, listed);
-    facts->listed = listed;
+    history->listed = listed;
 }
 
 void thread_list_note_entry(struct thread_list *list, struct listed_thread *listed, size_t depth,
@@ -106,13 +107,13 @@ void thread_list_note_entry(struct thread_list *list, struct listed_thread *list
     if (!list->was_entered || ticks < list->first_ticks)
         list->first_ticks = ticks;
     list->was_entered = listed->was_in_scope = true;
-    listed->chosen_depth = depth;
+    listed->scope_depth = depth;
 }
 
 void thread_list_note_exit(struct thread_list *list, struct listed_thread *listed)
 {
     list->threads_at_last = machine_thread_count(list->machine);
-    listed->chosen_depth = 0;
+    listed->scope_depth = 0;
 }
 
 static void cut_all_threads(struct thread_list *list, enum gap_cause cause)
@@ -144,10 +145,10 @@ static void note_error(struct thread_list *list, const struct listed_thread *lis
                    cause);
     if (is_exact || cpu == -1)
         return;
-    if (!selection_limits_context(list->selection) && !list->atlas->run->scope.function_count)
+    if (!selection_limits_context(list->selection) && !list->scope_index->run->scope.function_count)
         cut_all_threads(list, cause);
 
-    struct cpu_facts *host = cpu_facts_of(list, cpu);
+    struct cpu_history *host = cpu_history_of(list, cpu);
 
     host->gap = cause;
     TABLE_EACH (entry, &host->threads)
@@ -164,7 +165,7 @@ void thread_list_note_event(struct thread_list *list, struct listed_thread *list
     if (listed)
         listed->confirmed_steps = listed->thread->steps;
 
-    struct cpu_facts *host = cpu_facts_of(list, context->cpu);
+    struct cpu_history *host = cpu_history_of(list, context->cpu);
 
     table_free(&host->threads);
     host->gap = GAP_NONE;
@@ -180,7 +181,7 @@ static uint32_t process_of(const struct thread *thread)
 static bool may_take_work(struct thread_list *list, const struct thread *thread,
                           const struct table *processes)
 {
-    const struct thread *parent = facts_of(list, thread)->parent;
+    const struct thread *parent = history_of(list, thread)->parent;
 
     return table_get(processes, process_of(thread), 0)
                ? thread->tid != thread->pid
@@ -208,7 +209,7 @@ void thread_list_add_others(struct thread_list *list, struct run_count *others)
 /* Selected, but without a step. */
 static bool is_missing(struct thread_list *list, struct thread *thread)
 {
-    return !facts_of(list, thread)->listed &&
+    return !history_of(list, thread)->listed &&
            selection_keeps_context(
                list->selection,
                &(struct sample_context){
@@ -219,9 +220,9 @@ bool thread_list_lacks_child(struct thread_list *list)
 {
     for (size_t index = 0; index < machine_thread_count(list->machine); index++) {
         struct thread *thread = machine_thread_at(list->machine, index);
-        const struct thread *parent = facts_of(list, thread)->parent;
+        const struct thread *parent = history_of(list, thread)->parent;
 
-        if (parent && facts_of(list, parent)->listed && is_missing(list, thread))
+        if (parent && history_of(list, parent)->listed && is_missing(list, thread))
             return true;
     }
     return false;
@@ -232,10 +233,10 @@ static void list_threads_in_gaps(struct thread_list *list)
     for (size_t index = 0; index < machine_thread_count(list->machine); index++) {
         struct thread *thread = machine_thread_at(list->machine, index);
 
-        if (facts_of(list, thread)->gap != GAP_NONE && is_missing(list, thread)) {
+        if (history_of(list, thread)->gap != GAP_NONE && is_missing(list, thread)) {
             struct view view = thread_view(thread);
 
-            thread_list_add(list, ARENA_NEW(&list->atlas->run->storage, struct listed_thread),
+            thread_list_add(list, ARENA_NEW(&list->scope_index->run->storage, struct listed_thread),
                             &view);
         }
     }
@@ -255,13 +256,13 @@ static int by_creation(const void *left_pointer, const void *right_pointer)
 static bool may_belong(struct thread_list *list, const struct listed_thread *listed)
 {
     return listed->was_in_scope || listed->thread->gap == GAP_NO_CODE ||
-           atlas_may_hold_chosen(list->atlas, &listed->view);
+           scope_index_may_hold_named(list->scope_index, &listed->view);
 }
 
 /* Threads that never enter the scope are left out, as a library may start any number of them. */
 static void order_threads(struct thread_list *list)
 {
-    struct traced_run *run = list->atlas->run;
+    struct traced_run *run = list->scope_index->run;
 
     VECTOR_SORT(list->threads, by_creation);
     run->threads.count = 0;
@@ -275,20 +276,20 @@ static void order_threads(struct thread_list *list)
         if (!run->counts_only && (thread->steps || thread->gap != GAP_NONE))
             VECTOR_PUSH(run->threads, thread);
         else
-            track_free(&thread->track);
+            spill_stream_free(&thread->stream);
     }
 }
 
-void thread_list_finish(struct thread_list *list, enum gap_cause flaw)
+void thread_list_finish(struct thread_list *list, enum gap_cause recording_gap)
 {
-    struct traced_run *run = list->atlas->run;
+    struct traced_run *run = list->scope_index->run;
 
     if (list->gap_of_all == GAP_NONE)
         list_threads_in_gaps(list);
-    if (flaw != GAP_NONE)
-        cut_all_threads(list, flaw);
-    if (flaw != GAP_NONE && flaw != GAP_CUT_SHORT && flaw != GAP_LOST) {
-        run->gap = flaw;
+    if (recording_gap != GAP_NONE)
+        cut_all_threads(list, recording_gap);
+    if (recording_gap != GAP_NONE && recording_gap != GAP_CUT_SHORT && recording_gap != GAP_LOST) {
+        run->gap = recording_gap;
         VECTOR_EACH (thread, run->threads)
             (*thread)->steps = 0;
     }
@@ -301,7 +302,7 @@ void thread_list_free(struct thread_list *list)
 {
     VECTOR_FREE(list->threads);
     TABLE_EACH (entry, &list->cpus)
-        table_free(&((struct cpu_facts *)entry->value)->threads);
+        table_free(&((struct cpu_history *)entry->value)->threads);
     table_free(&list->cpus);
-    table_free(&list->facts);
+    table_free(&list->history);
 }

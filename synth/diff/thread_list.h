@@ -4,7 +4,7 @@
 #include "synth/diff/atlas.h"
 #include "synth/sink/selection.h"
 
-#define ALWAYS_CHOSEN SIZE_MAX
+#define ALWAYS_IN_SCOPE SIZE_MAX
 
 struct listed_thread {
     struct run_thread *thread;
@@ -13,20 +13,20 @@ struct listed_thread {
     uint64_t confirmed_steps; /* a PSB has since agreed with the decoder on where it was */
     uint64_t last_ticks;
     /*
-     * Of its outermost frame that the scope names, or 0. ALWAYS_CHOSEN if the scope names no
+     * Of its outermost frame that the scope names, or 0. ALWAYS_IN_SCOPE if the scope names no
      * function, or the thread was started under one.
      */
-    size_t chosen_depth;
+    size_t scope_depth;
     bool was_in_scope;
     const struct run_count *outside; /* what it did while it was not */
 };
 
 struct thread_list {
-    struct atlas *atlas;
+    struct scope_index *scope_index;
     struct machine *machine;
     const struct selection *selection;
     VECTOR(struct listed_thread *) threads; /* the caller's */
-    struct table facts;                     /* by struct thread */
+    struct table history;                   /* by struct thread */
     struct table cpus;
     enum gap_cause gap_of_all; /* any thread may have run unseen */
     /* When the scope was first entered, and how many threads there were when it was last left. */
@@ -36,8 +36,8 @@ struct thread_list {
 };
 
 /* The list must not move, since the machine tells it of threads. */
-void thread_list_init(struct thread_list *list, struct atlas *atlas, struct machine *machine,
-                      const struct selection *selection);
+void thread_list_init(struct thread_list *list, struct scope_index *scope_index,
+                      struct machine *machine, const struct selection *selection);
 /* Adds a thread to the run, and fills in `listed`. Threads end up in order of creation. */
 void thread_list_add(struct thread_list *list, struct listed_thread *listed,
                      const struct view *view);
@@ -56,6 +56,6 @@ void thread_list_note_event(struct thread_list *list, struct listed_thread *list
 void thread_list_add_others(struct thread_list *list, struct run_count *others);
 /* Whether a listed thread started one of which there is no trace. */
 bool thread_list_lacks_child(struct thread_list *list);
-/* Settles the run's threads and its gap. `flaw` is as for capture_finish(). */
-void thread_list_finish(struct thread_list *list, enum gap_cause flaw);
+/* Settles the run's threads and its gap. `recording_gap` is as for capture_finish(). */
+void thread_list_finish(struct thread_list *list, enum gap_cause recording_gap);
 void thread_list_free(struct thread_list *list);

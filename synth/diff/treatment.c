@@ -10,7 +10,7 @@
 
 struct known_functions {
     const char *pattern;
-    struct treatment treatment;
+    struct tolerance tolerance;
 };
 
 /* The figures for strings are a little over what glibc's AVX2 code shows as its data moves. */
@@ -27,32 +27,32 @@ static const struct known_functions exports[] = {
     {"@(pthread_@(mutex|cond|rwlock|spin|barrier)|sem|mtx|cnd|lll)_*@(lock|wait|post|signal|"
      "broadcast)*",
      {WORK_VARIABLE, 0, 100, 256, SLOW_NONE}},
-    {"@(?(secure_)get|?(un)set|put)env", {.kind = WORK_HIDDEN}},
+    {"@(?(secure_)get|?(un)set|put)env", {.kind = WORK_IGNORE_TOTAL}},
 };
 
 /* A static program does the loader's work itself. */
 static const struct known_functions start_up[] = {
-    {"@(tunables_init|dl_non_dynamic_init)", {.kind = WORK_HIDDEN}},
-    {"start_main?(_impl)", {.kind = WORK_PASSED}},
+    {"@(tunables_init|dl_non_dynamic_init)", {.kind = WORK_IGNORE_TOTAL}},
+    {"start_main?(_impl)", {.kind = WORK_IGNORE_SELF}},
 };
 
-static struct treatment look_up(const struct known_functions *known, size_t count, const char *name)
+static struct tolerance look_up(const struct known_functions *known, size_t count, const char *name)
 {
     name += strspn(name, "_");
     if (strncmp(name, "libc_", strlen("libc_")) == 0)
         name += strlen("libc_");
     for (; *name && count--; known++)
         if (fnmatch(known->pattern, name, FNM_EXTMATCH) == 0)
-            return known->treatment;
-    return (struct treatment){.kind = WORK_STEADY};
+            return known->tolerance;
+    return (struct tolerance){.kind = WORK_STEADY};
 }
 
-struct treatment treatment_of_export(const char *name)
+struct tolerance tolerance_of_export(const char *name)
 {
     return look_up(exports, COUNT_OF(exports), name);
 }
 
-struct treatment treatment_of_symbol(const char *name)
+struct tolerance tolerance_of_symbol(const char *name)
 {
     static const char *const variants[] = {"_ss", "_avx", "_evex", "_erms", "_generic", "_ia32"};
     char *stem = copy_string(name);
@@ -65,12 +65,12 @@ struct treatment treatment_of_symbol(const char *name)
             *variant = '\0';
     }
 
-    struct treatment treatment = treatment_of_export(stem);
+    struct tolerance tolerance = tolerance_of_export(stem);
 
     free(stem);
-    return treatment.kind == WORK_STEADY && *name == '_'
+    return tolerance.kind == WORK_STEADY && *name == '_'
                ? look_up(start_up, COUNT_OF(start_up), name)
-               : treatment;
+               : tolerance;
 }
 
 bool is_in_go_runtime(const char *name)
@@ -104,7 +104,7 @@ uint32_t find_page_branch(const struct map *map, uint64_t start, uint64_t size)
     return 0;
 }
 
-struct treatment treatment_for_32_bits(struct treatment treatment)
+struct tolerance tolerance_for_32_bits(struct tolerance tolerance)
 {
-    return (struct treatment){WORK_VARIABLE, 0, 100, (uint16_t)(2 * treatment.most), SLOW_NONE};
+    return (struct tolerance){WORK_VARIABLE, 0, 100, (uint16_t)(2 * tolerance.most), SLOW_NONE};
 }

@@ -9,8 +9,8 @@ struct map;
 enum work_kind {
     WORK_STEADY,
     WORK_VARIABLE, /* with alignment, the state of the heap or other threads; so is all under it */
-    WORK_PASSED,   /* left out, but what it calls is not: the loader, a stub, the kernel */
-    WORK_HIDDEN,   /* left out with all under it, as it depends on the environment */
+    WORK_IGNORE_SELF,  /* left out, but what it calls is not: the loader, a stub, the kernel */
+    WORK_IGNORE_TOTAL, /* left out with all under it, as it depends on the environment */
 };
 
 /* A path through a function that is far longer than the usual, for no reason of the program's. */
@@ -20,7 +20,7 @@ enum slow_path {
     SLOW_ARENA,    /* a thread gets a new heap, unless one that has ended left it its own */
 };
 
-struct treatment {
+struct tolerance {
     enum work_kind kind;
     /* Of WORK_VARIABLE: a call may vary by `percent` of its length past `least`, up to `most`. */
     uint16_t least, percent, most;
@@ -28,9 +28,9 @@ struct treatment {
 };
 
 /* By the name that the C library exports, which for an IFUNC stands for all of its targets. */
-struct treatment treatment_of_export(const char *name);
+struct tolerance tolerance_of_export(const char *name);
 /* By a symbol of a static program. */
-struct treatment treatment_of_symbol(const char *name);
+struct tolerance tolerance_of_symbol(const char *name);
 
 /* Go's scheduler and collector run beside a program, at times of their own. */
 bool is_in_go_runtime(const char *name);
@@ -39,18 +39,18 @@ bool is_in_go_runtime(const char *name);
 uint32_t find_page_branch(const struct map *map, uint64_t start, uint64_t size);
 
 /* A string function's 32-bit code minds alignment at any length, and crosses pages byte by byte. */
-struct treatment treatment_for_32_bits(struct treatment treatment);
+struct tolerance tolerance_for_32_bits(struct tolerance tolerance);
 
 /* For one call that ran so many instructions. A long one crosses more pages. */
-static inline uint64_t call_allowance(struct treatment treatment, uint64_t instructions,
+static inline uint64_t call_allowance(struct tolerance tolerance, uint64_t instructions,
                                       bool is_slow)
 {
     if (is_slow)
-        treatment = (struct treatment){.percent = 100,
-                                       .most = treatment.slow_path == SLOW_ARENA ? 1280 : 160};
+        tolerance = (struct tolerance){.percent = 100,
+                                       .most = tolerance.slow_path == SLOW_ARENA ? 1280 : 160};
 
-    uint64_t beyond = instructions > treatment.least ? instructions - treatment.least : 0;
-    uint64_t share = beyond * treatment.percent / 100;
+    uint64_t beyond = instructions > tolerance.least ? instructions - tolerance.least : 0;
+    uint64_t share = beyond * tolerance.percent / 100;
 
-    return (share < treatment.most ? share : treatment.most) + beyond / 32;
+    return (share < tolerance.most ? share : tolerance.most) + beyond / 32;
 }

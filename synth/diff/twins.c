@@ -12,26 +12,26 @@ struct sibling {
 };
 
 /* Baselines of version 1 count a PLT entry among the twins of its function. */
-static bool is_kept_apart(const struct twins *twins, const struct symbol *symbol)
+static bool is_kept_apart(const struct duplicates *duplicates, const struct symbol *symbol)
 {
-    return symbol->is_plt && twins->set != PERF_SYMBOLS;
+    return symbol->is_plt && duplicates->set != PERF_SYMBOLS;
 }
 
-static void list_symbols(struct twins *twins, struct dso *file, struct arena *arena)
+static void list_symbols(struct duplicates *duplicates, struct dso *file, struct arena *arena)
 {
-    VECTOR_EACH (symbol, dso_symbol_tree(file, twins->set)->symbols) {
-        bool apart = is_kept_apart(twins, symbol);
+    VECTOR_EACH (symbol, dso_symbol_tree(file, duplicates->set)->symbols) {
+        bool apart = is_kept_apart(duplicates, symbol);
         struct sibling sibling = {symbol, NULL,
-                                  table_get_text(&twins->by_name, apart, symbol->raw_name)};
+                                  table_get_text(&duplicates->by_name, apart, symbol->raw_name)};
 
-        table_put_text(&twins->by_name, apart, symbol->raw_name,
+        table_put_text(&duplicates->by_name, apart, symbol->raw_name,
                        arena_copy(arena, &sibling, sizeof(sibling)));
     }
-    twins->is_listed = true;
+    duplicates->is_listed = true;
 }
 
-static const char *path_of(struct twins *twins, struct sibling *sibling, const struct map *map,
-                           struct arena *arena)
+static const char *path_of(struct duplicates *duplicates, struct sibling *sibling,
+                           const struct map *map, struct arena *arena)
 {
     if (sibling->path)
         return sibling->path;
@@ -39,12 +39,12 @@ static const char *path_of(struct twins *twins, struct sibling *sibling, const s
     uint64_t address = map_elf_address(map, map_address(map, sibling->symbol->start));
 
     sibling->path = dso_unit_path(map->dso, address);
-    if (!sibling->path && !twins->has_sources) {
-        file_list_sources(map->dso, &twins->sources, arena);
-        twins->has_sources = true;
+    if (!sibling->path && !duplicates->has_sources) {
+        file_list_sources(map->dso, &duplicates->sources, arena);
+        duplicates->has_sources = true;
     }
     if (!sibling->path)
-        sibling->path = table_get(&twins->sources, address, 0);
+        sibling->path = table_get(&duplicates->sources, address, 0);
     if (!sibling->path)
         sibling->path = "";
     return sibling->path;
@@ -66,32 +66,33 @@ static const char *distinct_end(const char *path, const char *other)
     return at;
 }
 
-struct twin twins_find(struct twins *twins, const struct map *map, uint64_t address,
-                       struct arena *arena)
+struct duplicate_name duplicates_find(struct duplicates *duplicates, const struct map *map,
+                                      uint64_t address, struct arena *arena)
 {
     const struct symbol *symbol =
-        symbol_tree_find(dso_symbol_tree(map->dso, twins->set), map_offset(map, address));
+        symbol_tree_find(dso_symbol_tree(map->dso, duplicates->set), map_offset(map, address));
 
-    if (symbol && !twins->is_listed)
-        list_symbols(twins, map->dso, arena);
+    if (symbol && !duplicates->is_listed)
+        list_symbols(duplicates, map->dso, arena);
 
-    struct sibling *last =
-        symbol ? table_get_text(&twins->by_name, is_kept_apart(twins, symbol), symbol->raw_name)
-               : NULL;
-    struct twin twin = {0};
+    struct sibling *last = symbol
+                               ? table_get_text(&duplicates->by_name,
+                                                is_kept_apart(duplicates, symbol), symbol->raw_name)
+                               : NULL;
+    struct duplicate_name discriminator = {0};
 
     if (!last || !last->previous)
-        return twin;
+        return discriminator;
 
-    const char *path = path_of(twins, &(struct sibling){.symbol = symbol}, map, arena);
+    const char *path = path_of(duplicates, &(struct sibling){.symbol = symbol}, map, arena);
     const char *shown = basename(path);
     unsigned from_same_source = 0;
 
     for (struct sibling *sibling = last; sibling; sibling = sibling->previous) {
-        const char *other = path_of(twins, sibling, map, arena);
+        const char *other = path_of(duplicates, sibling, map, arena);
         bool is_before = sibling->symbol->start < symbol->start;
 
-        twin.number += is_before;
+        discriminator.number += is_before;
         if (strcmp(path, other) == 0)
             from_same_source += is_before;
         else if (distinct_end(path, other) < shown)
@@ -101,13 +102,13 @@ struct twin twins_find(struct twins *twins, const struct map *map, uint64_t addr
     char *source = from_same_source || !*shown ? format_string("%s#%u", shown, from_same_source + 1)
                                                : copy_string(shown);
 
-    twin.source = arena_copy_string(arena, source);
+    discriminator.source = arena_copy_string(arena, source);
     free(source);
-    return twin;
+    return discriminator;
 }
 
-void twins_free(struct twins *twins)
+void duplicates_free(struct duplicates *duplicates)
 {
-    table_free(&twins->by_name);
-    table_free(&twins->sources);
+    table_free(&duplicates->by_name);
+    table_free(&duplicates->sources);
 }

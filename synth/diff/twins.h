@@ -6,13 +6,13 @@
 #include "decoder/process/location.h"
 
 /* Of one file. Zeroed but for the set, it is empty. */
-struct twins {
+struct duplicates {
     enum symbol_set set;
     struct table by_name, sources;
     bool is_listed, has_sources;
 };
 
-struct twin {
+struct duplicate_name {
     uint32_t number; /* how many of the others lie before it, which a rebuild may change */
     /*
      * As much of the path of its source as no other shares, then "#2" and so on if that is not
@@ -22,6 +22,6 @@ struct twin {
 };
 
 /* For the function at an address of the file. All that is kept goes into the arena. */
-struct twin twins_find(struct twins *twins, const struct map *map, uint64_t address,
-                       struct arena *arena);
-void twins_free(struct twins *twins);
+struct duplicate_name duplicates_find(struct duplicates *duplicates, const struct map *map,
+                                      uint64_t address, struct arena *arena);
+void duplicates_free(struct duplicates *duplicates);

@@ -27,24 +27,24 @@ static bool is_outdated(const struct symbol *symbol)
     return symbol->is_outdated || (version && version[1] != '@');
 }
 
-static size_t obscurity(const struct symbol *symbol)
+static size_t binding_rank(const struct symbol *symbol)
 {
     return symbol->binding == STB_LOCAL ? 2 : symbol->binding == STB_WEAK;
 }
 
 bool is_better_alias(const struct symbol *one, const struct symbol *other)
 {
-    const size_t flaws[][2] = {
+    const size_t penalties[][2] = {
         {one->type == STT_NOTYPE, other->type == STT_NOTYPE},
         {is_marker(one), is_marker(other)},
         {strspn(one->raw_name, "_"), strspn(other->raw_name, "_")},
         {is_outdated(one), is_outdated(other)},
-        {obscurity(one), obscurity(other)},
+        {binding_rank(one), binding_rank(other)},
         {strcspn(one->raw_name, "@"), strcspn(other->raw_name, "@")},
     };
 
-    for (size_t index = 0; index < COUNT_OF(flaws); index++)
-        if (flaws[index][0] != flaws[index][1])
-            return flaws[index][0] < flaws[index][1];
+    for (size_t index = 0; index < COUNT_OF(penalties); index++)
+        if (penalties[index][0] != penalties[index][1])
+            return penalties[index][0] < penalties[index][1];
     return strcmp(one->raw_name, other->raw_name) < 0;
 }

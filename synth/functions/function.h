@@ -7,16 +7,16 @@
 #include <stdint.h>
 
 /* What a function does to the stack beyond calling and returning. */
-enum function_role {
-    ROLE_PLAIN,
-    ROLE_STUB,         /* a PLT entry, which gives its place to the function that it jumps to */
-    ROLE_RETURN_THUNK, /* holds the RET of the function that jumps to it */
-    ROLE_SETJMP,       /* control may later come back to where it was called */
-    ROLE_UNWINDER,     /* longjmp and the exception unwinder */
-    ROLE_SWITCHER,     /* loads the stack pointer of another stack */
-    ROLE_FIBER_MAKER,  /* holds the code in which a new coroutine begins */
-    ROLE_START,        /* the entry point of a program, or of a new thread in the kernel */
-    ROLE_UNTRACED,     /* not code: stands for time spent outside the trace */
+enum function_kind {
+    FUNCTION_ORDINARY,
+    FUNCTION_PLT_STUB,     /* a PLT entry, which gives its place to the function that it jumps to */
+    FUNCTION_RETURN_THUNK, /* holds the RET of the function that jumps to it */
+    FUNCTION_SETJMP,       /* control may later come back to where it was called */
+    FUNCTION_UNWINDER,     /* longjmp and the exception unwinder */
+    FUNCTION_STACK_SWITCH, /* loads the stack pointer of another stack */
+    FUNCTION_FIBER_START,  /* holds the code in which a new coroutine begins */
+    FUNCTION_ENTRY_POINT,  /* the entry point of a program, or of a new thread in the kernel */
+    FUNCTION_UNTRACED,     /* not code: stands for time spent outside the trace */
 };
 
 /* There is one for each function of each file, whatever processes and addresses it ran at. */
@@ -26,15 +26,15 @@ struct function {
     const char *file;      /* the recorded path, or "" */
     const char *file_name; /* its last part */
     const struct function
-        *namesake;  /* the first one seen with this file and symbol, often itself */
-    uint32_t index; /* counts up from 0 */
-    enum function_role role;
+        *first_of_name; /* the first one seen with this file and symbol, often itself */
+    uint32_t index;     /* counts up from 0 */
+    enum function_kind kind;
     bool has_symbol;
     bool examined; /* its code has been read, for its role and for this: */
     bool has_rep;
 };
 
-/* The functions of ROLE_UNTRACED take the first indexes, in this order. */
+/* The functions of FUNCTION_UNTRACED take the first indexes, in this order. */
 enum untraced_cause {
     UNTRACED_SYSTEM_CALL,
     UNTRACED_INTERRUPT,
@@ -53,7 +53,7 @@ struct code_region {
      * Neither symbols nor unwind tables cover the region. It may hold many functions, and
      * `function` is the one that would begin at the address.
      */
-    bool shapeless;
+    bool bounds_unknown;
 };
 
 struct code_map {

@@ -12,10 +12,10 @@
 
 struct function_index {
     struct arena arena;
-    struct namer namer;
+    struct name_store store;
     VECTOR(const char *const *) aliases; /* by the index of a function */
-    struct table by_place; /* (file, offset), or (resolver, 0) for the targets of an IFUNC */
-    struct table by_name;  /* (file, raw name): the first namesake */
+    struct table by_offset; /* (file, offset), or (resolver, 0) for the targets of an IFUNC */
+    struct table by_name;   /* (file, raw name): the first namesake */
     struct function untraced[UNTRACED_CAUSES], unknown;
     pthread_mutex_t lock;       /* for what follows, which the decoder's threads use too */
     struct table unwind_tables; /* (file, 0) */
@@ -29,7 +29,7 @@ static void init_function(struct function_index *index, struct function *functio
         .signature = name,
         .file = file ? file->path : "",
         .file_name = file ? file->short_name : "",
-        .namesake = function,
+        .first_of_name = function,
         .index = (uint32_t)index->aliases.count,
     };
     VECTOR_PUSH(index->aliases, NULL);
@@ -39,11 +39,11 @@ struct function_index *function_index_new(enum symbol_set set)
 {
     struct function_index *index = NEW(struct function_index);
 
-    index->namer.set = set;
+    index->store.set = set;
     pthread_mutex_init(&index->lock, NULL);
     for (enum untraced_cause cause = 0; cause < UNTRACED_CAUSES; cause++) {
         init_function(index, &index->untraced[cause], untraced_name(cause), NULL);
-        index->untraced[cause].role = ROLE_UNTRACED;
+        index->untraced[cause].kind = FUNCTION_UNTRACED;
     }
     init_function(index, &index->unknown, "[unknown]", NULL);
     return index;
@@ -59,10 +59,10 @@ void function_index_free(struct function_index *index)
     }
     pthread_mutex_destroy(&index->lock);
     table_free(&index->unwind_tables);
-    table_free(&index->by_place);
+    table_free(&index->by_offset);
     table_free(&index->by_name);
     VECTOR_FREE(index->aliases);
-    namer_free(&index->namer);
+    name_store_free(&index->store);
     arena_free(&index->arena);
     free(index);
 }
@@ -86,7 +86,7 @@ static const struct unwind_table *unwind_table_of(struct function_index *index, 
 static const struct symbol_tree *symbols_of(const struct function_index *index,
                                             const struct map *map)
 {
-    return dso_symbol_tree(map->dso, index->namer.set);
+    return dso_symbol_tree(map->dso, index->store.set);
 }
 
 static struct function *add_function(struct function_index *index, struct dso *file,
@@ -97,7 +97,7 @@ static struct function *add_function(struct function_index *index, struct dso *f
     init_function(index, function, names.name, file);
     function->signature = names.signature;
     VECTOR_LAST(index->aliases) = names.aliases;
-    table_put(&index->by_place, (uintptr_t)key, subkey, function);
+    table_put(&index->by_offset, (uintptr_t)key, subkey, function);
     return function;
 }
 
@@ -107,38 +107,38 @@ static bool is_mangled(const struct symbol *symbol)
 }
 
 /* Any alias may be the name that the role is known by. */
-static enum function_role role_of(const struct function *function, const struct symbol *symbol)
+static enum function_kind kind_of(const struct function *function, const struct symbol *symbol)
 {
-    enum function_role role = symbol->is_plt ? ROLE_STUB : role_by_name(function->name);
+    enum function_kind kind = symbol->is_plt ? FUNCTION_PLT_STUB : kind_by_name(function->name);
 
-    for (; role == ROLE_PLAIN && symbol; symbol = symbol->alias)
+    for (; kind == FUNCTION_ORDINARY && symbol; symbol = symbol->alias)
         if (strcmp(symbol->raw_name, function->name) != 0 && !is_mangled(symbol))
-            role = role_by_name(symbol->raw_name);
-    return role;
+            kind = kind_by_name(symbol->raw_name);
+    return kind;
 }
 
 static struct function *named_function(struct function_index *index, const struct map *map,
                                        const struct symbol *symbol)
 {
     uintptr_t file = (uintptr_t)map->dso;
-    struct function *function = table_get(&index->by_place, file, symbol->start);
+    struct function *function = table_get(&index->by_offset, file, symbol->start);
 
     if (function)
         return function;
     function = add_function(index, map->dso, map->dso, symbol->start,
-                            namer_name_symbol(&index->namer, map, symbol));
+                            names_of_symbol(&index->store, map, symbol));
     function->has_symbol = true;
-    function->role = role_of(function, symbol);
+    function->kind = kind_of(function, symbol);
     /* Baselines of version 1, which have perf's names, count it as a function. */
-    if (function->role == ROLE_RETURN_THUNK && index->namer.set == PERF_SYMBOLS)
-        function->role = ROLE_PLAIN;
-    if (function->role == ROLE_STUB)
+    if (function->kind == FUNCTION_RETURN_THUNK && index->store.set == PERF_SYMBOLS)
+        function->kind = FUNCTION_ORDINARY;
+    if (function->kind == FUNCTION_PLT_STUB)
         return function;
 
     const struct function *first = table_get_text(&index->by_name, file, symbol->raw_name);
 
     if (first)
-        function->namesake = first;
+        function->first_of_name = first;
     else
         table_put_text(&index->by_name, file, symbol->raw_name, function);
     return function;
@@ -149,15 +149,15 @@ static struct function *nameless_function(struct function_index *index, const st
                                           uint64_t start)
 {
     uint64_t offset = map_offset(map, start);
-    const struct symbol *resolver = namer_ifunc_of(&index->namer, map, offset);
+    const struct symbol *resolver = ifunc_resolver_at(&index->store, map, offset);
     const void *key = resolver ? (const void *)resolver : map->dso;
     uint64_t subkey = resolver ? 0 : offset;
-    struct function *function = table_get(&index->by_place, (uintptr_t)key, subkey);
+    struct function *function = table_get(&index->by_offset, (uintptr_t)key, subkey);
 
     if (function)
         return function;
     function =
-        add_function(index, map->dso, key, subkey, namer_name_place(&index->namer, map, offset));
+        add_function(index, map->dso, key, subkey, names_of_offset(&index->store, map, offset));
     function->has_symbol = resolver != NULL;
     return function;
 }
@@ -179,9 +179,9 @@ static const struct function *owner_of_cold_part(struct function_index *index,
         return owner;
     VECTOR_EACH (symbol, symbols_of(index, map)->symbols)
         for (const struct symbol *alias = symbol; alias && !symbol->is_plt;
-             alias = index->namer.set == ALL_SYMBOLS ? alias->alias : NULL)
+             alias = index->store.set == ALL_SYMBOLS ? alias->alias : NULL)
             if (strncmp(alias->raw_name, part->raw_name, length) == 0 && !alias->raw_name[length])
-                return named_function(index, map, symbol)->namesake;
+                return named_function(index, map, symbol)->first_of_name;
     return NULL;
 }
 
@@ -197,21 +197,21 @@ static void clip(struct code_region *region, uint64_t address, uint64_t below, u
 }
 
 /* A symbol without a size reaches to the next one, over any nameless functions between them. */
-static const struct symbol *trusted_symbol(const struct symbol_tree *symbols,
-                                           const struct unwind_table *table, const struct map *map,
-                                           uint64_t address, struct code_region *region)
+static const struct symbol *covering_symbol(const struct symbol_tree *symbols,
+                                            const struct unwind_table *table, const struct map *map,
+                                            uint64_t address, struct code_region *region)
 {
     const struct symbol *symbol = symbol_tree_find(symbols, map_offset(map, address));
-    uint64_t place = map_elf_address(map, address);
+    uint64_t elf_address = map_elf_address(map, address);
     struct unwind_entry entry;
 
     if (!symbol || symbol->is_plt)
         return symbol;
-    if (unwind_table_find(table, place - (map_offset(map, address) - symbol->start), &entry))
+    if (unwind_table_find(table, elf_address - (map_offset(map, address) - symbol->start), &entry))
         return symbol;
-    if (place >= entry.end)
+    if (elf_address >= entry.end)
         return NULL;
-    clip(region, address, UINT64_MAX, entry.end - place);
+    clip(region, address, UINT64_MAX, entry.end - elf_address);
     return symbol;
 }
 
@@ -222,7 +222,7 @@ static const struct symbol *bound_region(const struct symbol_tree *symbols,
 {
     *region = (struct code_region){.start = map->start, .size = map->end - map->start};
 
-    const struct symbol *symbol = trusted_symbol(symbols, table, map, address, region);
+    const struct symbol *symbol = covering_symbol(symbols, table, map, address, region);
     uint64_t offset = map_offset(map, address);
     size_t before = symbol_tree_count_up_to(symbols, offset);
 
@@ -235,14 +235,15 @@ static const struct symbol *bound_region(const struct symbol_tree *symbols,
         return symbol;
     }
 
-    uint64_t place = map_elf_address(map, address);
+    uint64_t elf_address = map_elf_address(map, address);
     struct unwind_entry entry;
 
-    region->shapeless = !unwind_table_find(table, place, &entry);
-    clip(region, address, place - entry.start, entry.end - place);
+    region->bounds_unknown = !unwind_table_find(table, elf_address, &entry);
+    clip(region, address, elf_address - entry.start, entry.end - elf_address);
     if (before && symbols->symbols.items[before - 1].end <= offset)
         clip(region, address, offset - symbols->symbols.items[before - 1].end, UINT64_MAX);
-    region->at_entry = region->shapeless ? place == table->program_entry : address == region->start;
+    region->at_entry =
+        region->bounds_unknown ? elf_address == table->program_entry : address == region->start;
     return NULL;
 }
 
@@ -268,11 +269,11 @@ static void find_region(struct function_index *index, const struct map *map, uin
 
     struct function *function =
         symbol ? named_function(index, map, symbol)
-               : nameless_function(index, map, region->shapeless ? address : region->start);
+               : nameless_function(index, map, region->bounds_unknown ? address : region->start);
 
     if (region->at_entry && map_elf_address(map, address) == table->program_entry)
-        function->role = ROLE_START;
-    else if ((region->at_entry || region->shapeless) && function->role == ROLE_PLAIN)
+        function->kind = FUNCTION_ENTRY_POINT;
+    else if ((region->at_entry || region->bounds_unknown) && function->kind == FUNCTION_ORDINARY)
         examine_code(function, map, region, address);
     region->function = function;
 }
@@ -311,7 +312,8 @@ static bool find(void *self, const struct view *view, uint64_t address, struct c
     if (map)
         find_region(index, map, address, region);
     else
-        *region = (struct code_region){address, address != 0, &index->unknown, .shapeless = true};
+        *region =
+            (struct code_region){address, address != 0, &index->unknown, .bounds_unknown = true};
     return map;
 }
 
@@ -323,10 +325,10 @@ static uint64_t landing_pad(void *self, const struct view *view, uint64_t return
     if (!map)
         return 0;
 
-    uint64_t place = map_elf_address(map, call);
-    uint64_t pad = unwind_table_landing_pad(unwind_table_of(self, map->dso), place);
+    uint64_t elf_address = map_elf_address(map, call);
+    uint64_t pad = unwind_table_landing_pad(unwind_table_of(self, map->dso), elf_address);
 
-    return pad ? pad + (call - place) : 0;
+    return pad ? pad + (call - elf_address) : 0;
 }
 
 struct code_map function_index_code_map(struct function_index *index)
@@ -334,7 +336,7 @@ struct code_map function_index_code_map(struct function_index *index)
     return (struct code_map){index, find, landing_pad, index->untraced};
 }
 
-static struct code_extent around(void *self, const struct map *map, uint64_t address)
+static struct code_extent extent_around(void *self, const struct map *map, uint64_t address)
 {
     struct code_region region;
 
@@ -344,5 +346,5 @@ static struct code_extent around(void *self, const struct map *map, uint64_t add
 
 struct function_bounds function_index_bounds(struct function_index *index)
 {
-    return (struct function_bounds){index, around};
+    return (struct function_bounds){index, extent_around};
 }

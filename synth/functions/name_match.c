@@ -106,7 +106,7 @@ bool function_list_has(const struct function_list *list, const struct function_i
 }
 
 /* A bool under `key`. False if it is new, and so not yet worked out. */
-static bool recall(struct function_finder *finder, const void *key, bool **answer)
+static bool find_answer(struct function_finder *finder, const void *key, bool **answer)
 {
     *answer = table_get(&finder->answers, (uintptr_t)key, 0);
     if (*answer)
@@ -121,7 +121,7 @@ static bool perf_knows_any(const struct function_list *list, struct dso *file)
     bool *knows;
     size_t count;
 
-    if (recall(list->finder, file, &knows))
+    if (find_answer(list->finder, file, &knows))
         return *knows;
     for (const struct symbol *symbol = dso_symbols(file, &count); count && !*knows; count--)
         *knows = name_list_has(&list->names, symbol_name(symbol++));
@@ -136,7 +136,7 @@ static bool has_other_name(const struct function_list *list, const struct map *m
     bool *has;
 
     /* The second question costs more: it may demangle the whole file. */
-    if (!recall(list->finder, function, &has))
+    if (!find_answer(list->finder, function, &has))
         *has = function_list_has(list, index, function) && !perf_knows_any(list, map->dso);
     return *has;
 }

@@ -19,18 +19,18 @@ struct spelling {
 
 /* The names of one function, as they are gathered. */
 struct naming {
-    struct namer *namer;
+    struct name_store *store;
     const struct map *map;
     VECTOR(const char *) aliases;
 };
 
-void namer_free(struct namer *namer)
+void name_store_free(struct name_store *store)
 {
-    TABLE_EACH (entry, &namer->files)
+    TABLE_EACH (entry, &store->files)
         VECTOR_FREE(*(ifunc_target_list *)entry->value);
-    table_free(&namer->files);
-    table_free(&namer->cold_parts);
-    arena_free(&namer->arena);
+    table_free(&store->files);
+    table_free(&store->cold_parts);
+    arena_free(&store->arena);
 }
 
 size_t cold_part_owner_length(const struct symbol *symbol)
@@ -43,26 +43,26 @@ size_t cold_part_owner_length(const struct symbol *symbol)
 }
 
 /* The parts of a file's function are numbered from 0. NULL after the last. */
-static const struct symbol *cold_part(const struct namer *namer, const struct dso *file,
+static const struct symbol *cold_part(const struct name_store *store, const struct dso *file,
                                       const char *owner, uint64_t number)
 {
-    return table_get_text(&namer->cold_parts, hash_pair((uintptr_t)file, number), owner);
+    return table_get_text(&store->cold_parts, hash_pair((uintptr_t)file, number), owner);
 }
 
-static void note_cold_part(struct namer *namer, const struct symbol *part, size_t owner_length)
+static void note_cold_part(struct name_store *store, const struct symbol *part, size_t owner_length)
 {
     char *owner =
-        memcpy(arena_allocate(&namer->arena, owner_length + 1), part->raw_name, owner_length);
+        memcpy(arena_allocate(&store->arena, owner_length + 1), part->raw_name, owner_length);
     const struct symbol *known;
     uint64_t number = 0;
 
     /* Static functions of one name have parts of one name. */
-    while ((known = cold_part(namer, part->file, owner, number)) &&
+    while ((known = cold_part(store, part->file, owner, number)) &&
            strcmp(known->raw_name, part->raw_name) != 0 && number < COLD_PART_LIMIT)
         number++;
     if (!known)
-        table_put_text(&namer->cold_parts, hash_pair((uintptr_t)part->file, number), owner,
-                       arena_copy(&namer->arena, part, sizeof(*part)));
+        table_put_text(&store->cold_parts, hash_pair((uintptr_t)part->file, number), owner,
+                       arena_copy(&store->arena, part, sizeof(*part)));
 }
 
 static int by_offset(const void *left, const void *right)
@@ -72,20 +72,20 @@ static int by_offset(const void *left, const void *right)
 }
 
 /* Notes the file's cold parts, once, and returns the targets of its IFUNCs by offset. */
-static const ifunc_target_list *survey_file(struct namer *namer, const struct map *map)
+static const ifunc_target_list *scan_file(struct name_store *store, const struct map *map)
 {
-    ifunc_target_list *targets = table_get(&namer->files, (uintptr_t)map->dso, 0);
+    ifunc_target_list *targets = table_get(&store->files, (uintptr_t)map->dso, 0);
 
     if (targets)
         return targets;
-    targets = ARENA_NEW(&namer->arena, ifunc_target_list);
-    table_put(&namer->files, (uintptr_t)map->dso, 0, targets);
-    VECTOR_EACH (symbol, dso_symbol_tree(map->dso, namer->set)->symbols) {
+    targets = ARENA_NEW(&store->arena, ifunc_target_list);
+    table_put(&store->files, (uintptr_t)map->dso, 0, targets);
+    VECTOR_EACH (symbol, dso_symbol_tree(map->dso, store->set)->symbols) {
         size_t owner_length = symbol->binding == STB_LOCAL ? cold_part_owner_length(symbol) : 0;
 
         if (owner_length)
-            note_cold_part(namer, symbol, owner_length);
-        if (symbol->is_resolver && namer->set == ALL_SYMBOLS)
+            note_cold_part(store, symbol, owner_length);
+        if (symbol->is_resolver && store->set == ALL_SYMBOLS)
             ifunc_targets_add(targets, map, symbol);
     }
     VECTOR_SORT(*targets, by_offset);
@@ -93,10 +93,10 @@ static const ifunc_target_list *survey_file(struct namer *namer, const struct ma
 }
 
 /* The run of targets that have the offset. */
-static const struct ifunc_target *targets_at(struct namer *namer, const struct map *map,
+static const struct ifunc_target *targets_at(struct name_store *store, const struct map *map,
                                              uint64_t offset, size_t *count)
 {
-    const ifunc_target_list *all = survey_file(namer, map);
+    const ifunc_target_list *all = scan_file(store, map);
     const struct ifunc_target *first =
         all->count ? bsearch(&(struct ifunc_target){.offset = offset}, all->items, all->count,
                              sizeof(*first), by_offset)
@@ -126,12 +126,13 @@ static const struct symbol *best_alias(const struct symbol *symbol, bool of_ifun
     return best;
 }
 
-const struct symbol *namer_ifunc_of(struct namer *namer, const struct map *map, uint64_t offset)
+const struct symbol *ifunc_resolver_at(struct name_store *store, const struct map *map,
+                                       uint64_t offset)
 {
     const struct symbol *best = NULL;
     size_t count;
 
-    for (const struct ifunc_target *target = targets_at(namer, map, offset, &count); count;
+    for (const struct ifunc_target *target = targets_at(store, map, offset, &count); count;
          count--, target++)
         if (!best || is_better_alias(best_alias(target->resolver, true), best_alias(best, true)))
             best = target->resolver;
@@ -140,7 +141,7 @@ const struct symbol *namer_ifunc_of(struct namer *namer, const struct map *map, 
 
 static const char *keep_string(const struct naming *naming, char *string)
 {
-    const char *kept = arena_copy_string(&naming->namer->arena, string);
+    const char *kept = arena_copy_string(&naming->store->arena, string);
 
     free(string);
     return kept;
@@ -179,7 +180,7 @@ static struct spelling spell_as_perf(const struct naming *naming, const struct s
 
 static struct spelling spell(const struct naming *naming, const struct symbol *symbol)
 {
-    bool may_demangle = naming->namer->set == ALL_SYMBOLS && dso_is_demangled(naming->map->dso);
+    bool may_demangle = naming->store->set == ALL_SYMBOLS && dso_is_demangled(naming->map->dso);
     char *rust = may_demangle ? demangle_any_rust(symbol->raw_name) : NULL;
 
     if (!rust)
@@ -211,7 +212,7 @@ static void add_cold_parts(struct naming *naming, const struct symbol *owner)
     const struct symbol *part;
 
     for (uint64_t number = 0;
-         (part = cold_part(naming->namer, naming->map->dso, owner->raw_name, number)); number++)
+         (part = cold_part(naming->store, naming->map->dso, owner->raw_name, number)); number++)
         add_spellings(naming, part, "");
 }
 
@@ -223,19 +224,19 @@ static void add_ifunc(struct naming *naming, const struct symbol *ifunc)
     VECTOR_PUSH(naming->aliases, target);
 }
 
-static const char *add_place(struct naming *naming, uint64_t offset)
+static const char *add_offset_names(struct naming *naming, uint64_t offset)
 {
     const struct map *map = naming->map;
-    uint64_t place = map_elf_address(map, map_address(map, offset));
+    uint64_t elf_address = map_elf_address(map, map_address(map, offset));
     size_t count;
 
-    for (const struct ifunc_target *target = targets_at(naming->namer, map, offset, &count); count;
+    for (const struct ifunc_target *target = targets_at(naming->store, map, offset, &count); count;
          count--, target++)
         for (const struct symbol *alias = target->resolver; alias; alias = alias->alias)
             if (is_ifunc(alias))
                 add_ifunc(naming, alias);
 
-    char *name = format_string("%s+0x%" PRIx64, map->dso->short_name, place);
+    char *name = format_string("%s+0x%" PRIx64, map->dso->short_name, elf_address);
 
     VECTOR_PUSH(naming->aliases, keep_string(naming, name));
     return VECTOR_LAST(naming->aliases);
@@ -247,21 +248,21 @@ static struct function_names finish(struct naming *naming, struct spelling spell
 
     struct function_names names = {
         spelling.name, spelling.signature,
-        arena_copy(&naming->namer->arena, naming->aliases.items,
+        arena_copy(&naming->store->arena, naming->aliases.items,
                    naming->aliases.count * sizeof(*naming->aliases.items))};
 
     VECTOR_FREE(naming->aliases);
     return names;
 }
 
-struct function_names namer_name_symbol(struct namer *namer, const struct map *map,
-                                        const struct symbol *symbol)
+struct function_names names_of_symbol(struct name_store *store, const struct map *map,
+                                      const struct symbol *symbol)
 {
-    struct naming naming = {.namer = namer, .map = map};
-    bool is_own = namer->set == ALL_SYMBOLS;
+    struct naming naming = {.store = store, .map = map};
+    bool is_own = store->set == ALL_SYMBOLS;
     struct spelling printed = {0};
 
-    add_place(&naming, symbol->start);
+    add_offset_names(&naming, symbol->start);
     /* Profiles count the PLT's header under the entry that jumped to it. */
     if (symbol->is_plt)
         VECTOR_PUSH(naming.aliases, ".plt");
@@ -283,18 +284,20 @@ struct function_names namer_name_symbol(struct namer *namer, const struct map *m
     return finish(&naming, printed);
 }
 
-struct function_names namer_name_place(struct namer *namer, const struct map *map, uint64_t offset)
+struct function_names names_of_offset(struct name_store *store, const struct map *map,
+                                      uint64_t offset)
 {
-    struct naming naming = {.namer = namer, .map = map};
-    const struct symbol *resolver = namer_ifunc_of(namer, map, offset);
+    struct naming naming = {.store = store, .map = map};
+    const struct symbol *resolver = ifunc_resolver_at(store, map, offset);
 
     if (!resolver) {
-        const char *name = add_place(&naming, offset);
+        const char *name = add_offset_names(&naming, offset);
 
         return finish(&naming, (struct spelling){name, name});
     }
-    VECTOR_EACH (target, *survey_file(namer, map))
-        if (target->resolver == resolver && namer_ifunc_of(namer, map, target->offset) == resolver)
-            add_place(&naming, target->offset);
+    VECTOR_EACH (target, *scan_file(store, map))
+        if (target->resolver == resolver &&
+            ifunc_resolver_at(store, map, target->offset) == resolver)
+            add_offset_names(&naming, target->offset);
     return finish(&naming, spell(&naming, best_alias(resolver, true)));
 }

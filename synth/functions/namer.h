@@ -9,14 +9,14 @@
 #define RESOLVER_SUFFIX ".resolver"
 
 /* Zero all but `set` to start. With PERF_SYMBOLS, it prints the names that perf would choose. */
-struct namer {
+struct name_store {
     enum symbol_set set;
     struct arena arena;
     struct table files;
     struct table cold_parts; /* (hash of a file and a number, their function's raw name) */
 };
 
-void namer_free(struct namer *namer);
+void name_store_free(struct name_store *store);
 
 /* They live as long as the namer and the machine. */
 struct function_names {
@@ -24,12 +24,14 @@ struct function_names {
     const char *const *aliases;   /* up to a NULL */
 };
 
-struct function_names namer_name_symbol(struct namer *namer, const struct map *map,
-                                        const struct symbol *symbol);
-struct function_names namer_name_place(struct namer *namer, const struct map *map, uint64_t offset);
+struct function_names names_of_symbol(struct name_store *store, const struct map *map,
+                                      const struct symbol *symbol);
+struct function_names names_of_offset(struct name_store *store, const struct map *map,
+                                      uint64_t offset);
 
 /* The resolver of the IFUNC that a function without a symbol is named after, or NULL. */
-const struct symbol *namer_ifunc_of(struct namer *namer, const struct map *map, uint64_t offset);
+const struct symbol *ifunc_resolver_at(struct name_store *store, const struct map *map,
+                                       uint64_t offset);
 
 /* For "NAME.cold" or "NAME.cold.1", the length of NAME; else 0. */
 size_t cold_part_owner_length(const struct symbol *symbol);

@@ -15,30 +15,30 @@ enum {
 
 static const struct {
     const char *pattern;
-    enum function_role role;
-} known_roles[] = {
-    {".plt", ROLE_STUB},
-    {"*return_thunk*", ROLE_RETURN_THUNK},
-    {"srso_*safe_ret", ROLE_RETURN_THUNK},
-    {"*setjmp", ROLE_SETJMP},
-    {"*getcontext", ROLE_SETJMP},
-    {"*longjmp*", ROLE_UNWINDER},
-    {"_Unwind_*", ROLE_UNWINDER},
-    {"*swapcontext", ROLE_SWITCHER},
-    {"*setcontext", ROLE_SWITCHER},
-    {"runtime.mcall", ROLE_SWITCHER},
-    {"runtime.morestack", ROLE_SWITCHER},
-    {"runtime.morestack.abi0", ROLE_SWITCHER},
-    {"make_fcontext", ROLE_FIBER_MAKER},
-    {"ret_from_fork*", ROLE_START},
+    enum function_kind kind;
+} known_kinds[] = {
+    {".plt", FUNCTION_PLT_STUB},
+    {"*return_thunk*", FUNCTION_RETURN_THUNK},
+    {"srso_*safe_ret", FUNCTION_RETURN_THUNK},
+    {"*setjmp", FUNCTION_SETJMP},
+    {"*getcontext", FUNCTION_SETJMP},
+    {"*longjmp*", FUNCTION_UNWINDER},
+    {"_Unwind_*", FUNCTION_UNWINDER},
+    {"*swapcontext", FUNCTION_STACK_SWITCH},
+    {"*setcontext", FUNCTION_STACK_SWITCH},
+    {"runtime.mcall", FUNCTION_STACK_SWITCH},
+    {"runtime.morestack", FUNCTION_STACK_SWITCH},
+    {"runtime.morestack.abi0", FUNCTION_STACK_SWITCH},
+    {"make_fcontext", FUNCTION_FIBER_START},
+    {"ret_from_fork*", FUNCTION_ENTRY_POINT},
 };
 
-enum function_role role_by_name(const char *name)
+enum function_kind kind_by_name(const char *name)
 {
-    for (size_t known = 0; known < COUNT_OF(known_roles); known++)
-        if (fnmatch(known_roles[known].pattern, name, 0) == 0)
-            return known_roles[known].role;
-    return ROLE_PLAIN;
+    for (size_t known = 0; known < COUNT_OF(known_kinds); known++)
+        if (fnmatch(known_kinds[known].pattern, name, 0) == 0)
+            return known_kinds[known].kind;
+    return FUNCTION_ORDINARY;
 }
 
 /* A MOV to the whole of RSP or ESP, other than the one from RBP with which a function may end. */
@@ -96,16 +96,16 @@ void examine_code(struct function *function, const struct map *map,
     struct x86_instruction instruction;
     bool switches = false, has_rep = false;
 
-    if (function->examined || (!region->shapeless && region->size > sizeof(code)))
+    if (function->examined || (!region->bounds_unknown && region->size > sizeof(code)))
         return;
     function->examined = true;
 
     enum x86_mode mode = dso_is_64_bit(map->dso) ? X86_MODE_64 : X86_MODE_32;
-    size_t size = map_read(map, start, code, region->shapeless ? sizeof(code) : region->size);
+    size_t size = map_read(map, start, code, region->bounds_unknown ? sizeof(code) : region->size);
 
     /* An empty function with the thunk inline has the same code, so a name decides. */
     if (!function->has_symbol && is_return_thunk(code, size, mode))
-        function->role = ROLE_RETURN_THUNK;
+        function->kind = FUNCTION_RETURN_THUNK;
     for (size_t at = 0; at < size && x86_decode(code + at, size - at, mode, &instruction);
          at += instruction.length) {
         if (instruction.operation == X86_CALL)
@@ -113,13 +113,13 @@ void examine_code(struct function *function, const struct map *map,
         switches |= loads_stack_pointer(code + at, instruction.length, mode);
         has_rep |= repeats(code + at, instruction.length);
         /* Without bounds, all that is sure to be the function's is what comes before a branch. */
-        if (region->shapeless && instruction.target != X86_NO_BRANCH)
+        if (region->bounds_unknown && instruction.target != X86_NO_BRANCH)
             break;
     }
     function->has_rep = has_rep;
     /* The kernel changes stacks as it is entered and left, and otherwise only with the thread. */
     if (switches && !(start >> 63))
-        function->role = ROLE_SWITCHER;
+        function->kind = FUNCTION_STACK_SWITCH;
 }
 
 const char *untraced_name(enum untraced_cause cause)

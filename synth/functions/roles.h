@@ -5,7 +5,7 @@
 
 struct map;
 
-enum function_role role_by_name(const char *name);
+enum function_kind kind_by_name(const char *name);
 /*
  * Finds a switcher or a return thunk whose name is unknown or stripped, and a function that is
  * little but a REP. The function begins at `start`, in the region.

@@ -85,17 +85,18 @@ static uint64_t take_number(struct cursor *cursor, uint8_t encoding)
 static uint64_t take_address(struct cursor *cursor, uint8_t encoding, uint64_t function)
 {
     size_t size = cursor->table->pointer_size;
-    uint64_t place = cursor->whole.address + (uint64_t)(cursor->at - cursor->whole.bytes.data);
+    uint64_t elf_address =
+        cursor->whole.address + (uint64_t)(cursor->at - cursor->whole.bytes.data);
     uint8_t base = encoding & 0x70;
 
     if (base == DW_EH_PE_aligned)
-        take_fixed(cursor, -place % size);
+        take_fixed(cursor, -elf_address % size);
 
     uint64_t value = take_number(cursor, encoding);
 
     if (!value)
         return 0;
-    value += base == DW_EH_PE_pcrel ? place : base == DW_EH_PE_funcrel ? function : 0;
+    value += base == DW_EH_PE_pcrel ? elf_address : base == DW_EH_PE_funcrel ? function : 0;
     if (size == 4)
         value = (uint32_t)value;
     if (!(encoding & DW_EH_PE_indirect))

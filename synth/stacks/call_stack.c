@@ -20,10 +20,10 @@ static void ignore_leave(void *self, struct call_stack *stack, struct frame *fra
 
 /* For an observer that has not compiled itself in. */
 ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
-                                struct memo *memo)
+                                struct observer_cache *cache)
 {
-    (void)memo;
-    stack->model->observer.enter(self, stack, frame, why_pushed(frame));
+    (void)cache;
+    stack->model->observer.enter(self, stack, frame, enter_reason_of(frame));
 }
 
 ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
@@ -31,10 +31,11 @@ ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct fram
     stack->model->observer.leave(self, stack, frame, LEAVE_RETURNED);
 }
 
-ALWAYS_INLINE bool observe_visit(void *self, struct call_stack *stack, const struct frame *caller,
-                                 const struct memo *memo, struct cost cost)
+ALWAYS_INLINE bool observe_leaf_call(void *self, struct call_stack *stack,
+                                     const struct frame *caller, const struct observer_cache *cache,
+                                     struct cost cost)
 {
-    (void)self, (void)stack, (void)caller, (void)memo, (void)cost;
+    (void)self, (void)stack, (void)caller, (void)cache, (void)cost;
     return false;
 }
 
@@ -51,8 +52,8 @@ struct call_model *call_model_new(struct code_map code, const struct session *se
     model->observer = observer;
     model->observer.enter = observer.enter ? observer.enter : ignore_enter;
     model->observer.leave = observer.leave ? observer.leave : ignore_leave;
-    if (!observer.follow_usual)
-        model->observer.follow_usual = follow_usual_steps;
+    if (!observer.follow_fast)
+        model->observer.follow_fast = follow_fast_path;
     /* The zeros of an empty slot would pass for address 0 in a space that has no maps_id. */
     model->regions[0].address = UINT64_MAX;
     return model;
@@ -63,7 +64,7 @@ void call_model_free(struct call_model *model)
     if (!model)
         return;
     VECTOR_EACH (stack, model->stacks) {
-        held_steps_free(&(*stack)->held);
+        untimed_steps_free(&(*stack)->untimed);
         VECTOR_FREE((*stack)->frames);
         free((*stack)->inherited);
         free(*stack);
@@ -99,7 +100,7 @@ void call_model_note_fork(struct call_model *model, const struct thread *thread,
 
     if (!parent)
         return;
-    release_held_steps(model, parent);
+    flush_untimed_steps(model, parent);
 
     size_t end = depth_of_system_call(parent);
     bool is_process = child->pid == child->tid;
@@ -141,7 +142,7 @@ static struct call_stack *add_stack(struct call_model *model, const struct sampl
 
 static void switch_out(struct call_model *model, struct call_stack *stack)
 {
-    release_held_steps(model, stack);
+    flush_untimed_steps(model, stack);
     stack->switched_out = true;
 }
 
@@ -173,7 +174,7 @@ struct call_stack *call_model_stack(struct call_model *model, const struct sampl
     if (context->cpu >= 0 && !model->observer.ignores_time)
         take_cpu(model, stack, context->cpu);
     if (stack->context != context)
-        release_held_steps(model, stack);
+        flush_untimed_steps(model, stack);
     stack->context = context;
     return stack;
 }
@@ -199,7 +200,7 @@ void call_model_follow(struct call_model *model, struct call_stack *stack, const
 
 void call_model_skip(struct call_model *model, struct call_stack *stack)
 {
-    release_held_steps(model, stack);
+    flush_untimed_steps(model, stack);
     cut_stack(model, stack);
 }
 

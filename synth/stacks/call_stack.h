@@ -44,9 +44,9 @@ enum frame_kind {
 };
 
 struct frame {
-    struct cost entered; /* the stack's `now` when the frame came on */
-    void *data;          /* the observer's, from enter to leave */
-    uint64_t note;       /* the observer's too, and kept while the frame is suspended */
+    struct cost entered;     /* the stack's `now` when the frame came on */
+    void *data;              /* the observer's, from enter to leave */
+    uint64_t observer_value; /* the observer's too, and kept while the frame is suspended */
     const struct function *function;
     uint64_t return_address;   /* 0 if unknown */
     struct code_region region; /* the part of the function where control last was */
@@ -55,15 +55,15 @@ struct frame {
 
     /* The rest is the model's own. */
     bool resumed;           /* with its stack, so that `called_at` holds */
-    bool resolving;         /* a stub on its way to the dynamic linker, which forwards in turn */
-    bool looping;           /* reached by tail calls that go round */
-    bool finished;          /* a signal handler that has returned to the kernel's trampoline */
+    bool in_lazy_binding;   /* a stub on its way to the dynamic linker, which forwards in turn */
+    bool in_tail_loop;      /* reached by tail calls that go round */
+    bool awaits_sigreturn;  /* a signal handler that has returned to the kernel's trampoline */
     uint16_t local_calls;   /* unreturned calls to places inside the function itself */
-    bool forwards;          /* gives way to the function that it jumps to */
-    bool switches;          /* it is a switcher's, so even its RET may go to another stack */
+    bool is_trampoline;     /* gives way to the function that it jumps to */
+    bool switches_stack;    /* it is a switcher's, so even its RET may go to another stack */
     uint64_t setjmp_return; /* where this frame last called setjmp */
     uint64_t local_return;  /* of the first local call */
-    uint64_t way_back;      /* a hash of the return addresses above it at the last switch */
+    uint64_t return_hash;   /* a hash of the return addresses above it at the last switch */
     struct cost called_at;
 };
 
@@ -86,7 +86,7 @@ struct reading {
 };
 
 /* The steps since the last reading of the clock, whose time only the next reading will tell. */
-struct held_steps {
+struct untimed_steps {
     VECTOR(struct step) steps;
     /* Copies of what the first steps point to, which was valid for only one call. */
     VECTOR(struct instruction_bytes) instructions;
@@ -105,8 +105,8 @@ struct call_stack {
     VECTOR(struct frame) frames;          /* outermost first; empty in a gap */
     struct cost now;                      /* instructions and cycles so far, and the time */
     /* A stretch is trace on one stack without a gap. Its number is unique among all threads. */
-    uint64_t stretch;
-    struct cost stretch_start;
+    uint64_t segment;
+    struct cost segment_start;
     enum stack_origin origin;
     uint32_t index; /* counts up from 0, in the order that threads first ran */
     void *data;     /* the observer's */
@@ -114,7 +114,7 @@ struct call_stack {
     /* The rest is the model's own. */
     struct call_model *model;
     uint64_t ticks; /* of `now` */
-    struct held_steps held;
+    struct untimed_steps untimed;
     uint64_t unusual_ticks; /* of `ticks`: before the first step, outside the trace, or in stalls */
     struct suspended_stack *inherited; /* from the parent, until the thread runs in user space */
     uint64_t trace_number;             /* of the last new trace */
@@ -165,8 +165,8 @@ struct call_observer {
     /* Told when the gap is over. */
     void (*gap)(void *self, struct call_stack *stack, const struct trace_gap *gap);
     /* A faster shortcut, from usual_steps.h. Returns the first step that it has not followed. */
-    const struct step *(*follow_usual)(struct call_model *model, struct call_stack *stack,
-                                       const struct step *step, const struct step *end);
+    const struct step *(*follow_fast)(struct call_model *model, struct call_stack *stack,
+                                      const struct step *step, const struct step *end);
     bool ignores_time; /* and cycles, which then mean nothing */
 };
 

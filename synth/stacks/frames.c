@@ -1,16 +1,16 @@
 #include "synth/stacks/frames.h"
 
-static enum entrance entrance_of(const struct code_region *region)
+static enum target_kind target_kind_of(const struct code_region *region)
 {
-    if (region->function->role == ROLE_RETURN_THUNK)
-        return ENTRANCE_RETURN_THUNK;
-    if (region->cold || region->shapeless)
-        return ENTRANCE_OTHER;
+    if (region->function->kind == FUNCTION_RETURN_THUNK)
+        return TARGET_RETURN_THUNK;
+    if (region->cold || region->bounds_unknown)
+        return TARGET_OTHER;
     if (!region->at_entry)
-        return region->function->role == ROLE_PLAIN ? ENTRANCE_MIDDLE : ENTRANCE_OTHER;
-    return region->function->role == ROLE_PLAIN  ? ENTRANCE_FUNCTION
-           : region->function->role == ROLE_STUB ? ENTRANCE_STUB
-                                                 : ENTRANCE_OTHER;
+        return region->function->kind == FUNCTION_ORDINARY ? TARGET_MIDDLE : TARGET_OTHER;
+    return region->function->kind == FUNCTION_ORDINARY   ? TARGET_FUNCTION
+           : region->function->kind == FUNCTION_PLT_STUB ? TARGET_STUB
+                                                         : TARGET_OTHER;
 }
 
 void refill_region(struct call_model *model, const struct call_stack *stack,
@@ -20,30 +20,30 @@ void refill_region(struct call_model *model, const struct call_stack *stack,
         model->code.find(model->code.self, &stack->context->view, address, &cached->region);
 
     cached->address = address;
-    cached->memo = (struct memo){0};
+    cached->cache = (struct observer_cache){0};
     cached->maps_id = lasts ? maps_id : ~maps_id;
-    cached->entrance = (uint8_t)entrance_of(&cached->region);
+    cached->target_kind = (uint8_t)target_kind_of(&cached->region);
 }
 
-void forget_memos(struct call_model *model)
+void clear_observer_caches(struct call_model *model)
 {
     for (size_t slot = 0; slot < COUNT_OF(model->regions); slot++)
-        model->regions[slot].memo = (struct memo){0};
+        model->regions[slot].cache = (struct observer_cache){0};
 }
 
-static void number_stretch(struct call_model *model, struct call_stack *stack,
-                           enum stack_origin origin)
+static void reset_segment(struct call_model *model, struct call_stack *stack,
+                          enum stack_origin origin)
 {
-    stack->stretch = ++model->stretches;
-    stack->stretch_start = stack->now;
+    stack->segment = ++model->segment_count;
+    stack->segment_start = stack->now;
     stack->origin = origin;
 }
 
-void begin_stretch(struct call_model *model, struct call_stack *stack,
+void begin_segment(struct call_model *model, struct call_stack *stack,
                    const struct code_region *region, enum enter_reason why,
                    enum stack_origin origin)
 {
-    number_stretch(model, stack, origin);
+    reset_segment(model, stack, origin);
     push_frame(model, stack, region, FRAME_CALL, 0, why);
 }
 
@@ -75,7 +75,7 @@ void suspend_stack(struct call_model *model, struct call_stack *stack, const str
 void resume_stack(struct call_model *model, struct call_stack *stack,
                   struct suspended_stack *suspended, size_t kept)
 {
-    number_stretch(model, stack, suspended->origin);
+    reset_segment(model, stack, suspended->origin);
     for (size_t index = 0; index < suspended->count; index++) {
         VECTOR_PUSH(stack->frames, suspended->frames[index]);
 

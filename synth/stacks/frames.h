@@ -11,16 +11,16 @@ enum {
 };
 
 /* What control finds at an address, as far as the short way cares. */
-enum entrance {
-    ENTRANCE_OTHER,
-    ENTRANCE_RETURN_THUNK,
-    ENTRANCE_MIDDLE,   /* of a function with no role */
-    ENTRANCE_FUNCTION, /* its start */
-    ENTRANCE_STUB,
+enum target_kind {
+    TARGET_OTHER,
+    TARGET_RETURN_THUNK,
+    TARGET_MIDDLE,   /* of a function with no role */
+    TARGET_FUNCTION, /* its start */
+    TARGET_STUB,
 };
 
 /* An observer's own, for what it found when it last came to an address. Zero at first. */
-struct memo {
+struct observer_cache {
     void *data;
     uint64_t key;
 };
@@ -28,9 +28,9 @@ struct memo {
 struct cached_region {
     _Alignas(CACHE_LINE) uint64_t address;
     uint32_t maps_id;
-    uint8_t entrance; /* enum entrance */
+    uint8_t target_kind; /* enum entrance */
     struct code_region region;
-    struct memo memo;
+    struct observer_cache cache;
 };
 
 struct call_model {
@@ -49,7 +49,7 @@ struct call_model {
     struct table stack_by_cpu; /* the last to run there */
     struct table inheritances; /* by the index of a thread that has not run yet */
     struct suspended_stacks suspended;
-    uint64_t stretches;
+    uint64_t segment_count;
     struct cached_region regions[1 << REGION_CACHE_BITS];
 };
 
@@ -83,7 +83,7 @@ static inline void reach_step(const struct call_model *model, struct call_stack 
 
 void refill_region(struct call_model *model, const struct call_stack *stack,
                    struct cached_region *cached, uint64_t address, uint32_t maps_id);
-void forget_memos(struct call_model *model);
+void clear_observer_caches(struct call_model *model);
 
 static inline uint32_t lineage_at(const struct call_stack *stack, uint64_t address)
 {
@@ -114,11 +114,11 @@ find_region(struct call_model *model, const struct call_stack *stack, uint64_t a
 /* Whether the region is part of the frame's function. */
 static inline bool frame_owns(const struct frame *frame, const struct code_region *region)
 {
-    if (region->function->role == ROLE_RETURN_THUNK)
+    if (region->function->kind == FUNCTION_RETURN_THUNK)
         return true;
-    if (region->shapeless)
+    if (region->bounds_unknown)
         return frame->region.start == region->start;
-    return region->function == (region->cold ? frame->function->namesake : frame->function);
+    return region->function == (region->cold ? frame->function->first_of_name : frame->function);
 }
 
 /* The index of the frame that the top one was reached from by tail calls, or of the top one. */
@@ -132,14 +132,14 @@ static inline size_t tail_chain_base(const struct call_stack *stack)
 }
 
 /* For any frame but the outermost, which may have been discovered. */
-static inline enum enter_reason why_pushed(const struct frame *frame)
+static inline enum enter_reason enter_reason_of(const struct frame *frame)
 {
     return frame->called ? ENTER_CALLED : ENTER_JOINED;
 }
 
 static inline void begin_frame(struct frame *frame, const struct code_region *region,
                                enum frame_kind kind, uint64_t return_address, struct cost entered,
-                               bool called, bool forwards)
+                               bool called, bool is_trampoline)
 {
     frame->function = region->function;
     frame->region = *region;
@@ -147,11 +147,11 @@ static inline void begin_frame(struct frame *frame, const struct code_region *re
     frame->entered = entered;
     frame->kind = (uint8_t)kind;
     frame->called = called;
-    frame->resumed = frame->resolving = frame->looping = frame->finished = false;
+    frame->resumed = frame->in_lazy_binding = frame->in_tail_loop = frame->awaits_sigreturn = false;
     frame->local_calls = 0;
-    frame->forwards = forwards;
-    frame->switches = false;
-    frame->setjmp_return = frame->way_back = 0;
+    frame->is_trampoline = is_trampoline;
+    frame->switches_stack = false;
+    frame->setjmp_return = frame->return_hash = 0;
 }
 
 static inline struct frame *push_frame(struct call_model *model, struct call_stack *stack,
@@ -164,8 +164,8 @@ static inline struct frame *push_frame(struct call_model *model, struct call_sta
     struct frame *frame = &stack->frames.items[stack->frames.count++];
 
     begin_frame(frame, region, kind, return_address,
-                why == ENTER_DISCOVERED ? stack->stretch_start : stack->now, why == ENTER_CALLED,
-                region->function->role == ROLE_STUB);
+                why == ENTER_DISCOVERED ? stack->segment_start : stack->now, why == ENTER_CALLED,
+                region->function->kind == FUNCTION_PLT_STUB);
     model->observer.enter(model->observer.self, stack, frame, why);
     return frame;
 }
@@ -179,7 +179,7 @@ static inline void pop_frames(struct call_model *model, struct call_stack *stack
 }
 
 /* Starts a stretch on an empty stack, with one frame that has no caller or an unknown one. */
-void begin_stretch(struct call_model *model, struct call_stack *stack,
+void begin_segment(struct call_model *model, struct call_stack *stack,
                    const struct code_region *region, enum enter_reason why,
                    enum stack_origin origin);
 

@@ -68,14 +68,13 @@ static enum interval_end end_at(const struct step *step, bool is_reading,
 }
 
 /* Returns the first step that it has not copied. */
-ALWAYS_INLINE const struct step *copy_steps(const struct call_model *model, struct held_steps *held,
-                                            struct readings *readings, const struct step *step,
-                                            const struct step *end, enum interval_end *why,
-                                            bool timed)
+ALWAYS_INLINE const struct step *
+copy_steps(const struct call_model *model, struct untimed_steps *untimed, struct readings *readings,
+           const struct step *step, const struct step *end, enum interval_end *why, bool timed)
 {
-    struct step *copy = held->steps.items + held->steps.count;
-    uint64_t instructions = held->latest.instructions, cycles = held->latest.cycles,
-             ticks = held->latest.ticks;
+    struct step *copy = untimed->steps.items + untimed->steps.count;
+    uint64_t instructions = untimed->latest.instructions, cycles = untimed->latest.cycles,
+             ticks = untimed->latest.ticks;
     size_t index = 0;
 
     for (; step < end; step++) {
@@ -85,7 +84,7 @@ ALWAYS_INLINE const struct step *copy_steps(const struct call_model *model, stru
         bool is_unusual = may_be_unusual(step) || HARDLY_EVER(step->ticks > ticks + SHORTEST_STALL);
 
         __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
-        if (is_unusual && is_edge(step)) {
+        if (is_unusual && may_follow_untraced_code(step)) {
             *why = INTERVAL_CUT;
             break;
         }
@@ -107,8 +106,8 @@ ALWAYS_INLINE const struct step *copy_steps(const struct call_model *model, stru
         copy += !is_inner_branch(step);
     }
     readings->last = index;
-    held->latest = (struct reading){instructions, cycles, ticks};
-    held->steps.count = (size_t)(copy - held->steps.items);
+    untimed->latest = (struct reading){instructions, cycles, ticks};
+    untimed->steps.count = (size_t)(copy - untimed->steps.items);
     return step;
 }
 
@@ -135,38 +134,39 @@ ALWAYS_INLINE void give_share(struct step *step, struct reading *totals,
 }
 
 /* The first `count` steps have gone. Only the few after a slow interval can still have copies. */
-static void drop_kept_copies(struct held_steps *held, size_t count)
+static void drop_kept_copies(struct untimed_steps *untimed, size_t count)
 {
-    held->instructions.count -= count < held->instructions.count ? count : held->instructions.count;
-    for (size_t index = 0; index < held->instructions.count; index++) {
-        held->instructions.items[index] = held->instructions.items[index + count];
-        if (held->steps.items[index].instruction)
-            held->steps.items[index].instruction = &held->instructions.items[index];
+    untimed->instructions.count -=
+        count < untimed->instructions.count ? count : untimed->instructions.count;
+    for (size_t index = 0; index < untimed->instructions.count; index++) {
+        untimed->instructions.items[index] = untimed->instructions.items[index + count];
+        if (untimed->steps.items[index].instruction)
+            untimed->steps.items[index].instruction = &untimed->instructions.items[index];
     }
-    if (!held->instructions.count)
-        arena_free(&held->details);
+    if (!untimed->instructions.count)
+        arena_free(&untimed->details);
 }
 
 /* The first `count` held steps have their shares. */
 static void follow_shared(struct call_model *model, struct call_stack *stack,
                           const struct readings *readings, size_t count)
 {
-    struct held_steps *held = &stack->held;
+    struct untimed_steps *untimed = &stack->untimed;
 
-    held->last_reading = readings->items[readings->last];
+    untimed->last_reading = readings->items[readings->last];
     if (count) {
         model->readings = readings->items;
         model->reading_count = readings->last + 1;
-        follow_steps(model, stack, held->steps.items, held->steps.items + count);
+        follow_steps(model, stack, untimed->steps.items, untimed->steps.items + count);
         model->reading_count = 0;
-        held->steps.count -= count;
-        memmove(held->steps.items, held->steps.items + count,
-                held->steps.count * sizeof(struct step));
-        drop_kept_copies(held, count);
+        untimed->steps.count -= count;
+        memmove(untimed->steps.items, untimed->steps.items + count,
+                untimed->steps.count * sizeof(struct step));
+        drop_kept_copies(untimed, count);
     }
     /* Those that are left have the last reading before them, which will be the first next time. */
-    for (size_t index = held->steps.count; index-- > 0 && held->steps.items[index].ticks;)
-        held->steps.items[index].ticks = 0;
+    for (size_t index = untimed->steps.count; index-- > 0 && untimed->steps.items[index].ticks;)
+        untimed->steps.items[index].ticks = 0;
 }
 
 /* Follows the held steps that lie before the last of the readings. */
@@ -174,8 +174,8 @@ static void follow_evenly(struct call_model *model, struct call_stack *stack,
                           const struct readings *readings)
 {
     uint64_t each[COUNT_OF(readings->items)]; /* the fraction of one instruction */
-    struct step *first = stack->held.steps.items, *step = first;
-    const struct step *end = first + stack->held.steps.count;
+    struct step *first = stack->untimed.steps.items, *step = first;
+    const struct step *end = first + stack->untimed.steps.count;
     struct reading totals = totals_of(stack);
 
     for (size_t index = 0; index < readings->last; index++) {
@@ -200,7 +200,7 @@ static void close_interval(struct call_model *model, struct call_stack *stack, s
 {
     struct readings readings;
 
-    readings.items[0] = stack->held.last_reading;
+    readings.items[0] = stack->untimed.last_reading;
     readings.items[1] = end;
     readings.last = 1;
     follow_evenly(model, stack, &readings);
@@ -208,28 +208,28 @@ static void close_interval(struct call_model *model, struct call_stack *stack, s
 
 static void close_slow_interval(struct call_model *model, struct call_stack *stack)
 {
-    struct held_steps *held = &stack->held;
+    struct untimed_steps *untimed = &stack->untimed;
     struct stall stall;
 
     if (find_stall(model, stack, &stall)) {
-        const struct reading ends[] = {held->last_reading, held->slow_end};
+        const struct reading ends[] = {untimed->last_reading, untimed->slow_end};
         struct reading totals = totals_of(stack);
         struct readings readings;
 
-        for (struct step *step = held->steps.items; step < held->steps.items + held->slow_count;
-             step++)
+        for (struct step *step = untimed->steps.items;
+             step < untimed->steps.items + untimed->slow_count; step++)
             give_share(step, &totals, ends, stall_fraction(model, stack, &stall, step));
-        readings.items[0] = held->last_reading;
-        readings.items[1] = held->slow_reading;
-        readings.items[2] = held->slow_end;
+        readings.items[0] = untimed->last_reading;
+        readings.items[1] = untimed->slow_reading;
+        readings.items[2] = untimed->slow_end;
         readings.last = 2;
-        follow_shared(model, stack, &readings, held->slow_count);
+        follow_shared(model, stack, &readings, untimed->slow_count);
     } else {
-        for (size_t index = held->slow_count; index < held->steps.count; index++)
-            held->steps.items[index].ticks = 1;
-        close_interval(model, stack, held->slow_end);
+        for (size_t index = untimed->slow_count; index < untimed->steps.count; index++)
+            untimed->steps.items[index].ticks = 1;
+        close_interval(model, stack, untimed->slow_end);
     }
-    held->slow_count = 0;
+    untimed->slow_count = 0;
 }
 
 static bool is_near_branch(const struct step *step)
@@ -244,48 +244,48 @@ static bool is_near_branch(const struct step *step)
  * The MTC packets of a stall come ahead of the TNT packet that is being filled, and so seem to
  * belong to an earlier branch. A slow interval stays open for the steps that may share that packet.
  */
-static bool may_share_packet(const struct held_steps *held, const struct step *step)
+static bool may_share_packet(const struct untimed_steps *untimed, const struct step *step)
 {
-    return is_near_branch(step) && step->ticks <= held->slow_reading.ticks &&
-           held->latest.instructions + step->instructions - held->slow_reading.instructions <=
+    return is_near_branch(step) && step->ticks <= untimed->slow_reading.ticks &&
+           untimed->latest.instructions + step->instructions - untimed->slow_reading.instructions <=
                PACKET_INSTRUCTIONS;
 }
 
 /* Gives the steps that were dropped last one that stands for them. */
 static void cut_interval(struct call_model *model, struct call_stack *stack)
 {
-    struct held_steps *held = &stack->held;
+    struct untimed_steps *untimed = &stack->untimed;
 
-    if (held->slow_count)
+    if (untimed->slow_count)
         close_slow_interval(model, stack);
 
     uint64_t shown =
-        held->steps.count ? VECTOR_LAST(held->steps).instructions : stack->now.instructions;
+        untimed->steps.count ? VECTOR_LAST(untimed->steps).instructions : stack->now.instructions;
 
-    if (held->latest.instructions != shown)
-        VECTOR_PUSH(held->steps, (struct step){.from = held->latest_ip,
-                                               .instructions = held->latest.instructions,
-                                               .kinds = STEP_INSTRUCTION});
-    close_interval(model, stack, held->latest);
+    if (untimed->latest.instructions != shown)
+        VECTOR_PUSH(untimed->steps, (struct step){.from = untimed->latest_ip,
+                                                  .instructions = untimed->latest.instructions,
+                                                  .kinds = STEP_INSTRUCTION});
+    close_interval(model, stack, untimed->latest);
 }
 
 /* What the held steps point to is valid only until the caller returns. */
-static void keep_pointers_valid(struct held_steps *held)
+static void keep_pointers_valid(struct untimed_steps *untimed)
 {
-    size_t first = held->instructions.count, capacity = held->instructions.capacity;
+    size_t first = untimed->instructions.count, capacity = untimed->instructions.capacity;
 
-    VECTOR_RESERVE(held->instructions, held->steps.count - first);
-    held->instructions.count = held->steps.count;
-    for (size_t index = held->instructions.capacity == capacity ? first : 0;
-         index < held->steps.count; index++) {
-        struct step *step = &held->steps.items[index];
+    VECTOR_RESERVE(untimed->instructions, untimed->steps.count - first);
+    untimed->instructions.count = untimed->steps.count;
+    for (size_t index = untimed->instructions.capacity == capacity ? first : 0;
+         index < untimed->steps.count; index++) {
+        struct step *step = &untimed->steps.items[index];
 
         if (index >= first && step->instruction)
-            held->instructions.items[index] = *step->instruction;
+            untimed->instructions.items[index] = *step->instruction;
         if (index >= first && step->detail)
-            step->detail = arena_copy(&held->details, step->detail, sizeof(*step->detail));
+            step->detail = arena_copy(&untimed->details, step->detail, sizeof(*step->detail));
         if (step->instruction)
-            step->instruction = &held->instructions.items[index];
+            step->instruction = &untimed->instructions.items[index];
     }
 }
 
@@ -293,39 +293,40 @@ static void keep_pointers_valid(struct held_steps *held)
 static const struct step *take_running_steps(struct call_model *model, struct call_stack *stack,
                                              const struct step *first, const struct step *end)
 {
-    struct held_steps *held = &stack->held;
+    struct untimed_steps *untimed = &stack->untimed;
     enum interval_end why = INTERVAL_OPEN;
     struct readings readings;
 
-    if (held->slow_count && !may_share_packet(held, first))
+    if (untimed->slow_count && !may_share_packet(untimed, first))
         close_slow_interval(model, stack);
 
-    size_t count = held->slow_count ? 1 : (size_t)(end - first);
-    size_t room = HELD_STEP_LIMIT - held->steps.count;
-    bool leaves_rep = held->slow_count && !is_inner_branch(first) &&
-                      enters_rep(model, stack, &VECTOR_LAST(held->steps));
+    size_t count = untimed->slow_count ? 1 : (size_t)(end - first);
+    size_t room = HELD_STEP_LIMIT - untimed->steps.count;
+    bool leaves_rep = untimed->slow_count && !is_inner_branch(first) &&
+                      enters_rep(model, stack, &VECTOR_LAST(untimed->steps));
 
-    if (!held->in_use)
-        held->last_reading = held->latest = totals_of(stack);
-    held->in_use = true;
+    if (!untimed->in_use)
+        untimed->last_reading = untimed->latest = totals_of(stack);
+    untimed->in_use = true;
     count = count < STEPS_AT_ONCE ? count : STEPS_AT_ONCE;
     count = count < room ? count : room;
-    VECTOR_RESERVE(held->steps, count);
-    readings.items[0] = held->last_reading;
+    VECTOR_RESERVE(untimed->steps, count);
+    readings.items[0] = untimed->last_reading;
     end = model->timing.timed
-              ? copy_steps(model, held, &readings, first, first + count, &why, true)
-              : copy_steps(model, held, &readings, first, first + count, &why, false);
-    held->latest_ip = end[-1].from;
+              ? copy_steps(model, untimed, &readings, first, first + count, &why, true)
+              : copy_steps(model, untimed, &readings, first, first + count, &why, false);
+    untimed->latest_ip = end[-1].from;
     follow_evenly(model, stack, &readings);
     if (why == INTERVAL_SLOW || leaves_rep) {
         if (!leaves_rep)
-            held->slow_reading = held->latest;
-        held->slow_count = held->steps.count;
-        held->slow_end = held->latest;
-        if (!spans_mtc_periods(model, held) || !is_near_branch(end - 1) || holds_rep(model, stack))
+            untimed->slow_reading = untimed->latest;
+        untimed->slow_count = untimed->steps.count;
+        untimed->slow_end = untimed->latest;
+        if (!spans_mtc_periods(model, untimed) || !is_near_branch(end - 1) ||
+            holds_rep(model, stack))
             close_slow_interval(model, stack);
     }
-    if (why == INTERVAL_CUT || held->steps.count == HELD_STEP_LIMIT)
+    if (why == INTERVAL_CUT || untimed->steps.count == HELD_STEP_LIMIT)
         cut_interval(model, stack);
     return end;
 }
@@ -334,11 +335,11 @@ void follow_with_time(struct call_model *model, struct call_stack *stack, const 
                       const struct step *end)
 {
     while (step < end) {
-        if (is_running(stack) && !is_edge(step)) {
+        if (is_running(stack) && !may_follow_untraced_code(step)) {
             step = take_running_steps(model, stack, step, end);
             continue;
         }
-        release_held_steps(model, stack);
+        flush_untimed_steps(model, stack);
 
         uint64_t before = stack->ticks;
 
@@ -347,25 +348,25 @@ void follow_with_time(struct call_model *model, struct call_stack *stack, const 
         step++;
     }
     if (!is_running(stack))
-        release_held_steps(model, stack);
-    else if (stack->held.steps.count)
-        keep_pointers_valid(&stack->held);
+        flush_untimed_steps(model, stack);
+    else if (stack->untimed.steps.count)
+        keep_pointers_valid(&stack->untimed);
 }
 
-void release_held_steps(struct call_model *model, struct call_stack *stack)
+void flush_untimed_steps(struct call_model *model, struct call_stack *stack)
 {
-    if (!stack->held.in_use)
+    if (!stack->untimed.in_use)
         return;
     cut_interval(model, stack);
-    held_steps_free(&stack->held);
+    untimed_steps_free(&stack->untimed);
 }
 
-void held_steps_free(struct held_steps *held)
+void untimed_steps_free(struct untimed_steps *untimed)
 {
-    VECTOR_FREE(held->steps);
-    VECTOR_FREE(held->instructions);
-    arena_free(&held->details);
-    held->in_use = false;
+    VECTOR_FREE(untimed->steps);
+    VECTOR_FREE(untimed->instructions);
+    arena_free(&untimed->details);
+    untimed->in_use = false;
 }
 
 uint64_t last_reading(const struct call_stack *stack)

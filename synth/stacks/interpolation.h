@@ -10,5 +10,5 @@
 void follow_with_time(struct call_model *model, struct call_stack *stack, const struct step *step,
                       const struct step *end);
 /* For when no reading will come. The steps since the last one take no time. */
-void release_held_steps(struct call_model *model, struct call_stack *stack);
-void held_steps_free(struct held_steps *held);
+void flush_untimed_steps(struct call_model *model, struct call_stack *stack);
+void untimed_steps_free(struct untimed_steps *untimed);

@@ -80,7 +80,7 @@ static bool switch_to_suspended(struct call_model *model, struct call_stack *sta
 {
     const struct resume_point *point = suspended_find(
         &model->suspended, stack, target,
-        by_return ? stack->frames.items[tail_chain_base(stack)].way_back : NO_RETURNS);
+        by_return ? stack->frames.items[tail_chain_base(stack)].return_hash : EMPTY_RETURN_HASH);
 
     if (!point || (point->kept < point->stack->count && region->at_entry &&
                    point->stack->frames[point->kept].kind != FRAME_INTERRUPT))
@@ -95,11 +95,11 @@ static bool switch_to_suspended(struct call_model *model, struct call_stack *sta
     return true;
 }
 
-bool land_at_known_address(struct call_model *model, struct call_stack *stack, uint64_t target,
-                           const struct code_region *region, bool by_return)
+bool unwind_to_known_address(struct call_model *model, struct call_stack *stack, uint64_t target,
+                             const struct code_region *region, bool by_return)
 {
     /* Coroutines share return addresses, and a switch is the likelier reason to pass frames by. */
-    bool may_switch = by_return || top_frame(stack)->switches;
+    bool may_switch = by_return || top_frame(stack)->switches_stack;
 
     return unwind_to_handler(model, stack, target, region) ||
            (!may_switch && unwind_to_return_address(model, stack, target, region)) ||
@@ -107,8 +107,8 @@ bool land_at_known_address(struct call_model *model, struct call_stack *stack, u
            (may_switch && unwind_to_return_address(model, stack, target, region));
 }
 
-bool land_in_tail_caller(struct call_model *model, struct call_stack *stack,
-                         const struct code_region *region)
+bool unwind_to_tail_caller(struct call_model *model, struct call_stack *stack,
+                           const struct code_region *region)
 {
     for (size_t index = tail_chain_base(stack); !region->at_entry && index < stack->frames.count;
          index++)
@@ -119,11 +119,11 @@ bool land_in_tail_caller(struct call_model *model, struct call_stack *stack,
     return false;
 }
 
-bool land_in_caller(struct call_model *model, struct call_stack *stack,
-                    const struct code_region *region)
+bool unwind_to_caller(struct call_model *model, struct call_stack *stack,
+                      const struct code_region *region)
 {
     /* Code without bounds may be many functions. */
-    if (region->at_entry || region->shapeless)
+    if (region->at_entry || region->bounds_unknown)
         return false;
     for (size_t index = tail_chain_base(stack); index-- > 0;)
         if (waits_in(&stack->frames.items[index], region)) {

@@ -15,13 +15,13 @@ enum {
  * By a return address, a setjmp or a landing pad, on the thread's stack or on a suspended one.
  * `by_return` says that a RET went there.
  */
-bool land_at_known_address(struct call_model *model, struct call_stack *stack, uint64_t target,
-                           const struct code_region *region, bool by_return);
+bool unwind_to_known_address(struct call_model *model, struct call_stack *stack, uint64_t target,
+                             const struct code_region *region, bool by_return);
 /*
  * A call leads only to a function's start. So control that reaches its middle belongs to a frame
  * that it already has: among the top frame and those that tail-called it, or else further out.
  */
-bool land_in_tail_caller(struct call_model *model, struct call_stack *stack,
-                         const struct code_region *region);
-bool land_in_caller(struct call_model *model, struct call_stack *stack,
-                    const struct code_region *region);
+bool unwind_to_tail_caller(struct call_model *model, struct call_stack *stack,
+                           const struct code_region *region);
+bool unwind_to_caller(struct call_model *model, struct call_stack *stack,
+                      const struct code_region *region);

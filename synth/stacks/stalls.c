@@ -7,7 +7,7 @@ enum {
 
 static void rewind_stall(const struct call_stack *stack, struct stall *stall)
 {
-    stall->passed = stack->held.last_reading.instructions;
+    stall->passed = stack->untimed.last_reading.instructions;
     stall->stalled = 0;
     stall->in_rep = top_frame(stack)->function->has_rep;
 }
@@ -32,8 +32,8 @@ static void count_stalled(struct call_model *model, const struct call_stack *sta
                           struct stall *stall)
 {
     rewind_stall(stack, stall);
-    for (size_t index = 0; index < stack->held.slow_count; index++)
-        pass_step(model, stack, stall, &stack->held.steps.items[index]);
+    for (size_t index = 0; index < stack->untimed.slow_count; index++)
+        pass_step(model, stack, stall, &stack->untimed.steps.items[index]);
     stall->instructions = stall->stalled;
     rewind_stall(stack, stall);
 }
@@ -50,20 +50,20 @@ bool holds_rep(struct call_model *model, const struct call_stack *stack)
  * MTC packets with no branch between them show a stall: after the last branch that used a packet,
  * or at the HLT that an interrupt ends.
  */
-static const struct step *start_of_stall(const struct held_steps *held)
+static const struct step *start_of_stall(const struct untimed_steps *untimed)
 {
     const unsigned uses_packet = BRANCH_CONDITIONAL | BRANCH_RETURN | BRANCH_ASYNC;
-    const struct step *step = &held->steps.items[held->slow_count - 1];
+    const struct step *step = &untimed->steps.items[untimed->slow_count - 1];
 
     if (!(step->flags & BRANCH_ASYNC))
-        while (step > held->steps.items && !(step[-1].flags & uses_packet))
+        while (step > untimed->steps.items && !(step[-1].flags & uses_packet))
             step--;
     return step;
 }
 
 bool find_stall(struct call_model *model, struct call_stack *stack, struct stall *stall)
 {
-    const struct reading *before = &stack->held.last_reading, *after = &stack->held.slow_end;
+    const struct reading *before = &stack->untimed.last_reading, *after = &stack->untimed.slow_end;
     uint64_t ticks = after->ticks - before->ticks;
     double usual = (double)(before->ticks - stack->unusual_ticks) *
                    (double)(after->instructions - before->instructions) /
@@ -72,8 +72,8 @@ bool find_stall(struct call_model *model, struct call_stack *stack, struct stall
     *stall = (struct stall){0};
     if ((double)ticks > REP_SLOWDOWN * usual)
         count_stalled(model, stack, stall);
-    if (!stall->instructions && spans_mtc_periods(model, &stack->held)) {
-        stall->first = start_of_stall(&stack->held);
+    if (!stall->instructions && spans_mtc_periods(model, &stack->untimed)) {
+        stall->first = start_of_stall(&stack->untimed);
         count_stalled(model, stack, stall);
         usual = (double)model->timing.mtc_ticks;
     }
@@ -87,7 +87,8 @@ bool find_stall(struct call_model *model, struct call_stack *stack, struct stall
 uint64_t stall_fraction(struct call_model *model, const struct call_stack *stack,
                         struct stall *stall, const struct step *step)
 {
-    uint64_t start = stack->held.last_reading.instructions, end = stack->held.slow_end.instructions;
+    uint64_t start = stack->untimed.last_reading.instructions,
+             end = stack->untimed.slow_end.instructions;
 
     pass_step(model, stack, stall, step);
     if (step->instructions == end)

@@ -30,11 +30,12 @@ static inline bool may_be_stall(const struct reading *before, const struct readi
 }
 
 /* Whether MTC packets came with no branch between them. */
-static inline bool spans_mtc_periods(const struct call_model *model, const struct held_steps *held)
+static inline bool spans_mtc_periods(const struct call_model *model,
+                                     const struct untimed_steps *untimed)
 {
     uint64_t period = model->timing.mtc_ticks;
 
-    return period && (held->slow_end.ticks - held->last_reading.ticks) / 2 >= period;
+    return period && (untimed->slow_end.ticks - untimed->last_reading.ticks) / 2 >= period;
 }
 
 /* Whether control is in a function with a REP after the step, which has a target. */

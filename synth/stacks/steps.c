@@ -118,7 +118,7 @@ static inline void follow_branch(struct call_model *model, struct call_stack *st
     else if (!flags)
         follow_jump(model, stack, step->to, is_indirect_jump(step));
     else if (flags & (BRANCH_TX_ABORT | BRANCH_VMEXIT))
-        follow_landing(model, stack, step->to);
+        follow_rollback(model, stack, step->to);
     else if (flags & BRANCH_RETURN)
         follow_interrupt_return(model, stack, step->to);
     else
@@ -164,7 +164,7 @@ void follow_steps(struct call_model *model, struct call_stack *stack, const stru
 {
     for (; step < end; step++) {
         if (stack->frames.count)
-            step = model->observer.follow_usual(model, stack, step, end);
+            step = model->observer.follow_fast(model, stack, step, end);
         if (step == end)
             break;
         follow_step(model, stack, step);

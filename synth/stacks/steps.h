@@ -15,7 +15,7 @@ static inline bool leaves_trace(const struct step *step)
 }
 
 /* Whether something other than traced code may have come before the step. */
-static inline bool is_edge(const struct step *step)
+static inline bool may_follow_untraced_code(const struct step *step)
 {
     return step->kinds & (STEP_ERROR | STEP_NEW_TRACE) || begins_trace(step);
 }

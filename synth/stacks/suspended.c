@@ -5,7 +5,7 @@ enum {
     INDEXED_FRAME_LIMIT = 64,
     /* Its setjmp, and its return address both with its way back and with any. */
     POINTS_PER_FRAME = 3,
-    ANY_WAY_BACK = 0,
+    ANY_RETURN_HASH = 0,
 };
 
 void suspended_init(struct suspended_stacks *all)
@@ -41,17 +41,17 @@ struct suspended_stack *suspended_new(size_t count, enum stack_origin origin)
 }
 
 /* A user stack belongs to its process, and a kernel stack to its thread. */
-static uint64_t owner_of(const struct call_stack *thread, uint64_t address, uint64_t way_back)
+static uint64_t owner_of(const struct call_stack *thread, uint64_t address, uint64_t return_hash)
 {
-    return way_back << 32 | (address >> 63 ? thread->index : (uint32_t)thread->context->pid);
+    return return_hash << 32 | (address >> 63 ? thread->index : (uint32_t)thread->context->pid);
 }
 
 static void add_point(struct suspended_stacks *all, struct suspended_stack *stack,
-                      const struct call_stack *thread, uint64_t address, uint64_t way_back,
+                      const struct call_stack *thread, uint64_t address, uint64_t return_hash,
                       size_t kept)
 {
     struct resume_point *point = &stack->points[stack->point_count++];
-    uint64_t owner = owner_of(thread, address, way_back);
+    uint64_t owner = owner_of(thread, address, return_hash);
     struct resume_point *first = table_get(&all->points, owner, address);
 
     *point = (struct resume_point){
@@ -60,14 +60,14 @@ static void add_point(struct suspended_stacks *all, struct suspended_stack *stac
     table_put(&all->points, owner, address, point);
 }
 
-void note_ways_back(struct frame *frames, size_t count)
+void hash_return_addresses(struct frame *frames, size_t count)
 {
-    uint64_t way_back = NO_RETURNS;
+    uint64_t return_hash = EMPTY_RETURN_HASH;
 
     for (size_t index = count; index-- > count - indexed_frames(count);) {
-        frames[index].way_back = way_back;
+        frames[index].return_hash = return_hash;
         if (frames[index].kind != FRAME_TAIL_CALL)
-            way_back = hash_pair(way_back, frames[index].return_address);
+            return_hash = hash_pair(return_hash, frames[index].return_address);
     }
 }
 
@@ -80,15 +80,15 @@ void suspended_add(struct suspended_stacks *all, struct suspended_stack *stack,
         suspended_remove(all, oldest);
         free(oldest);
     }
-    note_ways_back(stack->frames, stack->count);
+    hash_return_addresses(stack->frames, stack->count);
     for (size_t index = stack->count; index-- > stack->count - indexed_frames(stack->count);) {
         const struct frame *frame = &stack->frames[index];
 
         if (frame->setjmp_return)
-            add_point(all, stack, thread, frame->setjmp_return, ANY_WAY_BACK, index + 1);
+            add_point(all, stack, thread, frame->setjmp_return, ANY_RETURN_HASH, index + 1);
         if (frame->return_address && frame->kind != FRAME_TAIL_CALL && index > 0) {
-            add_point(all, stack, thread, frame->return_address, ANY_WAY_BACK, index);
-            add_point(all, stack, thread, frame->return_address, frame->way_back, index);
+            add_point(all, stack, thread, frame->return_address, ANY_RETURN_HASH, index);
+            add_point(all, stack, thread, frame->return_address, frame->return_hash, index);
         }
     }
     TAILQ_INSERT_TAIL(&all->by_age, stack, by_age);
@@ -97,13 +97,13 @@ void suspended_add(struct suspended_stacks *all, struct suspended_stack *stack,
 
 const struct resume_point *suspended_find(const struct suspended_stacks *all,
                                           const struct call_stack *thread, uint64_t address,
-                                          uint64_t way_back)
+                                          uint64_t return_hash)
 {
     const struct resume_point *point =
-        table_get(&all->points, owner_of(thread, address, way_back), address);
+        table_get(&all->points, owner_of(thread, address, return_hash), address);
 
     if (!point)
-        return table_get(&all->points, owner_of(thread, address, ANY_WAY_BACK), address);
+        return table_get(&all->points, owner_of(thread, address, ANY_RETURN_HASH), address);
     /* A scheduler seldom goes straight back to the coroutine that called it. */
     if (thread->origin == ORIGIN_SCHEDULER &&
         point->stack == TAILQ_LAST(&all->by_age, suspended_queue))

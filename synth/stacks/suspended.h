@@ -12,7 +12,7 @@
 enum {
     /* Past this the oldest stack is forgotten. It finds its callers again as it returns. */
     SUSPENDED_FRAME_LIMIT = 2 * CALL_STACK_DEPTH_LIMIT,
-    NO_RETURNS = 1, /* the way back to the top frame */
+    EMPTY_RETURN_HASH = 1, /* the way back to the top frame */
 };
 
 struct resume_point {
@@ -44,14 +44,15 @@ void suspended_free(struct suspended_stacks *all);
 struct suspended_stack *suspended_new(size_t count, enum stack_origin origin);
 void suspended_add(struct suspended_stacks *all, struct suspended_stack *stack,
                    const struct call_stack *thread);
-/* Gives each frame its `way_back`: the returns that come before its own when the stack goes on. */
-void note_ways_back(struct frame *frames, size_t count);
+/* Gives each frame its `return_hash`: the returns that come before its own when the stack goes on.
+ */
+void hash_return_addresses(struct frame *frames, size_t count);
 /*
  * A stack that can go on at the address, or NULL. One that gets there by this way back comes first,
  * and of several the newest, since a coroutine mostly yields to the one that resumed it.
  */
 const struct resume_point *suspended_find(const struct suspended_stacks *all,
                                           const struct call_stack *thread, uint64_t address,
-                                          uint64_t way_back);
+                                          uint64_t return_hash);
 /* The stack is then the caller's to free. */
 void suspended_remove(struct suspended_stacks *all, struct suspended_stack *stack);

@@ -23,25 +23,25 @@ bool is_indirect_jump(const struct step *step)
 
 static bool is_start(const struct code_region *region)
 {
-    return region->at_entry && region->function->role == ROLE_START;
+    return region->at_entry && region->function->kind == FUNCTION_ENTRY_POINT;
 }
 
 static void start_program(struct call_model *model, struct call_stack *stack,
                           const struct code_region *region)
 {
     pop_frames(model, stack, 0, LEAVE_UNWOUND);
-    begin_stretch(model, stack, region, ENTER_CALLED, ORIGIN_KNOWN);
+    begin_segment(model, stack, region, ENTER_CALLED, ORIGIN_KNOWN);
 }
 
 /* Nothing proves that the old frames are gone, so a later return can still find them. */
 static void move_to_unknown_stack(struct call_model *model, struct call_stack *stack,
                                   const struct code_region *region)
 {
-    bool is_new_coroutine = top_frame(stack)->switches &&
-                            (region->at_entry || region->function->role == ROLE_FIBER_MAKER);
+    bool is_new_coroutine = top_frame(stack)->switches_stack &&
+                            (region->at_entry || region->function->kind == FUNCTION_FIBER_START);
 
     suspend_stack(model, stack, NULL, 0);
-    begin_stretch(model, stack, region,
+    begin_segment(model, stack, region,
                   is_new_coroutine && region->at_entry ? ENTER_CALLED : ENTER_JOINED,
                   is_new_coroutine ? ORIGIN_KNOWN : ORIGIN_UNKNOWN);
 }
@@ -54,29 +54,29 @@ static void push_callee(struct call_model *model, struct call_stack *stack,
         struct code_region caller = top_frame(stack)->region;
 
         pop_frames(model, stack, 0, LEAVE_CUT);
-        begin_stretch(model, stack, &caller, ENTER_JOINED, ORIGIN_UNKNOWN);
+        begin_segment(model, stack, &caller, ENTER_JOINED, ORIGIN_UNKNOWN);
     }
     push_frame(model, stack, region, kind, return_address, ENTER_CALLED);
 }
 
 /* For a frame that has just come on. */
-static void note_role(struct call_stack *stack)
+static void note_kind(struct call_stack *stack)
 {
     struct frame *top = top_frame(stack);
 
     /* The place is in the caller, which is under the stub if the call came through one. */
-    if (top->function->role == ROLE_SETJMP && tail_chain_base(stack) > 0)
+    if (top->function->kind == FUNCTION_SETJMP && tail_chain_base(stack) > 0)
         stack->frames.items[tail_chain_base(stack) - 1].setjmp_return = top->return_address;
-    top->switches = top->function->role == ROLE_SWITCHER;
-    if (top->switches)
-        note_ways_back(stack->frames.items, stack->frames.count);
+    top->switches_stack = top->function->kind == FUNCTION_STACK_SWITCH;
+    if (top->switches_stack)
+        hash_return_addresses(stack->frames.items, stack->frames.count);
 }
 
 static bool is_local_call(const struct frame *top, const struct code_region *region,
                           uint64_t target)
 {
-    return region->function->role == ROLE_RETURN_THUNK ||
-           (!region->at_entry && !region->shapeless && region_holds(&top->region, target));
+    return region->function->kind == FUNCTION_RETURN_THUNK ||
+           (!region->at_entry && !region->bounds_unknown && region_holds(&top->region, target));
 }
 
 void follow_call(struct call_model *model, struct call_stack *stack, uint64_t target,
@@ -92,15 +92,15 @@ void follow_call(struct call_model *model, struct call_stack *stack, uint64_t ta
 
     if (is_local_call(top, region, target)) {
         /* A return thunk throws its own return address away. */
-        if (top->region.function->role != ROLE_RETURN_THUNK && top->local_calls++ == 0)
+        if (top->region.function->kind != FUNCTION_RETURN_THUNK && top->local_calls++ == 0)
             top->local_return = return_address;
         top->region = *region;
-    } else if (top->switches) {
+    } else if (top->switches_stack) {
         suspend_stack(model, stack, NULL, 0);
-        begin_stretch(model, stack, region, ENTER_CALLED, ORIGIN_SCHEDULER);
+        begin_segment(model, stack, region, ENTER_CALLED, ORIGIN_SCHEDULER);
     } else {
         push_callee(model, stack, region, FRAME_CALL, return_address);
-        note_role(stack);
+        note_kind(stack);
     }
 }
 
@@ -113,28 +113,29 @@ static void tail_call(struct call_model *model, struct call_stack *stack,
 {
     const struct frame *frames = stack->frames.items, *top = top_frame(stack);
     size_t count = stack->frames.count, base = tail_chain_base(stack);
-    bool looping = top->looping || count - base >= TAIL_CHAIN_LIMIT;
-    size_t kept = top->forwards || looping ? count - 1 : count;
+    bool in_tail_loop = top->in_tail_loop || count - base >= TAIL_CHAIN_LIMIT;
+    size_t kept = top->is_trampoline || in_tail_loop ? count - 1 : count;
 
     for (size_t index = base; index < kept; index++)
         if (frames[index].function == region->function) {
             kept = index;
-            looping = true;
+            in_tail_loop = true;
         }
 
     enum frame_kind kind = kept < count ? (enum frame_kind)frames[kept].kind : FRAME_TAIL_CALL;
     uint64_t return_address = top->return_address;
-    bool resolving = top->resolving;
-    bool called = region->at_entry || region->shapeless || top->function->role == ROLE_STUB;
+    bool in_lazy_binding = top->in_lazy_binding;
+    bool called =
+        region->at_entry || region->bounds_unknown || top->function->kind == FUNCTION_PLT_STUB;
 
     pop_frames(model, stack, kept, LEAVE_RETURNED);
 
     struct frame *frame = push_frame(model, stack, region, kind, return_address,
                                      called ? ENTER_CALLED : ENTER_JOINED);
 
-    frame->forwards |= resolving;
-    frame->looping = looping;
-    note_role(stack);
+    frame->is_trampoline |= in_lazy_binding;
+    frame->in_tail_loop = in_tail_loop;
+    note_kind(stack);
 }
 
 static void leave_stub(struct call_model *model, struct call_stack *stack,
@@ -142,36 +143,37 @@ static void leave_stub(struct call_model *model, struct call_stack *stack,
 {
     struct frame *stub = top_frame(stack);
 
-    if (region->function->role == ROLE_STUB && region->function->file == stub->function->file) {
+    if (region->function->kind == FUNCTION_PLT_STUB &&
+        region->function->file == stub->function->file) {
         stub->region = *region;
-        stub->resolving = true;
+        stub->in_lazy_binding = true;
     } else {
         tail_call(model, stack, region);
     }
 }
 
 /* For an address that no RET went to. */
-static bool land(struct call_model *model, struct call_stack *stack, uint64_t target,
-                 const struct code_region *region)
+static bool unwind_to_any(struct call_model *model, struct call_stack *stack, uint64_t target,
+                          const struct code_region *region)
 {
-    return land_at_known_address(model, stack, target, region, false) ||
-           (!region->shapeless && land_in_tail_caller(model, stack, region)) ||
-           land_in_caller(model, stack, region);
+    return unwind_to_known_address(model, stack, target, region, false) ||
+           (!region->bounds_unknown && unwind_to_tail_caller(model, stack, region)) ||
+           unwind_to_caller(model, stack, region);
 }
 
 static void jump_through_pointer(struct call_model *model, struct call_stack *stack,
                                  uint64_t target, const struct code_region *region)
 {
     const struct frame *top = top_frame(stack);
-    bool is_middle = !region->at_entry && !region->shapeless;
+    bool is_middle = !region->at_entry && !region->bounds_unknown;
 
-    if (target == top->return_address && !top->switches)
+    if (target == top->return_address && !top->switches_stack)
         pop_frames(model, stack, tail_chain_base(stack), LEAVE_RETURNED);
-    else if (!region->at_entry && land(model, stack, target, region))
+    else if (!region->at_entry && unwind_to_any(model, stack, target, region))
         return;
     else if (is_start(region) && tail_chain_base(stack) == 0)
         start_program(model, stack, region);
-    else if (top->switches || (is_middle && top->function->role == ROLE_UNWINDER))
+    else if (top->switches_stack || (is_middle && top->function->kind == FUNCTION_UNWINDER))
         move_to_unknown_stack(model, stack, region);
     else
         tail_call(model, stack, region);
@@ -186,11 +188,11 @@ void follow_jump(struct call_model *model, struct call_stack *stack, uint64_t ta
 
     const struct code_region *region = find_region(model, stack, target);
 
-    if (top->function->role == ROLE_STUB)
+    if (top->function->kind == FUNCTION_PLT_STUB)
         leave_stub(model, stack, region);
     else if (frame_owns(top, region))
         top->region = *region;
-    else if (land_in_tail_caller(model, stack, region))
+    else if (unwind_to_tail_caller(model, stack, region))
         return;
     else if (indirect)
         jump_through_pointer(model, stack, target, region);
@@ -203,7 +205,7 @@ void follow_fall_through(struct call_model *model, struct call_stack *stack, uin
     const struct code_region *region = find_region(model, stack, address);
 
     /* Padding belongs to the function before it. */
-    if (region->shapeless)
+    if (region->bounds_unknown)
         top_frame(stack)->region = *region;
     else
         follow_jump(model, stack, region->start, false);
@@ -212,8 +214,8 @@ void follow_fall_through(struct call_model *model, struct call_stack *stack, uin
 /* In code without bounds, a local call looks like any other until it returns elsewhere at once. */
 static bool was_local_call(const struct call_stack *stack, const struct frame *frame)
 {
-    return frame->region.shapeless && frame->kind == FRAME_CALL && !is_outermost(stack, frame) &&
-           !frame->resumed &&
+    return frame->region.bounds_unknown && frame->kind == FRAME_CALL &&
+           !is_outermost(stack, frame) && !frame->resumed &&
            stack->now.instructions - frame->entered.instructions <= RETPOLINE_INSTRUCTIONS;
 }
 
@@ -238,7 +240,7 @@ static bool return_from_local_call(struct call_model *model, struct call_stack *
         top->local_calls--;
         follow_call(model, stack, target, top->local_return);
     } else {
-        top->forwards |= !frame_owns(top, region);
+        top->is_trampoline |= !frame_owns(top, region);
         follow_jump(model, stack, target, true);
     }
     return true;
@@ -250,8 +252,8 @@ static void return_to_trampoline(struct call_model *model, struct call_stack *st
     uint64_t resume_address = top_frame(stack)->return_address;
 
     pop_frames(model, stack, handler, LEAVE_RETURNED);
-    push_frame(model, stack, region, FRAME_INTERRUPT, resume_address, ENTER_CALLED)->finished =
-        true;
+    push_frame(model, stack, region, FRAME_INTERRUPT, resume_address, ENTER_CALLED)
+        ->awaits_sigreturn = true;
 }
 
 /* The first frame of a complete stack has no caller, whatever its creator has it return to. */
@@ -260,7 +262,7 @@ static void return_from_outermost(struct call_model *model, struct call_stack *s
 {
     pop_frames(model, stack, 0, LEAVE_RETURNED);
     if (stack->origin != ORIGIN_UNKNOWN || region->at_entry)
-        begin_stretch(model, stack, region, ENTER_JOINED, stack->origin);
+        begin_segment(model, stack, region, ENTER_JOINED, stack->origin);
     else
         push_frame(model, stack, region, FRAME_CALL, 0, ENTER_DISCOVERED);
 }
@@ -274,14 +276,14 @@ static void return_to_unknown(struct call_model *model, struct call_stack *stack
 
     if (is_start(region) && base == 0)
         start_program(model, stack, region);
-    else if (base == 0 && !(top->switches && region->at_entry))
+    else if (base == 0 && !(top->switches_stack && region->at_entry))
         return_from_outermost(model, stack, region);
-    else if (land_in_caller(model, stack, region))
+    else if (unwind_to_caller(model, stack, region))
         return;
     else if (returning->kind == FRAME_INTERRUPT && !returning->resumed)
         return_to_trampoline(model, stack, base, region);
-    else if (returning->kind != FRAME_INTERRUPT && !top->switches &&
-             (region->at_entry || region->shapeless))
+    else if (returning->kind != FRAME_INTERRUPT && !top->switches_stack &&
+             (region->at_entry || region->bounds_unknown))
         follow_jump(model, stack, target, false);
     else
         move_to_unknown_stack(model, stack, region);
@@ -289,7 +291,7 @@ static void return_to_unknown(struct call_model *model, struct call_stack *stack
 
 void follow_return(struct call_model *model, struct call_stack *stack, uint64_t target)
 {
-    if (target == top_frame(stack)->return_address && !top_frame(stack)->switches) {
+    if (target == top_frame(stack)->return_address && !top_frame(stack)->switches_stack) {
         pop_frames(model, stack, tail_chain_base(stack), LEAVE_RETURNED);
         return;
     }
@@ -299,16 +301,16 @@ void follow_return(struct call_model *model, struct call_stack *stack, uint64_t 
 
     /* A retpoline usually leads to the start of a function, which needs no search. */
     if (!(region.at_entry && return_from_local_call(model, stack, target, &region)) &&
-        !land_at_known_address(model, stack, target, &region, true) &&
+        !unwind_to_known_address(model, stack, target, &region, true) &&
         !return_from_local_call(model, stack, target, &region))
         return_to_unknown(model, stack, target, &region);
 }
 
-void follow_landing(struct call_model *model, struct call_stack *stack, uint64_t target)
+void follow_rollback(struct call_model *model, struct call_stack *stack, uint64_t target)
 {
     const struct code_region *region = find_region(model, stack, target);
 
-    if (!land(model, stack, target, region))
+    if (!unwind_to_any(model, stack, target, region))
         move_to_unknown_stack(model, stack, region);
 }
 
@@ -343,7 +345,7 @@ void follow_beginning(struct call_model *model, struct call_stack *stack, uint64
 
     const struct code_region *region = find_region(model, stack, target);
 
-    begin_stretch(model, stack, region, region->at_entry ? ENTER_CALLED : ENTER_JOINED,
+    begin_segment(model, stack, region, region->at_entry ? ENTER_CALLED : ENTER_JOINED,
                   is_start(region) ? ORIGIN_KNOWN : ORIGIN_UNKNOWN);
 }
 
@@ -377,7 +379,7 @@ static bool resumes_at(uint64_t target, uint64_t expected)
 void follow_resumption(struct call_model *model, struct call_stack *stack, uint64_t target,
                        uint64_t expected)
 {
-    if (!resumes_at(target, expected) && top_frame(stack)->finished) {
+    if (!resumes_at(target, expected) && top_frame(stack)->awaits_sigreturn) {
         expected = top_frame(stack)->return_address;
         pop_frames(model, stack, stack->frames.count - 1, LEAVE_RETURNED);
     }
@@ -388,9 +390,9 @@ void follow_resumption(struct call_model *model, struct call_stack *stack, uint6
 
     if (is_start(region))
         start_program(model, stack, region);
-    else if (land(model, stack, target, region))
+    else if (unwind_to_any(model, stack, target, region))
         return;
-    else if (region->at_entry || region->shapeless)
+    else if (region->at_entry || region->bounds_unknown)
         push_callee(model, stack, region, FRAME_INTERRUPT, expected);
     else
         move_to_unknown_stack(model, stack, region);

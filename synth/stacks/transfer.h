@@ -49,4 +49,4 @@ void follow_fall_through(struct call_model *model, struct call_stack *stack, uin
 void follow_resumption(struct call_model *model, struct call_stack *stack, uint64_t target,
                        uint64_t expected);
 /* The processor has restored earlier registers: a transaction aborts, or a guest exits. */
-void follow_landing(struct call_model *model, struct call_stack *stack, uint64_t target);
+void follow_rollback(struct call_model *model, struct call_stack *stack, uint64_t target);

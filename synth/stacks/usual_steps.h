@@ -10,17 +10,18 @@
 
 /* As `enter`, for a frame that is called or joined, and `leave`. It is not the outermost. */
 ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
-                                struct memo *memo);
+                                struct observer_cache *cache);
 ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame);
 /*
  * As both, for a call from the top frame that makes no call itself, and so needs no frame. Its cost
  * is not in `now` yet. False, with nothing changed, if the observer wants a frame after all.
  */
-ALWAYS_INLINE bool observe_visit(void *self, struct call_stack *stack, const struct frame *caller,
-                                 const struct memo *memo, struct cost cost);
+ALWAYS_INLINE bool observe_leaf_call(void *self, struct call_stack *stack,
+                                     const struct frame *caller, const struct observer_cache *cache,
+                                     struct cost cost);
 
 /* A thread on the short way, with what each step would otherwise work out again. */
-struct stride {
+struct fast_path {
     struct call_model *model;
     struct call_stack *stack;
     void *observer;
@@ -29,77 +30,77 @@ struct stride {
     uint32_t user_lineage;
 };
 
-ALWAYS_INLINE struct stride stride_of(struct call_model *model, struct call_stack *stack)
+ALWAYS_INLINE struct fast_path fast_path_begin(struct call_model *model, struct call_stack *stack)
 {
     size_t room = stack->frames.capacity < CALL_STACK_DEPTH_LIMIT ? stack->frames.capacity
                                                                   : CALL_STACK_DEPTH_LIMIT;
 
-    return (struct stride){model,
-                           stack,
-                           model->observer.self,
-                           top_frame(stack),
-                           stack->frames.items + room - 1,
-                           lineage_at(stack, 0)};
+    return (struct fast_path){model,
+                              stack,
+                              model->observer.self,
+                              top_frame(stack),
+                              stack->frames.items + room - 1,
+                              lineage_at(stack, 0)};
 }
 
-ALWAYS_INLINE void push_usual_frame(struct stride *stride, struct cached_region *target,
-                                    enum frame_kind kind, uint64_t return_address,
-                                    enum entrance entrance)
+ALWAYS_INLINE void fast_push(struct fast_path *fast, struct cached_region *target,
+                             enum frame_kind kind, uint64_t return_address,
+                             enum target_kind target_kind)
 {
-    struct call_stack *stack = stride->stack;
-    struct frame *frame = ++stride->top;
+    struct call_stack *stack = fast->stack;
+    struct frame *frame = ++fast->top;
 
     stack->frames.count++;
     begin_frame(frame, &target->region, kind, return_address, stack->now,
-                entrance != ENTRANCE_MIDDLE, entrance == ENTRANCE_STUB);
+                target_kind != TARGET_MIDDLE, target_kind == TARGET_STUB);
     ASSUME(!is_outermost(stack, frame));
-    observe_push(stride->observer, stack, frame, &target->memo);
+    observe_push(fast->observer, stack, frame, &target->cache);
 }
 
-ALWAYS_INLINE void pop_usual_frame(struct stride *stride)
+ALWAYS_INLINE void fast_pop(struct fast_path *fast)
 {
-    ASSUME(!is_outermost(stride->stack, stride->top));
-    observe_pop(stride->observer, stride->stack, stride->top--);
-    stride->stack->frames.count--;
+    ASSUME(!is_outermost(fast->stack, fast->top));
+    observe_pop(fast->observer, fast->stack, fast->top--);
+    fast->stack->frames.count--;
 }
 
 /* NULL if the cache does not hold the step's target, or the stack has no room for a frame. */
-ALWAYS_INLINE struct cached_region *known_target(const struct stride *stride,
+ALWAYS_INLINE struct cached_region *known_target(const struct fast_path *fast,
                                                  const struct step *step)
 {
     uint32_t maps_id =
-        HARDLY_EVER(step->to >> 63) ? lineage_at(stride->stack, step->to) : stride->user_lineage;
-    struct cached_region *cached = region_slot(stride->model, step->to, maps_id);
+        HARDLY_EVER(step->to >> 63) ? lineage_at(fast->stack, step->to) : fast->user_lineage;
+    struct cached_region *cached = region_slot(fast->model, step->to, maps_id);
 
     return UNLIKELY(cached->address != step->to || cached->maps_id != maps_id ||
-                    stride->top >= stride->highest)
+                    fast->top >= fast->highest)
                ? NULL
                : cached;
 }
 
-ALWAYS_INLINE void follow_usual_return(struct stride *stride)
+ALWAYS_INLINE void fast_return(struct fast_path *fast)
 {
     do
-        pop_usual_frame(stride);
-    while (stride->top[1].kind == FRAME_TAIL_CALL);
+        fast_pop(fast);
+    while (fast->top[1].kind == FRAME_TAIL_CALL);
 }
 
 /* The middle of a function is entered directly, as where several variants share their code. */
-ALWAYS_INLINE bool may_tail_call(enum function_role from, enum entrance entrance,
+ALWAYS_INLINE bool may_tail_call(enum function_kind from, enum target_kind target_kind,
                                  const struct step *step)
 {
-    if (from != ROLE_PLAIN)
-        return from == ROLE_STUB && entrance == ENTRANCE_FUNCTION;
-    return entrance >= ENTRANCE_FUNCTION ||
-           (entrance == ENTRANCE_MIDDLE && !is_indirect_jump(step));
+    if (from != FUNCTION_ORDINARY)
+        return from == FUNCTION_PLT_STUB && target_kind == TARGET_FUNCTION;
+    return target_kind >= TARGET_FUNCTION ||
+           (target_kind == TARGET_MIDDLE && !is_indirect_jump(step));
 }
 
 /* To a function or a stub that the chain of tail calls does not hold yet. */
 ALWAYS_INLINE bool is_plain_tail_call(const struct frame *top, const struct cached_region *target,
                                       const struct step *step)
 {
-    if (top->looping || top->resolving ||
-        !may_tail_call(top->function->role, target->entrance, step))
+    if (top->in_tail_loop || top->in_lazy_binding ||
+        !may_tail_call(top->function->kind, target->target_kind, step))
         return false;
     for (const struct frame *frame = top; frame->function != target->region.function; frame--) {
         if (frame->kind != FRAME_TAIL_CALL)
@@ -111,28 +112,29 @@ ALWAYS_INLINE bool is_plain_tail_call(const struct frame *top, const struct cach
 }
 
 /* Out of the top frame's region. */
-ALWAYS_INLINE void follow_usual_jump(struct stride *stride, const struct step *step)
+ALWAYS_INLINE void fast_jump(struct fast_path *fast, const struct step *step)
 {
-    struct cached_region *target = known_target(stride, step);
-    const struct frame *top = stride->top;
+    struct cached_region *target = known_target(fast, step);
+    const struct frame *top = fast->top;
     uint64_t return_address = top->return_address;
     enum frame_kind kind = FRAME_TAIL_CALL;
 
-    if (target && target->entrance == ENTRANCE_RETURN_THUNK && top->function->role == ROLE_PLAIN) {
-        stride->top->region = target->region;
+    if (target && target->target_kind == TARGET_RETURN_THUNK &&
+        top->function->kind == FUNCTION_ORDINARY) {
+        fast->top->region = target->region;
         return;
     }
     if (UNLIKELY(!target || !is_plain_tail_call(top, target, step) || step->to == return_address ||
-                 is_outermost(stride->stack, top))) {
-        follow_jump(stride->model, stride->stack, step->to, is_indirect_jump(step));
-        *stride = stride_of(stride->model, stride->stack);
+                 is_outermost(fast->stack, top))) {
+        follow_jump(fast->model, fast->stack, step->to, is_indirect_jump(step));
+        *fast = fast_path_begin(fast->model, fast->stack);
         return;
     }
-    if (top->forwards) {
+    if (top->is_trampoline) {
         kind = (enum frame_kind)top->kind;
-        pop_usual_frame(stride);
+        fast_pop(fast);
     }
-    push_usual_frame(stride, target, kind, return_address, target->entrance);
+    fast_push(fast, target, kind, return_address, target->target_kind);
 }
 
 /* Whether it is a branch and nothing else, with just these transfer flags. */
@@ -142,9 +144,9 @@ ALWAYS_INLINE bool is_plain_transfer(const struct step *step, uint16_t flags)
            STEP_TRAITS(STEP_BRANCH, flags);
 }
 
-ALWAYS_INLINE bool is_usual_step(const struct frame *top, const struct step *step)
+ALWAYS_INLINE bool suits_fast_path(const struct frame *top, const struct step *step)
 {
-    if (UNLIKELY(!step->to || !region_holds(&top->region, step->from) || top->switches))
+    if (UNLIKELY(!step->to || !region_holds(&top->region, step->from) || top->switches_stack))
         return false;
     return is_plain_transfer(step, BRANCH_CALL) ||
            (is_plain_transfer(step, BRANCH_RETURN) ? step->to == top->return_address
@@ -152,17 +154,16 @@ ALWAYS_INLINE bool is_usual_step(const struct frame *top, const struct step *ste
 }
 
 /* `exit` is the one step that the callee takes. */
-ALWAYS_INLINE bool visit(const struct stride *stride, const struct cached_region *callee,
-                         const struct step *exit)
+ALWAYS_INLINE bool fast_leaf_call(const struct fast_path *fast, const struct cached_region *callee,
+                                  const struct step *exit)
 {
-    struct call_stack *stack = stride->stack;
+    struct call_stack *stack = fast->stack;
     bool is_later = exit->ticks > stack->ticks;
-    struct cost cost = {exit->instructions, exit->cycles,
-                        is_later ? scale_ticks(&stride->model->time_scale, exit->ticks) -
-                                       stack->now.nanoseconds
-                                 : 0};
+    struct cost cost = {
+        exit->instructions, exit->cycles,
+        is_later ? scale_ticks(&fast->model->time_scale, exit->ticks) - stack->now.nanoseconds : 0};
 
-    if (UNLIKELY(!observe_visit(stride->observer, stack, stride->top, &callee->memo, cost)))
+    if (UNLIKELY(!observe_leaf_call(fast->observer, stack, fast->top, &callee->cache, cost)))
         return false;
     count_step(stack, exit);
     if (is_later) {
@@ -175,14 +176,14 @@ ALWAYS_INLINE bool visit(const struct stride *stride, const struct cached_region
 
 /* If what has just been called is a stub, and the jump takes it to a function: that function. */
 ALWAYS_INLINE struct cached_region *
-behind_stub(const struct stride *stride, const struct cached_region *stub, const struct step *step)
+behind_stub(const struct fast_path *fast, const struct cached_region *stub, const struct step *step)
 {
-    if (stub->entrance != ENTRANCE_STUB || !region_holds(&stub->region, step->from) || !step->to)
+    if (stub->target_kind != TARGET_STUB || !region_holds(&stub->region, step->from) || !step->to)
         return NULL;
 
-    struct cached_region *target = known_target(stride, step);
+    struct cached_region *target = known_target(fast, step);
 
-    return target && target->entrance == ENTRANCE_FUNCTION ? target : NULL;
+    return target && target->target_kind == TARGET_FUNCTION ? target : NULL;
 }
 
 ALWAYS_INLINE bool returns_from(const struct cached_region *callee, const struct step *step,
@@ -193,60 +194,60 @@ ALWAYS_INLINE bool returns_from(const struct cached_region *callee, const struct
 }
 
 /* Most calls go through a stub or come straight back, so the next steps may be used too. */
-ALWAYS_INLINE const struct step *follow_usual_call(struct stride *stride, const struct step *step,
-                                                   const struct step *last)
+ALWAYS_INLINE const struct step *fast_call(struct fast_path *fast, const struct step *step,
+                                           const struct step *last)
 {
-    struct cached_region *target = known_target(stride, step);
+    struct cached_region *target = known_target(fast, step);
     uint64_t return_address = address_after_instruction(step);
 
-    if (UNLIKELY(!target || target->entrance < ENTRANCE_FUNCTION || step->to == return_address)) {
-        follow_call(stride->model, stride->stack, step->to, return_address);
-        *stride = stride_of(stride->model, stride->stack);
+    if (UNLIKELY(!target || target->target_kind < TARGET_FUNCTION || step->to == return_address)) {
+        follow_call(fast->model, fast->stack, step->to, return_address);
+        *fast = fast_path_begin(fast->model, fast->stack);
         return step;
     }
     if (step < last && is_plain_transfer(step + 1, 0)) {
-        struct cached_region *behind = behind_stub(stride, target, step + 1);
+        struct cached_region *behind = behind_stub(fast, target, step + 1);
 
-        if (behind && visit(stride, target, step + 1)) {
+        if (behind && fast_leaf_call(fast, target, step + 1)) {
             target = behind;
             step++;
         }
     }
     if (step < last && returns_from(target, step + 1, return_address) &&
-        visit(stride, target, step + 1))
+        fast_leaf_call(fast, target, step + 1))
         return step + 1;
-    push_usual_frame(stride, target, FRAME_CALL, return_address, target->entrance);
+    fast_push(fast, target, FRAME_CALL, return_address, target->target_kind);
     return step;
 }
 
 /* Returns the last step that it has used, which is no later than `last`. */
-ALWAYS_INLINE const struct step *follow_usual_step(struct stride *stride, const struct step *step,
-                                                   const struct step *last)
+ALWAYS_INLINE const struct step *fast_step(struct fast_path *fast, const struct step *step,
+                                           const struct step *last)
 {
     if (is_plain_transfer(step, BRANCH_CALL)) {
-        reach_step(stride->model, stride->stack, step);
-        return follow_usual_call(stride, step, last);
+        reach_step(fast->model, fast->stack, step);
+        return fast_call(fast, step, last);
     }
     if (is_plain_transfer(step, BRANCH_RETURN)) {
-        reach_step(stride->model, stride->stack, step);
-        follow_usual_return(stride);
+        reach_step(fast->model, fast->stack, step);
+        fast_return(fast);
         return step;
     }
-    reach_step(stride->model, stride->stack, step);
-    if (!region_holds(&stride->top->region, step->to))
-        follow_usual_jump(stride, step);
+    reach_step(fast->model, fast->stack, step);
+    if (!region_holds(&fast->top->region, step->to))
+        fast_jump(fast, step);
     return step;
 }
 
-/* For an observer's `follow_usual`. */
-static inline const struct step *follow_usual_steps(struct call_model *model,
-                                                    struct call_stack *stack,
-                                                    const struct step *step, const struct step *end)
+/* For an observer's `follow_fast`. */
+static inline const struct step *follow_fast_path(struct call_model *model,
+                                                  struct call_stack *stack, const struct step *step,
+                                                  const struct step *end)
 {
-    for (struct stride stride = stride_of(model, stack);
-         step < end && is_usual_step(stride.top, step); step++) {
+    for (struct fast_path fast = fast_path_begin(model, stack);
+         step < end && suits_fast_path(fast.top, step); step++) {
         __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
-        step = follow_usual_step(&stride, step, end - 1);
+        step = fast_step(&fast, step, end - 1);
     }
     return step;
 }

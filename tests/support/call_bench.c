@@ -1,7 +1,7 @@
 #include "tests/support/call_bench.h"
 
 enum {
-    STUB = A + ROLE_STUB * SIZE /* once roles are assigned */
+    STUB = A + FUNCTION_PLT_STUB * SIZE /* once roles are assigned */
 };
 
 static const struct instruction_bytes indirect = {2, {0xff, 0xe0}}, direct = {2, {0xeb}};
@@ -34,15 +34,15 @@ void bench_start(struct bench *bench, struct call_observer observer)
 
     *bench = (struct bench){.context = {.view.user.id = 1, .pid = 1, .tid = 1, .cpu = -1}};
     for (uint32_t index = 0; index < COUNT_OF(names); index++)
-        bench->functions[index] =
-            (struct function){.name = names[index],
-                              .signature = names[index],
-                              .file = "app",
-                              .file_name = "app",
-                              .namesake = &bench->functions[index],
-                              .index = index,
-                              .role = index < UNTRACED_CAUSES ? ROLE_UNTRACED : ROLE_PLAIN,
-                              .has_symbol = true};
+        bench->functions[index] = (struct function){
+            .name = names[index],
+            .signature = names[index],
+            .file = "app",
+            .file_name = "app",
+            .first_of_name = &bench->functions[index],
+            .index = index,
+            .kind = index < UNTRACED_CAUSES ? FUNCTION_UNTRACED : FUNCTION_ORDINARY,
+            .has_symbol = true};
     bench->model = call_model_new((struct code_map){bench, find, no_landing_pad, bench->functions},
                                   NULL, observer);
 }
@@ -106,10 +106,10 @@ static struct step invent_step(struct bench *guide, uint64_t *seed, uint64_t *po
     return step;
 }
 
-static void assign_roles(struct bench *bench)
+static void assign_kinds(struct bench *bench)
 {
-    for (size_t role = ROLE_STUB; role < ROLE_UNTRACED; role++)
-        bench->functions[UNTRACED_CAUSES + role].role = (enum function_role)role;
+    for (size_t kind = FUNCTION_PLT_STUB; kind < FUNCTION_UNTRACED; kind++)
+        bench->functions[UNTRACED_CAUSES + kind].kind = (enum function_kind)kind;
 }
 
 void bench_follow(struct bench *bench, const struct step *steps, size_t count)
@@ -123,8 +123,8 @@ uint64_t bench_follow_nonsense(struct bench *bench, uint64_t seed)
     struct bench guide;
 
     bench_start(&guide, (struct call_observer){0});
-    assign_roles(&guide);
-    assign_roles(bench);
+    assign_kinds(&guide);
+    assign_kinds(bench);
     for (int round = 0; round < 300; round++) {
         struct step run[20];
         size_t count = 1 + random_below(&seed, COUNT_OF(run));
@@ -152,6 +152,6 @@ static const struct step *take_no_shortcut(struct call_model *model, struct call
 
 struct call_observer without_shortcuts(struct call_observer observer)
 {
-    observer.follow_usual = take_no_shortcut;
+    observer.follow_fast = take_no_shortcut;
     return observer;
 }

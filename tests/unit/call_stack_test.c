@@ -28,9 +28,9 @@ static void expect_after(struct bench *bench, struct step step, const char *expe
 #define STEP(flags, from, to, expected)                                                            \
     expect_after(bench, bench_branch(bench, flags, from, to), expected)
 
-static void give_role(struct bench *bench, uint64_t address, enum function_role role)
+static void give_kind(struct bench *bench, uint64_t address, enum function_kind kind)
 {
-    bench->functions[UNTRACED_CAUSES + (address - A) / SIZE].role = role;
+    bench->functions[UNTRACED_CAUSES + (address - A) / SIZE].kind = kind;
 }
 
 static int set_up(void **state)
@@ -91,7 +91,7 @@ static void a_handler_may_return_through_a_thunk(void **state)
 {
     struct bench *bench = *state;
 
-    give_role(bench, E, ROLE_RETURN_THUNK);
+    give_kind(bench, E, FUNCTION_RETURN_THUNK);
     STEP(INTERRUPT | END, A + 4, 0, "aI");
     for (int round = 0; round < 3; round++) {
         STEP(BEGIN, 0, C, "ac");
@@ -119,7 +119,7 @@ static void exec_starts_again(void **state)
 {
     struct bench *bench = *state;
 
-    give_role(bench, C, ROLE_START);
+    give_kind(bench, C, FUNCTION_ENTRY_POINT);
     STEP(CALL, A + 4, B, "ab");
     STEP(SYSTEM_CALL | END, B + 4, 0, "abS");
     STEP(BEGIN, 0, C, "c");
@@ -183,7 +183,7 @@ static void a_coroutine_moves_to_another_thread(void **state)
 {
     struct bench *bench = *state;
 
-    give_role(bench, C, ROLE_SWITCHER);
+    give_kind(bench, C, FUNCTION_STACK_SWITCH);
     STEP(CALL, A + 4, B, "ab");
     STEP(CALL, B + 4, C, "abc");
     STEP(JUMP, C + 4, D, "d");
@@ -198,7 +198,7 @@ static void only_the_newest_suspended_stacks_are_kept(void **state)
 {
     struct bench *bench = *state;
 
-    give_role(bench, C, ROLE_SWITCHER);
+    give_kind(bench, C, FUNCTION_STACK_SWITCH);
     for (int extra = 0; extra < 2; extra++) {
         bench->context.pid = ++bench->context.tid;
         STEP(BEGIN, 0, A, "a");
@@ -217,7 +217,7 @@ static void a_return_tells_which_coroutine_was_resumed(void **state)
 {
     struct bench *bench = *state;
 
-    give_role(bench, C, ROLE_SWITCHER);
+    give_kind(bench, C, FUNCTION_STACK_SWITCH);
     STEP(CALL, A + 4, B, "ab");
     STEP(CALL, B + 4, C, "abc");
     STEP(JUMP, C + 4, E, "e");
@@ -237,7 +237,7 @@ static void what_a_switcher_calls_has_a_stack_of_its_own(void **state)
 {
     struct bench *bench = *state;
 
-    give_role(bench, C, ROLE_SWITCHER);
+    give_kind(bench, C, FUNCTION_STACK_SWITCH);
     STEP(CALL, A + 4, C, "ac");
     STEP(CALL, C + 4, D, "d");
     STEP(CALL, D + 4, C, "dc");
@@ -270,7 +270,7 @@ static void a_retpoline_may_end_in_a_return_thunk(void **state)
 {
     struct bench *bench = *state;
 
-    give_role(bench, E, ROLE_RETURN_THUNK);
+    give_kind(bench, E, FUNCTION_RETURN_THUNK);
     for (uint64_t thunk = D; thunk <= E; thunk += SIZE) {
         STEP(CALL, A + 4, B, "ab");
         STEP(CALL, B, B + 8, "ab");

@@ -26,26 +26,26 @@ static void many_tracks_share_a_fixed_amount_of_memory(void **state)
         TRACKS = 150,
         NUMBERS = 40000
     };
-    struct track *tracks = allocate(TRACKS, sizeof(*tracks));
-    struct spool spool = {0};
+    struct spill_stream *tracks = allocate(TRACKS, sizeof(*tracks));
+    struct spill_file spill = {0};
 
     (void)state;
     for (uint32_t number = 0; number < NUMBERS; number++)
-        for (uint32_t track = 0; track < TRACKS; track++)
-            track_put(&spool, &tracks[track], number * track * track);
-    assert_in_range(spool.buffered_bytes, 1, 9 << 20);
-    assert_true(spool.file_size > 0);
-    for (uint32_t track = 0; track < TRACKS; track++) {
-        struct track_reader reader = track_read(&spool, &tracks[track]);
+        for (uint32_t stream = 0; stream < TRACKS; stream++)
+            spill_put(&spill, &tracks[stream], number * stream * stream);
+    assert_in_range(spill.buffered_bytes, 1, 9 << 20);
+    assert_true(spill.file_size > 0);
+    for (uint32_t stream = 0; stream < TRACKS; stream++) {
+        struct spill_reader reader = spill_read(&spill, &tracks[stream]);
         uint32_t count = 0, number;
 
-        while (track_next(&reader, &number) && number == count * track * track)
+        while (spill_next(&reader, &number) && number == count * stream * stream)
             count++;
         assert_int_equal(count, NUMBERS);
-        track_reader_free(&reader);
-        track_free(&tracks[track]);
+        spill_reader_free(&reader);
+        spill_stream_free(&tracks[stream]);
     }
-    spool_free(&spool);
+    spill_file_free(&spill);
     free(tracks);
 }
 
@@ -59,28 +59,29 @@ static const struct run_count odd_count = {COUNT_CALL, "variable=x.so", odd_name
  */
 static void make_run(struct traced_run *run, const char *letters)
 {
-    const struct run_place outside = {.library = "", .signature = "", .name = "", .outside = true};
+    const struct run_location outside = {
+        .library = "", .signature = "", .name = "", .outside = true};
     struct run_thread *thread = run_add_thread(run, "-");
 
     run->name = "run";
     for (const char *at = letters; *at; at++) {
-        struct run_place place = {
+        struct run_location location = {
             .library = "", .signature = odd_name, .name = odd_name, .offset = (uint8_t)*at};
-        const struct run_place *added = run_add_place(run, &place);
+        const struct run_location *added = run_add_location(run, &location);
 
         if (*at == '|') {
             thread = run_add_thread(run, "");
         } else if (*at == '?') {
             run->gap = thread->gap = GAP_OVERFLOW;
         } else if (*at == '(' || *at == ')') {
-            track_put(&run->spool, &thread->track, *at == '(' ? TOKEN_PUSH : TOKEN_POP);
+            spill_put(&run->spill, &thread->stream, *at == '(' ? TOKEN_PUSH : TOKEN_POP);
         } else {
             uint32_t token =
                 isupper((unsigned char)*at)
-                    ? run_move_token(run, MOVE_ENTRY, run_add_place(run, &outside), added)
-                    : run_move_token(run, MOVE_JUMP, added, added);
+                    ? run_edge_token(run, EDGE_ENTRY, run_add_location(run, &outside), added)
+                    : run_edge_token(run, EDGE_JUMP, added, added);
 
-            run_put_move(run, thread, token, run_move_of(run, token)->identity);
+            run_put_edge(run, thread, token, run_edge_of(run, token)->identity);
         }
     }
     run_add_count(run, &odd_count);
@@ -134,7 +135,7 @@ static void runs_part_at_the_first_branch_or_else_at_the_entry(void **state)
 {
     static const struct {
         const char *a, *b;
-        char place;
+        char location;
     } cases[] = {
         {"ab", "ac", 'b'}, {"ac", "ab", 'b'}, {"ab", "aX", 'b'},
         {"aX", "ab", 'b'}, {"aX", "aY", 'Y'}, {"aX", "a", 'X'},
@@ -150,39 +151,39 @@ static void runs_part_at_the_first_branch_or_else_at_the_entry(void **state)
         make_run(&b, cases[index].b);
         assert_true(compare_runs(&comparison, &failure));
         assert_int_equal(comparison.divergence.common_steps, 1);
-        assert_int_equal(comparison.divergence.place->offset, cases[index].place);
+        assert_int_equal(comparison.divergence.location->offset, cases[index].location);
         comparison_free(&comparison);
         traced_run_free(&a);
         traced_run_free(&b);
     }
 }
 
-static void spill(struct spool *spool, struct track *track)
+static void force_to_file(struct spill_file *spill, struct spill_stream *stream)
 {
-    while (!spool->failed && !track->extents.count)
-        track_put(spool, track, TOKEN_PUSH);
+    while (!spill->failed && !stream->extents.count)
+        spill_put(spill, stream, TOKEN_PUSH);
 }
 
 static void a_full_disk_fails_the_spool(void **state)
 {
-    struct spool spool = {0};
-    struct track first = {0}, second = {0};
+    struct spill_file spill = {0};
+    struct spill_stream first = {0}, second = {0};
     uint32_t number;
 
     (void)state;
-    spill(&spool, &first);
-    assert_non_null(freopen("/dev/full", "w", spool.file));
-    spill(&spool, &second);
-    assert_true(spool.failed);
-    assert_string_equal(spool.failure.message, "a temporary file: No space left on device");
+    force_to_file(&spill, &first);
+    assert_non_null(freopen("/dev/full", "w", spill.file));
+    force_to_file(&spill, &second);
+    assert_true(spill.failed);
+    assert_string_equal(spill.failure.message, "a temporary file: No space left on device");
 
-    struct track_reader reader = track_read(&spool, &second);
+    struct spill_reader reader = spill_read(&spill, &second);
 
-    assert_false(track_next(&reader, &number));
-    track_reader_free(&reader);
-    track_free(&first);
-    track_free(&second);
-    spool_free(&spool);
+    assert_false(spill_next(&reader, &number));
+    spill_reader_free(&reader);
+    spill_stream_free(&first);
+    spill_stream_free(&second);
+    spill_file_free(&spill);
 }
 
 static void a_spool_that_cannot_be_read_back_gives_no_verdict(void **state)
@@ -191,13 +192,13 @@ static void a_spool_that_cannot_be_read_back_gives_no_verdict(void **state)
     for (unsigned side = 0; side < SIDES; side++) {
         struct traced_run runs[SIDES] = {0};
         struct comparison comparison = {.runs = {&runs[SIDE_A], &runs[SIDE_B]}};
-        struct spool *spool = &runs[side].spool;
+        struct spill_file *spill = &runs[side].spill;
         struct failure failure;
 
         make_run(&runs[SIDE_A], "ab");
         make_run(&runs[SIDE_B], "ac");
-        spill(spool, &runs[side].threads.items[0]->track);
-        assert_int_equal(ftruncate(fileno(spool->file), (off_t)spool->file_size - 1), 0);
+        force_to_file(spill, &runs[side].threads.items[0]->stream);
+        assert_int_equal(ftruncate(fileno(spill->file), (off_t)spill->file_size - 1), 0);
         assert_false(compare_runs(&comparison, &failure));
         assert_string_equal(failure.message, "a temporary file: it cannot be read back");
         comparison_free(&comparison);
@@ -266,8 +267,8 @@ static void a_flow_that_cannot_be_read_back_is_not_saved(void **state)
 
     (void)state;
     make_run(&run, "ab");
-    spill(&run.spool, &run.threads.items[0]->track);
-    assert_int_equal(ftruncate(fileno(run.spool.file), 0), 0);
+    force_to_file(&run.spill, &run.threads.items[0]->stream);
+    assert_int_equal(ftruncate(fileno(run.spill.file), 0), 0);
     assert_false(baseline_write(&run, stream, &failure));
     assert_string_equal(failure.message, "a temporary file: it cannot be read back");
     fclose(stream);
