@@ -5,8 +5,8 @@
 #include "cmd/cli/selection_note.h"
 #include "decoder/base/suggest.h"
 #include "decoder/input/recording.h"
+#include "synth/functions/function_names.h"
 #include "synth/functions/name_match.h"
-#include "synth/functions/namer.h"
 
 #include <limits.h>
 #include <sys/ioctl.h>

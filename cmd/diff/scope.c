@@ -2,7 +2,7 @@
 #include "cmd/diff/job.h"
 
 #include "output/text/text.h"
-#include "synth/diff/capture.h"
+#include "synth/capture/capture.h"
 
 /* `saved` is the option's value in the baseline: NULL if it was not given, "" for a switch. */
 static bool refuse_choice(const struct traced_run *baseline, const char *option, const char *saved,

@@ -5,7 +5,7 @@
 #include "decoder/process/machine.h"
 #include "output/diff/baseline.h"
 #include "output/errors/error_summary.h"
-#include "synth/diff/capture.h"
+#include "synth/capture/capture.h"
 #include "synth/functions/function_index.h"
 
 #include <fcntl.h>

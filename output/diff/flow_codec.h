@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "output/diff/armor.h"
+#include "output/diff/base64.h"
 #include "synth/diff/run.h"
 
 /* False if the run is past a limit of baselines. */

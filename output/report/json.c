@@ -1,7 +1,7 @@
 /* A report as one JSON object. Documentation/pttool-report.md has the schema. */
 #include "output/text/json.h"
 #include "output/errors/gap_text.h"
-#include "output/report/parts.h"
+#include "output/report/rows.h"
 
 enum {
     SCHEMA_VERSION = 1

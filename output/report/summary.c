@@ -1,6 +1,6 @@
 /* What the recording holds, which every report opens with. */
 #include "output/errors/gap_text.h"
-#include "output/report/parts.h"
+#include "output/report/rows.h"
 #include "output/report/terminal.h"
 #include "output/text/printable.h"
 

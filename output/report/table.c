@@ -1,5 +1,5 @@
 /* The table of functions, with as many columns as the terminal has room for. */
-#include "output/report/parts.h"
+#include "output/report/rows.h"
 #include "output/report/terminal.h"
 #include "output/text/printable.h"
 

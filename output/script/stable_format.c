@@ -1,11 +1,11 @@
 /* --stable: the path that each thread took, and nothing that depends on when or where it ran. */
 #include "output/script/format.h"
 
+#include "decoder/files/spill_file.h"
 #include "decoder/process/machine.h"
 #include "output/lines/text_cache.h"
 #include "output/sample/accessors.h"
 #include "output/sample/payload_reader.h"
-#include "synth/diff/spool.h"
 
 #include <inttypes.h>
 

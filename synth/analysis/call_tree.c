@@ -7,7 +7,7 @@
 #include "decoder/base/arena.h"
 #include "decoder/base/bytes.h"
 #include "decoder/base/table.h"
-#include "synth/stacks/usual_steps.h"
+#include "synth/stacks/fast_path.h"
 
 #include <string.h>
 

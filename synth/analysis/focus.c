@@ -2,7 +2,7 @@
 
 #include "synth/analysis/activity.h"
 #include "synth/functions/name_match.h"
-#include "synth/stacks/usual_steps.h"
+#include "synth/stacks/fast_path.h"
 
 bool detail_names(const struct function_detail *detail, const struct function *function)
 {

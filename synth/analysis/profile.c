@@ -1,7 +1,7 @@
 #include "synth/analysis/profile.h"
 
 #include "synth/analysis/activity.h"
-#include "synth/stacks/usual_steps.h"
+#include "synth/stacks/fast_path.h"
 
 struct profile *profile_new(const struct analysis *analysis, const char *detail_name)
 {

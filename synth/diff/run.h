@@ -7,7 +7,7 @@
 
 #include "decoder/base/arena.h"
 #include "decoder/base/table.h"
-#include "synth/diff/spool.h"
+#include "decoder/files/spill_file.h"
 
 struct map;
 

@@ -2,10 +2,10 @@
 
 #include "decoder/base/arena.h"
 #include "decoder/base/table.h"
+#include "decoder/elf/unwind_table.h"
 #include "decoder/symbols/symbol_tree.h"
-#include "synth/functions/namer.h"
-#include "synth/functions/roles.h"
-#include "synth/functions/unwind_table.h"
+#include "synth/functions/function_names.h"
+#include "synth/functions/special_functions.h"
 
 #include <linux/perf_event.h>
 #include <pthread.h>

@@ -2,7 +2,7 @@
 
 #include "decoder/base/character.h"
 #include "synth/functions/function_index.h"
-#include "synth/functions/namer.h"
+#include "synth/functions/function_names.h"
 
 #include <pthread.h>
 

@@ -2,9 +2,9 @@
 #include "synth/stacks/call_stack.h"
 
 #include "decoder/process/machine.h"
+#include "synth/stacks/fast_path.h"
 #include "synth/stacks/interpolation.h"
 #include "synth/stacks/steps.h"
-#include "synth/stacks/usual_steps.h"
 
 static void ignore_enter(void *self, struct call_stack *stack, struct frame *frame,
                          enum enter_reason why)

@@ -1,6 +1,6 @@
 #include "synth/stacks/transfer.h"
 
-#include "synth/stacks/landing.h"
+#include "synth/stacks/unwind.h"
 
 /* A retpoline's local call runs a MOV, perhaps a jump to a return thunk, and the RET. */
 enum {

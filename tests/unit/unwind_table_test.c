@@ -1,5 +1,5 @@
 /* Exception tables in each encoding that the assembler can write, and cut short. */
-#include "synth/functions/unwind_table.h"
+#include "decoder/elf/unwind_table.h"
 
 #include "tests/support/workspace.h"
 

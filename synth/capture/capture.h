@@ -1,7 +1,7 @@
 /* Fills a run from the decoder's steps. */
 #pragma once
 
-#include "synth/diff/atlas.h"
+#include "synth/capture/scope_index.h"
 #include "synth/sink/selection.h"
 
 struct capture;

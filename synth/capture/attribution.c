@@ -1,4 +1,4 @@
-#include "synth/diff/meter.h"
+#include "synth/capture/attribution.h"
 
 /* Work in a library goes to the call that led there, or else to the library. */
 static void begin_library_frame(struct attribution *attribution, struct counted_frame *counted,

@@ -1,8 +1,8 @@
 /* Decides which code is inside a run's scope, and turns addresses into places. */
 #pragma once
 
-#include "synth/diff/draft_counts.h"
-#include "synth/diff/treatment.h"
+#include "synth/capture/raw_counts.h"
+#include "synth/capture/tolerance.h"
 #include "synth/functions/function_index.h"
 #include "synth/setup/name_list.h"
 

@@ -1,4 +1,4 @@
-#include "synth/diff/spool.h"
+#include "decoder/files/spill_file.h"
 
 #include "decoder/files/temporary_file.h"
 

@@ -1,4 +1,4 @@
-#include "synth/functions/roles.h"
+#include "synth/functions/special_functions.h"
 
 #include "decoder/base/alloc.h"
 #include "decoder/dso/load.h"

@@ -1,4 +1,4 @@
-#include "synth/diff/draft_counts.h"
+#include "synth/capture/raw_counts.h"
 
 /* The entries of one name that ran. */
 struct name_group {

@@ -1,4 +1,4 @@
-#include "output/report/parts.h"
+#include "output/report/rows.h"
 
 #include <inttypes.h>
 #include <math.h>

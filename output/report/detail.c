@@ -1,5 +1,5 @@
 /* One function close up: its latency, its callers and callees, and its slowest calls. */
-#include "output/report/parts.h"
+#include "output/report/rows.h"
 #include "output/report/terminal.h"
 
 #include <inttypes.h>

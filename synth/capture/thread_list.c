@@ -1,4 +1,4 @@
-#include "synth/diff/thread_list.h"
+#include "synth/capture/thread_list.h"
 
 #include "decoder/process/machine.h"
 #include "decoder/process/thread_watcher.h"

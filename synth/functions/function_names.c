@@ -1,4 +1,4 @@
-#include "synth/functions/namer.h"
+#include "synth/functions/function_names.h"
 
 #include "decoder/symbols/demangle.h"
 #include "decoder/symbols/symbol_tree.h"

@@ -1,9 +1,9 @@
-#include "synth/diff/twins.h"
+#include "synth/capture/duplicates.h"
 
 #include "decoder/dwarf/srcline.h"
 #include "decoder/symbols/symbol_tree.h"
-#include "synth/diff/linkage.h"
 #include "synth/diff/run.h"
+#include "synth/functions/linkage.h"
 
 struct sibling {
     const struct symbol *symbol;

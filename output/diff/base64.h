@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/files/line_reader.h"
-#include "synth/diff/spool.h"
+#include "decoder/files/spill_file.h"
 
 #include <zstd.h>
 

@@ -1,4 +1,4 @@
-#include "synth/functions/unwind_table.h"
+#include "decoder/elf/unwind_table.h"
 
 #include "decoder/elf/elf_file.h"
 #include "decoder/perf_data/codec.h"

@@ -1,4 +1,4 @@
-#include "synth/diff/linkage.h"
+#include "synth/functions/linkage.h"
 
 #include "synth/functions/ifunc_targets.h"
 

@@ -1,4 +1,4 @@
-#include "synth/diff/move_cache.h"
+#include "synth/capture/edge_cache.h"
 
 struct edge_cache edge_cache_for(struct scope_index *scope_index)
 {

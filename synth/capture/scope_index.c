@@ -1,9 +1,9 @@
-#include "synth/diff/atlas.h"
+#include "synth/capture/scope_index.h"
 
 #include "decoder/base/suggest.h"
 #include "decoder/process/location.h"
-#include "synth/diff/linkage.h"
-#include "synth/diff/twins.h"
+#include "synth/capture/duplicates.h"
+#include "synth/functions/linkage.h"
 #include "synth/functions/name_match.h"
 
 #include <fnmatch.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/flow/step.h"
-#include "synth/diff/atlas.h"
+#include "synth/capture/scope_index.h"
 
 enum {
     EDGE_CACHE_BITS = 16,

@@ -1,4 +1,4 @@
-#include "synth/stacks/landing.h"
+#include "synth/stacks/unwind.h"
 
 static void unwind_to_frame(struct call_model *model, struct call_stack *stack, size_t index,
                             const struct code_region *region, enum leave_reason why)

@@ -1,10 +1,10 @@
-#include "synth/diff/capture.h"
+#include "synth/capture/capture.h"
 
 #include "decoder/process/machine.h"
-#include "synth/diff/meter.h"
-#include "synth/diff/move_cache.h"
-#include "synth/diff/thread_list.h"
-#include "synth/stacks/usual_steps.h"
+#include "synth/capture/attribution.h"
+#include "synth/capture/edge_cache.h"
+#include "synth/capture/thread_list.h"
+#include "synth/stacks/fast_path.h"
 
 enum {
     PLAIN_KINDS = STEP_BRANCH | STEP_INSTRUCTION | STEP_EXACT_CYCLES,

@@ -1,7 +1,7 @@
 /* The threads of a run being captured: which count, their order, and how far each is known. */
 #pragma once
 
-#include "synth/diff/atlas.h"
+#include "synth/capture/scope_index.h"
 #include "synth/sink/selection.h"
 
 #define ALWAYS_IN_SCOPE SIZE_MAX

@@ -1,4 +1,4 @@
-#include "output/diff/armor.h"
+#include "output/diff/base64.h"
 
 #include "decoder/base/bytes.h"
 #include "decoder/base/varint.h"

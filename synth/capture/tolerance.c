@@ -1,4 +1,4 @@
-#include "synth/diff/treatment.h"
+#include "synth/capture/tolerance.h"
 
 #include "decoder/base/alloc.h"
 #include "decoder/base/bytes.h"

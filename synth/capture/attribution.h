@@ -1,7 +1,7 @@
 /* Decides which count each of a thread's instructions goes to, as frames come and go. */
 #pragma once
 
-#include "synth/diff/atlas.h"
+#include "synth/capture/scope_index.h"
 
 /* One for each frame. */
 struct counted_frame {
