@@ -1,5 +1,6 @@
 /* Picks the subcommand. */
 #include "cmd/cli/file_signals.h"
+#include "cmd/cli/host_setup.h"
 #include "cmd/commands.h"
 #include "cmd/perf_link.h"
 #include "decoder/base/suggest.h"
@@ -78,6 +79,7 @@ static const struct command *pick_command(const char *word)
 
 int main(int argc, char **argv)
 {
+    set_up_host();
     catch_file_signals();
     if (argc > 0 && invoked_as_perf(argv[0]))
         return perf_link_main(argc, argv);

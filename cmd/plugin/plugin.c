@@ -6,6 +6,7 @@
 #include "cmd/plugin/qemu.h"
 #include "cmd/plugin/signal_frame.h"
 #include "cmd/plugin/syscalls.h"
+#include "decoder/base/alloc.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -231,6 +232,12 @@ static struct channel *open_channel(int argc, char **argv)
     return channel;
 }
 
+static void exit_for_lack_of_memory(void)
+{
+    fputs("pttool: out of memory\n", stderr);
+    _exit(2);
+}
+
 int qemu_plugin_install(uint64_t plugin, const struct qemu_description *qemu, int argc, char **argv)
 {
     if (qemu->current_version > QEMU_LAST_KNOWN_VERSION) {
@@ -238,6 +245,7 @@ int qemu_plugin_install(uint64_t plugin, const struct qemu_description *qemu, in
                 qemu->current_version);
         return 1;
     }
+    set_out_of_memory_handler(exit_for_lack_of_memory);
     process.channel = open_channel(argc, argv);
     if (!process.channel) {
         fputs("pttool: this plugin works only with the pttool that it was built with\n", stderr);

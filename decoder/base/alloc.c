@@ -7,15 +7,24 @@
 #include <sys/mman.h>
 
 #define HUGE_PAGE ((size_t)2 << 20)
-#include <unistd.h>
+
+static void (*_Atomic out_of_memory)(void);
+
+void set_out_of_memory_handler(void (*handler)(void))
+{
+    out_of_memory = handler;
+}
 
 static void *must_have(void *memory)
 {
-    if (!memory) {
-        fputs("pttool: out of memory\n", stderr);
-        _exit(2);
-    }
-    return memory;
+    if (memory)
+        return memory;
+
+    void (*handler)(void) = out_of_memory;
+
+    if (handler)
+        handler();
+    abort();
 }
 
 void *allocate(size_t count, size_t size)

@@ -1,12 +1,16 @@
-/*
- * Heap allocation. Running out of memory ends the process with a message, so callers never check.
- */
+/* Heap allocation that never returns NULL, so callers do not check. */
 #pragma once
 
 #include <stddef.h>
 #include <stdlib.h>
 
 #define CACHE_LINE 64
+
+/*
+ * The handler serves the whole process and may be called on any thread. If there is none, or it
+ * returns, running out of memory calls abort().
+ */
+void set_out_of_memory_handler(void (*handler)(void));
 
 /* Zeroed memory for `count` items. */
 void *allocate(size_t count, size_t size) __attribute__((malloc, returns_nonnull));

@@ -13,10 +13,16 @@ struct failure {
 /* Sets the message and returns false, for `return fail(...)`. It leaves errno alone. */
 bool fail(struct failure *failure, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Ends the process as a lack of memory does, where going on would give a wrong answer. */
-_Noreturn void exit_with(const struct failure *failure);
-/* For where a file that cannot be opened counts as absent. Goes by errno. */
-void exit_if_out_of_descriptors(const char *path);
-
-/* Prints "pttool: warning: ..." on stderr. What would not simply print becomes '?'. */
+/* Hands a line to the host's handler of warnings. What would not simply print becomes '?'. */
 void warn_user(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/*
+ * For trouble that cannot be returned, and after which results would be wrong: a lookup that runs
+ * out of descriptors goes on as if the file were absent. The current host keeps the first reason
+ * and is told of it. Later warnings are dropped, since they would blame the wrong cause.
+ */
+void abandon_read(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Calls abandon_read() if errno says that there are too many open files. */
+void abandon_if_out_of_descriptors(const char *path);
+/* False once the read has been abandoned. Ask before giving out a result. `failure` may be NULL. */
+bool read_is_sound(struct failure *failure);

@@ -1,6 +1,7 @@
 #include "decoder/base/worker_pool.h"
 
 #include "decoder/base/alloc.h"
+#include "decoder/base/host.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -14,6 +15,7 @@ struct worker_pool {
     pthread_mutex_t lock;
     pthread_cond_t submitted, finished;
     struct task *first, **tail;
+    struct host *host;
     bool closing;
     unsigned jobs;
     atomic_uint idle;
@@ -25,6 +27,18 @@ unsigned available_cores(void)
     cpu_set_t cores;
 
     return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
+}
+
+sigset_t block_termination_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    sigset_t blocked, before;
+
+    sigemptyset(&blocked);
+    for (size_t index = 0; index < COUNT_OF(numbers); index++)
+        sigaddset(&blocked, numbers[index]);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    return before;
 }
 
 static struct task *unlink_task(struct worker_pool *pool, struct task **link)
@@ -54,6 +68,7 @@ static void *work(void *argument)
     struct worker *worker = argument;
     struct worker_pool *pool = worker->pool;
 
+    host_enter(pool->host);
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing) {
         if (pool->first) {
@@ -94,7 +109,12 @@ struct worker_pool *worker_pool_new(unsigned jobs)
     pthread_cond_init(&pool->submitted, NULL);
     pthread_cond_init(&pool->finished, NULL);
     pool->tail = &pool->first;
+    pool->host = current_host();
     pool->workers = allocate(jobs, sizeof(*pool->workers));
+
+    /* The workers inherit the mask, so these signals go to the program's own threads. */
+    sigset_t before = block_termination_signals();
+
     for (pool->jobs = 1; pool->jobs < jobs; pool->jobs++) {
         struct worker *worker = &pool->workers[pool->jobs];
 
@@ -103,6 +123,7 @@ struct worker_pool *worker_pool_new(unsigned jobs)
             break;
         move_to_other_core(worker->thread);
     }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return pool;
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -19,6 +20,11 @@ struct worker_pool;
 
 /* The cores that this process may use. */
 unsigned available_cores(void);
+/*
+ * Blocks SIGINT, SIGTERM, SIGHUP and SIGQUIT on this thread, as they always are on workers. Returns
+ * the mask that the caller must restore.
+ */
+sigset_t block_termination_signals(void);
 
 struct worker_pool *worker_pool_new(unsigned jobs);
 /* Every task must be done. */

@@ -2,6 +2,7 @@
 
 #include "decoder/base/alloc.h"
 #include "decoder/base/failure.h"
+#include "decoder/base/host.h"
 #include "decoder/elf/content_id.h"
 
 #include <dlfcn.h>
@@ -19,9 +20,7 @@ struct debuginfod {
 
 struct debuginfod *debuginfod_open(void)
 {
-    const char *urls = getenv("DEBUGINFOD_URLS");
-
-    if (!urls || !urls[strspn(urls, " \t")])
+    if (!current_host()->asks_debuginfod)
         return NULL;
 
     struct debuginfod *servers = NEW(struct debuginfod);

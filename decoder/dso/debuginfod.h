@@ -7,7 +7,7 @@
 
 struct debuginfod;
 
-/* NULL unless the variable names a server. */
+/* NULL unless the current host allows it. */
 struct debuginfod *debuginfod_open(void);
 void debuginfod_close(struct debuginfod *servers);
 

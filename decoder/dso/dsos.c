@@ -1,5 +1,6 @@
 #include "decoder/dso/dsos.h"
 
+#include "decoder/base/host.h"
 #include "decoder/dso/debuginfod.h"
 #include "decoder/dso/srccode.h"
 #include "decoder/dwarf/debug_info.h"
@@ -28,11 +29,12 @@ const char *file_keep(struct dso *file, char *string)
 
 static char *default_build_id_directory(const char *symfs)
 {
-    const char *chosen = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+    const char *chosen = current_host()->build_id_directory;
 
     if (symfs && *symfs)
         return path_under(symfs, ".debug");
-    return chosen && *chosen ? copy_string(chosen) : path_under(home ? home : "", ".debug");
+    /* That is perf's name for no cache. */
+    return copy_string(chosen ? chosen : "/dev/null");
 }
 
 void catalog_note_release(struct catalog *catalog, const char *release)

@@ -5,7 +5,7 @@
 
 struct dso_options {
     const char *symfs; /* the root under which recorded paths are looked up */
-    /* NULL for .debug under `symfs` if that is set, else $PERF_BUILDID_DIR or ~/.debug. */
+    /* NULL for .debug under `symfs` if that is set, else the current host's. */
     const char *build_id_directory;
     const char *vmlinux, *kallsyms;
     bool no_demangle;

@@ -134,7 +134,7 @@ int open_written(expansion_writer *write_to, const void *source, const char *pat
     int descriptor = file ? fcntl(fileno(file), F_DUPFD_CLOEXEC, 0) : -1;
 
     if (descriptor < 0)
-        exit_if_out_of_descriptors(path);
+        abandon_if_out_of_descriptors(path);
 
     const char *problem = file ? write_to(file, source) : failure.message;
 

@@ -1,13 +1,13 @@
 #include "decoder/files/atomic_file.h"
 
 #include "decoder/base/alloc.h"
+#include "decoder/base/worker_pool.h"
 #include "decoder/files/temporary_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -142,6 +142,8 @@ static bool replace_with(const struct atomic_file *file, const char *name)
 
 static bool publish(const struct atomic_file *file, struct failure *failure)
 {
+    /* A signal in the middle would leave a stray name behind. */
+    sigset_t before = block_termination_signals();
     struct stat draft = {0};
 
     fstat(fileno(file->stream), &draft);
@@ -155,42 +157,16 @@ static bool publish(const struct atomic_file *file, struct failure *failure)
 
     if (!done)
         unlink(name);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     free(name);
     free(folder);
-    return done;
-}
-
-static _Atomic int put_off;
-
-static void put_off_signal(int number)
-{
-    put_off = number;
-}
-
-/* A mask would not do, since any other thread could take the signal. */
-static bool publish_undisturbed(const struct atomic_file *file, struct failure *failure)
-{
-    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-    const struct sigaction later = {.sa_handler = put_off_signal, .sa_flags = SA_RESTART};
-    struct sigaction before[COUNT_OF(endings)];
-
-    put_off = 0;
-    for (size_t index = 0; index < COUNT_OF(endings); index++)
-        sigaction(endings[index], &later, &before[index]);
-
-    bool done = publish(file, failure);
-
-    for (size_t index = 0; index < COUNT_OF(endings); index++)
-        sigaction(endings[index], &before[index], NULL);
-    if (put_off)
-        raise(put_off);
     return done;
 }
 
 bool atomic_file_commit(struct atomic_file *file, struct failure *failure)
 {
     bool done = fflush(file->stream) == 0 && !ferror(file->stream)
-                    ? file->is_direct || publish_undisturbed(file, failure)
+                    ? file->is_direct || publish(file, failure)
                     : fail_to_write(file->path, failure);
 
     atomic_file_discard(file);

@@ -30,7 +30,7 @@ int open_regular_file(const char *path)
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
     if (descriptor < 0)
-        exit_if_out_of_descriptors(path);
+        abandon_if_out_of_descriptors(path);
     return descriptor;
 }
 
@@ -39,7 +39,7 @@ int list_folder(const char *path, struct dirent ***entries)
     int count = scandir(path, entries, NULL, alphasort);
 
     if (count < 0)
-        exit_if_out_of_descriptors(path);
+        abandon_if_out_of_descriptors(path);
     return count;
 }
 
@@ -48,7 +48,7 @@ int open_bytes(struct bytes bytes)
     int descriptor = memfd_create("pttool", MFD_CLOEXEC);
 
     if (descriptor < 0)
-        exit_if_out_of_descriptors("a file in memory");
+        abandon_if_out_of_descriptors("a file in memory");
     if (descriptor < 0 || write(descriptor, bytes.data, bytes.size) == (ssize_t)bytes.size)
         return descriptor;
     close(descriptor);

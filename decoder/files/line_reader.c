@@ -10,7 +10,7 @@ bool line_reader_open(struct line_reader *reader, const char *path, struct failu
 {
     *reader = (struct line_reader){.stream = fopen(path, "re"), .path = path};
     if (!reader->stream) {
-        exit_if_out_of_descriptors(path);
+        abandon_if_out_of_descriptors(path);
         return fail(failure, "%s: %s", path, strerror(errno));
     }
     reader->line = allocate(LINE_LIMIT + 1, 1);

@@ -1,6 +1,7 @@
 #include "decoder/files/temporary_file.h"
 
 #include "decoder/base/alloc.h"
+#include "decoder/base/host.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,9 +27,9 @@ FILE *temporary_file_in(const char *folder, mode_t mode)
 
 const char *temporary_folder(void)
 {
-    const char *chosen = getenv("TMPDIR");
+    const char *chosen = current_host()->temporary_folder;
 
-    return chosen && *chosen ? chosen : P_tmpdir;
+    return chosen ? chosen : P_tmpdir;
 }
 
 FILE *temporary_file(struct failure *failure)

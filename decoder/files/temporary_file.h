@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-/* Under $TMPDIR. Both are open for reading and writing. */
+/* In the host's temporary folder. Both are open for reading and writing. */
 FILE *temporary_file(struct failure *failure);
 /* Sets errno if it fails. */
 FILE *temporary_file_in(const char *folder, mode_t mode);

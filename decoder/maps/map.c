@@ -41,13 +41,9 @@ static size_t read_file(struct dso *file, uint64_t offset, void *buffer, size_t 
     if (file->core >= 0) {
         ssize_t count = pread(file->core, buffer, size, (off_t)offset);
 
-        if (count >= 0 && (size_t)count < size && offset + (size_t)count < file->core_size) {
-            struct failure failure;
-
-            fail(&failure, "%s: it was truncated while it was being read",
-                 file->origins[DSO_FILE_KCORE]);
-            exit_with(&failure);
-        }
+        if (count >= 0 && (size_t)count < size && offset + (size_t)count < file->core_size)
+            abandon_read("%s: it was truncated while it was being read",
+                         file->origins[DSO_FILE_KCORE]);
         return count < 0 ? 0 : (size_t)count;
     }
     if (offset >= code.size)

@@ -210,3 +210,11 @@ char *demangle_any_rust(const char *name)
 
     return may_be_rust ? demangle_as(write_any_rust, name) : NULL;
 }
+
+/* cplus_demangle() does the same, but links in code that prints and exits. */
+char *demangle_without_parameters(const char *name)
+{
+    char *rust = rust_demangle(name, DMGL_NO_OPTS);
+
+    return rust ? rust : cplus_demangle_v3(name, DMGL_NO_OPTS);
+}

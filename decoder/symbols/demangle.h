@@ -11,3 +11,5 @@ enum demangling {
 char *demangle(const char *name, enum demangling mode);
 /* The same for every Rust name, legacy or v0, where perf knows only some legacy ones. */
 char *demangle_any_rust(const char *name);
+/* A C++ or Rust name without its parameters, or NULL. The caller frees it. */
+char *demangle_without_parameters(const char *name);

@@ -7,7 +7,6 @@
 
 #include <elf.h>
 #include <inttypes.h>
-#include <libiberty/demangle.h>
 
 enum {
     COLD_PART_LIMIT = 64 /* names for the parts of one function */
@@ -168,7 +167,7 @@ static struct spelling spell_as_perf(const struct naming *naming, const struct s
         return spelling;
 
     char *unversioned = format_string("%.*s", (int)strcspn(raw, "@"), raw);
-    char *bare = demangled ? cplus_demangle(unversioned, DMGL_AUTO) : NULL;
+    char *bare = demangled ? demangle_without_parameters(unversioned) : NULL;
 
     if (bare || (!demangled && naming->map->dso->kind == DSO_PROGRAM && *unversioned))
         spelling.name = keep_string(

@@ -94,6 +94,7 @@ static void pass_steps(struct delivery *delivery, const struct sample_context *c
 {
     if (count && !delivery->output.stopped)
         delivery->output.stopped =
+            !read_is_sound(NULL) ||
             !delivery->steps->consume(delivery->steps->self, context, steps, count);
 }
 

@@ -133,7 +133,8 @@ static bool run(struct session *session, const struct sample_sink *samples,
 
     if (session->sequencer)
         sequencer_stop_workers(session->sequencer);
-    return delivery_finish(&session->delivery, read ? failure : &later_failure) && read;
+    return delivery_finish(&session->delivery, read ? failure : &later_failure) && read &&
+           read_is_sound(failure);
 }
 
 bool session_run(struct session *session, const struct sample_sink *sink, struct failure *failure)

@@ -16,7 +16,9 @@ static void start_batch(struct sample_output *output, struct sample_batch *fille
 {
     bool wanted = !output->stopped && (!output->in_earlier_shard || output->wants_earlier_shards);
 
-    if (filled || wanted) {
+    if (!read_is_sound(NULL)) {
+        output->stopped = true;
+    } else if (filled || wanted) {
         output->batch = output->sink->exchange(output->sink->self, filled);
         output->stopped |= !output->batch;
     }

@@ -1,14 +1,15 @@
-/* A host that is short of something, and what the code under test then says on stderr. */
+/* A host that is short of something, and the warnings that the code under test then gives. */
 #pragma once
 
-#include <stdio.h>
+#include "decoder/base/host.h"
+
 #include <sys/resource.h>
 
 struct scarcity {
     int resource;
     struct rlimit before;
-    FILE *real_stderr;
-    char said[512]; /* once it has ended */
+    struct host host, *previous_host;
+    char said[512]; /* a line for each warning */
 };
 
 /* Caps an RLIMIT_* resource. End it before asserting anything, since the report needs it too. */

@@ -1,4 +1,5 @@
 /* What memory and files do when the host refuses them. */
+#include "decoder/base/worker_pool.h"
 #include "decoder/elf/decompress.h"
 #include "decoder/files/atomic_file.h"
 #include "decoder/files/host_file.h"
@@ -18,27 +19,68 @@
 #define ITEM_SIZE (1 << 20)
 #define ITEM_COUNT 30 /* the heap, and several chunks of the file */
 
-static void a_lack_of_memory_ends_the_process_with_status_2(void **state)
+static void exit_with_7(void)
 {
-    char said[64] = {0};
-    int ends[2], status;
+    _exit(7);
+}
 
+static int status_after_lack_of_memory(void (*handler)(void))
+{
+    int status;
+
+    if (fork() == 0) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        set_out_of_memory_handler(handler);
+        free(allocate(PTRDIFF_MAX, 1));
+        _exit(0);
+    }
+    wait(&status);
+    return status;
+}
+
+static void a_lack_of_memory_goes_to_the_handler_or_else_aborts(void **state)
+{
     (void)state;
 #ifdef __SANITIZE_ADDRESS__
     skip(); /* its allocator aborts first */
 #endif
-    assert_int_equal(pipe(ends), 0);
-    if (fork() == 0) {
-        dup2(ends[1], STDERR_FILENO);
-        free(allocate(PTRDIFF_MAX, 1));
-        _exit(0);
-    }
-    close(ends[1]);
-    wait(&status);
-    assert_true(WIFEXITED(status) && WEXITSTATUS(status) == 2);
-    assert_true(read(ends[0], said, sizeof(said) - 1) > 0);
-    assert_string_equal(said, "pttool: out of memory\n");
-    close(ends[0]);
+    assert_int_equal(status_after_lack_of_memory(exit_with_7), W_EXITCODE(7, 0));
+    assert_int_equal(status_after_lack_of_memory(NULL) & 0x7f, SIGABRT);
+}
+
+static void run_out_of_descriptors(struct task *task, unsigned worker)
+{
+    (void)task, (void)worker;
+    warn_user("before");
+    open_regular_file("/proc/self/exe");
+    open_bytes((struct bytes){0});
+    warn_user("after");
+}
+
+static void trouble_on_a_worker_abandons_the_read_of_its_host_alone(void **state)
+{
+    struct task task = {.run = run_out_of_descriptors};
+    struct scarcity scarcity;
+    struct failure failure;
+
+    (void)state;
+    scarcity_begin(&scarcity, RLIMIT_NOFILE, 0);
+
+    struct worker_pool *pool = worker_pool_new(2);
+
+    /* worker_pool_wait() might run the task on this thread. */
+    worker_pool_submit(pool, &task);
+    while (!task.done)
+        sched_yield();
+    worker_pool_free(pool);
+
+    bool is_sound = read_is_sound(&failure);
+
+    scarcity_end(&scarcity);
+    assert_false(is_sound);
+    assert_string_equal(failure.message, "/proc/self/exe: Too many open files; see ulimit -n");
+    assert_string_equal(scarcity.said, "before\n");
+    assert_true(read_is_sound(NULL));
 }
 
 /* Fills and frees the store, whose file may have `room` bytes. */
@@ -68,9 +110,8 @@ static void a_store_with_room_keeps_what_has_left_memory(void **state)
 static void a_store_goes_on_in_memory_when_its_file_is_full(void **state)
 {
     (void)state;
-    assert_store_keeps_all(
-        &(struct store){0}, 4 << 20,
-        "pttool: warning: no room for a temporary file; using more memory instead\n");
+    assert_store_keeps_all(&(struct store){0}, 4 << 20,
+                           "no room for a temporary file; using more memory instead\n");
 }
 
 static void a_store_goes_on_in_memory_when_its_file_cannot_be_mapped(void **state)
@@ -78,9 +119,8 @@ static void a_store_goes_on_in_memory_when_its_file_cannot_be_mapped(void **stat
     char *folder = workspace_new(), *path = format_string("%s/write-only", folder);
 
     (void)state;
-    assert_store_keeps_all(
-        &(struct store){.file = fopen(path, "we")}, 64 << 20,
-        "pttool: warning: cannot map a temporary file; using more memory instead\n");
+    assert_store_keeps_all(&(struct store){.file = fopen(path, "we")}, 64 << 20,
+                           "cannot map a temporary file; using more memory instead\n");
     free(path);
     workspace_remove(folder);
 }
@@ -142,15 +182,15 @@ static void a_module_with_no_room_to_expand_is_not_called_damaged(void **state)
 
         scarcity_end(&scarcity);
         assert_int_equal(descriptor, -1);
-        assert_string_equal(scarcity.said,
-                            "pttool: warning: driver.ko.zst: cannot decompress: File too large\n");
+        assert_string_equal(scarcity.said, "driver.ko.zst: cannot decompress: File too large\n");
     }
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_lack_of_memory_ends_the_process_with_status_2),
+        cmocka_unit_test(a_lack_of_memory_goes_to_the_handler_or_else_aborts),
+        cmocka_unit_test(trouble_on_a_worker_abandons_the_read_of_its_host_alone),
         cmocka_unit_test(a_store_with_room_keeps_what_has_left_memory),
         cmocka_unit_test(a_store_goes_on_in_memory_when_its_file_is_full),
         cmocka_unit_test(a_store_goes_on_in_memory_when_its_file_cannot_be_mapped),
