@@ -13,9 +13,9 @@ struct dump {
 
 /* Where in the buffer the dump begins: at a PSB if an offset lies inside, at its size if beyond. */
 static size_t first_position(const struct dump *dump, const struct record *record,
-                             const struct walk_queue *queue, const struct trace_piece *piece)
+                             const struct walk_queue *queue, const struct aux_buffer *piece)
 {
-    struct bytes buffer = piece->buffer;
+    struct bytes buffer = piece->recorded;
     const uint8_t *end = buffer.data + buffer.size;
     uint64_t offset = dump->options->walk.offset, file_offset = dump->options->file_offset;
     uint64_t data_offset = record->offset + record->raw.size, skip = 0;
@@ -35,10 +35,10 @@ static size_t first_position(const struct dump *dump, const struct record *recor
     return (size_t)((psb ? psb_align(psb, end) : end) - buffer.data);
 }
 
-static void dump_packets(struct dump *dump, const struct trace_piece *piece, size_t position)
+static void dump_packets(struct dump *dump, const struct aux_buffer *piece, size_t position)
 {
     struct trace_walk *walk = &dump->walk;
-    struct bytes data = piece->buffer;
+    struct bytes data = piece->recorded;
     enum packet_context context = CONTEXT_NO_BLOCK;
     uint64_t base = walk->source->raw ? piece->position : 0;
 
@@ -57,13 +57,13 @@ static void dump_packets(struct dump *dump, const struct trace_piece *piece, siz
 }
 
 static void dump_record(void *self, const struct record *record, struct walk_queue *queue,
-                        const struct trace_piece *piece)
+                        const struct aux_buffer *piece)
 {
     struct dump *dump = self;
     const struct dump_options *options = dump->options;
     size_t position = piece ? first_position(dump, record, queue, piece) : 0;
 
-    if (piece && position > 0 && position == piece->buffer.size)
+    if (piece && position > 0 && position == piece->recorded.size)
         return;
     if (!piece &&
         (record->offset < options->file_offset || (options->walk.offset && !dump->started)))

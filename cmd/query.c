@@ -114,7 +114,7 @@ static size_t bytes_to_skip(const struct query_request *request, struct lane *la
 }
 
 static void query_piece(void *self, const struct record *record, struct walk_queue *queue,
-                        const struct trace_piece *piece)
+                        const struct aux_buffer *piece)
 {
     struct query_run *run = self;
 

@@ -68,8 +68,8 @@ static bool is_wanted(const struct trace_walk *walk, const struct walk_queue *qu
                                    &(struct sample_context){.cpu = queue->cpu, .tid = queue->tid});
 }
 
-static struct trace_piece piece_of_buffer(const struct trace_walk *walk, struct walk_queue *queue,
-                                          const struct auxtrace_record *buffer)
+static struct aux_buffer piece_of_buffer(const struct trace_walk *walk, struct walk_queue *queue,
+                                         const struct auxtrace_record *buffer)
 {
     struct bytes earlier = queue->aux.last;
 
@@ -77,7 +77,7 @@ static struct trace_piece piece_of_buffer(const struct trace_walk *walk, struct 
     if (walk->source->raw)
         queue->aux.size = buffer->offset;
 
-    struct trace_piece piece =
+    struct aux_buffer piece =
         aux_queue_add(&queue->aux, buffer->data, buffer->reference,
                       aux_overlap_of(walk->info.snapshot_mode, walk->config & walk->info.tsc_bit));
 
@@ -91,11 +91,11 @@ static struct trace_piece piece_of_buffer(const struct trace_walk *walk, struct 
 }
 
 /* Each AUX sample is shown whole. */
-static struct trace_piece piece_of_sample(struct walk_queue *queue,
-                                          const struct sample_fields *sample)
+static struct aux_buffer piece_of_sample(struct walk_queue *queue,
+                                         const struct sample_fields *sample)
 {
-    struct trace_piece piece = {
-        .data = sample->aux, .buffer = sample->aux, .position = queue->aux.size};
+    struct aux_buffer piece = {
+        .data = sample->aux, .recorded = sample->aux, .position = queue->aux.size};
 
     queue->aux.size += sample->aux.size;
     queue->cpu = sample->cpu;
@@ -129,8 +129,8 @@ static bool walk_record(struct trace_walk *walk, const struct record *record, wa
         return fail(failure, "%s: trace of more than %d CPUs or threads", walk->source->name,
                     WALK_QUEUE_LIMIT);
 
-    struct trace_piece piece = is_buffer ? piece_of_buffer(walk, queue, &record->auxtrace)
-                                         : piece_of_sample(queue, &record->sample);
+    struct aux_buffer piece = is_buffer ? piece_of_buffer(walk, queue, &record->auxtrace)
+                                        : piece_of_sample(queue, &record->sample);
 
     if (is_wanted(walk, queue)) {
         walk->any_wanted = true;
@@ -138,7 +138,7 @@ static bool walk_record(struct trace_walk *walk, const struct record *record, wa
         walk->unread = 0;
     }
     if (is_buffer)
-        recording_release(walk->source->recording, piece.buffer);
+        recording_release(walk->source->recording, piece.recorded);
     return true;
 }
 

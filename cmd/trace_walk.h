@@ -40,7 +40,7 @@ struct trace_walk {
 
 /* `queue` and `piece` are NULL for a record without trace. Unwanted queues are left out. */
 typedef void walk_visitor(void *self, const struct record *record, struct walk_queue *queue,
-                          const struct trace_piece *piece);
+                          const struct aux_buffer *piece);
 
 /* Ends early, with true, when standard output fails. */
 bool trace_walk_run(struct trace_walk *walk, walk_visitor *visit, void *self,

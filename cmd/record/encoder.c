@@ -2,7 +2,7 @@
 
 enum {
     PSB_PERIOD_BYTES = 16 << 10,
-    MTC_CYCLES = MODEL_CYCLES_PER_CRYSTAL << MODEL_MTC_PERIOD,
+    MTC_CYCLES = MODEL_CYCLES_PER_CTC << MODEL_MTC_PERIOD,
 };
 
 static void put(struct encoder *encoder, struct packet packet)
@@ -34,8 +34,8 @@ static void put_time(struct encoder *encoder)
                                      .payload = encoder->last_cyc ? now - encoder->last_cyc : 0});
     put(encoder, (struct packet){.kind = PACKET_TSC, .payload = now << 8 >> 8});
     put(encoder, (struct packet){.kind = PACKET_TMA,
-                                 .payload = (uint16_t)(now / MODEL_CYCLES_PER_CRYSTAL),
-                                 .detail = (uint16_t)(now % MODEL_CYCLES_PER_CRYSTAL)});
+                                 .payload = (uint16_t)(now / MODEL_CYCLES_PER_CTC),
+                                 .detail = (uint16_t)(now % MODEL_CYCLES_PER_CTC)});
     encoder->last_cyc = now;
     encoder->next_mtc = (now / MTC_CYCLES + 1) * MTC_CYCLES;
 }

@@ -11,7 +11,7 @@
 /* The modelled processor. Its core runs at the frequency of its TSC. */
 enum {
     MODEL_BUS_RATIO = 20, /* of 100 MHz */
-    MODEL_CYCLES_PER_CRYSTAL = 100,
+    MODEL_CYCLES_PER_CTC = 100,
     MODEL_MTC_PERIOD = 3, /* an MTC for every 2^3 ticks of the crystal */
     RETURN_STACK_DEPTH = 64,
 };

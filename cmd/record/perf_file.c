@@ -49,7 +49,7 @@ static void describe_clock(struct perf_file *file)
 
     info.time_shift = TIME_SHIFT;
     info.time_multiplier = TIME_MULTIPLIER;
-    info.tsc_ctc_numerator = MODEL_CYCLES_PER_CRYSTAL;
+    info.tsc_ctc_numerator = MODEL_CYCLES_PER_CTC;
     info.tsc_ctc_denominator = 1;
     info.max_non_turbo_ratio = MODEL_BUS_RATIO;
     writer_add(file->writer, &(struct record){.type = RECORD_TIME_CONV, .time_conv = conversion});

@@ -6,17 +6,17 @@ static enum outcome begin_tnt(struct flow *flow)
     const struct packet *packet = &flow->packet;
 
     if (packet->detail) {
-        flow->facts->position.outcomes = (packet->payload << 1 | 1) << (63 - packet->detail);
-        flow->facts->phase = PHASE_TNT;
+        flow->facts->position.tnt_bits = (packet->payload << 1 | 1) << (63 - packet->detail);
+        flow->facts->packet_state = STATE_TNT;
     }
     return OUTCOME_GO_ON;
 }
 
-static enum outcome begin_tip(struct flow *flow, enum flow_phase phase)
+static enum outcome begin_tip(struct flow *flow, enum packet_state packet_state)
 {
     take_address(flow);
     flow->facts->position.tip_suppressed = flow->packet.detail == IP_SUPPRESSED;
-    flow->facts->phase = phase;
+    flow->facts->packet_state = packet_state;
     return OUTCOME_GO_ON;
 }
 
@@ -36,16 +36,16 @@ static enum outcome handle_tip_pge(struct flow *flow)
 static enum outcome handle_fup(struct flow *flow)
 {
     struct flow_facts *facts = flow->facts;
-    enum flow_phase phase = fup_is_for_event(facts) ? PHASE_FUP_NO_TIP : PHASE_FUP;
-    bool lone = facts->draft.lone_fup;
+    enum packet_state packet_state = fup_is_for_event(facts) ? STATE_FUP_NO_TIP : STATE_FUP;
+    bool lone = facts->pending.lone_fup;
 
-    facts->draft.lone_fup = false;
+    facts->pending.lone_fup = false;
     /* Where branches are not traced, no walk could reach the address. */
     if (!branches_are_traced(flow))
         return move_to_address(flow) && release_events(flow, lone) ? OUTCOME_STEP : OUTCOME_GO_ON;
     if (flow->packet.detail != IP_SUPPRESSED) {
         take_address(flow);
-        facts->phase = phase;
+        facts->packet_state = packet_state;
     }
     return OUTCOME_GO_ON;
 }
@@ -58,9 +58,9 @@ enum outcome handle_packet(struct flow *flow)
     case PACKET_TNT:
         return begin_tnt(flow);
     case PACKET_TIP:
-        return begin_tip(flow, PHASE_TIP);
+        return begin_tip(flow, STATE_TIP);
     case PACKET_TIP_PGD:
-        return begin_tip(flow, PHASE_TIP_PGD);
+        return begin_tip(flow, STATE_TIP_PGD);
     case PACKET_TIP_PGE:
         return handle_tip_pge(flow);
     case PACKET_FUP:
@@ -86,7 +86,7 @@ enum outcome handle_packet(struct flow *flow)
     }
 }
 
-enum outcome phase_in_sync(struct flow *flow)
+enum outcome state_in_sync(struct flow *flow)
 {
     enum outcome outcome = read_packet(flow);
 
@@ -139,7 +139,7 @@ static enum outcome take_asynchronous_branch(struct flow *flow)
     case PACKET_TIP_PGE:
         enable_tracing(flow);
         adopt_pip(&facts->processor);
-        facts->draft.flags |= BRANCH_TRACE_BEGIN;
+        facts->pending.flags |= BRANCH_TRACE_BEGIN;
         from = 0;
         break;
     case PACKET_OVF:
@@ -158,10 +158,10 @@ enum outcome finish_asynchronous_branch(struct flow *flow)
 
     /* An abort is sent like an interrupt, but with a MODE.TSX before the FUP. */
     if (facts->processor.transaction & MODE_TSX_ABORT) {
-        facts->draft.flags |= BRANCH_TX_ABORT;
+        facts->pending.flags |= BRANCH_TX_ABORT;
         facts->processor.transaction = 0;
     } else {
-        facts->draft.flags |= BRANCH_ASYNC;
+        facts->pending.flags |= BRANCH_ASYNC;
     }
     do
         outcome = read_packet(flow);

@@ -12,7 +12,7 @@ enum {
 #define TIMING (KIND(PAD) | KIND(TSC) | KIND(TMA) | KIND(MTC) | KIND(CYC) | KIND(CBR) | KIND(MNT))
 #define STATUS (TIMING | KIND(PIP) | KIND(VMCS) | KIND(MODE_EXEC))
 
-/* Reads on in the current piece without moving the cursor. */
+/* Reads on in the current buffer without moving the cursor. */
 struct peek {
     const uint8_t *at, *end;
     struct packet packet;
@@ -84,7 +84,8 @@ void errata_mend_packet(struct flow *flow)
 
     if (skip_garbled(packet, view, flow->settings->errata) && packet->length > view.size)
         packet->length = (uint8_t)view.size;
-    if (facts->phase != PHASE_IN_SYNC || facts->processor.in_psb || !flow->settings->branches)
+    if (facts->packet_state != STATE_IN_SYNC || facts->processor.in_psb ||
+        !flow->settings->branches)
         return;
 
     struct peek ahead = peek_from(flow, facts->cursor.offset + packet->length);
@@ -128,7 +129,7 @@ static bool leads_to(const struct flow *flow, uint64_t ip, uint64_t goal)
 static enum outcome correct_branch_before_abort(struct flow *flow, enum outcome outcome)
 {
     struct flow_facts *facts = flow->facts;
-    struct draft *draft = &facts->draft;
+    struct pending_step *pending = &facts->pending;
     struct peek peek = peek_from(flow, facts->cursor.offset);
 
     if (!peek_finds(&peek, TIMING, KIND(MODE_TSX)) || !(peek.packet.payload & MODE_TSX_ABORT) ||
@@ -140,17 +141,17 @@ static enum outcome correct_branch_before_abort(struct flow *flow, enum outcome 
     if (leads_to(flow, facts->position.ip, target))
         return outcome;
 
-    uint8_t length = draft->walked.instruction->length;
-    uint64_t from = outcome == OUTCOME_STEP ? draft->from : facts->position.ip - length;
+    uint8_t length = pending->walked.instruction->length;
+    uint64_t from = outcome == OUTCOME_STEP ? pending->from : facts->position.ip - length;
 
     facts->position.ip = target;
-    if (!(draft->walked.flags & BRANCH_CONDITIONAL) || target != from + length) {
-        draft->kinds |= STEP_BRANCH;
+    if (!(pending->walked.flags & BRANCH_CONDITIONAL) || target != from + length) {
+        pending->kinds |= STEP_BRANCH;
         return flow_branch(flow, from, target);
     }
-    if (draft->kinds & STEP_INSTRUCTION)
+    if (pending->kinds & STEP_INSTRUCTION)
         return flow_event_at(flow, STEP_INSTRUCTION, from);
-    draft->from = draft->to = 0;
+    pending->from = pending->to = 0;
     return OUTCOME_GO_ON;
 }
 
@@ -165,11 +166,11 @@ static void stop_at_unmapped_target(struct flow *flow)
     struct code_span span;
 
     if (!code->leaves_filter || !facts->position.tip_suppressed ||
-        !(facts->draft.kinds & STEP_BRANCH) ||
+        !(facts->pending.kinds & STEP_BRANCH) ||
         code->find(code, facts->position.ip, facts->processor.code_is_guest, &span))
         return;
     end_trace(flow);
-    facts->phase = PHASE_IN_SYNC;
+    facts->packet_state = STATE_IN_SYNC;
     facts->loop = (struct loop_watch){0};
 }
 
@@ -180,23 +181,25 @@ static enum outcome resume_at_psb(struct flow *flow)
 
     facts->processor.overflowed = false;
     facts->position.ip = facts->position.last_ip;
-    facts->draft.flags |= BRANCH_TRACE_BEGIN;
+    facts->pending.flags |= BRANCH_TRACE_BEGIN;
     return flow_branch(flow, 0, facts->position.ip);
 }
 
-enum outcome errata_review(struct flow *flow, enum flow_phase phase, enum outcome outcome)
+enum outcome errata_review(struct flow *flow, enum packet_state packet_state, enum outcome outcome)
 {
     const struct flow_facts *facts = flow->facts;
-    bool used_packet = phase >= PHASE_TNT && phase <= PHASE_TIP && facts->phase == PHASE_IN_SYNC;
+    bool used_packet = packet_state >= STATE_TNT && packet_state <= STATE_TIP &&
+                       facts->packet_state == STATE_IN_SYNC;
 
     if (outcome != OUTCOME_GO_ON && outcome != OUTCOME_STEP)
         return outcome;
     if (has(flow, ERRATUM_BDM64) && used_packet && facts->processor.transaction & MODE_TSX_INSIDE)
         return correct_branch_before_abort(flow, outcome);
-    if (has(flow, ERRATUM_SKD010) && facts->phase == PHASE_FUP_IN_PSB &&
+    if (has(flow, ERRATUM_SKD010) && facts->packet_state == STATE_FUP_IN_PSB &&
         facts->processor.overflowed)
         return resume_at_psb(flow);
-    if (has(flow, ERRATUM_SKL014) && phase == PHASE_TIP_PGD && facts->phase == PHASE_TIP_PGD)
+    if (has(flow, ERRATUM_SKL014) && packet_state == STATE_TIP_PGD &&
+        facts->packet_state == STATE_TIP_PGD)
         stop_at_unmapped_target(flow);
     return outcome;
 }

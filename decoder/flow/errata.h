@@ -12,5 +12,5 @@
  */
 void errata_mend_packet(struct flow *flow);
 
-/* Checks what a phase has just done, against the code and the packets ahead. */
-enum outcome errata_review(struct flow *flow, enum flow_phase phase, enum outcome outcome);
+/* Checks what a packet state has just done, against the code and the packets ahead. */
+enum outcome errata_review(struct flow *flow, enum packet_state packet_state, enum outcome outcome);

@@ -121,11 +121,11 @@ enum outcome handle_event_packet(struct flow *flow)
     case PACKET_CFE:
         return handle_cfe(flow);
     case PACKET_TRIG: /* only one with an IP bit gets here */
-        flow->facts->draft.lone_fup = true;
+        flow->facts->pending.lone_fup = true;
         break;
     case PACKET_EVD:
         if (waiting->data_count == EVENT_DATA_LIMIT)
-            return flow_fault(flow, FAULT_INTERNAL, PHASE_IN_SYNC, "an event has too many EVDs");
+            return flow_fault(flow, FAULT_INTERNAL, STATE_IN_SYNC, "an event has too many EVDs");
         payloads_of(flow->state)->data[waiting->data_count++] =
             (struct event_data){packet->detail, packet->payload};
         break;
@@ -148,7 +148,7 @@ void settle_announced_event(struct flow *flow)
             waiting->transaction = waiting->announced_transaction;
         /* Of these events, only an abort also branches. */
         if (!transaction || !(waiting->transaction & MODE_TSX_ABORT))
-            flow->facts->draft.lone_fup = true;
+            flow->facts->pending.lone_fup = true;
     } else if (transaction) {
         flow->facts->processor.transaction = waiting->announced_transaction & MODE_TSX_INSIDE;
     }
@@ -159,7 +159,7 @@ void settle_announced_event(struct flow *flow)
 static void resume_after_overflow(struct flow *flow)
 {
     flow->facts->processor.enabled = true;
-    flow->facts->draft.kinds = STEP_BRANCH;
+    flow->facts->pending.kinds = STEP_BRANCH;
     resume_at_ip(flow, BRANCH_TRACE_BEGIN);
 }
 
@@ -170,16 +170,16 @@ static void resume_after_overflow(struct flow *flow)
 static void release_cfe(struct flow *flow)
 {
     struct waiting_events *waiting = &flow->facts->waiting;
-    struct draft *draft = &flow->facts->draft;
+    struct pending_step *pending = &flow->facts->pending;
     struct step_detail *detail = &flow->detail;
 
     if (waiting->kinds & STEP_EVENT) {
-        draft->exact_ip = true;
+        pending->exact_ip = true;
     } else if (flow->facts->processor.enabled) {
-        draft->exact_ip = true;
-        draft->kinds |= STEP_BRANCH;
+        pending->exact_ip = true;
+        pending->kinds |= STEP_BRANCH;
     }
-    draft->kinds |= STEP_EVENT;
+    pending->kinds |= STEP_EVENT;
     detail->event_type = waiting->event_type;
     detail->event_vector = waiting->event_vector;
     detail->event_data_count = waiting->data_count;
@@ -191,15 +191,15 @@ static void release_cfe(struct flow *flow)
 /* A transaction begins, commits or aborts here. An abort also branches, to its handler. */
 static void release_transaction(struct flow_facts *facts)
 {
-    struct draft *draft = &facts->draft;
+    struct pending_step *pending = &facts->pending;
     uint8_t mode = facts->waiting.transaction;
 
     facts->processor.transaction = mode;
-    draft->exact_ip = false;
-    draft->flags = mode & MODE_TSX_INSIDE ? BRANCH_IN_TX : 0;
+    pending->exact_ip = false;
+    pending->flags = mode & MODE_TSX_INSIDE ? BRANCH_IN_TX : 0;
     if (mode & MODE_TSX_ABORT) {
-        draft->flags |= BRANCH_TX_ABORT;
-        draft->kinds |= STEP_BRANCH;
+        pending->flags |= BRANCH_TX_ABORT;
+        pending->kinds |= STEP_BRANCH;
     }
 }
 
@@ -221,7 +221,8 @@ static void release_waiting(struct flow *flow, bool lone_fup)
     struct waiting_events *waiting = &facts->waiting;
     uint32_t kinds = waiting->kinds;
 
-    flow_event_at(flow, (facts->draft.kinds & ~(uint32_t)STEP_BRANCH) | kinds, facts->position.ip);
+    flow_event_at(flow, (facts->pending.kinds & ~(uint32_t)STEP_BRANCH) | kinds,
+                  facts->position.ip);
     flow->detail.ptwrite = waiting->ptwrite;
     flow->detail.mwait = waiting->mwait;
     flow->detail.power_entry = waiting->power_entry;
@@ -230,7 +231,7 @@ static void release_waiting(struct flow *flow, bool lone_fup)
     if (kinds & STEP_TRANSACTION)
         release_transaction(facts);
     if (kinds & (STEP_PTWRITE | STEP_EXECUTION_STOP))
-        facts->draft.exact_ip = true;
+        facts->pending.exact_ip = true;
     if (kinds & STEP_INTERRUPT_FLAG)
         release_interrupt_flag(flow, lone_fup);
     waiting->kinds = 0;
@@ -243,7 +244,7 @@ bool release_events(struct flow *flow, bool lone_fup)
     bool waits = facts->waiting.kinds || facts->waiting.interrupt;
     bool resumes = facts->processor.overflowed && !facts->processor.enabled;
 
-    facts->draft.walked = (struct last_walked){0};
+    facts->pending.walked = (struct last_walked){0};
     facts->processor.overflowed = false;
     if (waits)
         release_waiting(flow, lone_fup);

@@ -1,185 +1,188 @@
 /*
  * The loop that decodes nearly all of a trace: TNT, TIP, CYC and MTC packets over linked blocks. It
- * gives exactly what the phases would, and leaves anything else to them before touching it, so
- * which of the two handles a packet never shows in the output.
+ * gives exactly what the packet states would, and leaves anything else to them before touching it,
+ * so which of the two handles a packet never shows in the output.
  */
-#include "decoder/flow/lane.h"
+#include "decoder/flow/fast_branches.h"
 #include "decoder/packet/frequent.h"
 
-ALWAYS_INLINE bool follow_deferred_tip(struct lane *lane)
+ALWAYS_INLINE bool follow_deferred_tip(struct fast_path *fast)
 {
-    struct position *position = &lane->facts->position;
-    size_t length = lane->at < lane->limit && starts_tip(*lane->at) ? TIP_LENGTH(*lane->at) : 0;
+    struct position *position = &fast->facts->position;
+    size_t length = fast->at < fast->limit && starts_tip(*fast->at) ? TIP_LENGTH(*fast->at) : 0;
 
     if (!length)
         return false;
 
-    uint64_t target = tip_target(lane->at, length, position->last_ip);
+    uint64_t target = tip_target(fast->at, length, position->last_ip);
 
-    if (!follow_indirect(lane, target, true))
+    if (!follow_indirect(fast, target, true))
         return false;
     position->last_ip = target;
-    lane->at += length;
+    fast->at += length;
     return true;
 }
 
-/* These two use up a packet, or return the phase in which they had to stop. */
+/* These two use up a packet, or return the packet state in which they had to stop. */
 
-ALWAYS_INLINE enum flow_phase follow_tnt(struct lane *lane, enum flow_phase phase)
+ALWAYS_INLINE enum packet_state follow_tnt(struct fast_path *fast, enum packet_state packet_state)
 {
-    uint64_t at_first = lane->outcomes;
+    uint64_t at_first = fast->tnt_bits;
 
     do {
-        if (leaves_branches_out(lane->output) && !lane->time_hidden) {
-            pass_silent_conditionals(lane);
-            if (!has_outcomes(lane))
+        if (leaves_branches_out(fast->output) && !fast->time_hidden) {
+            pass_silent_conditionals(fast);
+            if (!has_tnt_bits(fast))
                 break;
         }
 
-        enum block_end end = lane->block->end;
+        enum block_end end = fast->block->end;
         bool followed;
 
-        if (UNLIKELY(!can_finish_block(lane)))
+        if (UNLIKELY(!can_finish_block(fast)))
             followed = false;
         else if (end == BLOCK_CONDITIONAL)
-            followed = follow_conditional(lane);
+            followed = follow_conditional(fast);
         else if (end == BLOCK_JUMP || end == BLOCK_CALL)
-            followed = follow_direct(lane);
+            followed = follow_direct(fast);
         else if (end == BLOCK_RETURN)
-            followed = follow_compressed_return(lane);
+            followed = follow_compressed_return(fast);
         else
-            followed = end != BLOCK_OPEN && follow_deferred_tip(lane);
+            followed = end != BLOCK_OPEN && follow_deferred_tip(fast);
         if (UNLIKELY(!followed))
-            return lane->outcomes == at_first ? phase : PHASE_TNT_CONT;
-    } while (has_outcomes(lane));
-    return PHASE_IN_SYNC;
+            return fast->tnt_bits == at_first ? packet_state : STATE_TNT_CONT;
+    } while (has_tnt_bits(fast));
+    return STATE_IN_SYNC;
 }
 
-ALWAYS_INLINE enum flow_phase follow_tip(struct lane *lane)
+ALWAYS_INLINE enum packet_state follow_tip(struct fast_path *fast)
 {
-    while (can_finish_block(lane)) {
-        enum block_end end = lane->block->end;
+    while (can_finish_block(fast)) {
+        enum block_end end = fast->block->end;
 
         if (end >= BLOCK_RETURN && end <= BLOCK_INDIRECT)
-            return follow_indirect(lane, lane->facts->position.last_ip, false) ? PHASE_IN_SYNC
-                                                                               : PHASE_TIP;
-        if (end == BLOCK_CONDITIONAL || end == BLOCK_OPEN || !follow_direct(lane))
+            return follow_indirect(fast, fast->facts->position.last_ip, false) ? STATE_IN_SYNC
+                                                                               : STATE_TIP;
+        if (end == BLOCK_CONDITIONAL || end == BLOCK_OPEN || !follow_direct(fast))
             break;
     }
-    return PHASE_TIP;
+    return STATE_TIP;
 }
 
-ALWAYS_INLINE void note_time(struct lane *lane, bool gave_time)
+ALWAYS_INLINE void note_time(struct fast_path *fast, bool gave_time)
 {
-    struct flow_facts *facts = lane->facts;
+    struct flow_facts *facts = fast->facts;
 
-    lane->time_hidden = true;
+    fast->time_hidden = true;
     if (!gave_time)
         return;
-    facts->instructions.clock = lane->instructions;
-    if (lane->flow->settings->sampling == SAMPLING_TICKS) {
-        facts->instructions.total = lane->instructions;
-        lane->quiet_until = sampling_quiet_until(facts, lane->flow->settings);
+    facts->instructions.clock = fast->instructions;
+    if (fast->flow->settings->sampling == SAMPLING_TICKS) {
+        facts->instructions.total = fast->instructions;
+        fast->quiet_until = sampling_quiet_until(facts, fast->flow->settings);
     }
 }
 
 /* Under a threshold, the cycles are exact only for the packet that comes right after a CYC. */
-ALWAYS_INLINE void begin_packet(const struct lane *lane)
+ALWAYS_INLINE void begin_packet(const struct fast_path *fast)
 {
-    if (lane->counts_cycles && lane->time_hidden && lane->flow->settings->cyc_threshold &&
-        lane->at != lane->cyc_end)
-        lane->facts->cycles.fresh = false;
+    if (fast->counts_cycles && fast->time_hidden && fast->flow->settings->cyc_threshold &&
+        fast->at != fast->cyc_end)
+        fast->facts->cycles.fresh = false;
 }
 
-ALWAYS_INLINE bool absorb_cyc(struct lane *lane)
+ALWAYS_INLINE bool absorb_cyc(struct fast_path *fast)
 {
-    struct flow_facts *facts = lane->facts;
+    struct flow_facts *facts = fast->facts;
     uint64_t cycles;
-    size_t length = read_short_cyc(lane->at, &cycles);
+    size_t length = read_short_cyc(fast->at, &cycles);
 
     /* An erratum lets an OVF begin inside a CYC. */
-    if (UNLIKELY(!length || load_u16(lane->at + 1) == (OPCODE_OVF << 8 | OPCODE_EXTENDED) ||
-                 (lane->counts_cycles && !facts->cycles.from_cyc)))
+    if (UNLIKELY(!length || load_u16(fast->at + 1) == (OPCODE_OVF << 8 | OPCODE_EXTENDED) ||
+                 (fast->counts_cycles && !facts->cycles.from_cyc)))
         return false;
-    if (lane->counts_cycles)
+    if (fast->counts_cycles)
         cycles_add(&facts->cycles, cycles, true);
-    lane->cyc_end = lane->at += length;
-    note_time(lane, clock_cyc(&facts->clock, cycles));
+    fast->cyc_end = fast->at += length;
+    note_time(fast, clock_cyc(&facts->clock, cycles));
     return true;
 }
 
-ALWAYS_INLINE void absorb_mtc(struct lane *lane)
+ALWAYS_INLINE void absorb_mtc(struct fast_path *fast)
 {
-    struct flow_facts *facts = lane->facts;
-    const struct flow_settings *settings = lane->flow->settings;
-    struct bytes data = lane->flow->data;
-    const uint8_t *after = lane->at + 2;
+    struct flow_facts *facts = fast->facts;
+    const struct flow_settings *settings = fast->flow->settings;
+    struct bytes data = fast->flow->data;
+    const uint8_t *after = fast->at + 2;
     bool gave_time =
-        clock_mtc(&facts->clock, &settings->clock, lane->at[1], lane->at == lane->cyc_end,
+        clock_mtc(&facts->clock, &settings->clock, fast->at[1], fast->at == fast->cyc_end,
                   (struct bytes){after, (size_t)(data.data + data.size - after)}, CONTEXT_NO_BLOCK);
 
-    begin_packet(lane);
-    if (gave_time && lane->counts_cycles && !facts->cycles.from_cyc)
-        cycles_estimate(&facts->cycles, &lane->flow->output->deferred_cycles, settings->cycles,
+    begin_packet(fast);
+    if (gave_time && fast->counts_cycles && !facts->cycles.from_cyc)
+        cycles_estimate(&facts->cycles, &fast->flow->output->deferred_cycles, settings->cycles,
                         &facts->clock, &settings->clock, true);
-    lane->at = after;
-    note_time(lane, gave_time);
+    fast->at = after;
+    note_time(fast, gave_time);
 }
 
-/* `bits` are the outcomes under a stop bit. */
-ALWAYS_INLINE enum flow_phase begin_tnt(struct lane *lane, uint64_t bits, size_t length)
+/* `bits` are the TNT bits under a stop bit. */
+ALWAYS_INLINE enum packet_state begin_tnt(struct fast_path *fast, uint64_t bits, size_t length)
 {
     uint64_t marked = bits << 1 | 1;
 
-    begin_packet(lane);
-    lane->outcomes = marked << __builtin_clzll(marked) << 1;
-    lane->at += length;
-    return PHASE_TNT;
+    begin_packet(fast);
+    fast->tnt_bits = marked << __builtin_clzll(marked) << 1;
+    fast->at += length;
+    return STATE_TNT;
 }
 
-/* Reads up to the next TNT or TIP and returns its phase, or PHASE_IN_SYNC before any other. */
-ALWAYS_INLINE enum flow_phase read_to_branch_packet(struct lane *lane)
+/* Reads up to the next TNT or TIP and returns its packet state, or PHASE_IN_SYNC before any other.
+ */
+ALWAYS_INLINE enum packet_state read_to_branch_packet(struct fast_path *fast)
 {
-    struct position *position = &lane->facts->position;
+    struct position *position = &fast->facts->position;
 
-    while (lane->at < lane->limit) {
-        const uint8_t *at = lane->at;
+    while (fast->at < fast->limit) {
+        const uint8_t *at = fast->at;
 
         if (starts_short_tnt(*at))
-            return begin_tnt(lane, *at >> 1, 1);
+            return begin_tnt(fast, *at >> 1, 1);
         if (starts_cyc(*at)) {
-            if (!absorb_cyc(lane))
+            if (!absorb_cyc(fast))
                 break;
         } else if (starts_tip(*at) && TIP_LENGTH(*at)) {
             size_t length = TIP_LENGTH(*at);
 
-            begin_packet(lane);
+            begin_packet(fast);
             position->last_ip = tip_target(at, length, position->last_ip);
-            lane->at += length;
-            return PHASE_TIP;
+            fast->at += length;
+            return STATE_TIP;
         } else if (*at == OPCODE_MTC) {
-            absorb_mtc(lane);
+            absorb_mtc(fast);
         } else if (*at == OPCODE_PAD) {
-            lane->cyc_end += lane->at++ == lane->cyc_end;
+            fast->cyc_end += fast->at++ == fast->cyc_end;
         } else if (*at == OPCODE_EXTENDED && at[1] == OPCODE_LONG_TNT && load_le(at + 2, 6) > 1) {
-            return begin_tnt(lane, load_le(at + 2, 6), LONG_TNT_LENGTH);
+            return begin_tnt(fast, load_le(at + 2, 6), LONG_TNT_LENGTH);
         } else {
             break;
         }
     }
-    return PHASE_IN_SYNC;
+    return STATE_IN_SYNC;
 }
 
-ALWAYS_INLINE enum flow_phase follow_packets(struct lane *lane, enum flow_phase phase)
+ALWAYS_INLINE enum packet_state follow_packets(struct fast_path *fast,
+                                               enum packet_state packet_state)
 {
     do {
-        if (phase == PHASE_IN_SYNC)
-            phase = read_to_branch_packet(lane);
-        if (phase == PHASE_IN_SYNC)
+        if (packet_state == STATE_IN_SYNC)
+            packet_state = read_to_branch_packet(fast);
+        if (packet_state == STATE_IN_SYNC)
             break;
-        phase = phase == PHASE_TIP ? follow_tip(lane) : follow_tnt(lane, phase);
-    } while (phase == PHASE_IN_SYNC);
-    return phase;
+        packet_state =
+            packet_state == STATE_TIP ? follow_tip(fast) : follow_tnt(fast, packet_state);
+    } while (packet_state == STATE_IN_SYNC);
+    return packet_state;
 }
 
 /* The offset before which packets may be read inline. */
@@ -188,14 +191,14 @@ static size_t fast_limit(const struct flow *flow)
     const struct flow_job *job = flow->job;
     size_t limit = flow->data.size > PACKET_MAX_LENGTH ? flow->data.size - PACKET_MAX_LENGTH : 0;
 
-    if (!job->pause_offset || flow->facts->cursor.pieces_opened <= job->pause_piece)
+    if (!job->pause_offset || flow->facts->cursor.buffers_opened <= job->pause_buffer)
         return limit;
-    if (flow->facts->cursor.pieces_opened > job->pause_piece + 1)
+    if (flow->facts->cursor.buffers_opened > job->pause_buffer + 1)
         return 0;
     return job->pause_offset < limit ? job->pause_offset : limit;
 }
 
-static uint32_t common_kinds(const struct flow_facts *facts, enum lane_output output)
+static uint32_t common_kinds(const struct flow_facts *facts, enum fast_output output)
 {
     return (output == EVERY_INSTRUCTION ? STEP_INSTRUCTION : STEP_BRANCH) |
            (facts->processor.code_is_guest ? STEP_FROM_GUEST | STEP_TO_GUEST : 0) |
@@ -204,43 +207,43 @@ static uint32_t common_kinds(const struct flow_facts *facts, enum lane_output ou
 
 static uint16_t common_flags(const struct flow *flow)
 {
-    return flow->settings->event_trace && !flow->facts->draft.is_interruptible
+    return flow->settings->event_trace && !flow->facts->pending.is_interruptible
                ? BRANCH_INTERRUPTS_OFF
                : 0;
 }
 
-ALWAYS_INLINE void leave_lane(const struct lane *lane)
+ALWAYS_INLINE void leave_fast_path(const struct fast_path *fast)
 {
-    struct flow *flow = lane->flow;
+    struct flow *flow = fast->flow;
     struct flow_facts *facts = flow->facts;
 
-    facts->cursor.offset = (size_t)(lane->at - flow->data.data);
-    facts->cursor.after_cyc = lane->at == lane->cyc_end;
-    facts->position.ip = lane->bias + lane->block->start;
-    facts->position.outcomes = lane->outcomes;
+    facts->cursor.offset = (size_t)(fast->at - flow->data.data);
+    facts->cursor.after_cyc = fast->at == fast->cyc_end;
+    facts->position.ip = fast->bias + fast->block->start;
+    facts->position.tnt_bits = fast->tnt_bits;
     facts->position.tip_suppressed = false;
-    facts->instructions.total = lane->instructions;
-    facts->instructions.reported = lane->reported;
-    facts->cycles.reported -= lane->cycles;
-    if (lane->output == EVERY_INSTRUCTION)
-        facts->instructions.period = lane->instructions;
-    if (lane->walked) {
-        facts->draft.walked.instruction = lane->walked->last_instruction;
-        facts->draft.walked.flags = lane->walked->flags;
+    facts->instructions.total = fast->instructions;
+    facts->instructions.reported = fast->reported;
+    facts->cycles.reported -= fast->cycles;
+    if (fast->output == EVERY_INSTRUCTION)
+        facts->instructions.period = fast->instructions;
+    if (fast->walked) {
+        facts->pending.walked.instruction = fast->walked->last_instruction;
+        facts->pending.walked.flags = fast->walked->flags;
     }
-    flow->state->place =
-        (struct place){.block = lane->block, .bias = lane->bias, .ip = facts->position.ip};
-    flow->output->step_count = (size_t)(lane->step - flow->output->steps);
+    flow->state->block_cursor =
+        (struct block_cursor){.block = fast->block, .bias = fast->bias, .ip = facts->position.ip};
+    flow->output->step_count = (size_t)(fast->step - flow->output->steps);
 }
 
-ALWAYS_INLINE void run_lane(struct flow *flow, uint64_t quiet_until, enum lane_output kind,
-                            bool counts_cycles)
+ALWAYS_INLINE void run_fast_loop(struct flow *flow, uint64_t quiet_until, enum fast_output kind,
+                                 bool counts_cycles)
 {
     struct flow_facts *facts = flow->facts;
     struct flow_output *output = flow->output;
     const uint8_t *at = flow->data.data + facts->cursor.offset;
     uint16_t wanted = leaves_branches_out(kind) ? flow->settings->wanted : UINT16_MAX;
-    struct lane lane = {
+    struct fast_path fast = {
         .output = kind,
         .counts_cycles = counts_cycles,
         .flow = flow,
@@ -248,39 +251,39 @@ ALWAYS_INLINE void run_lane(struct flow *flow, uint64_t quiet_until, enum lane_o
         .at = at,
         .limit = flow->data.data + fast_limit(flow),
         .cyc_end = facts->cursor.after_cyc ? at : flow->data.data,
-        .block = flow->state->place.block,
-        .bias = flow->state->place.bias,
-        .outcomes = facts->position.outcomes,
+        .block = flow->state->block_cursor.block,
+        .bias = flow->state->block_cursor.bias,
+        .tnt_bits = facts->position.tnt_bits,
         .instructions = facts->instructions.total,
         .reported = facts->instructions.reported,
         .cycles = counts_cycles ? cycles_report(&facts->cycles, flow->settings->cycles) : 0,
         .quiet_until = quiet_until,
         .step = output->steps + output->step_count,
         .step_end = output->steps + output->step_limit,
-        .traits = STEP_TRAITS(common_kinds(facts, kind), common_flags(flow)),
+        .kinds_and_flags = STEP_KINDS_AND_FLAGS(common_kinds(facts, kind), common_flags(flow)),
         .wanted = wanted,
-        .watched = wanted | (facts->time.shown > facts->time.ticks ? MOMENT_DUE : 0),
+        .watched = wanted | (facts->time.shown > facts->time.ticks ? TIME_UPDATE_DUE : 0),
         .time_hidden = true,
     };
 
-    facts->phase = follow_packets(&lane, facts->phase);
-    leave_lane(&lane);
+    facts->packet_state = follow_packets(&fast, facts->packet_state);
+    leave_fast_path(&fast);
 }
 
-#define DEFINE_LANE(name, kind, counts_cycles)                                                     \
+#define DEFINE_FAST_LOOP(name, kind, counts_cycles)                                                \
     static void name(struct flow *flow, uint64_t quiet_until)                                      \
     {                                                                                              \
-        run_lane(flow, quiet_until, kind, counts_cycles);                                          \
+        run_fast_loop(flow, quiet_until, kind, counts_cycles);                                     \
     }
 
-DEFINE_LANE(wanted_branches, WANTED_BRANCHES, false)
-DEFINE_LANE(wanted_branches_with_cycles, WANTED_BRANCHES, true)
-DEFINE_LANE(outward_branches, OUTWARD_BRANCHES, false)
-DEFINE_LANE(outward_branches_with_cycles, OUTWARD_BRANCHES, true)
-DEFINE_LANE(every_branch, EVERY_BRANCH, false)
-DEFINE_LANE(every_branch_with_cycles, EVERY_BRANCH, true)
-DEFINE_LANE(every_instruction, EVERY_INSTRUCTION, false)
-DEFINE_LANE(every_instruction_with_cycles, EVERY_INSTRUCTION, true)
+DEFINE_FAST_LOOP(wanted_branches, WANTED_BRANCHES, false)
+DEFINE_FAST_LOOP(wanted_branches_with_cycles, WANTED_BRANCHES, true)
+DEFINE_FAST_LOOP(outward_branches, OUTWARD_BRANCHES, false)
+DEFINE_FAST_LOOP(outward_branches_with_cycles, OUTWARD_BRANCHES, true)
+DEFINE_FAST_LOOP(every_branch, EVERY_BRANCH, false)
+DEFINE_FAST_LOOP(every_branch_with_cycles, EVERY_BRANCH, true)
+DEFINE_FAST_LOOP(every_instruction, EVERY_INSTRUCTION, false)
+DEFINE_FAST_LOOP(every_instruction_with_cycles, EVERY_INSTRUCTION, true)
 
 static bool settings_allow(const struct flow *flow)
 {
@@ -290,14 +293,14 @@ static bool settings_allow(const struct flow *flow)
            settings->max_loops >= BLOCK_CHAIN_LIMIT;
 }
 
-static bool phase_allows(const struct flow_facts *facts)
+static bool packet_state_allows(const struct flow_facts *facts)
 {
-    if (facts->phase < PHASE_IN_SYNC || facts->phase > PHASE_TIP ||
-        (facts->phase == PHASE_TIP && facts->position.tip_suppressed))
+    if (facts->packet_state < STATE_IN_SYNC || facts->packet_state > STATE_TIP ||
+        (facts->packet_state == STATE_TIP && facts->position.tip_suppressed))
         return false;
     return facts->position.has_last_ip && !facts->position.in_ptwrite_code &&
            facts->cursor.context == CONTEXT_NO_BLOCK && facts->cursor.offset &&
-           !facts->loop.branches && facts->verdict == MISSING_UNJUDGED;
+           !facts->loop.branches && facts->on_missing_code == MISSING_UNDECIDED;
 }
 
 /* Whether the next step depends on nothing but the branch itself. */
@@ -310,12 +313,12 @@ static bool is_plain(const struct flow_facts *facts)
            processor->guest.next == processor->pip_guest &&
            processor->code_is_guest == processor->pip_guest &&
            processor->interrupts.now == processor->interrupts.next &&
-           processor->reported_cbr == facts->clock.cbr && facts->draft.kinds == STEP_BRANCH &&
-           !facts->draft.flags && !facts->draft.lone_fup && !facts->waiting.announced &&
+           processor->reported_cbr == facts->clock.cbr && facts->pending.kinds == STEP_BRANCH &&
+           !facts->pending.flags && !facts->pending.lone_fup && !facts->waiting.announced &&
            !facts->must_report && !facts->must_report_branch && !facts->new_trace;
 }
 
-static enum lane_output branch_output(const struct flow *flow)
+static enum fast_output branch_output(const struct flow *flow)
 {
     uint16_t wanted = flow->settings->wanted;
 
@@ -327,7 +330,7 @@ static enum lane_output branch_output(const struct flow *flow)
 
 void run_fast(struct flow *flow)
 {
-    static void (*const lanes[][2])(struct flow *, uint64_t) = {
+    static void (*const loops[][2])(struct flow *, uint64_t) = {
         [WANTED_BRANCHES] = {wanted_branches, wanted_branches_with_cycles},
         [OUTWARD_BRANCHES] = {outward_branches, outward_branches_with_cycles},
         [EVERY_BRANCH] = {every_branch, every_branch_with_cycles},
@@ -336,13 +339,13 @@ void run_fast(struct flow *flow)
     const struct flow_settings *settings = flow->settings;
     const struct flow_facts *facts = flow->facts;
 
-    if (!phase_allows(facts) || !settings_allow(flow) || !is_plain(facts))
+    if (!packet_state_allows(facts) || !settings_allow(flow) || !is_plain(facts))
         return;
 
-    struct place place = find_place(flow);
+    struct block_cursor cursor = find_block_cursor(flow);
     uint64_t total = facts->instructions.total;
     uint64_t quiet_until = sampling_quiet_until(facts, settings);
-    enum lane_output kind = branch_output(flow);
+    enum fast_output kind = branch_output(flow);
 
     if (settings->sampling == SAMPLING_INSTRUCTIONS && settings->period == 1) {
         if (facts->instructions.reported != total || facts->time.shown > facts->time.ticks)
@@ -353,12 +356,12 @@ void run_fast(struct flow *flow)
     /* That copy of the loop never stops for the time alone. */
     if (kind == WANTED_BRANCHES && settings->reports_time)
         return;
-    if (!place.block || place.index || total + place.block->count >= quiet_until)
+    if (!cursor.block || cursor.index || total + cursor.block->count >= quiet_until)
         return;
 
     size_t first = flow->output->step_count;
 
-    lanes[kind][settings->cycles != CYCLES_OFF](flow, quiet_until);
+    loops[kind][settings->cycles != CYCLES_OFF](flow, quiet_until);
     while (facts->processor.code_is_guest && first < flow->output->step_count)
-        VECTOR_PUSH(flow->output->marks, (uint32_t)first++);
+        VECTOR_PUSH(flow->output->special_steps, (uint32_t)first++);
 }

@@ -1,4 +1,4 @@
-/* Drives the phases, and turns each finished draft into output. */
+/* Drives the packet states, and turns each finished pending step into output. */
 #include "decoder/flow/errata.h"
 #include "decoder/flow/machine.h"
 
@@ -8,14 +8,14 @@
      STEP_CBR | STEP_PSB | STEP_PEBS | STEP_EVENT | STEP_INTERRUPT_FLAG | STEP_ERROR |             \
      STEP_NEW_TRACE)
 
-enum outcome flow_fault(struct flow *flow, enum trace_fault fault, enum flow_phase phase,
+enum outcome flow_fault(struct flow *flow, enum trace_fault fault, enum packet_state packet_state,
                         const char *reason)
 {
     const struct flow_observer *observer = flow->job->observer;
 
     flow->fault = fault;
     flow->fault_ip = flow->facts->position.ip;
-    flow->facts->phase = phase;
+    flow->facts->packet_state = packet_state;
     if (observer)
         observer->trouble(observer->self, reason, flow->fault_ip);
     return OUTCOME_FAULT;
@@ -37,7 +37,7 @@ static uint16_t asynchronous_flags(const struct flow_facts *facts)
     const struct deferred_bit *guest = &facts->processor.guest;
     uint16_t flags = BRANCH_TAKEN | BRANCH_ASYNC;
 
-    if (!facts->draft.to)
+    if (!facts->pending.to)
         return flags | BRANCH_TRACE_END;
     return flags | BRANCH_CALL | (guest->now && !guest->next ? BRANCH_VMEXIT : BRANCH_INTERRUPT);
 }
@@ -45,23 +45,23 @@ static uint16_t asynchronous_flags(const struct flow_facts *facts)
 /* What moved execution on: an abort, an asynchronous event, an instruction or the trace's start. */
 static uint16_t branch_flags(const struct flow_facts *facts)
 {
-    const struct draft *draft = &facts->draft;
+    const struct pending_step *pending = &facts->pending;
 
-    if (draft->flags & BRANCH_TX_ABORT)
+    if (pending->flags & BRANCH_TX_ABORT)
         return BRANCH_TAKEN | BRANCH_TX_ABORT;
-    if (draft->flags & BRANCH_ASYNC)
+    if (pending->flags & BRANCH_ASYNC)
         return asynchronous_flags(facts);
 
-    uint16_t flags = draft->from ? draft->walked.flags : BRANCH_TAKEN | BRANCH_TRACE_BEGIN;
+    uint16_t flags = pending->from ? pending->walked.flags : BRANCH_TAKEN | BRANCH_TRACE_BEGIN;
 
-    return flags | (draft->flags & BRANCH_IN_TX);
+    return flags | (pending->flags & BRANCH_IN_TX);
 }
 
 /* What RFLAGS.IF was before the step, and whether the step changed it. */
-static uint16_t interrupt_flags(const struct draft *draft)
+static uint16_t interrupt_flags(const struct pending_step *pending)
 {
-    bool after = draft->is_interruptible;
-    bool before = draft->kinds & STEP_INTERRUPT_FLAG ? draft->was_interruptible : after;
+    bool after = pending->is_interruptible;
+    bool before = pending->kinds & STEP_INTERRUPT_FLAG ? pending->was_interruptible : after;
 
     return (before ? 0 : BRANCH_INTERRUPTS_OFF) | (before == after ? 0 : BRANCH_INTERRUPTS_TOGGLED);
 }
@@ -69,13 +69,13 @@ static uint16_t interrupt_flags(const struct draft *draft)
 /* perf's sample flags, which every step has, branch or not. */
 static uint16_t step_flags(const struct flow *flow)
 {
-    const struct draft *draft = &flow->facts->draft;
-    uint16_t flags = draft->flags & (BRANCH_TRACE_BEGIN | BRANCH_TRACE_END);
+    const struct pending_step *pending = &flow->facts->pending;
+    uint16_t flags = pending->flags & (BRANCH_TRACE_BEGIN | BRANCH_TRACE_END);
 
     flags |= branch_flags(flow->facts);
     /* MODE.Exec reports RFLAGS.IF only under Event Trace. */
     if (flow->settings->event_trace)
-        flags |= interrupt_flags(draft);
+        flags |= interrupt_flags(pending);
     return flags;
 }
 
@@ -88,8 +88,8 @@ static const struct step_detail *keep_detail(struct flow *flow, uint32_t kinds)
     detail->psb_offset = facts->position.psb_offset;
     detail->trace_number = facts->trace_number;
     detail->cbr = facts->processor.cbr_payload;
-    detail->exact_ip = facts->draft.exact_ip;
-    detail->interrupts_enabled = facts->draft.is_interruptible;
+    detail->exact_ip = facts->pending.exact_ip;
+    detail->interrupts_enabled = facts->pending.is_interruptible;
     detail->fault = kinds & STEP_ERROR ? flow->fault : FAULT_NONE;
     if (kinds & STEP_PEBS && flow->settings->pebs)
         detail->pebs =
@@ -111,7 +111,7 @@ static void output_step(struct flow *flow, struct step step)
     facts->instructions.reported = facts->instructions.total;
     if (step.kinds & STEP_BRANCH)
         facts->new_trace = facts->must_report_branch = false;
-    VECTOR_PUSH(flow->output->marks, (uint32_t)flow->output->step_count);
+    VECTOR_PUSH(flow->output->special_steps, (uint32_t)flow->output->step_count);
     flow->output->steps[flow->output->step_count++] = step;
 }
 
@@ -134,9 +134,10 @@ void flow_report_walked(struct flow *flow)
 }
 
 /* Between packets, and past the first branch of a TNT, all earlier timing packets apply. */
-static bool time_has_come(enum flow_phase phase)
+static bool time_has_come(enum packet_state packet_state)
 {
-    return phase <= PHASE_IN_SYNC || phase == PHASE_TNT_CONT || phase == PHASE_LANDED;
+    return packet_state <= STATE_IN_SYNC || packet_state == STATE_TNT_CONT ||
+           packet_state == STATE_LANDED;
 }
 
 /* Returns STEP_EXACT_CYCLES or 0. */
@@ -145,7 +146,7 @@ static uint32_t settle_time(struct flow *flow)
     struct flow_facts *facts = flow->facts;
     bool exact = !facts->cycles.from_cyc;
 
-    if (time_has_come(facts->phase)) {
+    if (time_has_come(facts->packet_state)) {
         flow_show_time(facts);
         if (facts->cycles.fresh) {
             facts->cycles.pinned = facts->cycles.total;
@@ -153,7 +154,7 @@ static uint32_t settle_time(struct flow *flow)
             exact = true;
         }
     }
-    if (facts->draft.kinds & STEP_PSB && facts->clock.last_tsc)
+    if (facts->pending.kinds & STEP_PSB && facts->clock.last_tsc)
         facts->time.shown = facts->clock.last_tsc;
     return exact ? STEP_EXACT_CYCLES : 0;
 }
@@ -162,8 +163,8 @@ static uint64_t step_ticks(const struct flow *flow)
 {
     const struct flow_facts *facts = flow->facts;
     uint64_t kernel_start = flow->settings->kernel_start;
-    bool from_user = facts->draft.from && facts->draft.from < kernel_start;
-    bool to_user = facts->draft.to && facts->draft.to < kernel_start;
+    bool from_user = facts->pending.from && facts->pending.from < kernel_start;
+    bool to_user = facts->pending.to && facts->pending.to < kernel_start;
 
     if (to_user && !from_user)
         return flow_estimate_time(flow->state, flow->settings);
@@ -174,39 +175,39 @@ static void finish_step(struct flow *flow)
 {
     struct flow_facts *facts = flow->facts;
     struct flow_output *output = flow->output;
-    struct draft *draft = &facts->draft;
+    struct pending_step *pending = &facts->pending;
 
     if (facts->clock.cbr != facts->processor.reported_cbr) {
         facts->processor.reported_cbr = (uint8_t)facts->clock.cbr;
-        if (!draft->kinds)
+        if (!pending->kinds)
             flow_event_at(flow, 0, facts->position.ip);
-        draft->kinds |= STEP_CBR;
+        pending->kinds |= STEP_CBR;
     }
 
     uint32_t exact = settle_time(flow);
-    uint32_t kinds = draft->kinds | guest_kinds(&facts->processor);
+    uint32_t kinds = pending->kinds | guest_kinds(&facts->processor);
     uint16_t flags = step_flags(flow);
-    uint16_t excluded = draft->stays_inside ? BRANCH_OUTWARD : 0;
+    uint16_t excluded = pending->stays_inside ? BRANCH_OUTWARD : 0;
     uint16_t wanted = flow->settings->wanted & (uint16_t)~excluded;
     uint64_t ticks = step_ticks(flow);
-    bool has_moment = ticks != facts->time.ticks || facts->must_report;
+    bool has_time_update = ticks != facts->time.ticks || facts->must_report;
     uint32_t steps_before = (uint32_t)output->step_count;
 
     facts->time.ticks = ticks;
     if (kinds != STEP_BRANCH || flags & wanted || !(flags & BRANCH_TAKEN) || facts->must_report ||
         facts->must_report_branch || facts->new_trace ||
-        (has_moment && flow->settings->reports_time)) {
-        bool walked = !(draft->flags & (BRANCH_TX_ABORT | BRANCH_ASYNC));
+        (has_time_update && flow->settings->reports_time)) {
+        bool walked = !(pending->flags & (BRANCH_TX_ABORT | BRANCH_ASYNC));
 
-        output_step(flow, (struct step){.from = draft->from,
-                                        .to = draft->to,
-                                        .instruction = walked ? draft->walked.instruction : NULL,
+        output_step(flow, (struct step){.from = pending->from,
+                                        .to = pending->to,
+                                        .instruction = walked ? pending->walked.instruction : NULL,
                                         .kinds = kinds | exact,
                                         .flags = flags});
     }
-    if (has_moment)
-        flow_output_moment(output,
-                           (struct moment){ticks, steps_before, (uint32_t)output->step_count});
+    if (has_time_update)
+        flow_output_time_update(
+            output, (struct time_update){ticks, steps_before, (uint32_t)output->step_count});
     facts->must_report = false;
 }
 
@@ -231,15 +232,15 @@ static void finish_fault(struct flow *flow)
     facts->must_report = true;
 }
 
-static void start_draft(struct flow *flow)
+static void start_step(struct flow *flow)
 {
-    struct draft *draft = &flow->facts->draft;
+    struct pending_step *pending = &flow->facts->pending;
 
-    draft->kinds = STEP_BRANCH;
-    draft->flags = 0;
-    draft->lone_fup = draft->exact_ip = draft->stays_inside = false;
+    pending->kinds = STEP_BRANCH;
+    pending->flags = 0;
+    pending->lone_fup = pending->exact_ip = pending->stays_inside = false;
     if (flow->settings->branches)
-        draft->from = draft->to = 0;
+        pending->from = pending->to = 0;
     flow->facts->waiting.announced = 0;
 }
 
@@ -254,7 +255,7 @@ static void check_shortcuts(struct flow *flow)
         return;
     state->maps_id = maps_id;
     state->generation = generation;
-    state->place.block = NULL;
+    state->block_cursor.block = NULL;
     VECTOR_EACH (entry, state->returns)
         entry->caller = NULL;
 }
@@ -269,7 +270,7 @@ static void conclude(struct flow *flow, enum outcome outcome)
         finish_fault(flow);
     else if (outcome == OUTCOME_END)
         catch_up(flow->facts);
-    start_draft(flow);
+    start_step(flow);
     if (outcome == OUTCOME_START_OVER)
         return;
     processor->guest.now = processor->guest.next;
@@ -284,52 +285,52 @@ static bool at_pause(const struct flow *flow)
     const struct flow_job *job = flow->job;
     const struct cursor *cursor = &flow->facts->cursor;
 
-    return job->pause_offset && cursor->pieces_opened > job->pause_piece &&
-           (cursor->pieces_opened > job->pause_piece + 1 || cursor->offset >= job->pause_offset);
+    return job->pause_offset && cursor->buffers_opened > job->pause_buffer &&
+           (cursor->buffers_opened > job->pause_buffer + 1 || cursor->offset >= job->pause_offset);
 }
 
 enum flow_stop flow_run(const struct flow_job *job, struct flow_state *state,
                         struct flow_output *output)
 {
-    static enum outcome (*const phases[])(struct flow *) = {
-        [PHASE_NO_PSB] = phase_no_psb,
-        [PHASE_NO_IP] = phase_resync,
-        [PHASE_RESYNC] = phase_resync,
-        [PHASE_IN_SYNC] = phase_in_sync,
-        [PHASE_TNT] = phase_tnt,
-        [PHASE_TNT_CONT] = phase_tnt,
-        [PHASE_TIP] = phase_tip,
-        [PHASE_TIP_PGD] = phase_tip,
-        [PHASE_FUP] = phase_fup,
-        [PHASE_FUP_NO_TIP] = phase_fup,
-        [PHASE_FUP_IN_PSB] = phase_fup_in_psb,
-        [PHASE_LANDED] = phase_landed,
+    static enum outcome (*const handlers[])(struct flow *) = {
+        [STATE_NO_PSB] = state_no_psb,
+        [STATE_NO_IP] = state_resync,
+        [STATE_RESYNC] = state_resync,
+        [STATE_IN_SYNC] = state_in_sync,
+        [STATE_TNT] = state_tnt,
+        [STATE_TNT_CONT] = state_tnt,
+        [STATE_TIP] = state_tip,
+        [STATE_TIP_PGD] = state_tip,
+        [STATE_FUP] = state_fup,
+        [STATE_FUP_NO_TIP] = state_fup,
+        [STATE_FUP_IN_PSB] = state_fup_in_psb,
+        [STATE_LANDED] = state_landed,
     };
     struct flow_facts *facts = &state->facts;
     struct flow flow = {
         .job = job, .settings = job->settings, .state = state, .facts = facts, .output = output};
 
-    output->step_count = output->moment_count = output->marks.count = 0;
+    output->step_count = output->time_update_count = output->special_steps.count = 0;
     output->latest_ticks = 0;
     output->deferred_cycles.notes.count = 0;
     output->saw_end = false;
     arena_free(&output->details);
-    if (facts->cursor.pieces_opened)
-        flow.data = trace_piece_at(&job->trace, facts->cursor.pieces_opened - 1)->data;
+    if (facts->cursor.buffers_opened)
+        flow.data = trace_buffer(&job->trace, facts->cursor.buffers_opened - 1)->data;
     block_finder_refresh(job->finder);
     check_shortcuts(&flow);
     while (!flow_output_full(output)) {
         run_fast(&flow);
         if (flow_output_full(output))
             break;
-        if (facts->phase == PHASE_IN_SYNC && at_pause(&flow))
+        if (facts->packet_state == STATE_IN_SYNC && at_pause(&flow))
             return FLOW_PAUSED;
 
-        enum flow_phase phase = facts->phase;
-        enum outcome outcome = phases[phase](&flow);
+        enum packet_state packet_state = facts->packet_state;
+        enum outcome outcome = handlers[packet_state](&flow);
 
         if (job->settings->errata)
-            outcome = errata_review(&flow, phase, outcome);
+            outcome = errata_review(&flow, packet_state, outcome);
         if (outcome == OUTCOME_GO_ON)
             continue;
         if (outcome == OUTCOME_NEEDS_CODE)

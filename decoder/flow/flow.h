@@ -5,7 +5,7 @@
 #pragma once
 
 #include "decoder/base/arena.h"
-#include "decoder/flow/block.h"
+#include "decoder/blocks/block_cache.h"
 #include "decoder/flow/state.h"
 #include "decoder/flow/trace.h"
 
@@ -40,7 +40,7 @@ struct flow_settings {
 };
 
 /* A point where the time of the steps changed, whether or not the step there was output. */
-struct moment {
+struct time_update {
     uint64_t ticks;
     uint32_t steps_before, steps_after;
 };
@@ -48,15 +48,15 @@ struct moment {
 /* A run fills the arrays from their start, and stops as soon as either count reaches its limit. */
 struct flow_output {
     struct step *steps;
-    struct moment *moments;
+    struct time_update *time_updates;
     size_t step_count, step_limit;
-    size_t moment_count, moment_limit;
-    uint64_t latest_ticks; /* no moment is later; the last need not be the latest */
+    size_t time_update_count, time_update_limit;
+    uint64_t latest_ticks; /* no time update is later; the last need not be the latest */
     /*
      * The indexes of all steps that may not be routine. A routine step has no detail, belongs to
      * the host, and is a wanted branch or, with a period of one, the next instruction.
      */
-    VECTOR(uint32_t) marks;
+    VECTOR(uint32_t) special_steps;
     struct cycle_journal deferred_cycles;
     struct arena details;
     bool saw_end; /* more trace would have changed what the run did last */
@@ -75,8 +75,8 @@ struct flow_job {
     const struct code_source *code;
     struct block_finder *finder;
     struct trace trace;
-    /* Unless the offset is 0, pause between packets once this piece is read up to it. */
-    size_t pause_piece, pause_offset;
+    /* Unless the offset is 0, pause between packets once this buffer is read up to it. */
+    size_t pause_buffer, pause_offset;
     const struct flow_observer *observer; /* may be NULL */
 };
 
@@ -99,8 +99,8 @@ void flow_state_free(struct flow_state *state);
 void flow_state_copy(struct flow_state *copy, const struct flow_state *state);
 /* Whether a guess from flow_state_guess() can ever become equivalent to the truth. */
 bool flow_can_guess(const struct flow_settings *settings);
-/* Turns an earlier state of the same trace into a guess at the PSB at `offset` in `piece`. */
-void flow_state_guess(struct flow_state *state, const struct trace *trace, size_t piece,
+/* Turns an earlier state of the same trace into a guess at the PSB at `offset` in `buffer`. */
+void flow_state_guess(struct flow_state *state, const struct trace *trace, size_t buffer,
                       size_t offset);
 
 /* To be called where the guess is to join the truth, before it is decoded on from there. */

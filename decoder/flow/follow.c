@@ -1,6 +1,6 @@
 /*
- * The phases that match a packet with the branch in the code that it belongs to. No packet names
- * its branch, so each phase walks to the next one whose target the code cannot tell:
+ * The packet states that match a packet with the branch in the code that it belongs to. No packet
+ * names its branch, so each packet state walks to the next one whose target the code cannot tell:
  *
  *   The walk stops at    TNT                   TIP or TIP.PGD   FUP
  *   a conditional        taken or not taken    mismatch (1)     mismatch
@@ -10,7 +10,8 @@
  *
  * (1) Unless the branch leaves the address filter. (2) Unless Goldmont's FUP points just past it.
  *
- * A direct branch on the way is a step of its own. The phase stays, and the next call walks on.
+ * A direct branch on the way is a step of its own. The packet state stays, and the next call walks
+ * on.
  */
 #include "decoder/base/hints.h"
 #include "decoder/flow/walk.h"
@@ -30,7 +31,7 @@ static enum outcome take_indirect_branch(struct flow *flow, const struct walk *w
     uint64_t from = facts->position.ip;
 
     facts->position.ip = to;
-    facts->draft.stays_inside = block_jumps_inside(walk->block, from, to);
+    facts->pending.stays_inside = block_jumps_inside(walk->block, from, to);
     return flow_branch(flow, from, to);
 }
 
@@ -38,14 +39,14 @@ static enum outcome take_indirect_branch(struct flow *flow, const struct walk *w
 
 static bool next_is_taken(const struct position *position)
 {
-    return position->outcomes >> 63;
+    return position->tnt_bits >> 63;
 }
 
 /* The timing packets before a TNT give the time of its first branch, which has now been reached. */
-static void spend_outcome(struct flow_facts *facts)
+static void consume_tnt_bit(struct flow_facts *facts)
 {
-    facts->position.outcomes <<= 1;
-    facts->phase = facts->position.outcomes == NO_OUTCOMES ? PHASE_IN_SYNC : PHASE_TNT_CONT;
+    facts->position.tnt_bits <<= 1;
+    facts->packet_state = facts->position.tnt_bits == NO_TNT_BITS ? STATE_IN_SYNC : STATE_TNT_CONT;
     flow_show_time(facts);
 }
 
@@ -54,13 +55,13 @@ static enum outcome fall_through(struct flow *flow, uint64_t from, uint64_t to)
 {
     struct flow_facts *facts = flow->facts;
 
-    if (facts->draft.kinds & STEP_INSTRUCTION)
+    if (facts->pending.kinds & STEP_INSTRUCTION)
         return flow_event_at(flow, STEP_INSTRUCTION, from);
     /* The last CYC counted up to this branch, so it is not exact for a later one. */
     facts->cycles.fresh = false;
     if (!flow->settings->reports_time || facts->time.shown <= facts->time.ticks)
         return OUTCOME_GO_ON;
-    facts->draft.kinds = 0;
+    facts->pending.kinds = 0;
     return flow_branch(flow, from, to);
 }
 
@@ -70,7 +71,7 @@ static enum outcome tnt_at_conditional(struct flow *flow, const struct walk *wal
     uint64_t from = flow->facts->position.ip;
     uint64_t to = leave_by_edge(flow, walk, taken ? EDGE_TAKEN : EDGE_ONWARD);
 
-    spend_outcome(flow->facts);
+    consume_tnt_bit(flow->facts);
     return taken ? flow_branch(flow, from, to) : fall_through(flow, from, to);
 }
 
@@ -85,12 +86,12 @@ static enum outcome tnt_at_return(struct flow *flow, const struct walk *walk)
         return flow_mismatch(flow, "a return is compressed, but no call was seen");
     if (!next_is_taken(&flow->facts->position))
         return flow_mismatch(flow, "the TNT says that a return was not taken");
-    spend_outcome(flow->facts);
+    consume_tnt_bit(flow->facts);
     leave_by_return(flow, walk);
     return flow_branch(flow, from, walk->popped.ip);
 }
 
-/* The processor may defer a TIP while a TNT fills. The outcomes left are for later branches. */
+/* The processor may defer a TIP while a TNT fills. The TNT bits left are for later branches. */
 static enum outcome tnt_at_indirect(struct flow *flow, const struct walk *walk)
 {
     enum outcome outcome = read_packet(flow);
@@ -105,7 +106,7 @@ static enum outcome tnt_at_indirect(struct flow *flow, const struct walk *walk)
     return take_indirect_branch(flow, walk, take_address(flow));
 }
 
-static bool breaks_run_of_outcomes(enum packet_kind kind)
+static bool ends_run_of_tnts(enum packet_kind kind)
 {
     return kind == PACKET_TIP || kind == PACKET_TIP_PGE || kind == PACKET_TIP_PGD ||
            kind == PACKET_OVF || kind == PACKET_TRACESTOP;
@@ -113,20 +114,20 @@ static bool breaks_run_of_outcomes(enum packet_kind kind)
 
 /*
  * Where the processor lacks PTWRITE, a marked function spells the value in conditional branches,
- * top bit first. Those are walked afterwards like any others, so their outcomes are not spent here.
+ * top bit first. Those are walked afterwards like any others, so their TNT bits are not spent here.
  */
 NEVER_INLINE enum outcome report_emulated_ptwrite(struct flow *flow)
 {
     const struct position *position = &flow->facts->position;
     struct lookahead ahead = lookahead_at_cursor(flow);
     const struct packet *packet = &ahead.packet;
-    /* The lowest 1 only marks the end of the outcomes. */
-    uint64_t value = position->outcomes & (position->outcomes - 1);
-    unsigned known = 63 - (unsigned)__builtin_ctzll(position->outcomes);
+    /* The lowest 1 only marks the end of the TNT bits. */
+    uint64_t value = position->tnt_bits & (position->tnt_bits - 1);
+    unsigned known = 63 - (unsigned)__builtin_ctzll(position->tnt_bits);
 
     while (known < EMULATED_PTWRITE_BITS) {
-        if (!look_ahead(&ahead) || breaks_run_of_outcomes(packet->kind))
-            return flow_fault(flow, FAULT_BROKEN_PTWRITE, flow->facts->phase,
+        if (!look_ahead(&ahead) || ends_run_of_tnts(packet->kind))
+            return flow_fault(flow, FAULT_BROKEN_PTWRITE, flow->facts->packet_state,
                               "the trace leaves an emulated PTWRITE before its 64th bit");
         if (packet->kind == PACKET_TNT && packet->detail) {
             value |= packet->payload << (64 - packet->detail) >> known;
@@ -137,7 +138,7 @@ NEVER_INLINE enum outcome report_emulated_ptwrite(struct flow *flow)
     return flow_event_at(flow, STEP_PTWRITE, position->ip);
 }
 
-enum outcome phase_tnt(struct flow *flow)
+enum outcome state_tnt(struct flow *flow)
 {
     struct position *position = &flow->facts->position;
 
@@ -149,7 +150,7 @@ enum outcome phase_tnt(struct flow *flow)
     struct walk walk = walk_code(flow, 0);
 
     if (took_direct_branch(&walk))
-        position->in_ptwrite_code = walk.block->marks_ptwrite;
+        position->in_ptwrite_code = walk.block->emulates_ptwrite;
     if (walk.outcome != OUTCOME_GO_ON)
         return walk.outcome;
     switch (walk.block->end) {
@@ -164,13 +165,13 @@ enum outcome phase_tnt(struct flow *flow)
 
 /* TIP: the target of an indirect branch. TIP.PGD: the same, for a branch that ends the trace. */
 
-static void spend_tip(struct flow *flow)
+static void consume_tip(struct flow *flow)
 {
     struct flow_facts *facts = flow->facts;
 
-    if (facts->phase == PHASE_TIP_PGD)
+    if (facts->packet_state == STATE_TIP_PGD)
         end_trace(flow);
-    facts->phase = PHASE_IN_SYNC;
+    facts->packet_state = STATE_IN_SYNC;
     facts->processor.guest.next = facts->processor.pip_guest;
     facts->loop = (struct loop_watch){0};
 }
@@ -180,7 +181,7 @@ static bool tip_pgd_is_for(const struct flow *flow, uint64_t target)
 {
     const struct code_source *code = flow->job->code;
 
-    return flow->facts->phase == PHASE_TIP_PGD && code->leaves_filter &&
+    return flow->facts->packet_state == STATE_TIP_PGD && code->leaves_filter &&
            code->leaves_filter(code, target, flow->facts->processor.code_is_guest);
 }
 
@@ -188,7 +189,7 @@ static enum outcome tip_at_conditional(struct flow *flow, const struct walk *wal
 {
     if (!tip_pgd_is_for(flow, edge_target(walk, EDGE_TAKEN)))
         return flow_mismatch(flow, "a TIP came for a conditional branch");
-    spend_tip(flow);
+    consume_tip(flow);
 
     uint64_t target = leave_by_edge(flow, walk, EDGE_TAKEN);
 
@@ -200,17 +201,17 @@ static enum outcome tip_at_indirect(struct flow *flow, const struct walk *walk)
 {
     const struct position *position = &flow->facts->position;
 
-    spend_tip(flow);
+    consume_tip(flow);
     return position->tip_suppressed ? flow_branch(flow, position->ip, 0)
                                     : take_indirect_branch(flow, walk, position->last_ip);
 }
 
-enum outcome phase_tip(struct flow *flow)
+enum outcome state_tip(struct flow *flow)
 {
     struct walk walk = walk_code(flow, 0);
 
     if (took_direct_branch(&walk) && tip_pgd_is_for(flow, flow->facts->position.ip))
-        spend_tip(flow);
+        consume_tip(flow);
     if (walk.outcome != OUTCOME_GO_ON)
         return walk.outcome;
     switch_modes(flow);
@@ -233,10 +234,10 @@ static bool reached_fup(const struct flow *flow, const struct walk *walk)
 static enum outcome arrive_at_fup(struct flow *flow)
 {
     struct flow_facts *facts = flow->facts;
-    bool lone = facts->phase != PHASE_FUP;
+    bool lone = facts->packet_state != STATE_FUP;
 
-    facts->phase = PHASE_IN_SYNC;
-    facts->draft.lone_fup = false;
+    facts->packet_state = STATE_IN_SYNC;
+    facts->pending.lone_fup = false;
     /* If a TIP follows, the events share the step of that branch. */
     return release_events(flow, lone) && lone ? OUTCOME_STEP : OUTCOME_GO_ON;
 }
@@ -257,9 +258,9 @@ enum outcome walk_to_fup(struct flow *flow)
     return outcome;
 }
 
-enum outcome phase_fup(struct flow *flow)
+enum outcome state_fup(struct flow *flow)
 {
-    bool has_tip = flow->facts->phase == PHASE_FUP;
+    bool has_tip = flow->facts->packet_state == STATE_FUP;
     enum outcome outcome = walk_to_fup(flow);
 
     return outcome == OUTCOME_GO_ON && has_tip ? finish_asynchronous_branch(flow) : outcome;

@@ -1,5 +1,5 @@
 /*
- * The parts of the flow decoder's state machine, private to decoder/flow. Each phase has one
+ * The parts of the flow decoder's state machine, private to decoder/flow. Each packet state has one
  * function, which moves the state on a little and says what came of it.
  */
 #pragma once
@@ -7,10 +7,10 @@
 #include "decoder/flow/flow.h"
 
 enum outcome {
-    OUTCOME_GO_ON,      /* the draft is not finished */
-    OUTCOME_STEP,       /* the draft is a step */
+    OUTCOME_GO_ON,      /* the pending step is not finished */
+    OUTCOME_STEP,       /* the pending step is a step */
     OUTCOME_FAULT,      /* see `fault` */
-    OUTCOME_START_OVER, /* drop the draft */
+    OUTCOME_START_OVER, /* drop the pending step */
     OUTCOME_NEEDS_CODE, /* nothing has changed */
     OUTCOME_END,
 };
@@ -22,17 +22,17 @@ struct flow {
     struct flow_state *state;
     struct flow_facts *facts;
     struct flow_output *output;
-    struct bytes data; /* of the current piece */
+    struct bytes data; /* of the current buffer */
     struct packet packet;
     bool packet_follows_cyc;
     enum packet_context context_before;
-    struct step_detail detail; /* of the draft */
+    struct step_detail detail; /* of the pending step */
     enum trace_fault fault;
     uint64_t fault_ip;
 };
 
-/* Also moves to `phase`. */
-enum outcome flow_fault(struct flow *flow, enum trace_fault fault, enum flow_phase phase,
+/* Also moves to `packet state`. */
+enum outcome flow_fault(struct flow *flow, enum trace_fault fault, enum packet_state packet_state,
                         const char *reason);
 
 /* Where the trace breaks off: gives the last instructions a step in their own function. */
@@ -40,22 +40,22 @@ void flow_report_walked(struct flow *flow);
 
 static inline enum outcome flow_mismatch(struct flow *flow, const char *reason)
 {
-    return flow_fault(flow, FAULT_MISMATCH, PHASE_RESYNC, reason);
+    return flow_fault(flow, FAULT_MISMATCH, STATE_RESYNC, reason);
 }
 
-/* Finishes the draft as something that happened at `ip` and is no branch. */
+/* Finishes the pending step as something that happened at `ip` and is no branch. */
 static inline enum outcome flow_event_at(struct flow *flow, uint32_t kinds, uint64_t ip)
 {
-    flow->facts->draft.kinds = kinds;
-    flow->facts->draft.from = ip;
-    flow->facts->draft.to = 0;
+    flow->facts->pending.kinds = kinds;
+    flow->facts->pending.from = ip;
+    flow->facts->pending.to = 0;
     return OUTCOME_STEP;
 }
 
 static inline enum outcome flow_branch(struct flow *flow, uint64_t from, uint64_t to)
 {
-    flow->facts->draft.from = from;
-    flow->facts->draft.to = to;
+    flow->facts->pending.from = from;
+    flow->facts->pending.to = to;
     return OUTCOME_STEP;
 }
 
@@ -68,7 +68,7 @@ static inline bool branches_are_traced(const struct flow *flow)
 /* Whether an earlier packet has claimed the FUP just read, so that no TIP belongs to it. */
 static inline bool fup_is_for_event(const struct flow_facts *facts)
 {
-    return facts->draft.lone_fup || facts->waiting.kinds & STEP_MWAIT;
+    return facts->pending.lone_fup || facts->waiting.kinds & STEP_MWAIT;
 }
 
 static inline void flow_show_time(struct flow_facts *facts)
@@ -81,26 +81,28 @@ static inline void flow_show_time(struct flow_facts *facts)
 static inline void interrupt_window(struct sampling_window *window)
 {
     window->continuous = false;
-    if (window->doubt == DOUBT_IDLE)
-        window->doubt = DOUBT_NONE;
+    if (window->pause_guess == PAUSE_GUESS_UNUSED)
+        window->pause_guess = PAUSE_KNOWN;
 }
 
-static inline void flow_output_moment(struct flow_output *output, struct moment moment)
+static inline void flow_output_time_update(struct flow_output *output,
+                                           struct time_update time_update)
 {
-    output->moments[output->moment_count++] = moment;
+    output->time_updates[output->time_update_count++] = time_update;
     output->latest_ticks =
-        moment.ticks > output->latest_ticks ? moment.ticks : output->latest_ticks;
+        time_update.ticks > output->latest_ticks ? time_update.ticks : output->latest_ticks;
 }
 
 static inline bool flow_output_full(const struct flow_output *output)
 {
-    return output->step_count >= output->step_limit || output->moment_count >= output->moment_limit;
+    return output->step_count >= output->step_limit ||
+           output->time_update_count >= output->time_update_limit;
 }
 
-static inline const struct trace_piece *current_piece(const struct trace *trace,
+static inline const struct aux_buffer *current_buffer(const struct trace *trace,
                                                       const struct cursor *cursor)
 {
-    return trace_piece_at(trace, cursor->pieces_opened - 1);
+    return trace_buffer(trace, cursor->buffers_opened - 1);
 }
 
 /* reader.c. Reading skips PAD, and gives OUTCOME_GO_ON when `packet` holds a new one. */
@@ -108,9 +110,9 @@ enum outcome read_packet(struct flow *flow);
 void unread_packet(struct flow *flow);
 /* Reads the next PSB, whatever lies before it. */
 enum outcome read_next_psb(struct flow *flow);
-void lose_place(struct flow_facts *facts);
-void begin_piece_after_gap(struct flow_facts *facts, const struct trace_piece *piece);
-/* Of the packet just read, counting from the start of the first piece. */
+void lose_sync(struct flow_facts *facts);
+void begin_buffer_after_gap(struct flow_facts *facts, const struct aux_buffer *buffer);
+/* Of the packet just read, counting from the start of the first buffer. */
 uint64_t packet_position(const struct flow *flow);
 
 /* Reads packets that the decoder has not come to yet, and leaves its state alone. */
@@ -121,7 +123,7 @@ struct lookahead {
 };
 
 struct lookahead lookahead_at_cursor(const struct flow *flow);
-/* Skips PAD and TRIG. False at the end of the piece, or at bytes that are no packet. */
+/* Skips PAD and TRIG. False at the end of the buffer, or at bytes that are no packet. */
 bool look_ahead(struct lookahead *ahead);
 
 /* status.c: packets that change the processor's state without an event. */
@@ -134,7 +136,7 @@ uint64_t take_address(struct flow *flow);
 bool move_to_address(struct flow *flow);
 void enable_tracing(struct flow *flow);
 void disable_tracing(struct flow *flow);
-/* Disables tracing at the branch in the draft. */
+/* Disables tracing at the branch in the pending step. */
 void end_trace(struct flow *flow);
 void stop_tracing(struct flow *flow);
 enum outcome overflow(struct flow *flow);
@@ -151,14 +153,14 @@ static inline void adopt_pip(struct processor *processor)
 enum outcome handle_event_packet(struct flow *flow);
 /* Before each packet in sync: settles the event that asked for a FUP to follow. */
 void settle_announced_event(struct flow *flow);
-/* Adds the waiting events to the draft, at the current IP. False if there were none. */
+/* Adds the waiting events to the pending step, at the current IP. False if there were none. */
 bool release_events(struct flow *flow, bool lone_fup);
 void drop_waiting_events(struct flow *flow);
 
 /* sync.c: PSB+, and finding the way back after a fault. */
-enum outcome phase_no_psb(struct flow *flow);
-enum outcome phase_resync(struct flow *flow);
-enum outcome phase_fup_in_psb(struct flow *flow);
+enum outcome state_no_psb(struct flow *flow);
+enum outcome state_resync(struct flow *flow);
+enum outcome state_fup_in_psb(struct flow *flow);
 enum outcome handle_psb(struct flow *flow);
 /* Reads the PSB+ after the packet just read. OUTCOME_GO_ON if another packet cuts it short. */
 enum outcome read_psb_in_sync(struct flow *flow);
@@ -166,21 +168,22 @@ enum outcome read_psb_in_sync(struct flow *flow);
 enum outcome resume_at_ip(struct flow *flow, uint16_t flags);
 
 /* dispatch.c */
-enum outcome phase_in_sync(struct flow *flow);
+enum outcome state_in_sync(struct flow *flow);
 enum outcome handle_packet(struct flow *flow);
 /* Reads on from the FUP of an asynchronous branch to its TIP. */
 enum outcome finish_asynchronous_branch(struct flow *flow);
 
 /* quick.c: decoding without the code. */
 enum outcome handle_packet_quickly(struct flow *flow);
-enum outcome phase_landed(struct flow *flow);
+enum outcome state_landed(struct flow *flow);
 
 /* follow.c: matching packets with the branches of the code. */
-enum outcome phase_tnt(struct flow *flow);
-enum outcome phase_tip(struct flow *flow);
-enum outcome phase_fup(struct flow *flow);
-/* OUTCOME_GO_ON, in sync, once the FUP's address is reached and no event ends the draft there. */
+enum outcome state_tnt(struct flow *flow);
+enum outcome state_tip(struct flow *flow);
+enum outcome state_fup(struct flow *flow);
+/* OUTCOME_GO_ON, in sync, once the FUP's address is reached and no event ends the pending step
+ * there. */
 enum outcome walk_to_fup(struct flow *flow);
 
-/* fast.c: the same results as the phases give, for the common case. */
+/* fast.c: the same results as the packet states give, for the common case. */
 void run_fast(struct flow *flow);

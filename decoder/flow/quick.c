@@ -6,9 +6,9 @@ static enum outcome sample_ip(struct flow *flow)
     return flow_event_at(flow, STEP_INSTRUCTION, flow->facts->position.ip);
 }
 
-enum outcome phase_landed(struct flow *flow)
+enum outcome state_landed(struct flow *flow)
 {
-    flow->facts->phase = PHASE_IN_SYNC;
+    flow->facts->packet_state = STATE_IN_SYNC;
     return sample_ip(flow);
 }
 
@@ -37,7 +37,7 @@ static enum outcome report_tip_pgd(struct flow *flow)
     if (!move_to_address(flow))
         return pass_suppressed_tip(flow);
     facts->processor.guest.next = facts->processor.pip_guest;
-    facts->draft.flags |= BRANCH_TRACE_END;
+    facts->pending.flags |= BRANCH_TRACE_END;
     return flow_branch(flow, 0, facts->position.ip);
 }
 
@@ -47,12 +47,12 @@ static enum outcome sample_asynchronous_branch(struct flow *flow)
     struct flow_facts *facts = flow->facts;
 
     release_events(flow, false);
-    facts->draft.kinds |= STEP_INSTRUCTION | STEP_BRANCH;
+    facts->pending.kinds |= STEP_INSTRUCTION | STEP_BRANCH;
 
     enum outcome outcome = finish_asynchronous_branch(flow);
 
-    if (outcome == OUTCOME_STEP && facts->draft.to)
-        facts->phase = PHASE_LANDED;
+    if (outcome == OUTCOME_STEP && facts->pending.to)
+        facts->packet_state = STATE_LANDED;
     return outcome;
 }
 
@@ -73,9 +73,9 @@ static enum outcome sample_psb(struct flow *flow)
     struct flow_facts *facts = flow->facts;
     enum outcome outcome = read_psb_in_sync(flow);
 
-    if (outcome == OUTCOME_STEP && facts->draft.from) {
-        facts->draft.kinds |= STEP_INSTRUCTION;
-        facts->position.ip = facts->draft.from;
+    if (outcome == OUTCOME_STEP && facts->pending.from) {
+        facts->pending.kinds |= STEP_INSTRUCTION;
+        facts->position.ip = facts->pending.from;
     }
     return outcome;
 }

@@ -1,42 +1,42 @@
-/* Packets from the pieces of a trace. */
+/* Packets from the buffers of a trace. */
 #include "decoder/flow/machine.h"
 
 #include "decoder/flow/errata.h"
 #include "decoder/packet/psb.h"
 
-void lose_place(struct flow_facts *facts)
+void lose_sync(struct flow_facts *facts)
 {
-    facts->phase = PHASE_NO_PSB;
+    facts->packet_state = STATE_NO_PSB;
     facts->position.ip = 0;
     facts->loop = (struct loop_watch){0};
     clock_lose(&facts->clock);
 }
 
-void begin_piece_after_gap(struct flow_facts *facts, const struct trace_piece *piece)
+void begin_buffer_after_gap(struct flow_facts *facts, const struct aux_buffer *buffer)
 {
-    lose_place(facts);
-    facts->clock.reference = facts->clock.horizon = piece->reference;
+    lose_sync(facts);
+    facts->clock.reference = facts->clock.horizon = buffer->reference;
     facts->new_trace = true;
-    facts->trace_number = piece->continues ? 0 : piece->number;
+    facts->trace_number = buffer->continues ? 0 : buffer->number;
 }
 
-static enum outcome open_next_piece(struct flow *flow)
+static enum outcome open_next_buffer(struct flow *flow)
 {
     struct cursor *cursor = &flow->facts->cursor;
 
-    while (cursor->pieces_opened < flow->job->trace.end) {
-        const struct trace_piece *piece = trace_piece_at(&flow->job->trace, cursor->pieces_opened);
+    while (cursor->buffers_opened < flow->job->trace.end) {
+        const struct aux_buffer *buffer = trace_buffer(&flow->job->trace, cursor->buffers_opened);
 
-        cursor->pieces_opened++;
+        cursor->buffers_opened++;
         cursor->offset = 0;
-        flow->data = piece->data;
-        if (!piece->data.size)
+        flow->data = buffer->data;
+        if (!buffer->data.size)
             continue;
-        flow->facts->clock.horizon = piece->reference;
-        if (piece->continues)
+        flow->facts->clock.horizon = buffer->reference;
+        if (buffer->continues)
             return OUTCOME_GO_ON;
         flow_report_walked(flow);
-        begin_piece_after_gap(flow->facts, piece);
+        begin_buffer_after_gap(flow->facts, buffer);
         return OUTCOME_START_OVER;
     }
     flow_report_walked(flow);
@@ -52,7 +52,8 @@ static enum outcome skip_bad_byte(struct flow *flow)
     facts->cursor.after_cyc = false;
     facts->processor.transaction = 0;
     clock_await_tma(&facts->clock);
-    return flow_fault(flow, FAULT_BAD_PACKET, facts->phase, "the next byte starts no packet");
+    return flow_fault(flow, FAULT_BAD_PACKET, facts->packet_state,
+                      "the next byte starts no packet");
 }
 
 enum outcome read_packet(struct flow *flow)
@@ -62,7 +63,7 @@ enum outcome read_packet(struct flow *flow)
 
     do {
         if (cursor->offset == flow->data.size) {
-            enum outcome outcome = open_next_piece(flow);
+            enum outcome outcome = open_next_buffer(flow);
 
             if (outcome != OUTCOME_GO_ON)
                 return outcome;
@@ -82,7 +83,7 @@ enum outcome read_packet(struct flow *flow)
         /* A buffer can end in pages of PAD, which is a zero. */
         while (!*at && cursor->offset < flow->data.size && !flow->data.data[cursor->offset])
             cursor->offset++;
-    } while (packet_is_aside(flow->packet.kind) && !flow->packet.has_ip);
+    } while (packet_is_without_flow(flow->packet.kind) && !flow->packet.has_ip);
     flow->packet_follows_cyc = cursor->after_cyc;
     cursor->after_cyc = flow->packet.kind == PACKET_CYC;
     return OUTCOME_GO_ON;
@@ -101,7 +102,7 @@ uint64_t packet_position(const struct flow *flow)
 {
     const struct cursor *cursor = &flow->facts->cursor;
 
-    return current_piece(&flow->job->trace, cursor)->position + cursor->offset -
+    return current_buffer(&flow->job->trace, cursor)->position + cursor->offset -
            flow->packet.length;
 }
 
@@ -120,11 +121,11 @@ bool look_ahead(struct lookahead *ahead)
         if (packet_read(ahead->at, ahead->end, &ahead->context, &ahead->packet) != PACKET_OK)
             return false;
         ahead->at += ahead->packet.length;
-    } while (packet_is_aside(ahead->packet.kind));
+    } while (packet_is_without_flow(ahead->packet.kind));
     return true;
 }
 
-/* Whether the piece just opened completes a PSB of which `begun` bytes ended the last one. */
+/* Whether the buffer just opened completes a PSB of which `begun` bytes ended the last one. */
 static bool completes_psb(struct bytes data, size_t begun)
 {
     if (!begun || data.size < PSB_LENGTH - begun)
@@ -150,13 +151,13 @@ enum outcome read_next_psb(struct flow *flow)
             start < flow->data.size
                 ? psb_partial_length(flow->data.data + start, flow->data.data + flow->data.size)
                 : 0;
-        enum outcome outcome = open_next_piece(flow);
+        enum outcome outcome = open_next_buffer(flow);
 
         if (outcome != OUTCOME_GO_ON)
             return outcome;
         if (completes_psb(flow->data, begun)) {
-            *cursor =
-                (struct cursor){cursor->pieces_opened, PSB_LENGTH - begun, CONTEXT_NO_BLOCK, false};
+            *cursor = (struct cursor){cursor->buffers_opened, PSB_LENGTH - begun, CONTEXT_NO_BLOCK,
+                                      false};
             flow->packet = (struct packet){.kind = PACKET_PSB, .length = PSB_LENGTH};
             return OUTCOME_GO_ON;
         }

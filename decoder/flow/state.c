@@ -4,7 +4,7 @@
 void flow_state_init(struct flow_state *state)
 {
     memset(state, 0, sizeof(*state));
-    state->facts.draft.kinds = STEP_BRANCH;
+    state->facts.pending.kinds = STEP_BRANCH;
 }
 
 void flow_state_free(struct flow_state *state)
@@ -17,7 +17,7 @@ void flow_state_free(struct flow_state *state)
 void flow_state_copy(struct flow_state *copy, const struct flow_state *state)
 {
     memcpy(&copy->facts, &state->facts, sizeof(state->facts));
-    copy->place = state->place;
+    copy->block_cursor = state->block_cursor;
     copy->maps_id = state->maps_id;
     copy->generation = state->generation;
     if (state->payloads)
@@ -49,24 +49,24 @@ void flow_prepare_join(struct flow_state *guess, const struct flow_settings *set
     if (rounds_by_total(&guess->facts.cycles, settings))
         cycles_defer(&guess->facts.cycles);
     if (settings->sampling == SAMPLING_TICKS)
-        guess->facts.window.doubt = DOUBT_IDLE;
+        guess->facts.window.pause_guess = PAUSE_GUESS_UNUSED;
 }
 
 /* Only differences of counts matter, so the totals restart from zero. */
 static void restart_counts(struct flow_facts *facts, const struct flow_settings *settings)
 {
-    struct instruction_marks *marks = &facts->instructions;
+    struct instruction_counters *counters = &facts->instructions;
     struct cycle_count *cycles = &facts->cycles;
 
     if (settings->sampling != SAMPLING_INSTRUCTIONS)
-        marks->period = marks->total;
+        counters->period = counters->total;
     if (!settings->kernel_start && settings->sampling != SAMPLING_TICKS)
-        marks->clock = marks->shown = marks->total;
-    marks->reported -= marks->total;
-    marks->clock -= marks->total;
-    marks->shown -= marks->total;
-    marks->period -= marks->total;
-    marks->total = 0;
+        counters->clock = counters->shown = counters->total;
+    counters->reported -= counters->total;
+    counters->clock -= counters->total;
+    counters->shown -= counters->total;
+    counters->period -= counters->total;
+    counters->total = 0;
 
     if (rounds_by_total(cycles, settings))
         return;
@@ -97,11 +97,11 @@ static void clear_leftovers(struct flow_facts *facts)
     facts->missing_ip = 0;
     if (!facts->new_trace)
         facts->trace_number = 0;
-    if (facts->phase == PHASE_IN_SYNC) {
-        facts->position.outcomes = 0;
+    if (facts->packet_state == STATE_IN_SYNC) {
+        facts->position.tnt_bits = 0;
         facts->position.tip_suppressed = false;
     }
-    facts->draft.was_interruptible = false;
+    facts->pending.was_interruptible = false;
     if (!waiting->kinds && !waiting->announced && !waiting->interrupt) {
         waiting->ptwrite = waiting->mwait = waiting->power_entry = 0;
         waiting->transaction = waiting->announced_transaction = 0;
@@ -145,18 +145,18 @@ static bool equivalent(struct flow_state *one, struct flow_state *other,
 bool flow_misguessed_pause(const struct flow_state *truth, const struct flow_state *entry,
                            const struct flow_state *exit)
 {
-    return exit->facts.window.doubt == DOUBT_RELIED_ON &&
+    return exit->facts.window.pause_guess == PAUSE_GUESS_USED &&
            entry->facts.window.continuous != truth->facts.window.continuous;
 }
 
-static void resolve_doubt(const struct sampling_window *known, struct sampling_window *entry,
-                          struct sampling_window *exit)
+static void resolve_pause_guess(const struct sampling_window *known, struct sampling_window *entry,
+                                struct sampling_window *exit)
 {
-    if (exit->doubt != DOUBT_RELIED_ON)
+    if (exit->pause_guess != PAUSE_GUESS_USED)
         entry->continuous = known->continuous;
-    if (exit->doubt == DOUBT_IDLE)
+    if (exit->pause_guess == PAUSE_GUESS_UNUSED)
         exit->continuous = known->continuous;
-    entry->doubt = exit->doubt = DOUBT_NONE;
+    entry->pause_guess = exit->pause_guess = PAUSE_KNOWN;
 }
 
 bool flow_join(struct flow_state *truth, struct flow_state *entry, struct flow_state *exit,
@@ -165,8 +165,8 @@ bool flow_join(struct flow_state *truth, struct flow_state *entry, struct flow_s
     const struct cycle_count *known = &truth->facts.cycles;
     struct cycle_count *guessed = &entry->facts.cycles;
 
-    if (entry->facts.window.doubt)
-        resolve_doubt(&truth->facts.window, &entry->facts.window, &exit->facts.window);
+    if (entry->facts.window.pause_guess)
+        resolve_pause_guess(&truth->facts.window, &entry->facts.window, &exit->facts.window);
     if (!guessed->deferred)
         return equivalent(truth, entry, settings);
     /* A CYC packet would have added true cycles to a place in the journal. */

@@ -9,39 +9,39 @@
 #include "decoder/flow/cycles.h"
 #include "decoder/flow/step.h"
 
-enum flow_phase {
-    PHASE_NO_PSB,     /* looking for a PSB */
-    PHASE_NO_IP,      /* after missing code: looking for a whole address */
-    PHASE_RESYNC,     /* after another fault: looking for any address */
-    PHASE_IN_SYNC,    /* between packets */
-    PHASE_TNT,        /* walking to the first branch of a TNT */
-    PHASE_TNT_CONT,   /* and to its later ones, by which the time before the packet has come */
-    PHASE_TIP,        /* walking to the indirect branch of a TIP */
-    PHASE_TIP_PGD,    /* walking to the branch that leaves the trace */
-    PHASE_FUP,        /* walking to an interrupt, whose TIP follows */
-    PHASE_FUP_NO_TIP, /* walking to an event that is no branch */
-    PHASE_FUP_IN_PSB, /* walking to a PSB, whose packets are still unread */
-    PHASE_LANDED,     /* without code: the target just reached is still to be sampled */
+enum packet_state {
+    STATE_NO_PSB,     /* looking for a PSB */
+    STATE_NO_IP,      /* after missing code: looking for a whole address */
+    STATE_RESYNC,     /* after another fault: looking for any address */
+    STATE_IN_SYNC,    /* between packets */
+    STATE_TNT,        /* walking to the first branch of a TNT */
+    STATE_TNT_CONT,   /* and to its later ones, by which the time before the packet has come */
+    STATE_TIP,        /* walking to the indirect branch of a TIP */
+    STATE_TIP_PGD,    /* walking to the branch that leaves the trace */
+    STATE_FUP,        /* walking to an interrupt, whose TIP follows */
+    STATE_FUP_NO_TIP, /* walking to an event that is no branch */
+    STATE_FUP_IN_PSB, /* walking to a PSB, whose packets are still unread */
+    STATE_LANDED,     /* without code: the target just reached is still to be sampled */
 };
 
 struct cursor {
-    size_t pieces_opened; /* the current piece is the last of them */
-    size_t offset;        /* of the next packet in it */
+    size_t buffers_opened; /* the current buffer is the last of them */
+    size_t offset;         /* of the next packet in it */
     enum packet_context context;
     bool after_cyc; /* the last packet read was a CYC */
 };
 
-/* The outcomes left of a TNT packet: the next in the top bit, and a 1 after the last. */
-#define NO_OUTCOMES (UINT64_C(1) << 63)
+/* The TNT bits left of a TNT packet: the next in the top bit, and a 1 after the last. */
+#define NO_TNT_BITS (UINT64_C(1) << 63)
 
 struct position {
     uint64_t ip;      /* 0 when unknown */
-    uint64_t last_ip; /* for IP compression; also the goal of a TIP or FUP phase */
-    uint64_t outcomes;
+    uint64_t last_ip; /* for IP compression; also the goal of a TIP or FUP packet state */
+    uint64_t tnt_bits;
     uint64_t psb_offset; /* of the last PSB that was not the first after a gap */
     bool has_last_ip;
-    bool tip_suppressed;  /* the TIP of this phase gave no address */
-    bool in_ptwrite_code; /* the next 64 outcomes spell an emulated PTWRITE */
+    bool tip_suppressed;  /* the TIP of this packet state gave no address */
+    bool in_ptwrite_code; /* the next 64 TNT bits spell an emulated PTWRITE */
 };
 
 /* A mode that a packet announces, and that takes effect at the next branch. */
@@ -86,7 +86,7 @@ struct last_walked {
 };
 
 /* The step that is being put together. */
-struct draft {
+struct pending_step {
     uint64_t from, to;
     uint32_t kinds;
     uint16_t flags;    /* only IN_TX, TX_ABORT, ASYNC, TRACE_BEGIN and TRACE_END */
@@ -98,7 +98,7 @@ struct draft {
 };
 
 /* Instructions are counted by one running total. The other fields are earlier values of it. */
-struct instruction_marks {
+struct instruction_counters {
     uint64_t total;
     uint64_t reported; /* at the last step */
     uint64_t clock;    /* when the clock was last set */
@@ -116,17 +116,17 @@ struct step_time {
 };
 
 /* No PSB tells whether tracing has paused in a window, so a guess notes whether that mattered. */
-enum window_doubt {
-    DOUBT_NONE,
-    DOUBT_IDLE, /* `continuous` is still the guess's, and has made no difference */
-    DOUBT_RELIED_ON,
+enum pause_guess {
+    PAUSE_KNOWN,
+    PAUSE_GUESS_UNUSED, /* `continuous` is still the guess's, and has made no difference */
+    PAUSE_GUESS_USED,
 };
 
 /* Sampling by time: once in each window, whose length is a power of two. */
 struct sampling_window {
-    uint64_t start;  /* of the last window that is done with */
-    bool continuous; /* tracing has been enabled since it began */
-    uint8_t doubt;   /* enum window_doubt */
+    uint64_t start;      /* of the last window that is done with */
+    bool continuous;     /* tracing has been enabled since it began */
+    uint8_t pause_guess; /* enum window_doubt */
 };
 
 /* Finds a cycle of direct branches, which would use no packet and so never end. */
@@ -138,13 +138,13 @@ struct loop_watch {
 };
 
 enum missing_code {
-    MISSING_UNJUDGED,
+    MISSING_UNDECIDED,
     MISSING_REPORT, /* as FAULT_NO_CODE */
     MISSING_SKIP,   /* in silence */
 };
 
 /* Where the next block can be found without a lookup. Only ever a shortcut. */
-struct place {
+struct block_cursor {
     struct block *block; /* NULL when nothing is known */
     uint64_t bias;       /* what the block's addresses count from */
     uint64_t ip;         /* the place is of use only while this is the decoder's */
@@ -158,23 +158,23 @@ struct return_address {
 };
 
 struct flow_facts {
-    enum flow_phase phase;
+    enum packet_state packet_state;
     struct cursor cursor;
     struct position position;
     struct processor processor;
     struct clock clock;
     struct cycle_count cycles;
-    struct instruction_marks instructions;
+    struct instruction_counters instructions;
     struct step_time time;
     struct sampling_window window;
     struct loop_watch loop;
-    struct draft draft;
+    struct pending_step pending;
     uint64_t missing_ip;
-    enum missing_code verdict;
+    enum missing_code on_missing_code;
     uint64_t trace_number;
     bool must_report_branch; /* the next branch is output, whatever its flags */
     bool new_trace;          /* no branch has been output since a gap */
-    bool must_report;        /* the next step is output with a moment, whatever it is */
+    bool must_report;        /* the next step is output with a time update, whatever it is */
     struct waiting_events waiting;
 };
 
@@ -183,7 +183,7 @@ struct flow_state {
     struct flow_facts facts;
     VECTOR(struct return_address) returns; /* for return compression */
     struct event_payloads *payloads;       /* NULL until one is needed */
-    struct place place;
+    struct block_cursor block_cursor;
     /* The code that the shortcuts belong to. */
     uint64_t maps_id;
     uint32_t generation;

@@ -93,7 +93,7 @@ bool absorb_timing(struct flow *flow)
 bool absorb_status(struct flow *flow)
 {
     struct processor *processor = &flow->facts->processor;
-    struct draft *draft = &flow->facts->draft;
+    struct pending_step *pending = &flow->facts->pending;
     uint64_t payload = flow->packet.payload;
 
     switch (flow->packet.kind) {
@@ -103,7 +103,7 @@ bool absorb_status(struct flow *flow)
         return true;
     case PACKET_MODE_EXEC:
         processor->interrupts.now = processor->interrupts.next = payload & MODE_EXEC_IF;
-        draft->was_interruptible = draft->is_interruptible = processor->interrupts.now;
+        pending->was_interruptible = pending->is_interruptible = processor->interrupts.now;
         return true;
     case PACKET_MODE_TSX:
         processor->transaction = payload & MODE_TSX_INSIDE;
@@ -150,7 +150,7 @@ void disable_tracing(struct flow *flow)
 void end_trace(struct flow *flow)
 {
     disable_tracing(flow);
-    flow->facts->draft.flags |= BRANCH_TRACE_END;
+    flow->facts->pending.flags |= BRANCH_TRACE_END;
 }
 
 void stop_tracing(struct flow *flow)
@@ -164,7 +164,7 @@ enum outcome overflow(struct flow *flow)
 {
     struct flow_facts *facts = flow->facts;
     enum outcome outcome =
-        flow_fault(flow, FAULT_OVERFLOW, PHASE_IN_SYNC, "the processor dropped packets");
+        flow_fault(flow, FAULT_OVERFLOW, STATE_IN_SYNC, "the processor dropped packets");
 
     drop_waiting_events(flow);
     facts->position.ip = 0;
@@ -178,11 +178,11 @@ enum outcome overflow(struct flow *flow)
 void report_interrupt_flag(struct flow *flow)
 {
     struct deferred_bit *interrupts = &flow->facts->processor.interrupts;
-    struct draft *draft = &flow->facts->draft;
+    struct pending_step *pending = &flow->facts->pending;
 
-    draft->kinds |= STEP_INTERRUPT_FLAG;
-    draft->was_interruptible = interrupts->now;
-    draft->is_interruptible = interrupts->now = interrupts->next;
+    pending->kinds |= STEP_INTERRUPT_FLAG;
+    pending->was_interruptible = interrupts->now;
+    pending->is_interruptible = interrupts->now = interrupts->next;
 }
 
 void switch_modes(struct flow *flow)

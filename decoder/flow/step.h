@@ -1,33 +1,11 @@
 /* The flow decoder's output: one neutral record for each thing that happened. */
 #pragma once
 
+#include "decoder/blocks/instruction.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-/* The values are perf's, which filters see. */
-enum branch_flag {
-    BRANCH_TAKEN = 1 << 0,
-    BRANCH_CALL = 1 << 1,
-    BRANCH_RETURN = 1 << 2,
-    BRANCH_CONDITIONAL = 1 << 3,
-    BRANCH_SYSCALL = 1 << 4,
-    BRANCH_ASYNC = 1 << 5,
-    BRANCH_INTERRUPT = 1 << 6,
-    BRANCH_TX_ABORT = 1 << 7,
-    BRANCH_TRACE_BEGIN = 1 << 8,
-    BRANCH_TRACE_END = 1 << 9,
-    BRANCH_IN_TX = 1 << 10,
-    BRANCH_VMENTRY = 1 << 11,
-    BRANCH_VMEXIT = 1 << 12,
-    BRANCH_INTERRUPTS_OFF = 1 << 13,
-    BRANCH_INTERRUPTS_TOGGLED = 1 << 14,
-    /* Ours, and only where the code's functions are known: it may do more than jump inside one. */
-    BRANCH_OUTWARD = 1 << 15,
-};
-
-/* The flags that a jump inside a function can have. */
-#define INNER_JUMP_FLAGS (BRANCH_TAKEN | BRANCH_CONDITIONAL | BRANCH_IN_TX | BRANCH_INTERRUPTS_OFF)
 
 /* One step can be several of these at once, or none if it only gives a new time. */
 enum step_kind {
@@ -66,12 +44,6 @@ enum trace_fault {
 };
 
 #define FAULT_COUNT 12
-
-/* One of these lives as long as the block cache. */
-struct instruction_bytes {
-    uint8_t length;
-    uint8_t bytes[15];
-};
 
 /* The kinds of block in a PEBS record. */
 enum pebs_block {
@@ -134,8 +106,8 @@ struct step {
             uint32_t kinds; /* enum step_kind */
             uint16_t flags; /* enum branch_flag */
         };
-        uint64_t traits; /* both at once, under bits that mean nothing */
+        uint64_t kinds_and_flags; /* both at once, under bits that mean nothing */
     };
 };
 
-#define STEP_TRAITS(kinds, flags) ((uint32_t)(kinds) | (uint64_t)(uint16_t)(flags) << 32)
+#define STEP_KINDS_AND_FLAGS(kinds, flags) ((uint32_t)(kinds) | (uint64_t)(uint16_t)(flags) << 32)

@@ -42,7 +42,7 @@ static enum outcome read_to_psbend(struct flow *flow, bool entering)
 static enum outcome fail_to_enter(struct flow *flow)
 {
     struct flow_facts *facts = flow->facts;
-    enum flow_phase phase = facts->position.ip ? PHASE_IN_SYNC : PHASE_RESYNC;
+    enum packet_state packet_state = facts->position.ip ? STATE_IN_SYNC : STATE_RESYNC;
 
     switch (flow->packet.kind) {
     case PACKET_TNT:
@@ -53,12 +53,12 @@ static enum outcome fail_to_enter(struct flow *flow)
         break;
     case PACKET_TIP_PGD:
         interrupt_window(&facts->window);
-        phase = facts->phase;
+        packet_state = facts->packet_state;
         break;
     default:
-        phase = facts->phase;
+        packet_state = facts->packet_state;
     }
-    return flow_fault(flow, FAULT_MISMATCH, phase, no_psbend);
+    return flow_fault(flow, FAULT_MISMATCH, packet_state, no_psbend);
 }
 
 /*
@@ -165,28 +165,28 @@ enum outcome handle_psb(struct flow *flow)
         return read_psb_in_sync(flow);
     /* The code before the FUP's address ran before the time that the PSB+ gives. */
     flow->facts->position.psb_offset = packet_position(flow);
-    flow->facts->phase = PHASE_FUP_IN_PSB;
+    flow->facts->packet_state = STATE_FUP_IN_PSB;
     /* perf expands this address against the last IP from before the PSB, which is wrong. */
     flow->facts->position.last_ip = packet_expand_ip(&fup, 0);
     flow->facts->position.has_last_ip = true;
     return OUTCOME_GO_ON;
 }
 
-enum outcome phase_fup_in_psb(struct flow *flow)
+enum outcome state_fup_in_psb(struct flow *flow)
 {
     const struct position *position = &flow->facts->position;
     enum outcome outcome = position->ip == position->last_ip ? OUTCOME_GO_ON : walk_to_fup(flow);
 
     if (outcome != OUTCOME_GO_ON)
         return outcome;
-    flow->facts->phase = PHASE_IN_SYNC;
+    flow->facts->packet_state = STATE_IN_SYNC;
     /* Here perf reports any other end as a mismatch, even an overflow. */
     return read_psb(flow, false) == OUTCOME_STEP ? OUTCOME_STEP : flow_mismatch(flow, no_psbend);
 }
 
 static void go_in_sync(struct flow *flow)
 {
-    flow->facts->phase = flow->settings->quick ? PHASE_LANDED : PHASE_IN_SYNC;
+    flow->facts->packet_state = flow->settings->quick ? STATE_LANDED : STATE_IN_SYNC;
 }
 
 static void forget_addresses(struct position *position)
@@ -195,7 +195,7 @@ static void forget_addresses(struct position *position)
     position->has_last_ip = false;
 }
 
-enum outcome phase_no_psb(struct flow *flow)
+enum outcome state_no_psb(struct flow *flow)
 {
     struct flow_facts *facts = flow->facts;
 
@@ -207,7 +207,7 @@ enum outcome phase_no_psb(struct flow *flow)
 
     if (outcome != OUTCOME_GO_ON)
         return outcome;
-    facts->phase = PHASE_IN_SYNC;
+    facts->packet_state = STATE_IN_SYNC;
     outcome = read_psb(flow, true);
     if (outcome == OUTCOME_STEP && facts->position.ip)
         go_in_sync(flow);
@@ -226,7 +226,7 @@ static bool can_expand_ip(const struct packet *packet, const struct position *po
 enum outcome resume_at_ip(struct flow *flow, uint16_t flags)
 {
     go_in_sync(flow);
-    flow->facts->draft.flags |= flags;
+    flow->facts->pending.flags |= flags;
     return flow_branch(flow, 0, flow->facts->position.ip);
 }
 
@@ -293,18 +293,18 @@ static enum outcome search_for_ip(struct flow *flow)
 }
 
 /* The next PSB may be far off, so after a fault any packet that gives an IP will do. */
-enum outcome phase_resync(struct flow *flow)
+enum outcome state_resync(struct flow *flow)
 {
     struct flow_facts *facts = flow->facts;
 
     drop_waiting_events(flow);
     facts->processor.overflowed = false;
-    if (facts->phase == PHASE_NO_IP)
+    if (facts->packet_state == STATE_NO_IP)
         forget_addresses(&facts->position);
     if (flow->settings->branches)
         return search_for_ip(flow);
     /* Without BranchEn there is no flow to follow, so no IP is needed. */
-    facts->phase = PHASE_IN_SYNC;
-    facts->draft.kinds = 0;
+    facts->packet_state = STATE_IN_SYNC;
+    facts->pending.kinds = 0;
     return OUTCOME_STEP;
 }

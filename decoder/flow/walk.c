@@ -61,9 +61,9 @@ static uint64_t plan_sample(const struct flow_facts *facts, const struct flow_se
 static void follow_plan(struct flow_facts *facts, struct sampling_window planned, uint64_t budget,
                         uint64_t count)
 {
-    if (planned.doubt == DOUBT_IDLE &&
+    if (planned.pause_guess == PAUSE_GUESS_UNUSED &&
         (count + 1 >= budget || planned.start != facts->window.start))
-        planned.doubt = DOUBT_RELIED_ON;
+        planned.pause_guess = PAUSE_GUESS_USED;
     facts->window = planned;
 }
 
@@ -95,14 +95,15 @@ static void advance_window(struct sampling_window *window, uint64_t time, uint64
 /* Ends the sampling period at the instruction that was just counted. */
 static void take_sample(struct flow_facts *facts, const struct flow_settings *settings)
 {
-    facts->draft.kinds |= STEP_INSTRUCTION;
+    facts->pending.kinds |= STEP_INSTRUCTION;
     facts->instructions.period = facts->instructions.total;
     if (settings->sampling == SAMPLING_TICKS)
         advance_window(&facts->window, sampling_time(facts), settings->period);
 }
 
 /* The start of the block at `ip`, which `before` leads to if it has a block. */
-static struct place enter_block(struct flow *flow, const struct place *before, uint64_t ip)
+static struct block_cursor enter_block(struct flow *flow, const struct block_cursor *before,
+                                       uint64_t ip)
 {
     struct block *block = before->block ? block_next(before->block, before->edge) : NULL;
 
@@ -112,65 +113,65 @@ static struct place enter_block(struct flow *flow, const struct place *before, u
         if (block && before->block && ip - block->start == before->bias)
             block_link(before->block, before->edge, block);
     }
-    return (struct place){.block = block, .bias = block ? ip - block->start : 0, .ip = ip};
+    return (struct block_cursor){.block = block, .bias = block ? ip - block->start : 0, .ip = ip};
 }
 
-struct place find_place(struct flow *flow)
+struct block_cursor find_block_cursor(struct flow *flow)
 {
-    struct place *place = &flow->state->place;
+    struct block_cursor *cursor = &flow->state->block_cursor;
     uint64_t ip = flow->facts->position.ip;
 
-    if (place->ip != ip)
-        place->block = NULL;
-    if (!place->block || place->index == place->block->count)
-        *place = enter_block(flow, place, ip);
-    return *place;
+    if (cursor->ip != ip)
+        cursor->block = NULL;
+    if (!cursor->block || cursor->index == cursor->block->count)
+        *cursor = enter_block(flow, cursor, ip);
+    return *cursor;
 }
 
-static bool at_branch(const struct place *place)
+static bool at_branch(const struct block_cursor *cursor)
 {
-    return place->index + 1 == place->block->count && place->block->end != BLOCK_OPEN;
+    return cursor->index + 1 == cursor->block->count && cursor->block->end != BLOCK_OPEN;
 }
 
-static bool at_end_of_function(const struct place *place)
+static bool at_end_of_function(const struct block_cursor *cursor)
 {
-    return place->index + 1 == place->block->count && place->block->ends_function;
+    return cursor->index + 1 == cursor->block->count && cursor->block->ends_function;
 }
 
-static void pass_instruction(struct place *place)
+static void pass_instruction(struct block_cursor *cursor)
 {
-    place->ip += place->block->instructions[place->index++]->length;
-    place->edge = EDGE_ONWARD;
+    cursor->ip += cursor->block->instructions[cursor->index++]->length;
+    cursor->edge = EDGE_ONWARD;
 }
 
 /* How far a walk gets. */
 struct reach {
-    struct place place; /* its block is NULL where code is missing */
+    struct block_cursor cursor; /* its block is NULL where code is missing */
     uint64_t count;
     bool at_goal;
 };
 
 static struct reach measure_walk(struct flow *flow, uint64_t goal, uint64_t budget)
 {
-    struct reach reach = {.place = find_place(flow)};
-    struct place *place = &reach.place;
+    struct reach reach = {.cursor = find_block_cursor(flow)};
+    struct block_cursor *cursor = &reach.cursor;
 
-    while (place->block) {
-        uint16_t before_last = (uint16_t)(place->block->count - 1 - place->index);
+    while (cursor->block) {
+        uint16_t before_last = (uint16_t)(cursor->block->count - 1 - cursor->index);
 
         if (!goal && (!budget || budget - reach.count > before_last)) {
             reach.count += before_last;
-            place->index = (uint16_t)(place->index + before_last);
-            place->ip = place->bias + place->block->last;
+            cursor->index = (uint16_t)(cursor->index + before_last);
+            cursor->ip = cursor->bias + cursor->block->last;
         }
-        if (++reach.count == budget || at_branch(place) || at_end_of_function(place))
+        if (++reach.count == budget || at_branch(cursor) || at_end_of_function(cursor))
             break;
-        pass_instruction(place);
-        reach.at_goal = goal && place->ip == goal;
+        pass_instruction(cursor);
+        reach.at_goal = goal && cursor->ip == goal;
         if (reach.at_goal)
             break;
-        if (place->index == place->block->count)
-            *place = enter_block(flow, place, place->ip);
+        if (cursor->index == cursor->block->count)
+            *cursor = enter_block(flow, cursor, cursor->ip);
     }
     return reach;
 }
@@ -190,7 +191,8 @@ uint64_t leave_by_edge(struct flow *flow, const struct walk *walk, enum block_ed
     struct block *block = walk->block;
     uint64_t ip = edge_target(walk, edge);
 
-    flow->state->place = (struct place){block, walk->bias, ip, block->count, (uint8_t)edge};
+    flow->state->block_cursor =
+        (struct block_cursor){block, walk->bias, ip, block->count, (uint8_t)edge};
     return flow->facts->position.ip = ip;
 }
 
@@ -200,8 +202,8 @@ void leave_by_return(struct flow *flow, const struct walk *walk)
     uint64_t ip = walk->popped.ip;
 
     if (caller)
-        flow->state->place = (struct place){caller, ip - caller->last - caller->last_length, ip,
-                                            caller->count, EDGE_ONWARD};
+        flow->state->block_cursor = (struct block_cursor){
+            caller, ip - caller->last - caller->last_length, ip, caller->count, EDGE_ONWARD};
     flow->facts->position.ip = ip;
 }
 
@@ -257,19 +259,19 @@ static enum outcome take_direct_branch(struct flow *flow, const struct walk *wal
     if (!detect_endless_loop(&flow->facts->loop, to, flow->settings->max_loops))
         return flow_branch(flow, from, to);
     flow->facts->loop = (struct loop_watch){0};
-    return flow_fault(flow, FAULT_ENDLESS_LOOP, PHASE_RESYNC, "direct branches form a loop");
+    return flow_fault(flow, FAULT_ENDLESS_LOOP, STATE_RESYNC, "direct branches form a loop");
 }
 
-static struct walk reach_branch(struct flow *flow, const struct place *place)
+static struct walk reach_branch(struct flow *flow, const struct block_cursor *cursor)
 {
     struct flow_state *state = flow->state;
-    struct block *block = place->block;
-    struct walk walk = {.block = block, .bias = place->bias};
+    struct block *block = cursor->block;
+    struct walk walk = {.block = block, .bias = cursor->bias};
 
     if (block->end == BLOCK_CALL || block->end == BLOCK_INDIRECT_CALL) {
         grow_return_stack(state);
         state->returns.items[state->returns.count++] =
-            (struct return_address){place->ip + block->last_length, block};
+            (struct return_address){cursor->ip + block->last_length, block};
     } else if (block->end == BLOCK_RETURN && state->returns.count) {
         walk.popped = state->returns.items[--state->returns.count];
     }
@@ -282,21 +284,21 @@ static struct walk reach_branch(struct flow *flow, const struct place *place)
 
 static void note_walked(struct flow_facts *facts, struct last_walked walked)
 {
-    facts->draft.walked = walked;
+    facts->pending.walked = walked;
     if (facts->processor.transaction & MODE_TSX_INSIDE)
-        facts->draft.flags |= BRANCH_IN_TX;
+        facts->pending.flags |= BRANCH_IN_TX;
 }
 
 static enum outcome give_up_on_code(struct flow *flow)
 {
     struct flow_facts *facts = flow->facts;
-    bool report = facts->verdict == MISSING_REPORT;
+    bool report = facts->on_missing_code == MISSING_REPORT;
 
     facts->position.ip = facts->missing_ip;
-    facts->verdict = MISSING_UNJUDGED;
+    facts->on_missing_code = MISSING_UNDECIDED;
     facts->loop = (struct loop_watch){0};
-    facts->phase = PHASE_NO_IP;
-    return report ? flow_fault(flow, FAULT_NO_CODE, PHASE_NO_IP, "no code is known here")
+    facts->packet_state = STATE_NO_IP;
+    return report ? flow_fault(flow, FAULT_NO_CODE, STATE_NO_IP, "no code is known here")
                   : OUTCOME_START_OVER;
 }
 
@@ -305,46 +307,46 @@ struct walk walk_code(struct flow *flow, uint64_t goal)
     struct flow_facts *facts = flow->facts;
     struct sampling_window window = facts->window;
     uint64_t budget = plan_sample(facts, flow->settings, &window);
-    struct reach reach = {.place.ip = facts->position.ip, .at_goal = true};
+    struct reach reach = {.cursor.ip = facts->position.ip, .at_goal = true};
 
-    if (facts->verdict != MISSING_UNJUDGED) {
+    if (facts->on_missing_code != MISSING_UNDECIDED) {
         follow_plan(facts, window, budget, 0);
         return (struct walk){.outcome = give_up_on_code(flow)};
     }
     if (!goal || goal != facts->position.ip)
         reach = measure_walk(flow, goal, budget);
-    if (!reach.at_goal && !reach.place.block) {
-        facts->missing_ip = reach.place.ip;
-        facts->window.doubt = window.doubt ? DOUBT_RELIED_ON : DOUBT_NONE;
+    if (!reach.at_goal && !reach.cursor.block) {
+        facts->missing_ip = reach.cursor.ip;
+        facts->window.pause_guess = window.pause_guess ? PAUSE_GUESS_USED : PAUSE_KNOWN;
         return (struct walk){.outcome = OUTCOME_NEEDS_CODE};
     }
     follow_plan(facts, window, budget, reach.count);
     facts->instructions.total += reach.count;
-    facts->position.ip = reach.place.ip;
-    flow->state->place = reach.place;
+    facts->position.ip = reach.cursor.ip;
+    flow->state->block_cursor = reach.cursor;
     if (reach.at_goal) {
         facts->loop = (struct loop_watch){0};
         note_walked(facts, (struct last_walked){0});
         return (struct walk){.at_goal = true};
     }
 
-    const struct place *place = &reach.place;
-    bool branch = at_branch(place);
+    const struct block_cursor *cursor = &reach.cursor;
+    bool branch = at_branch(cursor);
 
     note_walked(facts,
                 (struct last_walked){block_instruction(flow->job->finder->cache, flow->job->code,
-                                                       place->block, place->index),
-                                     branch ? place->block->flags : 0});
+                                                       cursor->block, cursor->index),
+                                     branch ? cursor->block->flags : 0});
     if (reach.count == budget)
         take_sample(facts, flow->settings);
-    if (at_end_of_function(place))
-        facts->draft.kinds |= STEP_INSTRUCTION;
+    if (at_end_of_function(cursor))
+        facts->pending.kinds |= STEP_INSTRUCTION;
     if (branch)
-        return reach_branch(flow, place);
+        return reach_branch(flow, cursor);
     interrupt_loop_watch(&facts->loop);
-    pass_instruction(&flow->state->place);
-    facts->position.ip = flow->state->place.ip;
-    return (struct walk){.outcome = flow_event_at(flow, STEP_INSTRUCTION, place->ip)};
+    pass_instruction(&flow->state->block_cursor);
+    facts->position.ip = flow->state->block_cursor.ip;
+    return (struct walk){.outcome = flow_event_at(flow, STEP_INSTRUCTION, cursor->ip)};
 }
 
 void sample_next_instruction(struct flow *flow)
@@ -357,12 +359,12 @@ void sample_next_instruction(struct flow *flow)
     if (budget != 1)
         return;
 
-    struct place place = find_place(flow);
+    struct block_cursor cursor = find_block_cursor(flow);
 
-    if (!place.block || at_branch(&place))
+    if (!cursor.block || at_branch(&cursor))
         return;
     facts->instructions.total++;
     take_sample(facts, flow->settings);
-    pass_instruction(&flow->state->place);
-    facts->position.ip = flow->state->place.ip;
+    pass_instruction(&flow->state->block_cursor);
+    facts->position.ip = flow->state->block_cursor.ip;
 }

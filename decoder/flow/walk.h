@@ -35,7 +35,7 @@ void leave_by_return(struct flow *flow, const struct walk *walk);
 void sample_next_instruction(struct flow *flow);
 
 /* The place of the current IP. Its block is NULL if there is no code. */
-struct place find_place(struct flow *flow);
+struct block_cursor find_block_cursor(struct flow *flow);
 
 /* The instruction total below which no sample falls due, and sampling changes no state. */
 uint64_t sampling_quiet_until(const struct flow_facts *facts, const struct flow_settings *settings);

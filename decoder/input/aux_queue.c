@@ -132,22 +132,22 @@ static struct overlap find_overlap(const struct aux_queue *queue, struct bytes l
                                   : find_overlap_by_bytes(queue->last, later, psb);
 }
 
-struct trace_piece aux_queue_add(struct aux_queue *queue, struct bytes buffer, uint64_t reference,
-                                 enum aux_overlap kind)
+struct aux_buffer aux_queue_add(struct aux_queue *queue, struct bytes data, uint64_t reference,
+                                enum aux_overlap kind)
 {
-    struct overlap overlap = find_overlap(queue, buffer, kind);
-    struct trace_piece piece = {
-        .data = buffer,
-        .buffer = buffer,
+    struct overlap overlap = find_overlap(queue, data, kind);
+    struct aux_buffer buffer = {
+        .data = data,
+        .recorded = data,
         .position = queue->size,
         .reference = reference,
         .continues = overlap.continues,
     };
 
     if (overlap.offset)
-        piece.data = (struct bytes){buffer.data + overlap.offset, buffer.size - overlap.offset};
-    if (piece.data.size)
-        queue->last = buffer;
-    queue->size += piece.data.size;
-    return piece;
+        buffer.data = (struct bytes){data.data + overlap.offset, data.size - overlap.offset};
+    if (buffer.data.size)
+        queue->last = data;
+    queue->size += buffer.data.size;
+    return buffer;
 }

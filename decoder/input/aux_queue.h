@@ -23,14 +23,14 @@ struct aux_queue {
     uint64_t size;     /* of the trace so far */
 };
 
-struct trace_piece {
-    struct bytes data;   /* the end of `buffer` that is new and can be decoded; may be empty */
-    struct bytes buffer; /* as it was recorded */
-    uint64_t position;   /* how many bytes the earlier pieces hold */
-    uint64_t reference;  /* a TSC from soon after its end; 0 if unknown */
-    uint64_t number;     /* for the caller to set: unique in the recording, from 1 */
-    bool continues;      /* nothing is missing between the last piece with data and this one */
+struct aux_buffer {
+    struct bytes data;     /* the end of `recorded` that is new and can be decoded; may be empty */
+    struct bytes recorded; /* all of its bytes, with any overlap */
+    uint64_t position;     /* how many bytes the earlier buffers hold */
+    uint64_t reference;    /* a TSC from soon after its end; 0 if unknown */
+    uint64_t number;       /* for the caller to set: unique in the recording, from 1 */
+    bool continues;        /* nothing is missing between the last buffer with data and this one */
 };
 
-struct trace_piece aux_queue_add(struct aux_queue *queue, struct bytes buffer, uint64_t reference,
-                                 enum aux_overlap kind);
+struct aux_buffer aux_queue_add(struct aux_queue *queue, struct bytes data, uint64_t reference,
+                                enum aux_overlap kind);

@@ -54,10 +54,10 @@ static inline size_t read_short_cyc(const uint8_t *at, uint64_t *cycles)
     return second & 1 ? 0 : 1 + has_second;
 }
 
-/* For 1 to SHORT_TNT_CAPACITY outcomes below a stop bit. */
-static inline uint8_t short_tnt_byte(uint64_t marked_outcomes)
+/* For 1 to SHORT_TNT_CAPACITY TNT bits below a stop bit. */
+static inline uint8_t short_tnt_byte(uint64_t marked_bits)
 {
-    return (uint8_t)(marked_outcomes << 1);
+    return (uint8_t)(marked_bits << 1);
 }
 
 /* Writes the shortest TIP that takes a decoder from `last_ip` to `ip`, and returns its length. */

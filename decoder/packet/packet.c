@@ -94,7 +94,7 @@ static enum packet_context context_after(const struct packet *packet, enum packe
     return layouts[packet->kind].fits_in_block ? context : CONTEXT_NO_BLOCK;
 }
 
-/* `marked` holds the outcomes below a stop bit. A long TNT without one counts as empty. */
+/* `marked` holds the TNT bits below a stop bit. A long TNT without one counts as empty. */
 static struct packet unmark_tnt(uint64_t marked, uint8_t length)
 {
     unsigned count = 63 - (unsigned)__builtin_clzll(marked | 1);

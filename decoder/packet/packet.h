@@ -96,18 +96,18 @@ size_t packet_write(uint8_t out[static PACKET_MAX_LENGTH], enum packet_context *
 const char *packet_name(enum packet_kind kind);
 
 /* Whether the packet says nothing of the flow or of time, and so may come between any two. */
-static inline bool packet_is_aside(enum packet_kind kind)
+static inline bool packet_is_without_flow(enum packet_kind kind)
 {
     enum {
         DECODED,
-        ASIDE
+        NO_FLOW
     };
-    uint64_t asides = 0;
+    uint64_t without_flow = 0;
 
-#define PACKET(constant, role, ...) asides |= (uint64_t)(role) << PACKET_##constant;
+#define PACKET(constant, role, ...) without_flow |= (uint64_t)(role) << PACKET_##constant;
 #include "decoder/packet/packets.def" /* NOLINT(readability-duplicate-include) */
 #undef PACKET
-    return asides >> kind & 1;
+    return without_flow >> kind & 1;
 }
 
 /* These may come at any time, even between the packets of one event. */

@@ -344,7 +344,7 @@ void binder_apply(struct binder *binder, const struct packet *packet, uint64_t o
 
     timer_apply(&binder->timer, packet, binder->in_psb);
     if (kind == PACKET_TSC || kind == PACKET_TMA || kind == PACKET_MTC || kind == PACKET_CYC ||
-        (packet_is_aside(kind) && !plain_kind(kind)))
+        (packet_is_without_flow(kind) && !plain_kind(kind)))
         return;
 
     struct query_item item = {

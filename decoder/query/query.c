@@ -11,7 +11,7 @@ struct cursor {
     uint64_t buffer_offset;
     size_t position;
     size_t carried;
-    uint8_t seam[3 * PACKET_MAX_LENGTH];
+    uint8_t joined[3 * PACKET_MAX_LENGTH];
 };
 
 struct query {
@@ -27,22 +27,22 @@ struct query {
 static struct bytes cursor_view(struct cursor *cursor)
 {
     size_t size = cursor->buffer.size - cursor->position;
-    size_t room = sizeof(cursor->seam) - cursor->carried;
+    size_t room = sizeof(cursor->joined) - cursor->carried;
 
     if (size == 0)
-        return (struct bytes){cursor->seam, cursor->carried};
+        return (struct bytes){cursor->joined, cursor->carried};
     if (cursor->carried == 0)
         return (struct bytes){cursor->buffer.data + cursor->position, size};
     size = size < room ? size : room;
-    memcpy(cursor->seam + cursor->carried, cursor->buffer.data + cursor->position, size);
-    return (struct bytes){cursor->seam, cursor->carried + size};
+    memcpy(cursor->joined + cursor->carried, cursor->buffer.data + cursor->position, size);
+    return (struct bytes){cursor->joined, cursor->carried + size};
 }
 
 static void cursor_skip(struct cursor *cursor, size_t count)
 {
     if (count < cursor->carried) {
         cursor->carried -= count;
-        memmove(cursor->seam, cursor->seam + count, cursor->carried);
+        memmove(cursor->joined, cursor->joined + count, cursor->carried);
     } else {
         cursor->position += count - cursor->carried;
         cursor->carried = 0;
@@ -54,7 +54,7 @@ static void cursor_carry(struct cursor *cursor)
 {
     struct bytes rest = cursor_view(cursor);
 
-    memmove(cursor->seam, rest.data, rest.size);
+    memmove(cursor->joined, rest.data, rest.size);
     cursor->carried = rest.size;
     cursor->position = cursor->buffer.size;
 }

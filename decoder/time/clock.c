@@ -1,6 +1,6 @@
 #include "decoder/time/clock.h"
 
-#include "decoder/time/stretch.h"
+#include "decoder/time/cycle_scan.h"
 
 /* A cycle that seems this much longer than CBR says means that the core slept. */
 #define MAX_CYCLE_RATIO 1.25
@@ -85,7 +85,7 @@ static double nominal_cycle_length(const struct clock_settings *settings, uint32
 
 /* The trace between two MTCs that each follow a CYC, so that its ticks and cycles are exact. */
 struct interval {
-    struct stretch stretch;
+    struct cycle_scan scan;
     struct mtc_count mtc;
     uint64_t time; /* of the last MTC read */
     uint16_t cbr;  /* of the last CBR read, or 0; as in perf, the reserved byte is part of it */
@@ -100,7 +100,7 @@ static bool add_to_interval(struct interval *interval, const struct clock_settin
 
     switch (packet->kind) {
     case PACKET_CYC:
-        interval->stretch.cycles += packet->payload;
+        interval->scan.cycles += packet->payload;
         return true;
     case PACKET_MTC:
         interval->time = count_mtc(&interval->mtc, settings, (uint32_t)packet->payload);
@@ -127,19 +127,19 @@ static bool add_to_interval(struct interval *interval, const struct clock_settin
 /* Reads up to the MTC that ends the interval. False if there is none, or the interval is unfit. */
 static bool read_interval(struct interval *interval, const struct clock_settings *settings)
 {
-    struct stretch *stretch = &interval->stretch;
+    struct cycle_scan *scan = &interval->scan;
     struct packet packet;
 
     for (;;) {
-        stretch_skip_frequent(stretch);
-        if (packet_read(stretch->at, stretch->end, &stretch->context, &packet) != PACKET_OK ||
+        cycle_scan_frequent(scan);
+        if (packet_read(scan->at, scan->end, &scan->context, &packet) != PACKET_OK ||
             !add_to_interval(interval, settings, &packet))
             return false;
-        if (packet.kind == PACKET_MTC && stretch->after_cyc)
+        if (packet.kind == PACKET_MTC && scan->after_cyc)
             return true;
         if (packet.kind != PACKET_PAD)
-            stretch->after_cyc = packet.kind == PACKET_CYC;
-        stretch->at += packet.length;
+            scan->after_cyc = packet.kind == PACKET_CYC;
+        scan->at += packet.length;
     }
 }
 
@@ -151,15 +151,15 @@ static bool measure_cycle(struct clock *clock, const struct clock_settings *sett
                           struct bytes ahead, enum packet_context context)
 {
     struct interval interval = {
-        .stretch = {ahead.data, ahead.data + ahead.size, context, .after_cyc = true},
+        .scan = {ahead.data, ahead.data + ahead.size, context, .after_cyc = true},
         .mtc = clock->mtc,
         .time = clock->now,
     };
 
-    if (!read_interval(&interval, settings) || !interval.stretch.cycles)
+    if (!read_interval(&interval, settings) || !interval.scan.cycles)
         return false;
 
-    const double length = (double)(interval.time - clock->now) / (double)interval.stretch.cycles;
+    const double length = (double)(interval.time - clock->now) / (double)interval.scan.cycles;
     const uint32_t ratio = interval.cbr ? interval.cbr : clock->cbr;
 
     if (ratio && length / nominal_cycle_length(settings, ratio) > MAX_CYCLE_RATIO)

@@ -67,8 +67,8 @@ bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t 
         struct step *step = decoder->run->output.steps;
 
         decoder->steps_seen = 1;
-        decoder->moments_seen = decoder->run->output.moment_count;
-        decoder->seen_by_moment = false;
+        decoder->time_updates_seen = decoder->run->output.time_update_count;
+        decoder->seen_by_time_update = false;
         if (!(step->kinds & STEP_ERROR) && facts->time.shown) {
             *ticks = step->ticks = facts->time.ticks = facts->time.shown;
             queue->pending_before_range =
@@ -80,7 +80,7 @@ bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t 
     }
 }
 
-/* Looks only at the moments, which is all that ordering needs. */
+/* Looks only at the time updates, which is all that ordering needs. */
 static bool advance_by_time(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
 {
     struct queue_decoder *decoder = &queue->decoder;
@@ -88,18 +88,19 @@ static bool advance_by_time(struct sequencer *sequencer, struct queue *queue, ui
 
     do {
         const struct flow_output *output = &decoder->run->output;
-        size_t index = output->latest_ticks < limit ? output->moment_count : decoder->moments_seen;
+        size_t index =
+            output->latest_ticks < limit ? output->time_update_count : decoder->time_updates_seen;
 
-        while (index < output->moment_count && output->moments[index].ticks < limit)
+        while (index < output->time_update_count && output->time_updates[index].ticks < limit)
             index++;
-        if (index < output->moment_count) {
-            const struct moment *moment = &output->moments[index];
+        if (index < output->time_update_count) {
+            const struct time_update *time_update = &output->time_updates[index];
 
-            deliver_up_to(sequencer, queue, moment->steps_before);
-            decoder->moments_seen = index + 1;
-            decoder->steps_seen = moment->steps_after;
-            decoder->seen_by_moment = true;
-            *ticks = moment->ticks;
+            deliver_up_to(sequencer, queue, time_update->steps_before);
+            decoder->time_updates_seen = index + 1;
+            decoder->steps_seen = time_update->steps_after;
+            decoder->seen_by_time_update = true;
+            *ticks = time_update->ticks;
             return true;
         }
         deliver_up_to(sequencer, queue, output->step_count);
@@ -211,7 +212,7 @@ static bool advance_by_step(struct sequencer *sequencer, struct queue *queue, ui
     struct queue_decoder *decoder = &queue->decoder;
     uint64_t skipped_to = 0;
 
-    decoder->seen_by_moment = false;
+    decoder->seen_by_time_update = false;
     while (deliver_pending_step(sequencer, queue)) {
         deliver_ordinary_steps(sequencer, queue, *ticks);
         if (decoder->steps_seen == decoder->run->output.step_count) {

@@ -3,7 +3,7 @@
 enum {
     /* Short enough to stay in the nearest cache, and to be cheap to repeat. */
     RUN_STEPS = 384,
-    RUN_MOMENTS = 512,
+    RUN_TIME_UPDATES = 512,
     /* Each feed holds a run, so past this many feeds the runs get shorter. */
     FULL_RUN_QUEUES = 1024,
     /* Memory is trimmed and progress is told between runs, so even a silent one ends. */
@@ -25,8 +25,9 @@ static void drop_run(struct queue_decoder *decoder, struct decoder_shared *share
         planner_give_back(&shared->planner, decoder->chunk);
     decoder->chunk = NULL;
     decoder->run = &decoder->own;
-    decoder->own.output.step_count = decoder->own.output.moment_count = 0;
-    decoder->steps_seen = decoder->moments_seen = decoder->steps_taken = decoder->marks_passed = 0;
+    decoder->own.output.step_count = decoder->own.output.time_update_count = 0;
+    decoder->steps_seen = decoder->time_updates_seen = decoder->steps_taken =
+        decoder->specials_passed = 0;
 }
 
 void queue_decoder_free(struct queue_decoder *decoder, struct decoder_shared *shared)
@@ -35,12 +36,12 @@ void queue_decoder_free(struct queue_decoder *decoder, struct decoder_shared *sh
     drop_run(decoder, shared);
     run_free(&decoder->own);
     flow_state_free(&decoder->state);
-    VECTOR_FREE(decoder->pieces);
+    VECTOR_FREE(decoder->buffers);
 }
 
 static struct trace readable_trace(const struct queue_decoder *decoder)
 {
-    return (struct trace){decoder->pieces.items, 0, decoder->pieces.count - decoder->withheld};
+    return (struct trace){decoder->buffers.items, 0, decoder->buffers.count - decoder->withheld};
 }
 
 static struct flow_job own_job(const struct queue_decoder *decoder, struct decoder_shared *shared)
@@ -50,26 +51,26 @@ static struct flow_job own_job(const struct queue_decoder *decoder, struct decod
 }
 
 void queue_decoder_add(struct queue_decoder *decoder, struct decoder_shared *shared,
-                       struct bytes buffer, uint64_t reference)
+                       struct bytes data, uint64_t reference)
 {
     const struct trace_setup *setup = shared->setup;
     struct bytes earlier = decoder->queue.last;
-    struct trace_piece piece = aux_queue_add(&decoder->queue, buffer, reference,
+    struct aux_buffer buffer = aux_queue_add(&decoder->queue, data, reference,
                                              aux_overlap_of(setup->timing.sampled, setup->has_tsc));
 
-    piece.number = ++shared->pieces_added;
+    buffer.number = ++shared->buffers_added;
     if (decoder->run->output.saw_end)
         queue_decoder_rewind(decoder, shared);
-    shared->queue_count += !decoder->pieces.count;
+    shared->queue_count += !decoder->buffers.count;
     if (earlier.size && setup->timing.sampled) {
         recording_release(shared->recording, earlier);
-        recording_release(shared->recording, buffer);
+        recording_release(shared->recording, data);
     }
     planner_set_aside(&shared->planner, &decoder->chunks);
-    VECTOR_PUSH(decoder->pieces, piece);
-    if (piece.data.size)
-        decoder->last_with_data = decoder->pieces.count;
-    shared->bytes_added += piece.data.size;
+    VECTOR_PUSH(decoder->buffers, buffer);
+    if (buffer.data.size)
+        decoder->last_with_data = decoder->buffers.count;
+    shared->bytes_added += buffer.data.size;
 }
 
 /* Lets go of the trace before the decoder's state, which no later run can start from. */
@@ -77,18 +78,18 @@ static void release_passed_trace(struct queue_decoder *decoder, struct decoder_s
 {
     const struct cursor *cursor = &decoder->state.facts.cursor;
 
-    while (decoder->released_pieces + 1 < cursor->pieces_opened &&
-           decoder->released_pieces + 1 < decoder->last_with_data) {
-        size_t index = decoder->released_pieces++;
+    while (decoder->released_buffers + 1 < cursor->buffers_opened &&
+           decoder->released_buffers + 1 < decoder->last_with_data) {
+        size_t index = decoder->released_buffers++;
 
-        shared->bytes_passed += decoder->pieces.items[index].data.size - decoder->released_offset;
+        shared->bytes_passed += decoder->buffers.items[index].data.size - decoder->released_offset;
         decoder->released_offset = 0;
-        recording_release(shared->recording, decoder->pieces.items[index].buffer);
-        recording_discard(shared->recording, decoder->pieces.items[index].buffer);
+        recording_release(shared->recording, decoder->buffers.items[index].recorded);
+        recording_discard(shared->recording, decoder->buffers.items[index].recorded);
     }
-    if (decoder->released_pieces + 1 == cursor->pieces_opened &&
+    if (decoder->released_buffers + 1 == cursor->buffers_opened &&
         cursor->offset >= decoder->released_offset + RELEASE_BYTES) {
-        struct bytes passed = {decoder->pieces.items[decoder->released_pieces].data.data +
+        struct bytes passed = {decoder->buffers.items[decoder->released_buffers].data.data +
                                    decoder->released_offset,
                                cursor->offset - decoder->released_offset};
 
@@ -116,7 +117,7 @@ static bool at_first_chunk(const struct queue_decoder *decoder, enum flow_stop s
     const struct cursor *cursor = &decoder->state.facts.cursor;
 
     return chunk && (stop == FLOW_PAUSED || chunk->is_continuation) &&
-           cursor->pieces_opened == chunk->piece_index + 1 && cursor->offset >= chunk->join;
+           cursor->buffers_opened == chunk->buffer_index + 1 && cursor->offset >= chunk->join;
 }
 
 /* `chunk` is the one to join next, or NULL. */
@@ -125,10 +126,10 @@ static void plan_pause(const struct queue_decoder *decoder, const struct chunk *
 {
     const struct cursor *cursor = &decoder->state.facts.cursor;
 
-    job->pause_piece = cursor->pieces_opened ? cursor->pieces_opened - 1 : 0;
+    job->pause_buffer = cursor->buffers_opened ? cursor->buffers_opened - 1 : 0;
     job->pause_offset = cursor->offset + RUN_BYTES;
-    if (chunk && chunk->piece_index <= job->pause_piece && chunk->join < job->pause_offset) {
-        job->pause_piece = chunk->piece_index;
+    if (chunk && chunk->buffer_index <= job->pause_buffer && chunk->join < job->pause_offset) {
+        job->pause_buffer = chunk->buffer_index;
         job->pause_offset = chunk->join;
     }
 }
@@ -144,7 +145,7 @@ static void decode_own_run(struct queue_decoder *decoder, struct decoder_shared 
     job.observer = shared->observer;
     decoder->own.settings = shared->settings;
     decoder->own.code = decoder->code;
-    run_set_limits(&decoder->own, 1 + (RUN_STEPS - 1) / share, 1 + (RUN_MOMENTS - 1) / share);
+    run_set_limits(&decoder->own, 1 + (RUN_STEPS - 1) / share, 1 + (RUN_TIME_UPDATES - 1) / share);
     run_decode(&decoder->own, job, &decoder->state);
 }
 
@@ -188,23 +189,25 @@ bool queue_decoder_refill(struct queue_decoder *decoder, struct decoder_shared *
 struct step_span queue_decoder_take(struct queue_decoder *decoder, size_t end)
 {
     const struct flow_output *output = &decoder->run->output;
-    const uint32_t *marks = output->marks.items;
-    size_t first = decoder->steps_taken, mark = decoder->marks_passed;
+    const uint32_t *specials = output->special_steps.items;
+    size_t first = decoder->steps_taken, special = decoder->specials_passed;
 
-    while (mark < output->marks.count && marks[mark] < first)
-        mark++;
+    while (special < output->special_steps.count && specials[special] < first)
+        special++;
 
-    bool routine = mark == output->marks.count || marks[mark] > first;
+    bool routine = special == output->special_steps.count || specials[special] > first;
 
     if (routine) {
-        decoder->steps_taken = mark < output->marks.count && marks[mark] < end ? marks[mark] : end;
+        decoder->steps_taken = special < output->special_steps.count && specials[special] < end
+                                   ? specials[special]
+                                   : end;
     } else {
-        for (; decoder->steps_taken < end && mark < output->marks.count &&
-               marks[mark] == decoder->steps_taken;
-             mark++)
+        for (; decoder->steps_taken < end && special < output->special_steps.count &&
+               specials[special] == decoder->steps_taken;
+             special++)
             decoder->steps_taken++;
     }
-    decoder->marks_passed = mark;
+    decoder->specials_passed = special;
     return (struct step_span){
         .steps = output->steps + first,
         .count = decoder->steps_taken - first,
@@ -218,14 +221,16 @@ struct flow_state *queue_decoder_rewind(struct queue_decoder *decoder,
 {
     struct run *run = decoder->run;
     struct flow_output *output = &run->output;
-    bool all_seen = decoder->seen_by_moment ? decoder->moments_seen == output->moment_limit
-                                            : decoder->steps_seen == output->step_limit;
+    bool all_seen = decoder->seen_by_time_update
+                        ? decoder->time_updates_seen == output->time_update_limit
+                        : decoder->steps_seen == output->step_limit;
 
     if (!output->step_limit || (all_seen && run->stop == FLOW_FULL))
         return &decoder->state;
     run_repeat(run, &shared->scratch, own_job(decoder, shared),
-               decoder->seen_by_moment ? run->capacity.steps : decoder->steps_seen,
-               decoder->seen_by_moment ? decoder->moments_seen : run->capacity.moments,
+               decoder->seen_by_time_update ? run->capacity.steps : decoder->steps_seen,
+               decoder->seen_by_time_update ? decoder->time_updates_seen
+                                            : run->capacity.time_updates,
                &decoder->state);
     return &decoder->state;
 }

@@ -16,15 +16,15 @@ struct decoder_shared {
     struct run scratch;                   /* where runs are repeated */
     struct missing_files *missing_files;  /* NULL reports all missing code */
     const struct flow_observer *observer; /* may be NULL; with one, nothing is decoded ahead */
-    uint64_t queue_count, pieces_added, bytes_added, bytes_passed;
+    uint64_t queue_count, buffers_added, bytes_added, bytes_passed;
 };
 
 struct queue_decoder {
     struct aux_queue queue;
-    VECTOR(struct trace_piece) pieces;
+    VECTOR(struct aux_buffer) buffers;
     size_t last_with_data; /* plus one; 0 for none */
-    size_t withheld;       /* pieces at the end that may not be read yet */
-    size_t released_pieces, released_offset;
+    size_t withheld;       /* buffers at the end that may not be read yet */
+    size_t released_buffers, released_offset;
 
     struct thread_code code; /* as it is now */
     struct flow_state state; /* at the end of the run */
@@ -34,11 +34,11 @@ struct queue_decoder {
     struct chunk_list chunks;
 
     /*
-     * The reader's place in the run. Decoding has got as far as the steps and moments that it has
-     * seen, whichever it counted last. It has used the steps before `used`.
+     * The reader's place in the run. Decoding has got as far as the steps and time updates that it
+     * has seen, whichever it counted last. It has used the steps before `used`.
      */
-    size_t steps_seen, moments_seen, steps_taken, marks_passed;
-    bool seen_by_moment;
+    size_t steps_seen, time_updates_seen, steps_taken, specials_passed;
+    bool seen_by_time_update;
 };
 
 /* A feed must not move. */
@@ -46,7 +46,7 @@ void queue_decoder_init(struct queue_decoder *decoder);
 void queue_decoder_free(struct queue_decoder *decoder, struct decoder_shared *shared);
 
 void queue_decoder_add(struct queue_decoder *decoder, struct decoder_shared *shared,
-                       struct bytes buffer, uint64_t reference);
+                       struct bytes data, uint64_t reference);
 
 /* Replaces a run that has been read to its end. False if the trace has no more for now. */
 bool queue_decoder_refill(struct queue_decoder *decoder, struct decoder_shared *shared,

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "decoder/base/failure.h"
-#include "decoder/flow/code.h"
+#include "decoder/blocks/code.h"
 #include "synth/setup/itrace.h"
 #include "synth/sink/sample.h"
 

@@ -1,8 +1,8 @@
 /*
  * Context switches. A CPU's trace does not say which thread runs, so the thread usually changes at
- * the time of a side-band record. A trace of the kernel shows the true moment, which is the branch
- * to __switch_to. The kernel writes the record shortly before that branch, but time in the trace is
- * coarse, so either can come first here. A queue that is followed pairs the two.
+ * the time of a side-band record. A trace of the kernel shows the true time update, which is the
+ * branch to __switch_to. The kernel writes the record shortly before that branch, but time in the
+ * trace is coarse, so either can come first here. A queue that is followed pairs the two.
  */
 #include "synth/order/sequencer.h"
 

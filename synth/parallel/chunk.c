@@ -8,7 +8,7 @@ static bool warm_up(struct chunk *chunk, struct flow_job job)
 
     job.pause_offset = chunk->join;
     do {
-        run_set_limits(run, run->capacity.steps, run->capacity.moments);
+        run_set_limits(run, run->capacity.steps, run->capacity.time_updates);
         run_decode(run, job, &chunk->exit);
     } while (run->stop == FLOW_FULL && !run->output.saw_end);
     /* The past is the best hint of whether tracing has paused in this sampling window. */
@@ -25,15 +25,15 @@ void chunk_decode(struct chunk *chunk, struct block_finder *finder)
     bool reaches_end = chunk->end <= chunk->join + chunk->byte_limit;
     struct flow_job job = {
         .finder = finder,
-        .trace = {&chunk->piece, chunk->piece_index, chunk->piece_index + 1},
-        .pause_piece = chunk->piece_index,
+        .trace = {&chunk->buffer, chunk->buffer_index, chunk->buffer_index + 1},
+        .pause_buffer = chunk->buffer_index,
         .pause_offset = reaches_end ? chunk->end : chunk->join + chunk->byte_limit,
     };
 
     chunk->usable = chunk->is_continuation || warm_up(chunk, job);
     if (!chunk->usable)
         return;
-    run_set_limits(run, run->capacity.steps, run->capacity.moments);
+    run_set_limits(run, run->capacity.steps, run->capacity.time_updates);
     run_decode(run, job, &chunk->exit);
     if (chunk->exit.facts.cycles.deferred)
         cycles_close_journal(&run->output.deferred_cycles, run->output.steps,

@@ -8,9 +8,9 @@ struct chunk {
     struct task task;
     struct chunk_planner *planner;
     struct chunk *next;
-    struct trace_piece piece;
-    size_t piece_index;
-    size_t psb, join, end; /* offsets in the piece */
+    struct aux_buffer buffer;
+    size_t buffer_index;
+    size_t psb, join, end; /* offsets in the buffer */
     size_t warm_up;
     uint64_t due;           /* about when the reader gets there, in ticks */
     size_t byte_limit;      /* as does a full run, it leaves the rest to a sequel */

@@ -16,7 +16,7 @@ static void start_continuation(struct chunk_planner *planner, struct chunk_list 
     if (offset >= full->end || !planner_prepare_spare(planner))
         return;
 
-    struct chunk *chunk = planner_begin_chunk(planner, present, full->piece_index, &full->exit);
+    struct chunk *chunk = planner_begin_chunk(planner, present, full->buffer_index, &full->exit);
 
     chunk->is_continuation = true;
     chunk->join = offset;

@@ -25,22 +25,22 @@ static size_t join_after(const struct chunk_planner *planner, struct bytes data,
     return psb + warm_up;
 }
 
-static size_t usable_size(const struct trace_piece *piece)
+static size_t usable_size(const struct aux_buffer *buffer)
 {
-    return piece->data.size > END_MARGIN ? piece->data.size - END_MARGIN : 0;
+    return buffer->data.size > END_MARGIN ? buffer->data.size - END_MARGIN : 0;
 }
 
-static bool decoder_is_past(const struct chunk_list *list, size_t piece, size_t offset)
+static bool decoder_is_past(const struct chunk_list *list, size_t buffer, size_t offset)
 {
     const struct cursor *cursor = &list->present.state->facts.cursor;
 
-    return cursor->pieces_opened > piece + 1 ||
-           (cursor->pieces_opened == piece + 1 && cursor->offset > offset);
+    return cursor->buffers_opened > buffer + 1 ||
+           (cursor->buffers_opened == buffer + 1 && cursor->offset > offset);
 }
 
 static bool missed_next_start(const struct chunk_list *list)
 {
-    return decoder_is_past(list, list->piece, list->offset + list->warm_up + JOIN_MARGIN);
+    return decoder_is_past(list, list->buffer, list->offset + list->warm_up + JOIN_MARGIN);
 }
 
 /* Moves on to a PSB with room for a chunk after it. False if there is none. */
@@ -49,20 +49,20 @@ static bool find_next_start(const struct chunk_planner *planner, struct chunk_li
     const struct cursor *cursor = &list->present.state->facts.cursor;
 
     if (missed_next_start(list)) {
-        list->piece = cursor->pieces_opened - 1;
+        list->buffer = cursor->buffers_opened - 1;
         list->offset = cursor->offset + chunk_size(planner) / 2;
         list->due = 0;
     }
-    while (!list->due && list->piece < list->present.trace.end) {
-        const struct trace_piece *piece = trace_piece_at(&list->present.trace, list->piece);
+    while (!list->due && list->buffer < list->present.trace.end) {
+        const struct aux_buffer *buffer = trace_buffer(&list->present.trace, list->buffer);
         uint64_t tsc;
 
-        list->offset = psb_next(piece->data, list->offset);
-        if (join_after(planner, piece->data, list->offset, list->warm_up) >= usable_size(piece)) {
-            list->piece++;
+        list->offset = psb_next(buffer->data, list->offset);
+        if (join_after(planner, buffer->data, list->offset, list->warm_up) >= usable_size(buffer)) {
+            list->buffer++;
             list->offset = 0;
         } else {
-            list->due = psb_tsc(piece->data, list->offset, &tsc) && tsc ? tsc : UNTIMED;
+            list->due = psb_tsc(buffer->data, list->offset, &tsc) && tsc ? tsc : UNTIMED;
         }
     }
     return list->due;
@@ -72,8 +72,8 @@ static bool find_next_start(const struct chunk_planner *planner, struct chunk_li
 static void submit_guess(struct chunk_planner *planner, const struct chunk_list *list,
                          struct chunk *chunk)
 {
-    if (!decoder_is_past(list, chunk->piece_index, chunk->psb)) {
-        flow_state_guess(&chunk->exit, &list->present.trace, chunk->piece_index, chunk->psb);
+    if (!decoder_is_past(list, chunk->buffer_index, chunk->psb)) {
+        flow_state_guess(&chunk->exit, &list->present.trace, chunk->buffer_index, chunk->psb);
         chunk->exit.facts.window.continuous = planner->unpaused_votes >= 0;
     }
     worker_pool_submit(planner->workers, &chunk->task);
@@ -82,20 +82,20 @@ static void submit_guess(struct chunk_planner *planner, const struct chunk_list 
 static void start_chunk(struct chunk_planner *planner, struct chunk_list *list)
 {
     const struct present *present = &list->present;
-    const struct trace_piece *piece = trace_piece_at(&present->trace, list->piece);
-    size_t usable = usable_size(piece);
+    const struct aux_buffer *buffer = trace_buffer(&present->trace, list->buffer);
+    size_t usable = usable_size(buffer);
     size_t psb = list->offset;
-    struct chunk *chunk = planner_begin_chunk(planner, present, list->piece, present->state);
+    struct chunk *chunk = planner_begin_chunk(planner, present, list->buffer, present->state);
 
     chunk->due = list->due;
     list->due = 0;
-    list->offset = psb_next(piece->data, psb + chunk_size(planner));
+    list->offset = psb_next(buffer->data, psb + chunk_size(planner));
     chunk->is_continuation = false;
     chunk->psb = psb;
-    chunk->join = join_after(planner, piece->data, psb, list->warm_up);
+    chunk->join = join_after(planner, buffer->data, psb, list->warm_up);
     chunk->warm_up = list->warm_up;
     list->warm_up = planner->warm_up;
-    chunk->end = join_after(planner, piece->data, list->offset, list->warm_up);
+    chunk->end = join_after(planner, buffer->data, list->offset, list->warm_up);
     chunk->end = chunk->end < usable ? chunk->end : usable;
     *(list->first ? &list->last->next : &list->first) = chunk;
     list->last = chunk;
@@ -143,7 +143,7 @@ static unsigned chunks_before(const struct chunk_planner *planner, const struct 
 void planner_top_up(struct chunk_planner *planner, struct chunk_list *list,
                     const struct present *present)
 {
-    if (!planner->workers || !present->state->facts.cursor.pieces_opened ||
+    if (!planner->workers || !present->state->facts.cursor.buffers_opened ||
         !flow_can_guess(present->settings))
         return;
     if (!list->warm_up)

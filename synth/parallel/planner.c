@@ -4,7 +4,7 @@ enum {
     /* These bound the memory of all chunks, at 96 MiB besides what they have outgrown. */
     CHUNK_LIMIT = 24,
     CHUNK_STEPS = 48 << 10,
-    CHUNK_MOMENTS = 64 << 10,
+    CHUNK_TIME_UPDATES = 64 << 10,
     /* Memory for all of them at once would count against the limits of a small job. */
     CHUNKS_PER_SLAB = 8,
     /* Blocks are dropped only between chunks, so one must end even if no PSB comes. */
@@ -14,7 +14,7 @@ enum {
     SPARSE_PERIOD = 4096,
 };
 
-static const struct run_capacity widest_capacity = {CHUNK_STEPS, CHUNK_MOMENTS};
+static const struct run_capacity widest_capacity = {CHUNK_STEPS, CHUNK_TIME_UPDATES};
 static const struct run_capacity usual_test_capacity = {60, 20}, widest_test_capacity = {100, 200};
 
 static bool samples_densely(const struct flow_settings *settings)
@@ -31,7 +31,7 @@ static struct run_capacity usual_capacity(const struct flow_settings *settings, 
         .steps = shows_all          ? CHUNK_STEPS
                  : settings->wanted ? 10 << 10
                                     : 1 << 10,
-        .moments = has_cyc ? 24 << 10 : 4 << 10,
+        .time_updates = has_cyc ? 24 << 10 : 4 << 10,
     };
 }
 
@@ -124,7 +124,8 @@ static void widen_capacity(struct run *run, struct run_capacity widest)
     struct run_capacity capacity = run->capacity;
 
     run_set_limits(run, output->step_count == capacity.steps ? widest.steps : capacity.steps,
-                   output->moment_count == capacity.moments ? widest.moments : capacity.moments);
+                   output->time_update_count == capacity.time_updates ? widest.time_updates
+                                                                      : capacity.time_updates);
 }
 
 bool planner_prepare_spare(struct chunk_planner *planner)
@@ -170,8 +171,8 @@ static void drop_first(struct chunk_planner *planner, struct chunk_list *list)
 void planner_drop_passed(struct chunk_planner *planner, struct chunk_list *list,
                          const struct cursor *cursor)
 {
-    while (list->first && (list->first->piece_index + 1 < cursor->pieces_opened ||
-                           (list->first->piece_index + 1 == cursor->pieces_opened &&
+    while (list->first && (list->first->buffer_index + 1 < cursor->buffers_opened ||
+                           (list->first->buffer_index + 1 == cursor->buffers_opened &&
                             list->first->end <= cursor->offset)))
         drop_first(planner, list);
 }
@@ -188,18 +189,18 @@ void planner_cancel(struct chunk_planner *planner, struct chunk_list *list)
     planner_set_aside(planner, list);
     while (list->first)
         drop_first(planner, list);
-    list->piece = list->offset = list->due = 0;
+    list->buffer = list->offset = list->due = 0;
 }
 
 struct chunk *planner_begin_chunk(struct chunk_planner *planner, const struct present *present,
-                                  size_t piece_index, const struct flow_state *state)
+                                  size_t buffer_index, const struct flow_state *state)
 {
     struct chunk *chunk = planner->spare;
 
     planner->spare = chunk->next;
     chunk->next = NULL;
-    chunk->piece = *trace_piece_at(&present->trace, piece_index);
-    chunk->piece_index = piece_index;
+    chunk->buffer = *trace_buffer(&present->trace, buffer_index);
+    chunk->buffer_index = buffer_index;
     widen_capacity(&chunk->run, planner->widest_capacity);
     chunk->byte_limit = planner->every_psb ? TEST_CHUNK_BYTES : CHUNK_BYTES;
     chunk->run.settings = *present->settings;

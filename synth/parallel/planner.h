@@ -44,9 +44,9 @@ struct present {
 struct chunk_list {
     struct chunk *first, *last;
     unsigned count;
-    size_t piece, offset; /* where to look for the next chunk's PSB */
-    size_t warm_up;       /* what the end of the last chunk has promised the next */
-    size_t penalty;       /* bytes to leave out after a wrong guess */
+    size_t buffer, offset; /* where to look for the next chunk's PSB */
+    size_t warm_up;        /* what the end of the last chunk has promised the next */
+    size_t penalty;        /* bytes to leave out after a wrong guess */
     uint64_t due; /* the time of the next chunk's PSB, once `offset` is known to be there; or 0 */
     struct present present; /* as of its last top-up */
 };
@@ -82,6 +82,6 @@ void planner_cancel(struct chunk_planner *planner, struct chunk_list *list);
 bool planner_prepare_spare(struct chunk_planner *planner);
 /* Takes that chunk, set to go on from `state`. */
 struct chunk *planner_begin_chunk(struct chunk_planner *planner, const struct present *present,
-                                  size_t piece_index, const struct flow_state *state);
+                                  size_t buffer_index, const struct flow_state *state);
 /* Removes the first chunk, once no thread works on it. False if none had begun. */
 bool planner_remove_first(struct chunk_planner *planner, struct chunk_list *list);

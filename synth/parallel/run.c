@@ -10,11 +10,11 @@ void run_free(struct run *run)
 {
     flow_state_free(&run->entry);
     arena_free(&run->output.details);
-    VECTOR_FREE(run->output.marks);
+    VECTOR_FREE(run->output.special_steps);
     VECTOR_FREE(run->output.deferred_cycles.carriers);
     VECTOR_FREE(run->output.deferred_cycles.notes);
     free(run->own_steps);
-    free(run->own_moments);
+    free(run->own_time_updates);
     run_init(run);
 }
 
@@ -22,10 +22,10 @@ void run_lend_capacity(struct run *run, void *memory, struct run_capacity capaci
 {
     run->capacity = capacity;
     run->output.steps = memory;
-    run->output.moments = (void *)(run->output.steps + capacity.steps);
+    run->output.time_updates = (void *)(run->output.steps + capacity.steps);
 }
 
-void run_set_limits(struct run *run, size_t steps, size_t moments)
+void run_set_limits(struct run *run, size_t steps, size_t time_updates)
 {
     struct flow_output *output = &run->output;
 
@@ -34,14 +34,15 @@ void run_set_limits(struct run *run, size_t steps, size_t moments)
         output->steps = run->own_steps = allocate_buffer(steps * sizeof(*output->steps));
         run->capacity.steps = steps;
     }
-    if (moments > run->capacity.moments) {
-        free(run->own_moments);
-        output->moments = run->own_moments = allocate_buffer(moments * sizeof(*output->moments));
-        run->capacity.moments = moments;
+    if (time_updates > run->capacity.time_updates) {
+        free(run->own_time_updates);
+        output->time_updates = run->own_time_updates =
+            allocate_buffer(time_updates * sizeof(*output->time_updates));
+        run->capacity.time_updates = time_updates;
     }
-    output->step_count = output->moment_count = output->marks.count = 0;
+    output->step_count = output->time_update_count = output->special_steps.count = 0;
     output->step_limit = steps;
-    output->moment_limit = moments;
+    output->time_update_limit = time_updates;
 }
 
 static void decode(struct run *run, struct flow_job *job, struct flow_state *state)
@@ -58,17 +59,17 @@ void run_decode(struct run *run, struct flow_job job, struct flow_state *state)
 }
 
 void run_repeat(struct run *run, struct run *scratch, struct flow_job job, size_t steps,
-                size_t moments, struct flow_state *state)
+                size_t time_updates, struct flow_state *state)
 {
     scratch->settings = run->settings;
     scratch->code = run->code;
-    run_set_limits(scratch, steps, moments);
+    run_set_limits(scratch, steps, time_updates);
     flow_state_copy(state, &run->entry);
     decode(scratch, &job, state);
     run->stop = scratch->stop;
     run->output.step_count = scratch->output.step_count;
-    run->output.moment_count = scratch->output.moment_count;
+    run->output.time_update_count = scratch->output.time_update_count;
     run->output.step_limit = steps;
-    run->output.moment_limit = moments;
+    run->output.time_update_limit = time_updates;
     run->output.saw_end = scratch->output.saw_end;
 }

@@ -9,12 +9,13 @@
 #include "synth/parallel/thread_code.h"
 
 struct run_capacity {
-    size_t steps, moments;
+    size_t steps, time_updates;
 };
 
 static inline size_t run_capacity_bytes(struct run_capacity capacity)
 {
-    return capacity.steps * sizeof(struct step) + capacity.moments * sizeof(struct moment);
+    return capacity.steps * sizeof(struct step) +
+           capacity.time_updates * sizeof(struct time_update);
 }
 
 struct run {
@@ -23,7 +24,7 @@ struct run {
     struct thread_code code;
     struct flow_output output;
     struct run_capacity capacity;
-    void *own_steps, *own_moments; /* NULL while the room is lent */
+    void *own_steps, *own_time_updates; /* NULL while the room is lent */
     enum flow_stop stop;
 };
 
@@ -33,7 +34,7 @@ void run_free(struct run *run);
 /* Gives an empty run memory that outlives it. It takes its own once a limit asks for more. */
 void run_lend_capacity(struct run *run, void *memory, struct run_capacity capacity);
 /* Drops the output, and sets the limits of the next. */
-void run_set_limits(struct run *run, size_t steps, size_t moments);
+void run_set_limits(struct run *run, size_t steps, size_t time_updates);
 
 /* `job` needs only its finder, trace, pause and observer. `state` goes from entry to exit. */
 void run_decode(struct run *run, struct flow_job job, struct flow_state *state);
@@ -42,4 +43,4 @@ void run_decode(struct run *run, struct flow_job job, struct flow_state *state);
  * `scratch`, since other threads may be reading its steps.
  */
 void run_repeat(struct run *run, struct run *scratch, struct flow_job job, size_t steps,
-                size_t moments, struct flow_state *state);
+                size_t time_updates, struct flow_state *state);

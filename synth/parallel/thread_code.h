@@ -1,7 +1,7 @@
-/* The code that a queue's thread can run at one moment, as the flow decoder reads it. */
+/* The code that a queue's thread can run at one time update, as the flow decoder reads it. */
 #pragma once
 
-#include "decoder/flow/code.h"
+#include "decoder/blocks/code.h"
 #include "decoder/maps/map.h"
 #include "synth/order/session.h"
 #include "synth/setup/address_filter.h"

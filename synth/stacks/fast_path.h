@@ -140,8 +140,8 @@ ALWAYS_INLINE void fast_jump(struct fast_path *fast, const struct step *step)
 /* Whether it is a branch and nothing else, with just these transfer flags. */
 ALWAYS_INLINE bool is_plain_transfer(const struct step *step, uint16_t flags)
 {
-    return (step->traits & STEP_TRAITS(~STEP_EXACT_CYCLES, ~JUMP_FLAGS)) ==
-           STEP_TRAITS(STEP_BRANCH, flags);
+    return (step->kinds_and_flags & STEP_KINDS_AND_FLAGS(~STEP_EXACT_CYCLES, ~JUMP_FLAGS)) ==
+           STEP_KINDS_AND_FLAGS(STEP_BRANCH, flags);
 }
 
 ALWAYS_INLINE bool suits_fast_path(const struct frame *top, const struct step *step)

@@ -39,16 +39,17 @@ static struct reading totals_of(const struct call_stack *stack)
 /* A branch that stays inside its function matters only for its reading and its instructions. */
 ALWAYS_INLINE bool is_inner_branch(const struct step *step)
 {
-    return !(step->traits & STEP_TRAITS(~(STEP_BRANCH | STEP_EXACT_CYCLES), ~INNER_JUMP_FLAGS));
+    return !(step->kinds_and_flags &
+             STEP_KINDS_AND_FLAGS(~(STEP_BRANCH | STEP_EXACT_CYCLES), ~INNER_JUMP_FLAGS));
 }
 
 /* True of every step that begins or leaves the trace, or goes from the kernel to user space. */
 ALWAYS_INLINE bool may_be_unusual(const struct step *step)
 {
-    const uint64_t traits = STEP_TRAITS(STEP_ERROR | STEP_NEW_TRACE,
-                                        BRANCH_TRACE_BEGIN | BRANCH_TRACE_END | BRANCH_VMENTRY);
+    const uint64_t unusual = STEP_KINDS_AND_FLAGS(
+        STEP_ERROR | STEP_NEW_TRACE, BRANCH_TRACE_BEGIN | BRANCH_TRACE_END | BRANCH_VMENTRY);
 
-    return HARDLY_EVER(step->traits & traits) || HARDLY_EVER(!step->from) ||
+    return HARDLY_EVER(step->kinds_and_flags & unusual) || HARDLY_EVER(!step->from) ||
            HARDLY_EVER(!step->to) || HARDLY_EVER((step->from & ~step->to) >> 63);
 }
 

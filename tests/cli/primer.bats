@@ -43,7 +43,7 @@ listings_are_exact() {
 }
 
 @test "How PT is decoded names every state of the decoder" {
-    mapfile -t states < <(sed -n 's/^ *PHASE_\([A-Z_]*\),.*/\1/p' "$SOURCE/decoder/flow/state.h")
+    mapfile -t states < <(sed -n 's/^ *STATE_\([A-Z_]*\),.*/\1/p' "$SOURCE/decoder/flow/state.h")
     [ "${#states[@]}" -gt 5 ]
     for state in "${states[@]}"; do
         grep -qw "$state" "$SOURCE/Documentation/decoding.md" || ! echo "it lacks $state"

@@ -8,7 +8,7 @@ static bool has(const struct tracer *tracer, enum trait trait)
     return plan_has(tracer->plan, trait);
 }
 
-static uint64_t crystal_ticks(const struct tracer *tracer)
+static uint64_t ctc_ticks(const struct tracer *tracer)
 {
     const struct auxtrace_info_record *info = &tracer->draft->info;
     uint64_t tsc = tracer->clock.tsc, numerator = info->tsc_ctc_numerator;
@@ -19,7 +19,7 @@ static uint64_t crystal_ticks(const struct tracer *tracer)
 
 static uint64_t mtc_periods(const struct tracer *tracer)
 {
-    return crystal_ticks(tracer) >> (tracer->draft->config >> PT_CONFIG_MTC_PERIOD_SHIFT & 0xf);
+    return ctc_ticks(tracer) >> (tracer->draft->config >> PT_CONFIG_MTC_PERIOD_SHIFT & 0xf);
 }
 
 void tracer_init(struct tracer *tracer, const struct plan *plan, const struct draft *draft,
@@ -237,7 +237,7 @@ void tracer_spend(struct tracer *tracer, uint64_t cycles)
 static void put_time(struct tracer *tracer)
 {
     const struct auxtrace_info_record *info = &tracer->draft->info;
-    uint64_t ticks = crystal_ticks(tracer), denominator = info->tsc_ctc_denominator;
+    uint64_t ticks = ctc_ticks(tracer), denominator = info->tsc_ctc_denominator;
     uint64_t last_tick = ticks / denominator * info->tsc_ctc_numerator +
                          ticks % denominator * info->tsc_ctc_numerator / denominator;
 

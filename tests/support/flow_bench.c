@@ -39,12 +39,12 @@ static size_t read_code(const struct code_span *span, uint64_t ip, uint8_t *buff
 void put_packet(struct flow_bench *bench, struct packet packet)
 {
     trace_put(&bench->trace, packet);
-    bench->piece.data = trace_since(&bench->trace, 0);
+    bench->buffer.data = trace_since(&bench->trace, 0);
 }
 
-void put_tnt(struct flow_bench *bench, uint64_t outcomes, uint16_t count)
+void put_tnt(struct flow_bench *bench, uint64_t tnt_bits, uint16_t count)
 {
-    put_packet(bench, (struct packet){.kind = PACKET_TNT, .payload = outcomes, .detail = count});
+    put_packet(bench, (struct packet){.kind = PACKET_TNT, .payload = tnt_bits, .detail = count});
 }
 
 void put_psb(struct flow_bench *bench)
@@ -76,7 +76,7 @@ int flow_bench_set_up(void **state)
 {
     struct flow_bench *bench = *state = NEW(struct flow_bench);
 
-    bench->piece = (struct trace_piece){.reference = 1 << 30, .number = 1};
+    bench->buffer = (struct aux_buffer){.reference = 1 << 30, .number = 1};
     bench->settings = (struct flow_settings){.clock = {100, 1, 0, 20},
                                              .branches = true,
                                              .return_compression = true,
@@ -89,7 +89,7 @@ int flow_bench_set_up(void **state)
     bench->job = (struct flow_job){.settings = &bench->settings,
                                    .code = &bench->source,
                                    .finder = &bench->finder,
-                                   .trace = {&bench->piece, 0, 1}};
+                                   .trace = {&bench->buffer, 0, 1}};
     return 0;
 }
 
@@ -100,7 +100,7 @@ int flow_bench_tear_down(void **state)
     block_cache_free(bench->finder.cache);
     VECTOR_FREE(bench->trace.bytes);
     VECTOR_FREE(bench->psbs);
-    VECTOR_FREE(bench->moments);
+    VECTOR_FREE(bench->time_updates);
     free(bench);
     return 0;
 }
@@ -109,21 +109,21 @@ enum flow_stop decode_runs(struct flow_bench *bench, struct flow_state *state, s
                            step_list *list)
 {
     struct flow_output output = {.steps = allocate(limit, sizeof(struct step)),
-                                 .moments = allocate(limit, sizeof(struct moment)),
+                                 .time_updates = allocate(limit, sizeof(struct time_update)),
                                  .step_limit = limit,
-                                 .moment_limit = limit};
+                                 .time_update_limit = limit};
     enum flow_stop stop;
 
     do {
         stop = flow_run(&bench->job, state, &output);
         assert_true(output.step_count <= limit);
-        for (size_t index = 0; index < output.moment_count; index++) {
-            struct moment moment = output.moments[index];
+        for (size_t index = 0; index < output.time_update_count; index++) {
+            struct time_update time_update = output.time_updates[index];
 
-            assert_true(moment.ticks <= output.latest_ticks);
-            moment.steps_before += (uint32_t)list->count;
-            moment.steps_after += (uint32_t)list->count;
-            VECTOR_PUSH(bench->moments, moment);
+            assert_true(time_update.ticks <= output.latest_ticks);
+            time_update.steps_before += (uint32_t)list->count;
+            time_update.steps_after += (uint32_t)list->count;
+            VECTOR_PUSH(bench->time_updates, time_update);
         }
         for (size_t index = 0; index < output.step_count; index++) {
             struct step step = output.steps[index];
@@ -133,9 +133,9 @@ enum flow_stop decode_runs(struct flow_bench *bench, struct flow_state *state, s
             VECTOR_PUSH(*list, step);
         }
     } while (stop == FLOW_FULL);
-    VECTOR_FREE(output.marks);
+    VECTOR_FREE(output.special_steps);
     free(output.steps);
-    free(output.moments);
+    free(output.time_updates);
     arena_free(&output.details);
     return stop;
 }
@@ -145,7 +145,7 @@ step_list decode_all(struct flow_bench *bench, size_t limit)
     struct flow_state state;
     step_list list = {0};
 
-    bench->moments.count = 0;
+    bench->time_updates.count = 0;
     flow_state_init(&state);
     assert_int_equal(decode_runs(bench, &state, limit, &list), FLOW_END);
     flow_state_free(&state);

@@ -10,18 +10,19 @@
 extern const uint8_t loop_code[];
 
 typedef VECTOR(struct step) step_list;
-typedef VECTOR(struct moment) moment_list;
+typedef VECTOR(struct time_update) time_update_list;
 
 struct flow_bench {
     struct trace_draft trace;
     VECTOR(size_t) psbs;
     uint64_t tsc;
-    struct trace_piece piece;
+    struct aux_buffer buffer;
     struct flow_settings settings;
     struct code_source source;
     struct block_finder finder;
     struct flow_job job;
-    moment_list moments; /* of the last decoding, with their steps counted from its start */
+    time_update_list
+        time_updates; /* of the last decoding, with their steps counted from its start */
 };
 
 int flow_bench_set_up(void **state);
@@ -30,7 +31,7 @@ int flow_bench_tear_down(void **state);
     cmocka_unit_test_setup_teardown(name, flow_bench_set_up, flow_bench_tear_down)
 
 void put_packet(struct flow_bench *bench, struct packet packet);
-void put_tnt(struct flow_bench *bench, uint64_t outcomes, uint16_t count);
+void put_tnt(struct flow_bench *bench, uint64_t tnt_bits, uint16_t count);
 void put_psb(struct flow_bench *bench);
 /* Rounds of the loop, with a PSB every 40 and an MTC every 4. */
 void put_rounds(struct flow_bench *bench, unsigned rounds);

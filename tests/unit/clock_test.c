@@ -1,7 +1,7 @@
 /* Time from TSC, TMA, MTC, CYC and CBR packets. */
 #include "decoder/base/alloc.h"
 #include "decoder/time/clock.h"
-#include "decoder/time/stretch.h"
+#include "decoder/time/cycle_scan.h"
 #include "tests/support/packet_soup.h"
 
 #include <setjmp.h>
@@ -14,14 +14,13 @@
 
 /* 100 ticks to a crystal tick, and a cycle is a tick at ratio 20. */
 static struct clock started_clock(struct clock_settings *settings, unsigned mtc_shift,
-                                  uint16_t crystal_ticks)
+                                  uint16_t ctc_ticks)
 {
     struct clock clock = {.reference = START};
 
     *settings = (struct clock_settings){100, 1, mtc_shift, 20};
     assert_true(clock_tsc(&clock, settings, START, false));
-    assert_true(
-        clock_tma(&clock, settings, &(struct packet){.payload = crystal_ticks, .detail = 7}));
+    assert_true(clock_tma(&clock, settings, &(struct packet){.payload = ctc_ticks, .detail = 7}));
     return clock;
 }
 
@@ -301,9 +300,9 @@ static bool is_frequent(const struct packet *packet)
            (packet->kind == PACKET_TIP && packet->length > 1 && packet->length <= 7);
 }
 
-static bool read_next(struct stretch stretch, struct packet *packet)
+static bool read_next(struct cycle_scan scan, struct packet *packet)
 {
-    return packet_read(stretch.at, stretch.end, &stretch.context, packet) == PACKET_OK;
+    return packet_read(scan.at, scan.end, &scan.context, packet) == PACKET_OK;
 }
 
 /* Random bytes, except that most packets start as a frequent one. */
@@ -317,8 +316,8 @@ static void fill_with_frequent_packets(uint8_t *at, const uint8_t *end, uint64_t
         do {
             for (ptrdiff_t index = 0; index < 8 && index < end - at; index++)
                 at[index] = (uint8_t)soup_random(random);
-            frequent =
-                read_next((struct stretch){.at = at, .end = end}, &packet) && is_frequent(&packet);
+            frequent = read_next((struct cycle_scan){.at = at, .end = end}, &packet) &&
+                       is_frequent(&packet);
         } while (!frequent && !any);
         at += frequent ? packet.length : 1;
     }
@@ -333,12 +332,12 @@ static void skipping_agrees_with_reading_each_packet(void **state)
     for (unsigned round = 0; round < 20000; round++) {
         size_t size = 1 + round % 100;
         uint8_t *data = allocate(size, 1);
-        struct stretch read = {data, data + size, CONTEXT_NO_BLOCK, round, round / 100 % 2};
-        struct stretch skipped = read;
+        struct cycle_scan read = {data, data + size, CONTEXT_NO_BLOCK, round, round / 100 % 2};
+        struct cycle_scan skipped = read;
         struct packet packet;
 
         fill_with_frequent_packets(data, data + size, &random);
-        stretch_skip_frequent(&skipped);
+        cycle_scan_frequent(&skipped);
         for (; read.at < skipped.at; read.at += packet.length) {
             assert_true(read_next(read, &packet) && is_frequent(&packet));
             read.after_cyc = packet.kind == PACKET_CYC;

@@ -37,8 +37,8 @@ struct tracer {
     struct flow_bench *bench;
     struct dice dice;
     bool has_cyc, defers_tips;
-    uint16_t tnt_capacity, outcome_count;
-    uint64_t outcomes;
+    uint16_t tnt_capacity, tnt_count;
+    uint64_t tnt_bits;
     VECTOR(uint8_t) targets;
     uint8_t mtc, return_to;
 };
@@ -60,22 +60,22 @@ static void put_timing(struct tracer *tracer)
 
 static void flush(struct tracer *tracer)
 {
-    if (tracer->outcome_count) {
+    if (tracer->tnt_count) {
         put_timing(tracer);
-        put_tnt(tracer->bench, tracer->outcomes, tracer->outcome_count);
+        put_tnt(tracer->bench, tracer->tnt_bits, tracer->tnt_count);
     } else if (tracer->targets.count) {
         put_timing(tracer);
     }
     VECTOR_EACH (target, tracer->targets)
         put_packet(tracer->bench, packet_with_ip(PACKET_TIP, BASE + *target, IP_UPDATE_16));
-    tracer->outcomes = tracer->outcome_count = 0;
+    tracer->tnt_bits = tracer->tnt_count = 0;
     tracer->targets.count = 0;
 }
 
 static void trace_outcome(struct tracer *tracer, bool taken)
 {
-    tracer->outcomes = tracer->outcomes << 1 | taken;
-    if (++tracer->outcome_count == tracer->tnt_capacity)
+    tracer->tnt_bits = tracer->tnt_bits << 1 | taken;
+    if (++tracer->tnt_count == tracer->tnt_capacity)
         flush(tracer);
 }
 
@@ -84,7 +84,7 @@ static uint8_t trace_target(struct tracer *tracer, uint8_t target)
     if (!tracer->defers_tips)
         flush(tracer);
     VECTOR_PUSH(tracer->targets, target);
-    if (!tracer->outcome_count)
+    if (!tracer->tnt_count)
         flush(tracer);
     return target;
 }
@@ -159,11 +159,12 @@ static struct code_extent function_at(const struct code_source *source,
 }
 
 static void assert_decodes_to(struct flow_bench *bench, size_t limit, step_list steps,
-                              moment_list moments)
+                              time_update_list time_updates)
 {
     assert_same_steps(steps, decode_all(bench, limit));
-    assert_int_equal(bench->moments.count, moments.count);
-    assert_memory_equal(bench->moments.items, moments.items, moments.count * sizeof(struct moment));
+    assert_int_equal(bench->time_updates.count, time_updates.count);
+    assert_memory_equal(bench->time_updates.items, time_updates.items,
+                        time_updates.count * sizeof(struct time_update));
 }
 
 /* The first run meets blocks that are not linked yet, and the second is stopped again and again. */
@@ -173,18 +174,18 @@ static void compare_with_state_machine(struct flow_bench *bench, size_t short_ru
     bench->settings.max_loops = DEFAULT_MAX_LOOPS;
 
     step_list steps = decode_all(bench, LONG_RUN);
-    moment_list moments = bench->moments;
+    time_update_list time_updates = bench->time_updates;
 
-    bench->moments = (moment_list){0};
-    assert_true(moments.count > 1);
+    bench->time_updates = (time_update_list){0};
+    assert_true(time_updates.count > 1);
     VECTOR_EACH (step, steps)
         assert_false(step->kinds & STEP_ERROR);
-    assert_decodes_to(bench, short_run, steps, moments);
+    assert_decodes_to(bench, short_run, steps, time_updates);
     /* So low a limit keeps the decoder out of its fast loop. */
     bench->settings.max_loops = BLOCK_CHAIN_LIMIT - 1;
-    assert_decodes_to(bench, LONG_RUN, steps, moments);
+    assert_decodes_to(bench, LONG_RUN, steps, time_updates);
     free(steps.items);
-    free(moments.items);
+    free(time_updates.items);
 }
 
 static void compare_all_ways(struct flow_bench *bench)

@@ -66,7 +66,7 @@ static void a_trace_cut_anywhere_counts_the_same_in_runs_of_any_length(void **st
     bench->source.function_at = whole_span;
     bench->settings.wanted = BRANCH_OUTWARD;
     for (size_t size = bench->psbs.items[1]; size <= bench->trace.bytes.count; size++) {
-        bench->piece.data.size = size;
+        bench->buffer.data.size = size;
 
         step_list whole = decode_all(bench, 1000);
 
@@ -120,7 +120,7 @@ static void an_indirect_jump_is_outward_only_if_it_leaves_its_function(void **st
     free(steps.items);
 }
 
-static void missing_code_waits_for_a_verdict(void **state)
+static void missing_code_waits_for_the_caller(void **state)
 {
     struct flow_bench *bench = *state;
     struct flow_state flow;
@@ -137,7 +137,7 @@ static void missing_code_waits_for_a_verdict(void **state)
 
     assert_int_equal(decode_runs(bench, &flow, 10, &steps), FLOW_NEEDS_CODE);
     assert_int_equal(steps.count, before);
-    flow.facts.verdict = MISSING_REPORT;
+    flow.facts.on_missing_code = MISSING_REPORT;
     assert_int_equal(decode_runs(bench, &flow, 10, &steps), FLOW_END);
     assert_int_equal(steps.count, before + 1);
     for (size_t index = before; index < steps.count; index++) {
@@ -174,7 +174,7 @@ int main(void)
         FLOW_TEST(a_sample_has_its_bytes_though_blocks_do_not_keep_them),
         FLOW_TEST(a_trace_cut_anywhere_counts_the_same_in_runs_of_any_length),
         FLOW_TEST(an_indirect_jump_is_outward_only_if_it_leaves_its_function),
-        FLOW_TEST(missing_code_waits_for_a_verdict),
+        FLOW_TEST(missing_code_waits_for_the_caller),
         FLOW_TEST(a_jump_to_itself_ends_in_an_error_every_time),
     };
 

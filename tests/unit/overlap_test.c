@@ -34,13 +34,13 @@ static struct bytes trim_overlap(struct bytes earlier, struct bytes later, bool 
 
     aux_queue_add(&queue, earlier, 0, aux_overlap_of(true, with_tsc));
 
-    struct trace_piece piece = aux_queue_add(&queue, later, 0, aux_overlap_of(true, with_tsc));
+    struct aux_buffer buffer = aux_queue_add(&queue, later, 0, aux_overlap_of(true, with_tsc));
 
-    assert_int_equal(piece.position, earlier.size);
-    assert_int_equal(queue.size, earlier.size + piece.data.size);
-    assert_ptr_equal(queue.last.data, piece.data.size ? later.data : earlier.data);
-    *continues = piece.continues;
-    return piece.data;
+    assert_int_equal(buffer.position, earlier.size);
+    assert_int_equal(queue.size, earlier.size + buffer.data.size);
+    assert_ptr_equal(queue.last.data, buffer.data.size ? later.data : earlier.data);
+    *continues = buffer.continues;
+    return buffer.data;
 }
 
 /* The earlier snapshot is padded to 8 bytes; the later one runs to the end of the trace. */

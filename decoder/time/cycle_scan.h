@@ -4,7 +4,7 @@
 #include "decoder/packet/packet.h"
 
 /* A stretch of trace that is being read, and what the part before `at` has shown. */
-struct stretch {
+struct cycle_scan {
     const uint8_t *at, *end;
     enum packet_context context;
     uint64_t cycles;
@@ -16,4 +16,4 @@ struct stretch {
  * before any other packet, near the end, and at once inside a PEBS block. `after_cyc` is
  * unspecified if it stops before a CYC.
  */
-void stretch_skip_frequent(struct stretch *stretch);
+void cycle_scan_frequent(struct cycle_scan *scan);

@@ -1,7 +1,9 @@
 /* The bytes of instructions, each kept once, for steps to point to. Any thread may use it. */
 #pragma once
 
-#include "decoder/flow/step.h"
+#include "decoder/blocks/instruction.h"
+
+#include <stddef.h>
 
 struct instruction_pool;
 

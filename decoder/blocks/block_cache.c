@@ -1,10 +1,10 @@
-#include "decoder/flow/block.h"
+#include "decoder/blocks/block_cache.h"
 
 #include "decoder/base/arena.h"
 #include "decoder/base/table.h"
 #include "decoder/base/vector.h"
-#include "decoder/flow/block_draft.h"
-#include "decoder/flow/instruction_pool.h"
+#include "decoder/blocks/block_decode.h"
+#include "decoder/blocks/instruction_pool.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -191,12 +191,12 @@ static struct block *find_in_bucket(const struct block_entry *entry, uint64_t st
 }
 
 /* Branches seldom have equal bytes, so the pool saves memory only once blocks are made again. */
-static void keep_instructions(struct block_finder *finder, const struct block_draft *draft,
+static void keep_instructions(struct block_finder *finder, const struct decoded_block *fresh,
                               const struct instruction_bytes **kept)
 {
     struct block_cache *cache = finder->cache;
-    const struct instruction_bytes *wanted = draft->instructions;
-    size_t last = draft->block.count - 1U;
+    const struct instruction_bytes *wanted = fresh->instructions;
+    size_t last = fresh->block.count - 1U;
     size_t first = cache->all_bytes ? 0 : last;
 
     for (size_t index = 0; index < first; index++)
@@ -209,17 +209,17 @@ static void keep_instructions(struct block_finder *finder, const struct block_dr
                    &wanted[last], sizeof(*wanted));
 }
 
-static struct block_entry *make_entry(struct block_finder *finder, const struct block_draft *draft,
-                                      uint32_t span)
+static struct block_entry *make_entry(struct block_finder *finder,
+                                      const struct decoded_block *fresh, uint32_t span)
 {
     struct block_cache *cache = finder->cache;
     struct block *block = carve(cache, &cache->memory, &finder->blocks, sizeof(*block));
     struct block_entry *entry =
         carve(cache, &cache->memory, &finder->entries,
-              sizeof(*entry) + draft->block.count * sizeof(*block->instructions));
+              sizeof(*entry) + fresh->block.count * sizeof(*block->instructions));
 
-    entry->block = memcpy(block, &draft->block, sizeof(*block));
-    keep_instructions(finder, draft, entry->instructions);
+    entry->block = memcpy(block, &fresh->block, sizeof(*block));
+    keep_instructions(finder, fresh, entry->instructions);
     block->span = span;
     block->instructions = entry->instructions;
     block->last_instruction = entry->instructions[block->count - 1];
@@ -230,7 +230,7 @@ struct block *block_cache_get(struct block_finder *finder, const struct code_sou
                               uint64_t ip, bool guest)
 {
     struct code_span span;
-    struct block_draft draft;
+    struct decoded_block fresh;
 
     if (!ip || !source->find(source, ip, guest, &span))
         return NULL;
@@ -241,10 +241,10 @@ struct block *block_cache_get(struct block_finder *finder, const struct code_sou
     struct block_entry *first = atomic_load(bucket);
     struct block *block = find_in_bucket(first, start);
 
-    if (block || !block_draft_decode(&draft, source, &span, ip))
+    if (block || !block_decode(&fresh, source, &span, ip))
         return block;
 
-    struct block_entry *entry = make_entry(finder, &draft, page->owner->number);
+    struct block_entry *entry = make_entry(finder, &fresh, page->owner->number);
 
     /* Another thread may have added the same block meanwhile, and then that one counts. */
     while (!block) {
@@ -286,7 +286,7 @@ void block_link(struct block *from, enum block_edge edge, struct block *to)
     uint8_t chain = atomic_load_explicit(&to->chain, memory_order_relaxed);
 
     /* Without a link, the fast loop leaves a block to the phases. */
-    if (from->span != to->span || from->ends_function || (direct && from->marks_ptwrite))
+    if (from->span != to->span || from->ends_function || (direct && from->emulates_ptwrite))
         return;
     /* Chains of direct branches are linked from their far end, so a loop is never closed. */
     if (direct && block_is_direct(to) && (!chain || chain >= BLOCK_CHAIN_LIMIT))

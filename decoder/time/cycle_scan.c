@@ -3,7 +3,7 @@
  * one packet's length to the next waits for two loads. Here no load waits for anything: a byte's
  * row holds its effect in every state, and a state is the shift that selects its part of a row.
  */
-#include "decoder/time/stretch.h"
+#include "decoder/time/cycle_scan.h"
 
 #include "decoder/base/hints.h"
 #include "decoder/packet/frequent.h"
@@ -49,16 +49,16 @@ enum {
 static const uint64_t next_states[256] = {ROWS(NEXT_STATES)};
 static const uint64_t added_cycles[256] = {ROWS(CYCLES)};
 
-struct scan {
+struct automaton {
     const uint8_t *at;
     uint64_t cycles;
     uint64_t state, state_before; /* under bits that mean nothing */
 };
 
 /* False, with nothing changed, if the automaton stops within these bytes. */
-ALWAYS_INLINE bool pass_bytes(struct scan *scan, unsigned count)
+ALWAYS_INLINE bool pass_bytes(struct automaton *automaton, unsigned count)
 {
-    struct scan next = *scan;
+    struct automaton next = *automaton;
 
 #pragma GCC unroll 8
     for (unsigned index = 0; index < count; index++, next.at++) {
@@ -68,31 +68,31 @@ ALWAYS_INLINE bool pass_bytes(struct scan *scan, unsigned count)
     }
     if ((next.state & STATE_MASK) == STOPPED)
         return false;
-    *scan = next;
+    *automaton = next;
     return true;
 }
 
-void stretch_skip_frequent(struct stretch *stretch)
+void cycle_scan_frequent(struct cycle_scan *scan)
 {
-    if (stretch->context != CONTEXT_NO_BLOCK || stretch->end - stretch->at < PACKET_MAX_LENGTH)
+    if (scan->context != CONTEXT_NO_BLOCK || scan->end - scan->at < PACKET_MAX_LENGTH)
         return;
 
-    const uint8_t *limit = stretch->end - PACKET_MAX_LENGTH;
-    struct scan scan = {.at = stretch->at, .cycles = stretch->cycles};
+    const uint8_t *limit = scan->end - PACKET_MAX_LENGTH;
+    struct automaton automaton = {.at = scan->at, .cycles = scan->cycles};
 
-    while (scan.at < limit && pass_bytes(&scan, STRIDE))
+    while (automaton.at < limit && pass_bytes(&automaton, STRIDE))
         continue;
-    while ((scan.at < limit || scan.state & STATE_MASK) && pass_bytes(&scan, 1))
+    while ((automaton.at < limit || automaton.state & STATE_MASK) && pass_bytes(&automaton, 1))
         continue;
 
-    uint64_t before = scan.state_before & STATE_MASK;
+    uint64_t before = automaton.state_before & STATE_MASK;
 
     /* A longer CYC shows only in its second byte, and is left whole to the caller. */
-    if ((scan.state & STATE_MASK) == INSIDE_CYC)
-        scan.cycles -= added_cycles[*--scan.at] & CYCLES_MASK;
-    else if (scan.at != stretch->at)
-        stretch->after_cyc =
-            before == INSIDE_CYC || (before == BETWEEN_PACKETS && starts_cyc(scan.at[-1]));
-    stretch->at = scan.at;
-    stretch->cycles = scan.cycles;
+    if ((automaton.state & STATE_MASK) == INSIDE_CYC)
+        automaton.cycles -= added_cycles[*--automaton.at] & CYCLES_MASK;
+    else if (automaton.at != scan->at)
+        scan->after_cyc =
+            before == INSIDE_CYC || (before == BETWEEN_PACKETS && starts_cyc(automaton.at[-1]));
+    scan->at = automaton.at;
+    scan->cycles = automaton.cycles;
 }

@@ -1,4 +1,4 @@
-#include "decoder/flow/instruction_pool.h"
+#include "decoder/blocks/instruction_pool.h"
 
 #include "decoder/base/alloc.h"
 #include "decoder/base/arena.h"

@@ -1,4 +1,4 @@
-#include "decoder/flow/block_draft.h"
+#include "decoder/blocks/block_decode.h"
 
 #include "decoder/base/bytes.h"
 #include "decoder/x86/x86.h"
@@ -66,7 +66,7 @@ static void end_with_branch(struct block *block, const struct x86_instruction *b
     block->end = (uint8_t)block_end_of(branch);
     block->flags = branch_flags(branch->operation);
     block->displacement = branch->displacement;
-    block->marks_ptwrite =
+    block->emulates_ptwrite =
         branch->target == X86_DIRECT && branch->displacement == sizeof(ptwrite_signature) &&
         code.size >= branch->length + sizeof(ptwrite_signature) &&
         memcmp(code.data + branch->length, ptwrite_signature, sizeof(ptwrite_signature)) == 0;
@@ -95,10 +95,10 @@ static void relate_to_function(struct block *block, struct code_extent function,
         block->flags |= BRANCH_OUTWARD;
 }
 
-bool block_draft_decode(struct block_draft *draft, const struct code_source *source,
-                        const struct code_span *span, uint64_t ip)
+bool block_decode(struct decoded_block *fresh, const struct code_source *source,
+                  const struct code_span *span, uint64_t ip)
 {
-    struct block *block = &draft->block;
+    struct block *block = &fresh->block;
     struct window window;
     struct x86_instruction decoded;
     struct code_extent extent = source->function_at
@@ -111,7 +111,7 @@ bool block_draft_decode(struct block_draft *draft, const struct code_source *sou
     while (block->end == BLOCK_OPEN && block->count < BLOCK_LENGTH_LIMIT &&
            ip - extent.start < extent.size) {
         struct bytes code = window_at(&window, source, span, ip);
-        struct instruction_bytes *instruction = &draft->instructions[block->count];
+        struct instruction_bytes *instruction = &fresh->instructions[block->count];
 
         if (!x86_decode(code.data, code.size, span->is_64_bit ? X86_MODE_64 : X86_MODE_32,
                         &decoded))

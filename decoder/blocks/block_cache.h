@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "decoder/flow/code.h"
-#include "decoder/flow/step.h"
+#include "decoder/blocks/code.h"
+#include "decoder/blocks/instruction.h"
 
 #include <stdatomic.h>
 
@@ -46,8 +46,8 @@ struct block {
     uint8_t end; /* enum block_end */
     /* Once linked: direct branches from here to the next that needs a packet. */
     _Atomic uint8_t chain;
-    bool ends_function : 1; /* and can run on into what follows, with no branch */
-    bool marks_ptwrite : 1; /* ends in the jump over perf's signature of an emulated PTWRITE */
+    bool ends_function : 1;    /* and can run on into what follows, with no branch */
+    bool emulates_ptwrite : 1; /* ends in the jump over perf's signature of an emulated PTWRITE */
 };
 
 /* No chain of linked direct branches is longer, and none is a cycle. */

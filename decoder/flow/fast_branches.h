@@ -1,0 +1,323 @@
+/*
+ * The branches of the fast loop, private to fast.c. Each follow_*() function either does exactly
+ * what the packet states would, or changes nothing and returns false.
+ */
+#pragma once
+
+#include "decoder/base/hints.h"
+#include "decoder/flow/walk.h"
+
+enum fast_output {
+    WANTED_BRANCHES,
+    OUTWARD_BRANCHES, /* the same, where those with BRANCH_OUTWARD are wanted */
+    EVERY_BRANCH,
+    EVERY_INSTRUCTION,
+};
+
+/* In `watched`: the next step, output or not, makes a time update. */
+#define TIME_UPDATE_DUE (BRANCH_TAKEN | BRANCH_CONDITIONAL | 1U << 16)
+
+/* The part of the state that the loop changes most, kept where it can live in registers. */
+struct fast_path {
+    /* Constants, for each of which the compiler makes a copy of the loop. */
+    enum fast_output output;
+    bool counts_cycles;
+
+    struct flow *flow;
+    struct flow_facts *facts;
+    const uint8_t *at, *limit;
+    const uint8_t *cyc_end; /* where the last CYC ended */
+    struct block *block;    /* starts at the IP */
+    struct block *walked;   /* the block before it, if any */
+    uint64_t bias;
+    uint64_t tnt_bits;
+    uint64_t instructions, reported;
+    uint64_t cycles;      /* for the next step, and counted as reported already */
+    uint64_t quiet_until; /* no block may take the instructions this far */
+    struct step *step, *step_end;
+    uint64_t kinds_and_flags; /* that every step has */
+    uint32_t exact;           /* STEP_EXACT_CYCLES, if it holds for the branch being followed */
+    uint32_t watched;         /* the wanted flags, and perhaps MOMENT_DUE */
+    uint16_t wanted;          /* flags that make a branch a step */
+    bool time_hidden;         /* the clock may be ahead of what steps show */
+};
+
+ALWAYS_INLINE bool leaves_branches_out(enum fast_output output)
+{
+    return output == WANTED_BRANCHES || output == OUTWARD_BRANCHES;
+}
+
+/* A comparison with NO_OUTCOMES would take a register. */
+ALWAYS_INLINE bool has_tnt_bits(const struct fast_path *fast)
+{
+    return fast->tnt_bits << 1;
+}
+
+ALWAYS_INLINE bool can_finish_block(const struct fast_path *fast)
+{
+    return fast->instructions + fast->block->count < fast->quiet_until;
+}
+
+ALWAYS_INLINE void stop_if(struct fast_path *fast, bool full)
+{
+    if (HARDLY_EVER(full)) {
+        KEEP_AS_BRANCH();
+        fast->quiet_until = 0;
+        fast->limit = fast->at;
+    }
+}
+
+/* Fills the next step, and leaves it to the caller to keep it. */
+ALWAYS_INLINE void fill_step(struct fast_path *fast, uint64_t from, uint64_t to,
+                             const struct instruction_bytes *instruction, uint32_t kinds,
+                             uint16_t flags)
+{
+    struct step *step = fast->step;
+
+#ifdef __x86_64__
+    /* Another core has read these lines last, and the loop would wait for each in turn. */
+    __asm__("prefetchw %c1(%0)" : : "r"(step), "i"(10 * sizeof(*step)));
+#endif
+    step->from = from;
+    step->to = to;
+    step->ticks = fast->facts->time.ticks;
+    step->instructions =
+        fast->output == EVERY_INSTRUCTION ? 1 : fast->instructions - fast->reported;
+    step->cycles = fast->counts_cycles ? fast->cycles : 0;
+    fast->cycles = 0;
+    step->instruction = instruction;
+    step->detail = NULL;
+    step->kinds_and_flags = fast->kinds_and_flags | STEP_KINDS_AND_FLAGS(kinds, flags);
+}
+
+/* Commits to the current block, up to its branch. */
+ALWAYS_INLINE void pass_block(struct fast_path *fast)
+{
+    const struct block *block = fast->block;
+    uint64_t ip = fast->bias + block->start;
+
+    fast->instructions += block->count;
+    for (size_t index = 0; fast->output == EVERY_INSTRUCTION && index + 1 < block->count; index++) {
+        fill_step(fast, ip, 0, block->instructions[index], 0, 0);
+        ip += block->instructions[index]->length;
+        fast->step++;
+    }
+}
+
+/* As a packet is used. `makes_step` says whether its branch is taken or sampled. */
+ALWAYS_INLINE void show_time(struct fast_path *fast, bool makes_step)
+{
+    struct flow_facts *facts = fast->facts;
+
+    if (!fast->time_hidden)
+        return;
+    fast->time_hidden = false;
+    flow_show_time(facts);
+    if (facts->time.shown > facts->time.ticks)
+        fast->watched |= TIME_UPDATE_DUE;
+    if (fast->counts_cycles && facts->cycles.fresh) {
+        facts->cycles.fresh = false;
+        facts->cycles.pinned = makes_step ? facts->cycles.total : facts->cycles.pinned;
+        fast->exact = makes_step ? STEP_EXACT_CYCLES : 0;
+    }
+    if (fast->counts_cycles)
+        fast->cycles += cycles_report(&facts->cycles, fast->flow->settings->cycles);
+}
+
+ALWAYS_INLINE void output_time_update(struct fast_path *fast, bool has_step)
+{
+    struct flow_output *output = fast->flow->output;
+    uint64_t ticks = fast->facts->time.ticks = fast->facts->time.shown;
+    uint32_t steps_before = (uint32_t)(fast->step - output->steps);
+
+    fast->watched = fast->wanted;
+    flow_output_time_update(output,
+                            (struct time_update){ticks, steps_before, steps_before + has_step});
+    stop_if(fast, output->time_update_count == output->time_update_limit);
+}
+
+/* Whether the branch being followed is a step because the time has changed. */
+ALWAYS_INLINE bool must_report_time(const struct fast_path *fast)
+{
+    return fast->output != WANTED_BRANCHES && fast->watched > UINT16_MAX &&
+           fast->flow->settings->reports_time;
+}
+
+/* For a branch that is watched, or is known to be wanted. */
+ALWAYS_INLINE void output_branch(struct fast_path *fast, uint64_t to, bool taken)
+{
+    const struct block *block = fast->block;
+
+    if (fast->watched > UINT16_MAX) {
+        bool has_step = !leaves_branches_out(fast->output) || block->flags & fast->wanted ||
+                        must_report_time(fast);
+
+        output_time_update(fast, has_step);
+        if (!has_step)
+            return;
+    }
+    fill_step(fast, fast->bias + block->last, taken ? to : 0, block->last_instruction,
+              (taken && fast->output == EVERY_INSTRUCTION ? STEP_BRANCH : 0) |
+                  (fast->counts_cycles ? fast->exact : 0),
+              block->flags);
+    fast->reported = fast->instructions;
+    stop_if(fast, ++fast->step == fast->step_end);
+}
+
+ALWAYS_INLINE void move_to(struct fast_path *fast, struct block *next)
+{
+    fast->exact = 0;
+    fast->walked = fast->block;
+    fast->block = next;
+}
+
+ALWAYS_INLINE void take_branch(struct fast_path *fast, struct block *next, uint64_t to)
+{
+    if (!leaves_branches_out(fast->output) || fast->block->flags & fast->watched)
+        output_branch(fast, to, true);
+    move_to(fast, next);
+}
+
+/* A return or an indirect branch, which is outward wherever functions are known. */
+ALWAYS_INLINE void take_outward_branch(struct fast_path *fast, struct block *next, uint64_t to)
+{
+    if (fast->output != WANTED_BRANCHES || fast->block->flags & fast->watched)
+        output_branch(fast, to, true);
+    move_to(fast, next);
+}
+
+/* False, with nothing changed, if the stack has to grow first. */
+ALWAYS_INLINE bool push_return(const struct fast_path *fast)
+{
+    struct flow_state *state = fast->flow->state;
+
+    if (UNLIKELY(state->returns.count == state->returns.capacity))
+        return false;
+
+    struct return_address *top = &state->returns.items[state->returns.count++];
+
+    top->ip = fast->bias + fast->block->last + fast->block->last_length;
+    top->caller = fast->block;
+    return true;
+}
+
+/* The time of such a branch is an estimate, which the packet states make. */
+ALWAYS_INLINE bool enters_user_space(const struct fast_path *fast, uint64_t target)
+{
+    uint64_t kernel_start = fast->flow->settings->kernel_start;
+
+    return fast->bias + fast->block->last >= kernel_start && target < kernel_start;
+}
+
+ALWAYS_INLINE bool follow_direct(struct fast_path *fast)
+{
+    struct block *next = block_next(fast->block, EDGE_TAKEN);
+
+    if (UNLIKELY(!next) || (fast->block->end == BLOCK_CALL && !push_return(fast)))
+        return false;
+    pass_block(fast);
+    take_branch(fast, next, fast->bias + next->start);
+    return true;
+}
+
+/* Whether a branch is taken is hard to predict, so the usual cases do not branch on it. */
+ALWAYS_INLINE bool follow_conditional(struct fast_path *fast)
+{
+    const struct block *block = fast->block;
+    uint64_t taken = fast->tnt_bits >> 63;
+    struct block *next = block_next(fast->block, (enum block_edge)taken);
+
+    if (UNLIKELY(!next))
+        return false;
+    fast->tnt_bits <<= 1;
+    pass_block(fast);
+    show_time(fast, taken || fast->output == EVERY_INSTRUCTION);
+    if (fast->output == EVERY_INSTRUCTION) {
+        output_branch(fast, fast->bias + next->start, taken);
+    } else if (fast->output == EVERY_BRANCH && !fast->counts_cycles &&
+               fast->watched <= UINT16_MAX) {
+        fill_step(fast, fast->bias + block->last, fast->bias + next->start, block->last_instruction,
+                  0, block->flags);
+        fast->reported += (fast->instructions - fast->reported) & -taken;
+        fast->step += taken;
+        stop_if(fast, fast->step == fast->step_end);
+    } else if (fast->watched & block->flags & -taken) {
+        output_branch(fast, fast->bias + next->start, true);
+    } else if (must_report_time(fast)) {
+        output_branch(fast, fast->bias + next->start, true);
+        fast->step[-1].kinds &= ~(uint32_t)STEP_BRANCH;
+    }
+    move_to(fast, next);
+    return true;
+}
+
+/* Most of a trace is conditional branches that show nothing, so they have a loop to themselves. */
+ALWAYS_INLINE void pass_silent_conditionals(struct fast_path *fast)
+{
+    while (fast->block->end == BLOCK_CONDITIONAL) {
+        struct block *next = block_next(fast->block, (enum block_edge)(fast->tnt_bits >> 63));
+
+        if (UNLIKELY(!next || fast->block->flags & fast->watched || !can_finish_block(fast)))
+            break;
+        fast->tnt_bits <<= 1;
+        pass_block(fast);
+        move_to(fast, next);
+        if (!has_tnt_bits(fast))
+            break;
+    }
+}
+
+ALWAYS_INLINE bool follow_compressed_return(struct fast_path *fast)
+{
+    struct flow_state *state = fast->flow->state;
+
+    if (UNLIKELY(!state->returns.count || !(fast->tnt_bits >> 63) ||
+                 !fast->flow->settings->return_compression))
+        return false;
+
+    struct return_address top = VECTOR_LAST(state->returns);
+    struct block *next = top.caller ? block_next(top.caller, EDGE_ONWARD) : NULL;
+
+    if (UNLIKELY(!next || enters_user_space(fast, top.ip)))
+        return false;
+    state->returns.count--;
+    fast->tnt_bits <<= 1;
+    pass_block(fast);
+    show_time(fast, true);
+    take_outward_branch(fast, next, top.ip);
+    fast->bias = top.ip - next->start;
+    return true;
+}
+
+/* A switch statement or an interpreter's dispatch is of no interest to a profile. */
+ALWAYS_INLINE void take_indirect_branch(struct fast_path *fast, struct block *next, uint64_t to)
+{
+    if (fast->output != OUTWARD_BRANCHES || must_report_time(fast) ||
+        !block_jumps_inside(fast->block, fast->bias + fast->block->last, to)) {
+        take_outward_branch(fast, next, to);
+        return;
+    }
+    if (fast->watched > UINT16_MAX)
+        output_time_update(fast, false);
+    move_to(fast, next);
+}
+
+ALWAYS_INLINE bool follow_indirect(struct fast_path *fast, uint64_t target, bool deferred)
+{
+    const struct flow_job *job = fast->flow->job;
+    struct flow_state *state = fast->flow->state;
+    enum block_end end = fast->block->end;
+    struct block *next =
+        block_find(job->finder, job->code, target, fast->facts->processor.code_is_guest);
+
+    if (UNLIKELY(!next || enters_user_space(fast, target)) ||
+        (end == BLOCK_INDIRECT_CALL && !push_return(fast)))
+        return false;
+    state->returns.count -= end == BLOCK_RETURN && state->returns.count;
+    pass_block(fast);
+    if (!deferred)
+        show_time(fast, true);
+    take_indirect_branch(fast, next, target);
+    fast->bias = target - next->start;
+    return true;
+}
