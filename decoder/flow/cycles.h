@@ -1,17 +1,7 @@
 /* The count of cycles spent while tracing was enabled: from CYC packets, or else from time. */
 #pragma once
 
-#include "decoder/base/vector.h"
-#include "decoder/flow/step.h"
-#include "decoder/time/clock.h"
-
-enum cycle_counting {
-    CYCLES_OFF,
-    CYCLES_EXACT,       /* a step gets cycles only where a packet pins them to its instruction */
-    CYCLES_APPROXIMATE, /* every step gets the cycles known by its time */
-    /* Approximate, and estimates start afresh at each PSB, so that chunks can be joined. */
-    CYCLES_PER_PSB,
-};
+#include "decoder/flow/flow.h"
 
 struct cycle_count {
     uint64_t total;

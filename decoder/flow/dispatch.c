@@ -6,8 +6,8 @@ static enum outcome begin_tnt(struct flow *flow)
     const struct packet *packet = &flow->packet;
 
     if (packet->detail) {
-        flow->facts->position.tnt_bits = (packet->payload << 1 | 1) << (63 - packet->detail);
-        flow->facts->packet_state = STATE_TNT;
+        flow->state->position.tnt_bits = (packet->payload << 1 | 1) << (63 - packet->detail);
+        flow->state->packet_state = STATE_TNT;
     }
     return OUTCOME_GO_ON;
 }
@@ -15,8 +15,8 @@ static enum outcome begin_tnt(struct flow *flow)
 static enum outcome begin_tip(struct flow *flow, enum packet_state packet_state)
 {
     take_address(flow);
-    flow->facts->position.tip_suppressed = flow->packet.detail == IP_SUPPRESSED;
-    flow->facts->packet_state = packet_state;
+    flow->state->position.tip_suppressed = flow->packet.detail == IP_SUPPRESSED;
+    flow->state->packet_state = packet_state;
     return OUTCOME_GO_ON;
 }
 
@@ -24,8 +24,8 @@ static enum outcome begin_tip(struct flow *flow, enum packet_state packet_state)
 static enum outcome handle_tip_pge(struct flow *flow)
 {
     enable_tracing(flow);
-    adopt_pip(&flow->facts->processor);
-    flow->facts->processor.overflowed = false;
+    adopt_pip(&flow->state->processor);
+    flow->state->processor.overflowed = false;
     if (!move_to_address(flow))
         return OUTCOME_GO_ON;
     switch_modes(flow);
@@ -35,24 +35,24 @@ static enum outcome handle_tip_pge(struct flow *flow)
 /* A FUP is the source of an asynchronous branch, unless an event has claimed it. */
 static enum outcome handle_fup(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
-    enum packet_state packet_state = fup_is_for_event(facts) ? STATE_FUP_NO_TIP : STATE_FUP;
-    bool lone = facts->pending.lone_fup;
+    struct flow_state *state = flow->state;
+    enum packet_state packet_state = fup_is_for_event(state) ? STATE_FUP_NO_TIP : STATE_FUP;
+    bool lone = state->pending.lone_fup;
 
-    facts->pending.lone_fup = false;
+    state->pending.lone_fup = false;
     /* Where branches are not traced, no walk could reach the address. */
     if (!branches_are_traced(flow))
         return move_to_address(flow) && release_events(flow, lone) ? OUTCOME_STEP : OUTCOME_GO_ON;
     if (flow->packet.detail != IP_SUPPRESSED) {
         take_address(flow);
-        facts->packet_state = packet_state;
+        state->packet_state = packet_state;
     }
     return OUTCOME_GO_ON;
 }
 
 enum outcome handle_packet(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
 
     switch (flow->packet.kind) {
     case PACKET_TNT:
@@ -73,14 +73,14 @@ enum outcome handle_packet(struct flow *flow)
         stop_tracing(flow);
         return OUTCOME_GO_ON;
     case PACKET_PIP:
-        facts->processor.pip_guest = flow->packet.payload & PIP_NON_ROOT;
+        state->processor.pip_guest = flow->packet.payload & PIP_NON_ROOT;
         return OUTCOME_GO_ON;
     case PACKET_CBR:
         absorb_timing(flow);
         /* The end of every step reports a new ratio; this one has nothing else to tell. */
-        return facts->clock.cbr == facts->processor.reported_cbr
+        return state->clock.cbr == state->processor.reported_cbr
                    ? OUTCOME_GO_ON
-                   : flow_event_at(flow, 0, facts->position.ip);
+                   : flow_event_at(flow, 0, state->position.ip);
     default:
         return absorb_timing(flow) ? OUTCOME_GO_ON : handle_event_packet(flow);
     }
@@ -92,17 +92,17 @@ enum outcome state_in_sync(struct flow *flow)
 
     if (outcome != OUTCOME_GO_ON)
         return outcome;
-    if (flow->facts->waiting.announced)
+    if (flow->state->waiting.announced)
         settle_announced_event(flow);
     if (flow->settings->cyc_threshold && !flow->packet_follows_cyc)
-        flow->facts->cycles.fresh = false;
+        flow->state->cycles.fresh = false;
     return flow->settings->quick ? handle_packet_quickly(flow) : handle_packet(flow);
 }
 
 /* Takes a packet that may lie between a FUP and its TIP. A new mode holds only from the target. */
 static bool absorb_before_tip(struct flow *flow)
 {
-    struct processor *processor = &flow->facts->processor;
+    struct processor *processor = &flow->state->processor;
 
     switch (flow->packet.kind) {
     case PACKET_MODE_EXEC:
@@ -125,8 +125,8 @@ static bool absorb_before_tip(struct flow *flow)
 /* The packet just read should give the target of the asynchronous branch at the IP. */
 static enum outcome take_asynchronous_branch(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
-    uint64_t from = facts->position.ip;
+    struct flow_state *state = flow->state;
+    uint64_t from = state->position.ip;
 
     switch (flow->packet.kind) {
     case PACKET_TIP:
@@ -134,12 +134,12 @@ static enum outcome take_asynchronous_branch(struct flow *flow)
         break;
     case PACKET_TIP_PGD:
         end_trace(flow);
-        facts->processor.guest.next = facts->processor.pip_guest;
+        state->processor.guest.next = state->processor.pip_guest;
         break;
     case PACKET_TIP_PGE:
         enable_tracing(flow);
-        adopt_pip(&facts->processor);
-        facts->pending.flags |= BRANCH_TRACE_BEGIN;
+        adopt_pip(&state->processor);
+        state->pending.flags |= BRANCH_TRACE_BEGIN;
         from = 0;
         break;
     case PACKET_OVF:
@@ -148,20 +148,20 @@ static enum outcome take_asynchronous_branch(struct flow *flow)
         unread_packet(flow);
         return flow_mismatch(flow, "the FUP of an interrupt has no TIP");
     }
-    return flow_branch(flow, from, move_to_address(flow) ? facts->position.ip : 0);
+    return flow_branch(flow, from, move_to_address(flow) ? state->position.ip : 0);
 }
 
 enum outcome finish_asynchronous_branch(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
     enum outcome outcome;
 
     /* An abort is sent like an interrupt, but with a MODE.TSX before the FUP. */
-    if (facts->processor.transaction & MODE_TSX_ABORT) {
-        facts->pending.flags |= BRANCH_TX_ABORT;
-        facts->processor.transaction = 0;
+    if (state->processor.transaction & MODE_TSX_ABORT) {
+        state->pending.flags |= BRANCH_TX_ABORT;
+        state->processor.transaction = 0;
     } else {
-        facts->pending.flags |= BRANCH_ASYNC;
+        state->pending.flags |= BRANCH_ASYNC;
     }
     do
         outcome = read_packet(flow);

@@ -45,7 +45,7 @@ static bool has(const struct flow *flow, uint32_t errata)
 
 static const struct block *block_at(const struct flow *flow, uint64_t ip)
 {
-    return block_find(flow->job->finder, flow->job->code, ip, flow->facts->processor.code_is_guest);
+    return block_find(flow->job->finder, flow->job->code, ip, flow->state->processor.code_is_guest);
 }
 
 /* Its address still counts for the compression of the next. */
@@ -70,31 +70,31 @@ static bool precedes_untraced_guest(const struct flow *flow, struct peek peek)
         return false;
 
     const struct block *block =
-        block_at(flow, packet_expand_ip(&flow->packet, flow->facts->position.last_ip));
+        block_at(flow, packet_expand_ip(&flow->packet, flow->state->position.last_ip));
 
     return block && block->count == 1 && block->flags & BRANCH_VMENTRY;
 }
 
 void errata_mend_packet(struct flow *flow)
 {
-    const struct flow_facts *facts = flow->facts;
+    const struct flow_state *state = flow->state;
     struct packet *packet = &flow->packet;
-    struct bytes view = {flow->data.data + facts->cursor.offset,
-                         flow->data.size - facts->cursor.offset};
+    struct bytes view = {flow->data.data + state->cursor.offset,
+                         flow->data.size - state->cursor.offset};
 
     if (skip_garbled(packet, view, flow->settings->errata) && packet->length > view.size)
         packet->length = (uint8_t)view.size;
-    if (facts->packet_state != STATE_IN_SYNC || facts->processor.in_psb ||
+    if (state->packet_state != STATE_IN_SYNC || state->processor.in_psb ||
         !flow->settings->branches)
         return;
 
-    struct peek ahead = peek_from(flow, facts->cursor.offset + packet->length);
+    struct peek ahead = peek_from(flow, state->cursor.offset + packet->length);
     bool is_fup = packet->kind == PACKET_FUP && packet->detail != IP_SUPPRESSED;
 
-    if (!facts->processor.overflowed) {
+    if (!state->processor.overflowed) {
         /* A FUP that an event asked for is not the erratum's. */
-        if (is_fup && has(flow, ERRATUM_SKD022) && !facts->waiting.announced &&
-            !facts->waiting.kinds && precedes_untraced_guest(flow, ahead))
+        if (is_fup && has(flow, ERRATUM_SKD022) && !state->waiting.announced &&
+            !state->waiting.kinds && precedes_untraced_guest(flow, ahead))
             drop_packet(flow);
     } else if (erratum_after_overflow(packet->kind, flow->settings->errata)) {
         if (packet->kind == PACKET_TIP)
@@ -128,23 +128,23 @@ static bool leads_to(const struct flow *flow, uint64_t ip, uint64_t goal)
 /* BDM64: if an abort comes next, at a place that this branch cannot have led to, it went there. */
 static enum outcome correct_branch_before_abort(struct flow *flow, enum outcome outcome)
 {
-    struct flow_facts *facts = flow->facts;
-    struct pending_step *pending = &facts->pending;
-    struct peek peek = peek_from(flow, facts->cursor.offset);
+    struct flow_state *state = flow->state;
+    struct pending_step *pending = &state->pending;
+    struct peek peek = peek_from(flow, state->cursor.offset);
 
     if (!peek_finds(&peek, TIMING, KIND(MODE_TSX)) || !(peek.packet.payload & MODE_TSX_ABORT) ||
         !peek_finds(&peek, TIMING, KIND(FUP)) || peek.packet.detail == IP_SUPPRESSED)
         return outcome;
 
-    uint64_t target = packet_expand_ip(&peek.packet, facts->position.last_ip);
+    uint64_t target = packet_expand_ip(&peek.packet, state->position.last_ip);
 
-    if (leads_to(flow, facts->position.ip, target))
+    if (leads_to(flow, state->position.ip, target))
         return outcome;
 
     uint8_t length = pending->walked.instruction->length;
-    uint64_t from = outcome == OUTCOME_STEP ? pending->from : facts->position.ip - length;
+    uint64_t from = outcome == OUTCOME_STEP ? pending->from : state->position.ip - length;
 
-    facts->position.ip = target;
+    state->position.ip = target;
     if (!(pending->walked.flags & BRANCH_CONDITIONAL) || target != from + length) {
         pending->kinds |= STEP_BRANCH;
         return flow_branch(flow, from, target);
@@ -161,45 +161,45 @@ static enum outcome correct_branch_before_abort(struct flow *flow, enum outcome 
  */
 static void stop_at_unmapped_target(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
     const struct code_source *code = flow->job->code;
     struct code_span span;
 
-    if (!code->leaves_filter || !facts->position.tip_suppressed ||
-        !(facts->pending.kinds & STEP_BRANCH) ||
-        code->find(code, facts->position.ip, facts->processor.code_is_guest, &span))
+    if (!code->leaves_filter || !state->position.tip_suppressed ||
+        !(state->pending.kinds & STEP_BRANCH) ||
+        code->find(code, state->position.ip, state->processor.code_is_guest, &span))
         return;
     end_trace(flow);
-    facts->packet_state = STATE_IN_SYNC;
-    facts->loop = (struct loop_watch){0};
+    state->packet_state = STATE_IN_SYNC;
+    state->loop = (struct loop_watch){0};
 }
 
 /* SKD010: the FUP of a PSB+ is the first address since the overflow. */
 static enum outcome resume_at_psb(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
 
-    facts->processor.overflowed = false;
-    facts->position.ip = facts->position.last_ip;
-    facts->pending.flags |= BRANCH_TRACE_BEGIN;
-    return flow_branch(flow, 0, facts->position.ip);
+    state->processor.overflowed = false;
+    state->position.ip = state->position.last_ip;
+    state->pending.flags |= BRANCH_TRACE_BEGIN;
+    return flow_branch(flow, 0, state->position.ip);
 }
 
 enum outcome errata_review(struct flow *flow, enum packet_state packet_state, enum outcome outcome)
 {
-    const struct flow_facts *facts = flow->facts;
+    const struct flow_state *state = flow->state;
     bool used_packet = packet_state >= STATE_TNT && packet_state <= STATE_TIP &&
-                       facts->packet_state == STATE_IN_SYNC;
+                       state->packet_state == STATE_IN_SYNC;
 
     if (outcome != OUTCOME_GO_ON && outcome != OUTCOME_STEP)
         return outcome;
-    if (has(flow, ERRATUM_BDM64) && used_packet && facts->processor.transaction & MODE_TSX_INSIDE)
+    if (has(flow, ERRATUM_BDM64) && used_packet && state->processor.transaction & MODE_TSX_INSIDE)
         return correct_branch_before_abort(flow, outcome);
-    if (has(flow, ERRATUM_SKD010) && facts->packet_state == STATE_FUP_IN_PSB &&
-        facts->processor.overflowed)
+    if (has(flow, ERRATUM_SKD010) && state->packet_state == STATE_FUP_IN_PSB &&
+        state->processor.overflowed)
         return resume_at_psb(flow);
     if (has(flow, ERRATUM_SKL014) && packet_state == STATE_TIP_PGD &&
-        facts->packet_state == STATE_TIP_PGD)
+        state->packet_state == STATE_TIP_PGD)
         stop_at_unmapped_target(flow);
     return outcome;
 }

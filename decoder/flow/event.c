@@ -20,7 +20,7 @@ static unsigned pebs_block_of(uint64_t type)
 
 static void collect_pebs(struct flow *flow)
 {
-    struct waiting_events *waiting = &flow->facts->waiting;
+    struct waiting_events *waiting = &flow->state->waiting;
     struct pebs_record *record = &payloads_of(flow->state)->pebs;
     const struct packet *packet = &flow->packet;
 
@@ -40,21 +40,21 @@ static void collect_pebs(struct flow *flow)
 static enum outcome now_or_at_fup(struct flow *flow, enum step_kind kind)
 {
     if (!flow->packet.has_ip)
-        return flow_event_at(flow, kind, flow->facts->position.ip);
-    flow->facts->waiting.announced = kind;
+        return flow_event_at(flow, kind, flow->state->position.ip);
+    flow->state->waiting.announced = kind;
     return OUTCOME_GO_ON;
 }
 
 static enum outcome handle_cfe(struct flow *flow)
 {
-    struct waiting_events *waiting = &flow->facts->waiting;
+    struct waiting_events *waiting = &flow->state->waiting;
 
     waiting->event_type = (uint8_t)flow->packet.detail;
     waiting->event_vector = (uint8_t)flow->packet.payload;
     if (flow->packet.has_ip)
         return now_or_at_fup(flow, STEP_EVENT);
     waiting->interrupt = true;
-    if (flow->facts->processor.enabled)
+    if (flow->state->processor.enabled)
         return OUTCOME_GO_ON;
     release_events(flow, true);
     return OUTCOME_STEP;
@@ -62,8 +62,8 @@ static enum outcome handle_cfe(struct flow *flow)
 
 static enum outcome handle_power_packet(struct flow *flow)
 {
-    struct waiting_events *waiting = &flow->facts->waiting;
-    uint64_t ip = flow->facts->position.ip;
+    struct waiting_events *waiting = &flow->state->waiting;
+    uint64_t ip = flow->state->position.ip;
     uint64_t payload = flow->packet.payload;
 
     if (flow->packet.kind == PACKET_PWRX) {
@@ -85,8 +85,8 @@ static enum outcome handle_power_packet(struct flow *flow)
 
 enum outcome handle_event_packet(struct flow *flow)
 {
-    struct waiting_events *waiting = &flow->facts->waiting;
-    struct processor *processor = &flow->facts->processor;
+    struct waiting_events *waiting = &flow->state->waiting;
+    struct processor *processor = &flow->state->processor;
     const struct packet *packet = &flow->packet;
 
     switch (packet->kind) {
@@ -121,7 +121,7 @@ enum outcome handle_event_packet(struct flow *flow)
     case PACKET_CFE:
         return handle_cfe(flow);
     case PACKET_TRIG: /* only one with an IP bit gets here */
-        flow->facts->pending.lone_fup = true;
+        flow->state->pending.lone_fup = true;
         break;
     case PACKET_EVD:
         if (waiting->data_count == EVENT_DATA_LIMIT)
@@ -137,7 +137,7 @@ enum outcome handle_event_packet(struct flow *flow)
 
 void settle_announced_event(struct flow *flow)
 {
-    struct waiting_events *waiting = &flow->facts->waiting;
+    struct waiting_events *waiting = &flow->state->waiting;
     bool transaction = waiting->announced == STEP_TRANSACTION;
 
     if (packet_is_timing(flow->packet.kind))
@@ -148,9 +148,9 @@ void settle_announced_event(struct flow *flow)
             waiting->transaction = waiting->announced_transaction;
         /* Of these events, only an abort also branches. */
         if (!transaction || !(waiting->transaction & MODE_TSX_ABORT))
-            flow->facts->pending.lone_fup = true;
+            flow->state->pending.lone_fup = true;
     } else if (transaction) {
-        flow->facts->processor.transaction = waiting->announced_transaction & MODE_TSX_INSIDE;
+        flow->state->processor.transaction = waiting->announced_transaction & MODE_TSX_INSIDE;
     }
     waiting->announced = 0;
 }
@@ -158,8 +158,8 @@ void settle_announced_event(struct flow *flow)
 /* If tracing is on when an overflow ends, the processor sends a FUP to say where it resumes. */
 static void resume_after_overflow(struct flow *flow)
 {
-    flow->facts->processor.enabled = true;
-    flow->facts->pending.kinds = STEP_BRANCH;
+    flow->state->processor.enabled = true;
+    flow->state->pending.kinds = STEP_BRANCH;
     resume_at_ip(flow, BRANCH_TRACE_BEGIN);
 }
 
@@ -169,13 +169,13 @@ static void resume_after_overflow(struct flow *flow)
  */
 static void release_cfe(struct flow *flow)
 {
-    struct waiting_events *waiting = &flow->facts->waiting;
-    struct pending_step *pending = &flow->facts->pending;
+    struct waiting_events *waiting = &flow->state->waiting;
+    struct pending_step *pending = &flow->state->pending;
     struct step_detail *detail = &flow->detail;
 
     if (waiting->kinds & STEP_EVENT) {
         pending->exact_ip = true;
-    } else if (flow->facts->processor.enabled) {
+    } else if (flow->state->processor.enabled) {
         pending->exact_ip = true;
         pending->kinds |= STEP_BRANCH;
     }
@@ -189,12 +189,12 @@ static void release_cfe(struct flow *flow)
 }
 
 /* A transaction begins, commits or aborts here. An abort also branches, to its handler. */
-static void release_transaction(struct flow_facts *facts)
+static void release_transaction(struct flow_state *state)
 {
-    struct pending_step *pending = &facts->pending;
-    uint8_t mode = facts->waiting.transaction;
+    struct pending_step *pending = &state->pending;
+    uint8_t mode = state->waiting.transaction;
 
-    facts->processor.transaction = mode;
+    state->processor.transaction = mode;
     pending->exact_ip = false;
     pending->flags = mode & MODE_TSX_INSIDE ? BRANCH_IN_TX : 0;
     if (mode & MODE_TSX_ABORT) {
@@ -206,7 +206,7 @@ static void release_transaction(struct flow_facts *facts)
 /* The lone FUP of a MODE.Exec points at a CLI or STI, which shares the step of its change. */
 static void release_interrupt_flag(struct flow *flow, bool lone_fup)
 {
-    const struct position *position = &flow->facts->position;
+    const struct position *position = &flow->state->position;
 
     report_interrupt_flag(flow);
     if (lone_fup && branches_are_traced(flow) && !flow->settings->quick &&
@@ -217,21 +217,21 @@ static void release_interrupt_flag(struct flow *flow, bool lone_fup)
 /* Events can share a FUP. Where they disagree on `exact_ip`, the later one here decides. */
 static void release_waiting(struct flow *flow, bool lone_fup)
 {
-    struct flow_facts *facts = flow->facts;
-    struct waiting_events *waiting = &facts->waiting;
+    struct flow_state *state = flow->state;
+    struct waiting_events *waiting = &state->waiting;
     uint32_t kinds = waiting->kinds;
 
-    flow_event_at(flow, (facts->pending.kinds & ~(uint32_t)STEP_BRANCH) | kinds,
-                  facts->position.ip);
+    flow_event_at(flow, (state->pending.kinds & ~(uint32_t)STEP_BRANCH) | kinds,
+                  state->position.ip);
     flow->detail.ptwrite = waiting->ptwrite;
     flow->detail.mwait = waiting->mwait;
     flow->detail.power_entry = waiting->power_entry;
     if (waiting->interrupt || kinds & STEP_EVENT)
         release_cfe(flow);
     if (kinds & STEP_TRANSACTION)
-        release_transaction(facts);
+        release_transaction(state);
     if (kinds & (STEP_PTWRITE | STEP_EXECUTION_STOP))
-        facts->pending.exact_ip = true;
+        state->pending.exact_ip = true;
     if (kinds & STEP_INTERRUPT_FLAG)
         release_interrupt_flag(flow, lone_fup);
     waiting->kinds = 0;
@@ -240,12 +240,12 @@ static void release_waiting(struct flow *flow, bool lone_fup)
 
 bool release_events(struct flow *flow, bool lone_fup)
 {
-    struct flow_facts *facts = flow->facts;
-    bool waits = facts->waiting.kinds || facts->waiting.interrupt;
-    bool resumes = facts->processor.overflowed && !facts->processor.enabled;
+    struct flow_state *state = flow->state;
+    bool waits = state->waiting.kinds || state->waiting.interrupt;
+    bool resumes = state->processor.overflowed && !state->processor.enabled;
 
-    facts->pending.walked = (struct last_walked){0};
-    facts->processor.overflowed = false;
+    state->pending.walked = (struct last_walked){0};
+    state->processor.overflowed = false;
     if (waits)
         release_waiting(flow, lone_fup);
     else if (resumes)
@@ -255,10 +255,10 @@ bool release_events(struct flow *flow, bool lone_fup)
 
 void drop_waiting_events(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
 
-    facts->waiting.kinds = 0;
-    facts->waiting.interrupt = false;
-    facts->waiting.data_count = 0;
-    facts->processor.interrupts.now = facts->processor.interrupts.next;
+    state->waiting.kinds = 0;
+    state->waiting.interrupt = false;
+    state->waiting.data_count = 0;
+    state->processor.interrupts.now = state->processor.interrupts.next;
 }

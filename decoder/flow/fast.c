@@ -8,7 +8,7 @@
 
 ALWAYS_INLINE bool follow_deferred_tip(struct fast_path *fast)
 {
-    struct position *position = &fast->facts->position;
+    struct position *position = &fast->state->position;
     size_t length = fast->at < fast->limit && starts_tip(*fast->at) ? TIP_LENGTH(*fast->at) : 0;
 
     if (!length)
@@ -61,7 +61,7 @@ ALWAYS_INLINE enum packet_state follow_tip(struct fast_path *fast)
         enum block_end end = fast->block->end;
 
         if (end >= BLOCK_RETURN && end <= BLOCK_INDIRECT)
-            return follow_indirect(fast, fast->facts->position.last_ip, false) ? STATE_IN_SYNC
+            return follow_indirect(fast, fast->state->position.last_ip, false) ? STATE_IN_SYNC
                                                                                : STATE_TIP;
         if (end == BLOCK_CONDITIONAL || end == BLOCK_OPEN || !follow_direct(fast))
             break;
@@ -71,15 +71,15 @@ ALWAYS_INLINE enum packet_state follow_tip(struct fast_path *fast)
 
 ALWAYS_INLINE void note_time(struct fast_path *fast, bool gave_time)
 {
-    struct flow_facts *facts = fast->facts;
+    struct flow_state *state = fast->state;
 
     fast->time_hidden = true;
     if (!gave_time)
         return;
-    facts->instructions.clock = fast->instructions;
+    state->instructions.clock = fast->instructions;
     if (fast->flow->settings->sampling == SAMPLING_TICKS) {
-        facts->instructions.total = fast->instructions;
-        fast->quiet_until = sampling_quiet_until(facts, fast->flow->settings);
+        state->instructions.total = fast->instructions;
+        fast->quiet_until = sampling_quiet_until(state, fast->flow->settings);
     }
 }
 
@@ -88,40 +88,40 @@ ALWAYS_INLINE void begin_packet(const struct fast_path *fast)
 {
     if (fast->counts_cycles && fast->time_hidden && fast->flow->settings->cyc_threshold &&
         fast->at != fast->cyc_end)
-        fast->facts->cycles.fresh = false;
+        fast->state->cycles.fresh = false;
 }
 
 ALWAYS_INLINE bool absorb_cyc(struct fast_path *fast)
 {
-    struct flow_facts *facts = fast->facts;
+    struct flow_state *state = fast->state;
     uint64_t cycles;
     size_t length = read_short_cyc(fast->at, &cycles);
 
     /* An erratum lets an OVF begin inside a CYC. */
     if (UNLIKELY(!length || load_u16(fast->at + 1) == (OPCODE_OVF << 8 | OPCODE_EXTENDED) ||
-                 (fast->counts_cycles && !facts->cycles.from_cyc)))
+                 (fast->counts_cycles && !state->cycles.from_cyc)))
         return false;
     if (fast->counts_cycles)
-        cycles_add(&facts->cycles, cycles, true);
+        cycles_add(&state->cycles, cycles, true);
     fast->cyc_end = fast->at += length;
-    note_time(fast, clock_cyc(&facts->clock, cycles));
+    note_time(fast, clock_cyc(&state->clock, cycles));
     return true;
 }
 
 ALWAYS_INLINE void absorb_mtc(struct fast_path *fast)
 {
-    struct flow_facts *facts = fast->facts;
+    struct flow_state *state = fast->state;
     const struct flow_settings *settings = fast->flow->settings;
     struct bytes data = fast->flow->data;
     const uint8_t *after = fast->at + 2;
     bool gave_time =
-        clock_mtc(&facts->clock, &settings->clock, fast->at[1], fast->at == fast->cyc_end,
+        clock_mtc(&state->clock, &settings->clock, fast->at[1], fast->at == fast->cyc_end,
                   (struct bytes){after, (size_t)(data.data + data.size - after)}, CONTEXT_NO_BLOCK);
 
     begin_packet(fast);
-    if (gave_time && fast->counts_cycles && !facts->cycles.from_cyc)
-        cycles_estimate(&facts->cycles, &fast->flow->output->deferred_cycles, settings->cycles,
-                        &facts->clock, &settings->clock, true);
+    if (gave_time && fast->counts_cycles && !state->cycles.from_cyc)
+        cycles_estimate(&state->cycles, &fast->state->journal, settings->cycles, &state->clock,
+                        &settings->clock, true);
     fast->at = after;
     note_time(fast, gave_time);
 }
@@ -141,7 +141,7 @@ ALWAYS_INLINE enum packet_state begin_tnt(struct fast_path *fast, uint64_t bits,
  */
 ALWAYS_INLINE enum packet_state read_to_branch_packet(struct fast_path *fast)
 {
-    struct position *position = &fast->facts->position;
+    struct position *position = &fast->state->position;
 
     while (fast->at < fast->limit) {
         const uint8_t *at = fast->at;
@@ -188,26 +188,27 @@ ALWAYS_INLINE enum packet_state follow_packets(struct fast_path *fast,
 /* The offset before which packets may be read inline. */
 static size_t fast_limit(const struct flow *flow)
 {
-    const struct flow_job *job = flow->job;
+    struct trace_position pause = flow->job->pause;
+    size_t buffer = flow->state->cursor.buffers_opened - 1;
     size_t limit = flow->data.size > PACKET_MAX_LENGTH ? flow->data.size - PACKET_MAX_LENGTH : 0;
 
-    if (!job->pause_offset || flow->facts->cursor.buffers_opened <= job->pause_buffer)
+    if (!pause.offset || buffer < pause.buffer)
         return limit;
-    if (flow->facts->cursor.buffers_opened > job->pause_buffer + 1)
+    if (buffer > pause.buffer)
         return 0;
-    return job->pause_offset < limit ? job->pause_offset : limit;
+    return pause.offset < limit ? pause.offset : limit;
 }
 
-static uint32_t common_kinds(const struct flow_facts *facts, enum fast_output output)
+static uint32_t common_kinds(const struct flow_state *state, enum fast_output output)
 {
     return (output == EVERY_INSTRUCTION ? STEP_INSTRUCTION : STEP_BRANCH) |
-           (facts->processor.code_is_guest ? STEP_FROM_GUEST | STEP_TO_GUEST : 0) |
-           (facts->cycles.from_cyc ? 0 : STEP_EXACT_CYCLES);
+           (state->processor.code_is_guest ? STEP_FROM_GUEST | STEP_TO_GUEST : 0) |
+           (state->cycles.from_cyc ? 0 : STEP_EXACT_CYCLES);
 }
 
 static uint16_t common_flags(const struct flow *flow)
 {
-    return flow->settings->event_trace && !flow->facts->pending.is_interruptible
+    return flow->settings->event_trace && !flow->state->pending.is_interruptible
                ? BRANCH_INTERRUPTS_OFF
                : 0;
 }
@@ -215,58 +216,58 @@ static uint16_t common_flags(const struct flow *flow)
 ALWAYS_INLINE void leave_fast_path(const struct fast_path *fast)
 {
     struct flow *flow = fast->flow;
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
 
-    facts->cursor.offset = (size_t)(fast->at - flow->data.data);
-    facts->cursor.after_cyc = fast->at == fast->cyc_end;
-    facts->position.ip = fast->bias + fast->block->start;
-    facts->position.tnt_bits = fast->tnt_bits;
-    facts->position.tip_suppressed = false;
-    facts->instructions.total = fast->instructions;
-    facts->instructions.reported = fast->reported;
-    facts->cycles.reported -= fast->cycles;
+    state->cursor.offset = (size_t)(fast->at - flow->data.data);
+    state->cursor.after_cyc = fast->at == fast->cyc_end;
+    state->position.ip = fast->bias + fast->block->start;
+    state->position.tnt_bits = fast->tnt_bits;
+    state->position.tip_suppressed = false;
+    state->instructions.total = fast->instructions;
+    state->instructions.reported = fast->reported;
+    state->cycles.reported -= fast->cycles;
     if (fast->output == EVERY_INSTRUCTION)
-        facts->instructions.period = fast->instructions;
+        state->instructions.period = fast->instructions;
     if (fast->walked) {
-        facts->pending.walked.instruction = fast->walked->last_instruction;
-        facts->pending.walked.flags = fast->walked->flags;
+        state->pending.walked.instruction = fast->walked->last_instruction;
+        state->pending.walked.flags = fast->walked->flags;
     }
     flow->state->block_cursor =
-        (struct block_cursor){.block = fast->block, .bias = fast->bias, .ip = facts->position.ip};
+        (struct block_cursor){.block = fast->block, .bias = fast->bias, .ip = state->position.ip};
     flow->output->step_count = (size_t)(fast->step - flow->output->steps);
 }
 
 ALWAYS_INLINE void run_fast_loop(struct flow *flow, uint64_t quiet_until, enum fast_output kind,
                                  bool counts_cycles)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
     struct flow_output *output = flow->output;
-    const uint8_t *at = flow->data.data + facts->cursor.offset;
+    const uint8_t *at = flow->data.data + state->cursor.offset;
     uint16_t wanted = leaves_branches_out(kind) ? flow->settings->wanted : UINT16_MAX;
     struct fast_path fast = {
         .output = kind,
         .counts_cycles = counts_cycles,
         .flow = flow,
-        .facts = facts,
+        .state = state,
         .at = at,
         .limit = flow->data.data + fast_limit(flow),
-        .cyc_end = facts->cursor.after_cyc ? at : flow->data.data,
+        .cyc_end = state->cursor.after_cyc ? at : flow->data.data,
         .block = flow->state->block_cursor.block,
         .bias = flow->state->block_cursor.bias,
-        .tnt_bits = facts->position.tnt_bits,
-        .instructions = facts->instructions.total,
-        .reported = facts->instructions.reported,
-        .cycles = counts_cycles ? cycles_report(&facts->cycles, flow->settings->cycles) : 0,
+        .tnt_bits = state->position.tnt_bits,
+        .instructions = state->instructions.total,
+        .reported = state->instructions.reported,
+        .cycles = counts_cycles ? cycles_report(&state->cycles, flow->settings->cycles) : 0,
         .quiet_until = quiet_until,
         .step = output->steps + output->step_count,
         .step_end = output->steps + output->step_limit,
-        .kinds_and_flags = STEP_KINDS_AND_FLAGS(common_kinds(facts, kind), common_flags(flow)),
+        .kinds_and_flags = STEP_KINDS_AND_FLAGS(common_kinds(state, kind), common_flags(flow)),
         .wanted = wanted,
-        .watched = wanted | (facts->time.shown > facts->time.ticks ? TIME_UPDATE_DUE : 0),
+        .watched = wanted | (state->time.shown > state->time.ticks ? TIME_UPDATE_DUE : 0),
         .time_hidden = true,
     };
 
-    facts->packet_state = follow_packets(&fast, facts->packet_state);
+    state->packet_state = follow_packets(&fast, state->packet_state);
     leave_fast_path(&fast);
 }
 
@@ -293,36 +294,36 @@ static bool settings_allow(const struct flow *flow)
            settings->max_loops >= BLOCK_CHAIN_LIMIT;
 }
 
-static bool packet_state_allows(const struct flow_facts *facts)
+static bool packet_state_allows(const struct flow_state *state)
 {
-    if (facts->packet_state < STATE_IN_SYNC || facts->packet_state > STATE_TIP ||
-        (facts->packet_state == STATE_TIP && facts->position.tip_suppressed))
+    if (state->packet_state < STATE_IN_SYNC || state->packet_state > STATE_TIP ||
+        (state->packet_state == STATE_TIP && state->position.tip_suppressed))
         return false;
-    return facts->position.has_last_ip && !facts->position.in_ptwrite_code &&
-           facts->cursor.context == CONTEXT_NO_BLOCK && facts->cursor.offset &&
-           !facts->loop.branches && facts->on_missing_code == MISSING_UNDECIDED;
+    return state->position.has_last_ip && !state->position.in_ptwrite_code &&
+           state->cursor.context == CONTEXT_NO_BLOCK && state->cursor.offset &&
+           !state->loop.branches && state->on_missing_code == MISSING_UNDECIDED;
 }
 
 /* Whether the next step depends on nothing but the branch itself. */
-static bool is_plain(const struct flow_facts *facts)
+static bool is_plain(const struct flow_state *state)
 {
-    const struct processor *processor = &facts->processor;
+    const struct processor *processor = &state->processor;
 
     return processor->enabled && !processor->transaction &&
            processor->guest.now == processor->pip_guest &&
            processor->guest.next == processor->pip_guest &&
            processor->code_is_guest == processor->pip_guest &&
            processor->interrupts.now == processor->interrupts.next &&
-           processor->reported_cbr == facts->clock.cbr && facts->pending.kinds == STEP_BRANCH &&
-           !facts->pending.flags && !facts->pending.lone_fup && !facts->waiting.announced &&
-           !facts->must_report && !facts->must_report_branch && !facts->new_trace;
+           processor->reported_cbr == state->clock.cbr && state->pending.kinds == STEP_BRANCH &&
+           !state->pending.flags && !state->pending.lone_fup && !state->waiting.announced &&
+           !state->must_report && !state->must_report_branch && !state->new_trace;
 }
 
 static enum fast_output branch_output(const struct flow *flow)
 {
     uint16_t wanted = flow->settings->wanted;
 
-    if (flow->facts->processor.code_is_guest || (common_flags(flow) | BRANCH_TAKEN) & wanted)
+    if (flow->state->processor.code_is_guest || (common_flags(flow) | BRANCH_TAKEN) & wanted)
         return EVERY_BRANCH;
     return flow->job->code->function_at && wanted & BRANCH_OUTWARD ? OUTWARD_BRANCHES
                                                                    : WANTED_BRANCHES;
@@ -337,18 +338,18 @@ void run_fast(struct flow *flow)
         [EVERY_INSTRUCTION] = {every_instruction, every_instruction_with_cycles},
     };
     const struct flow_settings *settings = flow->settings;
-    const struct flow_facts *facts = flow->facts;
+    const struct flow_state *state = flow->state;
 
-    if (!packet_state_allows(facts) || !settings_allow(flow) || !is_plain(facts))
+    if (!packet_state_allows(state) || !settings_allow(flow) || !is_plain(state))
         return;
 
     struct block_cursor cursor = find_block_cursor(flow);
-    uint64_t total = facts->instructions.total;
-    uint64_t quiet_until = sampling_quiet_until(facts, settings);
+    uint64_t total = state->instructions.total;
+    uint64_t quiet_until = sampling_quiet_until(state, settings);
     enum fast_output kind = branch_output(flow);
 
     if (settings->sampling == SAMPLING_INSTRUCTIONS && settings->period == 1) {
-        if (facts->instructions.reported != total || facts->time.shown > facts->time.ticks)
+        if (state->instructions.reported != total || state->time.shown > state->time.ticks)
             return;
         kind = EVERY_INSTRUCTION;
         quiet_until = total + (flow->output->step_limit - flow->output->step_count) + 1;
@@ -362,6 +363,6 @@ void run_fast(struct flow *flow)
     size_t first = flow->output->step_count;
 
     loops[kind][settings->cycles != CYCLES_OFF](flow, quiet_until);
-    while (facts->processor.code_is_guest && first < flow->output->step_count)
+    while (state->processor.code_is_guest && first < flow->output->step_count)
         VECTOR_PUSH(flow->output->special_steps, (uint32_t)first++);
 }

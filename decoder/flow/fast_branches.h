@@ -24,7 +24,7 @@ struct fast_path {
     bool counts_cycles;
 
     struct flow *flow;
-    struct flow_facts *facts;
+    struct flow_state *state;
     const uint8_t *at, *limit;
     const uint8_t *cyc_end; /* where the last CYC ended */
     struct block *block;    /* starts at the IP */
@@ -80,7 +80,7 @@ ALWAYS_INLINE void fill_step(struct fast_path *fast, uint64_t from, uint64_t to,
 #endif
     step->from = from;
     step->to = to;
-    step->ticks = fast->facts->time.ticks;
+    step->ticks = fast->state->time.ticks;
     step->instructions =
         fast->output == EVERY_INSTRUCTION ? 1 : fast->instructions - fast->reported;
     step->cycles = fast->counts_cycles ? fast->cycles : 0;
@@ -107,27 +107,27 @@ ALWAYS_INLINE void pass_block(struct fast_path *fast)
 /* As a packet is used. `makes_step` says whether its branch is taken or sampled. */
 ALWAYS_INLINE void show_time(struct fast_path *fast, bool makes_step)
 {
-    struct flow_facts *facts = fast->facts;
+    struct flow_state *state = fast->state;
 
     if (!fast->time_hidden)
         return;
     fast->time_hidden = false;
-    flow_show_time(facts);
-    if (facts->time.shown > facts->time.ticks)
+    flow_show_time(state);
+    if (state->time.shown > state->time.ticks)
         fast->watched |= TIME_UPDATE_DUE;
-    if (fast->counts_cycles && facts->cycles.fresh) {
-        facts->cycles.fresh = false;
-        facts->cycles.pinned = makes_step ? facts->cycles.total : facts->cycles.pinned;
+    if (fast->counts_cycles && state->cycles.fresh) {
+        state->cycles.fresh = false;
+        state->cycles.pinned = makes_step ? state->cycles.total : state->cycles.pinned;
         fast->exact = makes_step ? STEP_EXACT_CYCLES : 0;
     }
     if (fast->counts_cycles)
-        fast->cycles += cycles_report(&facts->cycles, fast->flow->settings->cycles);
+        fast->cycles += cycles_report(&state->cycles, fast->flow->settings->cycles);
 }
 
 ALWAYS_INLINE void output_time_update(struct fast_path *fast, bool has_step)
 {
     struct flow_output *output = fast->flow->output;
-    uint64_t ticks = fast->facts->time.ticks = fast->facts->time.shown;
+    uint64_t ticks = fast->state->time.ticks = fast->state->time.shown;
     uint32_t steps_before = (uint32_t)(fast->step - output->steps);
 
     fast->watched = fast->wanted;
@@ -189,7 +189,7 @@ ALWAYS_INLINE void take_outward_branch(struct fast_path *fast, struct block *nex
 /* False, with nothing changed, if the stack has to grow first. */
 ALWAYS_INLINE bool push_return(const struct fast_path *fast)
 {
-    struct flow_state *state = fast->flow->state;
+    struct flow_state *state = fast->state;
 
     if (UNLIKELY(state->returns.count == state->returns.capacity))
         return false;
@@ -269,7 +269,7 @@ ALWAYS_INLINE void pass_silent_conditionals(struct fast_path *fast)
 
 ALWAYS_INLINE bool follow_compressed_return(struct fast_path *fast)
 {
-    struct flow_state *state = fast->flow->state;
+    struct flow_state *state = fast->state;
 
     if (UNLIKELY(!state->returns.count || !(fast->tnt_bits >> 63) ||
                  !fast->flow->settings->return_compression))
@@ -305,10 +305,10 @@ ALWAYS_INLINE void take_indirect_branch(struct fast_path *fast, struct block *ne
 ALWAYS_INLINE bool follow_indirect(struct fast_path *fast, uint64_t target, bool deferred)
 {
     const struct flow_job *job = fast->flow->job;
-    struct flow_state *state = fast->flow->state;
+    struct flow_state *state = fast->state;
     enum block_end end = fast->block->end;
     struct block *next =
-        block_find(job->finder, job->code, target, fast->facts->processor.code_is_guest);
+        block_find(job->finder, job->code, target, fast->state->processor.code_is_guest);
 
     if (UNLIKELY(!next || enters_user_space(fast, target)) ||
         (end == BLOCK_INDIRECT_CALL && !push_return(fast)))

@@ -14,8 +14,8 @@ enum outcome flow_fault(struct flow *flow, enum trace_fault fault, enum packet_s
     const struct flow_observer *observer = flow->job->observer;
 
     flow->fault = fault;
-    flow->fault_ip = flow->facts->position.ip;
-    flow->facts->packet_state = packet_state;
+    flow->fault_ip = flow->state->position.ip;
+    flow->state->packet_state = packet_state;
     if (observer)
         observer->trouble(observer->self, reason, flow->fault_ip);
     return OUTCOME_FAULT;
@@ -23,34 +23,33 @@ enum outcome flow_fault(struct flow *flow, enum trace_fault fault, enum packet_s
 
 uint64_t flow_estimate_time(const struct flow_state *state, const struct flow_settings *settings)
 {
-    const struct flow_facts *facts = &state->facts;
-    uint64_t cycles = 2 * (facts->instructions.total - facts->instructions.shown);
+    uint64_t cycles = 2 * (state->instructions.total - state->instructions.shown);
     uint64_t base_ratio = (uint64_t)settings->clock.base_ratio;
 
-    return facts->time.shown +
-           (facts->clock.cbr && base_ratio ? cycles * base_ratio / facts->clock.cbr : cycles);
+    return state->time.shown +
+           (state->clock.cbr && base_ratio ? cycles * base_ratio / state->clock.cbr : cycles);
 }
 
 /* An interrupt, an exception or a VM exit, which perf counts as calls if their target is traced. */
-static uint16_t asynchronous_flags(const struct flow_facts *facts)
+static uint16_t asynchronous_flags(const struct flow_state *state)
 {
-    const struct deferred_bit *guest = &facts->processor.guest;
+    const struct deferred_bit *guest = &state->processor.guest;
     uint16_t flags = BRANCH_TAKEN | BRANCH_ASYNC;
 
-    if (!facts->pending.to)
+    if (!state->pending.to)
         return flags | BRANCH_TRACE_END;
     return flags | BRANCH_CALL | (guest->now && !guest->next ? BRANCH_VMEXIT : BRANCH_INTERRUPT);
 }
 
 /* What moved execution on: an abort, an asynchronous event, an instruction or the trace's start. */
-static uint16_t branch_flags(const struct flow_facts *facts)
+static uint16_t branch_flags(const struct flow_state *state)
 {
-    const struct pending_step *pending = &facts->pending;
+    const struct pending_step *pending = &state->pending;
 
     if (pending->flags & BRANCH_TX_ABORT)
         return BRANCH_TAKEN | BRANCH_TX_ABORT;
     if (pending->flags & BRANCH_ASYNC)
-        return asynchronous_flags(facts);
+        return asynchronous_flags(state);
 
     uint16_t flags = pending->from ? pending->walked.flags : BRANCH_TAKEN | BRANCH_TRACE_BEGIN;
 
@@ -69,10 +68,10 @@ static uint16_t interrupt_flags(const struct pending_step *pending)
 /* perf's sample flags, which every step has, branch or not. */
 static uint16_t step_flags(const struct flow *flow)
 {
-    const struct pending_step *pending = &flow->facts->pending;
+    const struct pending_step *pending = &flow->state->pending;
     uint16_t flags = pending->flags & (BRANCH_TRACE_BEGIN | BRANCH_TRACE_END);
 
-    flags |= branch_flags(flow->facts);
+    flags |= branch_flags(flow->state);
     /* MODE.Exec reports RFLAGS.IF only under Event Trace. */
     if (flow->settings->event_trace)
         flags |= interrupt_flags(pending);
@@ -81,15 +80,15 @@ static uint16_t step_flags(const struct flow *flow)
 
 static const struct step_detail *keep_detail(struct flow *flow, uint32_t kinds)
 {
-    const struct flow_facts *facts = flow->facts;
+    const struct flow_state *state = flow->state;
     struct arena *arena = &flow->output->details;
     struct step_detail *detail = arena_copy(arena, &flow->detail, sizeof(*detail));
 
-    detail->psb_offset = facts->position.psb_offset;
-    detail->trace_number = facts->trace_number;
-    detail->cbr = facts->processor.cbr_payload;
-    detail->exact_ip = facts->pending.exact_ip;
-    detail->interrupts_enabled = facts->pending.is_interruptible;
+    detail->psb_offset = state->position.psb_offset;
+    detail->trace_number = state->trace_number;
+    detail->cbr = state->processor.cbr_payload;
+    detail->exact_ip = state->pending.exact_ip;
+    detail->interrupts_enabled = state->pending.is_interruptible;
     detail->fault = kinds & STEP_ERROR ? flow->fault : FAULT_NONE;
     if (kinds & STEP_PEBS && flow->settings->pebs)
         detail->pebs =
@@ -100,17 +99,17 @@ static const struct step_detail *keep_detail(struct flow *flow, uint32_t kinds)
 /* Completes the step with what all kinds share. */
 static void output_step(struct flow *flow, struct step step)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
 
-    step.kinds |= facts->new_trace ? STEP_NEW_TRACE : 0;
-    step.ticks = facts->time.ticks;
-    step.instructions = facts->instructions.total - facts->instructions.reported;
-    step.cycles = cycles_report(&facts->cycles, flow->settings->cycles);
+    step.kinds |= state->new_trace ? STEP_NEW_TRACE : 0;
+    step.ticks = state->time.ticks;
+    step.instructions = state->instructions.total - state->instructions.reported;
+    step.cycles = cycles_report(&state->cycles, flow->settings->cycles);
     if (step.kinds & DETAILED_KINDS)
         step.detail = keep_detail(flow, step.kinds);
-    facts->instructions.reported = facts->instructions.total;
+    state->instructions.reported = state->instructions.total;
     if (step.kinds & STEP_BRANCH)
-        facts->new_trace = facts->must_report_branch = false;
+        state->new_trace = state->must_report_branch = false;
     VECTOR_PUSH(flow->output->special_steps, (uint32_t)flow->output->step_count);
     flow->output->steps[flow->output->step_count++] = step;
 }
@@ -123,14 +122,14 @@ static uint32_t guest_kinds(const struct processor *processor)
 
 void flow_report_walked(struct flow *flow)
 {
-    const struct flow_facts *facts = flow->facts;
+    const struct flow_state *state = flow->state;
 
     /* A PSB+ that breaks off is a fault, whose step counts them, and there is room for only one. */
-    if (flow->job->code->function_at && facts->position.ip && !facts->processor.in_psb &&
-        facts->instructions.total != facts->instructions.reported)
+    if (flow->job->code->function_at && state->position.ip && !state->processor.in_psb &&
+        state->instructions.total != state->instructions.reported)
         output_step(flow,
-                    (struct step){.from = facts->position.ip,
-                                  .kinds = STEP_INSTRUCTION | guest_kinds(&facts->processor)});
+                    (struct step){.from = state->position.ip,
+                                  .kinds = STEP_INSTRUCTION | guest_kinds(&state->processor)});
 }
 
 /* Between packets, and past the first branch of a TNT, all earlier timing packets apply. */
@@ -143,59 +142,59 @@ static bool time_has_come(enum packet_state packet_state)
 /* Returns STEP_EXACT_CYCLES or 0. */
 static uint32_t settle_time(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
-    bool exact = !facts->cycles.from_cyc;
+    struct flow_state *state = flow->state;
+    bool exact = !state->cycles.from_cyc;
 
-    if (time_has_come(facts->packet_state)) {
-        flow_show_time(facts);
-        if (facts->cycles.fresh) {
-            facts->cycles.pinned = facts->cycles.total;
-            facts->cycles.fresh = false;
+    if (time_has_come(state->packet_state)) {
+        flow_show_time(state);
+        if (state->cycles.fresh) {
+            state->cycles.pinned = state->cycles.total;
+            state->cycles.fresh = false;
             exact = true;
         }
     }
-    if (facts->pending.kinds & STEP_PSB && facts->clock.last_tsc)
-        facts->time.shown = facts->clock.last_tsc;
+    if (state->pending.kinds & STEP_PSB && state->clock.last_tsc)
+        state->time.shown = state->clock.last_tsc;
     return exact ? STEP_EXACT_CYCLES : 0;
 }
 
 static uint64_t step_ticks(const struct flow *flow)
 {
-    const struct flow_facts *facts = flow->facts;
+    const struct flow_state *state = flow->state;
     uint64_t kernel_start = flow->settings->kernel_start;
-    bool from_user = facts->pending.from && facts->pending.from < kernel_start;
-    bool to_user = facts->pending.to && facts->pending.to < kernel_start;
+    bool from_user = state->pending.from && state->pending.from < kernel_start;
+    bool to_user = state->pending.to && state->pending.to < kernel_start;
 
     if (to_user && !from_user)
         return flow_estimate_time(flow->state, flow->settings);
-    return facts->time.shown > facts->time.ticks ? facts->time.shown : facts->time.ticks;
+    return state->time.shown > state->time.ticks ? state->time.shown : state->time.ticks;
 }
 
 static void finish_step(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
     struct flow_output *output = flow->output;
-    struct pending_step *pending = &facts->pending;
+    struct pending_step *pending = &state->pending;
 
-    if (facts->clock.cbr != facts->processor.reported_cbr) {
-        facts->processor.reported_cbr = (uint8_t)facts->clock.cbr;
+    if (state->clock.cbr != state->processor.reported_cbr) {
+        state->processor.reported_cbr = (uint8_t)state->clock.cbr;
         if (!pending->kinds)
-            flow_event_at(flow, 0, facts->position.ip);
+            flow_event_at(flow, 0, state->position.ip);
         pending->kinds |= STEP_CBR;
     }
 
     uint32_t exact = settle_time(flow);
-    uint32_t kinds = pending->kinds | guest_kinds(&facts->processor);
+    uint32_t kinds = pending->kinds | guest_kinds(&state->processor);
     uint16_t flags = step_flags(flow);
     uint16_t excluded = pending->stays_inside ? BRANCH_OUTWARD : 0;
     uint16_t wanted = flow->settings->wanted & (uint16_t)~excluded;
     uint64_t ticks = step_ticks(flow);
-    bool has_time_update = ticks != facts->time.ticks || facts->must_report;
+    bool has_time_update = ticks != state->time.ticks || state->must_report;
     uint32_t steps_before = (uint32_t)output->step_count;
 
-    facts->time.ticks = ticks;
-    if (kinds != STEP_BRANCH || flags & wanted || !(flags & BRANCH_TAKEN) || facts->must_report ||
-        facts->must_report_branch || facts->new_trace ||
+    state->time.ticks = ticks;
+    if (kinds != STEP_BRANCH || flags & wanted || !(flags & BRANCH_TAKEN) || state->must_report ||
+        state->must_report_branch || state->new_trace ||
         (has_time_update && flow->settings->reports_time)) {
         bool walked = !(pending->flags & (BRANCH_TX_ABORT | BRANCH_ASYNC));
 
@@ -208,47 +207,47 @@ static void finish_step(struct flow *flow)
     if (has_time_update)
         flow_output_time_update(
             output, (struct time_update){ticks, steps_before, (uint32_t)output->step_count});
-    facts->must_report = false;
+    state->must_report = false;
 }
 
 /* At a fault or the end of the data, no later packet will bring these up to date. */
-static void catch_up(struct flow_facts *facts)
+static void catch_up(struct flow_state *state)
 {
-    flow_show_time(facts);
-    facts->cycles.pinned = facts->cycles.total;
-    adopt_pip(&facts->processor);
+    flow_show_time(state);
+    state->cycles.pinned = state->cycles.total;
+    adopt_pip(&state->processor);
 }
 
 static void finish_fault(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
 
-    flow->detail.ticks_before = facts->time.ticks;
-    catch_up(facts);
+    flow->detail.ticks_before = state->time.ticks;
+    catch_up(state);
     if (flow->settings->kernel_start)
-        facts->time.ticks = flow_estimate_time(flow->state, flow->settings);
+        state->time.ticks = flow_estimate_time(flow->state, flow->settings);
     output_step(flow, (struct step){.from = flow->fault_ip,
-                                    .kinds = STEP_ERROR | guest_kinds(&facts->processor)});
-    facts->must_report = true;
+                                    .kinds = STEP_ERROR | guest_kinds(&state->processor)});
+    state->must_report = true;
 }
 
 static void start_step(struct flow *flow)
 {
-    struct pending_step *pending = &flow->facts->pending;
+    struct pending_step *pending = &flow->state->pending;
 
     pending->kinds = STEP_BRANCH;
     pending->flags = 0;
     pending->lone_fup = pending->exact_ip = pending->stays_inside = false;
     if (flow->settings->branches)
         pending->from = pending->to = 0;
-    flow->facts->waiting.announced = 0;
+    flow->state->waiting.announced = 0;
 }
 
 /* Shortcuts hold only for the code that they were found in. */
 static void check_shortcuts(struct flow *flow)
 {
     struct flow_state *state = flow->state;
-    uint64_t maps_id = flow->job->code->maps_id[flow->facts->processor.code_is_guest];
+    uint64_t maps_id = flow->job->code->maps_id[flow->state->processor.code_is_guest];
     uint32_t generation = flow->job->finder->generation;
 
     if (state->maps_id == maps_id && state->generation == generation)
@@ -262,14 +261,14 @@ static void check_shortcuts(struct flow *flow)
 
 static void conclude(struct flow *flow, enum outcome outcome)
 {
-    struct processor *processor = &flow->facts->processor;
+    struct processor *processor = &flow->state->processor;
 
     if (outcome == OUTCOME_STEP)
         finish_step(flow);
     else if (outcome == OUTCOME_FAULT)
         finish_fault(flow);
     else if (outcome == OUTCOME_END)
-        catch_up(flow->facts);
+        catch_up(flow->state);
     start_step(flow);
     if (outcome == OUTCOME_START_OVER)
         return;
@@ -282,15 +281,13 @@ static void conclude(struct flow *flow, enum outcome outcome)
 
 static bool at_pause(const struct flow *flow)
 {
-    const struct flow_job *job = flow->job;
-    const struct cursor *cursor = &flow->facts->cursor;
+    struct trace_position pause = flow->job->pause;
 
-    return job->pause_offset && cursor->buffers_opened > job->pause_buffer &&
-           (cursor->buffers_opened > job->pause_buffer + 1 || cursor->offset >= job->pause_offset);
+    return pause.offset && !position_is_before(flow_position(flow->state), pause);
 }
 
-enum flow_stop flow_run(const struct flow_job *job, struct flow_state *state,
-                        struct flow_output *output)
+static enum flow_stop run_until_stop(const struct flow_job *job, struct flow_state *state,
+                                     struct flow_output *output)
 {
     static enum outcome (*const handlers[])(struct flow *) = {
         [STATE_NO_PSB] = state_no_psb,
@@ -306,27 +303,25 @@ enum flow_stop flow_run(const struct flow_job *job, struct flow_state *state,
         [STATE_FUP_IN_PSB] = state_fup_in_psb,
         [STATE_LANDED] = state_landed,
     };
-    struct flow_facts *facts = &state->facts;
-    struct flow flow = {
-        .job = job, .settings = job->settings, .state = state, .facts = facts, .output = output};
+    struct flow flow = {.job = job, .settings = job->settings, .state = state, .output = output};
 
     output->step_count = output->time_update_count = output->special_steps.count = 0;
     output->latest_ticks = 0;
-    output->deferred_cycles.notes.count = 0;
+    state->journal.notes.count = 0;
     output->saw_end = false;
     arena_free(&output->details);
-    if (facts->cursor.buffers_opened)
-        flow.data = trace_buffer(&job->trace, facts->cursor.buffers_opened - 1)->data;
+    if (state->cursor.buffers_opened)
+        flow.data = trace_buffer(&job->trace, state->cursor.buffers_opened - 1)->data;
     block_finder_refresh(job->finder);
     check_shortcuts(&flow);
     while (!flow_output_full(output)) {
         run_fast(&flow);
         if (flow_output_full(output))
             break;
-        if (facts->packet_state == STATE_IN_SYNC && at_pause(&flow))
+        if (state->packet_state == STATE_IN_SYNC && at_pause(&flow))
             return FLOW_PAUSED;
 
-        enum packet_state packet_state = facts->packet_state;
+        enum packet_state packet_state = state->packet_state;
         enum outcome outcome = handlers[packet_state](&flow);
 
         if (job->settings->errata)
@@ -340,4 +335,20 @@ enum flow_stop flow_run(const struct flow_job *job, struct flow_state *state,
             return FLOW_END;
     }
     return FLOW_FULL;
+}
+
+enum flow_stop flow_run(const struct flow_job *job, struct flow_state *state,
+                        struct flow_output *output)
+{
+    enum flow_stop stop = run_until_stop(job, state, output);
+
+    if (state->cycles.deferred)
+        cycles_close_journal(&state->journal, output->steps, output->step_count);
+    return stop;
+}
+
+void flow_output_free(struct flow_output *output)
+{
+    arena_free(&output->details);
+    VECTOR_FREE(output->special_steps);
 }

@@ -27,11 +27,11 @@ static bool took_direct_branch(const struct walk *walk)
 
 static enum outcome take_indirect_branch(struct flow *flow, const struct walk *walk, uint64_t to)
 {
-    struct flow_facts *facts = flow->facts;
-    uint64_t from = facts->position.ip;
+    struct flow_state *state = flow->state;
+    uint64_t from = state->position.ip;
 
-    facts->position.ip = to;
-    facts->pending.stays_inside = block_jumps_inside(walk->block, from, to);
+    state->position.ip = to;
+    state->pending.stays_inside = block_jumps_inside(walk->block, from, to);
     return flow_branch(flow, from, to);
 }
 
@@ -43,50 +43,50 @@ static bool next_is_taken(const struct position *position)
 }
 
 /* The timing packets before a TNT give the time of its first branch, which has now been reached. */
-static void consume_tnt_bit(struct flow_facts *facts)
+static void consume_tnt_bit(struct flow_state *state)
 {
-    facts->position.tnt_bits <<= 1;
-    facts->packet_state = facts->position.tnt_bits == NO_TNT_BITS ? STATE_IN_SYNC : STATE_TNT_CONT;
-    flow_show_time(facts);
+    state->position.tnt_bits <<= 1;
+    state->packet_state = state->position.tnt_bits == NO_TNT_BITS ? STATE_IN_SYNC : STATE_TNT_CONT;
+    flow_show_time(state);
 }
 
 /* A branch that is not taken makes a step only if it is sampled, or has a new time to report. */
 static enum outcome fall_through(struct flow *flow, uint64_t from, uint64_t to)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
 
-    if (facts->pending.kinds & STEP_INSTRUCTION)
+    if (state->pending.kinds & STEP_INSTRUCTION)
         return flow_event_at(flow, STEP_INSTRUCTION, from);
     /* The last CYC counted up to this branch, so it is not exact for a later one. */
-    facts->cycles.fresh = false;
-    if (!flow->settings->reports_time || facts->time.shown <= facts->time.ticks)
+    state->cycles.fresh = false;
+    if (!flow->settings->reports_time || state->time.shown <= state->time.ticks)
         return OUTCOME_GO_ON;
-    facts->pending.kinds = 0;
+    state->pending.kinds = 0;
     return flow_branch(flow, from, to);
 }
 
 static enum outcome tnt_at_conditional(struct flow *flow, const struct walk *walk)
 {
-    bool taken = next_is_taken(&flow->facts->position);
-    uint64_t from = flow->facts->position.ip;
+    bool taken = next_is_taken(&flow->state->position);
+    uint64_t from = flow->state->position.ip;
     uint64_t to = leave_by_edge(flow, walk, taken ? EDGE_TAKEN : EDGE_ONWARD);
 
-    consume_tnt_bit(flow->facts);
+    consume_tnt_bit(flow->state);
     return taken ? flow_branch(flow, from, to) : fall_through(flow, from, to);
 }
 
 /* A return to the instruction after its call is sent as "taken", in place of a TIP. */
 static enum outcome tnt_at_return(struct flow *flow, const struct walk *walk)
 {
-    uint64_t from = flow->facts->position.ip;
+    uint64_t from = flow->state->position.ip;
 
     if (!flow->settings->return_compression)
         return flow_mismatch(flow, "a TNT came for a return, but returns are not compressed");
     if (!walk->popped.ip)
         return flow_mismatch(flow, "a return is compressed, but no call was seen");
-    if (!next_is_taken(&flow->facts->position))
+    if (!next_is_taken(&flow->state->position))
         return flow_mismatch(flow, "the TNT says that a return was not taken");
-    consume_tnt_bit(flow->facts);
+    consume_tnt_bit(flow->state);
     leave_by_return(flow, walk);
     return flow_branch(flow, from, walk->popped.ip);
 }
@@ -118,7 +118,7 @@ static bool ends_run_of_tnts(enum packet_kind kind)
  */
 NEVER_INLINE enum outcome report_emulated_ptwrite(struct flow *flow)
 {
-    const struct position *position = &flow->facts->position;
+    const struct position *position = &flow->state->position;
     struct lookahead ahead = lookahead_at_cursor(flow);
     const struct packet *packet = &ahead.packet;
     /* The lowest 1 only marks the end of the TNT bits. */
@@ -127,7 +127,7 @@ NEVER_INLINE enum outcome report_emulated_ptwrite(struct flow *flow)
 
     while (known < EMULATED_PTWRITE_BITS) {
         if (!look_ahead(&ahead) || ends_run_of_tnts(packet->kind))
-            return flow_fault(flow, FAULT_BROKEN_PTWRITE, flow->facts->packet_state,
+            return flow_fault(flow, FAULT_BROKEN_PTWRITE, flow->state->packet_state,
                               "the trace leaves an emulated PTWRITE before its 64th bit");
         if (packet->kind == PACKET_TNT && packet->detail) {
             value |= packet->payload << (64 - packet->detail) >> known;
@@ -140,7 +140,7 @@ NEVER_INLINE enum outcome report_emulated_ptwrite(struct flow *flow)
 
 enum outcome state_tnt(struct flow *flow)
 {
-    struct position *position = &flow->facts->position;
+    struct position *position = &flow->state->position;
 
     if (position->in_ptwrite_code) {
         position->in_ptwrite_code = false;
@@ -167,13 +167,13 @@ enum outcome state_tnt(struct flow *flow)
 
 static void consume_tip(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
 
-    if (facts->packet_state == STATE_TIP_PGD)
+    if (state->packet_state == STATE_TIP_PGD)
         end_trace(flow);
-    facts->packet_state = STATE_IN_SYNC;
-    facts->processor.guest.next = facts->processor.pip_guest;
-    facts->loop = (struct loop_watch){0};
+    state->packet_state = STATE_IN_SYNC;
+    state->processor.guest.next = state->processor.pip_guest;
+    state->loop = (struct loop_watch){0};
 }
 
 /* Any branch that leaves the address filter gets a TIP.PGD, even a direct or a conditional one. */
@@ -181,8 +181,8 @@ static bool tip_pgd_is_for(const struct flow *flow, uint64_t target)
 {
     const struct code_source *code = flow->job->code;
 
-    return flow->facts->packet_state == STATE_TIP_PGD && code->leaves_filter &&
-           code->leaves_filter(code, target, flow->facts->processor.code_is_guest);
+    return flow->state->packet_state == STATE_TIP_PGD && code->leaves_filter &&
+           code->leaves_filter(code, target, flow->state->processor.code_is_guest);
 }
 
 static enum outcome tip_at_conditional(struct flow *flow, const struct walk *walk)
@@ -199,7 +199,7 @@ static enum outcome tip_at_conditional(struct flow *flow, const struct walk *wal
 
 static enum outcome tip_at_indirect(struct flow *flow, const struct walk *walk)
 {
-    const struct position *position = &flow->facts->position;
+    const struct position *position = &flow->state->position;
 
     consume_tip(flow);
     return position->tip_suppressed ? flow_branch(flow, position->ip, 0)
@@ -210,7 +210,7 @@ enum outcome state_tip(struct flow *flow)
 {
     struct walk walk = walk_code(flow, 0);
 
-    if (took_direct_branch(&walk) && tip_pgd_is_for(flow, flow->facts->position.ip))
+    if (took_direct_branch(&walk) && tip_pgd_is_for(flow, flow->state->position.ip))
         consume_tip(flow);
     if (walk.outcome != OUTCOME_GO_ON)
         return walk.outcome;
@@ -224,7 +224,7 @@ enum outcome state_tip(struct flow *flow)
 /* Goldmont can give the address after an indirect branch for an event at the branch itself. */
 static bool reached_fup(const struct flow *flow, const struct walk *walk)
 {
-    const struct position *position = &flow->facts->position;
+    const struct position *position = &flow->state->position;
 
     return walk->at_goal ||
            (flow->settings->fup_after_branch && walk->block->end != BLOCK_CONDITIONAL &&
@@ -233,18 +233,18 @@ static bool reached_fup(const struct flow *flow, const struct walk *walk)
 
 static enum outcome arrive_at_fup(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
-    bool lone = facts->packet_state != STATE_FUP;
+    struct flow_state *state = flow->state;
+    bool lone = state->packet_state != STATE_FUP;
 
-    facts->packet_state = STATE_IN_SYNC;
-    facts->pending.lone_fup = false;
+    state->packet_state = STATE_IN_SYNC;
+    state->pending.lone_fup = false;
     /* If a TIP follows, the events share the step of that branch. */
     return release_events(flow, lone) && lone ? OUTCOME_STEP : OUTCOME_GO_ON;
 }
 
 enum outcome walk_to_fup(struct flow *flow)
 {
-    struct walk walk = walk_code(flow, flow->facts->position.last_ip);
+    struct walk walk = walk_code(flow, flow->state->position.last_ip);
     enum outcome outcome = walk.outcome;
 
     if (outcome == OUTCOME_GO_ON) {
@@ -254,13 +254,13 @@ enum outcome walk_to_fup(struct flow *flow)
     }
     /* This FUP will never be reached, and a later one is not the transaction's. */
     if (outcome == OUTCOME_FAULT || outcome == OUTCOME_START_OVER)
-        flow->facts->waiting.kinds &= ~(uint32_t)STEP_TRANSACTION;
+        flow->state->waiting.kinds &= ~(uint32_t)STEP_TRANSACTION;
     return outcome;
 }
 
 enum outcome state_fup(struct flow *flow)
 {
-    bool has_tip = flow->facts->packet_state == STATE_FUP;
+    bool has_tip = flow->state->packet_state == STATE_FUP;
     enum outcome outcome = walk_to_fup(flow);
 
     return outcome == OUTCOME_GO_ON && has_tip ? finish_asynchronous_branch(flow) : outcome;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "decoder/flow/flow.h"
+#include "decoder/flow/state.h"
 
 enum outcome {
     OUTCOME_GO_ON,      /* the pending step is not finished */
@@ -20,7 +20,6 @@ struct flow {
     const struct flow_job *job;
     const struct flow_settings *settings;
     struct flow_state *state;
-    struct flow_facts *facts;
     struct flow_output *output;
     struct bytes data; /* of the current buffer */
     struct packet packet;
@@ -46,36 +45,36 @@ static inline enum outcome flow_mismatch(struct flow *flow, const char *reason)
 /* Finishes the pending step as something that happened at `ip` and is no branch. */
 static inline enum outcome flow_event_at(struct flow *flow, uint32_t kinds, uint64_t ip)
 {
-    flow->facts->pending.kinds = kinds;
-    flow->facts->pending.from = ip;
-    flow->facts->pending.to = 0;
+    flow->state->pending.kinds = kinds;
+    flow->state->pending.from = ip;
+    flow->state->pending.to = 0;
     return OUTCOME_STEP;
 }
 
 static inline enum outcome flow_branch(struct flow *flow, uint64_t from, uint64_t to)
 {
-    flow->facts->pending.from = from;
-    flow->facts->pending.to = to;
+    flow->state->pending.from = from;
+    flow->state->pending.to = to;
     return OUTCOME_STEP;
 }
 
 /* BranchEn and PacketEn: only with both does the trace say where the code goes. */
 static inline bool branches_are_traced(const struct flow *flow)
 {
-    return flow->settings->branches && flow->facts->processor.enabled;
+    return flow->settings->branches && flow->state->processor.enabled;
 }
 
 /* Whether an earlier packet has claimed the FUP just read, so that no TIP belongs to it. */
-static inline bool fup_is_for_event(const struct flow_facts *facts)
+static inline bool fup_is_for_event(const struct flow_state *state)
 {
-    return facts->pending.lone_fup || facts->waiting.kinds & STEP_MWAIT;
+    return state->pending.lone_fup || state->waiting.kinds & STEP_MWAIT;
 }
 
-static inline void flow_show_time(struct flow_facts *facts)
+static inline void flow_show_time(struct flow_state *state)
 {
-    facts->time.shown = facts->clock.now;
-    facts->instructions.shown = facts->instructions.clock;
-    facts->cycles.shown = facts->cycles.total;
+    state->time.shown = state->clock.now;
+    state->instructions.shown = state->instructions.clock;
+    state->cycles.shown = state->cycles.total;
 }
 
 static inline void interrupt_window(struct sampling_window *window)
@@ -110,8 +109,8 @@ enum outcome read_packet(struct flow *flow);
 void unread_packet(struct flow *flow);
 /* Reads the next PSB, whatever lies before it. */
 enum outcome read_next_psb(struct flow *flow);
-void lose_sync(struct flow_facts *facts);
-void begin_buffer_after_gap(struct flow_facts *facts, const struct aux_buffer *buffer);
+void lose_sync(struct flow_state *state);
+void begin_buffer_after_gap(struct flow_state *state, const struct aux_buffer *buffer);
 /* Of the packet just read, counting from the start of the first buffer. */
 uint64_t packet_position(const struct flow *flow);
 

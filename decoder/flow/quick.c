@@ -3,19 +3,19 @@
 
 static enum outcome sample_ip(struct flow *flow)
 {
-    return flow_event_at(flow, STEP_INSTRUCTION, flow->facts->position.ip);
+    return flow_event_at(flow, STEP_INSTRUCTION, flow->state->position.ip);
 }
 
 enum outcome state_landed(struct flow *flow)
 {
-    flow->facts->packet_state = STATE_IN_SYNC;
+    flow->state->packet_state = STATE_IN_SYNC;
     return sample_ip(flow);
 }
 
 /* With no address there is no step, at whose end a PIP would take effect. */
 static enum outcome pass_suppressed_tip(struct flow *flow)
 {
-    adopt_pip(&flow->facts->processor);
+    adopt_pip(&flow->state->processor);
     return OUTCOME_GO_ON;
 }
 
@@ -31,28 +31,28 @@ static enum outcome sample_tip(struct flow *flow)
 /* The target is not traced, and so is not sampled. Only the code could tell the source. */
 static enum outcome report_tip_pgd(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
 
-    facts->processor.enabled = false;
+    state->processor.enabled = false;
     if (!move_to_address(flow))
         return pass_suppressed_tip(flow);
-    facts->processor.guest.next = facts->processor.pip_guest;
-    facts->pending.flags |= BRANCH_TRACE_END;
-    return flow_branch(flow, 0, facts->position.ip);
+    state->processor.guest.next = state->processor.pip_guest;
+    state->pending.flags |= BRANCH_TRACE_END;
+    return flow_branch(flow, 0, state->position.ip);
 }
 
 /* The trace gives both ends. This step samples the source, and the next one the target. */
 static enum outcome sample_asynchronous_branch(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
 
     release_events(flow, false);
-    facts->pending.kinds |= STEP_INSTRUCTION | STEP_BRANCH;
+    state->pending.kinds |= STEP_INSTRUCTION | STEP_BRANCH;
 
     enum outcome outcome = finish_asynchronous_branch(flow);
 
-    if (outcome == OUTCOME_STEP && facts->pending.to)
-        facts->packet_state = STATE_LANDED;
+    if (outcome == OUTCOME_STEP && state->pending.to)
+        state->packet_state = STATE_LANDED;
     return outcome;
 }
 
@@ -60,7 +60,7 @@ static enum outcome sample_fup(struct flow *flow)
 {
     if (!move_to_address(flow))
         return OUTCOME_GO_ON;
-    if (branches_are_traced(flow) && !fup_is_for_event(flow->facts))
+    if (branches_are_traced(flow) && !fup_is_for_event(flow->state))
         return sample_asynchronous_branch(flow);
     sample_ip(flow);
     release_events(flow, true);
@@ -70,12 +70,12 @@ static enum outcome sample_fup(struct flow *flow)
 /* A PSB+ has an address only while tracing is on. */
 static enum outcome sample_psb(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
     enum outcome outcome = read_psb_in_sync(flow);
 
-    if (outcome == OUTCOME_STEP && facts->pending.from) {
-        facts->pending.kinds |= STEP_INSTRUCTION;
-        facts->position.ip = facts->pending.from;
+    if (outcome == OUTCOME_STEP && state->pending.from) {
+        state->pending.kinds |= STEP_INSTRUCTION;
+        state->position.ip = state->pending.from;
     }
     return outcome;
 }

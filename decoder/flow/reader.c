@@ -4,25 +4,25 @@
 #include "decoder/flow/errata.h"
 #include "decoder/packet/psb.h"
 
-void lose_sync(struct flow_facts *facts)
+void lose_sync(struct flow_state *state)
 {
-    facts->packet_state = STATE_NO_PSB;
-    facts->position.ip = 0;
-    facts->loop = (struct loop_watch){0};
-    clock_lose(&facts->clock);
+    state->packet_state = STATE_NO_PSB;
+    state->position.ip = 0;
+    state->loop = (struct loop_watch){0};
+    clock_lose(&state->clock);
 }
 
-void begin_buffer_after_gap(struct flow_facts *facts, const struct aux_buffer *buffer)
+void begin_buffer_after_gap(struct flow_state *state, const struct aux_buffer *buffer)
 {
-    lose_sync(facts);
-    facts->clock.reference = facts->clock.horizon = buffer->reference;
-    facts->new_trace = true;
-    facts->trace_number = buffer->continues ? 0 : buffer->number;
+    lose_sync(state);
+    state->clock.reference = state->clock.horizon = buffer->reference;
+    state->new_trace = true;
+    state->trace_number = buffer->continues ? 0 : buffer->number;
 }
 
 static enum outcome open_next_buffer(struct flow *flow)
 {
-    struct cursor *cursor = &flow->facts->cursor;
+    struct cursor *cursor = &flow->state->cursor;
 
     while (cursor->buffers_opened < flow->job->trace.end) {
         const struct aux_buffer *buffer = trace_buffer(&flow->job->trace, cursor->buffers_opened);
@@ -32,11 +32,11 @@ static enum outcome open_next_buffer(struct flow *flow)
         flow->data = buffer->data;
         if (!buffer->data.size)
             continue;
-        flow->facts->clock.horizon = buffer->reference;
+        flow->state->clock.horizon = buffer->reference;
         if (buffer->continues)
             return OUTCOME_GO_ON;
         flow_report_walked(flow);
-        begin_buffer_after_gap(flow->facts, buffer);
+        begin_buffer_after_gap(flow->state, buffer);
         return OUTCOME_START_OVER;
     }
     flow_report_walked(flow);
@@ -46,19 +46,19 @@ static enum outcome open_next_buffer(struct flow *flow)
 
 static enum outcome skip_bad_byte(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
 
-    facts->cursor.offset++;
-    facts->cursor.after_cyc = false;
-    facts->processor.transaction = 0;
-    clock_await_tma(&facts->clock);
-    return flow_fault(flow, FAULT_BAD_PACKET, facts->packet_state,
+    state->cursor.offset++;
+    state->cursor.after_cyc = false;
+    state->processor.transaction = 0;
+    clock_await_tma(&state->clock);
+    return flow_fault(flow, FAULT_BAD_PACKET, state->packet_state,
                       "the next byte starts no packet");
 }
 
 enum outcome read_packet(struct flow *flow)
 {
-    struct cursor *cursor = &flow->facts->cursor;
+    struct cursor *cursor = &flow->state->cursor;
     const struct flow_observer *observer = flow->job->observer;
 
     do {
@@ -91,7 +91,7 @@ enum outcome read_packet(struct flow *flow)
 
 void unread_packet(struct flow *flow)
 {
-    struct cursor *cursor = &flow->facts->cursor;
+    struct cursor *cursor = &flow->state->cursor;
 
     cursor->offset -= flow->packet.length;
     cursor->context = flow->context_before;
@@ -100,7 +100,7 @@ void unread_packet(struct flow *flow)
 
 uint64_t packet_position(const struct flow *flow)
 {
-    const struct cursor *cursor = &flow->facts->cursor;
+    const struct cursor *cursor = &flow->state->cursor;
 
     return current_buffer(&flow->job->trace, cursor)->position + cursor->offset -
            flow->packet.length;
@@ -108,7 +108,7 @@ uint64_t packet_position(const struct flow *flow)
 
 struct lookahead lookahead_at_cursor(const struct flow *flow)
 {
-    const struct cursor *cursor = &flow->facts->cursor;
+    const struct cursor *cursor = &flow->state->cursor;
 
     return (struct lookahead){.at = flow->data.data + cursor->offset,
                               .end = flow->data.data + flow->data.size,
@@ -138,7 +138,7 @@ static bool completes_psb(struct bytes data, size_t begun)
 
 enum outcome read_next_psb(struct flow *flow)
 {
-    struct cursor *cursor = &flow->facts->cursor;
+    struct cursor *cursor = &flow->state->cursor;
 
     for (;;) {
         size_t start = cursor->offset;

@@ -5,20 +5,19 @@
 
 #define LONGEST_SEARCH (1 << 20)
 
-void flow_state_guess(struct flow_state *state, const struct trace *trace, size_t buffer,
-                      size_t offset)
+void flow_guess(struct flow_state *state, const struct trace *trace, struct trace_position psb,
+                bool continuous)
 {
-    struct flow_facts *facts = &state->facts;
-
-    begin_buffer_after_gap(facts, trace_buffer(trace, buffer));
-    facts->new_trace = facts->must_report_branch = false;
-    facts->cursor.buffers_opened = buffer + 1;
-    facts->cursor.offset = offset;
-    facts->position.psb_offset = trace_buffer(trace, buffer)->position + offset;
-    facts->position.in_ptwrite_code = false;
-    facts->processor.overflowed = false;
-    facts->waiting.kinds = facts->waiting.announced = 0;
-    facts->on_missing_code = MISSING_UNDECIDED;
+    begin_buffer_after_gap(state, trace_buffer(trace, psb.buffer));
+    state->new_trace = state->must_report_branch = false;
+    state->cursor.buffers_opened = psb.buffer + 1;
+    state->cursor.offset = psb.offset;
+    state->window.continuous = continuous;
+    state->position.psb_offset = trace_buffer(trace, psb.buffer)->position + psb.offset;
+    state->position.in_ptwrite_code = false;
+    state->processor.overflowed = false;
+    state->waiting.kinds = state->waiting.announced = 0;
+    state->on_missing_code = MISSING_UNDECIDED;
 }
 
 enum psb_time {
@@ -73,19 +72,19 @@ static uint64_t last_earlier_reference(const struct trace *trace, size_t index, 
 }
 
 /* Buffers with one reference were copied together, so this moves to the first of them. */
-static bool skip_buffers(struct flow_facts *facts, const struct trace *trace, uint64_t ticks,
+static bool skip_buffers(struct flow_state *state, const struct trace *trace, uint64_t ticks,
                          struct skip_observer observer)
 {
-    size_t index = facts->cursor.buffers_opened;
+    size_t index = state->cursor.buffers_opened;
     uint64_t reference = last_earlier_reference(trace, index, ticks, observer);
 
     for (; reference && index < trace->end; index++) {
         const struct aux_buffer *buffer = trace_buffer(trace, index);
 
         if (buffer->reference == reference && buffer->data.size) {
-            facts->cursor.buffers_opened = index + 1;
-            facts->cursor.offset = 0;
-            begin_buffer_after_gap(facts, buffer);
+            state->cursor.buffers_opened = index + 1;
+            state->cursor.offset = 0;
+            begin_buffer_after_gap(state, buffer);
             return true;
         }
     }
@@ -105,32 +104,31 @@ static size_t last_earlier_psb(const struct aux_buffer *buffer, size_t psb, uint
 }
 
 /* True if the cursor has moved, or if only a PSB without a time is in the way. */
-static bool skip_within_buffer(struct flow_facts *facts, const struct aux_buffer *buffer,
+static bool skip_within_buffer(struct flow_state *state, const struct aux_buffer *buffer,
                                uint64_t ticks)
 {
     /* A PSB that the decoder is still walking to has been read, but can yet be entered. */
     size_t start =
-        facts->cursor.offset - (facts->packet_state == STATE_FUP_IN_PSB ? PSB_LENGTH : 0);
+        state->cursor.offset - (state->packet_state == STATE_FUP_IN_PSB ? PSB_LENGTH : 0);
     size_t psb = psb_next(buffer->data, bisect_buffer(buffer, start, ticks));
     enum psb_time time = compare_psb(buffer, psb, ticks);
 
     if (time != PSB_EARLIER)
         return time == PSB_UNTIMED && psb < buffer->data.size;
-    facts->cursor.offset = last_earlier_psb(buffer, psb, ticks);
-    lose_sync(facts);
+    state->cursor.offset = last_earlier_psb(buffer, psb, ticks);
+    lose_sync(state);
     /* The next TSC packet gets its top bits from this. perf leaves it out, and then has no time. */
-    facts->clock.reference = buffer->reference;
+    state->clock.reference = buffer->reference;
     return true;
 }
 
 bool flow_skip_ahead(struct flow_state *state, const struct trace *trace, uint64_t ticks,
                      struct skip_observer observer)
 {
-    struct flow_facts *facts = &state->facts;
-    bool changed_buffer = skip_buffers(facts, trace, ticks, observer);
+    bool changed_buffer = skip_buffers(state, trace, ticks, observer);
 
-    if (!facts->cursor.buffers_opened)
+    if (!state->cursor.buffers_opened)
         return false;
-    return skip_within_buffer(facts, current_buffer(trace, &facts->cursor), ticks) ||
+    return skip_within_buffer(state, current_buffer(trace, &state->cursor), ticks) ||
            changed_buffer;
 }

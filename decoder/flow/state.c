@@ -1,22 +1,70 @@
 /* Copying and comparing the decoder's state. */
-#include "decoder/flow/flow.h"
+#include "decoder/flow/state.h"
 
-void flow_state_init(struct flow_state *state)
+struct flow_state *flow_state_new(void)
 {
-    memset(state, 0, sizeof(*state));
-    state->facts.pending.kinds = STEP_BRANCH;
+    struct flow_state *state = NEW(struct flow_state);
+
+    state->pending.kinds = STEP_BRANCH;
+    return state;
 }
 
 void flow_state_free(struct flow_state *state)
 {
+    if (!state)
+        return;
     VECTOR_FREE(state->returns);
+    VECTOR_FREE(state->journal.notes);
+    VECTOR_FREE(state->journal.carriers);
     free(state->payloads);
-    state->payloads = NULL;
+    free(state);
 }
 
-void flow_state_copy(struct flow_state *copy, const struct flow_state *state)
+struct trace_position flow_position(const struct flow_state *state)
 {
-    memcpy(&copy->facts, &state->facts, sizeof(state->facts));
+    size_t opened = state->cursor.buffers_opened;
+
+    return (struct trace_position){opened ? opened - 1 : 0, state->cursor.offset};
+}
+
+struct code_address flow_missing_code(const struct flow_state *state)
+{
+    return (struct code_address){state->missing_ip, state->processor.code_is_guest};
+}
+
+void flow_give_up_on_code(struct flow_state *state, bool report)
+{
+    state->on_missing_code = report ? MISSING_REPORT : MISSING_SKIP;
+}
+
+void flow_report_next_step(struct flow_state *state)
+{
+    state->must_report = true;
+}
+
+void flow_report_next_branch(struct flow_state *state)
+{
+    state->must_report_branch = true;
+}
+
+uint64_t flow_packet_time(const struct flow_state *state)
+{
+    return state->time.shown;
+}
+
+void flow_set_time(struct flow_state *state, uint64_t ticks)
+{
+    state->time.ticks = ticks;
+}
+
+bool flow_window_is_continuous(const struct flow_state *state)
+{
+    return state->window.continuous;
+}
+
+static void copy_state(struct flow_state *copy, const struct flow_state *state)
+{
+    memcpy(copy, state, FLOW_STATE_PLAIN_BYTES);
     copy->block_cursor = state->block_cursor;
     copy->maps_id = state->maps_id;
     copy->generation = state->generation;
@@ -33,6 +81,18 @@ void flow_state_copy(struct flow_state *copy, const struct flow_state *state)
     }
 }
 
+void flow_save(struct flow_state **checkpoint, const struct flow_state *state)
+{
+    if (!*checkpoint)
+        *checkpoint = flow_state_new();
+    copy_state(*checkpoint, state);
+}
+
+void flow_restore(struct flow_state *state, const struct flow_state *checkpoint)
+{
+    copy_state(state, checkpoint);
+}
+
 bool flow_can_guess(const struct flow_settings *settings)
 {
     return settings->sampling != SAMPLING_INSTRUCTIONS || settings->period == 1;
@@ -44,19 +104,21 @@ static bool rounds_by_total(const struct cycle_count *cycles, const struct flow_
            !cycles->from_cyc;
 }
 
-void flow_prepare_join(struct flow_state *guess, const struct flow_settings *settings)
+void flow_prepare_join(struct flow_state *guess, const struct flow_settings *settings,
+                       bool continuous)
 {
-    if (rounds_by_total(&guess->facts.cycles, settings))
-        cycles_defer(&guess->facts.cycles);
+    guess->window.continuous &= continuous;
+    if (rounds_by_total(&guess->cycles, settings))
+        cycles_defer(&guess->cycles);
     if (settings->sampling == SAMPLING_TICKS)
-        guess->facts.window.pause_guess = PAUSE_GUESS_UNUSED;
+        guess->window.pause_guess = PAUSE_GUESS_UNUSED;
 }
 
 /* Only differences of counts matter, so the totals restart from zero. */
-static void restart_counts(struct flow_facts *facts, const struct flow_settings *settings)
+static void restart_counts(struct flow_state *state, const struct flow_settings *settings)
 {
-    struct instruction_counters *counters = &facts->instructions;
-    struct cycle_count *cycles = &facts->cycles;
+    struct instruction_counters *counters = &state->instructions;
+    struct cycle_count *cycles = &state->cycles;
 
     if (settings->sampling != SAMPLING_INSTRUCTIONS)
         counters->period = counters->total;
@@ -90,18 +152,18 @@ static void restart_counts(struct flow_facts *facts, const struct flow_settings 
 }
 
 /* Clears what an earlier packet left, and what nothing will read before it is set again. */
-static void clear_leftovers(struct flow_facts *facts)
+static void clear_leftovers(struct flow_state *state)
 {
-    struct waiting_events *waiting = &facts->waiting;
+    struct waiting_events *waiting = &state->waiting;
 
-    facts->missing_ip = 0;
-    if (!facts->new_trace)
-        facts->trace_number = 0;
-    if (facts->packet_state == STATE_IN_SYNC) {
-        facts->position.tnt_bits = 0;
-        facts->position.tip_suppressed = false;
+    state->missing_ip = 0;
+    if (!state->new_trace)
+        state->trace_number = 0;
+    if (state->packet_state == STATE_IN_SYNC) {
+        state->position.tnt_bits = 0;
+        state->position.tip_suppressed = false;
     }
-    facts->pending.was_interruptible = false;
+    state->pending.was_interruptible = false;
     if (!waiting->kinds && !waiting->announced && !waiting->interrupt) {
         waiting->ptwrite = waiting->mwait = waiting->power_entry = 0;
         waiting->transaction = waiting->announced_transaction = 0;
@@ -122,8 +184,7 @@ static bool same_payloads(struct flow_state *one, struct flow_state *other)
 
     const struct event_payloads *first = payloads_of(one), *second = payloads_of(other);
 
-    return same_bytes(first->data, second->data,
-                      one->facts.waiting.data_count * sizeof(*first->data)) &&
+    return same_bytes(first->data, second->data, one->waiting.data_count * sizeof(*first->data)) &&
            same_bytes(&first->pebs, &second->pebs, sizeof(first->pebs));
 }
 
@@ -135,18 +196,18 @@ static bool equivalent(struct flow_state *one, struct flow_state *other,
     for (size_t index = 0; index < one->returns.count; index++)
         if (one->returns.items[index].ip != other->returns.items[index].ip)
             return false;
-    restart_counts(&one->facts, settings);
-    restart_counts(&other->facts, settings);
-    clear_leftovers(&one->facts);
-    clear_leftovers(&other->facts);
-    return same_bytes(&one->facts, &other->facts, sizeof(one->facts)) && same_payloads(one, other);
+    restart_counts(one, settings);
+    restart_counts(other, settings);
+    clear_leftovers(one);
+    clear_leftovers(other);
+    return same_bytes(one, other, FLOW_STATE_PLAIN_BYTES) && same_payloads(one, other);
 }
 
 bool flow_misguessed_pause(const struct flow_state *truth, const struct flow_state *entry,
                            const struct flow_state *exit)
 {
-    return exit->facts.window.pause_guess == PAUSE_GUESS_USED &&
-           entry->facts.window.continuous != truth->facts.window.continuous;
+    return exit->window.pause_guess == PAUSE_GUESS_USED &&
+           entry->window.continuous != truth->window.continuous;
 }
 
 static void resolve_pause_guess(const struct sampling_window *known, struct sampling_window *entry,
@@ -162,20 +223,20 @@ static void resolve_pause_guess(const struct sampling_window *known, struct samp
 bool flow_join(struct flow_state *truth, struct flow_state *entry, struct flow_state *exit,
                struct flow_output *output, const struct flow_settings *settings)
 {
-    const struct cycle_count *known = &truth->facts.cycles;
-    struct cycle_count *guessed = &entry->facts.cycles;
+    const struct cycle_count *known = &truth->cycles;
+    struct cycle_count *guessed = &entry->cycles;
 
-    if (entry->facts.window.pause_guess)
-        resolve_pause_guess(&truth->facts.window, &entry->facts.window, &exit->facts.window);
+    if (entry->window.pause_guess)
+        resolve_pause_guess(&truth->window, &entry->window, &exit->window);
     if (!guessed->deferred)
         return equivalent(truth, entry, settings);
     /* A CYC packet would have added true cycles to a place in the journal. */
-    if (known->from_cyc || exit->facts.cycles.from_cyc || known->fresh != guessed->fresh)
+    if (known->from_cyc || exit->cycles.from_cyc || known->fresh != guessed->fresh)
         return false;
     memcpy(guessed, known, sizeof(*known));
     if (!equivalent(truth, entry, settings))
         return false;
-    cycles_resolve(known, &exit->facts.cycles, &output->deferred_cycles, &settings->clock,
-                   output->steps, settings->cycles);
+    cycles_resolve(known, &exit->cycles, &exit->journal, &settings->clock, output->steps,
+                   settings->cycles);
     return true;
 }

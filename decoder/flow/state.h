@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#include "decoder/base/vector.h"
 #include "decoder/flow/cycles.h"
-#include "decoder/flow/step.h"
 
 enum packet_state {
     STATE_NO_PSB,     /* looking for a PSB */
@@ -157,7 +155,7 @@ struct return_address {
     struct block *caller; /* a shortcut; may be NULL */
 };
 
-struct flow_facts {
+struct flow_state {
     enum packet_state packet_state;
     struct cursor cursor;
     struct position position;
@@ -176,18 +174,18 @@ struct flow_facts {
     bool new_trace;          /* no branch has been output since a gap */
     bool must_report;        /* the next step is output with a time update, whatever it is */
     struct waiting_events waiting;
-};
 
-/* Start from flow_state_init(). */
-struct flow_state {
-    struct flow_facts facts;
+    /* The fields above are compared as bytes. Those below own memory, or are only shortcuts. */
     VECTOR(struct return_address) returns; /* for return compression */
     struct event_payloads *payloads;       /* NULL until one is needed */
+    struct cycle_journal journal;          /* of the last run from this state; never copied */
     struct block_cursor block_cursor;
     /* The code that the shortcuts belong to. */
     uint64_t maps_id;
     uint32_t generation;
 };
+
+#define FLOW_STATE_PLAIN_BYTES offsetof(struct flow_state, returns)
 
 static inline struct event_payloads *payloads_of(struct flow_state *state)
 {

@@ -8,25 +8,24 @@ static bool counts_cycles(const struct flow *flow)
 
 static void estimate_cycles(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
 
     if (counts_cycles(flow))
-        cycles_estimate(&facts->cycles, &flow->output->deferred_cycles, flow->settings->cycles,
-                        &facts->clock, &flow->settings->clock, facts->processor.enabled);
+        cycles_estimate(&state->cycles, &flow->state->journal, flow->settings->cycles,
+                        &state->clock, &flow->settings->clock, state->processor.enabled);
 }
 
 static void restart_cycle_estimate(struct flow *flow)
 {
-    if (counts_cycles(flow) && flow->facts->processor.enabled)
-        cycles_restart_estimate(&flow->facts->cycles, &flow->output->deferred_cycles,
-                                &flow->facts->clock);
+    if (counts_cycles(flow) && flow->state->processor.enabled)
+        cycles_restart_estimate(&flow->state->cycles, &flow->state->journal, &flow->state->clock);
 }
 
 static void absorb_tma(struct flow *flow)
 {
-    const struct processor *processor = &flow->facts->processor;
+    const struct processor *processor = &flow->state->processor;
 
-    if (!clock_tma(&flow->facts->clock, &flow->settings->clock, &flow->packet))
+    if (!clock_tma(&flow->state->clock, &flow->settings->clock, &flow->packet))
         return;
     /* Outside PSB+, a TMA means that the core has just woken, and spent no cycles asleep. */
     if (processor->enabled && !processor->in_psb)
@@ -39,12 +38,12 @@ static void absorb_tma(struct flow *flow)
 static bool absorb_tsc(struct flow *flow)
 {
     const struct clock_settings *settings = &flow->settings->clock;
-    struct clock *clock = &flow->facts->clock;
+    struct clock *clock = &flow->state->clock;
     uint64_t before = clock->now;
 
     if (!clock_tsc(clock, settings, flow->packet.payload, flow->packet_follows_cyc))
         return false;
-    if (flow->settings->cycles == CYCLES_PER_PSB && !flow->facts->processor.in_psb &&
+    if (flow->settings->cycles == CYCLES_PER_PSB && !flow->state->processor.in_psb &&
         clock->now - before < clock_mtc_period(settings))
         estimate_cycles(flow);
     return true;
@@ -52,22 +51,22 @@ static bool absorb_tsc(struct flow *flow)
 
 bool absorb_timing(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
     const struct clock_settings *settings = &flow->settings->clock;
     uint64_t payload = flow->packet.payload;
-    size_t offset = facts->cursor.offset;
+    size_t offset = state->cursor.offset;
     bool gave_time = false;
 
     switch (flow->packet.kind) {
     case PACKET_CYC:
         if (counts_cycles(flow))
-            cycles_add(&facts->cycles, payload, facts->processor.enabled);
-        gave_time = clock_cyc(&facts->clock, payload);
+            cycles_add(&state->cycles, payload, state->processor.enabled);
+        gave_time = clock_cyc(&state->clock, payload);
         break;
     case PACKET_MTC:
-        gave_time = clock_mtc(&facts->clock, settings, (uint32_t)payload, flow->packet_follows_cyc,
+        gave_time = clock_mtc(&state->clock, settings, (uint32_t)payload, flow->packet_follows_cyc,
                               (struct bytes){flow->data.data + offset, flow->data.size - offset},
-                              facts->cursor.context);
+                              state->cursor.context);
         if (gave_time)
             estimate_cycles(flow);
         break;
@@ -78,22 +77,22 @@ bool absorb_timing(struct flow *flow)
         absorb_tma(flow);
         break;
     case PACKET_CBR:
-        facts->processor.cbr_payload = (uint16_t)payload;
-        if (clock_cbr(&facts->clock, settings, (uint8_t)payload))
+        state->processor.cbr_payload = (uint16_t)payload;
+        if (clock_cbr(&state->clock, settings, (uint8_t)payload))
             restart_cycle_estimate(flow);
         break;
     default:
         return false;
     }
     if (gave_time)
-        facts->instructions.clock = facts->instructions.total;
+        state->instructions.clock = state->instructions.total;
     return true;
 }
 
 bool absorb_status(struct flow *flow)
 {
-    struct processor *processor = &flow->facts->processor;
-    struct pending_step *pending = &flow->facts->pending;
+    struct processor *processor = &flow->state->processor;
+    struct pending_step *pending = &flow->state->pending;
     uint64_t payload = flow->packet.payload;
 
     switch (flow->packet.kind) {
@@ -118,7 +117,7 @@ bool absorb_status(struct flow *flow)
 
 uint64_t take_address(struct flow *flow)
 {
-    struct position *position = &flow->facts->position;
+    struct position *position = &flow->state->position;
 
     if (flow->packet.detail == IP_SUPPRESSED)
         return 0;
@@ -131,54 +130,54 @@ bool move_to_address(struct flow *flow)
 {
     if (flow->packet.detail == IP_SUPPRESSED)
         return false;
-    flow->facts->position.ip = take_address(flow);
+    flow->state->position.ip = take_address(flow);
     return true;
 }
 
 void enable_tracing(struct flow *flow)
 {
-    flow->facts->processor.enabled = true;
+    flow->state->processor.enabled = true;
     restart_cycle_estimate(flow);
 }
 
 void disable_tracing(struct flow *flow)
 {
-    flow->facts->processor.enabled = false;
-    interrupt_window(&flow->facts->window);
+    flow->state->processor.enabled = false;
+    interrupt_window(&flow->state->window);
 }
 
 void end_trace(struct flow *flow)
 {
     disable_tracing(flow);
-    flow->facts->pending.flags |= BRANCH_TRACE_END;
+    flow->state->pending.flags |= BRANCH_TRACE_END;
 }
 
 void stop_tracing(struct flow *flow)
 {
     disable_tracing(flow);
-    flow->facts->processor.transaction = 0;
-    clock_await_tma(&flow->facts->clock);
+    flow->state->processor.transaction = 0;
+    clock_await_tma(&flow->state->clock);
 }
 
 enum outcome overflow(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
     enum outcome outcome =
         flow_fault(flow, FAULT_OVERFLOW, STATE_IN_SYNC, "the processor dropped packets");
 
     drop_waiting_events(flow);
-    facts->position.ip = 0;
-    facts->instructions.clock = facts->instructions.total;
-    facts->processor.transaction = 0;
-    facts->processor.enabled = false;
-    facts->processor.overflowed = true;
+    state->position.ip = 0;
+    state->instructions.clock = state->instructions.total;
+    state->processor.transaction = 0;
+    state->processor.enabled = false;
+    state->processor.overflowed = true;
     return outcome;
 }
 
 void report_interrupt_flag(struct flow *flow)
 {
-    struct deferred_bit *interrupts = &flow->facts->processor.interrupts;
-    struct pending_step *pending = &flow->facts->pending;
+    struct deferred_bit *interrupts = &flow->state->processor.interrupts;
+    struct pending_step *pending = &flow->state->pending;
 
     pending->kinds |= STEP_INTERRUPT_FLAG;
     pending->was_interruptible = interrupts->now;
@@ -187,7 +186,7 @@ void report_interrupt_flag(struct flow *flow)
 
 void switch_modes(struct flow *flow)
 {
-    struct processor *processor = &flow->facts->processor;
+    struct processor *processor = &flow->state->processor;
 
     processor->guest.next = processor->pip_guest;
     if (processor->interrupts.now != processor->interrupts.next)

@@ -19,12 +19,12 @@ static enum outcome read_to_psbend(struct flow *flow, bool entering)
         case PACKET_OVF: /* the PSBEND may be among the packets that were dropped */
             return overflow(flow);
         case PACKET_FUP: /* is sent only while tracing is on */
-            flow->facts->processor.enabled = true;
+            flow->state->processor.enabled = true;
             if (flow->packet.detail == IP_SUPPRESSED)
                 break;
             address = take_address(flow);
             if (entering)
-                flow->facts->position.ip = address;
+                flow->state->position.ip = address;
             break;
         case PACKET_PSB: /* perf passes over a second one only while entering */
             if (!entering)
@@ -41,22 +41,22 @@ static enum outcome read_to_psbend(struct flow *flow, bool entering)
 /* Only a damaged trace has such a packet. What is kept of each kind is as in perf. */
 static enum outcome fail_to_enter(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
-    enum packet_state packet_state = facts->position.ip ? STATE_IN_SYNC : STATE_RESYNC;
+    struct flow_state *state = flow->state;
+    enum packet_state packet_state = state->position.ip ? STATE_IN_SYNC : STATE_RESYNC;
 
     switch (flow->packet.kind) {
     case PACKET_TNT:
-        clock_await_tma(&facts->clock);
+        clock_await_tma(&state->clock);
         break;
     case PACKET_TRACESTOP:
         stop_tracing(flow);
         break;
     case PACKET_TIP_PGD:
-        interrupt_window(&facts->window);
-        packet_state = facts->packet_state;
+        interrupt_window(&state->window);
+        packet_state = state->packet_state;
         break;
     default:
-        packet_state = facts->packet_state;
+        packet_state = state->packet_state;
     }
     return flow_fault(flow, FAULT_MISMATCH, packet_state, no_psbend);
 }
@@ -67,29 +67,29 @@ static enum outcome fail_to_enter(struct flow *flow)
  */
 static enum outcome read_psb(struct flow *flow, bool entering)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
 
     /* The processor compresses no IP or return against what came before a PSB. */
-    facts->position.last_ip = 0;
-    facts->position.has_last_ip = true;
+    state->position.last_ip = 0;
+    state->position.has_last_ip = true;
     flow->state->returns.count = 0;
-    facts->processor.in_psb = true;
+    state->processor.in_psb = true;
 
     enum outcome outcome = read_to_psbend(flow, entering);
 
     if (outcome == OUTCOME_GO_ON && entering)
         outcome = fail_to_enter(flow);
     else if (outcome == OUTCOME_GO_ON)
-        clock_await_tma(&facts->clock);
-    facts->processor.in_psb = false;
+        clock_await_tma(&state->clock);
+    state->processor.in_psb = false;
     if (flow->settings->cycles == CYCLES_PER_PSB)
-        cycles_restart_estimate(&facts->cycles, &flow->output->deferred_cycles, &facts->clock);
+        cycles_restart_estimate(&state->cycles, &flow->state->journal, &state->clock);
     return outcome;
 }
 
 enum outcome read_psb_in_sync(struct flow *flow)
 {
-    flow->facts->position.psb_offset = packet_position(flow);
+    flow->state->position.psb_offset = packet_position(flow);
 
     enum outcome outcome = read_psb(flow, false);
 
@@ -164,29 +164,29 @@ enum outcome handle_psb(struct flow *flow)
     if (!flow->settings->branches || !find_psb_fup(flow, &fup))
         return read_psb_in_sync(flow);
     /* The code before the FUP's address ran before the time that the PSB+ gives. */
-    flow->facts->position.psb_offset = packet_position(flow);
-    flow->facts->packet_state = STATE_FUP_IN_PSB;
+    flow->state->position.psb_offset = packet_position(flow);
+    flow->state->packet_state = STATE_FUP_IN_PSB;
     /* perf expands this address against the last IP from before the PSB, which is wrong. */
-    flow->facts->position.last_ip = packet_expand_ip(&fup, 0);
-    flow->facts->position.has_last_ip = true;
+    flow->state->position.last_ip = packet_expand_ip(&fup, 0);
+    flow->state->position.has_last_ip = true;
     return OUTCOME_GO_ON;
 }
 
 enum outcome state_fup_in_psb(struct flow *flow)
 {
-    const struct position *position = &flow->facts->position;
+    const struct position *position = &flow->state->position;
     enum outcome outcome = position->ip == position->last_ip ? OUTCOME_GO_ON : walk_to_fup(flow);
 
     if (outcome != OUTCOME_GO_ON)
         return outcome;
-    flow->facts->packet_state = STATE_IN_SYNC;
+    flow->state->packet_state = STATE_IN_SYNC;
     /* Here perf reports any other end as a mismatch, even an overflow. */
     return read_psb(flow, false) == OUTCOME_STEP ? OUTCOME_STEP : flow_mismatch(flow, no_psbend);
 }
 
 static void go_in_sync(struct flow *flow)
 {
-    flow->facts->packet_state = flow->settings->quick ? STATE_LANDED : STATE_IN_SYNC;
+    flow->state->packet_state = flow->settings->quick ? STATE_LANDED : STATE_IN_SYNC;
 }
 
 static void forget_addresses(struct position *position)
@@ -197,19 +197,19 @@ static void forget_addresses(struct position *position)
 
 enum outcome state_no_psb(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
 
     disable_tracing(flow);
-    forget_addresses(&facts->position);
+    forget_addresses(&state->position);
     flow->state->returns.count = 0;
 
     enum outcome outcome = read_next_psb(flow);
 
     if (outcome != OUTCOME_GO_ON)
         return outcome;
-    facts->packet_state = STATE_IN_SYNC;
+    state->packet_state = STATE_IN_SYNC;
     outcome = read_psb(flow, true);
-    if (outcome == OUTCOME_STEP && facts->position.ip)
+    if (outcome == OUTCOME_STEP && state->position.ip)
         go_in_sync(flow);
     return outcome;
 }
@@ -226,14 +226,14 @@ static bool can_expand_ip(const struct packet *packet, const struct position *po
 enum outcome resume_at_ip(struct flow *flow, uint16_t flags)
 {
     go_in_sync(flow);
-    flow->facts->pending.flags |= flags;
-    return flow_branch(flow, 0, flow->facts->position.ip);
+    flow->state->pending.flags |= flags;
+    return flow_branch(flow, 0, flow->state->position.ip);
 }
 
 /* If the packet gives no address, perf resumes at the IP from before the fault, if it has one. */
 static enum outcome resync_at_ip_packet(struct flow *flow, uint16_t flags)
 {
-    struct position *position = &flow->facts->position;
+    struct position *position = &flow->state->position;
 
     if (can_expand_ip(&flow->packet, position))
         position->ip = take_address(flow);
@@ -242,7 +242,7 @@ static enum outcome resync_at_ip_packet(struct flow *flow, uint16_t flags)
 
 static enum outcome resync_at_psb(struct flow *flow)
 {
-    struct position *position = &flow->facts->position;
+    struct position *position = &flow->state->position;
 
     position->psb_offset = packet_position(flow);
 
@@ -263,7 +263,7 @@ static enum outcome resync_at_packet(struct flow *flow)
         return resync_at_ip_packet(flow, BRANCH_TRACE_END);
     case PACKET_TIP:
         /* The processor sends a TIP only while tracing is on. */
-        flow->facts->processor.enabled = true;
+        flow->state->processor.enabled = true;
         return resync_at_ip_packet(flow, 0);
     case PACKET_FUP:
         return resync_at_ip_packet(flow, 0);
@@ -295,16 +295,16 @@ static enum outcome search_for_ip(struct flow *flow)
 /* The next PSB may be far off, so after a fault any packet that gives an IP will do. */
 enum outcome state_resync(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
+    struct flow_state *state = flow->state;
 
     drop_waiting_events(flow);
-    facts->processor.overflowed = false;
-    if (facts->packet_state == STATE_NO_IP)
-        forget_addresses(&facts->position);
+    state->processor.overflowed = false;
+    if (state->packet_state == STATE_NO_IP)
+        forget_addresses(&state->position);
     if (flow->settings->branches)
         return search_for_ip(flow);
     /* Without BranchEn there is no flow to follow, so no IP is needed. */
-    facts->packet_state = STATE_IN_SYNC;
-    facts->pending.kinds = 0;
+    state->packet_state = STATE_IN_SYNC;
+    state->pending.kinds = 0;
     return OUTCOME_STEP;
 }

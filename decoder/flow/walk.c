@@ -4,9 +4,9 @@
 #define RETURN_STACK_LIMIT (1 << 16)
 
 /* The time that the sampling windows go by. */
-static uint64_t sampling_time(const struct flow_facts *facts)
+static uint64_t sampling_time(const struct flow_state *state)
 {
-    return facts->clock.now + (facts->instructions.total - facts->instructions.clock);
+    return state->clock.now + (state->instructions.total - state->instructions.clock);
 }
 
 static uint64_t window_start(uint64_t time, uint64_t period)
@@ -14,16 +14,16 @@ static uint64_t window_start(uint64_t time, uint64_t period)
     return time & ~(period - 1);
 }
 
-static uint64_t instructions_to_sample(const struct flow_facts *facts, uint64_t period)
+static uint64_t instructions_to_sample(const struct flow_state *state, uint64_t period)
 {
-    return period - (facts->instructions.total - facts->instructions.period);
+    return period - (state->instructions.total - state->instructions.period);
 }
 
 /* An instruction counts as a tick, and so does a pause. A sample is due as each window ends. */
-static uint64_t ticks_to_sample(const struct flow_facts *facts, uint64_t period,
+static uint64_t ticks_to_sample(const struct flow_state *state, uint64_t period,
                                 struct sampling_window *window)
 {
-    uint64_t present = sampling_time(facts) + !window->continuous;
+    uint64_t present = sampling_time(state) + !window->continuous;
     uint64_t start = window_start(present, period);
 
     /* A timing packet has set the estimate back, into a window that has had its sample. */
@@ -44,40 +44,40 @@ static uint64_t ticks_to_sample(const struct flow_facts *facts, uint64_t period,
  * How many instructions may be walked, the last of which is to be sampled; 0 for any number.
  * `window` is a copy, since a walk that finds no code must be able to start again.
  */
-static uint64_t plan_sample(const struct flow_facts *facts, const struct flow_settings *settings,
+static uint64_t plan_sample(const struct flow_state *state, const struct flow_settings *settings,
                             struct sampling_window *window)
 {
     switch (settings->sampling) {
     case SAMPLING_INSTRUCTIONS:
-        return instructions_to_sample(facts, settings->period);
+        return instructions_to_sample(state, settings->period);
     case SAMPLING_TICKS:
-        return ticks_to_sample(facts, settings->period, window);
+        return ticks_to_sample(state, settings->period, window);
     default:
         return 0;
     }
 }
 
 /* A pause moves the end of a window by one instruction, and decides what happens there. */
-static void follow_plan(struct flow_facts *facts, struct sampling_window planned, uint64_t budget,
+static void follow_plan(struct flow_state *state, struct sampling_window planned, uint64_t budget,
                         uint64_t count)
 {
     if (planned.pause_guess == PAUSE_GUESS_UNUSED &&
-        (count + 1 >= budget || planned.start != facts->window.start))
+        (count + 1 >= budget || planned.start != state->window.start))
         planned.pause_guess = PAUSE_GUESS_USED;
-    facts->window = planned;
+    state->window = planned;
 }
 
-uint64_t sampling_quiet_until(const struct flow_facts *facts, const struct flow_settings *settings)
+uint64_t sampling_quiet_until(const struct flow_state *state, const struct flow_settings *settings)
 {
     if (settings->sampling == SAMPLING_OFF)
         return UINT64_MAX;
 
-    uint64_t total = facts->instructions.total;
-    uint64_t room = instructions_to_sample(facts, settings->period);
+    uint64_t total = state->instructions.total;
+    uint64_t room = instructions_to_sample(state, settings->period);
 
     if (settings->sampling == SAMPLING_TICKS) {
-        uint64_t end = facts->window.start + settings->period - 1;
-        uint64_t time = sampling_time(facts);
+        uint64_t end = state->window.start + settings->period - 1;
+        uint64_t time = sampling_time(state);
 
         room = time >= end ? 0 : end - time < settings->period ? end - time : settings->period;
     }
@@ -93,12 +93,12 @@ static void advance_window(struct sampling_window *window, uint64_t time, uint64
 }
 
 /* Ends the sampling period at the instruction that was just counted. */
-static void take_sample(struct flow_facts *facts, const struct flow_settings *settings)
+static void take_sample(struct flow_state *state, const struct flow_settings *settings)
 {
-    facts->pending.kinds |= STEP_INSTRUCTION;
-    facts->instructions.period = facts->instructions.total;
+    state->pending.kinds |= STEP_INSTRUCTION;
+    state->instructions.period = state->instructions.total;
     if (settings->sampling == SAMPLING_TICKS)
-        advance_window(&facts->window, sampling_time(facts), settings->period);
+        advance_window(&state->window, sampling_time(state), settings->period);
 }
 
 /* The start of the block at `ip`, which `before` leads to if it has a block. */
@@ -109,7 +109,7 @@ static struct block_cursor enter_block(struct flow *flow, const struct block_cur
 
     if (!block) {
         block = block_find(flow->job->finder, flow->job->code, ip,
-                           flow->facts->processor.code_is_guest);
+                           flow->state->processor.code_is_guest);
         if (block && before->block && ip - block->start == before->bias)
             block_link(before->block, before->edge, block);
     }
@@ -119,7 +119,7 @@ static struct block_cursor enter_block(struct flow *flow, const struct block_cur
 struct block_cursor find_block_cursor(struct flow *flow)
 {
     struct block_cursor *cursor = &flow->state->block_cursor;
-    uint64_t ip = flow->facts->position.ip;
+    uint64_t ip = flow->state->position.ip;
 
     if (cursor->ip != ip)
         cursor->block = NULL;
@@ -193,7 +193,7 @@ uint64_t leave_by_edge(struct flow *flow, const struct walk *walk, enum block_ed
 
     flow->state->block_cursor =
         (struct block_cursor){block, walk->bias, ip, block->count, (uint8_t)edge};
-    return flow->facts->position.ip = ip;
+    return flow->state->position.ip = ip;
 }
 
 void leave_by_return(struct flow *flow, const struct walk *walk)
@@ -204,7 +204,7 @@ void leave_by_return(struct flow *flow, const struct walk *walk)
     if (caller)
         flow->state->block_cursor = (struct block_cursor){
             caller, ip - caller->last - caller->last_length, ip, caller->count, EDGE_ONWARD};
-    flow->facts->position.ip = ip;
+    flow->state->position.ip = ip;
 }
 
 /*
@@ -253,12 +253,12 @@ static void interrupt_loop_watch(struct loop_watch *loop)
 
 static enum outcome take_direct_branch(struct flow *flow, const struct walk *walk)
 {
-    uint64_t from = flow->facts->position.ip;
+    uint64_t from = flow->state->position.ip;
     uint64_t to = leave_by_edge(flow, walk, EDGE_TAKEN);
 
-    if (!detect_endless_loop(&flow->facts->loop, to, flow->settings->max_loops))
+    if (!detect_endless_loop(&flow->state->loop, to, flow->settings->max_loops))
         return flow_branch(flow, from, to);
-    flow->facts->loop = (struct loop_watch){0};
+    flow->state->loop = (struct loop_watch){0};
     return flow_fault(flow, FAULT_ENDLESS_LOOP, STATE_RESYNC, "direct branches form a loop");
 }
 
@@ -278,84 +278,84 @@ static struct walk reach_branch(struct flow *flow, const struct block_cursor *cu
     if (block_is_direct(block))
         walk.outcome = take_direct_branch(flow, &walk);
     else
-        flow->facts->loop = (struct loop_watch){0};
+        flow->state->loop = (struct loop_watch){0};
     return walk;
 }
 
-static void note_walked(struct flow_facts *facts, struct last_walked walked)
+static void note_walked(struct flow_state *state, struct last_walked walked)
 {
-    facts->pending.walked = walked;
-    if (facts->processor.transaction & MODE_TSX_INSIDE)
-        facts->pending.flags |= BRANCH_IN_TX;
+    state->pending.walked = walked;
+    if (state->processor.transaction & MODE_TSX_INSIDE)
+        state->pending.flags |= BRANCH_IN_TX;
 }
 
 static enum outcome give_up_on_code(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
-    bool report = facts->on_missing_code == MISSING_REPORT;
+    struct flow_state *state = flow->state;
+    bool report = state->on_missing_code == MISSING_REPORT;
 
-    facts->position.ip = facts->missing_ip;
-    facts->on_missing_code = MISSING_UNDECIDED;
-    facts->loop = (struct loop_watch){0};
-    facts->packet_state = STATE_NO_IP;
+    state->position.ip = state->missing_ip;
+    state->on_missing_code = MISSING_UNDECIDED;
+    state->loop = (struct loop_watch){0};
+    state->packet_state = STATE_NO_IP;
     return report ? flow_fault(flow, FAULT_NO_CODE, STATE_NO_IP, "no code is known here")
                   : OUTCOME_START_OVER;
 }
 
 struct walk walk_code(struct flow *flow, uint64_t goal)
 {
-    struct flow_facts *facts = flow->facts;
-    struct sampling_window window = facts->window;
-    uint64_t budget = plan_sample(facts, flow->settings, &window);
-    struct reach reach = {.cursor.ip = facts->position.ip, .at_goal = true};
+    struct flow_state *state = flow->state;
+    struct sampling_window window = state->window;
+    uint64_t budget = plan_sample(state, flow->settings, &window);
+    struct reach reach = {.cursor.ip = state->position.ip, .at_goal = true};
 
-    if (facts->on_missing_code != MISSING_UNDECIDED) {
-        follow_plan(facts, window, budget, 0);
+    if (state->on_missing_code != MISSING_UNDECIDED) {
+        follow_plan(state, window, budget, 0);
         return (struct walk){.outcome = give_up_on_code(flow)};
     }
-    if (!goal || goal != facts->position.ip)
+    if (!goal || goal != state->position.ip)
         reach = measure_walk(flow, goal, budget);
     if (!reach.at_goal && !reach.cursor.block) {
-        facts->missing_ip = reach.cursor.ip;
-        facts->window.pause_guess = window.pause_guess ? PAUSE_GUESS_USED : PAUSE_KNOWN;
+        state->missing_ip = reach.cursor.ip;
+        state->window.pause_guess = window.pause_guess ? PAUSE_GUESS_USED : PAUSE_KNOWN;
         return (struct walk){.outcome = OUTCOME_NEEDS_CODE};
     }
-    follow_plan(facts, window, budget, reach.count);
-    facts->instructions.total += reach.count;
-    facts->position.ip = reach.cursor.ip;
+    follow_plan(state, window, budget, reach.count);
+    state->instructions.total += reach.count;
+    state->position.ip = reach.cursor.ip;
     flow->state->block_cursor = reach.cursor;
     if (reach.at_goal) {
-        facts->loop = (struct loop_watch){0};
-        note_walked(facts, (struct last_walked){0});
+        state->loop = (struct loop_watch){0};
+        note_walked(state, (struct last_walked){0});
         return (struct walk){.at_goal = true};
     }
 
     const struct block_cursor *cursor = &reach.cursor;
     bool branch = at_branch(cursor);
 
-    note_walked(facts,
+    note_walked(state,
                 (struct last_walked){block_instruction(flow->job->finder->cache, flow->job->code,
                                                        cursor->block, cursor->index),
                                      branch ? cursor->block->flags : 0});
     if (reach.count == budget)
-        take_sample(facts, flow->settings);
+        take_sample(state, flow->settings);
     if (at_end_of_function(cursor))
-        facts->pending.kinds |= STEP_INSTRUCTION;
+        state->pending.kinds |= STEP_INSTRUCTION;
     if (branch)
         return reach_branch(flow, cursor);
-    interrupt_loop_watch(&facts->loop);
+    interrupt_loop_watch(&state->loop);
     pass_instruction(&flow->state->block_cursor);
-    facts->position.ip = flow->state->block_cursor.ip;
+    state->position.ip = flow->state->block_cursor.ip;
     return (struct walk){.outcome = flow_event_at(flow, STEP_INSTRUCTION, cursor->ip)};
 }
 
 void sample_next_instruction(struct flow *flow)
 {
-    struct flow_facts *facts = flow->facts;
-    struct sampling_window window = facts->window;
-    uint64_t budget = plan_sample(facts, flow->settings, &window);
+    struct flow_state *state = flow->state;
+    struct sampling_window window = state->window;
+    uint64_t budget = plan_sample(state, flow->settings, &window);
 
-    follow_plan(facts, window, budget, 1);
+    follow_plan(state, window, budget, 1);
     if (budget != 1)
         return;
 
@@ -363,8 +363,8 @@ void sample_next_instruction(struct flow *flow)
 
     if (!cursor.block || at_branch(&cursor))
         return;
-    facts->instructions.total++;
-    take_sample(facts, flow->settings);
+    state->instructions.total++;
+    take_sample(state, flow->settings);
     pass_instruction(&flow->state->block_cursor);
-    facts->position.ip = flow->state->block_cursor.ip;
+    state->position.ip = flow->state->block_cursor.ip;
 }

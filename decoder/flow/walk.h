@@ -38,7 +38,7 @@ void sample_next_instruction(struct flow *flow);
 struct block_cursor find_block_cursor(struct flow *flow);
 
 /* The instruction total below which no sample falls due, and sampling changes no state. */
-uint64_t sampling_quiet_until(const struct flow_facts *facts, const struct flow_settings *settings);
+uint64_t sampling_quiet_until(const struct flow_state *state, const struct flow_settings *settings);
 
 /* Makes room for one more return address. */
 void grow_return_stack(struct flow_state *state);

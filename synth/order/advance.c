@@ -49,7 +49,6 @@ static const struct tick_range *current_range(const struct sequencer *sequencer,
 bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
 {
     struct queue_decoder *decoder = &queue->decoder;
-    struct flow_facts *facts = &decoder->state.facts;
 
     if (queue->started)
         refresh_queue(sequencer, queue);
@@ -58,7 +57,7 @@ bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t 
                                  current_range(sequencer, queue)->start);
     queue_decoder_rewind(decoder, &sequencer->shared);
     for (;;) {
-        facts->must_report = true;
+        flow_report_next_step(decoder->state);
         if (!refill(sequencer, queue, true))
             return false;
         if (!decoder->run->output.step_count)
@@ -69,8 +68,9 @@ bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t 
         decoder->steps_seen = 1;
         decoder->time_updates_seen = decoder->run->output.time_update_count;
         decoder->seen_by_time_update = false;
-        if (!(step->kinds & STEP_ERROR) && facts->time.shown) {
-            *ticks = step->ticks = facts->time.ticks = facts->time.shown;
+        if (!(step->kinds & STEP_ERROR) && flow_packet_time(decoder->state)) {
+            *ticks = step->ticks = flow_packet_time(decoder->state);
+            flow_set_time(decoder->state, *ticks);
             queue->pending_before_range =
                 queue->range.before && *ticks < current_range(sequencer, queue)->start;
             return true;
@@ -258,7 +258,7 @@ static void expect_change_of_trace(struct sequencer *sequencer, struct queue *qu
         (decoder->steps_taken < decoder->steps_seen &&
          decoder->run->output.steps[decoder->steps_taken].kinds & STEP_BRANCH))
         return;
-    queue_decoder_rewind(decoder, &sequencer->shared)->facts.must_report_branch = true;
+    flow_report_next_branch(queue_decoder_rewind(decoder, &sequencer->shared));
 }
 
 bool advance_queue(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)

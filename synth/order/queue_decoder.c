@@ -14,8 +14,7 @@ enum {
 void queue_decoder_init(struct queue_decoder *decoder)
 {
     memset(decoder, 0, sizeof(*decoder));
-    flow_state_init(&decoder->state);
-    run_init(&decoder->own);
+    decoder->state = flow_state_new();
     decoder->run = &decoder->own;
 }
 
@@ -35,7 +34,7 @@ void queue_decoder_free(struct queue_decoder *decoder, struct decoder_shared *sh
     planner_cancel(&shared->planner, &decoder->chunks);
     drop_run(decoder, shared);
     run_free(&decoder->own);
-    flow_state_free(&decoder->state);
+    flow_state_free(decoder->state);
     VECTOR_FREE(decoder->buffers);
 }
 
@@ -76,9 +75,9 @@ void queue_decoder_add(struct queue_decoder *decoder, struct decoder_shared *sha
 /* Lets go of the trace before the decoder's state, which no later run can start from. */
 static void release_passed_trace(struct queue_decoder *decoder, struct decoder_shared *shared)
 {
-    const struct cursor *cursor = &decoder->state.facts.cursor;
+    struct trace_position position = flow_position(decoder->state);
 
-    while (decoder->released_buffers + 1 < cursor->buffers_opened &&
+    while (decoder->released_buffers < position.buffer &&
            decoder->released_buffers + 1 < decoder->last_with_data) {
         size_t index = decoder->released_buffers++;
 
@@ -87,50 +86,46 @@ static void release_passed_trace(struct queue_decoder *decoder, struct decoder_s
         recording_release(shared->recording, decoder->buffers.items[index].recorded);
         recording_discard(shared->recording, decoder->buffers.items[index].recorded);
     }
-    if (decoder->released_buffers + 1 == cursor->buffers_opened &&
-        cursor->offset >= decoder->released_offset + RELEASE_BYTES) {
+    if (decoder->released_buffers == position.buffer &&
+        position.offset >= decoder->released_offset + RELEASE_BYTES) {
         struct bytes passed = {decoder->buffers.items[decoder->released_buffers].data.data +
                                    decoder->released_offset,
-                               cursor->offset - decoder->released_offset};
+                               position.offset - decoder->released_offset};
 
         recording_release(shared->recording, passed);
         shared->bytes_passed += passed.size;
-        decoder->released_offset = cursor->offset;
+        decoder->released_offset = position.offset;
     }
 }
 
-static enum missing_code judge_missing_code(const struct queue_decoder *decoder,
-                                            struct decoder_shared *shared)
+static bool reports_missing_code(const struct queue_decoder *decoder, struct decoder_shared *shared)
 {
-    const struct flow_facts *facts = &decoder->state.facts;
-    const struct map *map =
-        thread_code_mapping(&decoder->code, facts->missing_ip, facts->processor.code_is_guest);
+    struct code_address missing = flow_missing_code(decoder->state);
+    const struct map *map = thread_code_mapping(&decoder->code, missing.ip, missing.guest);
 
-    return !shared->missing_files || missing_files_report(shared->missing_files, map)
-               ? MISSING_REPORT
-               : MISSING_SKIP;
+    return !shared->missing_files || missing_files_report(shared->missing_files, map);
 }
 
 static bool at_first_chunk(const struct queue_decoder *decoder, enum flow_stop stop)
 {
     const struct chunk *chunk = decoder->chunks.first;
-    const struct cursor *cursor = &decoder->state.facts.cursor;
+    struct trace_position position = flow_position(decoder->state);
 
     return chunk && (stop == FLOW_PAUSED || chunk->is_continuation) &&
-           cursor->buffers_opened == chunk->buffer_index + 1 && cursor->offset >= chunk->join;
+           position.buffer == chunk->buffer_index && position.offset >= chunk->join;
 }
 
 /* `chunk` is the one to join next, or NULL. */
 static void plan_pause(const struct queue_decoder *decoder, const struct chunk *chunk,
                        struct flow_job *job)
 {
-    const struct cursor *cursor = &decoder->state.facts.cursor;
+    struct trace_position position = flow_position(decoder->state);
 
-    job->pause_buffer = cursor->buffers_opened ? cursor->buffers_opened - 1 : 0;
-    job->pause_offset = cursor->offset + RUN_BYTES;
-    if (chunk && chunk->buffer_index <= job->pause_buffer && chunk->join < job->pause_offset) {
-        job->pause_buffer = chunk->buffer_index;
-        job->pause_offset = chunk->join;
+    job->pause.buffer = position.buffer;
+    job->pause.offset = position.offset + RUN_BYTES;
+    if (chunk && chunk->buffer_index <= job->pause.buffer && chunk->join < job->pause.offset) {
+        job->pause.buffer = chunk->buffer_index;
+        job->pause.offset = chunk->join;
     }
 }
 
@@ -146,13 +141,13 @@ static void decode_own_run(struct queue_decoder *decoder, struct decoder_shared 
     decoder->own.settings = shared->settings;
     decoder->own.code = decoder->code;
     run_set_limits(&decoder->own, 1 + (RUN_STEPS - 1) / share, 1 + (RUN_TIME_UPDATES - 1) / share);
-    run_decode(&decoder->own, job, &decoder->state);
+    run_decode(&decoder->own, job, decoder->state);
 }
 
 bool queue_decoder_refill(struct queue_decoder *decoder, struct decoder_shared *shared,
                           bool single_step)
 {
-    struct present present = {&decoder->state, &shared->settings, &decoder->code,
+    struct present present = {decoder->state, &shared->settings, &decoder->code,
                               readable_trace(decoder)};
     enum flow_stop stop = decoder->run->stop;
     /* Code that was missing in an earlier view may have been mapped since. */
@@ -161,14 +156,14 @@ bool queue_decoder_refill(struct queue_decoder *decoder, struct decoder_shared *
 
     drop_run(decoder, shared);
     /* First, since a worker may still be reading trace that the decoder has skipped. */
-    planner_drop_passed(&shared->planner, &decoder->chunks, &decoder->state.facts.cursor);
+    planner_drop_passed(&shared->planner, &decoder->chunks, flow_position(decoder->state));
     release_passed_trace(decoder, shared);
     if (stop == FLOW_END) {
         run_free(&decoder->own);
         return false;
     }
     if (missing)
-        decoder->state.facts.verdict = judge_missing_code(decoder, shared);
+        flow_give_up_on_code(decoder->state, reports_missing_code(decoder, shared));
     single_step |= shared->observer != NULL;
     if (!single_step) {
         planner_top_up(&shared->planner, &decoder->chunks, &present);
@@ -177,8 +172,8 @@ bool queue_decoder_refill(struct queue_decoder *decoder, struct decoder_shared *
     }
     if (decoder->chunk) {
         decoder->run = &decoder->chunk->run;
-        flow_state_copy(&decoder->state, &decoder->chunk->exit);
-        planner_drop_passed(&shared->planner, &decoder->chunks, &decoder->state.facts.cursor);
+        flow_restore(decoder->state, decoder->chunk->exit);
+        planner_drop_passed(&shared->planner, &decoder->chunks, flow_position(decoder->state));
         planner_top_up(&shared->planner, &decoder->chunks, &present);
     } else {
         decode_own_run(decoder, shared, single_step);
@@ -226,13 +221,13 @@ struct flow_state *queue_decoder_rewind(struct queue_decoder *decoder,
                         : decoder->steps_seen == output->step_limit;
 
     if (!output->step_limit || (all_seen && run->stop == FLOW_FULL))
-        return &decoder->state;
+        return decoder->state;
     run_repeat(run, &shared->scratch, own_job(decoder, shared),
                decoder->seen_by_time_update ? run->capacity.steps : decoder->steps_seen,
                decoder->seen_by_time_update ? decoder->time_updates_seen
                                             : run->capacity.time_updates,
-               &decoder->state);
-    return &decoder->state;
+               decoder->state);
+    return decoder->state;
 }
 
 void queue_decoder_set_code(struct queue_decoder *decoder, struct decoder_shared *shared,

@@ -26,9 +26,9 @@ struct queue_decoder {
     size_t withheld;       /* buffers at the end that may not be read yet */
     size_t released_buffers, released_offset;
 
-    struct thread_code code; /* as it is now */
-    struct flow_state state; /* at the end of the run */
-    struct run *run;         /* `own`, or that of `chunk` */
+    struct thread_code code;  /* as it is now */
+    struct flow_state *state; /* at the end of the run */
+    struct run *run;          /* `own`, or that of `chunk` */
     struct run own;
     struct chunk *chunk;
     struct chunk_list chunks;

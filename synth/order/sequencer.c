@@ -37,7 +37,6 @@ struct sequencer *sequencer_new(struct recording *recording, struct machine *mac
         .recording = recording,
         .setup = &sequencer->setup,
         .missing_files = for_analysis ? NULL : &delivery->synthesizer.missing_files};
-    run_init(&sequencer->shared.scratch);
 
     bool set_up =
         trace_setup_init(&sequencer->setup, recording, info, options, for_analysis, failure);

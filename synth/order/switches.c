@@ -196,9 +196,10 @@ void estimate_switch_time(struct sequencer *sequencer, struct queue *queue)
         return;
 
     struct flow_state *flow = queue_decoder_rewind(decoder, &sequencer->shared);
+    uint64_t ticks = flow_estimate_time(flow, &sequencer->shared.settings);
 
-    flow->facts.time.ticks = flow_estimate_time(flow, &sequencer->shared.settings);
-    decoder->run->output.steps[decoder->steps_taken].ticks = flow->facts.time.ticks;
+    flow_set_time(flow, ticks);
+    decoder->run->output.steps[decoder->steps_taken].ticks = ticks;
 }
 
 /* What the side band says. */
@@ -208,7 +209,7 @@ static void resume_queue(struct sequencer *sequencer, struct queue *queue, uint6
 {
     uint64_t ticks = timebase_ticks(&sequencer->setup.timebase, nanoseconds);
 
-    queue_decoder_rewind(&queue->decoder, &sequencer->shared)->facts.time.ticks = ticks;
+    flow_set_time(queue_decoder_rewind(&queue->decoder, &sequencer->shared), ticks);
     enqueue(sequencer, queue, ticks);
 }
 

@@ -4,18 +4,16 @@
 static bool warm_up(struct chunk *chunk, struct flow_job job)
 {
     struct run *run = &chunk->run;
-    bool was_continuous = chunk->exit.facts.window.continuous;
+    bool continuous = flow_window_is_continuous(chunk->exit);
 
-    job.pause_offset = chunk->join;
+    job.pause.offset = chunk->join;
     do {
         run_set_limits(run, run->capacity.steps, run->capacity.time_updates);
-        run_decode(run, job, &chunk->exit);
+        run_decode(run, job, chunk->exit);
     } while (run->stop == FLOW_FULL && !run->output.saw_end);
-    /* The past is the best hint of whether tracing has paused in this sampling window. */
-    chunk->exit.facts.window.continuous &= was_continuous;
     if (run->stop != FLOW_PAUSED || run->output.saw_end)
         return false;
-    flow_prepare_join(&chunk->exit, &run->settings);
+    flow_prepare_join(chunk->exit, &run->settings, continuous);
     return true;
 }
 
@@ -26,18 +24,15 @@ void chunk_decode(struct chunk *chunk, struct block_finder *finder)
     struct flow_job job = {
         .finder = finder,
         .trace = {&chunk->buffer, chunk->buffer_index, chunk->buffer_index + 1},
-        .pause_buffer = chunk->buffer_index,
-        .pause_offset = reaches_end ? chunk->end : chunk->join + chunk->byte_limit,
+        .pause.buffer = chunk->buffer_index,
+        .pause.offset = reaches_end ? chunk->end : chunk->join + chunk->byte_limit,
     };
 
     chunk->usable = chunk->is_continuation || warm_up(chunk, job);
     if (!chunk->usable)
         return;
     run_set_limits(run, run->capacity.steps, run->capacity.time_updates);
-    run_decode(run, job, &chunk->exit);
-    if (chunk->exit.facts.cycles.deferred)
-        cycles_close_journal(&run->output.deferred_cycles, run->output.steps,
-                             run->output.step_count);
+    run_decode(run, job, chunk->exit);
     chunk->usable = !run->output.saw_end;
 }
 

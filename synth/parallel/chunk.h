@@ -12,11 +12,11 @@ struct chunk {
     size_t buffer_index;
     size_t psb, join, end; /* offsets in the buffer */
     size_t warm_up;
-    uint64_t due;           /* about when the reader gets there, in ticks */
-    size_t byte_limit;      /* as does a full run, it leaves the rest to a sequel */
-    struct run run;         /* from the join on */
-    struct flow_state exit; /* the guess, until it has been decoded */
-    bool is_continuation;   /* goes on where a chunk stopped short, so it starts from no guess */
+    uint64_t due;            /* about when the reader gets there, in ticks */
+    size_t byte_limit;       /* as does a full run, it leaves the rest to a sequel */
+    struct run run;          /* from the join on */
+    struct flow_state *exit; /* the guess, until it has been decoded */
+    bool is_continuation;    /* goes on where a chunk stopped short, so it starts from no guess */
     bool usable;
     unsigned loans; /* to batches of samples, which keep it from being used again */
 };

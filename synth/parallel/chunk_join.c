@@ -11,12 +11,12 @@ enum {
 static void start_continuation(struct chunk_planner *planner, struct chunk_list *list,
                                const struct present *present, const struct chunk *full)
 {
-    size_t offset = full->exit.facts.cursor.offset;
+    size_t offset = flow_position(full->exit).offset;
 
     if (offset >= full->end || !planner_prepare_spare(planner))
         return;
 
-    struct chunk *chunk = planner_begin_chunk(planner, present, full->buffer_index, &full->exit);
+    struct chunk *chunk = planner_begin_chunk(planner, present, full->buffer_index, full->exit);
 
     chunk->is_continuation = true;
     chunk->join = offset;
@@ -55,7 +55,7 @@ static void learn_from_failure(struct chunk_planner *planner, struct chunk_list 
 /* Whether its failure says nothing of how soon the clock settles, or of the next guess. */
 static bool is_unlucky(const struct chunk *chunk, const struct present *present)
 {
-    return chunk->usable ? flow_misguessed_pause(present->state, &chunk->run.entry, &chunk->exit)
+    return chunk->usable ? flow_misguessed_pause(present->state, chunk->run.entry, chunk->exit)
                          : chunk_came_before_code(chunk, present->code);
 }
 
@@ -63,7 +63,7 @@ static bool guessed_right(struct chunk *chunk, const struct present *present)
 {
     return chunk->usable && thread_code_extends(present->code, &chunk->run.code) &&
            chunk->run.settings.wanted == present->settings->wanted &&
-           flow_join(present->state, &chunk->run.entry, &chunk->exit, &chunk->run.output,
+           flow_join(present->state, chunk->run.entry, chunk->exit, &chunk->run.output,
                      present->settings);
 }
 
@@ -72,7 +72,7 @@ struct chunk *planner_take(struct chunk_planner *planner, struct chunk_list *lis
 {
     struct chunk *chunk = list->first;
 
-    count_vote(planner, present->state->facts.window.continuous);
+    count_vote(planner, flow_window_is_continuous(present->state));
 
     bool begun = planner_remove_first(planner, list);
 

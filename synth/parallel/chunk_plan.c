@@ -32,10 +32,8 @@ static size_t usable_size(const struct aux_buffer *buffer)
 
 static bool decoder_is_past(const struct chunk_list *list, size_t buffer, size_t offset)
 {
-    const struct cursor *cursor = &list->present.state->facts.cursor;
-
-    return cursor->buffers_opened > buffer + 1 ||
-           (cursor->buffers_opened == buffer + 1 && cursor->offset > offset);
+    return position_is_before((struct trace_position){buffer, offset},
+                              flow_position(list->present.state));
 }
 
 static bool missed_next_start(const struct chunk_list *list)
@@ -46,11 +44,11 @@ static bool missed_next_start(const struct chunk_list *list)
 /* Moves on to a PSB with room for a chunk after it. False if there is none. */
 static bool find_next_start(const struct chunk_planner *planner, struct chunk_list *list)
 {
-    const struct cursor *cursor = &list->present.state->facts.cursor;
+    struct trace_position position = flow_position(list->present.state);
 
     if (missed_next_start(list)) {
-        list->buffer = cursor->buffers_opened - 1;
-        list->offset = cursor->offset + chunk_size(planner) / 2;
+        list->buffer = position.buffer;
+        list->offset = position.offset + chunk_size(planner) / 2;
         list->due = 0;
     }
     while (!list->due && list->buffer < list->present.trace.end) {
@@ -73,8 +71,9 @@ static void submit_guess(struct chunk_planner *planner, const struct chunk_list 
                          struct chunk *chunk)
 {
     if (!decoder_is_past(list, chunk->buffer_index, chunk->psb)) {
-        flow_state_guess(&chunk->exit, &list->present.trace, chunk->buffer_index, chunk->psb);
-        chunk->exit.facts.window.continuous = planner->unpaused_votes >= 0;
+        flow_guess(chunk->exit, &list->present.trace,
+                   (struct trace_position){chunk->buffer_index, chunk->psb},
+                   planner->unpaused_votes >= 0);
     }
     worker_pool_submit(planner->workers, &chunk->task);
 }
@@ -143,7 +142,7 @@ static unsigned chunks_before(const struct chunk_planner *planner, const struct 
 void planner_top_up(struct chunk_planner *planner, struct chunk_list *list,
                     const struct present *present)
 {
-    if (!planner->workers || !present->state->facts.cursor.buffers_opened ||
+    if (!planner->workers || !flow_position(present->state).offset ||
         !flow_can_guess(present->settings))
         return;
     if (!list->warm_up)

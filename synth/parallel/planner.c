@@ -61,7 +61,7 @@ void planner_free(struct chunk_planner *planner)
 
         planner->spare = chunk->next;
         run_free(&chunk->run);
-        flow_state_free(&chunk->exit);
+        flow_state_free(chunk->exit);
         free(chunk);
     }
     for (unsigned worker = 0; worker < planner->jobs; worker++)
@@ -110,10 +110,8 @@ static struct chunk *new_chunk(struct chunk_planner *planner)
         VECTOR_PUSH(planner->slabs, allocate_huge(CHUNKS_PER_SLAB * bytes));
     chunk->task.run = decode_chunk;
     chunk->planner = planner;
-    run_init(&chunk->run);
     run_lend_capacity(&chunk->run, VECTOR_LAST(planner->slabs) + place * bytes,
                       planner->usual_capacity);
-    flow_state_init(&chunk->exit);
     return chunk;
 }
 
@@ -169,11 +167,11 @@ static void drop_first(struct chunk_planner *planner, struct chunk_list *list)
 }
 
 void planner_drop_passed(struct chunk_planner *planner, struct chunk_list *list,
-                         const struct cursor *cursor)
+                         struct trace_position position)
 {
-    while (list->first && (list->first->buffer_index + 1 < cursor->buffers_opened ||
-                           (list->first->buffer_index + 1 == cursor->buffers_opened &&
-                            list->first->end <= cursor->offset)))
+    while (list->first &&
+           !position_is_before(
+               position, (struct trace_position){list->first->buffer_index, list->first->end}))
         drop_first(planner, list);
 }
 
@@ -205,6 +203,6 @@ struct chunk *planner_begin_chunk(struct chunk_planner *planner, const struct pr
     chunk->byte_limit = planner->every_psb ? TEST_CHUNK_BYTES : CHUNK_BYTES;
     chunk->run.settings = *present->settings;
     chunk->run.code = *present->code;
-    flow_state_copy(&chunk->exit, state);
+    flow_save(&chunk->exit, state);
     return chunk;
 }

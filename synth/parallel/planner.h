@@ -60,7 +60,7 @@ struct block_finder *planner_finder(struct chunk_planner *planner);
 
 /* Drops the chunks that end before the cursor, once no thread reads their trace. */
 void planner_drop_passed(struct chunk_planner *planner, struct chunk_list *list,
-                         const struct cursor *cursor);
+                         struct trace_position position);
 /*
  * Starts the chunks that will be needed first, for this queue or another. Drop the passed ones
  * before. What `present` points to must last until the line is set aside.

@@ -1,21 +1,12 @@
 #include "synth/parallel/run.h"
 
-void run_init(struct run *run)
-{
-    memset(run, 0, sizeof(*run));
-    flow_state_init(&run->entry);
-}
-
 void run_free(struct run *run)
 {
-    flow_state_free(&run->entry);
-    arena_free(&run->output.details);
-    VECTOR_FREE(run->output.special_steps);
-    VECTOR_FREE(run->output.deferred_cycles.carriers);
-    VECTOR_FREE(run->output.deferred_cycles.notes);
+    flow_state_free(run->entry);
+    flow_output_free(&run->output);
     free(run->own_steps);
     free(run->own_time_updates);
-    run_init(run);
+    *run = (struct run){0};
 }
 
 void run_lend_capacity(struct run *run, void *memory, struct run_capacity capacity)
@@ -54,7 +45,7 @@ static void decode(struct run *run, struct flow_job *job, struct flow_state *sta
 
 void run_decode(struct run *run, struct flow_job job, struct flow_state *state)
 {
-    flow_state_copy(&run->entry, state);
+    flow_save(&run->entry, state);
     decode(run, &job, state);
 }
 
@@ -64,7 +55,7 @@ void run_repeat(struct run *run, struct run *scratch, struct flow_job job, size_
     scratch->settings = run->settings;
     scratch->code = run->code;
     run_set_limits(scratch, steps, time_updates);
-    flow_state_copy(state, &run->entry);
+    flow_restore(state, run->entry);
     decode(scratch, &job, state);
     run->stop = scratch->stop;
     run->output.step_count = scratch->output.step_count;

@@ -18,8 +18,9 @@ static inline size_t run_capacity_bytes(struct run_capacity capacity)
            capacity.time_updates * sizeof(struct time_update);
 }
 
+/* A zeroed one is empty. */
 struct run {
-    struct flow_state entry;
+    struct flow_state *entry;
     struct flow_settings settings;
     struct thread_code code;
     struct flow_output output;
@@ -28,7 +29,6 @@ struct run {
     enum flow_stop stop;
 };
 
-void run_init(struct run *run);
 /* Also leaves the run empty and ready for use. */
 void run_free(struct run *run);
 /* Gives an empty run memory that outlives it. It takes its own once a limit asks for more. */

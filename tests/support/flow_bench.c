@@ -133,22 +133,22 @@ enum flow_stop decode_runs(struct flow_bench *bench, struct flow_state *state, s
             VECTOR_PUSH(*list, step);
         }
     } while (stop == FLOW_FULL);
-    VECTOR_FREE(output.special_steps);
+
     free(output.steps);
     free(output.time_updates);
-    arena_free(&output.details);
+    flow_output_free(&output);
     return stop;
 }
 
 step_list decode_all(struct flow_bench *bench, size_t limit)
 {
-    struct flow_state state;
+    struct flow_state *state;
     step_list list = {0};
 
     bench->time_updates.count = 0;
-    flow_state_init(&state);
-    assert_int_equal(decode_runs(bench, &state, limit, &list), FLOW_END);
-    flow_state_free(&state);
+    state = flow_state_new();
+    assert_int_equal(decode_runs(bench, state, limit, &list), FLOW_END);
+    flow_state_free(state);
     return list;
 }
 

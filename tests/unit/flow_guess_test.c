@@ -1,4 +1,5 @@
 /* Decoding from a guessed state, and joining the result to the truth. */
+#include "decoder/flow/state.h"
 #include "tests/support/flow_bench.h"
 
 #include <setjmp.h>
@@ -9,66 +10,63 @@
 static void a_guess_becomes_the_truth_once_the_clock_settles(void **state)
 {
     struct flow_bench *bench = *state;
-    struct flow_state truth;
-    struct flow_state guess;
+    struct flow_state *truth;
+    struct flow_state *guess;
     step_list passed = {0};
     step_list rest = {0};
     step_list guessed = {0};
 
     put_rounds(bench, 400);
-    flow_state_init(&truth);
-    flow_state_init(&guess);
-    flow_state_guess(&guess, &bench->job.trace, 0, bench->psbs.items[5]);
-    bench->job.pause_offset = bench->psbs.items[5] + 120;
-    assert_int_equal(decode_runs(bench, &guess, 50, &passed), FLOW_PAUSED);
-    assert_false(flow_join(&truth, &guess, &guess, &(struct flow_output){0}, &bench->settings));
-    assert_int_equal(decode_runs(bench, &truth, 50, &passed), FLOW_PAUSED);
-    assert_true(flow_join(&truth, &guess, &guess, &(struct flow_output){0}, &bench->settings));
+    truth = flow_state_new();
+    guess = flow_state_new();
+    flow_guess(guess, &bench->job.trace, (struct trace_position){0, bench->psbs.items[5]}, false);
+    bench->job.pause.offset = bench->psbs.items[5] + 120;
+    assert_int_equal(decode_runs(bench, guess, 50, &passed), FLOW_PAUSED);
+    assert_false(flow_join(truth, guess, guess, &(struct flow_output){0}, &bench->settings));
+    assert_int_equal(decode_runs(bench, truth, 50, &passed), FLOW_PAUSED);
+    assert_true(flow_join(truth, guess, guess, &(struct flow_output){0}, &bench->settings));
 
-    bench->job.pause_offset = 0;
-    decode_runs(bench, &truth, 50, &rest);
-    decode_runs(bench, &guess, 50, &guessed);
+    bench->job.pause.offset = 0;
+    decode_runs(bench, truth, 50, &rest);
+    decode_runs(bench, guess, 50, &guessed);
     assert_true(rest.count > 1000);
     assert_same_steps(rest, guessed);
     free(passed.items);
     free(rest.items);
-    flow_state_free(&truth);
-    flow_state_free(&guess);
+    flow_state_free(truth);
+    flow_state_free(guess);
 }
 
 /* Decodes from `join` to `end` both ways. False if the guess is refused; else they must agree. */
 static bool guess_of_pause_holds(struct flow_bench *bench, size_t join, size_t end, bool paused)
 {
-    struct flow_state truth, entry, exit;
+    struct flow_state *truth = flow_state_new(), *entry = NULL, *exit = NULL;
     step_list passed = {0}, expected = {0}, guessed = {0};
 
-    flow_state_init(&truth);
-    flow_state_init(&entry);
-    flow_state_init(&exit);
-    bench->job.pause_offset = join;
-    decode_runs(bench, &truth, 50, &passed);
-    flow_state_copy(&entry, &truth);
-    truth.facts.window.continuous = !paused;
-    entry.facts.window.continuous = paused;
-    flow_prepare_join(&entry, &bench->settings);
-    flow_state_copy(&exit, &entry);
-    bench->job.pause_offset = end;
-    decode_runs(bench, &exit, 50, &guessed);
+    bench->job.pause.offset = join;
+    decode_runs(bench, truth, 50, &passed);
+    flow_save(&entry, truth);
+    truth->window.continuous = !paused;
+    entry->window.continuous = paused;
+    flow_prepare_join(entry, &bench->settings, true);
+    flow_save(&exit, entry);
+    bench->job.pause.offset = end;
+    decode_runs(bench, exit, 50, &guessed);
 
-    bool holds = flow_join(&truth, &entry, &exit, &(struct flow_output){0}, &bench->settings);
+    bool holds = flow_join(truth, entry, exit, &(struct flow_output){0}, &bench->settings);
 
-    bench->job.pause_offset = 0;
-    decode_runs(bench, &truth, 50, &expected);
-    decode_runs(bench, &exit, 50, &guessed);
+    bench->job.pause.offset = 0;
+    decode_runs(bench, truth, 50, &expected);
+    decode_runs(bench, exit, 50, &guessed);
     if (holds)
         assert_same_steps(expected, guessed);
     else
         free(guessed.items);
     free(passed.items);
     free(expected.items);
-    flow_state_free(&truth);
-    flow_state_free(&entry);
-    flow_state_free(&exit);
+    flow_state_free(truth);
+    flow_state_free(entry);
+    flow_state_free(exit);
     return holds;
 }
 

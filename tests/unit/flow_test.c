@@ -123,29 +123,29 @@ static void an_indirect_jump_is_outward_only_if_it_leaves_its_function(void **st
 static void missing_code_waits_for_the_caller(void **state)
 {
     struct flow_bench *bench = *state;
-    struct flow_state flow;
+    struct flow_state *flow;
     step_list steps = {0};
 
     put_psb(bench);
     put_tnt(bench, 3, 2);
     put_packet(bench, packet_with_ip(PACKET_TIP, 0x7000, IP_SIGN_EXTEND_48));
     put_tnt(bench, 1, 1);
-    flow_state_init(&flow);
-    assert_int_equal(decode_runs(bench, &flow, 10, &steps), FLOW_NEEDS_CODE);
+    flow = flow_state_new();
+    assert_int_equal(decode_runs(bench, flow, 10, &steps), FLOW_NEEDS_CODE);
 
     size_t before = steps.count;
 
-    assert_int_equal(decode_runs(bench, &flow, 10, &steps), FLOW_NEEDS_CODE);
+    assert_int_equal(decode_runs(bench, flow, 10, &steps), FLOW_NEEDS_CODE);
     assert_int_equal(steps.count, before);
-    flow.facts.on_missing_code = MISSING_REPORT;
-    assert_int_equal(decode_runs(bench, &flow, 10, &steps), FLOW_END);
+    flow_give_up_on_code(flow, true);
+    assert_int_equal(decode_runs(bench, flow, 10, &steps), FLOW_END);
     assert_int_equal(steps.count, before + 1);
     for (size_t index = before; index < steps.count; index++) {
         assert_int_equal(steps.items[index].from, 0x7000);
         assert_int_equal(steps.items[index].to, FAULT_NO_CODE);
     }
     free(steps.items);
-    flow_state_free(&flow);
+    flow_state_free(flow);
 }
 
 static void a_jump_to_itself_ends_in_an_error_every_time(void **state)
