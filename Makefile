@@ -1,4 +1,4 @@
-# `make` builds ./pttool. The tests' own targets are in tests/*/targets.mk.
+# `make` builds ./pttool and the shared library. The tests' own targets are in tests/*/targets.mk.
 
 BUILD ?= build/release
 PROGRAM ?= pttool
@@ -24,13 +24,18 @@ LDLIBS += $(shell pkg-config --libs $(filter-out capstone,$(LIBRARIES))) -libert
 SOURCES := $(filter-out cmd/main.c cmd/plugin/%,$(wildcard decoder/*/*.c synth/*.c synth/*/*.c \
 	output/*.c output/*/*.c cmd/*.c cmd/*/*.c)) cmd/plugin/channel.c
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-ARCHIVE := $(BUILD)/libpttool.a
+ARCHIVE := $(BUILD)/objects.a
+
+# The number rises whenever a program that was built against the old pttool.h would break.
+SONAME := libpttool.so.0
+SHARED := $(BUILD)/libpttool.so
+SHARED_OBJECTS := $(filter $(BUILD)/decoder/% $(BUILD)/synth/%,$(OBJECTS))
 
 .PHONY: all clean deps strict
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(PROGRAM)
+all: $(PROGRAM) $(SHARED)
 
 $(PROGRAM): $(BUILD)/cmd/main.o $(ARCHIVE)
 	$(LINK) -o $@ $^ $(LDLIBS)
@@ -38,6 +43,16 @@ $(PROGRAM): $(BUILD)/cmd/main.o $(ARCHIVE)
 $(ARCHIVE): $(OBJECTS)
 	@$(RM) $@
 	@$(AR) qcs $@ $^
+
+# The program has these objects too. Nothing replaces their functions, so they may still be inlined.
+$(SHARED_OBJECTS): COMPILE += -fPIC -fno-semantic-interposition
+
+$(BUILD)/$(SONAME): $(SHARED_OBJECTS) cmd/package/exports.map
+	$(LINK) -shared -Wl,-soname,$(SONAME),--version-script=cmd/package/exports.map,--as-needed \
+		-o $@ $(SHARED_OBJECTS) $(LDLIBS)
+
+$(SHARED): $(BUILD)/$(SONAME)
+	ln -sf $(SONAME) $@
 
 # Skylake and its heirs run a jump slowly if it crosses 32 bytes, which costs this loop a tenth.
 ALIGN_JUMPS := -Wa,-mbranches-within-32B-boundaries

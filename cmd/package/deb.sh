@@ -4,7 +4,8 @@ set -euo pipefail
 umask 022
 
 root=$(realpath "$1") version=$2 folder=$3
-binaries=("$root/usr/bin/pttool" "$root/usr/lib/pttool/qemu-plugin.so")
+library=("$root"/usr/lib/*/libpttool.so.*)
+binaries=("$root/usr/bin/pttool" "$root/usr/lib/pttool/qemu-plugin.so" "${library[@]}")
 maintainer="${DEBFULLNAME:-pttool maintainers} <${DEBEMAIL:-pttool@unset.invalid}>"
 
 # dpkg-shlibdeps wants to be run in a source package.
@@ -26,6 +27,8 @@ END
 gzip -9n "$root"/usr/share/man/man1/* "$root/usr/share/doc/pttool/changelog"
 
 mkdir "$root/DEBIAN"
+echo "libpttool ${library[0]##*.} pttool (>= $version)" >"$root/DEBIAN/shlibs"
+echo 'activate-noawait ldconfig' >"$root/DEBIAN/triggers"
 # pttool loads capstone as it runs, which dpkg-shlibdeps cannot see.
 depends="$(library_dependencies), libcapstone$(pkg-config --modversion capstone | cut -d. -f1)"
 cat >"$root/DEBIAN/control" <<END
@@ -42,7 +45,8 @@ Priority: optional
 Description: fast decoder of Intel Processor Trace
  pttool prints what perf script prints for a recording of Intel PT, and turns
  recordings into profiles, timelines, coverage and comparisons of two runs.
- On a machine without Intel PT it records under QEMU.
+ On a machine without Intel PT it records under QEMU. The package also
+ holds libpttool, the decoder as a C library, with its header.
 END
 (cd "$root" && find usr -type f -exec md5sum {} + | sort -k2 >DEBIAN/md5sums)
 dpkg-deb --root-owner-group --build "$root" "$folder"

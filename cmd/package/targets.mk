@@ -2,17 +2,19 @@
 
 PREFIX ?= /usr/local
 prefix ?= $(PREFIX)
+LIBRARY_FOLDER ?= lib
 ZSH_COMPLETIONS ?= share/zsh/site-functions
 PACKAGES += lowdown dpkg-dev zsh
 
 ROOT = $(DESTDIR)$(prefix)
+LIBRARY_ROOT = $(ROOT)/$(LIBRARY_FOLDER)
 VERSION := $(shell sed -n 's/.*PTTOOL_VERSION "\(.*\)"/\1/p' synth/pttool.h)
 MANUAL_SOURCES := $(wildcard Documentation/pttool*.md)
 MANUALS := $(MANUAL_SOURCES:Documentation/%.md=$(BUILD)/package/%.1)
 PAGES := $(BUILD)/package/README.md $(wildcard Documentation/*.*)
 COMPLETIONS := $(BUILD)/package/completion.bash $(BUILD)/package/completion.zsh
 
-.PHONY: manuals install uninstall deb
+.PHONY: manuals install uninstall deb deb-as-built
 
 manuals: $(MANUALS)
 
@@ -36,6 +38,11 @@ $(BUILD)/package/README.md: README.md
 install: all $(MANUALS) $(PAGES) $(COMPLETIONS)
 	install -D $(PROGRAM) '$(ROOT)/bin/pttool'
 	install -D -m 644 $(PLUGIN) '$(ROOT)/lib/pttool/qemu-plugin.so'
+	install -D -m 644 -t '$(LIBRARY_ROOT)' $(BUILD)/$(SONAME)
+	ln -sf $(SONAME) '$(LIBRARY_ROOT)/libpttool.so'
+	install -D -m 644 -t '$(ROOT)/include' synth/pttool.h
+	cmd/package/pkg-config.sh '$(prefix)' '$(LIBRARY_FOLDER)' $(VERSION) | \
+		install -D -m 644 /dev/stdin '$(LIBRARY_ROOT)/pkgconfig/pttool.pc'
 	install -d '$(ROOT)/libexec/pttool'
 	ln -sf ../../bin/pttool '$(ROOT)/libexec/pttool/perf'
 	install -D -m 644 -t '$(ROOT)/share/man/man1' $(MANUALS)
@@ -46,13 +53,20 @@ install: all $(MANUALS) $(PAGES) $(COMPLETIONS)
 
 uninstall:
 	$(RM) '$(ROOT)/bin/pttool' '$(ROOT)/share/bash-completion/completions/pttool' \
-		'$(ROOT)/$(ZSH_COMPLETIONS)/_pttool' \
+		'$(ROOT)/$(ZSH_COMPLETIONS)/_pttool' '$(ROOT)/include/pttool.h' \
+		$(foreach file,$(SONAME) libpttool.so pkgconfig/pttool.pc,'$(LIBRARY_ROOT)/$(file)') \
 		$(foreach page,$(notdir $(MANUALS)),'$(ROOT)/share/man/man1/$(page)')
 	$(RM) -r '$(ROOT)/lib/pttool' '$(ROOT)/libexec/pttool' '$(ROOT)/share/doc/pttool'
 
 deb:
-	$(RM) -r build/deb/root
-	$(MAKE) BUILD=build/deb PROGRAM=build/deb/pttool DESTDIR=build/deb/root prefix=/usr \
-		ZSH_COMPLETIONS=share/zsh/vendor-completions $(DEBIAN_FLAGS) install
-	cmd/package/deb.sh build/deb/root $(VERSION) build
+	$(MAKE) BUILD=build/deb PROGRAM=build/deb/pttool $(DEBIAN_FLAGS) deb-as-built
 DEBIAN_FLAGS = $(foreach flags,CFLAGS CPPFLAGS LDFLAGS,$(flags)="$$(DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --get $(flags))")
+
+# Packages whatever BUILD holds, so that a test need not compile everything again.
+deb-as-built:
+	$(RM) -r '$(DEB_STAGE)'
+	$(MAKE) DESTDIR='$(DEB_STAGE)/root' prefix=/usr ZSH_COMPLETIONS=share/zsh/vendor-completions \
+		LIBRARY_FOLDER=lib/$$(dpkg-architecture -qDEB_HOST_MULTIARCH) install
+	cmd/package/deb.sh '$(DEB_STAGE)/root' $(VERSION) '$(DEB_FOLDER)'
+DEB_FOLDER ?= build
+DEB_STAGE = $(DEB_FOLDER)/deb/stage

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# make install and make uninstall, and what they install.
+# make install, make uninstall and the deb, and what they install.
 
 bats_require_minimum_version 1.5.0
 
@@ -110,6 +110,53 @@ END
     [ "$(zsh_completes 'pttool report -s na')" = 'pttool report -s name ' ]
     [[ $(zsh_completes 'pttool script -F tid,+calli') == *' tid,+callindent'* ]]
     [ "$(zsh_completes 'pttool record -- ptto')" = 'pttool record -- pttool ' ]
+}
+
+@test "the library has a soname, and exports the functions of its header and nothing else" {
+    [[ $(readelf -d "$INSTALLED/lib/libpttool.so") == *'soname: [libpttool.so.0]'* ]]
+    declared=$(gcc -E -P "$INSTALLED/include/pttool.h" | grep -o 'pttool_[a-z_0-9]*(' | tr -d '(' | sort -u)
+    [ "$(nm -D --defined-only -j "$INSTALLED/lib/libpttool.so" | sort)" = "$declared" ]
+}
+
+@test "the library imports nothing that exits, prints, reads the environment or changes its process" {
+    imports=$(nm -D --undefined-only -j "$INSTALLED/lib/libpttool.so" | sed 's/@.*//; s/^__//; s/_chk$//')
+    grep -qx calloc <<<"$imports"
+    # The counters of `make coverage` bring in their own.
+    [[ $PTTOOL_BUILD == */coverage ]] || run -1 grep -xE "$(printf '%s|' \
+        '_?exit' _Exit quick_exit '(cxa_)?atexit' 'v?(err|warn)x?' error assert_fail raise kill \
+        'std(in|out|err)' 'v?printf' puts putchar perror 'v?syslog' \
+        '(secure_|set|put|unset|clear)?(get)?env' environ \
+        sigaction '(sysv_)?signal' sigaltstack '(set|pr)r?limit(64)?' setlocale mallopt umask 'f?chdir' \
+        'v?fork' 'exec[lv]p?e?' 'posix_spawnp?' system popen)prctl" <<<"$imports"
+}
+
+@test "pkg-config gives the flags that build a program in C or C++, under any prefix" {
+    make_here install prefix="$PWD/a b"
+    export PKG_CONFIG_PATH="$PWD/a b/lib/pkgconfig"
+    [ "pttool $(pkg-config --modversion pttool)" = "$(pttool --version)" ]
+    eval "flags=($(pkg-config --cflags --libs pttool))"
+    for language in c c++; do
+        # shellcheck disable=SC2154 # eval sets it
+        gcc -Wall -Wextra -Wpedantic -Werror -x $language - -Wl,--no-as-needed "${flags[@]}" <<'END'
+#include <pttool.h>
+int main(void) { return 0; }
+END
+        [[ $(LD_LIBRARY_PATH="$PWD/a b/lib" ldd -r a.out 2>&1) == *"libpttool.so.0 => $PWD/a b/lib/"* ]]
+    done
+    [[ $(ldd -r "a b/lib/libpttool.so" 2>&1) != *undefined* && $(ldd "$PTTOOL") != *libpttool* ]]
+}
+
+@test "the deb holds the program, the library, its header and its pkg-config file" {
+    make_here deb-as-built DEB_FOLDER="$PWD"
+    dpkg-deb --raw-extract pttool_*.deb unpacked
+    cd unpacked
+    libraries=usr/lib/$(gcc -print-multiarch)
+    ls -L usr/bin/pttool usr/include/pttool.h "$libraries"/libpttool.so{,.0}
+    [ "$(pkg-config --variable libdir "$libraries/pkgconfig/pttool.pc")" = "/$libraries" ]
+    grep -q '^Depends: .*libdw' DEBIAN/control
+    grep -q '^libpttool 0 pttool' DEBIAN/shlibs
+    grep -q ldconfig DEBIAN/triggers
+    md5sum --quiet -c DEBIAN/md5sums
 }
 
 @test "make uninstall removes every file that make install added, and no other" {
