@@ -1,6 +1,7 @@
 #include "decoder/base/table.h"
 
 #include "decoder/base/alloc.h"
+#include "decoder/base/arena.h"
 
 #include <stdbool.h>
 
@@ -47,6 +48,18 @@ static inline void put(struct table *table, struct table_entry entry, bool by_te
 void table_put(struct table *table, uint64_t key, uint64_t subkey, void *value)
 {
     put(table, (struct table_entry){.key = key, .subkey = subkey, .value = value}, false);
+}
+
+void *table_get_or_add(struct table *table, uint64_t key, uint64_t subkey, struct arena *arena,
+                       size_t size)
+{
+    void *value = table_get(table, key, subkey);
+
+    if (!value) {
+        value = arena_allocate(arena, size);
+        table_put(table, key, subkey, value);
+    }
+    return value;
 }
 
 void table_put_text(struct table *table, uint64_t key, const char *text, void *value)

@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <string.h>
 
+struct arena;
+
 struct table_entry {
     uint64_t key;
     union {
@@ -53,6 +55,9 @@ static inline void *table_get(const struct table *table, uint64_t key, uint64_t 
 
 /* Adds the key, or replaces its value. */
 void table_put(struct table *table, uint64_t key, uint64_t subkey, void *value);
+/* The key's value. A new key gets `size` zeroed bytes from the arena. */
+void *table_get_or_add(struct table *table, uint64_t key, uint64_t subkey, struct arena *arena,
+                       size_t size);
 void table_remove(struct table *table, uint64_t key, uint64_t subkey);
 struct table_entry *table_next(const struct table *table, struct table_entry *previous);
 /* Frees the slots, not the values, and leaves the table empty. */

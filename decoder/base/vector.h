@@ -3,6 +3,8 @@
 
 #include "decoder/base/alloc.h"
 
+#include <string.h>
+
 #define VECTOR(type)                                                                               \
     struct {                                                                                       \
         __typeof__(type) *items;                                                                   \
@@ -17,6 +19,11 @@
 /* Appends a value, which must not refer to the vector. */
 #define VECTOR_PUSH(vector, ...)                                                                   \
     (VECTOR_RESERVE(vector, 1), (void)((vector).items[(vector).count++] = (__VA_ARGS__)))
+
+/* Appends zeroed items until there is one at `index`. */
+#define VECTOR_EXTEND(vector, index)                                                               \
+    for (; (vector).count <= (index); (vector).count++)                                            \
+    VECTOR_RESERVE(vector, 1), memset(&(vector).items[(vector).count], 0, sizeof(*(vector).items))
 
 #define VECTOR_LAST(vector) ((vector).items[(vector).count - 1])
 

@@ -22,3 +22,9 @@ struct view {
     const char *comm;
     struct maps user, kernel;
 };
+
+/* The id of the maps that may hold the address, for caches of what was found there. */
+static inline uint32_t view_maps_id(const struct view *view, uint64_t address)
+{
+    return address >> 63 ? view->kernel.id : view->user.id;
+}

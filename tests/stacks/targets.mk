@@ -3,7 +3,7 @@
 PACKAGES += python3
 STACK_TOOLS := $(addprefix $(BUILD)/tests/stacks/,real_stacks.so model_stacks wanderer)
 REAL_STACKS_SOURCES := tests/stacks/real_stacks.c cmd/plugin/guest.c $(wildcard decoder/x86/*.c) \
-	$(addprefix decoder/base/,alloc.c table.c)
+	$(addprefix decoder/base/,alloc.c arena.c table.c)
 
 test-cli: $(STACK_TOOLS)
 
