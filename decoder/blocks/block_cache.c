@@ -42,7 +42,7 @@ struct block_page {
 struct block_cache {
     uint32_t generation;
     bool all_bytes;
-    struct instruction_bytes blanks[sizeof(struct instruction_bytes)]; /* by length */
+    struct instruction_bytes lengths_only[sizeof(struct instruction_bytes)]; /* by length */
     struct instruction_pool *pool;
     atomic_size_t size;
 
@@ -62,8 +62,8 @@ struct block_cache *block_cache_new(bool all_bytes)
     cache->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     cache->all_bytes = all_bytes;
     cache->pool = instruction_pool_new();
-    for (size_t length = 0; length < COUNT_OF(cache->blanks); length++)
-        cache->blanks[length].length = (uint8_t)length;
+    for (size_t length = 0; length < COUNT_OF(cache->lengths_only); length++)
+        cache->lengths_only[length].length = (uint8_t)length;
     return cache;
 }
 
@@ -102,7 +102,8 @@ void block_finder_refresh(struct block_finder *finder)
 }
 
 /* Zeroed memory. A slab starts a cache line, and only a new one takes the lock. */
-static void *carve(struct block_cache *cache, struct arena *arena, struct slab *slab, size_t size)
+static void *slab_allocate(struct block_cache *cache, struct arena *arena, struct slab *slab,
+                           size_t size)
 {
     if (slab->left < size) {
         pthread_mutex_lock(&cache->lock);
@@ -153,7 +154,7 @@ static struct block_page *find_shared_page(struct block_finder *finder,
     /* Made beforehand, so that no thread waits for another's page fault. */
     if (!finder->spare_page) {
         finder->spare_page =
-            carve(cache, &cache->memory, &finder->entries, sizeof(struct block_page));
+            slab_allocate(cache, &cache->memory, &finder->entries, sizeof(struct block_page));
     }
     finder->spare_page->index = index;
     pthread_mutex_lock(&cache->lock);
@@ -200,23 +201,23 @@ static void keep_instructions(struct block_finder *finder, const struct decoded_
     size_t first = cache->all_bytes ? 0 : last;
 
     for (size_t index = 0; index < first; index++)
-        kept[index] = &cache->blanks[wanted[index].length];
+        kept[index] = &cache->lengths_only[wanted[index].length];
     if (cache->all_bytes || cache->generation)
         instruction_pool_keep(cache->pool, wanted + first, kept + first, last + 1 - first);
     else
-        kept[last] =
-            memcpy(carve(cache, &cache->lasting_memory, &finder->instructions, sizeof(*wanted)),
-                   &wanted[last], sizeof(*wanted));
+        kept[last] = memcpy(
+            slab_allocate(cache, &cache->lasting_memory, &finder->instructions, sizeof(*wanted)),
+            &wanted[last], sizeof(*wanted));
 }
 
 static struct block_entry *make_entry(struct block_finder *finder,
                                       const struct decoded_block *fresh, uint32_t span)
 {
     struct block_cache *cache = finder->cache;
-    struct block *block = carve(cache, &cache->memory, &finder->blocks, sizeof(*block));
+    struct block *block = slab_allocate(cache, &cache->memory, &finder->blocks, sizeof(*block));
     struct block_entry *entry =
-        carve(cache, &cache->memory, &finder->entries,
-              sizeof(*entry) + fresh->block.count * sizeof(*block->instructions));
+        slab_allocate(cache, &cache->memory, &finder->entries,
+                      sizeof(*entry) + fresh->block.count * sizeof(*block->instructions));
 
     entry->block = memcpy(block, &fresh->block, sizeof(*block));
     keep_instructions(finder, fresh, entry->instructions);

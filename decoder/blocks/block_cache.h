@@ -18,11 +18,11 @@ enum block_end {
     BLOCK_RETURN,
     BLOCK_INDIRECT_CALL,
     BLOCK_INDIRECT,
-    BLOCK_OPEN, /* with no branch: too long, at its function's end, or before unknown code */
+    BLOCK_NO_BRANCH, /* with no branch: too long, at its function's end, or before unknown code */
 };
 
 enum block_edge {
-    EDGE_ONWARD, /* to the next instruction, which is also where a call returns to */
+    EDGE_FALL_THROUGH, /* to the next instruction, which is also where a call returns to */
     EDGE_TAKEN,
 };
 
@@ -37,7 +37,7 @@ struct block {
         /* Of an indirect jump: bytes around it that are known to belong to its function. */
         struct {
             uint16_t below, above;
-        } room;
+        } function;
     };
     uint32_t span;  /* a number for the span */
     uint16_t count; /* of instructions */
@@ -83,7 +83,8 @@ static inline bool block_is_direct(const struct block *block)
 static inline bool block_jumps_inside(const struct block *block, uint64_t from, uint64_t to)
 {
     return block->end == BLOCK_INDIRECT &&
-           to - from + block->room.below < (uint64_t)block->room.below + block->room.above;
+           to - from + block->function.below <
+               (uint64_t)block->function.below + block->function.above;
 }
 
 #define BLOCK_FINDER_SLOTS 8192

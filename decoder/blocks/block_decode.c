@@ -77,21 +77,21 @@ static uint16_t at_most_16_bits(uint64_t size)
     return size < UINT16_MAX ? (uint16_t)size : UINT16_MAX;
 }
 
-static void relate_to_function(struct block *block, struct code_extent function, uint64_t next)
+static void note_function_bounds(struct block *block, struct code_extent function, uint64_t next)
 {
     bool jumps = block->end == BLOCK_CONDITIONAL ||
                  (block->end == BLOCK_JUMP && !(block->flags & BRANCH_CALL));
     uint64_t target = next + (uint64_t)(int64_t)block->displacement;
 
-    block->ends_function = (block->end == BLOCK_OPEN || block->end == BLOCK_CONDITIONAL) &&
+    block->ends_function = (block->end == BLOCK_NO_BRANCH || block->end == BLOCK_CONDITIONAL) &&
                            next - function.start >= function.size;
     if (block->end == BLOCK_INDIRECT && block->flags == BRANCH_TAKEN) {
         uint64_t below = next - block->last_length - function.start;
 
-        block->room.below = at_most_16_bits(below);
-        block->room.above = at_most_16_bits(function.size - below);
+        block->function.below = at_most_16_bits(below);
+        block->function.above = at_most_16_bits(function.size - below);
     }
-    if (block->end != BLOCK_OPEN && !(jumps && target - function.start < function.size))
+    if (block->end != BLOCK_NO_BRANCH && !(jumps && target - function.start < function.size))
         block->flags |= BRANCH_OUTWARD;
 }
 
@@ -105,10 +105,10 @@ bool block_decode(struct decoded_block *fresh, const struct code_source *source,
                                     ? source->function_at(source, span, ip)
                                     : (struct code_extent){span->start, span->end - span->start};
 
-    *block = (struct block){.start = ip - span->start, .end = BLOCK_OPEN};
+    *block = (struct block){.start = ip - span->start, .end = BLOCK_NO_BRANCH};
     window.ip = ip;
     window.size = 0;
-    while (block->end == BLOCK_OPEN && block->count < BLOCK_LENGTH_LIMIT &&
+    while (block->end == BLOCK_NO_BRANCH && block->count < BLOCK_LENGTH_LIMIT &&
            ip - extent.start < extent.size) {
         struct bytes code = window_at(&window, source, span, ip);
         struct instruction_bytes *instruction = &fresh->instructions[block->count];
@@ -126,6 +126,6 @@ bool block_decode(struct decoded_block *fresh, const struct code_source *source,
         ip += decoded.length;
     }
     if (source->function_at)
-        relate_to_function(block, extent, ip);
+        note_function_bounds(block, extent, ip);
     return block->count > 0;
 }

@@ -23,7 +23,7 @@ static inline bool cyc_awaits_next_byte(const struct packet *packet, struct byte
  * SKD007: what reads as two CYCs in a row, neither of them full, is half a CYC and an OVF.
  * SKZ84: only reserved bits can betray a corrupt TMA.
  */
-static inline enum erratum garbled_by(const struct packet *packet, struct bytes view)
+static inline enum erratum corrupted_by(const struct packet *packet, struct bytes view)
 {
     if (cyc_ends_like_ovf_begins(packet, view) && view.size > 2 && view.data[2] == OPCODE_OVF)
         return ERRATUM_SKD007;
@@ -33,12 +33,12 @@ static inline enum erratum garbled_by(const struct packet *packet, struct bytes 
 }
 
 /*
- * If one of `errata` has garbled the packet, returns it, and makes the packet a PAD that covers the
- * spoilt bytes. That can be one byte more than `view` has.
+ * If one of `errata` has corrupted the packet, returns it, and makes the packet a PAD that covers
+ * the spoilt bytes. That can be one byte more than `view` has.
  */
-static inline enum erratum skip_garbled(struct packet *packet, struct bytes view, uint32_t errata)
+static inline enum erratum skip_corrupted(struct packet *packet, struct bytes view, uint32_t errata)
 {
-    enum erratum erratum = garbled_by(packet, view);
+    enum erratum erratum = corrupted_by(packet, view);
 
     if (!(errata & erratum))
         return ERRATUM_NONE;

@@ -5,26 +5,26 @@
 
 struct cycle_count {
     uint64_t total;
-    uint64_t shown;    /* the total as of the time that steps show */
-    uint64_t pinned;   /* the total as of the last instruction that it was exact for */
-    uint64_t reported; /* the sum over the steps so far */
+    uint64_t applied;    /* the total as of the time that steps show */
+    uint64_t last_exact; /* the total as of the last instruction that it was exact for */
+    uint64_t reported;   /* the sum over the steps so far */
     /* Without CYC: a moment from which the core has run traced at one frequency. */
     uint64_t base, base_time;
     bool from_cyc;
-    bool fresh;    /* the total is exact for the next branch, if that is taken */
-    bool deferred; /* the counts are places in a journal; see cycles_defer() */
+    bool exact_for_next; /* the total is exact for the next branch, if that is taken */
+    bool deferred;       /* the counts are places in a journal; see cycles_defer() */
 };
 
 /* What the estimate was told: to start afresh at a time, or to run up to one at a ratio. */
-struct cycle_note {
+struct journal_entry {
     uint64_t time;
     uint32_t cbr;
     bool restarts;
 };
 
 struct cycle_journal {
-    VECTOR(struct cycle_note) notes;
-    VECTOR(uint32_t) carriers; /* the indexes of the steps that have cycles */
+    VECTOR(struct journal_entry) entries;
+    VECTOR(uint32_t) steps_with_cycles; /* the indexes of the steps that have cycles */
 };
 
 /*
@@ -43,7 +43,7 @@ void cycles_resolve(const struct cycle_count *entry, struct cycle_count *exit,
 static inline void cycles_add(struct cycle_count *count, uint64_t cycles, bool enabled)
 {
     count->total += enabled ? cycles : 0;
-    count->from_cyc = count->fresh = true;
+    count->from_cyc = count->exact_for_next = true;
 }
 
 void cycles_restart_estimate(struct cycle_count *count, struct cycle_journal *journal,
@@ -57,6 +57,6 @@ static inline uint64_t cycles_report(struct cycle_count *count, enum cycle_count
 {
     uint64_t before = count->reported;
 
-    count->reported = counting == CYCLES_EXACT ? count->pinned : count->shown;
+    count->reported = counting == CYCLES_EXACT ? count->last_exact : count->applied;
     return count->reported - before;
 }

@@ -1,5 +1,5 @@
 /* What each packet means while the decoder is in sync. */
-#include "decoder/flow/machine.h"
+#include "decoder/flow/state_machine.h"
 
 static enum outcome begin_tnt(struct flow *flow)
 {
@@ -37,12 +37,13 @@ static enum outcome handle_fup(struct flow *flow)
 {
     struct flow_state *state = flow->state;
     enum packet_state packet_state = fup_is_for_event(state) ? STATE_FUP_NO_TIP : STATE_FUP;
-    bool lone = state->pending.lone_fup;
+    bool standalone = state->pending.standalone_fup;
 
-    state->pending.lone_fup = false;
+    state->pending.standalone_fup = false;
     /* Where branches are not traced, no walk could reach the address. */
     if (!branches_are_traced(flow))
-        return move_to_address(flow) && release_events(flow, lone) ? OUTCOME_STEP : OUTCOME_GO_ON;
+        return move_to_address(flow) && release_events(flow, standalone) ? OUTCOME_STEP
+                                                                         : OUTCOME_GO_ON;
     if (flow->packet.detail != IP_SUPPRESSED) {
         take_address(flow);
         state->packet_state = packet_state;
@@ -76,13 +77,13 @@ enum outcome handle_packet(struct flow *flow)
         state->processor.pip_guest = flow->packet.payload & PIP_NON_ROOT;
         return OUTCOME_GO_ON;
     case PACKET_CBR:
-        absorb_timing(flow);
+        handle_timing_packet(flow);
         /* The end of every step reports a new ratio; this one has nothing else to tell. */
         return state->clock.cbr == state->processor.reported_cbr
                    ? OUTCOME_GO_ON
                    : flow_event_at(flow, 0, state->position.ip);
     default:
-        return absorb_timing(flow) ? OUTCOME_GO_ON : handle_event_packet(flow);
+        return handle_timing_packet(flow) ? OUTCOME_GO_ON : handle_event_packet(flow);
     }
 }
 
@@ -95,12 +96,12 @@ enum outcome state_in_sync(struct flow *flow)
     if (flow->state->waiting.announced)
         settle_announced_event(flow);
     if (flow->settings->cyc_threshold && !flow->packet_follows_cyc)
-        flow->state->cycles.fresh = false;
+        flow->state->cycles.exact_for_next = false;
     return flow->settings->quick ? handle_packet_quickly(flow) : handle_packet(flow);
 }
 
 /* Takes a packet that may lie between a FUP and its TIP. A new mode holds only from the target. */
-static bool absorb_before_tip(struct flow *flow)
+static bool handle_packet_before_tip(struct flow *flow)
 {
     struct processor *processor = &flow->state->processor;
 
@@ -116,7 +117,7 @@ static bool absorb_before_tip(struct flow *flow)
     case PACKET_CBR:
     case PACKET_VMCS:
     case PACKET_MNT:
-        return absorb_status(flow);
+        return handle_status_packet(flow);
     default:
         return false;
     }
@@ -165,6 +166,6 @@ enum outcome finish_asynchronous_branch(struct flow *flow)
     }
     do
         outcome = read_packet(flow);
-    while (outcome == OUTCOME_GO_ON && absorb_before_tip(flow));
+    while (outcome == OUTCOME_GO_ON && handle_packet_before_tip(flow));
     return outcome == OUTCOME_GO_ON ? take_asynchronous_branch(flow) : outcome;
 }

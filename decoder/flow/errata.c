@@ -75,14 +75,14 @@ static bool precedes_untraced_guest(const struct flow *flow, struct peek peek)
     return block && block->count == 1 && block->flags & BRANCH_VMENTRY;
 }
 
-void errata_mend_packet(struct flow *flow)
+void errata_fix_packet(struct flow *flow)
 {
     const struct flow_state *state = flow->state;
     struct packet *packet = &flow->packet;
     struct bytes view = {flow->data.data + state->cursor.offset,
                          flow->data.size - state->cursor.offset};
 
-    if (skip_garbled(packet, view, flow->settings->errata) && packet->length > view.size)
+    if (skip_corrupted(packet, view, flow->settings->errata) && packet->length > view.size)
         packet->length = (uint8_t)view.size;
     if (state->packet_state != STATE_IN_SYNC || state->processor.in_psb ||
         !flow->settings->branches)
@@ -119,7 +119,7 @@ static bool leads_to(const struct flow *flow, uint64_t ip, uint64_t goal)
         }
         if (block_is_direct(block))
             ip += (uint64_t)(int64_t)block->displacement;
-        else if (block->end != BLOCK_OPEN)
+        else if (block->end != BLOCK_NO_BRANCH)
             return false;
     }
     return true;
@@ -171,7 +171,7 @@ static void stop_at_unmapped_target(struct flow *flow)
         return;
     end_trace(flow);
     state->packet_state = STATE_IN_SYNC;
-    state->loop = (struct loop_watch){0};
+    state->loop = (struct loop_detector){0};
 }
 
 /* SKD010: the FUP of a PSB+ is the first address since the overflow. */
@@ -185,7 +185,8 @@ static enum outcome resume_at_psb(struct flow *flow)
     return flow_branch(flow, 0, state->position.ip);
 }
 
-enum outcome errata_review(struct flow *flow, enum packet_state packet_state, enum outcome outcome)
+enum outcome errata_fix_outcome(struct flow *flow, enum packet_state packet_state,
+                                enum outcome outcome)
 {
     const struct flow_state *state = flow->state;
     bool used_packet = packet_state >= STATE_TNT && packet_state <= STATE_TIP &&

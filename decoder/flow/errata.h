@@ -4,13 +4,14 @@
  */
 #pragma once
 
-#include "decoder/flow/machine.h"
+#include "decoder/flow/state_machine.h"
 
 /*
  * For the packet just read, before the cursor passes it. A packet that should not be there becomes
  * a PAD, and one that stands in for another becomes that.
  */
-void errata_mend_packet(struct flow *flow);
+void errata_fix_packet(struct flow *flow);
 
 /* Checks what a packet state has just done, against the code and the packets ahead. */
-enum outcome errata_review(struct flow *flow, enum packet_state packet_state, enum outcome outcome);
+enum outcome errata_fix_outcome(struct flow *flow, enum packet_state packet_state,
+                                enum outcome outcome);

@@ -96,7 +96,7 @@ enum outcome handle_event_packet(struct flow *flow)
         break;
     case PACKET_MODE_TSX:
         if (!processor->enabled) {
-            absorb_status(flow);
+            handle_status_packet(flow);
             break;
         }
         waiting->announced_transaction = packet->payload & (MODE_TSX_INSIDE | MODE_TSX_ABORT);
@@ -121,7 +121,7 @@ enum outcome handle_event_packet(struct flow *flow)
     case PACKET_CFE:
         return handle_cfe(flow);
     case PACKET_TRIG: /* only one with an IP bit gets here */
-        flow->state->pending.lone_fup = true;
+        flow->state->pending.standalone_fup = true;
         break;
     case PACKET_EVD:
         if (waiting->data_count == EVENT_DATA_LIMIT)
@@ -148,7 +148,7 @@ void settle_announced_event(struct flow *flow)
             waiting->transaction = waiting->announced_transaction;
         /* Of these events, only an abort also branches. */
         if (!transaction || !(waiting->transaction & MODE_TSX_ABORT))
-            flow->state->pending.lone_fup = true;
+            flow->state->pending.standalone_fup = true;
     } else if (transaction) {
         flow->state->processor.transaction = waiting->announced_transaction & MODE_TSX_INSIDE;
     }
@@ -204,18 +204,18 @@ static void release_transaction(struct flow_state *state)
 }
 
 /* The lone FUP of a MODE.Exec points at a CLI or STI, which shares the step of its change. */
-static void release_interrupt_flag(struct flow *flow, bool lone_fup)
+static void release_interrupt_flag(struct flow *flow, bool standalone_fup)
 {
     const struct position *position = &flow->state->position;
 
     report_interrupt_flag(flow);
-    if (lone_fup && branches_are_traced(flow) && !flow->settings->quick &&
+    if (standalone_fup && branches_are_traced(flow) && !flow->settings->quick &&
         position->ip == position->last_ip)
         sample_next_instruction(flow);
 }
 
 /* Events can share a FUP. Where they disagree on `exact_ip`, the later one here decides. */
-static void release_waiting(struct flow *flow, bool lone_fup)
+static void release_waiting(struct flow *flow, bool standalone_fup)
 {
     struct flow_state *state = flow->state;
     struct waiting_events *waiting = &state->waiting;
@@ -233,12 +233,12 @@ static void release_waiting(struct flow *flow, bool lone_fup)
     if (kinds & (STEP_PTWRITE | STEP_EXECUTION_STOP))
         state->pending.exact_ip = true;
     if (kinds & STEP_INTERRUPT_FLAG)
-        release_interrupt_flag(flow, lone_fup);
+        release_interrupt_flag(flow, standalone_fup);
     waiting->kinds = 0;
     waiting->interrupt = false;
 }
 
-bool release_events(struct flow *flow, bool lone_fup)
+bool release_events(struct flow *flow, bool standalone_fup)
 {
     struct flow_state *state = flow->state;
     bool waits = state->waiting.kinds || state->waiting.interrupt;
@@ -247,7 +247,7 @@ bool release_events(struct flow *flow, bool lone_fup)
     state->pending.walked = (struct last_walked){0};
     state->processor.overflowed = false;
     if (waits)
-        release_waiting(flow, lone_fup);
+        release_waiting(flow, standalone_fup);
     else if (resumes)
         resume_after_overflow(flow);
     return waits || resumes;

@@ -30,7 +30,7 @@ ALWAYS_INLINE enum packet_state follow_tnt(struct fast_path *fast, enum packet_s
     uint64_t at_first = fast->tnt_bits;
 
     do {
-        if (leaves_branches_out(fast->output) && !fast->time_hidden) {
+        if (leaves_branches_out(fast->output) && !fast->time_unapplied) {
             pass_silent_conditionals(fast);
             if (!has_tnt_bits(fast))
                 break;
@@ -48,7 +48,7 @@ ALWAYS_INLINE enum packet_state follow_tnt(struct fast_path *fast, enum packet_s
         else if (end == BLOCK_RETURN)
             followed = follow_compressed_return(fast);
         else
-            followed = end != BLOCK_OPEN && follow_deferred_tip(fast);
+            followed = end != BLOCK_NO_BRANCH && follow_deferred_tip(fast);
         if (UNLIKELY(!followed))
             return fast->tnt_bits == at_first ? packet_state : STATE_TNT_CONT;
     } while (has_tnt_bits(fast));
@@ -63,35 +63,35 @@ ALWAYS_INLINE enum packet_state follow_tip(struct fast_path *fast)
         if (end >= BLOCK_RETURN && end <= BLOCK_INDIRECT)
             return follow_indirect(fast, fast->state->position.last_ip, false) ? STATE_IN_SYNC
                                                                                : STATE_TIP;
-        if (end == BLOCK_CONDITIONAL || end == BLOCK_OPEN || !follow_direct(fast))
+        if (end == BLOCK_CONDITIONAL || end == BLOCK_NO_BRANCH || !follow_direct(fast))
             break;
     }
     return STATE_TIP;
 }
 
-ALWAYS_INLINE void note_time(struct fast_path *fast, bool gave_time)
+ALWAYS_INLINE void after_timing_packet(struct fast_path *fast, bool gave_time)
 {
     struct flow_state *state = fast->state;
 
-    fast->time_hidden = true;
+    fast->time_unapplied = true;
     if (!gave_time)
         return;
     state->instructions.clock = fast->instructions;
     if (fast->flow->settings->sampling == SAMPLING_TICKS) {
         state->instructions.total = fast->instructions;
-        fast->quiet_until = sampling_quiet_until(state, fast->flow->settings);
+        fast->instruction_limit = sampling_limit(state, fast->flow->settings);
     }
 }
 
 /* Under a threshold, the cycles are exact only for the packet that comes right after a CYC. */
 ALWAYS_INLINE void begin_packet(const struct fast_path *fast)
 {
-    if (fast->counts_cycles && fast->time_hidden && fast->flow->settings->cyc_threshold &&
+    if (fast->counts_cycles && fast->time_unapplied && fast->flow->settings->cyc_threshold &&
         fast->at != fast->cyc_end)
-        fast->state->cycles.fresh = false;
+        fast->state->cycles.exact_for_next = false;
 }
 
-ALWAYS_INLINE bool absorb_cyc(struct fast_path *fast)
+ALWAYS_INLINE bool handle_cyc(struct fast_path *fast)
 {
     struct flow_state *state = fast->state;
     uint64_t cycles;
@@ -104,11 +104,11 @@ ALWAYS_INLINE bool absorb_cyc(struct fast_path *fast)
     if (fast->counts_cycles)
         cycles_add(&state->cycles, cycles, true);
     fast->cyc_end = fast->at += length;
-    note_time(fast, clock_cyc(&state->clock, cycles));
+    after_timing_packet(fast, clock_cyc(&state->clock, cycles));
     return true;
 }
 
-ALWAYS_INLINE void absorb_mtc(struct fast_path *fast)
+ALWAYS_INLINE void handle_mtc(struct fast_path *fast)
 {
     struct flow_state *state = fast->state;
     const struct flow_settings *settings = fast->flow->settings;
@@ -123,7 +123,7 @@ ALWAYS_INLINE void absorb_mtc(struct fast_path *fast)
         cycles_estimate(&state->cycles, &fast->state->journal, settings->cycles, &state->clock,
                         &settings->clock, true);
     fast->at = after;
-    note_time(fast, gave_time);
+    after_timing_packet(fast, gave_time);
 }
 
 /* `bits` are the TNT bits under a stop bit. */
@@ -149,7 +149,7 @@ ALWAYS_INLINE enum packet_state read_to_branch_packet(struct fast_path *fast)
         if (starts_short_tnt(*at))
             return begin_tnt(fast, *at >> 1, 1);
         if (starts_cyc(*at)) {
-            if (!absorb_cyc(fast))
+            if (!handle_cyc(fast))
                 break;
         } else if (starts_tip(*at) && TIP_LENGTH(*at)) {
             size_t length = TIP_LENGTH(*at);
@@ -159,7 +159,7 @@ ALWAYS_INLINE enum packet_state read_to_branch_packet(struct fast_path *fast)
             fast->at += length;
             return STATE_TIP;
         } else if (*at == OPCODE_MTC) {
-            absorb_mtc(fast);
+            handle_mtc(fast);
         } else if (*at == OPCODE_PAD) {
             fast->cyc_end += fast->at++ == fast->cyc_end;
         } else if (*at == OPCODE_EXTENDED && at[1] == OPCODE_LONG_TNT && load_le(at + 2, 6) > 1) {
@@ -237,8 +237,8 @@ ALWAYS_INLINE void leave_fast_path(const struct fast_path *fast)
     flow->output->step_count = (size_t)(fast->step - flow->output->steps);
 }
 
-ALWAYS_INLINE void run_fast_loop(struct flow *flow, uint64_t quiet_until, enum fast_output kind,
-                                 bool counts_cycles)
+ALWAYS_INLINE void run_fast_loop(struct flow *flow, uint64_t instruction_limit,
+                                 enum fast_output kind, bool counts_cycles)
 {
     struct flow_state *state = flow->state;
     struct flow_output *output = flow->output;
@@ -258,13 +258,13 @@ ALWAYS_INLINE void run_fast_loop(struct flow *flow, uint64_t quiet_until, enum f
         .instructions = state->instructions.total,
         .reported = state->instructions.reported,
         .cycles = counts_cycles ? cycles_report(&state->cycles, flow->settings->cycles) : 0,
-        .quiet_until = quiet_until,
+        .instruction_limit = instruction_limit,
         .step = output->steps + output->step_count,
         .step_end = output->steps + output->step_limit,
         .kinds_and_flags = STEP_KINDS_AND_FLAGS(common_kinds(state, kind), common_flags(flow)),
         .wanted = wanted,
-        .watched = wanted | (state->time.shown > state->time.ticks ? TIME_UPDATE_DUE : 0),
-        .time_hidden = true,
+        .stop_flags = wanted | (state->time.applied > state->time.ticks ? TIME_UPDATE_DUE : 0),
+        .time_unapplied = true,
     };
 
     state->packet_state = follow_packets(&fast, state->packet_state);
@@ -272,9 +272,9 @@ ALWAYS_INLINE void run_fast_loop(struct flow *flow, uint64_t quiet_until, enum f
 }
 
 #define DEFINE_FAST_LOOP(name, kind, counts_cycles)                                                \
-    static void name(struct flow *flow, uint64_t quiet_until)                                      \
+    static void name(struct flow *flow, uint64_t instruction_limit)                                \
     {                                                                                              \
-        run_fast_loop(flow, quiet_until, kind, counts_cycles);                                     \
+        run_fast_loop(flow, instruction_limit, kind, counts_cycles);                               \
     }
 
 DEFINE_FAST_LOOP(wanted_branches, WANTED_BRANCHES, false)
@@ -315,7 +315,7 @@ static bool is_plain(const struct flow_state *state)
            processor->code_is_guest == processor->pip_guest &&
            processor->interrupts.now == processor->interrupts.next &&
            processor->reported_cbr == state->clock.cbr && state->pending.kinds == STEP_BRANCH &&
-           !state->pending.flags && !state->pending.lone_fup && !state->waiting.announced &&
+           !state->pending.flags && !state->pending.standalone_fup && !state->waiting.announced &&
            !state->must_report && !state->must_report_branch && !state->new_trace;
 }
 
@@ -345,24 +345,24 @@ void run_fast(struct flow *flow)
 
     struct block_cursor cursor = find_block_cursor(flow);
     uint64_t total = state->instructions.total;
-    uint64_t quiet_until = sampling_quiet_until(state, settings);
+    uint64_t instruction_limit = sampling_limit(state, settings);
     enum fast_output kind = branch_output(flow);
 
     if (settings->sampling == SAMPLING_INSTRUCTIONS && settings->period == 1) {
-        if (state->instructions.reported != total || state->time.shown > state->time.ticks)
+        if (state->instructions.reported != total || state->time.applied > state->time.ticks)
             return;
         kind = EVERY_INSTRUCTION;
-        quiet_until = total + (flow->output->step_limit - flow->output->step_count) + 1;
+        instruction_limit = total + (flow->output->step_limit - flow->output->step_count) + 1;
     }
     /* That copy of the loop never stops for the time alone. */
     if (kind == WANTED_BRANCHES && settings->reports_time)
         return;
-    if (!cursor.block || cursor.index || total + cursor.block->count >= quiet_until)
+    if (!cursor.block || cursor.index || total + cursor.block->count >= instruction_limit)
         return;
 
     size_t first = flow->output->step_count;
 
-    loops[kind][settings->cycles != CYCLES_OFF](flow, quiet_until);
+    loops[kind][settings->cycles != CYCLES_OFF](flow, instruction_limit);
     while (state->processor.code_is_guest && first < flow->output->step_count)
         VECTOR_PUSH(flow->output->special_steps, (uint32_t)first++);
 }

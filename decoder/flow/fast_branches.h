@@ -32,14 +32,14 @@ struct fast_path {
     uint64_t bias;
     uint64_t tnt_bits;
     uint64_t instructions, reported;
-    uint64_t cycles;      /* for the next step, and counted as reported already */
-    uint64_t quiet_until; /* no block may take the instructions this far */
+    uint64_t cycles;            /* for the next step, and counted as reported already */
+    uint64_t instruction_limit; /* no block may take the instructions this far */
     struct step *step, *step_end;
     uint64_t kinds_and_flags; /* that every step has */
     uint32_t exact;           /* STEP_EXACT_CYCLES, if it holds for the branch being followed */
-    uint32_t watched;         /* the wanted flags, and perhaps MOMENT_DUE */
+    uint32_t stop_flags;      /* the wanted flags, and perhaps MOMENT_DUE */
     uint16_t wanted;          /* flags that make a branch a step */
-    bool time_hidden;         /* the clock may be ahead of what steps show */
+    bool time_unapplied;      /* the clock may be ahead of what steps show */
 };
 
 ALWAYS_INLINE bool leaves_branches_out(enum fast_output output)
@@ -55,14 +55,14 @@ ALWAYS_INLINE bool has_tnt_bits(const struct fast_path *fast)
 
 ALWAYS_INLINE bool can_finish_block(const struct fast_path *fast)
 {
-    return fast->instructions + fast->block->count < fast->quiet_until;
+    return fast->instructions + fast->block->count < fast->instruction_limit;
 }
 
 ALWAYS_INLINE void stop_if(struct fast_path *fast, bool full)
 {
     if (HARDLY_EVER(full)) {
         KEEP_AS_BRANCH();
-        fast->quiet_until = 0;
+        fast->instruction_limit = 0;
         fast->limit = fast->at;
     }
 }
@@ -105,19 +105,19 @@ ALWAYS_INLINE void pass_block(struct fast_path *fast)
 }
 
 /* As a packet is used. `makes_step` says whether its branch is taken or sampled. */
-ALWAYS_INLINE void show_time(struct fast_path *fast, bool makes_step)
+ALWAYS_INLINE void apply_time(struct fast_path *fast, bool makes_step)
 {
     struct flow_state *state = fast->state;
 
-    if (!fast->time_hidden)
+    if (!fast->time_unapplied)
         return;
-    fast->time_hidden = false;
-    flow_show_time(state);
-    if (state->time.shown > state->time.ticks)
-        fast->watched |= TIME_UPDATE_DUE;
-    if (fast->counts_cycles && state->cycles.fresh) {
-        state->cycles.fresh = false;
-        state->cycles.pinned = makes_step ? state->cycles.total : state->cycles.pinned;
+    fast->time_unapplied = false;
+    flow_apply_time(state);
+    if (state->time.applied > state->time.ticks)
+        fast->stop_flags |= TIME_UPDATE_DUE;
+    if (fast->counts_cycles && state->cycles.exact_for_next) {
+        state->cycles.exact_for_next = false;
+        state->cycles.last_exact = makes_step ? state->cycles.total : state->cycles.last_exact;
         fast->exact = makes_step ? STEP_EXACT_CYCLES : 0;
     }
     if (fast->counts_cycles)
@@ -127,10 +127,10 @@ ALWAYS_INLINE void show_time(struct fast_path *fast, bool makes_step)
 ALWAYS_INLINE void output_time_update(struct fast_path *fast, bool has_step)
 {
     struct flow_output *output = fast->flow->output;
-    uint64_t ticks = fast->state->time.ticks = fast->state->time.shown;
+    uint64_t ticks = fast->state->time.ticks = fast->state->time.applied;
     uint32_t steps_before = (uint32_t)(fast->step - output->steps);
 
-    fast->watched = fast->wanted;
+    fast->stop_flags = fast->wanted;
     flow_output_time_update(output,
                             (struct time_update){ticks, steps_before, steps_before + has_step});
     stop_if(fast, output->time_update_count == output->time_update_limit);
@@ -139,7 +139,7 @@ ALWAYS_INLINE void output_time_update(struct fast_path *fast, bool has_step)
 /* Whether the branch being followed is a step because the time has changed. */
 ALWAYS_INLINE bool must_report_time(const struct fast_path *fast)
 {
-    return fast->output != WANTED_BRANCHES && fast->watched > UINT16_MAX &&
+    return fast->output != WANTED_BRANCHES && fast->stop_flags > UINT16_MAX &&
            fast->flow->settings->reports_time;
 }
 
@@ -148,7 +148,7 @@ ALWAYS_INLINE void output_branch(struct fast_path *fast, uint64_t to, bool taken
 {
     const struct block *block = fast->block;
 
-    if (fast->watched > UINT16_MAX) {
+    if (fast->stop_flags > UINT16_MAX) {
         bool has_step = !leaves_branches_out(fast->output) || block->flags & fast->wanted ||
                         must_report_time(fast);
 
@@ -173,7 +173,7 @@ ALWAYS_INLINE void move_to(struct fast_path *fast, struct block *next)
 
 ALWAYS_INLINE void take_branch(struct fast_path *fast, struct block *next, uint64_t to)
 {
-    if (!leaves_branches_out(fast->output) || fast->block->flags & fast->watched)
+    if (!leaves_branches_out(fast->output) || fast->block->flags & fast->stop_flags)
         output_branch(fast, to, true);
     move_to(fast, next);
 }
@@ -181,7 +181,7 @@ ALWAYS_INLINE void take_branch(struct fast_path *fast, struct block *next, uint6
 /* A return or an indirect branch, which is outward wherever functions are known. */
 ALWAYS_INLINE void take_outward_branch(struct fast_path *fast, struct block *next, uint64_t to)
 {
-    if (fast->output != WANTED_BRANCHES || fast->block->flags & fast->watched)
+    if (fast->output != WANTED_BRANCHES || fast->block->flags & fast->stop_flags)
         output_branch(fast, to, true);
     move_to(fast, next);
 }
@@ -231,17 +231,17 @@ ALWAYS_INLINE bool follow_conditional(struct fast_path *fast)
         return false;
     fast->tnt_bits <<= 1;
     pass_block(fast);
-    show_time(fast, taken || fast->output == EVERY_INSTRUCTION);
+    apply_time(fast, taken || fast->output == EVERY_INSTRUCTION);
     if (fast->output == EVERY_INSTRUCTION) {
         output_branch(fast, fast->bias + next->start, taken);
     } else if (fast->output == EVERY_BRANCH && !fast->counts_cycles &&
-               fast->watched <= UINT16_MAX) {
+               fast->stop_flags <= UINT16_MAX) {
         fill_step(fast, fast->bias + block->last, fast->bias + next->start, block->last_instruction,
                   0, block->flags);
         fast->reported += (fast->instructions - fast->reported) & -taken;
         fast->step += taken;
         stop_if(fast, fast->step == fast->step_end);
-    } else if (fast->watched & block->flags & -taken) {
+    } else if (fast->stop_flags & block->flags & -taken) {
         output_branch(fast, fast->bias + next->start, true);
     } else if (must_report_time(fast)) {
         output_branch(fast, fast->bias + next->start, true);
@@ -257,7 +257,7 @@ ALWAYS_INLINE void pass_silent_conditionals(struct fast_path *fast)
     while (fast->block->end == BLOCK_CONDITIONAL) {
         struct block *next = block_next(fast->block, (enum block_edge)(fast->tnt_bits >> 63));
 
-        if (UNLIKELY(!next || fast->block->flags & fast->watched || !can_finish_block(fast)))
+        if (UNLIKELY(!next || fast->block->flags & fast->stop_flags || !can_finish_block(fast)))
             break;
         fast->tnt_bits <<= 1;
         pass_block(fast);
@@ -276,14 +276,14 @@ ALWAYS_INLINE bool follow_compressed_return(struct fast_path *fast)
         return false;
 
     struct return_address top = VECTOR_LAST(state->returns);
-    struct block *next = top.caller ? block_next(top.caller, EDGE_ONWARD) : NULL;
+    struct block *next = top.caller ? block_next(top.caller, EDGE_FALL_THROUGH) : NULL;
 
     if (UNLIKELY(!next || enters_user_space(fast, top.ip)))
         return false;
     state->returns.count--;
     fast->tnt_bits <<= 1;
     pass_block(fast);
-    show_time(fast, true);
+    apply_time(fast, true);
     take_outward_branch(fast, next, top.ip);
     fast->bias = top.ip - next->start;
     return true;
@@ -297,7 +297,7 @@ ALWAYS_INLINE void take_indirect_branch(struct fast_path *fast, struct block *ne
         take_outward_branch(fast, next, to);
         return;
     }
-    if (fast->watched > UINT16_MAX)
+    if (fast->stop_flags > UINT16_MAX)
         output_time_update(fast, false);
     move_to(fast, next);
 }
@@ -316,7 +316,7 @@ ALWAYS_INLINE bool follow_indirect(struct fast_path *fast, uint64_t target, bool
     state->returns.count -= end == BLOCK_RETURN && state->returns.count;
     pass_block(fast);
     if (!deferred)
-        show_time(fast, true);
+        apply_time(fast, true);
     take_indirect_branch(fast, next, target);
     fast->bias = target - next->start;
     return true;

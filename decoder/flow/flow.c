@@ -1,6 +1,6 @@
 /* Drives the packet states, and turns each finished pending step into output. */
 #include "decoder/flow/errata.h"
-#include "decoder/flow/machine.h"
+#include "decoder/flow/state_machine.h"
 
 /* The kinds of step that have payloads. */
 #define DETAILED_KINDS                                                                             \
@@ -17,16 +17,16 @@ enum outcome flow_fault(struct flow *flow, enum trace_fault fault, enum packet_s
     flow->fault_ip = flow->state->position.ip;
     flow->state->packet_state = packet_state;
     if (observer)
-        observer->trouble(observer->self, reason, flow->fault_ip);
+        observer->error(observer->self, reason, flow->fault_ip);
     return OUTCOME_FAULT;
 }
 
 uint64_t flow_estimate_time(const struct flow_state *state, const struct flow_settings *settings)
 {
-    uint64_t cycles = 2 * (state->instructions.total - state->instructions.shown);
+    uint64_t cycles = 2 * (state->instructions.total - state->instructions.applied);
     uint64_t base_ratio = (uint64_t)settings->clock.base_ratio;
 
-    return state->time.shown +
+    return state->time.applied +
            (state->clock.cbr && base_ratio ? cycles * base_ratio / state->clock.cbr : cycles);
 }
 
@@ -136,7 +136,7 @@ void flow_report_walked(struct flow *flow)
 static bool time_has_come(enum packet_state packet_state)
 {
     return packet_state <= STATE_IN_SYNC || packet_state == STATE_TNT_CONT ||
-           packet_state == STATE_LANDED;
+           packet_state == STATE_SAMPLE_IP;
 }
 
 /* Returns STEP_EXACT_CYCLES or 0. */
@@ -146,15 +146,15 @@ static uint32_t settle_time(struct flow *flow)
     bool exact = !state->cycles.from_cyc;
 
     if (time_has_come(state->packet_state)) {
-        flow_show_time(state);
-        if (state->cycles.fresh) {
-            state->cycles.pinned = state->cycles.total;
-            state->cycles.fresh = false;
+        flow_apply_time(state);
+        if (state->cycles.exact_for_next) {
+            state->cycles.last_exact = state->cycles.total;
+            state->cycles.exact_for_next = false;
             exact = true;
         }
     }
     if (state->pending.kinds & STEP_PSB && state->clock.last_tsc)
-        state->time.shown = state->clock.last_tsc;
+        state->time.applied = state->clock.last_tsc;
     return exact ? STEP_EXACT_CYCLES : 0;
 }
 
@@ -167,7 +167,7 @@ static uint64_t step_ticks(const struct flow *flow)
 
     if (to_user && !from_user)
         return flow_estimate_time(flow->state, flow->settings);
-    return state->time.shown > state->time.ticks ? state->time.shown : state->time.ticks;
+    return state->time.applied > state->time.ticks ? state->time.applied : state->time.ticks;
 }
 
 static void finish_step(struct flow *flow)
@@ -213,8 +213,8 @@ static void finish_step(struct flow *flow)
 /* At a fault or the end of the data, no later packet will bring these up to date. */
 static void catch_up(struct flow_state *state)
 {
-    flow_show_time(state);
-    state->cycles.pinned = state->cycles.total;
+    flow_apply_time(state);
+    state->cycles.last_exact = state->cycles.total;
     adopt_pip(&state->processor);
 }
 
@@ -237,7 +237,7 @@ static void start_step(struct flow *flow)
 
     pending->kinds = STEP_BRANCH;
     pending->flags = 0;
-    pending->lone_fup = pending->exact_ip = pending->stays_inside = false;
+    pending->standalone_fup = pending->exact_ip = pending->stays_inside = false;
     if (flow->settings->branches)
         pending->from = pending->to = 0;
     flow->state->waiting.announced = 0;
@@ -301,13 +301,13 @@ static enum flow_stop run_until_stop(const struct flow_job *job, struct flow_sta
         [STATE_FUP] = state_fup,
         [STATE_FUP_NO_TIP] = state_fup,
         [STATE_FUP_IN_PSB] = state_fup_in_psb,
-        [STATE_LANDED] = state_landed,
+        [STATE_SAMPLE_IP] = state_sample_ip,
     };
     struct flow flow = {.job = job, .settings = job->settings, .state = state, .output = output};
 
     output->step_count = output->time_update_count = output->special_steps.count = 0;
     output->latest_ticks = 0;
-    state->journal.notes.count = 0;
+    state->journal.entries.count = 0;
     output->saw_end = false;
     arena_free(&output->details);
     if (state->cursor.buffers_opened)
@@ -325,7 +325,7 @@ static enum flow_stop run_until_stop(const struct flow_job *job, struct flow_sta
         enum outcome outcome = handlers[packet_state](&flow);
 
         if (job->settings->errata)
-            outcome = errata_review(&flow, packet_state, outcome);
+            outcome = errata_fix_outcome(&flow, packet_state, outcome);
         if (outcome == OUTCOME_GO_ON)
             continue;
         if (outcome == OUTCOME_NEEDS_CODE)

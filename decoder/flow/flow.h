@@ -106,7 +106,7 @@ struct flow_observer {
     void *self;
     void (*packet)(void *self, uint64_t position, const uint8_t *bytes,
                    const struct packet *packet);
-    void (*trouble)(void *self, const char *reason, uint64_t ip);
+    void (*error)(void *self, const char *reason, uint64_t ip);
 };
 
 /* What one run reads. */

@@ -47,7 +47,7 @@ static void consume_tnt_bit(struct flow_state *state)
 {
     state->position.tnt_bits <<= 1;
     state->packet_state = state->position.tnt_bits == NO_TNT_BITS ? STATE_IN_SYNC : STATE_TNT_CONT;
-    flow_show_time(state);
+    flow_apply_time(state);
 }
 
 /* A branch that is not taken makes a step only if it is sampled, or has a new time to report. */
@@ -58,8 +58,8 @@ static enum outcome fall_through(struct flow *flow, uint64_t from, uint64_t to)
     if (state->pending.kinds & STEP_INSTRUCTION)
         return flow_event_at(flow, STEP_INSTRUCTION, from);
     /* The last CYC counted up to this branch, so it is not exact for a later one. */
-    state->cycles.fresh = false;
-    if (!flow->settings->reports_time || state->time.shown <= state->time.ticks)
+    state->cycles.exact_for_next = false;
+    if (!flow->settings->reports_time || state->time.applied <= state->time.ticks)
         return OUTCOME_GO_ON;
     state->pending.kinds = 0;
     return flow_branch(flow, from, to);
@@ -69,7 +69,7 @@ static enum outcome tnt_at_conditional(struct flow *flow, const struct walk *wal
 {
     bool taken = next_is_taken(&flow->state->position);
     uint64_t from = flow->state->position.ip;
-    uint64_t to = leave_by_edge(flow, walk, taken ? EDGE_TAKEN : EDGE_ONWARD);
+    uint64_t to = leave_by_edge(flow, walk, taken ? EDGE_TAKEN : EDGE_FALL_THROUGH);
 
     consume_tnt_bit(flow->state);
     return taken ? flow_branch(flow, from, to) : fall_through(flow, from, to);
@@ -173,7 +173,7 @@ static void consume_tip(struct flow *flow)
         end_trace(flow);
     state->packet_state = STATE_IN_SYNC;
     state->processor.guest.next = state->processor.pip_guest;
-    state->loop = (struct loop_watch){0};
+    state->loop = (struct loop_detector){0};
 }
 
 /* Any branch that leaves the address filter gets a TIP.PGD, even a direct or a conditional one. */
@@ -234,12 +234,12 @@ static bool reached_fup(const struct flow *flow, const struct walk *walk)
 static enum outcome arrive_at_fup(struct flow *flow)
 {
     struct flow_state *state = flow->state;
-    bool lone = state->packet_state != STATE_FUP;
+    bool standalone = state->packet_state != STATE_FUP;
 
     state->packet_state = STATE_IN_SYNC;
-    state->pending.lone_fup = false;
+    state->pending.standalone_fup = false;
     /* If a TIP follows, the events share the step of that branch. */
-    return release_events(flow, lone) && lone ? OUTCOME_STEP : OUTCOME_GO_ON;
+    return release_events(flow, standalone) && standalone ? OUTCOME_STEP : OUTCOME_GO_ON;
 }
 
 enum outcome walk_to_fup(struct flow *flow)

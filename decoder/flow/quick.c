@@ -1,12 +1,12 @@
 /* Decoding without the code (q and qq): each address in the trace becomes an instruction sample. */
-#include "decoder/flow/machine.h"
+#include "decoder/flow/state_machine.h"
 
 static enum outcome sample_ip(struct flow *flow)
 {
     return flow_event_at(flow, STEP_INSTRUCTION, flow->state->position.ip);
 }
 
-enum outcome state_landed(struct flow *flow)
+enum outcome state_sample_ip(struct flow *flow)
 {
     flow->state->packet_state = STATE_IN_SYNC;
     return sample_ip(flow);
@@ -52,7 +52,7 @@ static enum outcome sample_asynchronous_branch(struct flow *flow)
     enum outcome outcome = finish_asynchronous_branch(flow);
 
     if (outcome == OUTCOME_STEP && state->pending.to)
-        state->packet_state = STATE_LANDED;
+        state->packet_state = STATE_SAMPLE_IP;
     return outcome;
 }
 

@@ -1,5 +1,5 @@
 /* Packets from the buffers of a trace. */
-#include "decoder/flow/machine.h"
+#include "decoder/flow/state_machine.h"
 
 #include "decoder/flow/errata.h"
 #include "decoder/packet/psb.h"
@@ -8,14 +8,14 @@ void lose_sync(struct flow_state *state)
 {
     state->packet_state = STATE_NO_PSB;
     state->position.ip = 0;
-    state->loop = (struct loop_watch){0};
+    state->loop = (struct loop_detector){0};
     clock_lose(&state->clock);
 }
 
 void begin_buffer_after_gap(struct flow_state *state, const struct aux_buffer *buffer)
 {
     lose_sync(state);
-    state->clock.reference = state->clock.horizon = buffer->reference;
+    state->clock.reference = state->clock.buffer_end = buffer->reference;
     state->new_trace = true;
     state->trace_number = buffer->continues ? 0 : buffer->number;
 }
@@ -32,7 +32,7 @@ static enum outcome open_next_buffer(struct flow *flow)
         flow->data = buffer->data;
         if (!buffer->data.size)
             continue;
-        flow->state->clock.horizon = buffer->reference;
+        flow->state->clock.buffer_end = buffer->reference;
         if (buffer->continues)
             return OUTCOME_GO_ON;
         flow_report_walked(flow);
@@ -76,7 +76,7 @@ enum outcome read_packet(struct flow *flow)
             PACKET_OK)
             return skip_bad_byte(flow);
         if (flow->settings->errata)
-            errata_mend_packet(flow);
+            errata_fix_packet(flow);
         cursor->offset += flow->packet.length;
         if (observer && flow->packet.kind != PACKET_PAD)
             observer->packet(observer->self, packet_position(flow), at, &flow->packet);

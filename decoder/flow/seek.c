@@ -1,5 +1,5 @@
 /* Moves a state to a PSB ahead: to guess what comes there, or to skip to a time. */
-#include "decoder/flow/machine.h"
+#include "decoder/flow/state_machine.h"
 
 #include "decoder/packet/psb.h"
 

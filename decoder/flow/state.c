@@ -14,8 +14,8 @@ void flow_state_free(struct flow_state *state)
     if (!state)
         return;
     VECTOR_FREE(state->returns);
-    VECTOR_FREE(state->journal.notes);
-    VECTOR_FREE(state->journal.carriers);
+    VECTOR_FREE(state->journal.entries);
+    VECTOR_FREE(state->journal.steps_with_cycles);
     free(state->payloads);
     free(state);
 }
@@ -49,7 +49,7 @@ void flow_report_next_branch(struct flow_state *state)
 
 uint64_t flow_packet_time(const struct flow_state *state)
 {
-    return state->time.shown;
+    return state->time.applied;
 }
 
 void flow_set_time(struct flow_state *state, uint64_t ticks)
@@ -123,10 +123,10 @@ static void restart_counts(struct flow_state *state, const struct flow_settings 
     if (settings->sampling != SAMPLING_INSTRUCTIONS)
         counters->period = counters->total;
     if (!settings->kernel_start && settings->sampling != SAMPLING_TICKS)
-        counters->clock = counters->shown = counters->total;
+        counters->clock = counters->applied = counters->total;
     counters->reported -= counters->total;
     counters->clock -= counters->total;
-    counters->shown -= counters->total;
+    counters->applied -= counters->total;
     counters->period -= counters->total;
     counters->total = 0;
 
@@ -137,16 +137,16 @@ static void restart_counts(struct flow_state *state, const struct flow_settings 
         cycles->base_time = 0;
     }
     if (settings->cycles == CYCLES_EXACT)
-        cycles->shown = cycles->total;
+        cycles->applied = cycles->total;
     else
-        cycles->pinned = cycles->total;
+        cycles->last_exact = cycles->total;
 
     /* The estimate only ever raises the total, which a base below zero would defeat. */
     uint64_t origin = cycles->base;
 
     cycles->total -= origin;
-    cycles->shown -= origin;
-    cycles->pinned -= origin;
+    cycles->applied -= origin;
+    cycles->last_exact -= origin;
     cycles->reported -= origin;
     cycles->base = 0;
 }
@@ -231,7 +231,8 @@ bool flow_join(struct flow_state *truth, struct flow_state *entry, struct flow_s
     if (!guessed->deferred)
         return equivalent(truth, entry, settings);
     /* A CYC packet would have added true cycles to a place in the journal. */
-    if (known->from_cyc || exit->cycles.from_cyc || known->fresh != guessed->fresh)
+    if (known->from_cyc || exit->cycles.from_cyc ||
+        known->exact_for_next != guessed->exact_for_next)
         return false;
     memcpy(guessed, known, sizeof(*known));
     if (!equivalent(truth, entry, settings))

@@ -19,7 +19,7 @@ enum packet_state {
     STATE_FUP,        /* walking to an interrupt, whose TIP follows */
     STATE_FUP_NO_TIP, /* walking to an event that is no branch */
     STATE_FUP_IN_PSB, /* walking to a PSB, whose packets are still unread */
-    STATE_LANDED,     /* without code: the target just reached is still to be sampled */
+    STATE_SAMPLE_IP,  /* without code: the target just reached is still to be sampled */
 };
 
 struct cursor {
@@ -87,10 +87,10 @@ struct last_walked {
 struct pending_step {
     uint64_t from, to;
     uint32_t kinds;
-    uint16_t flags;    /* only IN_TX, TX_ABORT, ASYNC, TRACE_BEGIN and TRACE_END */
-    bool lone_fup;     /* the FUP to come has no TIP */
-    bool exact_ip;     /* `from` came from a FUP */
-    bool stays_inside; /* an indirect jump that turns out not to be BRANCH_OUTWARD */
+    uint16_t flags;      /* only IN_TX, TX_ABORT, ASYNC, TRACE_BEGIN and TRACE_END */
+    bool standalone_fup; /* the FUP to come has no TIP */
+    bool exact_ip;       /* `from` came from a FUP */
+    bool stays_inside;   /* an indirect jump that turns out not to be BRANCH_OUTWARD */
     bool was_interruptible, is_interruptible;
     struct last_walked walked;
 };
@@ -100,7 +100,7 @@ struct instruction_counters {
     uint64_t total;
     uint64_t reported; /* at the last step */
     uint64_t clock;    /* when the clock was last set */
-    uint64_t shown;    /* when the clock was set to the time that steps show */
+    uint64_t applied;  /* when the clock was set to the time that steps show */
     uint64_t period;   /* at the last sample */
 };
 
@@ -109,7 +109,7 @@ struct instruction_counters {
  * earlier, so steps show the clock only once a packet has been used.
  */
 struct step_time {
-    uint64_t shown;
+    uint64_t applied;
     uint64_t ticks; /* of the last step: the latest shown so far, or an estimate */
 };
 
@@ -128,7 +128,7 @@ struct sampling_window {
 };
 
 /* Finds a cycle of direct branches, which would use no packet and so never end. */
-struct loop_watch {
+struct loop_detector {
     uint64_t branches;      /* direct ones in a row; 0 when there is nothing to watch */
     uint64_t uninterrupted; /* those since the last step for an instruction that is no branch */
     uint64_t saved_target;  /* of one of them; to reach it again is to have gone round a loop */
@@ -165,7 +165,7 @@ struct flow_state {
     struct instruction_counters instructions;
     struct step_time time;
     struct sampling_window window;
-    struct loop_watch loop;
+    struct loop_detector loop;
     struct pending_step pending;
     uint64_t missing_ip;
     enum missing_code on_missing_code;

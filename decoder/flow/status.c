@@ -1,5 +1,5 @@
 /* Packets that change what is known of the processor, and make no step of their own. */
-#include "decoder/flow/machine.h"
+#include "decoder/flow/state_machine.h"
 
 static bool counts_cycles(const struct flow *flow)
 {
@@ -21,7 +21,7 @@ static void restart_cycle_estimate(struct flow *flow)
         cycles_restart_estimate(&flow->state->cycles, &flow->state->journal, &flow->state->clock);
 }
 
-static void absorb_tma(struct flow *flow)
+static void handle_tma(struct flow *flow)
 {
     const struct processor *processor = &flow->state->processor;
 
@@ -35,7 +35,7 @@ static void absorb_tma(struct flow *flow)
 }
 
 /* Profiles count the cycles up to a TSC that is too near the last MTC to follow any sleep. */
-static bool absorb_tsc(struct flow *flow)
+static bool handle_tsc(struct flow *flow)
 {
     const struct clock_settings *settings = &flow->settings->clock;
     struct clock *clock = &flow->state->clock;
@@ -49,7 +49,7 @@ static bool absorb_tsc(struct flow *flow)
     return true;
 }
 
-bool absorb_timing(struct flow *flow)
+bool handle_timing_packet(struct flow *flow)
 {
     struct flow_state *state = flow->state;
     const struct clock_settings *settings = &flow->settings->clock;
@@ -71,10 +71,10 @@ bool absorb_timing(struct flow *flow)
             estimate_cycles(flow);
         break;
     case PACKET_TSC:
-        gave_time = absorb_tsc(flow);
+        gave_time = handle_tsc(flow);
         break;
     case PACKET_TMA:
-        absorb_tma(flow);
+        handle_tma(flow);
         break;
     case PACKET_CBR:
         state->processor.cbr_payload = (uint16_t)payload;
@@ -89,7 +89,7 @@ bool absorb_timing(struct flow *flow)
     return true;
 }
 
-bool absorb_status(struct flow *flow)
+bool handle_status_packet(struct flow *flow)
 {
     struct processor *processor = &flow->state->processor;
     struct pending_step *pending = &flow->state->pending;
@@ -111,7 +111,7 @@ bool absorb_status(struct flow *flow)
     case PACKET_MNT:
         return true;
     default:
-        return absorb_timing(flow);
+        return handle_timing_packet(flow);
     }
 }
 
@@ -143,7 +143,7 @@ void enable_tracing(struct flow *flow)
 void disable_tracing(struct flow *flow)
 {
     flow->state->processor.enabled = false;
-    interrupt_window(&flow->state->window);
+    note_pause_in_window(&flow->state->window);
 }
 
 void end_trace(struct flow *flow)

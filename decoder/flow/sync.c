@@ -1,5 +1,5 @@
 /* PSB+, and finding the way back into the trace after a fault. */
-#include "decoder/flow/machine.h"
+#include "decoder/flow/state_machine.h"
 
 /* How many packets after a PSBEND perf searches for the TIP.PGE of erratum BDM70. */
 #define BDM70_LOOKAHEAD 6
@@ -31,7 +31,7 @@ static enum outcome read_to_psbend(struct flow *flow, bool entering)
                 return OUTCOME_GO_ON;
             break;
         default:
-            if (!absorb_status(flow))
+            if (!handle_status_packet(flow))
                 return OUTCOME_GO_ON;
         }
     }
@@ -52,7 +52,7 @@ static enum outcome fail_to_enter(struct flow *flow)
         stop_tracing(flow);
         break;
     case PACKET_TIP_PGD:
-        interrupt_window(&state->window);
+        note_pause_in_window(&state->window);
         packet_state = state->packet_state;
         break;
     default:
@@ -186,7 +186,7 @@ enum outcome state_fup_in_psb(struct flow *flow)
 
 static void go_in_sync(struct flow *flow)
 {
-    flow->state->packet_state = flow->settings->quick ? STATE_LANDED : STATE_IN_SYNC;
+    flow->state->packet_state = flow->settings->quick ? STATE_SAMPLE_IP : STATE_IN_SYNC;
 }
 
 static void forget_addresses(struct position *position)
@@ -275,7 +275,7 @@ static enum outcome resync_at_packet(struct flow *flow)
         stop_tracing(flow);
         return OUTCOME_GO_ON;
     default:
-        absorb_status(flow);
+        handle_status_packet(flow);
         return OUTCOME_GO_ON;
     }
 }

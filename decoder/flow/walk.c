@@ -67,7 +67,7 @@ static void follow_plan(struct flow_state *state, struct sampling_window planned
     state->window = planned;
 }
 
-uint64_t sampling_quiet_until(const struct flow_state *state, const struct flow_settings *settings)
+uint64_t sampling_limit(const struct flow_state *state, const struct flow_settings *settings)
 {
     if (settings->sampling == SAMPLING_OFF)
         return UINT64_MAX;
@@ -130,7 +130,7 @@ struct block_cursor find_block_cursor(struct flow *flow)
 
 static bool at_branch(const struct block_cursor *cursor)
 {
-    return cursor->index + 1 == cursor->block->count && cursor->block->end != BLOCK_OPEN;
+    return cursor->index + 1 == cursor->block->count && cursor->block->end != BLOCK_NO_BRANCH;
 }
 
 static bool at_end_of_function(const struct block_cursor *cursor)
@@ -141,39 +141,39 @@ static bool at_end_of_function(const struct block_cursor *cursor)
 static void pass_instruction(struct block_cursor *cursor)
 {
     cursor->ip += cursor->block->instructions[cursor->index++]->length;
-    cursor->edge = EDGE_ONWARD;
+    cursor->edge = EDGE_FALL_THROUGH;
 }
 
 /* How far a walk gets. */
-struct reach {
+struct walk_extent {
     struct block_cursor cursor; /* its block is NULL where code is missing */
     uint64_t count;
     bool at_goal;
 };
 
-static struct reach measure_walk(struct flow *flow, uint64_t goal, uint64_t budget)
+static struct walk_extent measure_walk(struct flow *flow, uint64_t goal, uint64_t budget)
 {
-    struct reach reach = {.cursor = find_block_cursor(flow)};
-    struct block_cursor *cursor = &reach.cursor;
+    struct walk_extent extent = {.cursor = find_block_cursor(flow)};
+    struct block_cursor *cursor = &extent.cursor;
 
     while (cursor->block) {
         uint16_t before_last = (uint16_t)(cursor->block->count - 1 - cursor->index);
 
-        if (!goal && (!budget || budget - reach.count > before_last)) {
-            reach.count += before_last;
+        if (!goal && (!budget || budget - extent.count > before_last)) {
+            extent.count += before_last;
             cursor->index = (uint16_t)(cursor->index + before_last);
             cursor->ip = cursor->bias + cursor->block->last;
         }
-        if (++reach.count == budget || at_branch(cursor) || at_end_of_function(cursor))
+        if (++extent.count == budget || at_branch(cursor) || at_end_of_function(cursor))
             break;
         pass_instruction(cursor);
-        reach.at_goal = goal && cursor->ip == goal;
-        if (reach.at_goal)
+        extent.at_goal = goal && cursor->ip == goal;
+        if (extent.at_goal)
             break;
         if (cursor->index == cursor->block->count)
             *cursor = enter_block(flow, cursor, cursor->ip);
     }
-    return reach;
+    return extent;
 }
 
 void grow_return_stack(struct flow_state *state)
@@ -203,7 +203,7 @@ void leave_by_return(struct flow *flow, const struct walk *walk)
 
     if (caller)
         flow->state->block_cursor = (struct block_cursor){
-            caller, ip - caller->last - caller->last_length, ip, caller->count, EDGE_ONWARD};
+            caller, ip - caller->last - caller->last_length, ip, caller->count, EDGE_FALL_THROUGH};
     flow->state->position.ip = ip;
 }
 
@@ -212,7 +212,7 @@ void leave_by_return(struct flow *flow, const struct walk *walk)
  * loop and lasts for a whole round. Saving those of branches 2, 3, 5, 8, 12 and so on puts the
  * error at the same branch as perf does.
  */
-static bool target_repeats(struct loop_watch *loop, uint64_t target)
+static bool target_repeats(struct loop_detector *loop, uint64_t target)
 {
     if (loop->lifetime && target == loop->saved_target)
         return true;
@@ -224,7 +224,7 @@ static bool target_repeats(struct loop_watch *loop, uint64_t target)
     return false;
 }
 
-static bool too_many_branches(const struct loop_watch *loop, uint32_t max_loops)
+static bool too_many_branches(const struct loop_detector *loop, uint32_t max_loops)
 {
     /* perf does not count the first branch. */
     uint64_t limit = (uint64_t)max_loops + 1;
@@ -238,7 +238,7 @@ static bool too_many_branches(const struct loop_watch *loop, uint32_t max_loops)
  * A direct jump or call makes no packet, so nothing in the trace would end a loop of them. Counts
  * one such branch, and says whether to give up at it.
  */
-static bool detect_endless_loop(struct loop_watch *loop, uint64_t target, uint32_t max_loops)
+static bool detect_endless_loop(struct loop_detector *loop, uint64_t target, uint32_t max_loops)
 {
     loop->branches++;
     loop->uninterrupted++;
@@ -246,9 +246,9 @@ static bool detect_endless_loop(struct loop_watch *loop, uint64_t target, uint32
 }
 
 /* perf starts its search for a loop again after a step for an instruction that is no branch. */
-static void interrupt_loop_watch(struct loop_watch *loop)
+static void restart_loop_search(struct loop_detector *loop)
 {
-    *loop = (struct loop_watch){.branches = loop->branches};
+    *loop = (struct loop_detector){.branches = loop->branches};
 }
 
 static enum outcome take_direct_branch(struct flow *flow, const struct walk *walk)
@@ -258,7 +258,7 @@ static enum outcome take_direct_branch(struct flow *flow, const struct walk *wal
 
     if (!detect_endless_loop(&flow->state->loop, to, flow->settings->max_loops))
         return flow_branch(flow, from, to);
-    flow->state->loop = (struct loop_watch){0};
+    flow->state->loop = (struct loop_detector){0};
     return flow_fault(flow, FAULT_ENDLESS_LOOP, STATE_RESYNC, "direct branches form a loop");
 }
 
@@ -278,11 +278,11 @@ static struct walk reach_branch(struct flow *flow, const struct block_cursor *cu
     if (block_is_direct(block))
         walk.outcome = take_direct_branch(flow, &walk);
     else
-        flow->state->loop = (struct loop_watch){0};
+        flow->state->loop = (struct loop_detector){0};
     return walk;
 }
 
-static void note_walked(struct flow_state *state, struct last_walked walked)
+static void set_last_walked(struct flow_state *state, struct last_walked walked)
 {
     state->pending.walked = walked;
     if (state->processor.transaction & MODE_TSX_INSIDE)
@@ -296,7 +296,7 @@ static enum outcome give_up_on_code(struct flow *flow)
 
     state->position.ip = state->missing_ip;
     state->on_missing_code = MISSING_UNDECIDED;
-    state->loop = (struct loop_watch){0};
+    state->loop = (struct loop_detector){0};
     state->packet_state = STATE_NO_IP;
     return report ? flow_fault(flow, FAULT_NO_CODE, STATE_NO_IP, "no code is known here")
                   : OUTCOME_START_OVER;
@@ -307,43 +307,43 @@ struct walk walk_code(struct flow *flow, uint64_t goal)
     struct flow_state *state = flow->state;
     struct sampling_window window = state->window;
     uint64_t budget = plan_sample(state, flow->settings, &window);
-    struct reach reach = {.cursor.ip = state->position.ip, .at_goal = true};
+    struct walk_extent extent = {.cursor.ip = state->position.ip, .at_goal = true};
 
     if (state->on_missing_code != MISSING_UNDECIDED) {
         follow_plan(state, window, budget, 0);
         return (struct walk){.outcome = give_up_on_code(flow)};
     }
     if (!goal || goal != state->position.ip)
-        reach = measure_walk(flow, goal, budget);
-    if (!reach.at_goal && !reach.cursor.block) {
-        state->missing_ip = reach.cursor.ip;
+        extent = measure_walk(flow, goal, budget);
+    if (!extent.at_goal && !extent.cursor.block) {
+        state->missing_ip = extent.cursor.ip;
         state->window.pause_guess = window.pause_guess ? PAUSE_GUESS_USED : PAUSE_KNOWN;
         return (struct walk){.outcome = OUTCOME_NEEDS_CODE};
     }
-    follow_plan(state, window, budget, reach.count);
-    state->instructions.total += reach.count;
-    state->position.ip = reach.cursor.ip;
-    flow->state->block_cursor = reach.cursor;
-    if (reach.at_goal) {
-        state->loop = (struct loop_watch){0};
-        note_walked(state, (struct last_walked){0});
+    follow_plan(state, window, budget, extent.count);
+    state->instructions.total += extent.count;
+    state->position.ip = extent.cursor.ip;
+    flow->state->block_cursor = extent.cursor;
+    if (extent.at_goal) {
+        state->loop = (struct loop_detector){0};
+        set_last_walked(state, (struct last_walked){0});
         return (struct walk){.at_goal = true};
     }
 
-    const struct block_cursor *cursor = &reach.cursor;
+    const struct block_cursor *cursor = &extent.cursor;
     bool branch = at_branch(cursor);
 
-    note_walked(state,
-                (struct last_walked){block_instruction(flow->job->finder->cache, flow->job->code,
-                                                       cursor->block, cursor->index),
-                                     branch ? cursor->block->flags : 0});
-    if (reach.count == budget)
+    set_last_walked(
+        state, (struct last_walked){block_instruction(flow->job->finder->cache, flow->job->code,
+                                                      cursor->block, cursor->index),
+                                    branch ? cursor->block->flags : 0});
+    if (extent.count == budget)
         take_sample(state, flow->settings);
     if (at_end_of_function(cursor))
         state->pending.kinds |= STEP_INSTRUCTION;
     if (branch)
         return reach_branch(flow, cursor);
-    interrupt_loop_watch(&state->loop);
+    restart_loop_search(&state->loop);
     pass_instruction(&flow->state->block_cursor);
     state->position.ip = flow->state->block_cursor.ip;
     return (struct walk){.outcome = flow_event_at(flow, STEP_INSTRUCTION, cursor->ip)};

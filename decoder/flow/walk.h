@@ -1,7 +1,7 @@
 /* Walking the code as far as no packet is needed. Private to decoder/flow. */
 #pragma once
 
-#include "decoder/flow/machine.h"
+#include "decoder/flow/state_machine.h"
 
 /* A walk that gives OUTCOME_GO_ON ended at its goal, or at a branch that needs a packet. */
 struct walk {
@@ -38,7 +38,7 @@ void sample_next_instruction(struct flow *flow);
 struct block_cursor find_block_cursor(struct flow *flow);
 
 /* The instruction total below which no sample falls due, and sampling changes no state. */
-uint64_t sampling_quiet_until(const struct flow_state *state, const struct flow_settings *settings);
+uint64_t sampling_limit(const struct flow_state *state, const struct flow_settings *settings);
 
 /* Makes room for one more return address. */
 void grow_return_stack(struct flow_state *state);

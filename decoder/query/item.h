@@ -1,4 +1,4 @@
-/* What packets say by themselves, without the code: branch outcomes, targets and events. */
+/* What packets say by themselves, without the code: TNT bits, targets and events. */
 #pragma once
 
 #include "decoder/errata/errata.h"

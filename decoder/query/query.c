@@ -3,7 +3,7 @@
 #include "decoder/base/alloc.h"
 #include "decoder/errata/symptoms.h"
 #include "decoder/packet/psb.h"
-#include "decoder/query/binder.h"
+#include "decoder/query/item_queue.h"
 
 /* The bytes ahead: those left over from earlier buffers, then the rest of the current one. */
 struct cursor {
@@ -20,10 +20,11 @@ struct query {
     enum packet_context context;
     bool synchronized, finishing;
     enum erratum repaired; /* a workaround that bears on the next packet */
-    struct binder binder;
+    struct item_queue queue;
 };
 
-/* What lies ahead in one piece, which is enough for any packet unless the buffer ends first. */
+/* What lies ahead as contiguous bytes, which is enough for any packet unless the buffer ends first.
+ */
 static struct bytes cursor_view(struct cursor *cursor)
 {
     size_t size = cursor->buffer.size - cursor->position;
@@ -91,7 +92,7 @@ uint64_t query_offset(const struct query *query)
 
 static void start_here(struct query *query)
 {
-    binder_restart(&query->binder, &query->options.timing, query->options.errata);
+    item_queue_restart(&query->queue, &query->options.timing, query->options.errata);
     query->context = CONTEXT_NO_BLOCK;
     query->repaired = ERRATUM_NONE;
     query->synchronized = true;
@@ -183,25 +184,26 @@ static void lose_sync(struct query *query)
     if (cursor->carried == 0)
         cursor->position -= cursor->position < PSB_LENGTH ? cursor->position : PSB_LENGTH - 1;
     query->synchronized = false;
-    query->binder.failed = false;
+    query->queue.failed = false;
 }
 
-/* Decides on a CYC or TMA that an erratum may have garbled. */
-static enum packet_status check_garbling(struct query *query, struct bytes view,
-                                         struct packet *packet)
+/* Decides on a CYC or TMA that an erratum may have corrupted. */
+static enum packet_status check_corruption(struct query *query, struct bytes view,
+                                           struct packet *packet)
 {
     uint32_t errata = query->options.errata;
 
     if (errata & ERRATUM_SKD007 && cyc_awaits_next_byte(packet, view) && !query->finishing)
         return PACKET_TRUNCATED;
-    if (garbled_by(packet, view) == ERRATUM_SKZ84 && !(errata & ERRATUM_SKZ84))
+    if (corrupted_by(packet, view) == ERRATUM_SKZ84 && !(errata & ERRATUM_SKZ84))
         return PACKET_BAD;
-    if (skip_garbled(packet, view, errata) == ERRATUM_SKD007)
+    if (skip_corrupted(packet, view, errata) == ERRATUM_SKD007)
         query->repaired = ERRATUM_SKD007;
     return packet->length <= view.size ? PACKET_OK : PACKET_TRUNCATED;
 }
 
-/* Hands one packet, or the news of a bad one, to the binder. False when the bytes have run out. */
+/* Hands one packet, or the news of a bad one, to the item queue. False when the bytes have run out.
+ */
 static bool read_packet(struct query *query)
 {
     struct bytes view = cursor_view(&query->cursor);
@@ -213,28 +215,28 @@ static bool read_packet(struct query *query)
 
     query->repaired = ERRATUM_NONE;
     if (status == PACKET_OK)
-        status = check_garbling(query, view, &packet);
+        status = check_corruption(query, view, &packet);
 
     if (status == PACKET_TRUNCATED && (!query->finishing || view.size == 0)) {
         cursor_carry(&query->cursor);
         return false;
     }
     if (status != PACKET_OK) {
-        binder_fail(&query->binder, status == PACKET_BAD ? QUERY_BAD_PACKET : QUERY_TRUNCATED,
-                    &packet, offset);
+        item_queue_fail(&query->queue, status == PACKET_BAD ? QUERY_BAD_PACKET : QUERY_TRUNCATED,
+                        &packet, offset);
         return true;
     }
-    binder_apply(&query->binder, &packet, offset, repaired);
+    item_queue_apply(&query->queue, &packet, offset, repaired);
     /* A PSB that came too early is still the place to resume. */
-    if (!query->binder.failed)
+    if (!query->queue.failed)
         cursor_skip(&query->cursor, packet.length);
     return true;
 }
 
 bool query_next(struct query *query, struct query_item *item)
 {
-    while (!binder_take(&query->binder, item)) {
-        if (query->binder.failed)
+    while (!item_queue_take(&query->queue, item)) {
+        if (query->queue.failed)
             lose_sync(query);
         if (query->synchronized ? read_packet(query) : seek_psb(query))
             continue;
@@ -242,7 +244,7 @@ bool query_next(struct query *query, struct query_item *item)
             return false;
         query->finishing = query->synchronized = false;
         query->cursor.carried = 0;
-        binder_finish(&query->binder);
+        item_queue_finish(&query->queue);
     }
     return true;
 }

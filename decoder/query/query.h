@@ -1,7 +1,7 @@
 /*
- * The query decoder: branch outcomes, indirect targets, events and time from packets alone. It is
+ * The query decoder: TNT bits, indirect targets, events and time from packets alone. It is
  * fed the buffers of one trace in turn, and gives items in the order of the packets that complete
- * them. A processor may defer a TIP, so a target can come after outcomes that followed it.
+ * them. A processor may defer a TIP, so a target can come after TNT bits that followed it.
  */
 #pragma once
 

@@ -221,7 +221,7 @@ uint64_t clock_full_tsc(uint64_t payload, uint64_t reference)
 static bool tsc_has_wrapped(const struct clock *clock, uint64_t tsc)
 {
     return tsc < clock->now && clock->now - tsc > TSC_MAX_LAG &&
-           (!clock->horizon || clock->horizon > tsc + TSC_WRAP);
+           (!clock->buffer_end || clock->buffer_end > tsc + TSC_WRAP);
 }
 
 /* The packet lacks the counter's top byte. False if neither `reference` nor `now` can supply it. */

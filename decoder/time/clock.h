@@ -28,11 +28,11 @@ struct mtc_count {
  * nothing here may depend on packets long past, and the padding is never written.
  */
 struct clock {
-    uint64_t now;       /* 0 until a TSC packet has come */
-    uint64_t last_tsc;  /* which may lie a little before `now` */
-    uint64_t reference; /* supplies the top byte of the next TSC packet, once; else 0 */
-    uint64_t horizon;   /* no time in this buffer is later; 0 when unknown */
-    uint32_t cbr;       /* the core:bus ratio; 0 when unknown */
+    uint64_t now;        /* 0 until a TSC packet has come */
+    uint64_t last_tsc;   /* which may lie a little before `now` */
+    uint64_t reference;  /* supplies the top byte of the next TSC packet, once; else 0 */
+    uint64_t buffer_end; /* no time in this buffer is later; 0 when unknown */
+    uint32_t cbr;        /* the core:bus ratio; 0 when unknown */
 
     /* The rest is private. */
     bool cyc_usable;     /* `cycles_start` and `cycle_length` are both known */

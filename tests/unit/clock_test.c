@@ -44,13 +44,13 @@ static void time_never_steps_back_but_may_wrap(void **state)
     struct clock clock = started_clock(&settings, 0, 0);
 
     (void)state;
-    clock.horizon = 2 * START;
+    clock.buffer_end = 2 * START;
     clock_tsc(&clock, &settings, START - 10, false);
     assert_int_equal(clock.now, START);
     assert_int_equal(clock.last_tsc, START - 10);
     clock_tsc(&clock, &settings, 10, false);
     assert_int_equal(clock.now, START);
-    clock.horizon = WRAP + START;
+    clock.buffer_end = WRAP + START;
     clock_tsc(&clock, &settings, 10, false);
     assert_int_equal(clock.now, WRAP + 10);
 }
@@ -117,12 +117,12 @@ static void half_a_wrap_from_the_reference_keeps_its_top_byte(void **state)
     assert_int_equal(clock_full_tsc(WRAP / 2 + 5, 3 * WRAP + 5), 3 * WRAP + WRAP / 2 + 5);
 }
 
-static uint64_t after_tsc(uint64_t payload, uint64_t horizon)
+static uint64_t after_tsc(uint64_t payload, uint64_t buffer_end)
 {
     struct clock_settings settings;
     struct clock clock = started_clock(&settings, 0, 0);
 
-    clock.horizon = horizon;
+    clock.buffer_end = buffer_end;
     assert_true(clock_tsc(&clock, &settings, payload, false));
     return clock.now;
 }

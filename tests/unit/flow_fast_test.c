@@ -72,7 +72,7 @@ static void flush(struct tracer *tracer)
     tracer->targets.count = 0;
 }
 
-static void trace_outcome(struct tracer *tracer, bool taken)
+static void trace_tnt_bit(struct tracer *tracer, bool taken)
 {
     tracer->tnt_bits = tracer->tnt_bits << 1 | taken;
     if (++tracer->tnt_count == tracer->tnt_capacity)
@@ -103,7 +103,7 @@ static uint8_t run_block(struct tracer *tracer, uint8_t ip)
         /* The outer loop never ends. */
         bool taken = !branch->target || one_in(&tracer->dice, 2);
 
-        trace_outcome(tracer, taken);
+        trace_tnt_bit(tracer, taken);
         return taken ? branch->target : branch->next;
     }
     case BLOCK_RETURN:
@@ -111,7 +111,7 @@ static uint8_t run_block(struct tracer *tracer, uint8_t ip)
             flush(tracer); /* the TIP of a return is never deferred */
             return trace_target(tracer, tracer->return_to);
         }
-        trace_outcome(tracer, true);
+        trace_tnt_bit(tracer, true);
         return tracer->return_to;
     case BLOCK_INDIRECT:
     case BLOCK_INDIRECT_CALL:

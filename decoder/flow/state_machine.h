@@ -67,17 +67,17 @@ static inline bool branches_are_traced(const struct flow *flow)
 /* Whether an earlier packet has claimed the FUP just read, so that no TIP belongs to it. */
 static inline bool fup_is_for_event(const struct flow_state *state)
 {
-    return state->pending.lone_fup || state->waiting.kinds & STEP_MWAIT;
+    return state->pending.standalone_fup || state->waiting.kinds & STEP_MWAIT;
 }
 
-static inline void flow_show_time(struct flow_state *state)
+static inline void flow_apply_time(struct flow_state *state)
 {
-    state->time.shown = state->clock.now;
-    state->instructions.shown = state->instructions.clock;
-    state->cycles.shown = state->cycles.total;
+    state->time.applied = state->clock.now;
+    state->instructions.applied = state->instructions.clock;
+    state->cycles.applied = state->cycles.total;
 }
 
-static inline void interrupt_window(struct sampling_window *window)
+static inline void note_pause_in_window(struct sampling_window *window)
 {
     window->continuous = false;
     if (window->pause_guess == PAUSE_GUESS_UNUSED)
@@ -126,9 +126,9 @@ struct lookahead lookahead_at_cursor(const struct flow *flow);
 bool look_ahead(struct lookahead *ahead);
 
 /* status.c: packets that change the processor's state without an event. */
-bool absorb_timing(struct flow *flow);
+bool handle_timing_packet(struct flow *flow);
 /* Also takes PIP and MODE as statements of what holds now, as in PSB+. */
-bool absorb_status(struct flow *flow);
+bool handle_status_packet(struct flow *flow);
 /* The address in the packet, which becomes the last IP; 0 if it is suppressed. */
 uint64_t take_address(struct flow *flow);
 /* Makes it the IP as well. False, with nothing changed, if it is suppressed. */
@@ -153,7 +153,7 @@ enum outcome handle_event_packet(struct flow *flow);
 /* Before each packet in sync: settles the event that asked for a FUP to follow. */
 void settle_announced_event(struct flow *flow);
 /* Adds the waiting events to the pending step, at the current IP. False if there were none. */
-bool release_events(struct flow *flow, bool lone_fup);
+bool release_events(struct flow *flow, bool standalone_fup);
 void drop_waiting_events(struct flow *flow);
 
 /* sync.c: PSB+, and finding the way back after a fault. */
@@ -174,7 +174,7 @@ enum outcome finish_asynchronous_branch(struct flow *flow);
 
 /* quick.c: decoding without the code. */
 enum outcome handle_packet_quickly(struct flow *flow);
-enum outcome state_landed(struct flow *flow);
+enum outcome state_sample_ip(struct flow *flow);
 
 /* follow.c: matching packets with the branches of the code. */
 enum outcome state_tnt(struct flow *flow);
