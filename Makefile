@@ -4,9 +4,9 @@ BUILD ?= build/release
 PROGRAM ?= pttool
 CFLAGS ?= -O2 -g
 
-LIBRARIES := libelf libdw capstone zlib libzstd liblzma
+LIBRARIES := libelf libdw capstone libtraceevent zlib libzstd liblzma
 PACKAGES := gcc g++ make pkg-config libelf-dev libdw-dev libcapstone-dev zlib1g-dev libzstd-dev \
-	liblzma-dev libiberty-dev libcmocka-dev bats $(PACKAGES_EXTRA)
+	liblzma-dev libtraceevent-dev libiberty-dev libcmocka-dev bats $(PACKAGES_EXTRA)
 
 WARNINGS := -Wall -Wextra
 STRICT := -Werror -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
@@ -17,8 +17,9 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -pthread -ffp-contract=off -I.
 LIBRARY_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
 COMPILE = $(CC) $(LANGUAGE) $(LIBRARY_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS)
-# capstone is loaded only when it is needed.
-LDLIBS += $(shell pkg-config --libs $(filter-out capstone,$(LIBRARIES))) -liberty -lsupc++ -lm
+# capstone and libtraceevent are loaded only when they are needed.
+LDLIBS += $(shell pkg-config --libs $(filter-out capstone libtraceevent,$(LIBRARIES))) \
+	-liberty -lsupc++ -lm
 
 # The plugin runs inside QEMU, and shares one file with the recorder.
 SOURCES := $(filter-out cmd/main.c cmd/plugin/%,$(wildcard decoder/*/*.c synth/*.c synth/*/*.c \

@@ -4,6 +4,7 @@
 #include "cmd/commands.h"
 #include "cmd/perf_link.h"
 #include "decoder/base/suggest.h"
+#include "output/tracepoint/helper.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -80,6 +81,8 @@ static const struct command *pick_command(const char *word)
 int main(int argc, char **argv)
 {
     set_up_host();
+    if (argc > 0 && strcmp(argv[0], TRACEPOINT_HELPER_NAME) == 0)
+        tracepoint_helper_main();
     catch_file_signals();
     if (argc > 0 && invoked_as_perf(argv[0]))
         return perf_link_main(argc, argv);

@@ -29,7 +29,7 @@ gzip -9n "$root"/usr/share/man/man1/* "$root/usr/share/doc/pttool/changelog"
 mkdir "$root/DEBIAN"
 echo "libpttool ${library[0]##*.} pttool (>= $version)" >"$root/DEBIAN/shlibs"
 echo 'activate-noawait ldconfig' >"$root/DEBIAN/triggers"
-# pttool loads capstone as it runs, which dpkg-shlibdeps cannot see.
+# pttool loads capstone and libtraceevent as it runs, which dpkg-shlibdeps cannot see.
 depends="$(library_dependencies), libcapstone$(pkg-config --modversion capstone | cut -d. -f1)"
 cat >"$root/DEBIAN/control" <<END
 Package: pttool
@@ -37,7 +37,7 @@ Version: $version
 Architecture: $(dpkg --print-architecture)
 Maintainer: $maintainer
 Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f1)
-Depends: $depends
+Depends: $depends, libtraceevent1
 Recommends: qemu-user
 Suggests: linux-perf
 Section: devel

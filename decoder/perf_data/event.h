@@ -42,6 +42,9 @@ struct event_list {
     VECTOR(struct event *) events;
     struct table ids;     /* to struct event_id */
     VECTOR(char *) names; /* and trace formats */
+    /* From the tracing data: the strings that tracepoints refer to by address, or NULL. */
+    const char *printk_formats;
+    uint8_t kernel_long_size;
 };
 
 /* A NULL name is derived from the attributes. */

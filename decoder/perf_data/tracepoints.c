@@ -72,8 +72,10 @@ void tracepoints_describe(struct event_list *events, struct bytes tracing_data)
             table_put(&waiting, (*event)->attr.config, (uintptr_t)*event, twin);
         table_put(&waiting, (*event)->attr.config, 0, *event);
     }
-    codec_string(&codec, &string);               /* the version */
-    codec_skip(&codec, 1 + 1 + 4);               /* byte order, size of a long, size of a page */
+    codec_string(&codec, &string); /* the version */
+    codec_skip(&codec, 1);         /* the byte order */
+    events->kernel_long_size = (uint8_t)codec_take_number(&codec, 1);
+    codec_skip(&codec, 4);                       /* the size of a page */
     for (int header = 0; header < 2; header++) { /* of a page, then of an event */
         codec_string(&codec, &string);
         codec_counted(&codec, &skipped, 1);
@@ -84,4 +86,13 @@ void tracepoints_describe(struct event_list *events, struct bytes tracing_data)
         describe_system(events, &waiting, string, &codec);
     }
     table_free(&waiting);
+    codec_skip(&codec, codec_take_number(&codec, 4)); /* kallsyms */
+
+    struct bytes printk = codec_take(&codec, codec_take_number(&codec, 4));
+
+    if (printk.size) {
+        VECTOR_PUSH(events->names,
+                    format_string("%.*s", (int)printk.size, (const char *)printk.data));
+        events->printk_formats = VECTOR_LAST(events->names);
+    }
 }

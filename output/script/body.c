@@ -1,6 +1,7 @@
 /* The order of the fields after a line's start, which differs for branches and other samples. */
 #include "output/script/line.h"
 
+#include "output/tracepoint/printer.h"
 #include "synth/samples/payload.h"
 
 static void print_flags(struct text *text, unsigned flags)
@@ -153,9 +154,9 @@ static void print_other_sample(const struct line *line)
     struct sample_fields values = sample_values(line->sample);
     struct line for_namer = *line;
 
-    if (line->layout->trace && values.raw.data)
-        trace_text(line->text, line->layout->trace, values.raw,
-                   &(struct symbol_namer){&for_namer, name_kernel_address});
+    if (line->layout->shows_tracepoint && values.raw.data)
+        tracepoint_print(line->history->tracepoints, line->text, line->sample->event, values.raw,
+                         &(struct symbol_namer){&for_namer, name_kernel_address});
     if (attr->type == SYNTH_EVENT_TYPE && shows(line, FIELD(SYNTH)))
         print_synth(line->text, attr->config, values.raw);
     if (line->layout->shows_target)

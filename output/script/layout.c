@@ -195,19 +195,9 @@ static struct layout layout_of(const struct layouts *layouts, const struct event
         unstamped |= FIELD(IP);
     if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
         unstamped |= BRANCH_STACK_FIELDS | BRANCH_LISTING_FIELDS;
-    if ((layout.fields & FIELD(TRACE)) && event->trace_format)
-        layout.trace = trace_format_new(event->trace_format);
+    layout.shows_tracepoint = (layout.fields & FIELD(TRACE)) && event->trace_format;
     layout.stamped = layout.fields && !(layout.fields & unstamped);
     return layout;
-}
-
-static void forget_layouts(struct layouts *layouts)
-{
-    VECTOR_EACH (layout, layouts->of_event) {
-        if (layout->trace)
-            trace_format_free(layout->trace);
-    }
-    layouts->of_event.count = 0;
 }
 
 bool layouts_update(struct layouts *layouts, struct failure *failure)
@@ -226,7 +216,7 @@ bool layouts_update(struct layouts *layouts, struct failure *failure)
             return false;
     }
     layouts->callchains |= trace_chains;
-    forget_layouts(layouts);
+    layouts->of_event.count = 0;
     if (!layouts->seen_sample)
         layouts->event_name_width = 0;
     for (size_t index = 0; index < list->events.count; index++) {
@@ -277,6 +267,5 @@ bool layouts_show(const struct layouts *layouts, uint64_t fields)
 
 void layouts_free(struct layouts *layouts)
 {
-    forget_layouts(layouts);
     VECTOR_FREE(layouts->of_event);
 }

@@ -6,7 +6,6 @@
 
 #include "decoder/input/recording.h"
 #include "output/script/options.h"
-#include "output/tracepoint/trace_text.h"
 #include "synth/setup/itrace.h"
 
 #define BRANCH_LISTING_FIELDS (FIELD(BRSTACKINSN) | FIELD(BRSTACKINSNLEN) | FIELD(BRSTACKDISASM))
@@ -18,7 +17,7 @@ struct layout {
     /* How the ip and the frames of a call chain are described. It can lag behind `fields`. */
     uint64_t ip_fields;
     const char *event_name;
-    struct trace_format *trace; /* of a tracepoint that shows its data; else NULL */
+    bool shows_tracepoint;
     bool is_branch;
     bool shows_target; /* of a branch, which has it by default although `addr` is no default */
     bool has_callchain;

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 struct disassembler;
+struct tracepoint_printer;
 
 /* What all threads' lines share. It changes only while none is being formatted. */
 struct line_setting {
@@ -27,6 +28,7 @@ struct line_history {
     struct table cgroups;      /* by id: the path */
     struct arena memory;
     int data_source_width;
+    struct tracepoint_printer *tracepoints;
 };
 
 /* One line, being rendered. */

@@ -3,6 +3,7 @@
 
 #include "output/script/line.h"
 #include "output/text/disassembler.h"
+#include "output/tracepoint/printer.h"
 
 /* The size of the indented name of a sample like this one. */
 struct known_name {
@@ -19,6 +20,7 @@ struct perf_format {
     struct line_setting setting;
     struct line_history history;
     struct line_stampers *stampers;
+    bool shows_tracepoints;
     struct known_name known_names[KNOWN_NAMES];
 };
 
@@ -202,11 +204,22 @@ static void skip_names(struct perf_format *format, const struct sample_batch *ba
     }
 }
 
+static bool has_tracepoint(const struct perf_format *format, const struct sample_batch *batch)
+{
+    for (size_t index = 0; format->shows_tracepoints && index < batch->count; index++) {
+        const struct sample *sample = &batch->samples[index];
+
+        if (sample->kind == SAMPLE_RECORDED && layout_for(format, sample)->shows_tracepoint)
+            return true;
+    }
+    return false;
+}
+
 static bool skip_batch(void *self, const struct sample_batch *batch, struct carried_state *state)
 {
     struct perf_format *format = self;
 
-    if (format->setting.in_order)
+    if (format->setting.in_order || has_tracepoint(format, batch))
         return false;
     skip_times(format, batch, state);
     if (format->setting.layouts.choices.classes[CLASS_HARDWARE].shown & FIELD(CALLINDENT))
@@ -237,6 +250,7 @@ static bool prepare(void *self, const struct sample_batch *batch, struct batch_w
     setting->fetches_instructions = can_fetch_instructions(recording);
     setting->in_order =
         layouts_show(&setting->layouts, FIELD(SRCCODE) | FIELD(DATA_SRC) | FIELD(CGROUP));
+    format->shows_tracepoints = layouts_show(&setting->layouts, FIELD(TRACE));
     return true;
 }
 
@@ -251,6 +265,7 @@ static void free_format(void *self)
     table_free(&format->history.source_lines);
     table_free(&format->history.cgroups);
     arena_free(&format->history.memory);
+    tracepoint_printer_free(format->history.tracepoints);
     free(format);
 }
 
@@ -265,6 +280,7 @@ bool perf_format_new(struct output_format *result, const struct script_setup *se
     };
 
     format->stampers = line_stampers_new(&lines, script_jobs(setup));
+    format->history.tracepoints = tracepoint_printer_new(recording_events(setup->recording));
     setting->options = options;
     setting->disassembler = disassembler_new();
     *result =

@@ -52,7 +52,7 @@ static void print_code(const struct filter_sample *sample, void *host)
 {
     uint32_t length, line = 0;
     const uint8_t *instruction = calls->instruction(host, &length);
-    const char *source = calls->srcline(host, &line);
+    const char *source = calls->source_line(host, &line);
     uint8_t code[2] = {0};
     int32_t size = calls->object_code(host, sample->addr, code, sizeof(code));
 

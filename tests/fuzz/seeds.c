@@ -64,26 +64,6 @@ static void write_flow(FILE *file, unsigned number)
     packet_soup_free(&soup);
 }
 
-static void write_tracepoint(FILE *file, unsigned number)
-{
-    static const char *const arguments[] = {
-        "\"%-6s %.*s %c\", __get_str(path), 2, __get_rel_str(name), 'k'",
-        "\"%+05d %#lx %hhu %pS %ps\", REC->pair[1] / 2, ~REC->state, (u8)300, 1, (void *)3",
-        "\"%s\", REC->state & 3 ? __print_flags(REC->state, \"|\", {1, \"S\"}, {2, \"D\"}) : \"R\"",
-        "\"%s\\n\", __print_symbolic((REC->state >> 1) % 4 != 0 || !0, {1, \"one\"})",
-    };
-    static const uint16_t sample[] = {3, 0, 0, 0, 20, 2, 4, 2, 7, 500, 'a'};
-
-    fprintf(file,
-            "\tfield:long state;\toffset:0;\tsize:8;\tsigned:1;\n"
-            "\tfield:__data_loc char[] path;\toffset:8;\tsize:4;\tsigned:1;\n"
-            "\tfield:__rel_loc char[] name;\toffset:12;\tsize:4;\tsigned:1;\n"
-            "\tfield:u16 pair[2];\toffset:16;\tsize:4;\tsigned:0;\n"
-            "\nprint fmt: %s%c",
-            arguments[number], 0);
-    fwrite(sample, sizeof(sample), 1, file);
-}
-
 static const struct maker {
     const char *fuzzer;
     unsigned count;
@@ -91,7 +71,6 @@ static const struct maker {
 } makers[] = {
     {"packets", 60, write_packets},
     {"flow", 112, write_flow},
-    {"tracepoint", 4, write_tracepoint},
 };
 
 static void make_seed(const struct maker *maker, const char *folder, unsigned number)

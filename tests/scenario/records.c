@@ -299,6 +299,7 @@ static void run_sample(struct recorder *recorder, struct statement *statement)
     sample->weight = take_value(recorder, statement, "weight", 0);
     sample->data_source = take_value(recorder, statement, "data_src", 0);
     sample->physical_address = take_value(recorder, statement, "phys_addr", 0);
+    sample->raw = parse_hex(recorder->build, statement->line, take_option(statement, "raw", ""));
     sample->callchain = take_words(recorder, statement, "callchain");
     sample->read = take_counters(recorder, statement, added);
     sample->branches = take_words(recorder, statement, "branches");

@@ -1,5 +1,6 @@
 /* Statements that say how a recording was made: `set`, `event` and `build_id`; and `kcore`. */
 #include "tests/scenario/recorder.h"
+#include "tests/support/workspace.h"
 #include "tests/support/elf_draft.h"
 
 #include <elf.h>
@@ -91,6 +92,28 @@ static void set_features(struct recorder *recorder, struct statement *statement)
             .present = true, .clock_id = CLOCK_MONOTONIC, .wall_nanoseconds = wall_clock};
 }
 
+/* The contents of the file that an option names, or `otherwise`. */
+static const char *take_file(struct recorder *recorder, struct statement *statement,
+                             const char *option, const char *otherwise)
+{
+    const char *name = take_option(statement, option, NULL);
+
+    if (!name)
+        return otherwise;
+
+    char *path = format_string("%s/%s", recorder->build->folder, name);
+    struct text contents = {0};
+
+    read_whole_file(path, &contents);
+    text_char(&contents, '\0');
+
+    const char *copy = arena_copy_string(&recorder->draft.arena, contents.data);
+
+    text_free(&contents);
+    free(path);
+    return copy;
+}
+
 static void run_set(struct recorder *recorder, struct statement *statement)
 {
     struct draft *draft = &recorder->draft;
@@ -98,6 +121,7 @@ static void run_set(struct recorder *recorder, struct statement *statement)
     set_config(recorder, statement);
     set_info(recorder, statement);
     set_features(recorder, statement);
+    draft->printk_formats = take_file(recorder, statement, "printk", draft->printk_formats);
     draft->kernel |= take_flag(statement, "kernel");
     draft->untimed |= take_flag(statement, "untimed");
     draft->no_trace |= take_flag(statement, "no_trace");
@@ -124,6 +148,8 @@ static void run_event(struct recorder *recorder, struct statement *statement)
     };
     struct draft_event event = {need_word(statement, "a name"), {0}};
     struct perf_event_attr *attr = &event.attr;
+    struct tracepoint_format tracepoint = {event.name,
+                                           take_file(recorder, statement, "format", NULL)};
 
     attr->type = (uint32_t)take_value(recorder, statement, "type", PERF_TYPE_HARDWARE);
     attr->config = take_value(recorder, statement, "config", PERF_COUNT_HW_CPU_CYCLES);
@@ -141,6 +167,11 @@ static void run_event(struct recorder *recorder, struct statement *statement)
     attr->read_format = attr->sample_type & PERF_SAMPLE_READ ? PERF_FORMAT_GROUP : 0;
     if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
         attr->branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
+    if (tracepoint.format) {
+        attr->type = PERF_TYPE_TRACEPOINT;
+        attr->sample_type |= PERF_SAMPLE_RAW;
+        VECTOR_PUSH(recorder->draft.tracepoints, tracepoint);
+    }
     VECTOR_PUSH(recorder->draft.events, event);
 }
 

@@ -40,6 +40,7 @@ void draft_free(struct draft *draft)
 {
     features_free(&draft->features);
     VECTOR_FREE(draft->events);
+    VECTOR_FREE(draft->tracepoints);
     VECTOR_FREE(draft->rings);
     table_free(&draft->ring_numbers);
     VECTOR_FREE(draft->records);
@@ -271,8 +272,10 @@ void draft_write(const struct draft *draft, const char *folder, const char *path
     struct failure failure;
     FILE *stream = workspace_create(folder, path);
 
-    if (tracepoint)
-        features.sections[FEATURE_TRACING_DATA] = sched_switch_description(&tracing_data);
+    if (tracepoint || draft->tracepoints.count)
+        features.sections[FEATURE_TRACING_DATA] =
+            tracing_data_with(&tracing_data, draft->tracepoints.items, draft->tracepoints.count,
+                              draft->printk_formats ? draft->printk_formats : "");
     note_sample_times(draft, &features);
     format.features = &features;
     struct writer *writer = writer_new(stream, path, &format);

@@ -7,6 +7,7 @@
 
 #include "decoder/perf_data/pt_config.h"
 #include "decoder/perf_data/writer.h"
+#include "tests/support/sched_switch.h"
 
 enum switch_source {
     SWITCHES_NONE,
@@ -49,6 +50,8 @@ struct draft {
     struct features features;
     struct writer_options format;
     VECTOR(struct draft_event) events;
+    VECTOR(struct tracepoint_format) tracepoints;
+    const char *printk_formats; /* may be NULL */
     VECTOR(struct draft_ring) rings;
     struct table ring_numbers; /* from a ring to its index */
     VECTOR(struct draft_record) records;

@@ -43,7 +43,8 @@ static void put_file(struct text *text, const char *contents)
     text_string(text, contents);
 }
 
-struct bytes sched_switch_description(struct text *storage)
+struct bytes tracing_data_with(struct text *storage, const struct tracepoint_format *others,
+                               size_t count, const char *printk_formats)
 {
     text_string(storage, "\027\010Dtracing");
     put_name(storage, "0.6");
@@ -54,15 +55,27 @@ struct bytes sched_switch_description(struct text *storage)
     put_file(storage, page_format);
     put_name(storage, "header_event");
     put_file(storage, "");
-    put_number(storage, 0, 4); /* events of ftrace's own */
-    put_number(storage, 1, 4); /* subsystems */
+    put_number(storage, 0, 4);         /* events of ftrace's own */
+    put_number(storage, 1 + count, 4); /* subsystems */
     put_name(storage, "sched");
     put_number(storage, 1, 4); /* its events */
     put_file(storage, event_format);
+    for (size_t index = 0; index < count; index++) {
+        text_append(storage, others[index].name, strcspn(others[index].name, ":"));
+        text_char(storage, '\0');
+        put_number(storage, 1, 4);
+        put_file(storage, others[index].format);
+    }
     put_number(storage, 0, 4); /* kernel symbols */
-    put_number(storage, 0, 4); /* printk formats */
-    put_file(storage, "");     /* saved command names */
+    put_number(storage, strlen(printk_formats), 4);
+    text_string(storage, printk_formats);
+    put_file(storage, ""); /* saved command names */
     return (struct bytes){(const uint8_t *)storage->data, storage->size};
+}
+
+struct bytes sched_switch_description(struct text *storage)
+{
+    return tracing_data_with(storage, NULL, 0, "");
 }
 
 struct bytes sched_switch_payload(struct arena *arena, int32_t previous_tid, int32_t next_tid)
