@@ -1,4 +1,4 @@
-/* What a terminal makes of UTF-8 text from a recording, one character at a time. */
+/* Measures UTF-8 text from a recording, and finds characters that would steer a terminal. */
 #pragma once
 
 #include <locale.h>

@@ -9,7 +9,7 @@ struct suggestion {
     size_t typed_size;
     const char *nearest; /* NULL while no candidate is near enough */
     size_t distance;
-    bool holds_typed; /* `nearest` does, and `distance` is its length */
+    bool holds_typed; /* `nearest` contains it, and `distance` is the length of that */
     char remark[768]; /* room for a C++ signature */
 };
 

@@ -1,4 +1,4 @@
-/* Numbers in seven bits a byte, lowest first; the top bit says that more follow. */
+/* Unsigned LEB128: seven bits a byte, lowest first; the top bit says that more follow. */
 #pragma once
 
 #include <stddef.h>

@@ -19,7 +19,7 @@ struct worker_pool {
     bool closing;
     unsigned jobs;
     atomic_uint idle;
-    struct worker *workers; /* the first stands for the pool's own thread */
+    struct worker *workers; /* the first stands for the thread that made the pool */
 };
 
 unsigned available_cores(void)

@@ -10,7 +10,7 @@
 
 /* Embedded in the caller's own struct, which must live until the task is done. */
 struct task {
-    /* `worker` is 0 on the pool's own thread, and up to jobs - 1 on the others. */
+    /* `worker` is 0 on the thread that made the pool, and up to jobs - 1 on the others. */
     void (*run)(struct task *task, unsigned worker);
     struct task *next;
     atomic_bool done;

@@ -26,13 +26,13 @@ static char *folder_of(const char *path)
     return folder;
 }
 
-static FILE *open_draft(const struct atomic_file *file, const char *beside)
+static FILE *open_unnamed(const struct atomic_file *file, const char *beside)
 {
     char *folder = folder_of(beside);
     FILE *stream = temporary_file_in(folder, mode_of(file));
 
     if (!stream && errno == ENOENT && file->options.makes_folders && strcmp(folder, beside) != 0)
-        stream = open_draft(file, folder);
+        stream = open_unnamed(file, folder);
     free(folder);
     return stream;
 }
@@ -42,7 +42,7 @@ static bool fail_to_write(const char *path, struct failure *failure)
     return fail(failure, "%s: cannot write: %s", path, strerror(errno));
 }
 
-/* What would stop the commit is better found before the work is done. */
+/* Finds out before the work is done whether the commit would fail. */
 static bool can_be_replaced(const char *path)
 {
     struct stat status;
@@ -73,7 +73,7 @@ bool atomic_file_open_with(struct atomic_file *file, const char *path,
     else if (exists && file->old_path && !can_be_replaced(file->old_path))
         path = file->old_path;
     else if (can_be_replaced(file->path))
-        file->stream = open_draft(file, file->path);
+        file->stream = open_unnamed(file, file->path);
     if (file->stream)
         return true;
     fail_to_write(path, failure);
@@ -113,13 +113,13 @@ bool make_folders_for(const char *path)
     return done;
 }
 
-/* Only a draft that never had a name can be given one. Any other is copied. */
-static bool name_draft(const struct atomic_file *file, const char *name)
+/* linkat() can name only a file that was opened with O_TMPFILE. Any other is copied. */
+static bool give_name(const struct atomic_file *file, const char *name)
 {
-    char *draft = descriptor_path(fileno(file->stream));
-    bool done = linkat(AT_FDCWD, draft, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+    char *unnamed = descriptor_path(fileno(file->stream));
+    bool done = linkat(AT_FDCWD, unnamed, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
 
-    free(draft);
+    free(unnamed);
     if (done)
         return true;
 
@@ -134,7 +134,7 @@ static bool name_draft(const struct atomic_file *file, const char *name)
 static bool replace_with(const struct atomic_file *file, const char *name)
 {
     struct stat status;
-    /* An empty file, as from mktemp, is not worth the place of an older one. */
+    /* An empty file, as from mktemp, must not replace an older PATH.old. */
     bool keeps = file->old_path && stat(file->path, &status) == 0 && status.st_size;
 
     return (!keeps || rename(file->path, file->old_path) == 0) && rename(name, file->path) == 0;
@@ -144,15 +144,16 @@ static bool publish(const struct atomic_file *file, struct failure *failure)
 {
     /* A signal in the middle would leave a stray name behind. */
     sigset_t before = block_termination_signals();
-    struct stat draft = {0};
+    struct stat unnamed = {0};
 
-    fstat(fileno(file->stream), &draft);
+    fstat(fileno(file->stream), &unnamed);
 
-    /* A link cannot replace a file, so the draft has a name of its own for a moment. */
+    /* A link cannot replace a file, so the new one has a name of its own for a moment. */
     char *folder = folder_of(file->path);
-    char *name = format_string("%s/pttool-%d-%ju.part", folder, getpid(), (uintmax_t)draft.st_ino);
+    char *name =
+        format_string("%s/pttool-%d-%ju.part", folder, getpid(), (uintmax_t)unnamed.st_ino);
     bool done = ((!file->options.makes_folders || make_folders_for(file->path)) &&
-                 name_draft(file, name) && replace_with(file, name)) ||
+                 give_name(file, name) && replace_with(file, name)) ||
                 fail_to_write(file->path, failure);
 
     if (!done)

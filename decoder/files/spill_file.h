@@ -34,7 +34,7 @@ struct spill_file {
     uint64_t file_size;
     struct ZSTD_CCtx_s *compressor;
     uint8_t *compressed;
-    VECTOR(struct spill_stream *) buffered; /* the tracks that have a tail */
+    VECTOR(struct spill_stream *) buffered; /* the streams that have a tail */
     size_t buffered_bytes;
     bool failed; /* then numbers have been lost */
     struct failure failure;
@@ -50,7 +50,7 @@ struct spill_reader {
 
 void spill_make_room(struct spill_file *spill, struct spill_stream *stream);
 
-/* Not as bytes, after whose store the compiler must read everything again. */
+/* A store of bytes may alias anything, and would make the compiler reload the stream. */
 static inline void spill_put_half(struct spill_stream *stream, uint32_t half)
 {
     *(uint16_t *)(void *)(stream->tail + stream->tail_size) = (uint16_t)half;
@@ -68,7 +68,7 @@ static inline void spill_put(struct spill_file *spill, struct spill_stream *stre
     spill_put_half(stream, number);
 }
 
-/* Tracks are freed before their spool, and after that neither is written to. */
+/* Streams are freed before their file, and after that neither is written to. */
 void spill_stream_free(struct spill_stream *stream);
 void spill_file_free(struct spill_file *spill);
 
@@ -85,7 +85,7 @@ static inline uint32_t spill_next_half(struct spill_reader *reader)
     return half;
 }
 
-/* False at the end, or if the spool has failed. */
+/* False at the end, or if the file has failed. */
 static inline bool spill_next(struct spill_reader *reader, uint32_t *number)
 {
     if (reader->at == reader->end && !spill_reader_refill(reader))

@@ -1,4 +1,5 @@
 /* Where a recording's trace data lies, and how long it stays in memory. */
+#include "decoder/input/recording.h"
 #include "decoder/input/recording_state.h"
 #include "decoder/perf_data/framing.h"
 
@@ -23,7 +24,7 @@ static bool read_indexed(struct recording *recording, uint64_t offset)
 /* False if there is no index, or it does not point at AUXTRACE records, one after another. */
 static bool read_index(struct recording *recording)
 {
-    struct codec codec = codec_reader(recording->description.features.sections[FEATURE_AUXTRACE]);
+    struct codec codec = codec_reader(recording->metadata.features.sections[FEATURE_AUXTRACE]);
     struct bytes entries = {0}; /* two words each: offset, size */
     uint64_t earliest = recording->layout.data_offset;
 

@@ -87,7 +87,7 @@ static bool read_more(struct byte_source *source)
     return true;
 }
 
-static struct bytes at_hand(const struct byte_source *source, uint64_t offset, uint64_t size)
+static struct bytes buffered(const struct byte_source *source, uint64_t offset, uint64_t size)
 {
     size_t start = offset - source->base;
 
@@ -101,12 +101,12 @@ static struct bytes at_hand(const struct byte_source *source, uint64_t offset, u
 bool byte_source_get(struct byte_source *source, uint64_t offset, uint64_t size,
                      struct bytes *bytes)
 {
-    for (bool flowing = true;;) {
-        *bytes = at_hand(source, offset, size);
-        if (bytes->size == size || !source->streaming || source->ended || !flowing)
-            return flowing;
+    for (bool has_input = true;;) {
+        *bytes = buffered(source, offset, size);
+        if (bytes->size == size || !source->streaming || source->ended || !has_input)
+            return has_input;
         drop_before(source, offset);
-        flowing = read_more(source);
+        has_input = read_more(source);
         source->window = (struct bytes){source->buffer.items, source->buffer.count};
     }
 }
@@ -122,17 +122,17 @@ struct bytes byte_source_wait(struct byte_source *source, uint64_t offset, uint6
 
 bool byte_source_peek(const struct byte_source *source, uint64_t offset, void *into, size_t size)
 {
-    struct bytes bytes = at_hand(source, offset, size);
+    struct bytes bytes = buffered(source, offset, size);
 
     if (bytes.size < size)
         return false;
-    /* If the file has shrunk, the mapping tells of it as it does everywhere else. */
+    /* If the file has shrunk, reading the mapping raises SIGBUS, as any other read would. */
     if (!source->mapping || pread(source->descriptor, into, size, (off_t)offset) != (ssize_t)size)
         memcpy(into, bytes.data, size);
     return true;
 }
 
-bool byte_source_spool(struct byte_source *source, struct failure *failure)
+bool byte_source_copy_to_file(struct byte_source *source, struct failure *failure)
 {
     struct byte_source pipe = *source;
     FILE *file = temporary_file(failure);
@@ -142,12 +142,12 @@ bool byte_source_spool(struct byte_source *source, struct failure *failure)
         return false;
     pipe.hold = false;
     for (uint64_t offset = 0; done;) {
-        struct bytes piece = byte_source_wait(&pipe, offset, READ_SIZE);
+        struct bytes block = byte_source_wait(&pipe, offset, READ_SIZE);
 
-        if (!piece.size)
+        if (!block.size)
             break;
-        done = fwrite(piece.data, piece.size, 1, file) == 1;
-        offset += piece.size;
+        done = fwrite(block.data, block.size, 1, file) == 1;
+        offset += block.size;
     }
     if (!done || pipe.error || fflush(file) != 0) {
         done = fail(failure, "%s: cannot copy it to a temporary file: %s", pipe.name,
@@ -176,7 +176,7 @@ void byte_source_release(struct byte_source *source, struct bytes bytes)
 
     if (!source->mapping || !byte_source_holds(source, bytes))
         return;
-    /* A fault also brings back its neighbours, which no one would release a second time. */
+    /* A page fault also maps nearby pages that were released, so now and then release all. */
     if (atomic_fetch_add(&source->released, bytes.size + FAULT_SIZE) >= RELEASE_INTERVAL) {
         atomic_store(&source->released, 0);
         bytes = source->window;

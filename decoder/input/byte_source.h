@@ -1,4 +1,4 @@
-/* The bytes of one file: mapped whole, lent by the caller, or arriving through a pipe. */
+/* The bytes of one file: mapped whole, in the caller's memory, or arriving through a pipe. */
 #pragma once
 
 #include "decoder/base/failure.h"
@@ -14,13 +14,13 @@
 struct byte_source {
     char *name;
     int descriptor;      /* or -1 */
-    struct bytes window; /* all the bytes, or those of a pipe that are at hand */
+    struct bytes window; /* all the bytes, or those of a pipe that are buffered */
     void *mapping;
-    atomic_size_t released; /* in parts, since the whole was */
+    atomic_size_t released; /* bytes, since the whole mapping was last released */
     /* Of a pipe. */
     bool streaming;
     bool hold;     /* keep what is behind, to read it again */
-    bool may_wait; /* the reader knows that the pipe is empty */
+    bool may_wait; /* the caller has been told that the pipe is empty */
     bool ended;
     int error;     /* errno, if that is why it ended */
     uint64_t base; /* the offset of the window */
@@ -37,7 +37,7 @@ void byte_source_drop_descriptor(struct byte_source *source);
 
 /*
  * The bytes from `offset`: `size` of them, or fewer at the end. In a pipe they last until the next
- * call, and offsets never go back. Returns false once, without waiting, when a pipe runs dry.
+ * call, and offsets never go back. Returns false once, without waiting, when a pipe is empty.
  */
 bool byte_source_get(struct byte_source *source, uint64_t offset, uint64_t size,
                      struct bytes *bytes);
@@ -47,7 +47,7 @@ struct bytes byte_source_wait(struct byte_source *source, uint64_t offset, uint6
 bool byte_source_peek(const struct byte_source *source, uint64_t offset, void *into, size_t size);
 
 /* Turns a pipe, of which nothing has been dropped, into a whole file by way of a temporary one. */
-bool byte_source_spool(struct byte_source *source, struct failure *failure);
+bool byte_source_copy_to_file(struct byte_source *source, struct failure *failure);
 
 /* Whether the bytes stay where they are until the source is closed. */
 bool byte_source_holds(const struct byte_source *source, struct bytes bytes);

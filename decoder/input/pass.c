@@ -1,4 +1,5 @@
 /* Passes over the records of a recording, in the order of its files. */
+#include "decoder/input/recording.h"
 #include "decoder/input/recording_state.h"
 
 #include <inttypes.h>
@@ -10,15 +11,15 @@ void pass_begin(struct pass *pass, struct recording *recording)
 {
     *pass = (struct pass){.end = READ_RECORD};
     VECTOR_EACH (source, recording->sources) {
-        struct splitter splitter = {.source = source, .end = UINT64_MAX};
+        struct record_reader reader = {.source = source, .end = UINT64_MAX};
 
         if (source == recording->sources.items) {
-            splitter.position =
+            reader.position =
                 recording->layout.pipe ? PIPE_HEADER_SIZE : recording->layout.data_offset;
-            splitter.end = recording->data_end;
-            pass->turn_start = splitter.position;
+            reader.end = recording->data_end;
+            pass->turn_start = reader.position;
         }
-        VECTOR_PUSH(pass->splitters, splitter);
+        VECTOR_PUSH(pass->readers, reader);
     }
 }
 
@@ -26,9 +27,9 @@ void pass_end(struct pass *pass)
 {
     table_free(&pass->counter_values);
     arena_free(&pass->counter_memory);
-    VECTOR_EACH (splitter, pass->splitters)
-        splitter_free(splitter);
-    VECTOR_FREE(pass->splitters);
+    VECTOR_EACH (reader, pass->readers)
+        record_reader_free(reader);
+    VECTOR_FREE(pass->readers);
 }
 
 /* Keeps the resident set small, however much of the files is read. */
@@ -43,31 +44,31 @@ static void note_touched(const struct recording *recording, struct pass *pass, u
         byte_source_release(source, source->window);
 }
 
-/* Sorted records lie scattered, so what counts is how many pieces of the file they are in. */
+/* Sorted records lie scattered, so what counts is how many blocks of the file they are in. */
 void recording_note_revisited(struct recording *recording, const void *bytes)
 {
     struct pass *pass = &recording->pass;
-    uint32_t piece = (uint32_t)((uintptr_t)bytes / FAULT_SIZE);
-    uint32_t *slot = &pass->revisited[piece % COUNT_OF(pass->revisited)];
+    uint32_t block = (uint32_t)((uintptr_t)bytes / FAULT_SIZE);
+    uint32_t *slot = &pass->revisited[block % COUNT_OF(pass->revisited)];
 
-    if (*slot != piece)
+    if (*slot != block)
         note_touched(recording, pass, FAULT_SIZE);
-    *slot = piece;
+    *slot = block;
 }
 
 static void next_turn(struct pass *pass)
 {
-    pass->current = (pass->current + 1) % pass->splitters.count;
-    pass->turn_start = pass->splitters.items[pass->current].position;
+    pass->current = (pass->current + 1) % pass->readers.count;
+    pass->turn_start = pass->readers.items[pass->current].position;
 }
 
 static enum read_result next_raw(struct pass *pass, struct raw_record *raw)
 {
-    for (size_t ended = 0; ended < pass->splitters.count; ended++) {
-        struct splitter *splitter = &pass->splitters.items[pass->current];
-        enum read_result result = splitter_next(splitter, raw, &pass->failure);
+    for (size_t ended = 0; ended < pass->readers.count; ended++) {
+        struct record_reader *reader = &pass->readers.items[pass->current];
+        enum read_result result = record_reader_next(reader, raw, &pass->failure);
 
-        if (result == READ_END || splitter->position - pass->turn_start >= TURN_SIZE)
+        if (result == READ_END || reader->position - pass->turn_start >= TURN_SIZE)
             next_turn(pass);
         if (result != READ_END)
             return result;
@@ -78,10 +79,10 @@ static enum read_result next_raw(struct pass *pass, struct raw_record *raw)
 const char *recording_parse(const struct recording *recording, const struct raw_record *raw,
                             struct record *record)
 {
-    const struct description *description = &recording->description;
+    const struct metadata *metadata = &recording->metadata;
     bool from_kernel = load_u32(raw->bytes.data) < RECORD_USER_FIRST;
-    const struct event *event = from_kernel ? description_event_of(description, raw->bytes) : NULL;
-    const char *fault = record_parse(record, raw->bytes, event);
+    const struct event *event = from_kernel ? metadata_event_of(metadata, raw->bytes) : NULL;
+    const char *problem = record_parse(record, raw->bytes, event);
     const struct event_id *id;
 
     record->offset = raw->offset;
@@ -92,11 +93,11 @@ const char *recording_parse(const struct recording *recording, const struct raw_
         record->auxtrace.file_offset = raw->offset;
     } else if (record->type == RECORD_TRACING_DATA) {
         record->tracing_data = raw->payload;
-    } else if (event && (id = event_list_find_id(&description->events, record->sample.id))) {
+    } else if (event && (id = event_list_find_id(&metadata->events, record->sample.id))) {
         record->sample.machine_pid = id->machine_pid;
         record->sample.vcpu = id->vcpu;
     }
-    return fault;
+    return problem;
 }
 
 enum read_result pass_advance(struct recording *recording, struct pass *pass,
@@ -104,21 +105,21 @@ enum read_result pass_advance(struct recording *recording, struct pass *pass,
 {
     enum read_result result = pass->end == READ_RECORD ? next_raw(pass, raw) : pass->end;
     struct record *record = &pass->record;
-    const char *fault;
+    const char *problem;
 
     if (result != READ_RECORD)
         return result == READ_WOULD_BLOCK ? result : (pass->end = result);
     note_touched(recording, pass, raw->bytes.size + raw->payload.size);
-    fault = recording_parse(recording, raw, record);
-    if (!fault && record_is_description(record->type) &&
-        ++pass->descriptions > recording->descriptions_applied) {
-        fault = description_apply(&recording->description, record);
-        recording->descriptions_applied += !fault;
+    problem = recording_parse(recording, raw, record);
+    if (!problem && record_is_metadata(record->type) &&
+        ++pass->metadata_records > recording->metadata_applied) {
+        problem = metadata_apply(&recording->metadata, record);
+        recording->metadata_applied += !problem;
     }
-    if (!fault)
+    if (!problem)
         return READ_RECORD;
     fail(&pass->failure, "%s: damaged %s record at offset %#" PRIx64 ": %s", raw->source->name,
-         record_type_name(record->type), raw->offset, fault);
+         record_type_name(record->type), raw->offset, problem);
     return pass->end = READ_FAILED;
 }
 
@@ -146,8 +147,8 @@ void recording_scan(struct recording *recording,
 static bool is_preamble(void *self, const struct record *record)
 {
     (void)self;
-    return record->offset < DESCRIPTION_SIZE_LIMIT &&
-           (record_is_description(record->type) || record->type == RECORD_EVENT_TYPE ||
+    return record->offset < METADATA_SIZE_LIMIT &&
+           (record_is_metadata(record->type) || record->type == RECORD_EVENT_TYPE ||
             record->type == RECORD_TIME_CONV);
 }
 

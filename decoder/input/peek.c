@@ -1,6 +1,5 @@
 #include "decoder/input/peek.h"
 
-#include "decoder/input/recording.h"
 #include "decoder/perf_data/layout.h"
 
 #include <fcntl.h>

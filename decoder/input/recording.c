@@ -1,7 +1,6 @@
-/*
- * Opening a recording, and what is known once it is open. Its records are in pass.c and reading.c.
- */
-#include "decoder/input/peek.h"
+/* Opens a recording. Its records are read in pass.c and next_record.c. */
+#include "decoder/input/recording.h"
+
 #include "decoder/input/recording_state.h"
 
 #include <dirent.h>
@@ -45,9 +44,9 @@ static bool read_file_header(struct recording *recording, struct failure *failur
         memset(header.features, 0, sizeof(header.features));
     else
         recording->data_end = header.data.offset + header.data.size;
-    if (!description_read_file(&recording->description, source, &header, failure))
+    if (!metadata_read_file(&recording->metadata, source, &header, failure))
         return false;
-    recording->cut_short = unfinished || cut || recording->description.cut_short;
+    recording->cut_short = unfinished || cut || recording->metadata.cut_short;
     if (unfinished)
         warn_user("%s: the header has no data size, as if perf record was killed; reading what is "
                   "there",
@@ -77,7 +76,7 @@ static bool read_header(struct recording *recording, struct failure *failure)
         recording_read_ahead(recording);
         return true;
     }
-    return (!source->streaming || byte_source_spool(source, failure)) &&
+    return (!source->streaming || byte_source_copy_to_file(source, failure)) &&
            read_file_header(recording, failure);
 }
 
@@ -128,7 +127,7 @@ static bool has_thread_files(const struct recording *recording)
     return recording_features(recording)->sections[FEATURE_DIRECTORY].data;
 }
 
-/* Passes over an entry that is no file of `perf record --threads`. */
+/* Skips an entry that is not a data file of `perf record --threads`. */
 static bool add_thread_file(struct recording *recording, const char *entry, const char *path,
                             struct failure *failure)
 {
@@ -272,8 +271,8 @@ void recording_close(struct recording *recording)
     if (!recording)
         return;
     pass_end(&recording->pass);
-    record_queue_free(&recording->queue);
-    description_free(&recording->description);
+    ordered_events_free(&recording->queue);
+    metadata_free(&recording->metadata);
     table_free_with_values(&recording->kept);
     VECTOR_EACH (source, recording->sources)
         byte_source_close(source);
@@ -325,18 +324,18 @@ const struct recording_layout *recording_layout(const struct recording *recordin
 
 const struct features *recording_features(const struct recording *recording)
 {
-    return &recording->description.features;
+    return &recording->metadata.features;
 }
 
 const struct event_list *recording_events(const struct recording *recording)
 {
-    return &recording->description.events;
+    return &recording->metadata.events;
 }
 
 const struct event *recording_add_event(struct recording *recording, const char *name,
                                         const struct perf_event_attr *attr)
 {
-    struct event *event = event_list_add(&recording->description.events, attr, name);
+    struct event *event = event_list_add(&recording->metadata.events, attr, name);
 
     event->synthesized = true;
     return event;

@@ -8,29 +8,12 @@
 
 #include "decoder/base/failure.h"
 #include "decoder/files/temporary_set.h"
+#include "decoder/input/peek.h"
+#include "decoder/input/read_result.h"
 #include "decoder/perf_data/features.h"
 #include "decoder/perf_data/record.h"
 
 struct recording;
-
-/* What the header of the file says of its shape. */
-struct recording_layout {
-    bool pipe;
-    uint64_t data_offset, data_size;
-    uint64_t features[4]; /* a bit for each; none in a pipe */
-    int64_t modified;     /* the file's time, in seconds since 1970 */
-};
-
-enum read_result {
-    READ_RECORD,
-    READ_END,
-    /* The pipe is empty for now: flush any output, then call again, which waits. */
-    READ_WOULD_BLOCK,
-    READ_FAILED, /* comes after all the records that precede the damage */
-};
-
-/* The name of "-" in messages. */
-#define STANDARD_INPUT "standard input"
 
 /* As in perf: "-" if standard input is a pipe, else perf.data. */
 const char *recording_default_path(void);
@@ -65,7 +48,7 @@ const struct recording_layout *recording_layout(const struct recording *recordin
 const struct features *recording_features(const struct recording *recording);
 const struct event_list *recording_events(const struct recording *recording);
 
-/* Adds an event for samples made from the trace. It never claims a record of the file. */
+/* Adds an event for samples made from the trace. No record of the file belongs to it. */
 const struct event *recording_add_event(struct recording *recording, const char *name,
                                         const struct perf_event_attr *attr);
 
@@ -84,7 +67,7 @@ enum read_result recording_next_in_file(struct recording *recording, const struc
 void recording_ignore_rounds(struct recording *recording);
 /* Makes it sort nothing, as under --show-round-events, unless a trace turns up that needs order. */
 void recording_leave_unsorted(struct recording *recording);
-/* How many bytes are behind. The total is 0 for a real pipe. */
+/* How many bytes have been read. The total is 0 for a real pipe. */
 void recording_progress(const struct recording *recording, uint64_t *done, uint64_t *total);
 
 /*
@@ -99,7 +82,7 @@ void recording_scan(struct recording *recording,
  * Empty for the pipe format. Reads none of the trace.
  */
 const struct auxtrace_record *recording_aux_buffers(struct recording *recording, size_t *count);
-/* The `aux` of a sample from recording_scan() dies with the record; this makes it last. */
+/* The `aux` of a sample from recording_scan() is valid only during the visit. This copies it. */
 struct bytes recording_keep(struct recording *recording, struct bytes data);
 
 /*

@@ -1,28 +1,27 @@
 /* The inside of a recording, shared by the files that open it and that read it. */
 #pragma once
 
-#include "decoder/input/description.h"
-#include "decoder/input/record_queue.h"
-#include "decoder/input/recording.h"
-#include "decoder/input/splitter.h"
+#include "decoder/input/metadata.h"
+#include "decoder/input/ordered_events.h"
+#include "decoder/input/record_reader.h"
 
-/* One pass over the records in file order. */
+/* One pass over the records in file order. The files of a directory take turns. */
 struct pass {
-    VECTOR(struct splitter) splitters; /* one for each source */
+    VECTOR(struct record_reader) readers; /* one for each source */
     size_t current;
-    uint64_t turn_start;     /* where the current splitter's turn began */
-    uint64_t descriptions;   /* records of that kind so far */
-    uint64_t touched;        /* bytes of the file since its pages were last released */
-    uint32_t revisited[256]; /* pieces of it that sorted records have been in since then */
-    enum read_result end;    /* READ_RECORD until it ends */
+    uint64_t turn_start;       /* where the current reader's turn began */
+    uint64_t metadata_records; /* seen so far: an earlier pass may have applied them */
+    uint64_t touched;          /* bytes of the file since its pages were last released */
+    uint32_t revisited[256];   /* blocks of it that sorting has read again since then */
+    enum read_result end;      /* READ_RECORD until it ends */
     struct failure failure;
     struct record record;
     struct table counter_values; /* by id and thread: what the latest sample read */
     struct arena counter_memory;
 };
 
-/* A pipe states no size, so only its records can show that more should have followed. */
-struct pipe_ledger {
+/* A pipe states no size, so only these totals can show that it was cut short. */
+struct pipe_totals {
     uint64_t announced, delivered; /* bytes of trace, by AUX and by AUXTRACE records */
     bool from_perf, has_rounds, round_holds_trace;
 };
@@ -33,14 +32,14 @@ struct recording {
     VECTOR(struct byte_source) sources; /* `data` first, then any data.N */
     struct recording_layout layout;
     uint64_t data_end; /* in the first source; UINT64_MAX if it is wherever the bytes end */
-    struct pipe_ledger ledger;
+    struct pipe_totals totals;
     bool cut_short, warned_of_order;
 
-    struct description description;
-    uint64_t descriptions_applied;
+    struct metadata metadata;
+    uint64_t metadata_applied;
 
     struct pass pass;
-    struct record_queue queue;
+    struct ordered_events queue;
     bool rounds_ignored, unsorted;
     struct record counted; /* a sample whose counters are being delivered */
     size_t next_counter;
@@ -62,5 +61,5 @@ const char *recording_parse(const struct recording *recording, const struct raw_
                             struct record *record);
 /* For a record that is read again, which brings its pages back into memory. */
 void recording_note_revisited(struct recording *recording, const void *bytes);
-/* Applies the descriptions at the head of a pipe, and leaves them to be read again. */
+/* Applies the metadata records at the head of a pipe, and leaves them to be read again. */
 void recording_read_ahead(struct recording *recording);

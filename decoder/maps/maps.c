@@ -40,7 +40,7 @@ const struct map *maps_find(const struct maps *space, uint64_t address)
 
 static struct map_node *copy_node(struct maps_pool *pool, const struct map_node *node)
 {
-    struct map_node *copy = store_copy(&pool->store, node, sizeof(*node));
+    struct map_node *copy = spill_arena_copy(&pool->store, node, sizeof(*node));
 
     copy->epoch = pool->epoch & EPOCH_MASK;
     return copy;
@@ -130,7 +130,7 @@ static struct map_node *without(struct maps_pool *pool, struct map_node *node,
 
 static void add(struct maps_pool *pool, struct maps *space, const struct map *map)
 {
-    space->root = with(pool, space->root, store_copy(&pool->store, map, sizeof(*map)));
+    space->root = with(pool, space->root, spill_arena_copy(&pool->store, map, sizeof(*map)));
 }
 
 struct maps maps_new(struct maps_pool *pool)

@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "decoder/files/store.h"
+#include "decoder/files/spill_arena.h"
 #include "decoder/maps/map.h"
 
 /* Owns the nodes and mappings of any number of spaces. A zeroed pool is empty. */
 struct maps_pool {
-    struct store store;
+    struct spill_arena store;
     uint64_t epoch; /* nodes made in an earlier one never change again */
     uint32_t last_lineage;
 };

@@ -52,7 +52,7 @@ uint32_t patches_add(struct patches *patches, const struct dso *file, uint64_t o
             line.bytes[at] = bytes.data[done++];
             line.written |= UINT32_C(1) << at;
         }
-        atomic_store(bucket, store_copy(&patches->store, &line, sizeof(line)));
+        atomic_store(bucket, spill_arena_copy(&patches->store, &line, sizeof(line)));
     }
     return patches->version;
 }
@@ -73,5 +73,5 @@ void patches_apply(const struct patches *patches, uint32_t version, const struct
 void patches_free(struct patches *patches)
 {
     free(patches->buckets);
-    store_free(&patches->store);
+    spill_arena_free(&patches->store);
 }

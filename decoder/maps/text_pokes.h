@@ -5,14 +5,14 @@
 #pragma once
 
 #include "decoder/base/bytes.h"
-#include "decoder/files/store.h"
+#include "decoder/files/spill_arena.h"
 
 struct dso;
 
 /* A zeroed one is empty. */
 struct patches {
     const struct patched_line *_Atomic *buckets;
-    struct store store;
+    struct spill_arena store;
     uint32_t version;
 };
 

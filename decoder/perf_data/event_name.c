@@ -41,20 +41,20 @@ static char *cache_name(uint64_t config)
         uint8_t operations; /* a bit for each that the cache has */
     } caches[] = {{"L1-dcache", 7}, {"L1-icache", 5}, {"LLC", 7}, {"dTLB", 7},
                   {"iTLB", 1},      {"branch", 1},    {"node", 7}};
-    static const char *const outcomes[][2] = {
+    static const char *const results[][2] = {
         {"loads", "load-misses"}, {"stores", "store-misses"}, {"prefetches", "prefetch-misses"}};
     uint8_t cache = (uint8_t)config, operation = (uint8_t)(config >> 8);
     uint8_t result = (uint8_t)(config >> 16);
 
     if (cache >= COUNT_OF(caches))
         return copy_string("unknown-ext-hardware-cache-type");
-    if (operation >= COUNT_OF(outcomes))
+    if (operation >= COUNT_OF(results))
         return copy_string("unknown-ext-hardware-cache-op");
-    if (result >= COUNT_OF(outcomes[0]))
+    if (result >= COUNT_OF(results[0]))
         return copy_string("unknown-ext-hardware-cache-result");
     if (!(caches[cache].operations >> operation & 1))
         return copy_string("invalid-cache");
-    return format_string("%s-%s", caches[cache].name, outcomes[operation][result]);
+    return format_string("%s-%s", caches[cache].name, results[operation][result]);
 }
 
 /* The name without modifiers, or NULL for the types that take none. */

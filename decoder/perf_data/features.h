@@ -39,7 +39,7 @@ enum feature {
     FEATURE_COUNT, /* those that perf 6.12 knows */
 };
 
-/* What ran under emulation and could not be followed. A later one includes those before it. */
+/* What `pttool record --emulate` could not trace. Each value includes those before it. */
 enum omission {
     OMITTED_NOTHING,
     OMITTED_OTHER_CODE, /* generated code, or programs that a child started */
@@ -58,7 +58,7 @@ struct event_group {
     uint32_t first, count;
 };
 
-/* One moment on two clocks. */
+/* The wall clock and perf's clock, read at the same time. */
 struct clock_data {
     bool present;
     uint32_t clock_id;
@@ -84,6 +84,14 @@ struct features {
      * cannot make from the fields above.
      */
     struct bytes sections[FEATURE_COUNT];
+};
+
+/* Where the data lies and which features follow it, as `--header` shows them. */
+struct recording_layout {
+    bool pipe;
+    uint64_t data_offset, data_size;
+    uint64_t features[4]; /* a bit for each; none in a pipe */
+    int64_t modified;     /* the file's time, in seconds since 1970 */
 };
 
 /* Takes in a section, whose bytes must outlive the features. False if it is damaged. */

@@ -1,4 +1,4 @@
-/* What the first bytes of a record say of its extent, before it is parsed. */
+/* Finds where a record ends from its perf_event_header, before it is parsed. */
 #pragma once
 
 #include "decoder/perf_data/codec.h"
@@ -13,7 +13,7 @@ static inline size_t stated_size(const uint8_t *header)
 }
 
 /* NULL if nothing is wrong. */
-static inline const char *header_fault(const uint8_t *header)
+static inline const char *header_problem(const uint8_t *header)
 {
     uint32_t type = load_u32(header);
 
@@ -27,7 +27,7 @@ static inline bool is_compressed(const uint8_t *header)
     return load_u32(header) == RECORD_COMPRESSED || load_u32(header) == RECORD_COMPRESSED2;
 }
 
-/* Of the data that follows a whole record. */
+/* AUXTRACE and TRACING_DATA are followed by data that the header's size does not count. */
 static inline uint64_t payload_size(struct bytes record)
 {
     struct codec codec = codec_reader(record);

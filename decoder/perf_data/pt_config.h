@@ -19,7 +19,7 @@
 #define PT_CONFIG_EVENT_TRACE (UINT64_C(1) << 31)
 #define PT_CONFIG_NO_TNT (UINT64_C(1) << 55)
 
-/* What a writer announces of that layout. The clocks are left for it to fill in. */
+/* An AUXTRACE_INFO record that names these bits. The caller fills in the clocks. */
 static inline struct auxtrace_info_record pt_config_description(uint64_t pmu_type)
 {
     return (struct auxtrace_info_record){
@@ -34,7 +34,7 @@ static inline struct auxtrace_info_record pt_config_description(uint64_t pmu_typ
     };
 }
 
-/* An MTC is due every 2^this periods of the crystal clock. */
+/* MTCFreq: the processor sends an MTC packet every 2^this ticks of the CTC. */
 static inline uint8_t pt_config_mtc_shift(const struct auxtrace_info_record *info, uint64_t config)
 {
     uint64_t bits = info->mtc_period_bits;

@@ -163,7 +163,7 @@ struct build_id_record {
     const char *path;
 };
 
-/* A piece of trace. */
+/* One AUX buffer: the trace that perf copied from the AUX area at one time. */
 struct auxtrace_record {
     struct bytes data;    /* follows the record, and outlives it: see recording_release() */
     uint64_t offset;      /* in the AUX ring buffer, never wrapped */
@@ -214,7 +214,7 @@ struct record {
     uint64_t offset;  /* in its file; that of the COMPRESSED record, if it came from one */
     /* Of a kernel record: the event that wrote it. NULL for perf's own records. */
     const struct event *event;
-    /* Of a sample that stands for one counter of a group: the leader, which lays it out. */
+    /* Of a sample that stands for one counter of a group: the leader, whose format it has. */
     const struct event *leader;
     struct sample_fields sample;
     union {

@@ -1,12 +1,37 @@
 #include "decoder/perf_data/writer.h"
 
-#include "decoder/perf_data/writer_state.h"
+#include "decoder/perf_data/layout.h"
 
 #include <errno.h>
+#include <zstd.h>
 
 /* Small enough that a COMPRESSED record holds it even if it does not shrink. */
-#define PACKED_PIECE_SIZE 60000
-#define ID_INDEX_PIECE 1024
+#define COMPRESSED_INPUT_SIZE 60000
+#define IDS_PER_RECORD 1024
+#define COMPRESSION_ZSTD 1
+/* perf sizes its buffer for one uncompressed record by this. */
+#define DECOMPRESSED_SIZE (1U << 20)
+
+struct writer {
+    FILE *stream;
+    char *name;
+    struct writer_options options;
+    uint64_t position;
+    bool started, failed;
+    struct failure failure;
+
+    struct event_list events;
+    size_t events_written;
+    bool has_config3; /* some event does */
+    struct file_header header;
+    VECTOR(struct file_section) aux_index;
+    bool has_aux;
+
+    byte_vector encoded; /* the caller's record */
+    byte_vector scratch; /* the body of a record of the writer's own */
+    byte_vector uncompressed;
+    ZSTD_CCtx *compressor;
+};
 
 static void note_failure(struct writer *writer, const char *why)
 {
@@ -15,14 +40,14 @@ static void note_failure(struct writer *writer, const char *why)
     writer->failed = true;
 }
 
-void writer_put(struct writer *writer, const void *data, size_t size)
+static void put(struct writer *writer, const void *data, size_t size)
 {
     if (size && !writer->failed && fwrite_unlocked(data, size, 1, writer->stream) != 1)
         note_failure(writer, strerror(errno));
     writer->position += size;
 }
 
-void writer_seek(struct writer *writer, uint64_t position)
+static void seek(struct writer *writer, uint64_t position)
 {
     if (fseeko(writer->stream, (off_t)position, SEEK_SET) != 0)
         note_failure(writer, strerror(errno));
@@ -36,60 +61,250 @@ static bool fits(struct writer *writer, size_t size)
     return size <= RECORD_SIZE_LIMIT;
 }
 
-struct codec writer_begin_record(struct writer *writer)
+/* Until end_record(), the codec takes the body of a record. */
+static struct codec begin_record(struct writer *writer)
 {
     writer->scratch.count = 0;
     return codec_writer(&writer->scratch);
 }
 
-void writer_end_record(struct writer *writer, uint32_t type)
+static void end_record(struct writer *writer, uint32_t type)
 {
     size_t size = RECORD_HEADER_SIZE + writer->scratch.count;
     struct perf_event_header header = {.type = type, .size = (uint16_t)size};
 
     if (!fits(writer, size))
         return;
-    writer_put(writer, &header, sizeof(header));
-    writer_put(writer, writer->scratch.items, writer->scratch.count);
+    put(writer, &header, sizeof(header));
+    put(writer, writer->scratch.items, writer->scratch.count);
 }
 
-static void write_packed_piece(struct writer *writer, ZSTD_inBuffer *input)
+static void write_compressed_record(struct writer *writer, ZSTD_inBuffer *input)
 {
     bool sized = writer->options.compressed2;
-    struct codec codec = writer_begin_record(writer);
+    struct codec codec = begin_record(writer);
     size_t start = sized ? 8 : 0;
     ZSTD_outBuffer output;
 
     codec_skip(&codec, RECORD_SIZE_LIMIT);
     output = (ZSTD_outBuffer){writer->scratch.items + start, RECORD_SIZE_LIMIT - 32, 0};
-    if (ZSTD_compressStream2(writer->packer, &output, input, ZSTD_e_flush) != 0)
+    if (ZSTD_compressStream2(writer->compressor, &output, input, ZSTD_e_flush) != 0)
         note_failure(writer, "zstd failed");
     writer->scratch.count = start + output.pos;
     if (sized) {
         memcpy(writer->scratch.items, &(uint64_t){output.pos}, start);
         codec_align(&codec);
     }
-    writer_end_record(writer, sized ? RECORD_COMPRESSED2 : RECORD_COMPRESSED);
+    end_record(writer, sized ? RECORD_COMPRESSED2 : RECORD_COMPRESSED);
 }
 
-/* Compresses the kernel records that wait: all, or only whole pieces. A piece may end anywhere. */
-static void write_packed(struct writer *writer, bool all)
+/* Compresses the kernel records that wait. Unless `all`, too little to fill a record stays. */
+static void write_compressed(struct writer *writer, bool all)
 {
-    byte_vector *unpacked = &writer->unpacked;
+    byte_vector *uncompressed = &writer->uncompressed;
 
-    while (unpacked->count >= (all ? 1 : PACKED_PIECE_SIZE)) {
-        size_t size = unpacked->count < PACKED_PIECE_SIZE ? unpacked->count : PACKED_PIECE_SIZE;
+    while (uncompressed->count >= (all ? 1 : COMPRESSED_INPUT_SIZE)) {
+        size_t size = uncompressed->count < COMPRESSED_INPUT_SIZE ? uncompressed->count
+                                                                  : COMPRESSED_INPUT_SIZE;
 
-        write_packed_piece(writer, &(ZSTD_inBuffer){unpacked->items, size, 0});
-        unpacked->count -= size;
-        memmove(unpacked->items, unpacked->items + size, unpacked->count);
+        write_compressed_record(writer, &(ZSTD_inBuffer){uncompressed->items, size, 0});
+        uncompressed->count -= size;
+        memmove(uncompressed->items, uncompressed->items + size, uncompressed->count);
     }
+}
+
+/* perf before 6.3 refuses attributes with room for config3, so they have it only if it is used. */
+static uint32_t attr_size(const struct writer *writer)
+{
+    return PERF_ATTR_SIZE_VER7 + (writer->has_config3 ? 8 : 0);
+}
+
+static void put_attr(const struct writer *writer, struct codec *codec, const struct event *event)
+{
+    struct perf_event_attr attr = event->attr;
+
+    attr.size = attr_size(writer);
+    codec_put(codec, &attr, PERF_ATTR_SIZE_VER7);
+    if (writer->has_config3)
+        codec_put_number(codec, event->config3, 8);
+}
+
+static void put_ids(struct codec *codec, const struct event *event)
+{
+    codec_put(codec, event->ids.items, 8 * event->ids.count);
+}
+
+static void describe_events(const struct writer *writer, struct codec *codec)
+{
+    codec_put_number(codec, writer->events.events.count, 4);
+    codec_put_number(codec, attr_size(writer), 4);
+    VECTOR_EACH (event, writer->events.events) {
+        const char *name = (*event)->name;
+
+        put_attr(writer, codec, *event);
+        codec_put_number(codec, (*event)->ids.count, 4);
+        codec_sized_string(codec, &name);
+        put_ids(codec, *event);
+    }
+}
+
+/* Appends a section, and says whether there is one. */
+static bool encode_feature(const struct writer *writer, enum feature feature, struct codec *codec)
+{
+    const struct writer_options *options = &writer->options;
+    size_t indexed = options->no_aux_index ? 0 : writer->aux_index.count;
+    uint32_t compression[] = {0, COMPRESSION_ZSTD, (uint32_t)options->compression, 1,
+                              DECOMPRESSED_SIZE};
+
+    switch (feature) {
+    case FEATURE_EVENT_DESCRIPTIONS:
+        describe_events(writer, codec);
+        return true;
+    case FEATURE_AUXTRACE:
+        codec_put_number(codec, indexed, 8);
+        codec_put(codec, writer->aux_index.items, indexed * sizeof(struct file_section));
+        return writer->has_aux;
+    case FEATURE_COMPRESSED:
+        CODEC_FIELD(codec, compression);
+        return options->compression != 0;
+    default:
+        return options->features && features_encode(options->features, feature, codec->output);
+    }
+}
+
+static void write_attr_record(struct writer *writer, const struct event *event)
+{
+    struct codec codec = begin_record(writer);
+
+    put_attr(writer, &codec, event);
+    put_ids(&codec, event);
+    end_record(writer, RECORD_ATTR);
+}
+
+/* Writes the records that describe an event in a pipe. */
+static void announce_event(struct writer *writer, const struct event *event)
+{
+    const char *name = event->name;
+    struct codec codec;
+
+    write_attr_record(writer, event);
+    if (!event->ids.count)
+        return;
+    codec = begin_record(writer);
+    codec_put_number(&codec, EVENT_UPDATE_NAME, 8);
+    codec_put_number(&codec, event->ids.items[0], 8);
+    codec_string(&codec, &name);
+    codec_align(&codec);
+    end_record(writer, RECORD_EVENT_UPDATE);
+}
+
+static void write_pipe_features(struct writer *writer)
+{
+    const struct features *features = writer->options.features;
+    struct bytes tracing_data;
+
+    for (enum feature feature = FEATURE_HOSTNAME; feature < FEATURE_COUNT; feature++) {
+        struct codec codec = begin_record(writer);
+
+        codec_put_number(&codec, feature, 8);
+        /* Never padded: perf tells the versions of some sections by their size. */
+        if (encode_feature(writer, feature, &codec) &&
+            RECORD_HEADER_SIZE + writer->scratch.count <= RECORD_SIZE_LIMIT)
+            end_record(writer, RECORD_FEATURE);
+    }
+    if (!features)
+        return;
+    tracing_data = features->sections[FEATURE_TRACING_DATA];
+    if (tracing_data.size)
+        writer_add(writer,
+                   &(struct record){.type = RECORD_TRACING_DATA, .tracing_data = tracing_data});
+    VECTOR_EACH (entry, features->build_ids)
+        writer_add(writer, &(struct record){.type = RECORD_BUILD_ID, .build_id = *entry});
+}
+
+/* The ids of all events, then their attributes. */
+static void write_events(struct writer *writer)
+{
+    struct file_section ids = {writer->position, 0};
+
+    VECTOR_EACH (event, writer->events.events)
+        put(writer, (*event)->ids.items, 8 * (*event)->ids.count);
+    writer->header.attrs.offset = writer->position;
+    VECTOR_EACH (event, writer->events.events) {
+        struct codec entry = begin_record(writer);
+
+        ids = (struct file_section){ids.offset + ids.size, 8 * (*event)->ids.count};
+        put_attr(writer, &entry, *event);
+        CODEC_FIELD(&entry, ids);
+        put(writer, writer->scratch.items, writer->scratch.count);
+    }
+    writer->header.attr_size = attr_size(writer) + sizeof(ids);
+    writer->header.attrs.size = writer->position - writer->header.attrs.offset;
+    writer->events_written = writer->events.events.count;
+}
+
+static void rewrite(struct writer *writer, uint64_t offset, const void *data, size_t size)
+{
+    uint64_t end = writer->position;
+
+    seek(writer, offset);
+    put(writer, data, size);
+    seek(writer, end);
+}
+
+/* Writes all that precedes the first record. */
+static void write_preamble(struct writer *writer)
+{
+    struct file_header *header = &writer->header;
+
+    writer->started = true;
+    memcpy(header->magic, PERF_DATA_MAGIC, sizeof(header->magic));
+    header->size = writer->options.pipe ? PIPE_HEADER_SIZE : sizeof(*header);
+    put(writer, header, header->size);
+    if (writer->options.pipe) {
+        VECTOR_EACH (event, writer->events.events)
+            announce_event(writer, *event);
+        write_pipe_features(writer);
+    } else {
+        write_events(writer);
+        header->data.offset = writer->position;
+        rewrite(writer, 0, header, sizeof(*header));
+    }
+}
+
+/* Writes the features of a file, and the sizes in its header. */
+static void complete_header(struct writer *writer)
+{
+    struct file_header *header = &writer->header;
+    struct file_section table[FEATURE_COUNT];
+    byte_vector sections = {0};
+    struct codec all = codec_writer(&sections);
+    size_t count = 0;
+
+    header->data.size = writer->position - header->data.offset;
+    for (enum feature feature = FEATURE_TRACING_DATA; feature < FEATURE_COUNT; feature++) {
+        struct codec codec = begin_record(writer);
+
+        if (!encode_feature(writer, feature, &codec))
+            continue;
+        header->features[0] |= (uint64_t)1 << feature;
+        table[count++] = (struct file_section){sections.count, writer->scratch.count};
+        codec_put(&all, writer->scratch.items, writer->scratch.count);
+    }
+    for (size_t index = 0; index < count; index++)
+        table[index].offset += writer->position + count * sizeof(*table);
+    put(writer, table, count * sizeof(*table));
+    put(writer, sections.items, sections.count);
+    VECTOR_FREE(sections);
+    if (writer->events_written < writer->events.events.count)
+        write_events(writer);
+    rewrite(writer, 0, header, sizeof(*header));
 }
 
 static void start(struct writer *writer)
 {
     if (!writer->started)
-        writer_write_preamble(writer);
+        write_preamble(writer);
 }
 
 static bool keeps_size(const struct writer *writer, const struct record *record)
@@ -103,14 +318,14 @@ static void write_record(struct writer *writer, const struct record *record, str
 
     if (!fits(writer, raw.size))
         return;
-    if (writer->packer && record->type < RECORD_USER_FIRST) {
-        struct codec unpacked = codec_writer(&writer->unpacked);
+    if (writer->compressor && record->type < RECORD_USER_FIRST) {
+        struct codec uncompressed = codec_writer(&writer->uncompressed);
 
-        codec_put(&unpacked, raw.data, raw.size);
-        write_packed(writer, false);
+        codec_put(&uncompressed, raw.data, raw.size);
+        write_compressed(writer, false);
         return;
     }
-    write_packed(writer, true);
+    write_compressed(writer, true);
     if (record->type == RECORD_TRACING_DATA)
         payload = record->tracing_data;
     if (record->type == RECORD_AUXTRACE) {
@@ -118,10 +333,10 @@ static void write_record(struct writer *writer, const struct record *record, str
         VECTOR_PUSH(writer->aux_index, (struct file_section){writer->position, raw.size});
     }
     writer->has_aux |= record->type == RECORD_AUXTRACE || record->type == RECORD_AUXTRACE_INFO;
-    writer_put(writer, raw.data, raw.size);
-    writer_put(writer, payload.data, payload.size);
+    put(writer, raw.data, raw.size);
+    put(writer, payload.data, payload.size);
     if (!keeps_size(writer, record))
-        writer_put(writer, &(uint64_t){0}, -payload.size % 8);
+        put(writer, &(uint64_t){0}, -payload.size % 8);
 }
 
 struct writer *writer_new(FILE *stream, const char *name, const struct writer_options *options)
@@ -132,9 +347,10 @@ struct writer *writer_new(FILE *stream, const char *name, const struct writer_op
     writer->name = copy_string(name);
     writer->options = *options;
     if (options->compression) {
-        writer->packer = ZSTD_createCCtx();
-        if (writer->packer)
-            ZSTD_CCtx_setParameter(writer->packer, ZSTD_c_compressionLevel, options->compression);
+        writer->compressor = ZSTD_createCCtx();
+        if (writer->compressor)
+            ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel,
+                                   options->compression);
         else
             note_failure(writer, strerror(ENOMEM));
     }
@@ -155,8 +371,8 @@ static struct event *new_event(struct writer *writer, const char *name,
 static const struct event *announce_if_late(struct writer *writer, const struct event *event)
 {
     if (writer->started && writer->options.pipe) {
-        write_packed(writer, true);
-        writer_announce_event(writer, event);
+        write_compressed(writer, true);
+        announce_event(writer, event);
     }
     return event;
 }
@@ -214,7 +430,7 @@ void writer_copy(struct writer *writer, const struct record *record)
 
 static void write_id_index(struct writer *writer, const struct event_id *ids, size_t count)
 {
-    struct codec codec = writer_begin_record(writer);
+    struct codec codec = begin_record(writer);
     bool guests = false;
 
     codec_put_number(&codec, count, 8);
@@ -229,16 +445,16 @@ static void write_id_index(struct writer *writer, const struct event_id *ids, si
 
         CODEC_FIELD(&codec, entry);
     }
-    writer_end_record(writer, RECORD_ID_INDEX);
+    end_record(writer, RECORD_ID_INDEX);
 }
 
 void writer_add_id_index(struct writer *writer, const struct event_id *ids, size_t count)
 {
     start(writer);
-    write_packed(writer, true);
-    for (size_t done = 0; done < count; done += ID_INDEX_PIECE)
+    write_compressed(writer, true);
+    for (size_t done = 0; done < count; done += IDS_PER_RECORD)
         write_id_index(writer, ids + done,
-                       count - done < ID_INDEX_PIECE ? count - done : ID_INDEX_PIECE);
+                       count - done < IDS_PER_RECORD ? count - done : IDS_PER_RECORD);
 }
 
 bool writer_failed(const struct writer *writer)
@@ -248,11 +464,11 @@ bool writer_failed(const struct writer *writer)
 
 static void free_writer(struct writer *writer)
 {
-    ZSTD_freeCCtx(writer->packer);
+    ZSTD_freeCCtx(writer->compressor);
     event_list_free(&writer->events);
     VECTOR_FREE(writer->scratch);
     VECTOR_FREE(writer->encoded);
-    VECTOR_FREE(writer->unpacked);
+    VECTOR_FREE(writer->uncompressed);
     VECTOR_FREE(writer->aux_index);
     free(writer->name);
     free(writer);
@@ -263,9 +479,9 @@ bool writer_finish(struct writer *writer, struct failure *failure)
     bool done;
 
     start(writer);
-    write_packed(writer, true);
+    write_compressed(writer, true);
     if (!writer->options.pipe)
-        writer_complete_header(writer);
+        complete_header(writer);
     if (fflush(writer->stream) != 0)
         note_failure(writer, strerror(errno));
     done = !writer->failed;
@@ -277,7 +493,7 @@ bool writer_finish(struct writer *writer, struct failure *failure)
 
 void writer_abandon(struct writer *writer)
 {
-    write_packed(writer, true);
+    write_compressed(writer, true);
     fflush(writer->stream);
     free_writer(writer);
 }

@@ -93,8 +93,8 @@ void machine_free(struct machine *machine)
     }
     table_free(&world->machines);
     VECTOR_FREE(world->threads);
-    store_free(&world->pool.store);
-    store_free(&world->store);
+    spill_arena_free(&world->pool.store);
+    spill_arena_free(&world->store);
     free(world);
 }
 

@@ -20,7 +20,7 @@ struct world {
     const struct recording *recording; /* may be NULL */
     struct catalog catalog;
     struct maps_pool pool;
-    struct store store; /* threads, their names and their spaces */
+    struct spill_arena store; /* threads, their names and their spaces */
     VECTOR(struct thread_state *) threads;
     struct table machines; /* by pid */
     struct maps preloaded; /* what every process starts with */

@@ -27,7 +27,7 @@ void thread_rename(struct thread *thread, const char *comm)
     state->named = true;
     if (strcmp(state->comm, comm) == 0)
         return;
-    state->comm = store_copy_string(&world->store, comm);
+    state->comm = spill_arena_copy_string(&world->store, comm);
 }
 
 static struct thread *new_thread(struct machine *machine, int32_t pid, int32_t tid,
@@ -39,7 +39,7 @@ static struct thread *new_thread(struct machine *machine, int32_t pid, int32_t t
     if (!space) {
         struct maps own = maps_fork(&world->pool, &world->preloaded);
 
-        space = store_copy(&world->store, &own, sizeof(own));
+        space = spill_arena_copy(&world->store, &own, sizeof(own));
     }
     snprintf(comm, sizeof(comm), ":%" PRId32, tid);
 
@@ -47,10 +47,10 @@ static struct thread *new_thread(struct machine *machine, int32_t pid, int32_t t
         .thread = {pid, tid, machine->owner.pid == HOST_PID ? 0 : machine->owner.pid,
                    (uint32_t)world->threads.count, false},
         .machine = machine,
-        .comm = store_copy_string(&world->store, comm),
+        .comm = spill_arena_copy_string(&world->store, comm),
         .space = space,
     };
-    struct thread_state *state = store_copy(&world->store, &first, sizeof(first));
+    struct thread_state *state = spill_arena_copy(&world->store, &first, sizeof(first));
 
     VECTOR_PUSH(world->threads, state);
     return &state->thread;

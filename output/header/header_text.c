@@ -1,6 +1,6 @@
 #include "output/header/header_text.h"
 
-#include "decoder/input/description.h"
+#include "decoder/input/metadata.h"
 #include "output/header/attr_text.h"
 #include "output/header/hardware_text.h"
 

@@ -5,7 +5,7 @@
 void contexts_free(struct contexts *contexts)
 {
     table_free(&contexts->latest);
-    store_free(&contexts->memory);
+    spill_arena_free(&contexts->memory);
 }
 
 static bool same_space(const struct maps *one, const struct maps *other)
@@ -29,7 +29,7 @@ static const struct sample_context *keep(struct contexts *contexts, struct sampl
     struct sample_context *context = table_get(&contexts->latest, thread, subkey);
 
     if (!context || !same_context(context, &wanted)) {
-        context = store_copy(&contexts->memory, &wanted, sizeof(wanted));
+        context = spill_arena_copy(&contexts->memory, &wanted, sizeof(wanted));
         table_put(&contexts->latest, thread, subkey, context);
     }
     return context;

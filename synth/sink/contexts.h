@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/base/table.h"
-#include "decoder/files/store.h"
+#include "decoder/files/spill_arena.h"
 #include "decoder/process/machine.h"
 #include "synth/sink/sample.h"
 
@@ -15,7 +15,7 @@ struct identity {
 struct contexts {
     struct machine *host;
     struct table latest; /* by thread and CPU */
-    struct store memory;
+    struct spill_arena memory;
 };
 
 void contexts_free(struct contexts *contexts);

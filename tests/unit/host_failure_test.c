@@ -3,7 +3,7 @@
 #include "decoder/elf/decompress.h"
 #include "decoder/files/atomic_file.h"
 #include "decoder/files/host_file.h"
-#include "decoder/files/store.h"
+#include "decoder/files/spill_arena.h"
 #include "tests/support/scarcity.h"
 #include "tests/support/workspace.h"
 
@@ -83,8 +83,8 @@ static void trouble_on_a_worker_abandons_the_read_of_its_host_alone(void **state
     assert_true(read_is_sound(NULL));
 }
 
-/* Fills and frees the store, whose file may have `room` bytes. */
-static void assert_store_keeps_all(struct store *store, rlim_t room, const char *warning)
+/* Fills and frees the arena, whose file may have `room` bytes. */
+static void assert_arena_keeps_all(struct spill_arena *arena, rlim_t room, const char *warning)
 {
     uint8_t *item = allocate(ITEM_SIZE, 1);
     const uint8_t *copies[ITEM_COUNT];
@@ -92,34 +92,34 @@ static void assert_store_keeps_all(struct store *store, rlim_t room, const char 
 
     scarcity_begin(&scarcity, RLIMIT_FSIZE, room);
     for (int index = 0; index < ITEM_COUNT; index++)
-        copies[index] = store_copy(store, memset(item, index + 1, ITEM_SIZE), ITEM_SIZE);
+        copies[index] = spill_arena_copy(arena, memset(item, index + 1, ITEM_SIZE), ITEM_SIZE);
     scarcity_end(&scarcity);
     assert_string_equal(scarcity.said, warning);
     for (int index = 0; index < ITEM_COUNT; index++)
         assert_int_equal(memcmp(copies[index], memset(item, index + 1, ITEM_SIZE), ITEM_SIZE), 0);
-    store_free(store);
+    spill_arena_free(arena);
     free(item);
 }
 
-static void a_store_with_room_keeps_what_has_left_memory(void **state)
+static void a_spill_arena_with_room_keeps_what_has_left_memory(void **state)
 {
     (void)state;
-    assert_store_keeps_all(&(struct store){0}, 64 << 20, "");
+    assert_arena_keeps_all(&(struct spill_arena){0}, 64 << 20, "");
 }
 
-static void a_store_goes_on_in_memory_when_its_file_is_full(void **state)
+static void a_spill_arena_goes_on_in_memory_when_its_file_is_full(void **state)
 {
     (void)state;
-    assert_store_keeps_all(&(struct store){0}, 4 << 20,
+    assert_arena_keeps_all(&(struct spill_arena){0}, 4 << 20,
                            "no room for a temporary file; using more memory instead\n");
 }
 
-static void a_store_goes_on_in_memory_when_its_file_cannot_be_mapped(void **state)
+static void a_spill_arena_goes_on_in_memory_when_its_file_cannot_be_mapped(void **state)
 {
     char *folder = workspace_new(), *path = format_string("%s/write-only", folder);
 
     (void)state;
-    assert_store_keeps_all(&(struct store){.file = fopen(path, "we")}, 64 << 20,
+    assert_arena_keeps_all(&(struct spill_arena){.file = fopen(path, "we")}, 64 << 20,
                            "cannot map a temporary file; using more memory instead\n");
     free(path);
     workspace_remove(folder);
@@ -191,9 +191,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_lack_of_memory_goes_to_the_handler_or_else_aborts),
         cmocka_unit_test(trouble_on_a_worker_abandons_the_read_of_its_host_alone),
-        cmocka_unit_test(a_store_with_room_keeps_what_has_left_memory),
-        cmocka_unit_test(a_store_goes_on_in_memory_when_its_file_is_full),
-        cmocka_unit_test(a_store_goes_on_in_memory_when_its_file_cannot_be_mapped),
+        cmocka_unit_test(a_spill_arena_with_room_keeps_what_has_left_memory),
+        cmocka_unit_test(a_spill_arena_goes_on_in_memory_when_its_file_is_full),
+        cmocka_unit_test(a_spill_arena_goes_on_in_memory_when_its_file_cannot_be_mapped),
         cmocka_unit_test(a_file_that_does_not_fit_leaves_the_old_one_and_no_draft),
         cmocka_unit_test(part_of_some_bytes_is_not_opened_for_the_whole),
         cmocka_unit_test(a_module_with_no_room_to_expand_is_not_called_damaged),

@@ -77,7 +77,7 @@ static void old_versions_and_forks_never_change(void **state)
     }
     for (size_t version = 0; version < VERSIONS; version++)
         assert_agrees(&kept[version]);
-    store_free(&pool.store);
+    spill_arena_free(&pool.store);
     free(kept);
     free(live);
 }
@@ -97,7 +97,7 @@ static void a_version_costs_one_path(void **state)
         maps_pool_freeze(&pool);
     }
     assert_true(pool.store.heap.total < (size_t)COUNT * PATH_BYTES && !pool.store.file);
-    store_free(&pool.store);
+    spill_arena_free(&pool.store);
 }
 
 static void the_same_mapping_again_keeps_the_lineage(void **state)
@@ -113,7 +113,7 @@ static void the_same_mapping_again_keeps_the_lineage(void **state)
     assert_int_equal(space.id, maps_id);
     assert_non_null(maps_find(&space, UINT64_MAX - 1));
     assert_null(maps_find(&space, 0));
-    store_free(&pool.store);
+    spill_arena_free(&pool.store);
 }
 
 static void each_version_reads_its_own_pokes(void **state)

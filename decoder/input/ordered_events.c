@@ -1,4 +1,4 @@
-#include "decoder/input/record_queue.h"
+#include "decoder/input/ordered_events.h"
 
 #include "decoder/perf_data/framing.h"
 
@@ -11,7 +11,7 @@ static bool precedes(const struct queued_record *one, const struct queued_record
     return one->time != other->time ? one->time < other->time : one->arrival < other->arrival;
 }
 
-void record_queue_add(struct record_queue *queue, const struct raw_record *raw, uint64_t time)
+void ordered_events_add(struct ordered_events *queue, const struct raw_record *raw, uint64_t time)
 {
     struct queued_record added = {time, queue->arrivals++, raw->offset, raw->bytes.data, NULL};
     size_t place = queue->heap.count;
@@ -29,20 +29,20 @@ void record_queue_add(struct record_queue *queue, const struct raw_record *raw, 
     queue->heap.items[place] = added;
 }
 
-void record_queue_mark_round(struct record_queue *queue)
+void ordered_events_finish_round(struct ordered_events *queue)
 {
     if (!queue->heap.count)
         return;
-    queue->due = queue->round_newest;
+    queue->flush_limit = queue->round_newest;
     queue->round_newest = queue->newest;
 }
 
-void record_queue_mark_end(struct record_queue *queue)
+void ordered_events_flush_all(struct ordered_events *queue)
 {
-    queue->due = UINT64_MAX;
+    queue->flush_limit = UINT64_MAX;
 }
 
-static void remove_first(struct record_queue *queue)
+static void remove_first(struct ordered_events *queue)
 {
     struct queued_record *heap = queue->heap.items;
     size_t count = --queue->heap.count, place = 0;
@@ -56,33 +56,33 @@ static void remove_first(struct record_queue *queue)
     heap[place] = heap[count];
 }
 
-bool record_queue_take(struct record_queue *queue, struct raw_record *raw)
+bool ordered_events_take(struct ordered_events *queue, struct raw_record *raw)
 {
     const struct queued_record *first = queue->heap.items;
     bool full = queue->copied + queue->heap.count * sizeof(*first) > QUEUE_MEMORY_LIMIT;
     size_t size;
 
-    free(queue->lent);
-    queue->lent = NULL;
-    if (!queue->heap.count || (first->time > queue->due && !full)) {
-        queue->due = 0; /* a record that comes late waits for the next mark */
+    free(queue->last_copy);
+    queue->last_copy = NULL;
+    if (!queue->heap.count || (first->time > queue->flush_limit && !full)) {
+        queue->flush_limit = 0; /* a record that comes late waits for the next round */
         return false;
     }
-    queue->overflowed |= first->time > queue->due;
+    queue->overflowed |= first->time > queue->flush_limit;
     size = stated_size(first->bytes);
     *raw = (struct raw_record){.bytes = {first->bytes, size}, .offset = first->offset};
-    queue->lent = first->copy;
+    queue->last_copy = first->copy;
     if (first->copy)
         queue->copied -= size + ALLOCATION_OVERHEAD;
     remove_first(queue);
     return true;
 }
 
-void record_queue_free(struct record_queue *queue)
+void ordered_events_free(struct ordered_events *queue)
 {
     VECTOR_EACH (record, queue->heap)
         free(record->copy);
     VECTOR_FREE(queue->heap);
-    free(queue->lent);
-    *queue = (struct record_queue){0};
+    free(queue->last_copy);
+    *queue = (struct ordered_events){0};
 }

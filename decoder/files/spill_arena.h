@@ -1,7 +1,7 @@
 /*
- * An arena for what piles up over a whole recording, and of which mostly the newest is in use. Past
+ * An arena for data that grows with the recording, of which mostly the newest is in use. Past
  * a few MiB it lives in a temporary file, whose older pages leave the resident set and come back
- * when they are read. So pointers stay valid, for any thread, until it is freed. A zeroed store is
+ * when they are read. So pointers stay valid, for any thread, until it is freed. A zeroed arena is
  * empty.
  */
 #pragma once
@@ -12,7 +12,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-struct store {
+struct spill_arena {
     struct arena heap; /* the first items, and all for which the file has no room */
     FILE *file;
     VECTOR(char *) chunks; /* of the file, mapped */
@@ -21,9 +21,9 @@ struct store {
 };
 
 /* Aligned to 8 bytes. */
-void *store_copy(struct store *store, const void *data, size_t size)
+void *spill_arena_copy(struct spill_arena *arena, const void *data, size_t size)
     __attribute__((returns_nonnull));
-const char *store_copy_string(struct store *store, const char *string)
+const char *spill_arena_copy_string(struct spill_arena *arena, const char *string)
     __attribute__((returns_nonnull));
-/* Leaves the store empty. */
-void store_free(struct store *store);
+/* Leaves the arena empty. */
+void spill_arena_free(struct spill_arena *arena);

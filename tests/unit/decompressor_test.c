@@ -1,5 +1,5 @@
 /* The zstd frames that COMPRESSED records may hold, written out byte by byte. */
-#include "decoder/input/unpacker.h"
+#include "decoder/input/decompressor.h"
 
 #include "decoder/perf_data/framing.h"
 
@@ -15,27 +15,29 @@
 #define WINDOW_OF_128_MIB "\x88"
 #define WINDOW_OF_144_MIB "\x89"
 
-/* Gives the stream in pieces of one size, and counts the records. Returns the fault. */
-static const char *unpack(const char *stream, size_t size, size_t piece, size_t *count)
+/* Gives the stream in pieces of one size, and counts the records. Returns the problem. */
+static const char *unpack(const char *stream, size_t size, size_t block, size_t *count)
 {
-    struct unpacker unpacker = {0};
-    const char *fault = NULL;
+    struct decompressor decompressor = {0};
+    const char *problem = NULL;
 
     *count = 0;
-    for (size_t at = 0; at < size && !fault; at += piece) {
+    for (size_t at = 0; at < size && !problem; at += block) {
         uint8_t holder[128] = {RECORD_COMPRESSED};
-        size_t used = size - at < piece ? size - at : piece;
+        size_t used = size - at < block ? size - at : block;
         struct bytes record = {0};
 
         memcpy(holder + RECORD_HEADER_SIZE, stream + at, used);
-        assert_null(unpacker_add(&unpacker, (struct bytes){holder, RECORD_HEADER_SIZE + used}));
-        for (; !(fault = unpacker_take(&unpacker, &record)) && record.size; record.size = 0) {
+        assert_null(
+            decompressor_add(&decompressor, (struct bytes){holder, RECORD_HEADER_SIZE + used}));
+        for (; !(problem = decompressor_take(&decompressor, &record)) && record.size;
+             record.size = 0) {
             assert_memory_equal(record.data, RECORD, sizeof(RECORD) - 1);
             ++*count;
         }
     }
-    unpacker_free(&unpacker);
-    return fault;
+    decompressor_free(&decompressor);
+    return problem;
 }
 
 static void frames_follow_one_another_and_skippable_ones_are_skipped(void **state)
@@ -44,8 +46,8 @@ static void frames_follow_one_another_and_skippable_ones_are_skipped(void **stat
     size_t count;
 
     (void)state;
-    for (size_t piece = 1; piece < sizeof(stream); piece++) {
-        assert_null(unpack(stream, sizeof(stream) - 1, piece, &count));
+    for (size_t block = 1; block < sizeof(stream); block++) {
+        assert_null(unpack(stream, sizeof(stream) - 1, block, &count));
         assert_int_equal(count, 2);
     }
 }

@@ -1,34 +1,38 @@
 /* Delivers the records of an open recording, in the order of the file or in that of time. */
+#include "decoder/input/recording.h"
 #include "decoder/input/recording_state.h"
 
-static void enter_in_ledger(struct pipe_ledger *ledger, const struct record *record)
+static void add_to_totals(struct pipe_totals *totals, const struct record *record)
 {
     switch (record->type) {
     case PERF_RECORD_AUX:
         if (!(record->aux.flags & PERF_AUX_FLAG_OVERWRITE))
-            ledger->announced += record->aux.size;
+            totals->announced += record->aux.size;
         break;
     case RECORD_AUXTRACE:
-        ledger->delivered += record->auxtrace.data.size;
-        ledger->round_holds_trace = true;
+        totals->delivered += record->auxtrace.data.size;
+        totals->round_holds_trace = true;
         break;
     case RECORD_THREAD_MAP:
-        ledger->from_perf = true;
+        totals->from_perf = true;
         break;
     case RECORD_FINISHED_ROUND:
-        ledger->has_rounds = true;
-        ledger->round_holds_trace = false;
+        totals->has_rounds = true;
+        totals->round_holds_trace = false;
         break;
     default:
         break;
     }
 }
 
-/* Trace follows the kernel's word of it. perf closes each round, but other writers need not. */
-static bool ends_too_soon(const struct pipe_ledger *ledger)
+/*
+ * Each AUX record announces trace that an AUXTRACE record must then deliver. perf also ends every
+ * round with FINISHED_ROUND, though other writers need not.
+ */
+static bool ends_too_soon(const struct pipe_totals *totals)
 {
-    return ledger->announced > ledger->delivered ||
-           (ledger->from_perf && ledger->has_rounds && ledger->round_holds_trace);
+    return totals->announced > totals->delivered ||
+           (totals->from_perf && totals->has_rounds && totals->round_holds_trace);
 }
 
 static enum read_result advance_for_caller(struct recording *recording, struct raw_record *raw)
@@ -41,24 +45,24 @@ static enum read_result advance_for_caller(struct recording *recording, struct r
     if (result == READ_RECORD && record->type == RECORD_AUXTRACE_INFO)
         recording->unsorted = false;
     if (result == READ_RECORD && recording->layout.pipe)
-        enter_in_ledger(&recording->ledger, record);
+        add_to_totals(&recording->totals, record);
     return result;
 }
 
-static enum read_result conclude(struct recording *recording, enum read_result result,
-                                 struct failure *failure)
+static enum read_result report_end(struct recording *recording, enum read_result result,
+                                   struct failure *failure)
 {
     if (result == READ_FAILED)
         *failure = recording->pass.failure;
     if (result != READ_END)
         return result;
-    VECTOR_EACH (splitter, recording->pass.splitters) {
-        if (splitter->cut_short && !recording->cut_short)
+    VECTOR_EACH (reader, recording->pass.readers) {
+        if (reader->cut_short && !recording->cut_short)
             warn_user("%s: the data is cut short in the middle of a record; the rest was read",
-                      splitter->source->name);
-        recording->cut_short |= splitter->cut_short;
+                      reader->source->name);
+        recording->cut_short |= reader->cut_short;
     }
-    if (!recording->cut_short && ends_too_soon(&recording->ledger)) {
+    if (!recording->cut_short && ends_too_soon(&recording->totals)) {
         warn_user("%s: the data is cut short between two records; the rest was read",
                   recording->name);
         recording->cut_short = true;
@@ -72,7 +76,7 @@ enum read_result recording_next_in_file(struct recording *recording, const struc
     struct raw_record raw;
 
     *record = &recording->pass.record;
-    return conclude(recording, advance_for_caller(recording, &raw), failure);
+    return report_end(recording, advance_for_caller(recording, &raw), failure);
 }
 
 static bool must_wait(const struct recording *recording, const struct record *record)
@@ -81,19 +85,19 @@ static bool must_wait(const struct recording *recording, const struct record *re
         record->sample.time == NO_TIME)
         return false;
     /* Where side band has no time, perf leaves a file's samples unsorted too. */
-    return recording->layout.pipe || recording->description.recorded.items[0]->attr.sample_id_all;
+    return recording->layout.pipe || recording->metadata.recorded.items[0]->attr.sample_id_all;
 }
 
 static bool take_queued(struct recording *recording)
 {
     struct raw_record raw;
 
-    /* An event that came later in a pipe can disown a record that was sound when it was read. */
+    /* In a pipe, an event that was added later can make a queued record fail to parse. */
     do {
-        if (!record_queue_take(&recording->queue, &raw))
+        if (!ordered_events_take(&recording->queue, &raw))
             return false;
     } while (recording_parse(recording, &raw, &recording->pass.record));
-    if (!recording->queue.lent)
+    if (!recording->queue.last_copy)
         recording_note_revisited(recording, raw.bytes.data);
     if (recording->queue.overflowed && !recording->warned_of_order)
         warn_user("%s: more than %zu MiB of records wait to be sorted, so some may be out of order",
@@ -111,20 +115,20 @@ static enum read_result next_in_time(struct recording *recording)
         enum read_result result = advance_for_caller(recording, &raw);
 
         if (result == READ_RECORD && must_wait(recording, record)) {
-            record_queue_add(&recording->queue, &raw, record->sample.time);
+            ordered_events_add(&recording->queue, &raw, record->sample.time);
         } else if ((result == READ_END || result == READ_FAILED) && recording->queue.heap.count) {
-            record_queue_mark_end(&recording->queue);
+            ordered_events_flush_all(&recording->queue);
         } else {
             if (result == READ_RECORD && record->type == RECORD_FINISHED_ROUND &&
                 !recording->rounds_ignored)
-                record_queue_mark_round(&recording->queue);
+                ordered_events_finish_round(&recording->queue);
             return result;
         }
     }
     return READ_RECORD;
 }
 
-/* An inherited counter counts for each thread apart. */
+/* An inherited counter has a separate value in each thread. */
 static uint64_t *last_value_of(struct pass *pass, const struct event_id *id, int32_t tid)
 {
     uint64_t thread = id->event->attr.inherit ? (uint32_t)tid : 0;
@@ -145,7 +149,7 @@ static bool next_counter_sample(struct recording *recording)
 
     while (recording->counted.event &&
            sample_counter(&recording->counted, recording->next_counter++, &counter)) {
-        const struct event_id *id = event_list_find_id(&recording->description.events, counter.id);
+        const struct event_id *id = event_list_find_id(&recording->metadata.events, counter.id);
         uint64_t *last =
             id ? last_value_of(&recording->pass, id, recording->counted.sample.tid) : NULL;
 
@@ -174,7 +178,7 @@ enum read_result recording_next(struct recording *recording, const struct record
 
         if (result != READ_RECORD || !next->sample.read.data ||
             !(next->event->attr.read_format & PERF_FORMAT_ID))
-            return conclude(recording, result, failure);
+            return report_end(recording, result, failure);
         recording->counted = *next;
         recording->next_counter = 0;
     }
@@ -194,11 +198,11 @@ void recording_leave_unsorted(struct recording *recording)
 void recording_progress(const struct recording *recording, uint64_t *done, uint64_t *total)
 {
     *done = *total = 0;
-    VECTOR_EACH (splitter, recording->pass.splitters) {
-        uint64_t size = splitter->source->window.size;
+    VECTOR_EACH (reader, recording->pass.readers) {
+        uint64_t size = reader->source->window.size;
 
-        *done += splitter->position;
-        if (!splitter->source->streaming)
-            *total += size < splitter->end ? size : splitter->end;
+        *done += reader->position;
+        if (!reader->source->streaming)
+            *total += size < reader->end ? size : reader->end;
     }
 }

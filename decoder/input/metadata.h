@@ -1,14 +1,14 @@
-/* What a recording says about itself, gathered from a file's header or from records. */
+/* A recording's events and features: from the header of a file, or from the records of a pipe. */
 #pragma once
 
 #include "decoder/input/byte_source.h"
 #include "decoder/perf_data/features.h"
 #include "decoder/perf_data/layout.h"
 
-/* The memory that descriptions sent as records may take, and the size of a feature section. */
-#define DESCRIPTION_SIZE_LIMIT ((size_t)32 << 20)
+/* The memory that metadata records may take, and the size of a feature section. */
+#define METADATA_SIZE_LIMIT ((size_t)32 << 20)
 
-struct description {
+struct metadata {
     struct event_list events;
     VECTOR(struct event *) recorded; /* the events that were not synthesized */
     size_t id_count;
@@ -19,16 +19,16 @@ struct description {
 };
 
 /* Reads the events and features of a file. A damaged feature is left out, with a warning. */
-bool description_read_file(struct description *description, struct byte_source *source,
-                           const struct file_header *header, struct failure *failure);
+bool metadata_read_file(struct metadata *metadata, struct byte_source *source,
+                        const struct file_header *header, struct failure *failure);
 
-bool record_is_description(uint32_t type);
+bool record_is_metadata(uint32_t type);
 /* Takes in such a record. Returns NULL, or what is wrong with it. */
-const char *description_apply(struct description *description, const struct record *record);
+const char *metadata_apply(struct metadata *metadata, const struct record *record);
 
 /* The event that wrote a kernel record, or NULL. */
-const struct event *description_event_of(const struct description *description, struct bytes raw);
-void description_free(struct description *description);
+const struct event *metadata_event_of(const struct metadata *metadata, struct bytes raw);
+void metadata_free(struct metadata *metadata);
 
 /* One entry of FEATURE_EVENT_DESCRIPTIONS. */
 struct described_event {
