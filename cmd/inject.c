@@ -62,7 +62,7 @@ static bool write_samples(const struct inject_request *request, struct source *s
     struct injection *injection =
         injection_new(source->recording, stream,
                       stream == stdout ? "standard output" : request->output, &options);
-    struct sample_sink sink = injection_sink(injection);
+    struct sink sink = injection_sink(injection);
     struct failure later;
     bool decoded = session_run(session, &sink, failure);
 

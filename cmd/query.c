@@ -4,8 +4,8 @@
 #include "decoder/input/recording.h"
 #include "decoder/perf_data/pt_config.h"
 #include "decoder/time/clock.h"
+#include "decoder/time/timebase.h"
 #include "output/dump/query_text.h"
-#include "synth/setup/timebase.h"
 
 #include <inttypes.h>
 

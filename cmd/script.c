@@ -60,8 +60,6 @@ static int print_samples(const struct script_request *request, struct source *so
                          const struct selection *selection)
 {
     struct session_options options = source_session_options(source, selection);
-    bool selects = selection_limits_context(selection) || selection_limits_time(selection) ||
-                   selection_limits_place(selection);
     struct failure failure, output_failure;
 
     /* perf shows rounds in file order, and so refuses to show them beside a decoded trace. */
@@ -78,7 +76,7 @@ static int print_samples(const struct script_request *request, struct source *so
         .options = &request->output,
         .itrace = &options.itrace,
         .recording = source->recording,
-        .selection = selects ? selection : NULL,
+        .selection = selection_limits(selection) ? selection : NULL,
         .workers = source->workers,
         .descriptor = STDOUT_FILENO,
         .more_shards_follow = request->shard + 1 < request->shard_count,
@@ -91,7 +89,7 @@ static int print_samples(const struct script_request *request, struct source *so
         source_mention_emulation(source);
 
     struct session *session = session_new(source->recording, source->machine, &options);
-    struct sample_sink sink = script_output_sink(output);
+    struct sink sink = script_output_sink(output);
     bool decoded = session_run(session, &sink, &failure);
     bool is_empty = script_output_selected_nothing(output);
     bool written = script_output_finish(output, &output_failure);

@@ -187,29 +187,21 @@ void source_close(struct source *source)
     *source = (struct source){0};
 }
 
-static bool wants_cpu(const void *selection, int32_t cpu)
-{
-    return selection_keeps_cpu(selection, cpu);
-}
-
 struct session_options source_session_options(struct source *source,
                                               const struct selection *selection)
 {
     struct source_state *state = source->state;
-    struct session_options options = {
+
+    return (struct session_options){
         .itrace = itrace_defaults(),
         .mispredict_all = state->config.mispredict_all,
         .max_loops = state->config.max_loops,
         .errata = state->options->errata,
-        .wants_cpu = selection ? wants_cpu : NULL,
-        .wants_cpu_self = selection,
+        .selection = selection,
         .workers = source->workers,
         .progress = state->progress.enabled ? progress_update : NULL,
         .progress_self = &state->progress,
     };
-
-    options.ranges = selection_ranges(selection, &options.range_count);
-    return options;
 }
 
 void source_show_progress(struct source *source, uint64_t unread)

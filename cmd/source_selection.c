@@ -2,7 +2,7 @@
 #include "cmd/source.h"
 
 #include "decoder/input/recording.h"
-#include "synth/setup/time_ranges.h"
+#include "synth/sink/time_ranges.h"
 
 static bool widen_span(void *self, const struct record *record)
 {

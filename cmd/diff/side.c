@@ -63,12 +63,12 @@ static bool decode(struct diff_side *side, struct failure *failure)
         return false;
 
     struct session_options options = source_session_options(source, NULL);
-    struct step_sink sink = capture_sink(side->capture);
+    struct sink sink = capture_sink(side->capture);
 
     options.itrace =
         (struct itrace_options){.given = true, .branches = true, .errors = true, .power = true};
     side->session = session_new(source->recording, source->machine, &options);
-    if (!session_run_steps(side->session, &sink, failure))
+    if (!session_run(side->session, &sink, failure))
         return false;
     if (!session_has_trace(side->session))
         return fail(failure, "%s: the recording holds no Intel PT", source->name);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "output/dlfilter/host.h"
-#include "synth/sink/branch_run.h"
+#include "synth/sink/sample.h"
 
 #include <stdio.h>
 #include <stdio_ext.h>
@@ -82,10 +82,9 @@ static inline struct text *dlfilter_printed(struct dlfilter *filter)
     return filter->printed.size ? &filter->printed : NULL;
 }
 
-/*
- * Where the filter alone decides: adds the branches that it keeps to the batch, until that is full,
- * or the filter fails, or it keeps one after printing. Then returns its answer about that one,
- * which lies just past the batch's samples. Otherwise returns FILTER_DROPS.
- */
-enum filter_answer dlfilter_screen(struct dlfilter *filter, struct branch_run *run,
-                                   struct sample_batch *batch);
+/* A filter mostly asks about both ends of a branch, and would wait for each answer in turn. */
+static inline void dlfilter_expect(const struct dlfilter *filter, const struct sample *next)
+{
+    __builtin_prefetch(&filter->host.ips[known_location_slot(next->ip)]);
+    __builtin_prefetch(&filter->host.targets[known_location_slot(next->addr)]);
+}

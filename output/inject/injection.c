@@ -5,8 +5,6 @@
 #include "decoder/perf_data/writer.h"
 #include "output/sample/accessors.h"
 
-#define BATCH_CAPACITY 1024
-
 struct injection {
     const struct recording *recording;
     struct injection_options options;
@@ -14,7 +12,6 @@ struct injection {
     struct features features;
     VECTOR(const struct event *) events; /* the writer's, by the index of the recording's */
     uint64_t next_id;
-    struct sample_batch batch;
 };
 
 /* A pipe's features grow while it is read. */
@@ -178,12 +175,10 @@ static void write_sample(struct injection *injection, const struct sample *sampl
     writer_add(injection->writer, &record);
 }
 
-static struct sample_batch *exchange(void *self, struct sample_batch *filled)
+static bool consume(void *self, struct batch *batch)
 {
     struct injection *injection = self;
-    struct sample_batch *batch = &injection->batch;
 
-    (void)filled; /* there is only one */
     take_features(injection);
     add_new_events(injection);
     for (const struct sample *sample = batch->samples; sample < batch->samples + batch->count;
@@ -197,14 +192,7 @@ static struct sample_batch *exchange(void *self, struct sample_batch *filled)
         else if (sample->event)
             write_sample(injection, sample);
     }
-    batch->count = 0;
-    arena_free(&batch->details);
-    return writer_failed(injection->writer) ? NULL : batch;
-}
-
-static bool drain(void *self)
-{
-    return !writer_failed(((struct injection *)self)->writer);
+    return !writer_failed(injection->writer);
 }
 
 struct injection *injection_new(const struct recording *recording, FILE *stream, const char *name,
@@ -217,14 +205,12 @@ struct injection *injection_new(const struct recording *recording, FILE *stream,
     injection->writer = writer_new(
         stream, name,
         &(struct writer_options){.pipe = options->pipe, .features = &injection->features});
-    injection->batch.samples = allocate(BATCH_CAPACITY, sizeof(struct sample));
-    injection->batch.capacity = BATCH_CAPACITY;
     return injection;
 }
 
-struct sample_sink injection_sink(struct injection *injection)
+struct sink injection_sink(struct injection *injection)
 {
-    return (struct sample_sink){.self = injection, .exchange = exchange, .drain = drain};
+    return (struct sink){.self = injection, .consume = consume};
 }
 
 bool injection_finish(struct injection *injection, struct failure *failure)
@@ -235,8 +221,6 @@ bool injection_finish(struct injection *injection, struct failure *failure)
     add_new_events(injection);
     done = writer_finish(injection->writer, failure);
     VECTOR_FREE(injection->events);
-    arena_free(&injection->batch.details);
-    free(injection->batch.samples);
     free(injection);
     return done;
 }

@@ -18,6 +18,6 @@ struct injection;
 /* The stream is the caller's. `name` is for messages. The session must deliver side band. */
 struct injection *injection_new(const struct recording *recording, FILE *stream, const char *name,
                                 const struct injection_options *options);
-struct sample_sink injection_sink(struct injection *injection);
+struct sink injection_sink(struct injection *injection);
 /* Completes the file and frees the injection. */
 bool injection_finish(struct injection *injection, struct failure *failure);

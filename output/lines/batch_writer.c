@@ -10,16 +10,13 @@
 #include <unistd.h>
 
 enum {
-    /* Batches start small, so that the first line comes at once, and then follow the text. */
-    SMALLEST_BATCH = 16,
-    LARGEST_BATCH = 4096,
     BATCH_BYTES = 384 << 10, /* of samples and text; leaves room in a core's cache for the rest */
     SLOT_LIMIT = 48,
     PIPE_BYTES = 1 << 20,
 };
 
 struct slot {
-    struct sample_batch batch;
+    struct batch batch;
     struct carried_state state; /* before its first line */
     struct text text;
     bool formatted;
@@ -39,7 +36,6 @@ struct batch_writer {
     size_t batch_capacity;
     struct slot *slots;
     size_t slot_count;
-    struct slot *filling;          /* the one that the caller has; may be NULL */
     struct slot *ring[SLOT_LIMIT]; /* by the number of a batch */
     /* The last is used first, so that few are ever touched, and those stay in the caches. */
     struct slot *spare[SLOT_LIMIT];
@@ -174,7 +170,7 @@ struct batch_writer *batch_writer_new(const struct batch_format *format,
     writer->slot_count = others ? 2 * writer->helper_limit + 4 : 1;
     writer->slots = allocate(writer->slot_count, sizeof(*writer->slots));
     for (size_t index = 0; index < writer->slot_count; index++) {
-        writer->slots[index].batch.samples = allocate_buffer(LARGEST_BATCH * sizeof(struct sample));
+        batch_init(&writer->slots[index].batch);
         writer->spare[writer->spare_count++] = &writer->slots[index];
     }
     writer->helpers = allocate(2 * writer->helper_limit + 1, sizeof(*writer->helpers));
@@ -192,12 +188,12 @@ static void adapt_capacity(struct batch_writer *writer, const struct slot *slot)
 {
     size_t bytes =
         slot->text.size + slot->batch.count * sizeof(struct sample) + slot->batch.details.total / 4;
-    size_t lines = slot->batch.count + slot->batch.borrowed;
-    size_t fitting = bytes ? BATCH_BYTES * lines / bytes : LARGEST_BATCH;
+    size_t lines = slot->batch.count + slot->batch.step_count;
+    size_t fitting = bytes ? BATCH_BYTES * lines / bytes : BATCH_LIMIT;
     size_t capacity = 2 * writer->batch_capacity;
 
     capacity = capacity < fitting ? capacity : fitting;
-    capacity = capacity < LARGEST_BATCH ? capacity : LARGEST_BATCH;
+    capacity = capacity < BATCH_LIMIT ? capacity : BATCH_LIMIT;
     writer->batch_capacity = capacity > SMALLEST_BATCH ? capacity : SMALLEST_BATCH;
 }
 
@@ -221,6 +217,7 @@ static bool helpers_keep_up(struct batch_writer *writer)
 static void submit(struct batch_writer *writer, struct slot *slot)
 {
     slot->state = writer->state;
+    slot->text.size = 0;
 
     bool unwanted = slot->batch.earlier_shard;
     bool skipped = (unwanted || helpers_keep_up(writer)) && writer->format.skip &&
@@ -244,33 +241,21 @@ static void submit(struct batch_writer *writer, struct slot *slot)
     pthread_mutex_unlock(&writer->lock);
 }
 
-/* A spare slot, which holds the loans of all the batches that have been written since the last. */
-static struct slot *take_spare_slot(struct batch_writer *writer)
+/* Frees the slots of the batches that have been written. */
+static void retire_slots(struct batch_writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
 
     uint64_t written = writer->written;
 
     pthread_mutex_unlock(&writer->lock);
-
-    size_t first = writer->spare_count;
-
     for (; writer->retired < written; writer->retired++) {
         struct slot *slot = slot_of(writer, writer->retired);
 
         adapt_capacity(writer, slot);
-        arena_free(&slot->batch.details);
+        batch_clear(&slot->batch);
         writer->spare[writer->spare_count++] = slot;
     }
-
-    struct slot *taken = writer->spare[--writer->spare_count];
-
-    for (size_t index = first; index < writer->spare_count; index++) {
-        VECTOR_EACH (loan, writer->spare[index]->batch.loans)
-            VECTOR_PUSH(taken->batch.loans, *loan);
-        writer->spare[index]->batch.loans.count = 0;
-    }
-    return taken;
 }
 
 static bool has_failed(struct batch_writer *writer)
@@ -283,24 +268,26 @@ static bool has_failed(struct batch_writer *writer)
     return failed;
 }
 
-struct sample_batch *batch_writer_exchange(struct batch_writer *writer, struct sample_batch *filled)
+static void swap_with_spare(struct batch_writer *writer, struct batch *batch)
 {
-    if (filled && !batch_is_empty(filled)) {
-        submit(writer, writer->filling);
-        writer->filling = NULL;
+    struct slot *slot = writer->spare[writer->spare_count - 1];
+    struct batch spare = slot->batch;
+
+    slot->batch = *batch;
+    *batch = spare;
+}
+
+bool batch_writer_consume(struct batch_writer *writer, struct batch *batch)
+{
+    if (!batch_is_empty(batch)) {
+        swap_with_spare(writer, batch);
+        submit(writer, writer->spare[--writer->spare_count]);
+        retire_slots(writer);
+        /* The caller fills the batch that was written last, which is still in the caches. */
+        swap_with_spare(writer, batch);
     }
-    if (has_failed(writer))
-        return NULL;
-    if (!writer->filling)
-        writer->filling = take_spare_slot(writer);
-
-    struct slot *slot = writer->filling;
-
-    arena_free(&slot->batch.details);
-    slot->text.size = 0;
-    slot->batch.count = slot->batch.borrowed = 0;
-    slot->batch.capacity = writer->batch_capacity;
-    return &slot->batch;
+    batch->capacity = writer->batch_capacity;
+    return !has_failed(writer);
 }
 
 bool batch_writer_drain(struct batch_writer *writer)
@@ -320,9 +307,7 @@ bool batch_writer_finish(struct batch_writer *writer, struct failure *failure)
     int error = writer->error;
 
     for (size_t index = 0; index < writer->slot_count; index++) {
-        free(writer->slots[index].batch.samples);
-        VECTOR_FREE(writer->slots[index].batch.loans);
-        arena_free(&writer->slots[index].batch.details);
+        batch_free(&writer->slots[index].batch);
         text_free(&writer->slots[index].text);
     }
     pthread_cond_destroy(&writer->progress);

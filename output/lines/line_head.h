@@ -38,12 +38,12 @@ struct stretch {
     struct line_stamper *stamper;
     struct head *head;
     const struct sample *next, *end;
-    const struct step_loan *loan; /* if not NULL, its steps are stamped instead */
+    const struct step_run *run; /* if not NULL, its steps are stamped instead */
     struct carried_state *state;
     struct text *text;
 };
 
-/* Stamps all of a loan, or samples for as long as they share the head. */
+/* Stamps all of a run, or samples for as long as they share the head. */
 typedef void stamp_loop(struct stretch *stretch);
 
 struct line_stamper {

@@ -169,29 +169,29 @@ ALWAYS_INLINE void stamp_lines(struct stretch *stretch, const enum loop_kind loo
     stretch->next = sample;
 }
 
-/* The same for borrowed steps, whose samples are made only where a text has to be rendered. */
+/* The same for a run of steps, whose samples are made only where a text has to be rendered. */
 ALWAYS_INLINE void stamp_steps(struct stretch *stretch, const bool instructions)
 {
     const struct line_stamper *stamper = stretch->stamper;
     const struct head *head = stretch->head;
-    const struct sample_mould mould = stretch->loan->mould;
-    const struct step *step = stretch->loan->steps, *end = step + stretch->loan->count;
+    const struct sample_template common = stretch->run->common;
+    const struct step *step = stretch->run->steps, *end = step + stretch->run->count;
     struct cursor cursor = make_room(stretch->text, 0);
 
     do {
         struct sample sample, rendered;
 
         __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
-        cast_sample(&sample, &mould, step, 0);
+        fill_sample(&sample, &common, step, 0);
         if (UNLIKELY(sample.time - head->shown_time >= MICROSECOND)) {
-            cast_sample(&rendered, &stretch->loan->mould, step, 0);
+            fill_sample(&rendered, &stretch->run->common, step, 0);
             head_retime(stretch->stamper, stretch->head, &rendered, sample.time);
         }
 
         const struct cached_text *body = likely_body(stamper, head, &sample, instructions);
 
         if (UNLIKELY(!body)) {
-            cast_sample(&rendered, &stretch->loan->mould, step, 0);
+            fill_sample(&rendered, &stretch->run->common, step, 0);
             body = find_body(stretch, &rendered);
         }
 
@@ -206,9 +206,9 @@ ALWAYS_INLINE void stamp_steps(struct stretch *stretch, const bool instructions)
 
 ALWAYS_INLINE void stamp_stretch(struct stretch *stretch)
 {
-    if (stretch->loan && stretch->head->loop == LOOP_PLACES)
+    if (stretch->run && stretch->head->loop == LOOP_PLACES)
         stamp_steps(stretch, false);
-    else if (stretch->loan)
+    else if (stretch->run)
         stamp_steps(stretch, true);
     else if (stretch->head->loop == LOOP_PLACES)
         stamp_lines(stretch, LOOP_PLACES);

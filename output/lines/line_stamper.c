@@ -175,38 +175,37 @@ static void format_samples(struct stretch stretch)
     }
 }
 
-static void format_loan(struct stretch stretch, const struct step_loan *loan)
+static void format_run(struct stretch stretch, const struct step_run *run)
 {
     struct sample sample;
 
-    cast_sample(&sample, &loan->mould, loan->steps, 0);
+    fill_sample(&sample, &run->common, run->steps, 0);
     stretch.head = find_head(stretch.stamper, &sample);
     if (stretch.head->loop == LOOP_PLACES || stretch.head->loop == LOOP_INSTRUCTIONS) {
-        stretch.loan = loan;
+        stretch.run = run;
         stretch.stamper->stamp(&stretch);
         return;
     }
     stretch.next = &sample;
     stretch.end = &sample + 1;
-    for (size_t index = 0; index < loan->count; index++) {
-        cast_sample(&sample, &loan->mould, &loan->steps[index], 0);
+    for (size_t index = 0; index < run->count; index++) {
+        fill_sample(&sample, &run->common, &run->steps[index], 0);
         format_samples(stretch);
     }
 }
 
 void line_stampers_format(struct line_stampers *stampers, unsigned worker,
-                          const struct sample_batch *batch, struct carried_state *state,
-                          struct text *text)
+                          const struct batch *batch, struct carried_state *state, struct text *text)
 {
     struct stretch stretch = {.stamper = ready_stamper(stampers, worker),
                               .next = batch->samples,
                               .state = state,
                               .text = text};
 
-    VECTOR_EACH (loan, batch->loans) {
-        stretch.end = batch->samples + loan->before;
+    VECTOR_EACH (run, batch->runs) {
+        stretch.end = batch->samples + run->before;
         format_samples(stretch);
-        format_loan(stretch, loan);
+        format_run(stretch, run);
         stretch.next = stretch.end;
     }
     stretch.end = batch->samples + batch->count;

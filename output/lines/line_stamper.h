@@ -58,7 +58,7 @@ void line_stampers_free(struct line_stampers *stampers);
 void line_stampers_clear(struct line_stampers *stampers);
 struct text_cache *line_stampers_cache(struct line_stampers *stampers, unsigned worker);
 void line_stampers_format(struct line_stampers *stampers, unsigned worker,
-                          const struct sample_batch *batch, struct carried_state *state,
+                          const struct batch *batch, struct carried_state *state,
                           struct text *text);
 
 /* The time that a line shows. Notes it in the state. */

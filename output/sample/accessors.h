@@ -25,12 +25,6 @@ static inline uint16_t last_branch_cycles(const struct last_branch *branch)
 /* In the flags of SAMPLE_LOG: a filter printed this, and it need not be a whole line. */
 #define LOG_VERBATIM 1
 
-/* False for trace errors, side band and log lines. */
-static inline bool is_sample(const struct sample *sample)
-{
-    return sample->kind < SAMPLE_TRACE_ERROR;
-}
-
 /* All zeros for a sample that has none. */
 const struct sample_detail *detail_of(const struct sample *sample);
 /* The weights, registers, raw data and the like. A synthesized sample has only some of them. */

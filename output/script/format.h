@@ -7,10 +7,10 @@
 struct output_format {
     struct batch_format batches;
     /*
-     * Sees each batch on the session's thread, at least once before it is submitted, and an empty
+     * Sees each batch on the session's thread, before it is submitted, and an empty
      * one at the end. It may drain the writer in order to change the format. May be NULL.
      */
-    bool (*prepare)(void *self, const struct sample_batch *batch, struct batch_writer *writer,
+    bool (*prepare)(void *self, const struct batch *batch, struct batch_writer *writer,
                     struct failure *failure);
     /* Writes whatever the format has held back. May be NULL. */
     bool (*flush)(void *self, int descriptor, struct failure *failure);

@@ -42,20 +42,20 @@ static void render_body(void *self, struct line_job job, uint32_t marks[3])
     text_string(job.text, "}\n");
 }
 
-static void format_batch(void *self, unsigned worker, const struct sample_batch *batch,
+static void format_batch(void *self, unsigned worker, const struct batch *batch,
                          struct carried_state *state, struct text *text)
 {
     line_stampers_format(((struct json_format *)self)->stampers, worker, batch, state, text);
 }
 
-static bool skip_batch(void *self, const struct sample_batch *batch, struct carried_state *state)
+static bool skip_batch(void *self, const struct batch *batch, struct carried_state *state)
 {
     (void)self, (void)batch, (void)state;
     return true;
 }
 
 /* A pipe can add and rename events while workers format, so they get a copy of the names. */
-static bool prepare(void *self, const struct sample_batch *batch, struct batch_writer *writer,
+static bool prepare(void *self, const struct batch *batch, struct batch_writer *writer,
                     struct failure *failure)
 {
     struct json_format *format = self;

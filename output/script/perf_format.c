@@ -97,7 +97,7 @@ static void render_line(void *self, struct line_job job, struct carried_state *s
     }
 }
 
-static void format_batch(void *self, unsigned worker, const struct sample_batch *batch,
+static void format_batch(void *self, unsigned worker, const struct batch *batch,
                          struct carried_state *state, struct text *text)
 {
     line_stampers_format(((struct perf_format *)self)->stampers, worker, batch, state, text);
@@ -119,7 +119,7 @@ static bool skip_time(const struct perf_format *format, const struct sample *sam
     return true;
 }
 
-static void skip_times(const struct perf_format *format, const struct sample_batch *batch,
+static void skip_times(const struct perf_format *format, const struct batch *batch,
                        struct carried_state *state)
 {
     enum time_origin origin = format->setting.options->time_origin;
@@ -176,7 +176,7 @@ static size_t name_extent(struct perf_format *format, struct text_cache *cache,
  * After any one name the column has one of two widths, whatever it had before. If both lead to the
  * same width at the end, the lines before that name do not matter, so mostly a short tail will do.
  */
-static void skip_names(struct perf_format *format, const struct sample_batch *batch,
+static void skip_names(struct perf_format *format, const struct batch *batch,
                        struct carried_state *state)
 {
     struct text_cache *cache = line_stampers_cache(format->stampers, 0);
@@ -204,7 +204,7 @@ static void skip_names(struct perf_format *format, const struct sample_batch *ba
     }
 }
 
-static bool has_tracepoint(const struct perf_format *format, const struct sample_batch *batch)
+static bool has_tracepoint(const struct perf_format *format, const struct batch *batch)
 {
     for (size_t index = 0; format->shows_tracepoints && index < batch->count; index++) {
         const struct sample *sample = &batch->samples[index];
@@ -215,7 +215,7 @@ static bool has_tracepoint(const struct perf_format *format, const struct sample
     return false;
 }
 
-static bool skip_batch(void *self, const struct sample_batch *batch, struct carried_state *state)
+static bool skip_batch(void *self, const struct batch *batch, struct carried_state *state)
 {
     struct perf_format *format = self;
 
@@ -227,7 +227,7 @@ static bool skip_batch(void *self, const struct sample_batch *batch, struct carr
     return true;
 }
 
-static bool prepare(void *self, const struct sample_batch *batch, struct batch_writer *writer,
+static bool prepare(void *self, const struct batch *batch, struct batch_writer *writer,
                     struct failure *failure)
 {
     struct perf_format *format = self;
@@ -242,7 +242,7 @@ static bool prepare(void *self, const struct sample_batch *batch, struct batch_w
     memset(format->known_names, 0, sizeof(format->known_names));
     if (!layouts_update(&setting->layouts, failure))
         return false;
-    setting->layouts.seen_sample |= batch->borrowed > 0;
+    setting->layouts.seen_sample |= batch->step_count > 0;
     for (size_t index = 0; index < batch->count; index++)
         setting->layouts.seen_sample |= is_sample(&batch->samples[index]);
     setting->clock = features->clock;

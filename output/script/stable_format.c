@@ -186,7 +186,7 @@ static void keep_line(struct stable_format *format, struct thread_path *path,
     }
 }
 
-static void format_batch(void *self, unsigned worker, const struct sample_batch *batch,
+static void format_batch(void *self, unsigned worker, const struct batch *batch,
                          struct carried_state *state, struct text *unused)
 {
     struct stable_format *format = self;
@@ -216,7 +216,7 @@ static bool check_spool(const struct stable_format *format, struct failure *fail
     return !format->spill.failed || fail(failure, "%s", format->spill.failure.message);
 }
 
-static bool prepare(void *self, const struct sample_batch *batch, struct batch_writer *writer,
+static bool prepare(void *self, const struct batch *batch, struct batch_writer *writer,
                     struct failure *failure)
 {
     (void)batch, (void)writer;

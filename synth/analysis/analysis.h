@@ -1,7 +1,7 @@
 /* One pass over the part of a recording that the user selected, for a profile or an export. */
 #pragma once
 
-#include "synth/sink/selection.h"
+#include "synth/order/session.h"
 #include "synth/stacks/call_stack.h"
 
 struct function_index;
@@ -18,19 +18,8 @@ struct analysis {
 /* What the session must decode. PTWRITE and power events come only `with_events`. */
 struct itrace_options analysis_itrace(bool with_events);
 
-struct selected_sink {
-    void *self;
-    void (*consume)(void *self, const struct sample_context *context, const struct step *steps,
-                    size_t count);
-    /* Some steps of this thread were left out. */
-    void (*skip)(void *self, const struct sample_context *context);
-    /* As in a step_sink. */
-    const struct function_bounds *functions;
-    bool wants_readings;
-};
-
-/* Both fail if the recording holds no Intel PT. */
-bool analysis_follow_steps(const struct analysis *analysis, const struct selected_sink *sink,
+/* Both fail if the recording holds no Intel PT. The sink takes SINK_STEPS. */
+bool analysis_follow_steps(const struct analysis *analysis, const struct sink *sink,
                            struct failure *failure);
 bool analysis_follow_calls(const struct analysis *analysis, struct call_observer observer,
                            struct failure *failure);

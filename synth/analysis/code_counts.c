@@ -127,9 +127,15 @@ static void count_steps(void *self, const struct sample_context *context, const 
     *position = start;
 }
 
-static void skip_steps(void *self, const struct sample_context *context)
+static bool count_batch(void *self, struct batch *batch)
 {
-    *position_of(self, context) = 0;
+    VECTOR_EACH (run, batch->runs) {
+        if (run->left_out)
+            *position_of(self, run->common.context) = 0;
+        else
+            count_steps(self, run->common.context, run->steps, run->count);
+    }
+    return true;
 }
 
 static int by_address(const void *left, const void *right)
@@ -175,8 +181,7 @@ bool code_counts_gather(struct code_counts *counts, const struct analysis *analy
     counter->counts = counts;
 
     bool counted = analysis_follow_steps(
-        analysis,
-        &(struct selected_sink){.self = counter, .consume = count_steps, .skip = skip_steps},
+        analysis, &(struct sink){.self = counter, .consume = count_batch, .input = SINK_STEPS},
         failure);
 
     table_free(&counter->files);

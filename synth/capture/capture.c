@@ -339,15 +339,16 @@ static void pass_over(struct capture *capture, struct call_stack *stack, const s
             thread_list_note_event(&capture->thread_list, NULL, stack->context, step);
 }
 
-static bool consume(void *self, const struct sample_context *context, const struct step *steps,
-                    size_t count)
+/* The session has no selection, so each batch is one run. */
+static bool consume(void *self, struct batch *batch)
 {
     struct capture *capture = self;
+    const struct sample_context *context = batch->runs.items->common.context;
+    const struct step *steps = batch->runs.items->steps;
+    size_t count = batch->step_count;
     struct call_stack *stack = call_model_stack(capture->model, context);
     const struct step *end = steps + count;
 
-    if (!count)
-        return true;
     if (!selection_keeps_context(capture->thread_list.selection, context)) {
         pass_over(capture, stack, steps, count);
         return true;
@@ -407,9 +408,9 @@ void capture_free(struct capture *capture)
     free(capture);
 }
 
-struct step_sink capture_sink(struct capture *capture)
+struct sink capture_sink(struct capture *capture)
 {
-    return (struct step_sink){.self = capture, .consume = consume};
+    return (struct sink){.self = capture, .consume = consume, .input = SINK_STEPS};
 }
 
 bool capture_finish(struct capture *capture, enum gap_cause recording_gap, struct failure *failure)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "synth/capture/scope_index.h"
+#include "synth/order/session.h"
 #include "synth/sink/selection.h"
 
 struct capture;
@@ -13,7 +14,7 @@ struct capture *capture_new(struct traced_run *run, struct function_index *funct
 void capture_free(struct capture *capture);
 
 /* The session should deliver errors and PSBs. */
-struct step_sink capture_sink(struct capture *capture);
+struct sink capture_sink(struct capture *capture);
 /* Whether a selected thread started one of which there is no trace. */
 bool capture_lacks_child(struct capture *capture);
 /*

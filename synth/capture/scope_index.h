@@ -4,7 +4,7 @@
 #include "synth/capture/raw_counts.h"
 #include "synth/capture/tolerance.h"
 #include "synth/functions/function_index.h"
-#include "synth/setup/name_list.h"
+#include "synth/functions/name_list.h"
 
 struct function_info {
     bool is_compared; /* else it is a library's, a stub or the kernel's */

@@ -4,9 +4,15 @@
  */
 #pragma once
 
+#include "decoder/blocks/code.h"
 #include "decoder/process/location.h"
 #include "synth/functions/function.h"
-#include "synth/order/session.h"
+
+/* Where functions begin and end. Any thread may ask. */
+struct function_bounds {
+    void *self;
+    struct code_extent (*around)(void *self, const struct map *map, uint64_t address);
+};
 
 struct function_index;
 
@@ -20,7 +26,7 @@ struct function_bounds function_index_bounds(struct function_index *index);
 /* These are for one thread at a time, which is the sink's while a session runs. */
 const struct function *function_index_at(struct function_index *index, const struct map *map,
                                          uint64_t address);
-/* The symbol is one of the mapping's file, but need not lie in the mapping. */
+/* The symbol is one of the map's file, but need not lie in the map. */
 const struct function *function_index_of(struct function_index *index, const struct map *map,
                                          const struct symbol *symbol);
 /* What else the function is called, up to a NULL. `index` is NULL if it belongs to none. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "synth/functions/function.h"
-#include "synth/setup/name_list.h"
+#include "synth/functions/name_list.h"
 
 struct function_index;
 struct map;

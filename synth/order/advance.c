@@ -24,7 +24,7 @@ static bool refill(struct sequencer *sequencer, struct queue *queue, bool single
     if (sequencer->delivery->log)
         decode_log_turn(sequencer->delivery->log, queue->number, queue->identity);
     tend(sequencer);
-    return !sequencer->delivery->output.stopped &&
+    return !sequencer->delivery->builder.stopped &&
            queue_decoder_refill(&queue->decoder, &sequencer->shared, single_step);
 }
 
@@ -246,14 +246,15 @@ static bool advance_by_step(struct sequencer *sequencer, struct queue *queue, ui
 }
 
 /*
- * A thread's history is emptied by its first branch in another trace, even one that is not wanted.
+ * A thread's thread stack is emptied by its first branch in another trace, even one that is not
+ * wanted.
  */
 static void expect_change_of_trace(struct sequencer *sequencer, struct queue *queue)
 {
-    const struct history *history = queue->stream.history;
+    const struct thread_stack *stack = queue->stream.stack;
     struct queue_decoder *decoder = &queue->decoder;
 
-    if (!history || history->trace_number == queue->stream.trace_number ||
+    if (!stack || stack->trace_number == queue->stream.trace_number ||
         sequencer->shared.settings.wanted & BRANCH_TAKEN ||
         (decoder->steps_taken < decoder->steps_seen &&
          decoder->run->output.steps[decoder->steps_taken].kinds & STEP_BRANCH))

@@ -12,7 +12,7 @@
 struct decode_log {
     struct flow_observer observer;
     struct atomic_file file; /* its stream is NULL when lines go among the samples */
-    struct sample_output *output;
+    struct batch_builder *builder;
     const struct sample_context *context;
     uint32_t queue;
     struct identity identity;
@@ -27,9 +27,9 @@ static void write_line(struct decode_log *log, const char *line)
         fputs(line, log->file.stream);
         return;
     }
-    *sample_output_add(log->output) = (struct sample){.context = log->context, .kind = SAMPLE_LOG};
-    sample_output_detail(log->output)->payload = (struct bytes){
-        arena_copy(sample_output_arena(log->output), line, strlen(line)), strlen(line)};
+    batch_builder_add(log->builder, &(struct sample){.context = log->context, .kind = SAMPLE_LOG});
+    batch_builder_detail(log->builder)->payload = (struct bytes){
+        arena_copy(batch_builder_arena(log->builder), line, strlen(line)), strlen(line)};
 }
 
 __attribute__((format(printf, 2, 3))) static void log_line(struct decode_log *log,
@@ -85,13 +85,14 @@ static void log_trouble(void *self, const char *reason, uint64_t ip)
     log->held_count = 0;
 }
 
-struct decode_log *decode_log_new(const struct itrace_options *itrace, struct sample_output *output,
-                                  struct contexts *contexts, struct failure *failure)
+struct decode_log *decode_log_new(const struct itrace_options *itrace,
+                                  struct batch_builder *builder, struct contexts *contexts,
+                                  struct failure *failure)
 {
     struct decode_log *log = NEW(struct decode_log);
 
     log->observer = (struct flow_observer){log, log_packet, log_trouble};
-    log->output = output;
+    log->builder = builder;
     log->context = contexts_resolve(contexts, (struct identity){-1, -1, -1, 0, -1}, 0);
     log->queue = UINT32_MAX;
     log->only_faults = itrace->log_plus & ITRACE_FLAG('e');

@@ -5,13 +5,15 @@
 #pragma once
 
 #include "decoder/flow/flow.h"
+#include "synth/setup/itrace.h"
+#include "synth/sink/batch_builder.h"
 #include "synth/sink/contexts.h"
-#include "synth/sink/sample_output.h"
 
 struct decode_log;
 
-struct decode_log *decode_log_new(const struct itrace_options *itrace, struct sample_output *output,
-                                  struct contexts *contexts, struct failure *failure);
+struct decode_log *decode_log_new(const struct itrace_options *itrace,
+                                  struct batch_builder *builder, struct contexts *contexts,
+                                  struct failure *failure);
 /* Frees the log. */
 bool decode_log_close(struct decode_log *log, struct failure *failure);
 

@@ -3,12 +3,11 @@
 #include "synth/samples/samples.h"
 
 void delivery_init(struct delivery *delivery, struct machine *machine,
-                   const struct session_options *options, const struct sample_sink *samples,
-                   const struct step_sink *steps)
+                   const struct session_options *options, const struct sink *sink)
 {
-    *delivery = (struct delivery){.options = options, .steps = steps, .contexts.host = machine};
-    if (samples)
-        sample_output_init(&delivery->output, samples, options);
+    *delivery = (struct delivery){.options = options, .contexts.host = machine};
+    batch_builder_init(&delivery->builder, sink, options->selection);
+    delivery->builder.in_earlier_shard = options->shard > 0;
 }
 
 bool delivery_begin_trace(struct delivery *delivery, struct recording *recording,
@@ -17,12 +16,12 @@ bool delivery_begin_trace(struct delivery *delivery, struct recording *recording
     const struct itrace_options *itrace = &delivery->options->itrace;
 
     delivery->setup = setup;
-    if (delivery->steps)
+    if (!delivery_takes_samples(delivery))
         return true;
     synthesizer_init(&delivery->synthesizer, recording, setup, delivery->options,
-                     &delivery->output);
+                     &delivery->builder);
     if (itrace->log)
-        delivery->log = decode_log_new(itrace, &delivery->output, &delivery->contexts, failure);
+        delivery->log = decode_log_new(itrace, &delivery->builder, &delivery->contexts, failure);
     return !itrace->log || delivery->log;
 }
 
@@ -31,14 +30,13 @@ bool delivery_finish(struct delivery *delivery, struct failure *failure)
     struct decode_log *log = delivery->log;
 
     delivery->log = NULL;
-    if (!delivery->steps)
-        sample_output_stop(&delivery->output);
+    batch_builder_stop(&delivery->builder);
     return !log || decode_log_close(log, failure);
 }
 
 void delivery_free(struct delivery *delivery)
 {
-    sample_output_free(&delivery->output);
+    batch_builder_free(&delivery->builder);
     synthesizer_free(&delivery->synthesizer);
     contexts_free(&delivery->contexts);
     VECTOR_FREE(delivery->faults);
@@ -52,8 +50,7 @@ void delivery_tick(struct delivery *delivery, uint64_t done, uint64_t total)
 
     if (options->progress)
         options->progress(options->progress_self, done, total);
-    if (!delivery->steps)
-        sample_output_flush(&delivery->output);
+    batch_builder_flush(&delivery->builder);
 }
 
 void delivery_advance_shard(struct delivery *delivery, uint64_t bytes)
@@ -61,16 +58,18 @@ void delivery_advance_shard(struct delivery *delivery, uint64_t bytes)
     const struct session_options *options = delivery->options;
     struct shard_progress *progress = &delivery->shard;
 
-    if (!options->shard_count || delivery->steps || !progress->total)
+    if (!options->shard_count || !progress->total)
         return;
     progress->done += bytes;
 
     uint64_t shard = progress->done / (progress->total / options->shard_count + 1);
 
-    if (shard >= options->shard && delivery->output.in_earlier_shard)
-        sample_output_begin_shard(&delivery->output);
+    if (shard >= options->shard && delivery->builder.in_earlier_shard) {
+        batch_builder_flush(&delivery->builder);
+        delivery->builder.in_earlier_shard = false;
+    }
     if (shard > options->shard && options->shard + 1 < options->shard_count)
-        sample_output_stop(&delivery->output);
+        batch_builder_stop(&delivery->builder);
 }
 
 static void tally_fault(struct delivery *delivery, enum trace_fault fault, const struct map *map,
@@ -79,7 +78,7 @@ static void tally_fault(struct delivery *delivery, enum trace_fault fault, const
     uintptr_t file = map ? (uintptr_t)map->dso : 0;
     size_t *index = table_get(&delivery->fault_indexes, fault, file);
 
-    if (delivery->output.in_earlier_shard || delivery->output.stopped)
+    if (delivery->builder.in_earlier_shard || delivery->builder.stopped)
         return;
     if (!index) {
         index = arena_copy(&delivery->memory, &delivery->faults.count, sizeof(*index));
@@ -92,10 +91,11 @@ static void tally_fault(struct delivery *delivery, enum trace_fault fault, const
 static void pass_steps(struct delivery *delivery, const struct sample_context *context,
                        const struct step *steps, size_t count)
 {
-    if (count && !delivery->output.stopped)
-        delivery->output.stopped =
-            !read_is_sound(NULL) ||
-            !delivery->steps->consume(delivery->steps->self, context, steps, count);
+    batch_builder_pass_steps(
+        &delivery->builder,
+        (struct step_run){.common = {.context = context, .time_scale = delivery->setup->time_scale},
+                          .steps = steps,
+                          .count = (uint32_t)count});
 }
 
 static void add_error(struct delivery *delivery, const struct sample_context *context,
@@ -108,9 +108,10 @@ static void add_error(struct delivery *delivery, const struct sample_context *co
 
     if (!itrace->errors || itrace->error_minus & letter)
         return;
-    *sample_output_add(&delivery->output) =
-        (struct sample){.context = context, .time = time, .ip = ip, .kind = SAMPLE_TRACE_ERROR};
-    sample_output_detail(&delivery->output)->fault = fault;
+    batch_builder_add(
+        &delivery->builder,
+        &(struct sample){.context = context, .time = time, .ip = ip, .kind = SAMPLE_TRACE_ERROR});
+    batch_builder_detail(&delivery->builder)->fault = fault;
 }
 
 void deliver_lost_trace(struct delivery *delivery, const struct record *record)
@@ -125,7 +126,7 @@ void deliver_lost_trace(struct delivery *delivery, const struct record *record)
         .kinds = STEP_ERROR};
 
     tally_fault(delivery, FAULT_LOST, NULL, 0);
-    if (delivery->steps)
+    if (!delivery_takes_samples(delivery))
         pass_steps(delivery, context, &step, 1);
     else
         add_error(delivery, context, FAULT_LOST, 0, record->sample.time);
@@ -170,15 +171,15 @@ void deliver_steps(struct delivery *delivery, struct stream *stream, const struc
     const struct step *steps = span->steps;
     size_t count = span->count;
 
-    if (delivery->steps) {
+    if (!delivery_takes_samples(delivery)) {
         for (size_t index = 0; !span->routine && index < count; index++)
             if (steps[index].kinds & STEP_ERROR &&
-                session_wants_trace(delivery->options, stream->context->cpu))
+                selection_keeps_cpu(delivery->options->selection, stream->context->cpu))
                 tally_error_step(delivery, code, &steps[index]);
         pass_steps(delivery, stream->context, steps, count);
         return;
     }
-    if (!delivery->log && synthesize_by_loan(&delivery->synthesizer, stream, span))
+    if (!delivery->log && synthesize_run(&delivery->synthesizer, stream, span))
         return;
     for (const struct step *step = steps; step < steps + count;) {
         size_t plain = delivery->log ? 0

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "synth/order/decode_log.h"
+#include "synth/order/fault_tally.h"
 #include "synth/parallel/thread_code.h"
 #include "synth/samples/synthesizer.h"
 #include "synth/sink/contexts.h"
@@ -16,9 +17,8 @@ struct shard_progress {
 
 struct delivery {
     const struct session_options *options;
-    const struct step_sink *steps;   /* NULL when the sink takes samples */
     const struct trace_setup *setup; /* NULL until there is a trace */
-    struct sample_output output;
+    struct batch_builder builder;
     struct synthesizer synthesizer;
     struct contexts contexts;
     struct decode_log *log; /* NULL unless one was asked for */
@@ -28,15 +28,18 @@ struct delivery {
     struct arena memory;        /* for the values of that table */
 };
 
-/* One of the sinks is NULL. */
 void delivery_init(struct delivery *delivery, struct machine *machine,
-                   const struct session_options *options, const struct sample_sink *samples,
-                   const struct step_sink *steps);
+                   const struct session_options *options, const struct sink *sink);
 bool delivery_begin_trace(struct delivery *delivery, struct recording *recording,
                           const struct trace_setup *setup, struct failure *failure);
 /* Hands over all that is left. */
 bool delivery_finish(struct delivery *delivery, struct failure *failure);
 void delivery_free(struct delivery *delivery);
+
+static inline bool delivery_takes_samples(const struct delivery *delivery)
+{
+    return delivery->builder.sink->input != SINK_STEPS;
+}
 
 void deliver_steps(struct delivery *delivery, struct stream *stream, const struct thread_code *code,
                    const struct step_span *span);

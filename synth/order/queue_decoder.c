@@ -207,7 +207,7 @@ struct step_span queue_decoder_take(struct queue_decoder *decoder, size_t end)
         .steps = output->steps + first,
         .count = decoder->steps_taken - first,
         .routine = routine ? &decoder->run->settings : NULL,
-        .loans = decoder->chunk ? &decoder->chunk->loans : NULL,
+        .references = decoder->chunk ? &decoder->chunk->references : NULL,
     };
 }
 

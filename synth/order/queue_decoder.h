@@ -4,8 +4,8 @@
 #include "decoder/input/recording.h"
 #include "synth/parallel/planner.h"
 #include "synth/samples/missing_files.h"
+#include "synth/samples/step_span.h"
 #include "synth/setup/trace_setup.h"
-#include "synth/sink/step_span.h"
 
 /* What all feeds of a session share. */
 struct decoder_shared {

@@ -40,7 +40,7 @@ bool add_buffer(struct sequencer *sequencer, const struct auxtrace_record *buffe
         return fail(failure, "%s: a trace is numbered %u; the limit is %d traces",
                     recording_name(sequencer->shared.recording), (uint32_t)buffer->index,
                     QUEUE_LIMIT);
-    if (!options->decodes_every_cpu && !session_wants_trace(options, buffer->cpu))
+    if (!options->decodes_every_cpu && !selection_keeps_cpu(options->selection, buffer->cpu))
         return true;
 
     struct queue *queue = find_queue(sequencer, buffer->index);

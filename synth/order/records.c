@@ -1,15 +1,17 @@
 /* The recording's own records as samples: ordinary samples, side band and stored errors. */
 #include "synth/order/delivery.h"
 
+/* NULL for a sample that is not selected. */
 static struct sample_detail *add_record(struct delivery *delivery, const struct record *record,
                                         struct sample sample)
 {
     sample.cpumode = record->cpumode;
-    *sample_output_add(&delivery->output) = sample;
+    if (!batch_builder_add(&delivery->builder, &sample))
+        return NULL;
 
-    struct sample_detail *detail = sample_output_detail(&delivery->output);
+    struct sample_detail *detail = batch_builder_detail(&delivery->builder);
 
-    detail->record = record_copy(record, sample_output_arena(&delivery->output));
+    detail->record = record_copy(record, batch_builder_arena(&delivery->builder));
     return detail;
 }
 
@@ -21,6 +23,8 @@ void deliver_recorded_sample(struct delivery *delivery, const struct record *rec
 
     if (!context)
         return;
+    if (delivery->setup)
+        missing_files_note_sample(&delivery->synthesizer.missing_files, &context->view, fields->ip);
 
     struct sample_detail *detail = add_record(delivery, record,
                                               (struct sample){.context = context,
@@ -30,8 +34,10 @@ void deliver_recorded_sample(struct delivery *delivery, const struct record *rec
                                                               .addr = fields->addr,
                                                               .period = fields->period,
                                                               .kind = SAMPLE_RECORDED});
-    struct sample_batch *batch = delivery->output.batch;
+    struct batch *batch = &delivery->builder.batch;
 
+    if (!detail)
+        return;
     if (fields->callchain.data) {
         detail->callchain =
             arena_copy(&batch->details, fields->callchain.data, fields->callchain.size);

@@ -5,10 +5,11 @@
 static void convert_ranges(struct sequencer *sequencer)
 {
     const struct timebase *base = &sequencer->setup.timebase;
+    size_t count;
+    const struct time_range *ranges = selection_ranges(sequencer->options->selection, &count);
 
-    for (size_t index = 0; sequencer->setup.timing.timed && index < sequencer->options->range_count;
-         index++) {
-        struct time_range range = sequencer->options->ranges[index];
+    for (size_t index = 0; sequencer->setup.timing.timed && index < count; index++) {
+        struct time_range range = ranges[index];
 
         /* The trace's clock cannot express a time before its zero. */
         bool has_start = range.start && (int64_t)(range.start - base->zero) > 0;
@@ -26,12 +27,12 @@ struct sequencer *sequencer_new(struct recording *recording, struct machine *mac
                                 const struct auxtrace_info_record *info, struct failure *failure)
 {
     struct sequencer *sequencer = NEW(struct sequencer);
-    bool for_analysis = delivery->steps != NULL;
+    bool for_analysis = !delivery_takes_samples(delivery);
 
     *sequencer = (struct sequencer){.options = options,
                                     .machine = machine,
                                     .delivery = delivery,
-                                    .functions = for_analysis ? delivery->steps->functions : NULL,
+                                    .functions = delivery->builder.sink->functions,
                                     .side_band_version = 1};
     sequencer->shared = (struct decoder_shared){
         .recording = recording,
@@ -42,8 +43,8 @@ struct sequencer *sequencer_new(struct recording *recording, struct machine *mac
         trace_setup_init(&sequencer->setup, recording, info, options, for_analysis, failure);
 
     sequencer->shared.settings = sequencer->setup.flow;
-    sequencer->shared.settings.reports_time = for_analysis && delivery->steps->wants_readings;
-    if (sequencer->functions && !options->range_count)
+    sequencer->shared.settings.reports_time = delivery->builder.sink->wants_time_updates;
+    if (sequencer->functions && !selection_limits_time(options->selection))
         sequencer->shared.settings.wanted &= (uint16_t)~INNER_JUMP_FLAGS;
     planner_init(&sequencer->shared.planner, options->workers, &sequencer->shared.settings,
                  sequencer->setup.timing.has_cyc);
@@ -148,7 +149,7 @@ static void run_earliest_queue(struct sequencer *sequencer, uint64_t ticks)
 static void run_until(struct sequencer *sequencer, uint64_t ticks)
 {
     start_queues(sequencer);
-    while (time_heap_earliest(&sequencer->heap) < ticks && !sequencer->delivery->output.stopped)
+    while (time_heap_earliest(&sequencer->heap) < ticks && !sequencer->delivery->builder.stopped)
         run_earliest_queue(sequencer, ticks);
 }
 
@@ -262,6 +263,6 @@ void sequencer_finish(struct sequencer *sequencer)
         run_until(sequencer, UINT64_MAX);
     else
         run_threads(sequencer, -1);
-    if (!sequencer->delivery->output.stopped)
+    if (!sequencer->delivery->builder.stopped)
         warn_of_missing_time(sequencer);
 }

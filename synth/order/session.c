@@ -71,7 +71,7 @@ static bool meet_record(struct session *session, const struct record *record,
                         struct failure *failure)
 {
     struct delivery *delivery = &session->delivery;
-    bool takes_samples = !delivery->steps;
+    bool takes_samples = delivery_takes_samples(delivery);
     bool shown = takes_samples && session->options.want_side_band;
 
     /* The index of ids is enough to tell of a guest, even if no trace is decoded. */
@@ -102,19 +102,17 @@ static bool meet_record(struct session *session, const struct record *record,
 
 static bool read_records(struct session *session, struct failure *failure)
 {
-    struct sample_output *output = &session->delivery.output;
+    struct batch_builder *builder = &session->delivery.builder;
     enum read_result result = READ_RECORD;
 
-    while (!output->stopped && result != READ_END && result != READ_FAILED) {
+    while (!builder->stopped && result != READ_END && result != READ_FAILED) {
         const struct record *record;
 
         result = recording_next(session->recording, &record, failure);
         if (result == READ_RECORD && !meet_record(session, record, failure))
             return false;
-        if (result == READ_WOULD_BLOCK && output->sink) {
-            sample_output_flush(output);
-            output->stopped |= !output->sink->drain(output->sink->self);
-        }
+        if (result == READ_WOULD_BLOCK)
+            batch_builder_drain(builder);
     }
     /* What precedes any damage is still worth having. */
     if (session->sequencer)
@@ -122,12 +120,11 @@ static bool read_records(struct session *session, struct failure *failure)
     return result != READ_FAILED;
 }
 
-static bool run(struct session *session, const struct sample_sink *samples,
-                const struct step_sink *steps, struct failure *failure)
+bool session_run(struct session *session, const struct sink *sink, struct failure *failure)
 {
     struct failure later_failure;
 
-    delivery_init(&session->delivery, session->machine, &session->options, samples, steps);
+    delivery_init(&session->delivery, session->machine, &session->options, sink);
 
     bool read = read_records(session, failure);
 
@@ -135,17 +132,6 @@ static bool run(struct session *session, const struct sample_sink *samples,
         sequencer_stop_workers(session->sequencer);
     return delivery_finish(&session->delivery, read ? failure : &later_failure) && read &&
            read_is_sound(failure);
-}
-
-bool session_run(struct session *session, const struct sample_sink *sink, struct failure *failure)
-{
-    return run(session, sink, NULL, failure);
-}
-
-bool session_run_steps(struct session *session, const struct step_sink *sink,
-                       struct failure *failure)
-{
-    return run(session, NULL, sink, failure);
 }
 
 struct trace_timing session_timing(const struct session *session)
@@ -176,6 +162,11 @@ const struct fault_tally *session_faults(const struct session *session, size_t *
 {
     *count = session->delivery.faults.count;
     return session->delivery.faults.items;
+}
+
+bool session_passed_flow(const struct session *session)
+{
+    return session->delivery.builder.passed_flow;
 }
 
 bool session_has_trace(const struct session *session)

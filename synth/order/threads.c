@@ -139,8 +139,8 @@ void refresh_queue(struct sequencer *sequencer, struct queue *queue)
                                    ? contexts_resolve(contexts, in_guest, PERF_RECORD_MISC_USER)
                                    : stream->context;
     stream->guest_context = contexts_resolve(contexts, in_guest, PERF_RECORD_MISC_GUEST_KERNEL);
-    stream->history =
-        history_of(&sequencer->delivery->synthesizer.histories, queue->thread, queue->identity.cpu);
+    stream->stack = thread_stack_of(&sequencer->delivery->synthesizer.stacks, queue->thread,
+                                    queue->identity.cpu);
 }
 
 static struct thread *find_host_thread(const struct sequencer *sequencer, int32_t tid)

@@ -18,7 +18,7 @@ struct chunk {
     struct flow_state *exit; /* the guess, until it has been decoded */
     bool is_continuation;    /* goes on where a chunk stopped short, so it starts from no guess */
     bool usable;
-    unsigned loans; /* to batches of samples, which keep it from being used again */
+    unsigned references; /* to batches of samples, which keep it from being used again */
 };
 
 void chunk_decode(struct chunk *chunk, struct block_finder *finder);

@@ -130,7 +130,7 @@ bool planner_prepare_spare(struct chunk_planner *planner)
 {
     struct chunk **link = &planner->spare;
 
-    while (*link && (*link)->loans)
+    while (*link && (*link)->references)
         link = &(*link)->next;
 
     struct chunk *chunk = *link;

@@ -3,7 +3,7 @@
 
 #include "decoder/blocks/code.h"
 #include "decoder/maps/map.h"
-#include "synth/order/session.h"
+#include "synth/functions/function_index.h"
 #include "synth/setup/address_filter.h"
 
 /* Never refers to anything that changes, so a copy can go to another thread. */

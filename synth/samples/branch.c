@@ -1,44 +1,44 @@
-/* Branch samples (b, c and r), and the history that every branch adds to. */
+/* Branch samples (b, c and r), and the thread stack that every branch adds to. */
 #include "decoder/base/hints.h"
 #include "synth/samples/samples.h"
 
 const struct sample_type branch_samples = {.name = "branch",
                                            .config = PERF_COUNT_HW_BRANCH_INSTRUCTIONS};
 
-static void add_branch(const struct occasion *occasion)
+static void add_branch(const struct synth_input *input)
 {
-    if (skip_sample(occasion->synthesizer))
+    if (skip_sample(input->synthesizer))
         return;
 
-    struct counts ipc = take_ipc(occasion->synthesizer, occasion->step, occasion->stream->total,
-                                 &occasion->stream->at_branch);
-    struct sample *sample = add_bare_sample(occasion, SAMPLE_BRANCH);
+    struct counts ipc =
+        take_ipc(input->synthesizer, input->step, input->stream->total, &input->stream->at_branch);
+    struct sample *sample = add_bare_sample(input, SAMPLE_BRANCH);
 
     if (sample)
-        attach_ipc(occasion->synthesizer, sample, ipc);
+        attach_ipc(input->synthesizer, sample, ipc);
 }
 
-void synthesize_branch(const struct occasion *occasion)
+void synthesize_branch(const struct synth_input *input)
 {
-    struct synthesizer *synthesizer = occasion->synthesizer;
-    struct stream *stream = occasion->stream;
-    const struct step *step = occasion->step;
+    struct synthesizer *synthesizer = input->synthesizer;
+    struct stream *stream = input->stream;
+    const struct step *step = input->step;
 
     if (!(step->kinds & STEP_BRANCH))
         return;
-    if (stream->history)
-        history_note_branch(stream->history, &synthesizer->histories, step, stream->trace_number);
+    if (stream->stack)
+        thread_stack_note_branch(stream->stack, &synthesizer->stacks, step, stream->trace_number);
     if (synthesizer->branch_flags != UINT16_MAX && !(step->flags & synthesizer->branch_flags))
         return;
     if (!step->from || !step->to ||
         !(step->kinds & STEP_FROM_GUEST) == !(step->kinds & STEP_TO_GUEST)) {
-        add_branch(occasion);
+        add_branch(input);
         return;
     }
 
     /* A sample belongs to one machine, so entering or leaving a guest makes two. */
     struct step half = *step;
-    struct occasion halved = {synthesizer, stream, &half};
+    struct synth_input halved = {synthesizer, stream, &half};
 
     half.to = 0;
     add_branch(&halved);
@@ -47,77 +47,59 @@ void synthesize_branch(const struct occasion *occasion)
     add_branch(&halved);
 }
 
-/* Compiled once for each use, without the tests that it does not need. */
-ALWAYS_INLINE size_t cast_branches(struct synthesizer *synthesizer, struct stream *stream,
-                                   const struct step *steps, size_t count, struct history *history,
-                                   bool with_ipc)
+static inline bool is_plain_branch(const struct step *step)
 {
-    const struct sample_mould mould = host_mould(synthesizer, stream, SAMPLE_BRANCH);
-    struct sample_batch *batch = sample_output_batch(synthesizer->output);
+    return (step->kinds & ~(uint32_t)STEP_EXACT_CYCLES) == STEP_BRANCH && step->instruction &&
+           step->flags;
+}
+
+/* Compiled once for each use, without the tests that it does not need. */
+ALWAYS_INLINE size_t add_branch_samples(struct synthesizer *synthesizer, struct stream *stream,
+                                        const struct step *steps, size_t count,
+                                        struct thread_stack *stack, bool with_ipc)
+{
+    const struct sample_template common = host_template(synthesizer, stream, SAMPLE_BRANCH);
+    struct batch *batch = batch_builder_room(synthesizer->builder);
+    struct selector *selector = &synthesizer->builder->selector;
     struct sample *sample = batch->samples + batch->count;
-    size_t room = batch->capacity - batch->count;
+    size_t room = batch_room(batch);
     const struct step *end = steps + (count < room ? count : room);
     const struct step *step = steps;
     uint16_t wanted = synthesizer->branch_flags;
     struct counts total = stream->total;
     bool only_stack =
-        history && history_needs_only_stack(history, &synthesizer->histories, stream->trace_number);
+        stack && thread_stack_needs_only_calls(stack, &synthesizer->stacks, stream->trace_number);
 
     for (; step < end && is_plain_branch(step); step++) {
         __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
         total.instructions += step->instructions;
         total.cycles += step->cycles;
         if (only_stack)
-            history_update_stack(history, step);
-        else if (history)
-            history_note_branch(history, &synthesizer->histories, step, stream->trace_number);
+            thread_stack_update_calls(stack, step);
+        else if (stack)
+            thread_stack_note_branch(stack, &synthesizer->stacks, step, stream->trace_number);
         if (!(step->flags & wanted))
             continue;
-        cast_sample(sample, &mould, step, history_depth(history));
+        fill_sample(sample, &common, step, thread_stack_depth(stack));
         if (with_ipc && total.cycles != stream->at_branch.cycles)
             sample->ipc = take_ipc(synthesizer, step, total, &stream->at_branch);
-        sample++;
+        sample += selector_keeps(selector, sample);
     }
     stream->total = total;
     batch->count = (size_t)(sample - batch->samples);
     return (size_t)(step - steps);
 }
 
-static size_t screen_branches(struct synthesizer *synthesizer, struct stream *stream,
-                              const struct step *steps, size_t count)
-{
-    const struct sample_sink *sink = synthesizer->output->sink;
-    struct branch_run run = {
-        .mould = host_mould(synthesizer, stream, SAMPLE_BRANCH),
-        .next = steps,
-        .end = steps + count,
-        .total = stream->total,
-        .at_last_ipc = stream->at_branch,
-        .wanted = synthesizer->branch_flags,
-        .approximate_ipc = synthesizer->itrace->approximate_ipc,
-    };
-
-    sink->screen(sink->self, synthesizer->output->batch, &run);
-    stream->total = run.total;
-    stream->at_branch = run.at_last_ipc;
-    return (size_t)(run.next - steps);
-}
-
 size_t synthesize_plain_branches(struct synthesizer *synthesizer, struct stream *stream,
                                  const struct step *steps, size_t count)
 {
-    struct history *history = stream->history;
+    struct thread_stack *stack = stream->stack;
 
-    if (history)
+    if (stack)
         return synthesizer->want_ipc
-                   ? cast_branches(synthesizer, stream, steps, count, history, true)
-                   : cast_branches(synthesizer, stream, steps, count, history, false);
-
-    struct sample_output *output = synthesizer->output;
-
-    if (output->sink->screen && synthesizer->want_ipc &&
-        sample_output_batch(output) != &output->scrap)
-        return screen_branches(synthesizer, stream, steps, count);
-    return synthesizer->want_ipc ? cast_branches(synthesizer, stream, steps, count, NULL, true)
-                                 : cast_branches(synthesizer, stream, steps, count, NULL, false);
+                   ? add_branch_samples(synthesizer, stream, steps, count, stack, true)
+                   : add_branch_samples(synthesizer, stream, steps, count, stack, false);
+    return synthesizer->want_ipc
+               ? add_branch_samples(synthesizer, stream, steps, count, NULL, true)
+               : add_branch_samples(synthesizer, stream, steps, count, NULL, false);
 }

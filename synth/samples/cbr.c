@@ -5,10 +5,10 @@
 /* sN does not count these, but holds them back until this few samples are left to skip. */
 #define SKIP_MARGIN 4
 
-static void synthesize(const struct occasion *occasion)
+static void synthesize(const struct synth_input *input)
 {
-    const struct synthesizer *synthesizer = occasion->synthesizer;
-    struct stream *stream = occasion->stream;
+    const struct synthesizer *synthesizer = input->synthesizer;
+    struct stream *stream = input->stream;
     uint8_t ratio = (uint8_t)stream->cbr;
 
     if (ratio == stream->reported_cbr ||
@@ -24,7 +24,7 @@ static void synthesize(const struct occasion *occasion)
         .kilohertz = ratio * synthesizer->setup->timing.kilohertz_per_cbr,
     };
 
-    add_payload_sample(occasion, SAMPLE_CBR, &payload, sizeof(payload));
+    add_payload_sample(input, SAMPLE_CBR, &payload, sizeof(payload));
 }
 
 const struct sample_type cbr_samples = {

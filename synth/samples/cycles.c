@@ -1,17 +1,17 @@
 /* Cycle samples (y): at the end of each period for which the trace gives a count of cycles. */
 #include "synth/samples/samples.h"
 
-static void synthesize(const struct occasion *occasion)
+static void synthesize(const struct synth_input *input)
 {
-    struct synthesizer *synthesizer = occasion->synthesizer;
-    struct counts baseline = occasion->stream->at_cycles;
-    struct counts ipc = take_ipc(synthesizer, occasion->step, occasion->stream->total, &baseline);
+    struct synthesizer *synthesizer = input->synthesizer;
+    struct counts baseline = input->stream->at_cycles;
+    struct counts ipc = take_ipc(synthesizer, input->step, input->stream->total, &baseline);
 
     if (!ipc.cycles || skip_sample(synthesizer))
         return;
-    occasion->stream->at_cycles = baseline;
+    input->stream->at_cycles = baseline;
 
-    struct sample *sample = add_sample(occasion, SAMPLE_CYCLES);
+    struct sample *sample = add_sample(input, SAMPLE_CYCLES);
 
     if (sample) {
         sample->period = ipc.cycles;

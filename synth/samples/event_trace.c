@@ -2,12 +2,12 @@
 #include "synth/samples/payload.h"
 #include "synth/samples/samples.h"
 
-static void add_event(const struct occasion *occasion)
+static void add_event(const struct synth_input *input)
 {
-    if (skip_sample(occasion->synthesizer))
+    if (skip_sample(input->synthesizer))
         return;
 
-    const struct step_detail *detail = occasion->step->detail;
+    const struct step_detail *detail = input->step->detail;
     struct event_payload head = {
         .type = (uint8_t)((detail->event_type & EVENT_TYPE_MASK) |
                           (detail->exact_ip ? EVENT_HAS_IP : 0)),
@@ -25,7 +25,7 @@ static void add_event(const struct occasion *occasion)
         memcpy(payload + size, &data, sizeof(data));
         size += sizeof(data);
     }
-    add_payload_sample(occasion, SAMPLE_EVENT, payload, size);
+    add_payload_sample(input, SAMPLE_EVENT, payload, size);
 }
 
 static bool has_events(const struct trace_setup *setup)
@@ -43,12 +43,12 @@ const struct sample_type event_samples = {
     .payload_size = sizeof(struct event_payload),
 };
 
-static void add_interrupt_flag(const struct occasion *occasion)
+static void add_interrupt_flag(const struct synth_input *input)
 {
-    if (skip_sample(occasion->synthesizer))
+    if (skip_sample(input->synthesizer))
         return;
 
-    const struct step *step = occasion->step;
+    const struct step *step = input->step;
     bool by_branch = step->kinds & STEP_BRANCH;
     struct interrupt_flag_payload payload = {
         .flags = (step->detail->interrupts_enabled ? INTERRUPT_FLAG_SET : 0U) |
@@ -56,7 +56,7 @@ static void add_interrupt_flag(const struct occasion *occasion)
         .branch_target = by_branch ? step->to : 0,
     };
     struct sample *sample =
-        add_payload_sample(occasion, SAMPLE_INTERRUPT_FLAG, &payload, sizeof(payload));
+        add_payload_sample(input, SAMPLE_INTERRUPT_FLAG, &payload, sizeof(payload));
 
     if (sample) {
         sample->addr = payload.branch_target;

@@ -75,19 +75,19 @@ static void add_recorded_branches(const struct pebs_record *record, struct arena
             detail->last_branch_count++;
 }
 
-static void add_stacks(const struct occasion *occasion, uint64_t fields, uint64_t ip,
+static void add_stacks(const struct synth_input *input, uint64_t fields, uint64_t ip,
                        struct sample_detail *detail)
 {
-    const struct synthesizer *synthesizer = occasion->synthesizer;
-    const struct pebs_record *record = occasion->step->detail->pebs;
+    const struct synthesizer *synthesizer = input->synthesizer;
+    const struct pebs_record *record = input->step->detail->pebs;
     const uint32_t *present = record->present;
-    struct history_query query = {.ip = ip,
-                                  .kernel_start = synthesizer->kernel_start,
-                                  .size = synthesizer->itrace->callchain_size,
-                                  .arena = sample_output_arena(synthesizer->output)};
+    struct thread_stack_query query = {.ip = ip,
+                                       .kernel_start = synthesizer->kernel_start,
+                                       .size = synthesizer->itrace->callchain_size,
+                                       .arena = batch_builder_arena(synthesizer->builder)};
 
     if (fields & PERF_SAMPLE_CALLCHAIN && synthesizer->itrace->callchain)
-        history_callchain(occasion->stream->history, &query, detail);
+        thread_stack_callchain(input->stream->stack, &query, detail);
     if (!(fields & PERF_SAMPLE_BRANCH_STACK))
         return;
     query.size = synthesizer->itrace->last_branch_size;
@@ -95,7 +95,7 @@ static void add_stacks(const struct occasion *occasion, uint64_t fields, uint64_
         !synthesizer->itrace->last_branch)
         add_recorded_branches(record, query.arena, detail);
     else
-        history_last_branches(occasion->stream->history, &query, detail);
+        thread_stack_last_branches(input->stream->stack, &query, detail);
 }
 
 static void add_weight(const struct pebs_record *record, struct sample_detail *detail)
@@ -118,63 +118,65 @@ static uint64_t transaction_of(const struct pebs_record *record)
     return reasons | (by_xabort ? (status >> 24 & 0xff) << PERF_TXN_ABORT_SHIFT : 0);
 }
 
-static void add_pebs_sample(const struct occasion *occasion, const struct event *event)
+static void add_pebs_sample(const struct synth_input *input, const struct event *event)
 {
-    struct synthesizer *synthesizer = occasion->synthesizer;
-    const struct pebs_record *record = occasion->step->detail->pebs;
+    struct synthesizer *synthesizer = input->synthesizer;
+    const struct pebs_record *record = input->step->detail->pebs;
     uint64_t fields = event->attr.sample_type;
-    struct step step = *occasion->step;
+    struct step step = *input->step;
 
     step.from = pebs_item_or(record, PEBS_BASIC, PEBS_IP,
                              pebs_item_or(record, PEBS_REGISTERS, PEBS_RIP, step.from));
     step.to = 0;
     step.flags = 0;
 
-    struct occasion moved = {synthesizer, occasion->stream, &step};
-    struct sample *sample = skip_sample(synthesizer) ? NULL : add_bare_sample(&moved, SAMPLE_PEBS);
-
-    if (!sample)
-        return;
-
-    struct sample_detail *detail = sample_output_detail(synthesizer->output);
+    struct synth_input moved = {synthesizer, input->stream, &step};
     uint64_t ticks = pebs_item_or(record, PEBS_BASIC, PEBS_TSC,
                                   synthesizer->setup->timing.timed ? step.ticks : 0);
+    struct sample sample;
 
-    sample->event = event;
-    sample->period = event->attr.freq ? 0 : event->attr.sample_period;
-    sample->time = fields & PERF_SAMPLE_TIME && ticks
-                       ? timebase_nanoseconds(&synthesizer->setup->timebase, ticks)
-                       : 0;
+    if (skip_sample(synthesizer) || !describe_step(&moved, SAMPLE_PEBS, &sample))
+        return;
+    sample.event = event;
+    sample.period = event->attr.freq ? 0 : event->attr.sample_period;
+    sample.time = fields & PERF_SAMPLE_TIME && ticks
+                      ? timebase_nanoseconds(&synthesizer->setup->timebase, ticks)
+                      : 0;
     if (fields & PERF_SAMPLE_ADDR)
-        sample->addr = pebs_item_or(record, PEBS_MEMORY, PEBS_ADDRESS, 0);
+        sample.addr = pebs_item_or(record, PEBS_MEMORY, PEBS_ADDRESS, 0);
+    if (!batch_builder_add(synthesizer->builder, &sample))
+        return;
+
+    struct sample_detail *detail = batch_builder_detail(synthesizer->builder);
+
     if (fields & PERF_SAMPLE_REGS_INTR &&
         (record->present[PEBS_REGISTERS] || record->present[PEBS_XMM]))
         add_registers(record, event->attr.sample_regs_intr,
-                      sample_output_arena(synthesizer->output), detail);
+                      batch_builder_arena(synthesizer->builder), detail);
     if (fields & PERF_SAMPLE_WEIGHT_TYPE)
         add_weight(record, detail);
     if (fields & PERF_SAMPLE_DATA_SRC)
         detail->data_source = pebs_data_source(synthesizer->features, event, record);
     if (fields & PERF_SAMPLE_TRANSACTION)
         detail->transaction = transaction_of(record);
-    add_stacks(occasion, fields, step.from, detail);
+    add_stacks(input, fields, step.from, detail);
 }
 
-static void synthesize(const struct occasion *occasion)
+static void synthesize(const struct synth_input *input)
 {
-    const struct event *first_event = occasion->synthesizer->events[SAMPLE_PEBS];
+    const struct event *first_event = input->synthesizer->events[SAMPLE_PEBS];
 
     if (!first_event)
         return;
 
-    uint64_t counters = pebs_item_or(occasion->step->detail->pebs, PEBS_BASIC, PEBS_COUNTERS, 0);
+    uint64_t counters = pebs_item_or(input->step->detail->pebs, PEBS_BASIC, PEBS_COUNTERS, 0);
 
     /* Older kernels do not say which event has which counter. */
     do {
         const struct event *event =
-            counters ? occasion->stream->pebs_counters[__builtin_ctzll(counters)] : NULL;
+            counters ? input->stream->pebs_counters[__builtin_ctzll(counters)] : NULL;
 
-        add_pebs_sample(occasion, event ? event : first_event);
+        add_pebs_sample(input, event ? event : first_event);
         counters = event ? counters & (counters - 1) : 0;
     } while (counters);
 }

@@ -9,17 +9,17 @@ static bool has_power_events(const struct trace_setup *setup)
     return setup->power_events;
 }
 
-static void add_packet(const struct occasion *occasion, enum sample_kind kind, uint64_t packet)
+static void add_packet(const struct synth_input *input, enum sample_kind kind, uint64_t packet)
 {
     struct power_payload payload = {.packet = packet};
 
-    if (!skip_sample(occasion->synthesizer))
-        add_payload_sample(occasion, kind, &payload, sizeof(payload));
+    if (!skip_sample(input->synthesizer))
+        add_payload_sample(input, kind, &payload, sizeof(payload));
 }
 
-static void add_mwait(const struct occasion *occasion)
+static void add_mwait(const struct synth_input *input)
 {
-    add_packet(occasion, SAMPLE_MWAIT, occasion->step->detail->mwait);
+    add_packet(input, SAMPLE_MWAIT, input->step->detail->mwait);
 }
 
 const struct sample_type mwait_samples = {
@@ -33,9 +33,9 @@ const struct sample_type mwait_samples = {
                 {"extensions", "extensions", IN_PACKET(32), 2, MEMBER_BITS}},
 };
 
-static void add_entry(const struct occasion *occasion)
+static void add_entry(const struct synth_input *input)
 {
-    add_packet(occasion, SAMPLE_POWER_ENTRY, occasion->step->detail->power_entry);
+    add_packet(input, SAMPLE_POWER_ENTRY, input->step->detail->power_entry);
 }
 
 const struct sample_type power_entry_samples = {
@@ -50,12 +50,12 @@ const struct sample_type power_entry_samples = {
                 {"sub_cstate", "sub-cstate", IN_PACKET(8), 4, MEMBER_NUMBER}},
 };
 
-static void add_stop(const struct occasion *occasion)
+static void add_stop(const struct synth_input *input)
 {
-    struct execution_stop_payload payload = {occasion->step->detail->exact_ip};
+    struct execution_stop_payload payload = {input->step->detail->exact_ip};
 
-    if (!skip_sample(occasion->synthesizer))
-        add_payload_sample(occasion, SAMPLE_EXECUTION_STOP, &payload, sizeof(payload));
+    if (!skip_sample(input->synthesizer))
+        add_payload_sample(input, SAMPLE_EXECUTION_STOP, &payload, sizeof(payload));
 }
 
 const struct sample_type execution_stop_samples = {
@@ -68,9 +68,9 @@ const struct sample_type execution_stop_samples = {
     .members = {{"has_ip", "IP", PAYLOAD_BIT(execution_stop_payload, has_ip), 1, MEMBER_FLAG}},
 };
 
-static void add_exit(const struct occasion *occasion)
+static void add_exit(const struct synth_input *input)
 {
-    add_packet(occasion, SAMPLE_POWER_EXIT, occasion->step->detail->power_exit);
+    add_packet(input, SAMPLE_POWER_EXIT, input->step->detail->power_exit);
 }
 
 const struct sample_type power_exit_samples = {

@@ -2,13 +2,13 @@
 #include "synth/samples/payload.h"
 #include "synth/samples/samples.h"
 
-static void synthesize(const struct occasion *occasion)
+static void synthesize(const struct synth_input *input)
 {
-    if (skip_sample(occasion->synthesizer))
+    if (skip_sample(input->synthesizer))
         return;
 
-    struct psb_payload payload = {.offset = occasion->step->detail->psb_offset};
-    struct sample *sample = add_payload_sample(occasion, SAMPLE_PSB, &payload, sizeof(payload));
+    struct psb_payload payload = {.offset = input->step->detail->psb_offset};
+    struct sample *sample = add_payload_sample(input, SAMPLE_PSB, &payload, sizeof(payload));
 
     if (sample)
         sample->flags = 0;

@@ -2,13 +2,13 @@
 #include "synth/samples/payload.h"
 #include "synth/samples/samples.h"
 
-static void synthesize(const struct occasion *occasion)
+static void synthesize(const struct synth_input *input)
 {
-    const struct step_detail *detail = occasion->step->detail;
+    const struct step_detail *detail = input->step->detail;
     struct ptwrite_payload payload = {detail->exact_ip, detail->ptwrite};
 
-    if (!skip_sample(occasion->synthesizer))
-        add_payload_sample(occasion, SAMPLE_PTWRITE, &payload, sizeof(payload));
+    if (!skip_sample(input->synthesizer))
+        add_payload_sample(input, SAMPLE_PTWRITE, &payload, sizeof(payload));
 }
 
 const struct sample_type ptwrite_samples = {

@@ -4,7 +4,7 @@
 
 static const struct sample_type *const types[] = {
 #define SAMPLE_KIND(constant, name, option, turn) [SAMPLE_##constant] = &name##_samples,
-#include "synth/samples/kinds.def"
+#include "synth/sink/kinds.def"
 #undef SAMPLE_KIND
 };
 

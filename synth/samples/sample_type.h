@@ -6,7 +6,7 @@
 
 #include "synth/sink/sample.h"
 
-struct occasion;
+struct synth_input;
 struct recording;
 struct trace_setup;
 
@@ -31,7 +31,7 @@ struct sample_type {
     const char *name; /* in JSON, and that of the event if it has a payload */
     uint32_t steps;   /* enum step_kind: those that can make one; 0 for any step */
     /* Called for those steps if the options ask for the kind. */
-    void (*synthesize)(const struct occasion *occasion);
+    void (*synthesize)(const struct synth_input *input);
 
     /* The event's attr.config: of SYNTH_EVENT_TYPE with a payload, else of PERF_TYPE_HARDWARE. */
     uint64_t config;
@@ -46,7 +46,7 @@ struct sample_type {
 };
 
 #define SAMPLE_KIND(constant, name, option, turn) extern const struct sample_type name##_samples;
-#include "synth/samples/kinds.def"
+#include "synth/sink/kinds.def"
 #undef SAMPLE_KIND
 
 /* NULL for a kind that is not in kinds.def. */

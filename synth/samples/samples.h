@@ -3,17 +3,16 @@
 
 #include "synth/samples/sample_type.h"
 #include "synth/samples/synthesizer.h"
-#include "synth/sink/branch_run.h"
 
 /* One step, about to become samples. */
-struct occasion {
+struct synth_input {
     struct synthesizer *synthesizer;
     struct stream *stream;
     const struct step *step;
 };
 
-/* Takes every step, since a branch adds to the history even where it makes no sample. */
-void synthesize_branch(const struct occasion *occasion);
+/* Takes every step, since a branch adds to the thread stack even where it makes no sample. */
+void synthesize_branch(const struct synth_input *input);
 
 /* Samples from runs of the commonest steps. Each returns how many it took, which may be none. */
 size_t synthesize_plain_branches(struct synthesizer *synthesizer, struct stream *stream,
@@ -32,29 +31,38 @@ static inline uint64_t step_nanoseconds(const struct synthesizer *synthesizer, u
     return scale_ticks(&synthesizer->setup->time_scale, ticks);
 }
 
-static inline struct sample_mould host_mould(const struct synthesizer *synthesizer,
-                                             const struct stream *stream, enum sample_kind kind)
+static inline struct sample_template host_template(const struct synthesizer *synthesizer,
+                                                   const struct stream *stream,
+                                                   enum sample_kind kind)
 {
-    return (struct sample_mould){stream->context, synthesizer->events[kind],
-                                 synthesizer->setup->time_scale, synthesizer->kernel_start,
-                                 (uint8_t)kind};
+    return (struct sample_template){stream->context, synthesizer->events[kind],
+                                    synthesizer->setup->time_scale, synthesizer->kernel_start,
+                                    (uint8_t)kind};
 }
 
 /* Counts one sample against sN, and says whether it is among the first N. */
 bool skip_sample(struct synthesizer *synthesizer);
 
-/* Adds a sample with the step's addresses, time and flags. NULL if it is of an unknown guest. */
-struct sample *add_bare_sample(const struct occasion *occasion, enum sample_kind kind);
+/* Fills in the step's addresses, time and flags. False if it is of an unknown guest. */
+bool describe_step(const struct synth_input *input, enum sample_kind kind, struct sample *sample);
+/* Adds that sample. NULL if there is none, or it is not selected. */
+struct sample *add_bare_sample(const struct synth_input *input, enum sample_kind kind);
 /* The same with a call chain and last branches, if they are wanted. */
-struct sample *add_sample(const struct occasion *occasion, enum sample_kind kind);
+struct sample *add_sample(const struct synth_input *input, enum sample_kind kind);
 /* The same with a binary payload, for an event that may have no address. */
-struct sample *add_payload_sample(const struct occasion *occasion, enum sample_kind kind,
+struct sample *add_payload_sample(const struct synth_input *input, enum sample_kind kind,
                                   const void *payload, size_t size);
 
+/* The counts since `baseline`, which moves on, if the step pins down any cycles; else zeros. */
 static inline struct counts take_ipc(const struct synthesizer *synthesizer, const struct step *step,
                                      struct counts now, struct counts *baseline)
 {
-    return ipc_since(baseline, now, step, synthesizer->itrace->approximate_ipc);
+    struct counts ipc = {now.instructions - baseline->instructions, now.cycles - baseline->cycles};
+
+    if (!ipc.cycles || !(step->kinds & STEP_EXACT_CYCLES || synthesizer->itrace->approximate_ipc))
+        return (struct counts){0};
+    *baseline = now;
+    return ipc;
 }
 
 static inline void attach_ipc(const struct synthesizer *synthesizer, struct sample *sample,

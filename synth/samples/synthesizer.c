@@ -94,7 +94,7 @@ static void add_kind(struct synthesizer *synthesizer, struct recording *recordin
 
 void synthesizer_init(struct synthesizer *synthesizer, struct recording *recording,
                       const struct trace_setup *setup, const struct session_options *options,
-                      struct sample_output *output)
+                      struct batch_builder *builder)
 {
     const struct itrace_options *itrace = &options->itrace;
     size_t late_branches = setup->traces_kernel ? LATE_KERNEL_BRANCHES : 1;
@@ -103,25 +103,25 @@ void synthesizer_init(struct synthesizer *synthesizer, struct recording *recordi
         .itrace = itrace,
         .setup = setup,
         .features = recording_features(recording),
-        .output = output,
-        .histories = {.keep_calls = keeps_call_stacks(itrace),
-                      .mispredict_all = options->mispredict_all},
+        .builder = builder,
+        .stacks = {.keep_calls = keeps_call_stacks(itrace),
+                   .mispredict_all = options->mispredict_all},
         .missing_files.samples_read_no_code = options->stores_samples,
         .branch_flags = itrace->branches ? sampled_branch_flags(itrace) : 0,
         .want_ipc = options->want_ipc,
     };
     if (keeps_last_branches(itrace))
-        synthesizer->histories.ring_size =
+        synthesizer->stacks.ring_size =
             itrace->last_branch_size + (itrace->add_last_branch ? late_branches : 0);
 #define SAMPLE_KIND(constant, name, option, turn)                                                  \
     add_kind(synthesizer, recording, SAMPLE_##constant, itrace->option, turn);
-#include "synth/samples/kinds.def"
+#include "synth/sink/kinds.def"
 #undef SAMPLE_KIND
 }
 
 void synthesizer_free(struct synthesizer *synthesizer)
 {
-    histories_free(&synthesizer->histories);
+    thread_stacks_free(&synthesizer->stacks);
     missing_files_free(&synthesizer->missing_files);
 }
 
@@ -138,16 +138,16 @@ void stream_account(struct stream *stream, const struct step *step)
 void synthesize_step(struct synthesizer *synthesizer, struct stream *stream,
                      const struct step *step)
 {
-    const struct occasion occasion = {synthesizer, stream, step};
+    const struct synth_input input = {synthesizer, stream, step};
 
     stream_account(stream, step);
     for (size_t index = 0; index < synthesizer->maker_count; index++) {
         const struct sample_maker *maker = &synthesizer->makers[index];
 
         if (step->kinds & maker->steps || !maker->steps)
-            maker->synthesize(&occasion);
+            maker->synthesize(&input);
     }
-    synthesize_branch(&occasion);
+    synthesize_branch(&input);
 }
 
 /* Whether even a plain step has more to it than its own sample. */
@@ -162,7 +162,7 @@ static bool owes_more(const struct synthesizer *synthesizer, const struct stream
 static enum sample_kind routine_kind(const struct synthesizer *synthesizer,
                                      const struct stream *stream, const struct flow_settings *flow)
 {
-    if (stream->history || flow->cycles != CYCLES_OFF || owes_more(synthesizer, stream))
+    if (stream->stack || flow->cycles != CYCLES_OFF || owes_more(synthesizer, stream))
         return SAMPLE_RECORDED;
     if (flow->sampling == SAMPLING_OFF && flow->wanted == synthesizer->branch_flags)
         return SAMPLE_BRANCH;
@@ -173,22 +173,19 @@ static enum sample_kind routine_kind(const struct synthesizer *synthesizer,
     return SAMPLE_RECORDED;
 }
 
-bool synthesize_by_loan(struct synthesizer *synthesizer, struct stream *stream,
-                        const struct step_span *span)
+bool synthesize_run(struct synthesizer *synthesizer, struct stream *stream,
+                    const struct step_span *span)
 {
-    if (!span->routine || !span->loans || !synthesizer->output->sink->takes_loans)
+    enum sample_kind kind =
+        span->routine ? routine_kind(synthesizer, stream, span->routine) : SAMPLE_RECORDED;
+
+    if (kind == SAMPLE_RECORDED ||
+        !batch_builder_add_run(synthesizer->builder,
+                               (struct step_run){.common = host_template(synthesizer, stream, kind),
+                                                 .steps = span->steps,
+                                                 .count = (uint32_t)span->count,
+                                                 .references = span->references}))
         return false;
-
-    enum sample_kind kind = routine_kind(synthesizer, stream, span->routine);
-
-    if (kind == SAMPLE_RECORDED)
-        return false;
-
-    struct sample_mould mould = host_mould(synthesizer, stream, kind);
-
-    for (size_t done = 0; done < span->count;)
-        done += sample_output_lend(synthesizer->output, &mould, span->steps + done,
-                                   span->count - done, span->loans);
     /* With branches alone, nothing shows the count of instructions. */
     if (kind == SAMPLE_INSTRUCTIONS)
         stream->period_start = stream->total.instructions += span->count;
@@ -208,22 +205,21 @@ size_t synthesize_plain(struct synthesizer *synthesizer, struct stream *stream,
 void synthesizer_enrich(struct synthesizer *synthesizer, struct sample *sample)
 {
     const struct itrace_options *itrace = synthesizer->itrace;
-    const struct history *history =
-        history_of(&synthesizer->histories, sample->context->view.thread, sample->context->cpu);
-    struct sample_detail *detail = sample_output_detail(synthesizer->output);
-    struct history_query query = {.ip = sample->ip,
-                                  .kernel_start = synthesizer->kernel_start,
-                                  .late = true,
-                                  .arena = sample_output_arena(synthesizer->output)};
+    const struct thread_stack *stack =
+        thread_stack_of(&synthesizer->stacks, sample->context->view.thread, sample->context->cpu);
+    struct sample_detail *detail = batch_builder_detail(synthesizer->builder);
+    struct thread_stack_query query = {.ip = sample->ip,
+                                       .kernel_start = synthesizer->kernel_start,
+                                       .late = true,
+                                       .arena = batch_builder_arena(synthesizer->builder)};
 
-    missing_files_note_sample(&synthesizer->missing_files, &sample->context->view, sample->ip);
-    sample->depth = history_depth(history);
+    sample->depth = thread_stack_depth(stack);
     if (itrace->add_callchain && !detail->callchain) {
         query.size = itrace->callchain_size + 1;
-        history_callchain(history, &query, detail);
+        thread_stack_callchain(stack, &query, detail);
     }
     if (itrace->add_last_branch && !detail->last_branches) {
         query.size = itrace->last_branch_size;
-        history_last_branches(history, &query, detail);
+        thread_stack_last_branches(stack, &query, detail);
     }
 }

@@ -1,10 +1,10 @@
 /* Transaction samples (x): TSX begin, commit and abort, told apart by their flags. */
 #include "synth/samples/samples.h"
 
-static void synthesize(const struct occasion *occasion)
+static void synthesize(const struct synth_input *input)
 {
-    if (!skip_sample(occasion->synthesizer))
-        add_sample(occasion, SAMPLE_TRANSACTION);
+    if (!skip_sample(input->synthesizer))
+        add_sample(input, SAMPLE_TRANSACTION);
 }
 
 const struct sample_type transaction_samples = {

@@ -101,8 +101,8 @@ static uint16_t wanted_branch_flags(const struct session_options *options)
     unsigned wanted = itrace->branches ? sampled_branch_flags(itrace) : 0;
 
     /* After sN, any branch can be the first to carry the CBR. */
-    if (keeps_last_branches(itrace) || (itrace->skip && itrace->power) || options->range_count ||
-        itrace->log)
+    if (keeps_last_branches(itrace) || (itrace->skip && itrace->power) ||
+        selection_limits_time(options->selection) || itrace->log)
         return UINT16_MAX;
     if (keeps_call_stacks(itrace))
         wanted |= BRANCH_CALL | BRANCH_RETURN | BRANCH_TRACE_BEGIN | BRANCH_TRACE_END;

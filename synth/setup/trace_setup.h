@@ -3,9 +3,9 @@
 
 #include "decoder/flow/flow.h"
 #include "decoder/input/recording.h"
-#include "synth/order/session.h"
+#include "decoder/time/timebase.h"
 #include "synth/setup/address_filter.h"
-#include "synth/setup/timebase.h"
+#include "synth/setup/session_options.h"
 
 /* What tells of context switches. The numbers are those of AUXTRACE_INFO. */
 enum switch_source {
@@ -13,6 +13,15 @@ enum switch_source {
     SWITCHES_TRACEPOINT,
     SWITCHES_PER_TASK,
     SWITCHES_CPU_WIDE,
+};
+
+/* What the trace can tell about time. */
+struct trace_timing {
+    bool timed;         /* false when there is no trace, or it is decoded without time */
+    bool sampled;       /* snapshots or AUX samples: the trace has no known start or end */
+    bool has_cyc;       /* cycles are counted, not estimated from time */
+    uint64_t mtc_ticks; /* between MTC packets; 0 without them */
+    uint32_t kilohertz_per_cbr;
 };
 
 struct trace_setup {

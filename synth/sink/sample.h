@@ -1,7 +1,4 @@
-/*
- * The records between the synthesizers and the output formats. A batch is self-contained: any
- * thread may read it while decoding goes on.
- */
+/* A sample: what perf would print as one line, between the synthesizers and the output formats. */
 #pragma once
 
 #include "decoder/base/arena.h"
@@ -9,7 +6,7 @@
 #include "decoder/base/vector.h"
 #include "decoder/flow/step.h"
 #include "decoder/process/view.h"
-#include "synth/setup/timebase.h"
+#include "decoder/time/timebase.h"
 
 #include <linux/perf_event.h>
 #include <stdbool.h>
@@ -25,7 +22,7 @@ struct sample_context {
 enum sample_kind {
     SAMPLE_RECORDED, /* an ordinary sample from the file */
 #define SAMPLE_KIND(constant, name, option, turn) SAMPLE_##constant,
-#include "synth/samples/kinds.def"
+#include "synth/sink/kinds.def"
 #undef SAMPLE_KIND
     /* Not samples, but in order with them. Only a side-band record can have an event. */
     SAMPLE_TRACE_ERROR,
@@ -82,7 +79,7 @@ struct sample {
 };
 
 /* What the samples of one kind in a run of steps share. */
-struct sample_mould {
+struct sample_template {
     const struct sample_context *context;
     const struct event *event;
     struct time_scale time_scale;
@@ -90,54 +87,34 @@ struct sample_mould {
     uint8_t kind;
 };
 
-static inline uint8_t step_cpumode(const struct sample_mould *mould, const struct step *step)
+static inline uint8_t step_cpumode(const struct sample_template *common, const struct step *step)
 {
     uint64_t ip = step->from ? step->from : step->to;
 
-    return ip >= mould->kernel_start ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+    return ip >= common->kernel_start ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
 }
 
 /* Field by field, since a copy of a struct that was just built stalls the processor. */
-static inline void cast_sample(struct sample *sample, const struct sample_mould *mould,
+static inline void fill_sample(struct sample *sample, const struct sample_template *common,
                                const struct step *step, uint32_t depth)
 {
-    sample->context = mould->context;
-    sample->event = mould->event;
+    sample->context = common->context;
+    sample->event = common->event;
     sample->detail = NULL;
     sample->instruction = step->instruction;
-    sample->time = scale_ticks(&mould->time_scale, step->ticks);
+    sample->time = scale_ticks(&common->time_scale, step->ticks);
     sample->ip = step->from;
     sample->addr = step->to;
     sample->period = 1;
-    sample->depth = mould->context->without_stack ? 0 : depth;
+    sample->depth = common->context->without_stack ? 0 : depth;
     sample->ipc = (struct counts){0};
     sample->flags = step->flags;
-    sample->kind = mould->kind;
-    sample->cpumode = step_cpumode(mould, step);
+    sample->kind = common->kind;
+    sample->cpumode = step_cpumode(common, step);
 }
 
-/* Steps that stand for one sample each, at a depth of 0. Whoever formats the batch casts them. */
-struct step_loan {
-    struct sample_mould mould;
-    const struct step *steps;
-    uint32_t count;
-    uint32_t before; /* the index of the sample that comes next */
-    unsigned *loans; /* the lender's count */
-};
-
-/* Steps are mostly in the cache of another core, so a loop over them asks for them this early. */
-#define STEPS_FETCHED_AHEAD 12
-
-struct sample_batch {
-    struct sample *samples;
-    size_t count, capacity; /* a borrowed step lowers the capacity */
-    VECTOR(struct step_loan) loans;
-    size_t borrowed;      /* the steps of all loans */
-    bool earlier_shard;   /* the samples are only for carrying state from line to line */
-    struct arena details; /* owns the details and what they point to */
-};
-
-static inline bool batch_is_empty(const struct sample_batch *batch)
+/* Trace errors, side-band records and lines of the log travel as samples, but are none. */
+static inline bool is_sample(const struct sample *sample)
 {
-    return !batch->count && !batch->borrowed;
+    return sample->kind < SAMPLE_TRACE_ERROR;
 }

@@ -1,7 +1,6 @@
 #include "synth/sink/selection.h"
 
 #include "synth/functions/name_match.h"
-#include "synth/setup/time_ranges.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -205,6 +204,12 @@ bool selection_limits_context(const struct selection *selection)
 {
     return selection && (selection->cpus.count || selection->pids.count || selection->tids.count ||
                          selection->given.comms);
+}
+
+bool selection_limits(const struct selection *selection)
+{
+    return selection_limits_context(selection) || selection_limits_time(selection) ||
+           selection_limits_place(selection);
 }
 
 bool selection_limits_time(const struct selection *selection)

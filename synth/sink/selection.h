@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "synth/order/session.h"
+#include "synth/sink/sample.h"
+#include "synth/sink/time_ranges.h"
 
 /* The options as typed; NULL where not given. */
 struct selection_options {
@@ -57,6 +58,7 @@ enum selection_list {
 const char *selection_unmet(const struct selection *selection, enum selection_list list);
 
 /* False where the answer is yes for all, so that the question can be skipped. */
+bool selection_limits(const struct selection *selection);
 bool selection_limits_context(const struct selection *selection);
 bool selection_limits_time(const struct selection *selection);
 bool selection_limits_place(const struct selection *selection);

@@ -116,13 +116,13 @@ static void toy_line(void *self, struct line_job job, struct carried_state *stat
     text_free(&body);
 }
 
-static void toy_format(void *self, unsigned worker, const struct sample_batch *batch,
+static void toy_format(void *self, unsigned worker, const struct batch *batch,
                        struct carried_state *state, struct text *text)
 {
     line_stampers_format(((struct toy *)self)->stampers, worker, batch, state, text);
 }
 
-static bool toy_skip(void *self, const struct sample_batch *batch, struct carried_state *state)
+static bool toy_skip(void *self, const struct batch *batch, struct carried_state *state)
 {
     const struct toy *toy = self;
 
@@ -188,16 +188,18 @@ static size_t write_toy(struct toy *toy, unsigned jobs, int descriptor, bool *su
     struct batch_format batches = {toy, toy_format, toy_skip};
     struct worker_pool *pool = worker_pool_new(jobs);
     struct batch_writer *writer = batch_writer_new(&batches, pool, descriptor);
-    struct sample_batch *batch = NULL;
+    struct batch batch;
     struct failure failure;
     size_t done = 0;
 
     /* A share so small that the caches fill up and start again. */
     toy->stampers = line_stampers_new(&lines, 1000);
-    while ((batch = batch_writer_exchange(writer, batch)) && done < SAMPLE_COUNT) {
-        while (batch->count < batch->capacity && done < SAMPLE_COUNT)
-            batch->samples[batch->count++] = toy->samples[done++];
+    batch_init(&batch);
+    while (batch_writer_consume(writer, &batch) && done < SAMPLE_COUNT) {
+        while (batch_room(&batch) && done < SAMPLE_COUNT)
+            batch.samples[batch.count++] = toy->samples[done++];
     }
+    batch_free(&batch);
     *succeeded = batch_writer_finish(writer, &failure);
     line_stampers_free(toy->stampers);
     worker_pool_free(pool);

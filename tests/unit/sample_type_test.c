@@ -1,4 +1,4 @@
-/* What the formats rely on in every row of synth/samples/kinds.def. */
+/* What the formats rely on in every row of synth/sink/kinds.def. */
 #include "synth/samples/sample_type.h"
 
 #include "decoder/base/alloc.h"

@@ -13,10 +13,9 @@ enum {
     GUEST_PID = 300,
 };
 
-static bool take_steps(void *self, const struct sample_context *context, const struct step *steps,
-                       size_t count)
+static bool take_steps(void *self, struct batch *batch)
 {
-    (void)self, (void)context, (void)steps, (void)count;
+    (void)self, (void)batch;
     return true;
 }
 
@@ -32,8 +31,8 @@ static struct outcome run(struct memory_file *file, struct session_options optio
 
     struct machine *machine = machine_new(&images, file->recording);
     struct session *session = session_new(file->recording, machine, &options);
-    bool ran =
-        session_run_steps(session, &(struct step_sink){.consume = take_steps}, &file->failure);
+    bool ran = session_run(session, &(struct sink){.consume = take_steps, .input = SINK_STEPS},
+                           &file->failure);
     struct outcome outcome = {ran, machine_find_guest(machine, GUEST_PID) != NULL};
 
     session_free(session);
@@ -90,22 +89,24 @@ static void an_index_of_ids_can_name_a_guest_after_the_trace_is_announced(void *
 }
 
 struct collector {
-    struct sample_batch batch;
-    struct sample samples[8];
+    size_t count;
+    struct sample last;
 };
 
-/* The one batch is never emptied. */
-static struct sample_batch *keep_batch(void *self, struct sample_batch *filled)
+static bool collect(void *self, struct batch *batch)
 {
-    (void)filled;
-    return &((struct collector *)self)->batch;
+    struct collector *collector = self;
+
+    collector->count += batch->count;
+    collector->last = batch->samples[batch->count - 1];
+    return true;
 }
 
 static void of_an_unknown_guest_errors_are_kept_and_samples_dropped(void **state)
 {
     struct memory_file file;
-    struct collector collector = {.batch = {collector.samples, 0, COUNT_OF(collector.samples)}};
-    const struct sample_sink sink = {.self = &collector, .exchange = keep_batch};
+    struct collector collector = {0};
+    const struct sink sink = {.self = &collector, .consume = collect};
     const struct dso_options images = {0};
 
     (void)state;
@@ -126,11 +127,10 @@ static void of_an_unknown_guest_errors_are_kept_and_samples_dropped(void **state
     struct session *session = session_new(file.recording, machine, &(struct session_options){0});
 
     assert_true(session_run(session, &sink, &file.failure));
-    assert_int_equal(collector.batch.count, 1);
-    assert_int_equal(collector.samples[0].kind, SAMPLE_TRACE_ERROR);
-    assert_int_equal(collector.samples[0].context->machine_pid, GUEST_PID);
-    assert_int_equal(collector.samples[0].context->tid, 7);
-    arena_free(&collector.batch.details);
+    assert_int_equal(collector.count, 1);
+    assert_int_equal(collector.last.kind, SAMPLE_TRACE_ERROR);
+    assert_int_equal(collector.last.context->machine_pid, GUEST_PID);
+    assert_int_equal(collector.last.context->tid, 7);
     session_free(session);
     machine_free(machine);
     memory_file_free(&file);

@@ -9,5 +9,5 @@ struct step_span {
     /* If all are known to be routine, without a look at any: what they were decoded with. */
     const struct flow_settings *routine;
     /* The steps stay as they are while this count is above zero. NULL if they cannot be kept. */
-    unsigned *loans;
+    unsigned *references;
 };

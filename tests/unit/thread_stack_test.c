@@ -1,5 +1,5 @@
 /* What each kind of branch does to a thread's call stack and last branches. */
-#include "synth/samples/history.h"
+#include "synth/samples/thread_stack.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -9,8 +9,8 @@
 #define CALL_LENGTH 5
 
 struct bench {
-    struct histories histories;
-    struct history *history;
+    struct thread_stacks stacks;
+    struct thread_stack *stack;
     struct arena arena;
     uint64_t trace_number;
 };
@@ -18,15 +18,15 @@ struct bench {
 static struct bench new_bench(void)
 {
     static const struct thread thread = {.pid = 1, .tid = 1};
-    struct bench bench = {.histories = {.ring_size = 3, .keep_calls = true}};
+    struct bench bench = {.stacks = {.ring_size = 3, .keep_calls = true}};
 
-    bench.history = history_of(&bench.histories, &thread, 0);
+    bench.stack = thread_stack_of(&bench.stacks, &thread, 0);
     return bench;
 }
 
 static void free_bench(struct bench *bench)
 {
-    histories_free(&bench->histories);
+    thread_stacks_free(&bench->stacks);
     arena_free(&bench->arena);
 }
 
@@ -40,16 +40,16 @@ static uint32_t branch(struct bench *bench, uint64_t from, uint64_t to, uint16_t
                               .kinds = STEP_BRANCH,
                               .flags = flags | BRANCH_TAKEN};
 
-    history_note_branch(bench->history, &bench->histories, &step, bench->trace_number);
-    return history_depth(bench->history);
+    thread_stack_note_branch(bench->stack, &bench->stacks, &step, bench->trace_number);
+    return thread_stack_depth(bench->stack);
 }
 
 static struct sample_detail last_branches(struct bench *bench)
 {
     struct sample_detail detail = {0};
 
-    history_last_branches(bench->history,
-                          &(struct history_query){.size = 9, .arena = &bench->arena}, &detail);
+    thread_stack_last_branches(
+        bench->stack, &(struct thread_stack_query){.size = 9, .arena = &bench->arena}, &detail);
     return detail;
 }
 
@@ -119,7 +119,7 @@ static void the_last_branches_are_the_newest_with_their_flags(void **state)
     branch(&bench, 1, 10, 0);
     branch(&bench, 0, 20, BRANCH_IN_TX);
     branch(&bench, 3, 0, BRANCH_TX_ABORT);
-    bench.histories.mispredict_all = true;
+    bench.stacks.mispredict_all = true;
     branch(&bench, 4, 40, 0);
 
     struct sample_detail detail = last_branches(&bench);
@@ -133,9 +133,9 @@ static void the_last_branches_are_the_newest_with_their_flags(void **state)
 #define USER ((uint64_t)PERF_CONTEXT_USER)
 #define KERNEL ((uint64_t)PERF_CONTEXT_KERNEL)
 
-static struct history_query query_at(struct bench *bench, uint64_t ip, size_t size, bool late)
+static struct thread_stack_query query_at(struct bench *bench, uint64_t ip, size_t size, bool late)
 {
-    return (struct history_query){ip, KERNEL_START, size, late, &bench->arena};
+    return (struct thread_stack_query){ip, KERNEL_START, size, late, &bench->arena};
 }
 
 static void call_chains_are_marked_cut_and_begun_at_a_late_sample(void **state)
@@ -163,11 +163,11 @@ static void call_chains_are_marked_cut_and_begun_at_a_late_sample(void **state)
     branch(&bench, 2000, 900, BRANCH_CALL);
     branch(&bench, 3000, 900, BRANCH_CALL);
     for (size_t index = 0; index < COUNT_OF(cases); index++) {
-        struct history_query query =
+        struct thread_stack_query query =
             query_at(&bench, cases[index].ip, cases[index].size, cases[index].late);
         struct sample_detail detail = {0};
 
-        history_callchain(bench.history, &query, &detail);
+        thread_stack_callchain(bench.stack, &query, &detail);
         assert_int_equal(detail.callchain_count, cases[index].count);
         assert_memory_equal(detail.callchain, cases[index].entries,
                             cases[index].count * sizeof(uint64_t));
@@ -179,15 +179,15 @@ static void a_late_sample_that_no_call_precedes_is_its_own_chain(void **state)
 {
     const uint64_t expected[] = {KERNEL, 4000};
     struct bench bench = new_bench();
-    struct history_query query = query_at(&bench, 4000, 9, true);
-    const struct history *histories[] = {bench.history, NULL};
+    struct thread_stack_query query = query_at(&bench, 4000, 9, true);
+    const struct thread_stack *stacks[] = {bench.stack, NULL};
 
     (void)state;
     branch(&bench, 2000, 900, BRANCH_CALL);
-    for (size_t index = 0; index < COUNT_OF(histories); index++) {
+    for (size_t index = 0; index < COUNT_OF(stacks); index++) {
         struct sample_detail detail = {0};
 
-        history_callchain(histories[index], &query, &detail);
+        thread_stack_callchain(stacks[index], &query, &detail);
         assert_int_equal(detail.callchain_count, 2);
         assert_memory_equal(detail.callchain, expected, sizeof(expected));
     }
@@ -215,14 +215,14 @@ static void a_late_sample_gets_only_the_branches_before_it(void **state)
     (void)state;
     for (size_t index = 0; index < COUNT_OF(cases); index++) {
         struct bench bench = new_bench();
-        struct history_query query = query_at(&bench, cases[index].ip, 2, true);
+        struct thread_stack_query query = query_at(&bench, cases[index].ip, 2, true);
         struct sample_detail detail = {0};
         size_t first = cases[index].first;
 
         branch(&bench, 1, 2, 0); /* the ring wraps */
         for (size_t age = 3; age--;)
             branch(&bench, cases[index].branches[age][0], cases[index].branches[age][1], 0);
-        history_last_branches(bench.history, &query, &detail);
+        thread_stack_last_branches(bench.stack, &query, &detail);
         assert_int_equal(detail.last_branch_count, first ? 3 - first : 2);
         for (size_t age = 0; age < detail.last_branch_count; age++)
             assert_int_equal(detail.last_branches[age].to, cases[index].branches[first + age][1]);
@@ -243,5 +243,5 @@ int main(void)
         cmocka_unit_test(a_late_sample_gets_only_the_branches_before_it),
     };
 
-    return cmocka_run_group_tests_name("history", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("thread stack", tests, NULL, NULL);
 }

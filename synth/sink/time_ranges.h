@@ -3,8 +3,14 @@
  */
 #pragma once
 
+#include "decoder/base/failure.h"
 #include "decoder/base/vector.h"
-#include "synth/order/session.h"
+
+#include <stdint.h>
+
+struct time_range {
+    uint64_t start, end; /* nanoseconds, inclusive; 0 leaves that side open */
+};
 
 typedef VECTOR(struct time_range) time_range_list;
 

@@ -1,4 +1,4 @@
-#include "synth/setup/time_ranges.h"
+#include "synth/sink/time_ranges.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "synth/setup/name_list.h"
+#include "synth/functions/name_list.h"
 
 #include "decoder/files/line_reader.h"
 

@@ -1,0 +1,123 @@
+#include "synth/sink/batch_builder.h"
+
+#define DEFAULT_CAPACITY 512
+
+void batch_builder_init(struct batch_builder *builder, const struct sink *sink,
+                        const struct selection *selection)
+{
+    *builder = (struct batch_builder){.sink = sink};
+    batch_init(&builder->batch);
+    builder->batch.capacity = sink->capacity ? sink->capacity : DEFAULT_CAPACITY;
+    selector_init(&builder->selector, sink->selects_itself ? NULL : selection);
+}
+
+void batch_builder_free(struct batch_builder *builder)
+{
+    batch_free(&builder->batch);
+    selector_free(&builder->selector);
+}
+
+void batch_builder_flush(struct batch_builder *builder)
+{
+    struct batch *batch = &builder->batch;
+
+    batch->earlier_shard = builder->in_earlier_shard;
+    if (!builder->stopped && !batch_is_empty(batch))
+        builder->stopped =
+            !read_is_sound(NULL) || !builder->sink->consume(builder->sink->self, batch);
+    batch_clear(batch);
+}
+
+void batch_builder_drain(struct batch_builder *builder)
+{
+    batch_builder_flush(builder);
+    if (builder->sink->drain && !builder->sink->drain(builder->sink->self))
+        builder->stopped = true;
+}
+
+void batch_builder_stop(struct batch_builder *builder)
+{
+    batch_builder_flush(builder);
+    builder->stopped = true;
+}
+
+struct sample *batch_builder_add(struct batch_builder *builder, const struct sample *sample)
+{
+    if (is_sample(sample) && !selector_keeps(&builder->selector, sample))
+        return NULL;
+
+    struct batch *batch = batch_builder_room(builder);
+
+    batch->samples[batch->count] = *sample;
+    return &batch->samples[batch->count++];
+}
+
+struct sample_detail *batch_builder_detail(struct batch_builder *builder)
+{
+    struct sample *sample = &builder->batch.samples[builder->batch.count - 1];
+    /* The batch is still ours to change, so the detail is too. */
+    union {
+        const struct sample_detail *shared;
+        struct sample_detail *own;
+    } detail = {sample->detail};
+
+    if (!detail.own)
+        sample->detail = detail.own = ARENA_NEW(&builder->batch.details, struct sample_detail);
+    return detail.own;
+}
+
+/* Moves the first `count` steps of the run into the batch. */
+static void append_run(struct batch *batch, struct step_run *run, size_t count)
+{
+    VECTOR_PUSH(batch->runs, *run);
+    VECTOR_LAST(batch->runs).count = (uint32_t)count;
+    VECTOR_LAST(batch->runs).before = (uint32_t)batch->count;
+    batch->step_count += count;
+    if (run->references)
+        ++*run->references;
+    run->steps += count;
+    run->count -= (uint32_t)count;
+}
+
+bool batch_builder_add_run(struct batch_builder *builder, struct step_run run)
+{
+    struct selector *selector = &builder->selector;
+
+    if (!selector_keeps_context(selector, run.common.context))
+        return true;
+    if (builder->sink->input != SINK_SAMPLES_OR_STEPS || !run.references || selector->places ||
+        selector->limits_time)
+        return false;
+    while (run.count) {
+        size_t room = batch_room(batch_builder_room(builder));
+
+        append_run(&builder->batch, &run, run.count < room ? run.count : room);
+    }
+    return true;
+}
+
+static bool keeps_step(const struct selector *selector, const struct step_run *run, size_t index)
+{
+    return selector_keeps_time(selector,
+                               scale_ticks(&run->common.time_scale, run->steps[index].ticks));
+}
+
+void batch_builder_pass_steps(struct batch_builder *builder, struct step_run run)
+{
+    struct selector *selector = &builder->selector;
+    bool keeps_context = selector_keeps_context(selector, run.common.context);
+
+    while (run.count) {
+        size_t count = keeps_context && selector->limits_time ? 1 : run.count;
+
+        run.left_out = !keeps_context || !keeps_step(selector, &run, 0);
+        while (count < run.count && (run.steps[count].ticks == run.steps[count - 1].ticks ||
+                                     keeps_step(selector, &run, count) != run.left_out))
+            count++;
+        for (size_t index = 0; !builder->passed_flow && !run.left_out && index < count; index++)
+            builder->passed_flow =
+                run.steps[index].kinds & (STEP_BRANCH | STEP_ERROR | STEP_PTWRITE);
+        append_run(&builder->batch, &run, count);
+    }
+    batch_builder_flush(builder);
+}
