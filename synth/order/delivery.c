@@ -1,7 +1,5 @@
 #include "synth/order/delivery.h"
 
-#include "synth/samples/samples.h"
-
 void delivery_init(struct delivery *delivery, struct machine *machine,
                    const struct session_options *options, const struct sink *sink)
 {

@@ -45,7 +45,7 @@ void deliver_steps(struct delivery *delivery, struct stream *stream, const struc
                    const struct step_span *span);
 void deliver_lost_trace(struct delivery *delivery, const struct record *record);
 
-/* Now and then: reports progress, and lets sparse output out. */
+/* Called now and then. Reports progress, and hands over the batch so that rare lines appear. */
 void delivery_tick(struct delivery *delivery, uint64_t done, uint64_t total);
 void delivery_advance_shard(struct delivery *delivery, uint64_t bytes);
 

@@ -49,7 +49,7 @@ void deliver_recorded_sample(struct delivery *delivery, const struct record *rec
         detail->last_branch_count = fields->branches.size / sizeof(struct last_branch);
     }
     if (delivery->setup)
-        synthesizer_enrich(&delivery->synthesizer, &batch->samples[batch->count - 1]);
+        synthesizer_add_stacks(&delivery->synthesizer, &batch->samples[batch->count - 1]);
 }
 
 static struct identity subject_of(const struct record *record)

@@ -10,7 +10,6 @@
 
 struct machine;
 struct recording;
-
 struct session;
 
 /* The recording and the machine are the caller's, and outlive the session. */

@@ -3,7 +3,7 @@
 #include "decoder/base/alloc.h"
 
 static const struct sample_type *const types[] = {
-#define SAMPLE_KIND(constant, name, option, turn) [SAMPLE_##constant] = &name##_samples,
+#define SAMPLE_KIND(constant, name, option, rank) [SAMPLE_##constant] = &name##_samples,
 #include "synth/sink/kinds.def"
 #undef SAMPLE_KIND
 };

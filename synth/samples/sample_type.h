@@ -45,7 +45,7 @@ struct sample_type {
     struct payload_member members[4];
 };
 
-#define SAMPLE_KIND(constant, name, option, turn) extern const struct sample_type name##_samples;
+#define SAMPLE_KIND(constant, name, option, rank) extern const struct sample_type name##_samples;
 #include "synth/sink/kinds.def"
 #undef SAMPLE_KIND
 

@@ -1,8 +1,52 @@
-/* What the synthesizers of all kinds of sample share. Private to synth. */
+/* What the synthesizers of all kinds of sample share: their state, and ways to add a sample. */
 #pragma once
 
+#include "synth/samples/missing_files.h"
 #include "synth/samples/sample_type.h"
-#include "synth/samples/synthesizer.h"
+#include "synth/samples/thread_stack.h"
+#include "synth/setup/trace_setup.h"
+#include "synth/sink/batch_builder.h"
+
+#define PEBS_COUNTER_LIMIT 64
+
+/* What the samples of one CPU's or thread's trace share. */
+struct stream {
+    const struct sample_context *context;          /* for a sample in the host */
+    const struct sample_context *guest_context;    /* for one in a guest */
+    const struct sample_context *crossing_context; /* for one that enters it, and its errors */
+    struct thread_stack *stack;                    /* may be NULL */
+    uint64_t trace_number;
+    struct counts total;
+    struct counts at_branch, at_instruction, at_cycles; /* when each last gave its IPC */
+    uint64_t period_start; /* the count of instructions at the last instruction sample */
+    uint64_t psb_offset;   /* of the last PSB */
+    uint16_t cbr;          /* the payload of the last CBR packet */
+    int32_t reported_cbr;  /* -1 before the first */
+    const struct event *pebs_counters[PEBS_COUNTER_LIMIT]; /* the event of each counter */
+};
+
+/* A kind of sample that the options ask for. */
+struct sample_maker {
+    void (*synthesize)(const struct synth_input *input);
+    uint32_t steps; /* as in struct sample_type */
+    unsigned rank;  /* as in kinds.def */
+};
+
+struct synthesizer {
+    const struct itrace_options *itrace;
+    const struct trace_setup *setup;
+    const struct features *features;
+    struct batch_builder *builder;
+    struct thread_stacks stacks;
+    struct missing_files missing_files;
+    const struct event *events[SAMPLE_TRACE_ERROR]; /* by enum sample_kind */
+    struct sample_maker makers[SAMPLE_TRACE_ERROR]; /* by rank */
+    size_t maker_count;
+    uint64_t kernel_start;
+    uint64_t skipped;      /* samples, for --itrace=sN */
+    uint16_t branch_flags; /* of which a branch needs one to be a sample; 0 for no samples */
+    bool want_ipc;
+};
 
 /* One step, about to become samples. */
 struct synth_input {
@@ -20,6 +64,7 @@ size_t synthesize_plain_branches(struct synthesizer *synthesizer, struct stream 
 size_t synthesize_plain_instructions(struct synthesizer *synthesizer, struct stream *stream,
                                      const struct step *steps, size_t count);
 
+/* Whether a step makes one instruction sample, with nothing attached. */
 static inline bool instruction_samples_are_bare(const struct itrace_options *itrace)
 {
     return itrace->instructions && !itrace->cycles && !itrace->quick && !itrace->callchain &&

@@ -1,7 +1,6 @@
 #include "synth/samples/synthesizer.h"
 
 #include "synth/samples/payload.h"
-#include "synth/samples/samples.h"
 
 /* How far the trace can run on into the kernel before an ordinary sample gets its time. */
 #define LATE_KERNEL_BRANCHES 1024
@@ -77,7 +76,7 @@ static const struct event *event_for(const struct synthesizer *synthesizer,
 }
 
 static void add_kind(struct synthesizer *synthesizer, struct recording *recording,
-                     enum sample_kind kind, bool wanted, unsigned turn)
+                     enum sample_kind kind, bool wanted, unsigned rank)
 {
     const struct sample_type *type = sample_type_of(kind);
 
@@ -87,9 +86,9 @@ static void add_kind(struct synthesizer *synthesizer, struct recording *recordin
 
     struct sample_maker *slot = &synthesizer->makers[synthesizer->maker_count++];
 
-    for (; slot > synthesizer->makers && slot[-1].turn > turn; slot--)
+    for (; slot > synthesizer->makers && slot[-1].rank > rank; slot--)
         *slot = slot[-1];
-    *slot = (struct sample_maker){type->synthesize, type->steps, turn};
+    *slot = (struct sample_maker){type->synthesize, type->steps, rank};
 }
 
 void synthesizer_init(struct synthesizer *synthesizer, struct recording *recording,
@@ -113,8 +112,8 @@ void synthesizer_init(struct synthesizer *synthesizer, struct recording *recordi
     if (keeps_last_branches(itrace))
         synthesizer->stacks.ring_size =
             itrace->last_branch_size + (itrace->add_last_branch ? late_branches : 0);
-#define SAMPLE_KIND(constant, name, option, turn)                                                  \
-    add_kind(synthesizer, recording, SAMPLE_##constant, itrace->option, turn);
+#define SAMPLE_KIND(constant, name, option, rank)                                                  \
+    add_kind(synthesizer, recording, SAMPLE_##constant, itrace->option, rank);
 #include "synth/sink/kinds.def"
 #undef SAMPLE_KIND
 }
@@ -150,19 +149,18 @@ void synthesize_step(struct synthesizer *synthesizer, struct stream *stream,
     synthesize_branch(&input);
 }
 
-/* Whether even a plain step has more to it than its own sample. */
-static bool owes_more(const struct synthesizer *synthesizer, const struct stream *stream)
+/* Whether samples are still to be skipped, or a CBR sample is due, at even the plainest step. */
+static bool needs_slow_path(const struct synthesizer *synthesizer, const struct stream *stream)
 {
     return synthesizer->skipped < synthesizer->itrace->skip ||
            (synthesizer->itrace->power && stream->reported_cbr != (uint8_t)stream->cbr);
 }
 
-/* The kind of sample that each routine step makes one of, or SAMPLE_RECORDED if it is not so
- * simple. */
+/* The kind of sample that each routine step is exactly one of; SAMPLE_RECORDED if there is none. */
 static enum sample_kind routine_kind(const struct synthesizer *synthesizer,
                                      const struct stream *stream, const struct flow_settings *flow)
 {
-    if (stream->stack || flow->cycles != CYCLES_OFF || owes_more(synthesizer, stream))
+    if (stream->stack || flow->cycles != CYCLES_OFF || needs_slow_path(synthesizer, stream))
         return SAMPLE_RECORDED;
     if (flow->sampling == SAMPLING_OFF && flow->wanted == synthesizer->branch_flags)
         return SAMPLE_BRANCH;
@@ -195,14 +193,14 @@ bool synthesize_run(struct synthesizer *synthesizer, struct stream *stream,
 size_t synthesize_plain(struct synthesizer *synthesizer, struct stream *stream,
                         const struct step *steps, size_t count)
 {
-    if (owes_more(synthesizer, stream))
+    if (needs_slow_path(synthesizer, stream))
         return 0;
     return steps->kinds & STEP_INSTRUCTION
                ? synthesize_plain_instructions(synthesizer, stream, steps, count)
                : synthesize_plain_branches(synthesizer, stream, steps, count);
 }
 
-void synthesizer_enrich(struct synthesizer *synthesizer, struct sample *sample)
+void synthesizer_add_stacks(struct synthesizer *synthesizer, struct sample *sample)
 {
     const struct itrace_options *itrace = synthesizer->itrace;
     const struct thread_stack *stack =

@@ -8,15 +8,15 @@ void contexts_free(struct contexts *contexts)
     spill_arena_free(&contexts->memory);
 }
 
-static bool same_space(const struct maps *one, const struct maps *other)
+static bool same_maps(const struct maps *one, const struct maps *other)
 {
     return one->root == other->root && one->id == other->id;
 }
 
 static bool same_context(const struct sample_context *one, const struct sample_context *other)
 {
-    return one->view.comm == other->view.comm && same_space(&one->view.user, &other->view.user) &&
-           same_space(&one->view.kernel, &other->view.kernel) && one->pid == other->pid &&
+    return one->view.comm == other->view.comm && same_maps(&one->view.user, &other->view.user) &&
+           same_maps(&one->view.kernel, &other->view.kernel) && one->pid == other->pid &&
            one->tid == other->tid && one->machine_pid == other->machine_pid &&
            one->vcpu == other->vcpu;
 }

@@ -21,7 +21,7 @@ struct sample_context {
 
 enum sample_kind {
     SAMPLE_RECORDED, /* an ordinary sample from the file */
-#define SAMPLE_KIND(constant, name, option, turn) SAMPLE_##constant,
+#define SAMPLE_KIND(constant, name, option, rank) SAMPLE_##constant,
 #include "synth/sink/kinds.def"
 #undef SAMPLE_KIND
     /* Not samples, but in order with them. Only a side-band record can have an event. */
