@@ -3,7 +3,7 @@
 #include "decoder/files/host_file.h"
 #include "decoder/files/temporary_set.h"
 #include "decoder/input/recording.h"
-#include "decoder/process/machine_state.h"
+#include "decoder/process/machines.h"
 
 #include <inttypes.h>
 

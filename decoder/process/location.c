@@ -1,7 +1,7 @@
 #include "decoder/process/location.h"
 
 #include "decoder/dso/dsos.h"
-#include "decoder/process/machine_state.h"
+#include "decoder/process/machines.h"
 
 /* perf builds the name of a PLT entry in a buffer of this size. */
 #define PLT_NAME_SIZE 1024

@@ -3,7 +3,7 @@
 #include "decoder/files/host_file.h"
 #include "decoder/input/recording.h"
 #include "decoder/process/location.h"
-#include "decoder/process/machine_state.h"
+#include "decoder/process/machines.h"
 
 struct machine *machine_add(struct world *world, int32_t pid)
 {

@@ -1,6 +1,6 @@
 /* Threads: how they are found, named, forked and ended. */
 
-#include "decoder/process/machine_state.h"
+#include "decoder/process/machines.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 
 #include "decoder/dso/search.h"
 #include "decoder/files/host_file.h"
-#include "decoder/process/machine_state.h"
+#include "decoder/process/machines.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "synth/capture/thread_list.h"
 
 #include "decoder/process/machine.h"
-#include "decoder/process/thread_watcher.h"
+#include "decoder/process/thread.h"
 
 /* What is known of a thread, whether or not any of its steps are. */
 struct thread_history {

@@ -1,7 +1,7 @@
 /* Which thread each queue is running, in the host and in a guest. */
 #include "synth/order/sequencer.h"
 
-#include "decoder/process/thread_watcher.h"
+#include "decoder/process/thread.h"
 
 static int32_t get_number(const struct table *table, uint64_t key, int32_t subkey)
 {

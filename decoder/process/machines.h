@@ -1,9 +1,9 @@
 /* The inside of machines and threads. Only this folder includes it. */
 #pragma once
 
-#include "decoder/kernel/kernel_maps.h"
+#include "decoder/kernel/kernel.h"
 #include "decoder/process/machine.h"
-#include "decoder/process/thread_watcher.h"
+#include "decoder/process/thread.h"
 
 #define UPPER_HALF (UINT64_C(1) << 63)
 

@@ -1,4 +1,4 @@
-#include "decoder/kernel/kernel_maps.h"
+#include "decoder/kernel/kernel.h"
 
 #include "decoder/files/host_file.h"
 #include "decoder/symbols/elf_symbols.h"
