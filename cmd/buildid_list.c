@@ -9,8 +9,6 @@
 
 extern const struct command buildid_list_command;
 
-#define HOST_PID (-1)
-
 struct list_request {
     struct source_options source;
     bool with_hits;

@@ -1,5 +1,6 @@
 /* pttool pack: a recording and all that decoding it needs, in one file. */
 #include "cmd/packed_options.h"
+#include "decoder/dso/load.h"
 #include "decoder/dso/packing.h"
 #include "decoder/files/temporary_set.h"
 #include "decoder/input/recording.h"

@@ -44,6 +44,14 @@ char *arena_copy_string(struct arena *arena, const char *string)
     return arena_copy(arena, string, strlen(string) + 1);
 }
 
+char *arena_take_string(struct arena *arena, char *string)
+{
+    char *copy = arena_copy_string(arena, string);
+
+    free(string);
+    return copy;
+}
+
 void arena_free(struct arena *arena)
 {
     while (arena->chunks) {

@@ -14,6 +14,8 @@ void *arena_allocate(struct arena *arena, size_t size) __attribute__((returns_no
 void *arena_copy(struct arena *arena, const void *data, size_t size)
     __attribute__((returns_nonnull));
 char *arena_copy_string(struct arena *arena, const char *string) __attribute__((returns_nonnull));
+/* Moves a string from the heap into the arena. */
+char *arena_take_string(struct arena *arena, char *string) __attribute__((returns_nonnull));
 /* Frees everything and leaves the arena empty. */
 void arena_free(struct arena *arena);
 

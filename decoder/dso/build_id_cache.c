@@ -11,9 +11,8 @@
 #include <unistd.h>
 
 struct build_id_cache {
-    struct catalog catalog;
-    struct file_owner owner;
-    struct table kept; /* of files, by their path and their state on disk */
+    struct search_setup setup;
+    struct table kept; /* of DSOs, by path and by inode, size and ctime */
     bool has_warned;
 };
 
@@ -21,18 +20,20 @@ struct build_id_cache *build_id_cache_new(const char *directory)
 {
     struct build_id_cache *cache = NEW(struct build_id_cache);
 
-    catalog_init(&cache->catalog, &(struct dso_options){.build_id_directory = directory});
+    search_setup_init(&cache->setup, &(struct dso_options){.build_id_directory = directory});
     /* The recorded program is not kept waiting for a server. */
-    debuginfod_close(cache->catalog.debuginfod);
-    cache->catalog.debuginfod = NULL;
-    cache->owner = (struct file_owner){.catalog = &cache->catalog, .pid = HOST_PID, .root = ""};
+    debuginfod_close(cache->setup.debuginfod);
+    cache->setup.debuginfod = NULL;
+
     return cache;
 }
 
 void build_id_cache_free(struct build_id_cache *cache)
 {
+    TABLE_EACH (entry, &cache->kept)
+        dso_free(entry->value);
     table_free(&cache->kept);
-    catalog_free(&cache->catalog);
+    search_setup_free(&cache->setup);
     free(cache);
 }
 
@@ -57,17 +58,18 @@ enum cached_copy {
     COPY_OF_OTHER_CODE, /* the linker was given the id, or the code has been patched */
 };
 
-static enum cached_copy judge_copy(const struct catalog *catalog, const struct elf_file *program,
+static enum cached_copy check_copy(const struct search_setup *setup, const struct elf_file *program,
                                    const struct build_id *id)
 {
-    char *path = search_cache_path(catalog, id, "elf");
+    char *path = search_cache_path(setup, id, "elf");
     enum cached_copy verdict = COPY_UNFIT;
     struct elf_file copy;
 
     if (elf_file_open(&copy, path, false) && (is_content_id(id) || build_ids_equal(&copy.id, id))) {
         if (!has_same_code(program, &copy))
             verdict = is_content_id(id) ? COPY_UNFIT : COPY_OF_OTHER_CODE;
-        /* A smaller copy has been stripped. perf makes hard links, which a rebuild can overwrite.
+        /*
+         * A smaller copy has been stripped. A hard link, as perf makes, changes with the program.
          */
         else if (copy.bytes.size >= program->bytes.size && !is_same_file(path, program->path))
             verdict = COPY_GOOD;
@@ -77,7 +79,7 @@ static enum cached_copy judge_copy(const struct catalog *catalog, const struct e
     return verdict;
 }
 
-/* Frees the path. With an id, the copy is given that. */
+/* Frees the path. If `id` is not NULL, the copy gets that build-id. */
 static bool write_copy(char *path, const struct elf_file *file, const struct build_id *id,
                        struct failure *failure)
 {
@@ -94,29 +96,29 @@ static bool write_copy(char *path, const struct elf_file *file, const struct bui
 }
 
 /*
- * perf takes names only from files that have the recorded build-id. So where that is made from the
- * contents, it goes into the debug file, which is the program itself if there is no other. With a
- * separate one, perf reads the program's sections too.
+ * perf takes symbols only from files that have the recorded build-id. So a content id is written
+ * into the debug file, or into a second copy of the program if there is no debug file. With a
+ * separate debug file, perf also reads the program's sections, so both get the id.
  */
-static bool write_copies(struct dso *file, const char *folder, const struct build_id *id,
+static bool write_copies(struct dso *dso, const char *folder, const struct build_id *id,
                          struct failure *failure)
 {
-    const struct build_id *given = is_content_id(id) ? id : NULL;
+    const struct build_id *added_id = is_content_id(id) ? id : NULL;
 
-    /* A program's own id that does not tell it from another would find that one's names. */
-    if (file->program.id.size)
-        file->status.recorded_id = *id;
-    search_debug_file(file);
+    /* The program's own id may be shared with another build, whose debug file it would find. */
+    if (dso->program.id.size)
+        dso->status.recorded_id = *id;
+    search_debug_file(dso);
 
-    bool is_separate = file->debug.elf;
-    /* A build does not overwrite what a package has installed. */
-    bool needs_names = given || (is_separate && !starts_with(file->debug.path, DEBUG_ROOT "/"));
+    bool is_separate = dso->debug.elf;
+    /* A debug file that a package installed needs no copy, since no rebuild overwrites it. */
+    bool needs_names = added_id || (is_separate && !starts_with(dso->debug.path, DEBUG_ROOT "/"));
 
-    return write_copy(path_under(folder, "elf"), &file->program, is_separate ? given : NULL,
+    return write_copy(path_under(folder, "elf"), &dso->program, is_separate ? added_id : NULL,
                       failure) &&
            (!needs_names ||
-            write_copy(path_under(folder, "debug"), is_separate ? &file->debug : &file->program,
-                       given, failure));
+            write_copy(path_under(folder, "debug"), is_separate ? &dso->debug : &dso->program,
+                       added_id, failure));
 }
 
 static bool make_link(const char *link, const char *place, struct failure *failure)
@@ -134,17 +136,17 @@ static bool make_link(const char *link, const char *place, struct failure *failu
 }
 
 /* An entry is a folder named by the file's path and id, and a link to it named by the id alone. */
-static bool write_entry(struct dso *file, const struct build_id *id, struct failure *failure)
+static bool write_entry(struct dso *dso, const struct build_id *id, struct failure *failure)
 {
-    const struct catalog *catalog = file->owner->catalog;
+    const struct search_setup *setup = dso->setup;
     char text[BUILD_ID_TEXT_SIZE];
-    char *place = path_under(file->path, build_id_text(id, text));
-    char *link = search_cache_link(catalog, id);
+    char *place = path_under(dso->path, build_id_text(id, text));
+    char *link = search_cache_link(setup, id);
     bool exists = is_directory(link);
     char *folder =
-        exists ? copy_string(link) : path_under(catalog->options.build_id_directory, place);
+        exists ? copy_string(link) : path_under(setup->options.build_id_directory, place);
     bool done =
-        write_copies(file, folder, id, failure) && (exists || make_link(link, place, failure));
+        write_copies(dso, folder, id, failure) && (exists || make_link(link, place, failure));
 
     free(folder);
     free(link);
@@ -152,23 +154,23 @@ static bool write_entry(struct dso *file, const struct build_id *id, struct fail
     return done;
 }
 
-static struct build_id keep_program(struct build_id_cache *cache, struct dso *file)
+static struct build_id keep_program(struct build_id_cache *cache, struct dso *dso)
 {
-    const struct catalog *catalog = &cache->catalog;
-    const struct elf_file *program = &file->program;
+    const struct search_setup *setup = &cache->setup;
+    const struct elf_file *program = &dso->program;
     struct build_id id = program->id;
-    enum cached_copy copy = id.size ? judge_copy(catalog, program, &id) : COPY_OF_OTHER_CODE;
+    enum cached_copy copy = id.size ? check_copy(setup, program, &id) : COPY_OF_OTHER_CODE;
     struct failure failure;
 
     if (copy == COPY_OF_OTHER_CODE) {
         id = content_id(program->bytes);
-        copy = judge_copy(catalog, program, &id);
+        copy = check_copy(setup, program, &id);
     }
-    /* That is how perf is told to keep no cache. */
-    if (copy == COPY_GOOD || strcmp(catalog->options.build_id_directory, "/dev/null") == 0)
+    /* perf takes /dev/null to mean that no cache is kept. */
+    if (copy == COPY_GOOD || strcmp(setup->options.build_id_directory, "/dev/null") == 0)
         return id;
-    if (!write_entry(file, &id, &failure) && !cache->has_warned) {
-        warn_user("%s; run 'pttool pack' before you rebuild %s", failure.message, file->path);
+    if (!write_entry(dso, &id, &failure) && !cache->has_warned) {
+        warn_user("%s; run 'pttool pack' before you rebuild %s", failure.message, dso->path);
         cache->has_warned = true;
     }
     return id;
@@ -184,16 +186,16 @@ struct build_id build_id_cache_keep(struct build_id_cache *cache, const char *pa
     const int64_t state[] = {(int64_t)status.st_ino, status.st_size, status.st_ctim.tv_sec,
                              status.st_ctim.tv_nsec};
     uint64_t key = hash_bytes(state, sizeof(state));
-    struct dso *file = table_get_text(&cache->kept, key, path);
+    struct dso *dso = table_get_text(&cache->kept, key, path);
 
-    if (file)
-        return file->status.recorded_id;
-    file = catalog_add(&cache->owner, DSO_PROGRAM, path);
-    table_put_text(&cache->kept, key, file->path, file);
-    if (search_try_program(file, copy_string(path)) && file->program.is_elf &&
-        file->program.bytes.data)
-        file->status.recorded_id = keep_program(cache, file);
-    elf_file_close(&file->debug);
-    elf_file_close(&file->program);
-    return file->status.recorded_id;
+    if (dso)
+        return dso->status.recorded_id;
+    dso = dso_new(&cache->setup, DSO_PROGRAM, path);
+    table_put_text(&cache->kept, key, dso->path, dso);
+    if (search_try_program(dso, copy_string(path)) && dso->program.is_elf &&
+        dso->program.bytes.data)
+        dso->status.recorded_id = keep_program(cache, dso);
+    elf_file_close(&dso->debug);
+    elf_file_close(&dso->program);
+    return dso->status.recorded_id;
 }

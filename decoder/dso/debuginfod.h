@@ -1,6 +1,4 @@
-/*
- * Files by build-id from the servers in $DEBUGINFOD_URLS, through elfutils' client and its cache.
- */
+/* Fetches files by build-id from the servers in $DEBUGINFOD_URLS, with elfutils' client. */
 #pragma once
 
 #include "decoder/perf_data/record.h"

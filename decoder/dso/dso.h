@@ -1,12 +1,18 @@
+/*
+ * A DSO, in perf's sense: a file that was mapped, or what stands for one, such as the kernel, the
+ * vdso or a JIT's memory. Any thread may read its kind, index and names. The rest is found by
+ * search.h and read on first use; ask load.h for it.
+ */
 #pragma once
 
+#include "decoder/base/table.h"
+#include "decoder/dso/search_setup.h"
 #include "decoder/elf/elf_file.h"
 #include "decoder/symbols/symbol_tree.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
-
-struct dso;
+/* The `machine_pid` of the host's DSOs, and of those of the guest that the options describe. */
+#define HOST_PID (-1)
+#define DEFAULT_GUEST_PID 0
 
 enum dso_kind {
     DSO_PROGRAM, /* an executable, a library or a raw image */
@@ -15,7 +21,7 @@ enum dso_kind {
     DSO_ANONYMOUS, /* other memory with no file behind it */
     DSO_KERNEL,
     DSO_MODULE,
-    DSO_KSYMBOL, /* an eBPF program or a trampoline, told of by KSYMBOL */
+    DSO_KSYMBOL, /* an eBPF program or a trampoline, from a KSYMBOL record */
 };
 
 enum code_state {
@@ -25,6 +31,7 @@ enum code_state {
     CODE_NAMES_ONLY,     /* a JIT map or kallsyms gives names, but nothing gives the bytes */
 };
 
+/* How the search for a DSO's code went. */
 struct code_status {
     enum code_state state;
     const char *path;            /* for messages: of the file that was found, or NULL */
@@ -35,55 +42,92 @@ struct code_status {
     bool unopened;
 };
 
+/* The files that one DSO may be read from. */
 enum dso_file {
     DSO_FILE_CODE,        /* the ELF file that ran */
     DSO_FILE_DEBUG,       /* a separate file with its symbol table */
     DSO_FILE_DWARF,       /* a further one with its DWARF */
     DSO_FILE_SYMBOL_LIST, /* a JIT map or kallsyms */
-    DSO_FILE_KCORE,       /* kcore */
-    DSO_FILE_MODULES,     /* a guest's list of modules */
+    DSO_FILE_KCORE,
+    DSO_FILE_MODULES, /* a guest's /proc/modules */
     DSO_FILE_COUNT,
 };
 
+struct source_file {
+    struct elf_file contents;
+    VECTOR(struct bytes) lines;
+};
+
 struct dso {
-    /* These are set before any view can reach the file. */
-    struct file_owner *owner;
-    uint32_t index;
+    /* These are set before any other thread can reach the DSO. */
     enum dso_kind kind;
-    const char *path, *short_name, *printed_name;
-    uint64_t address, size;    /* of a module or a kernel stub */
-    struct dso *whole;         /* of a section of vmlinux: the file that has its code and lines */
+    uint32_t index;           /* dense, in order of first mention, over the host and all guests */
+    const char *path;         /* as recorded; of a kernel, the vmlinux or kcore that was found */
+    const char *short_name;   /* such as "ls", "[ext4]" or "[JIT] tid 7" */
+    const char *printed_name; /* what perf prints in its dso field */
+    const struct search_setup *setup;
+    int32_t machine_pid;
+    const char *root;          /* where a guest's files are mounted, or "" */
+    uint64_t address, size;    /* of a module or a ksymbol */
+    struct dso *vmlinux;       /* of a section of vmlinux: the DSO that has its code and DWARF */
     struct build_id mapped_id; /* from an MMAP2 record */
-    bool is_listing;           /* a kernel of which there is only a kallsyms */
-    bool is_needed;            /* mapped so at least once; for the machine's thread alone */
-    bool given;                /* by the user, as the code of a raw trace */
+    bool is_kallsyms_only;     /* a kernel with names but no code */
+    bool is_raw_image;         /* named by the user as the code of a raw trace */
 
-    pthread_mutex_t lock; /* held to load a part, and to use libelf, libdw or `strings` */
+    /* It was mapped for execution, and kcore does not replace it. For the machine's thread only. */
+    bool is_needed;
+
+    pthread_mutex_t lock; /* held while loading, and for the rest of this group */
     struct arena strings;
-    const char *origins[DSO_FILE_COUNT]; /* the path that each part was read from */
+    const char *paths[DSO_FILE_COUNT]; /* of the files that were read */
+    struct table source_files;         /* by path */
+    /* What a module or a ksymbol falls back on, once the kernel has been loaded. */
+    const struct kallsyms *kallsyms;
+    struct dso *container; /* the kernel's DSO that has the ksymbol's address */
+    uint64_t container_offset;
 
-    /* These never change once `code_loaded` is set. */
+    /* Each group below never changes once its flag is set. */
+    atomic_bool code_loaded;
     struct code_status status;
     VECTOR(const char *) searched;
     struct elf_file program;
     struct bytes code;
     uint64_t text_offset; /* of a module's .text in its file */
-    int core;             /* a descriptor of kcore, which stands in for `code`, or -1 */
-    uint64_t core_size;   /* when it was opened; 0 for the kernel's own */
+    int kcore;            /* a descriptor that is read in place of `code`, or -1 */
+    uint64_t kcore_size;  /* when it was opened; 0 for /proc/kcore */
     bool is_32_bit;
-    atomic_bool code_loaded;
 
-    /* Nor do these, once `symbols_loaded` is. */
     atomic_bool symbols_loaded;
     bool has_offset_symbols;
-    struct elf_file debug; /* a separate file with the symbol table */
+    struct elf_file debug; /* DSO_FILE_DEBUG */
+    struct symbol_names names;
     struct symbol_tree symbols;
     uint64_t elf_bias; /* from an offset to an ELF address */
 
-    /* Nor these, once `all_symbols_loaded` is. */
     atomic_bool all_symbols_loaded;
     struct elf_file mini_debug;
     struct symbol_tree all_symbols; /* empty if they are the same as `symbols` */
 
-    struct line_index *lines;
+    atomic_bool dwarf_sought;
+    const struct elf_file *with_dwarf; /* `program`, `debug`, `dwarf`, or NULL */
+    struct elf_file dwarf;             /* DSO_FILE_DWARF */
+
+    atomic_bool debug_info_loaded;
+    struct debug_info *debug_info;
 };
+
+/* Its three names start as the path, or the path's last part. */
+struct dso *dso_new(const struct search_setup *setup, enum dso_kind kind, const char *path);
+void dso_free(struct dso *dso);
+
+/* What perf prints before an offset, in its dsoff field. */
+const char *dso_name_for_offsets(const struct dso *dso);
+/* False for kallsyms and ksymbols, for which perf prints no offset. */
+bool dso_is_object(const struct dso *dso);
+/* Whether the options ask for its names to be demangled. */
+bool dso_is_demangled(const struct dso *dso);
+
+/* The recorded build-id, or else that of the file that was found. */
+const struct build_id *dso_build_id(const struct dso *dso);
+/* The file that has the code, if it is ELF and of the build that ran; else NULL. */
+const struct elf_file *dso_matching_elf(const struct dso *dso);

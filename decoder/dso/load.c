@@ -1,99 +1,87 @@
 #include "decoder/dso/load.h"
 
+#include "decoder/base/failure.h"
 #include "decoder/dso/search.h"
+#include "decoder/dwarf/debug_info.h"
 #include "decoder/files/host_file.h"
-#include "decoder/kernel/kernel_image.h"
 #include "decoder/symbols/all_symbols.h"
 #include "decoder/symbols/elf_symbols.h"
+#include "decoder/symbols/symbol_lists.h"
 
-const char *dso_name_for_offsets(const struct dso *file)
-{
-    return *file->printed_name == '[' || file->core >= 0 ? file->path : file->printed_name;
-}
+#include <unistd.h>
 
-bool dso_is_object(const struct dso *file)
-{
-    return !file->is_listing && file->kind != DSO_KSYMBOL;
-}
-
-enum demangling file_demangling(const struct dso *file)
-{
-    const struct dso_options *options = &file->owner->catalog->options;
-    bool in_kernel = file->kind == DSO_KERNEL || file->kind == DSO_MODULE;
-
-    if (in_kernel ? !options->demangle_kernel : options->no_demangle)
-        return DEMANGLE_NOTHING;
-    return options->demangle_type_codes ? DEMANGLE_TYPE_CODES : DEMANGLE_NAMES;
-}
-
-const struct elf_file *file_trusted_program(const struct dso *file)
-{
-    return file->program.is_elf && file->status.state == CODE_FOUND ? &file->program : NULL;
-}
-
-/* A JIT writes its map on the machine that it runs on, so perf does not look under --symfs. */
-static void find_jit_map(struct dso *file)
-{
-    const struct dso_options *options = &file->owner->catalog->options;
-    const char *path =
-        options->pack ? file_keep(file, dso_path_in_pack(file, DSO_FILE_SYMBOL_LIST)) : file->path;
-
-    VECTOR_PUSH(file->searched, path);
-    if (!is_regular_file(path))
-        return;
-    file->status.state = CODE_NAMES_ONLY;
-    file->origins[DSO_FILE_SYMBOL_LIST] = file->status.path = path;
-}
+/* Above any eBPF program, and a bound on what a KSYMBOL record can make us allocate. */
+#define KSYMBOL_SIZE_LIMIT (16 << 20)
 
 /* Where a pack was unpacked means nothing to the user, so a member is named as PACK(MEMBER). */
-static const char *shown_path(struct dso *file, const char *path)
+static const char *shown_path(struct dso *dso, const char *path)
 {
-    const struct dso_options *options = &file->owner->catalog->options;
+    const struct dso_options *options = &dso->setup->options;
 
-    for (enum dso_file part = 0; path && options->pack && part < DSO_FILE_COUNT; part++) {
-        char *name = dso_name_in_pack(file, part), *unpacked = dso_path_in_pack(file, part);
+    for (enum dso_file file = 0; path && options->pack && file < DSO_FILE_COUNT; file++) {
+        char *name = dso_name_in_pack(dso, file), *unpacked = dso_path_in_pack(dso, file);
 
         if (strcmp(path, unpacked) == 0)
-            path = file_keep(file, format_string("%s(files/%s)", options->pack_name, name));
+            path = arena_take_string(&dso->strings,
+                                     format_string("%s(files/%s)", options->pack_name, name));
         free(unpacked);
         free(name);
     }
     return path;
 }
 
-static void load_code(struct dso *file)
+/* Gives a ksymbol its code, unless the recording's header has done so. */
+static void load_ksymbol_code(struct dso *dso)
 {
-    if (file->kind == DSO_JIT) {
-        find_jit_map(file);
-    } else if (file->kind == DSO_KSYMBOL) {
-        kernel_image_fill_stub(file);
-    } else if (file->kind != DSO_ANONYMOUS && file->kind != DSO_KERNEL && !file->program.elf) {
-        search_program(file);
+    bool starts_as_zeros = dso->status.state == CODE_FOUND;
+
+    if (dso->code.data || dso->size > KSYMBOL_SIZE_LIMIT || !(starts_as_zeros || dso->container))
+        return;
+
+    uint8_t *code = arena_allocate(&dso->strings, dso->size);
+    size_t size = starts_as_zeros
+                      ? dso->size
+                      : dso_read(dso->container, dso->container_offset, code, dso->size);
+
+    if (size) {
+        dso->code = (struct bytes){code, size};
+        dso->status.state = CODE_FOUND;
     }
-    /* Like perf, decode with another build if there is no other: much of it may be the same. */
-    if (file->program.elf && (file->kind != DSO_KERNEL || file_trusted_program(file)))
-        file->code = file->program.bytes;
-    if (file->program.is_elf)
-        file->is_32_bit = file->program.header.e_machine == EM_386;
-    if (file->kind == DSO_MODULE)
-        file->text_offset = elf_section_named(&file->program, ".text").header.sh_offset;
-    VECTOR_EACH (path, file->searched)
-        *path = shown_path(file, *path);
-    file->status.path = shown_path(file, file->status.path);
-    file->status.searched = file->searched.items;
-    file->status.searched_count = file->searched.count;
-    file->status.unopened = !file->code.data && file->core < 0;
-    /* perf opens a JIT map as if it held the code, and then fails on every read. */
-    if (file->kind == DSO_JIT && file->status.path && !*file->owner->catalog->options.symfs)
-        file->status.unopened = false;
 }
 
-static void load_elf_symbols(struct dso *file)
+static void load_code(struct dso *dso)
 {
-    search_debug_file(file);
+    if (dso->kind == DSO_JIT) {
+        search_jit_map(dso);
+    } else if (dso->kind == DSO_KSYMBOL) {
+        load_ksymbol_code(dso);
+    } else if (dso->kind != DSO_ANONYMOUS && dso->kind != DSO_KERNEL && !dso->program.elf) {
+        search_program(dso);
+    }
+    /* Like perf, decode with another build if there is no other: much of it may be the same. */
+    if (dso->program.elf && (dso->kind != DSO_KERNEL || dso_matching_elf(dso)))
+        dso->code = dso->program.bytes;
+    if (dso->program.is_elf)
+        dso->is_32_bit = dso->program.header.e_machine == EM_386;
+    if (dso->kind == DSO_MODULE)
+        dso->text_offset = elf_section_named(&dso->program, ".text").header.sh_offset;
+    VECTOR_EACH (path, dso->searched)
+        *path = shown_path(dso, *path);
+    dso->status.path = shown_path(dso, dso->status.path);
+    dso->status.searched = dso->searched.items;
+    dso->status.searched_count = dso->searched.count;
+    dso->status.unopened = !dso->code.data && dso->kcore < 0;
+    /* perf opens a JIT map as if it held the code, and then fails on every read. */
+    if (dso->kind == DSO_JIT && dso->status.path && !*dso->setup->options.symfs)
+        dso->status.unopened = false;
+}
 
-    const struct elf_file *program = file_trusted_program(file);
-    const struct elf_file *names = file->debug.elf ? &file->debug : program;
+static void load_elf_symbols(struct dso *dso)
+{
+    search_debug_file(dso);
+
+    const struct elf_file *program = dso_matching_elf(dso);
+    const struct elf_file *names = dso->debug.elf ? &dso->debug : program;
     const struct elf_file *layout = program ? program : names;
 
     if (!names)
@@ -102,88 +90,197 @@ static void load_elf_symbols(struct dso *file)
     GElf_Shdr text = elf_section_named(layout, ".text").header;
 
     if (!text.sh_size && layout->segments.count)
-        file->elf_bias = layout->segments.items->p_vaddr - layout->segments.items->p_offset;
+        dso->elf_bias = layout->segments.items->p_vaddr - layout->segments.items->p_offset;
     else
-        file->elf_bias = text.sh_addr - text.sh_offset;
-    file->has_offset_symbols =
+        dso->elf_bias = text.sh_addr - text.sh_offset;
+    dso->has_offset_symbols =
         elf_full_symbols(names).count || elf_section_named(names, ".dynsym").handle;
-    if (file->kind == DSO_MODULE)
-        read_module_symbols(file, names, layout);
+    if (dso->kind == DSO_MODULE)
+        read_module_symbols(&dso->symbols, names, layout);
     else
-        read_program_symbols(file, names, layout);
+        read_program_symbols(&dso->symbols, names, layout);
 }
 
-/* The symbols of a kernel and of its stubs are in place from the start. */
-static void load_symbols(struct dso *file)
+static void name_module_from_kallsyms(struct dso *module)
 {
-    if (file->kind == DSO_JIT && file->status.path)
-        jit_map_read(file, file->origins[DSO_FILE_SYMBOL_LIST]);
-    if (file->kind == DSO_PROGRAM || file->kind == DSO_VDSO || file->kind == DSO_MODULE)
-        load_elf_symbols(file);
-    if (file->kind == DSO_MODULE && !file->symbols.root)
-        kernel_image_name_module(file);
-    symbol_tree_compact(&file->symbols);
+    VECTOR_EACH (listed, module->kallsyms->symbols)
+        if (*listed->module && strcmp(listed->module, module->short_name) == 0)
+            symbol_tree_add_at(&module->symbols, listed->symbol,
+                               listed->symbol.start - module->address + module->text_offset);
 }
 
-static void load_once(struct dso *file, atomic_bool *loaded, void (*load)(struct dso *file))
+/* A kernel or a ksymbol is given its symbols when it is made. */
+static void load_symbols(struct dso *dso)
+{
+    if (dso->kind == DSO_JIT && dso->status.path)
+        jit_map_read(&dso->symbols, dso->paths[DSO_FILE_SYMBOL_LIST]);
+    if (dso->kind == DSO_PROGRAM || dso->kind == DSO_VDSO || dso->kind == DSO_MODULE)
+        load_elf_symbols(dso);
+    if (dso->kind == DSO_MODULE && !dso->symbols.root && dso->kallsyms)
+        name_module_from_kallsyms(dso);
+    symbol_tree_compact(&dso->symbols);
+}
+
+static void load_all_symbols(struct dso *dso)
+{
+    const struct elf_file *program = dso_matching_elf(dso);
+
+    if (dso->kind != DSO_PROGRAM || !program)
+        return;
+    if (dso->debug.elf || elf_full_symbols(program).count)
+        merge_inner_labels(&dso->all_symbols, &dso->symbols);
+    else
+        read_stripped_symbols(&dso->all_symbols, &dso->symbols, program, &dso->mini_debug,
+                              dso->path);
+}
+
+static void load_debug_info(struct dso *dso)
+{
+    dso->debug_info = debug_info_open(dso->with_dwarf, dso->names.demangling,
+                                      dso->setup->options.full_source_paths);
+}
+
+static void load_once(struct dso *dso, atomic_bool *loaded, void (*load)(struct dso *dso))
 {
     if (atomic_load_explicit(loaded, memory_order_acquire))
         return;
-    pthread_mutex_lock(&file->lock);
+    pthread_mutex_lock(&dso->lock);
     if (!atomic_load(loaded)) {
-        load(file);
+        load(dso);
         atomic_store(loaded, true);
     }
-    pthread_mutex_unlock(&file->lock);
+    pthread_mutex_unlock(&dso->lock);
 }
 
-void file_load_code(struct dso *file)
+void dso_load_code(struct dso *dso)
 {
-    load_once(file, &file->code_loaded, load_code);
+    load_once(dso, &dso->code_loaded, load_code);
 }
 
-void file_load_symbols(struct dso *file)
+void dso_load_symbols(struct dso *dso)
 {
-    file_load_code(file);
-    load_once(file, &file->symbols_loaded, load_symbols);
+    dso_load_code(dso);
+    load_once(dso, &dso->symbols_loaded, load_symbols);
 }
 
-void file_load_all_symbols(struct dso *file)
+static struct dso *code_owner(struct dso *dso)
 {
-    file_load_symbols(file);
-    load_once(file, &file->all_symbols_loaded, read_more_symbols);
+    return dso->vmlinux ? dso->vmlinux : dso;
 }
 
-static const struct dso *loaded_code_of(struct dso *file)
+void dso_find_dwarf(struct dso *dso)
 {
-    if (file->whole)
-        file = file->whole;
-    file_load_code(file);
-    return file;
+    dso_load_symbols(dso);
+    load_once(dso, &dso->dwarf_sought, search_dwarf);
 }
 
-bool dso_code_was_sought(const struct dso *file)
+static const struct dso *loaded_code_of(struct dso *dso)
 {
-    return atomic_load(&file->code_loaded);
+    dso = code_owner(dso);
+    dso_load_code(dso);
+    return dso;
 }
 
-const struct code_status *dso_code_status(struct dso *file)
+bool dso_code_was_sought(const struct dso *dso)
 {
-    return &loaded_code_of(file)->status;
+    return atomic_load(&dso->code_loaded);
 }
 
-bool dso_is_64_bit(struct dso *file)
+const struct code_status *dso_code_status(struct dso *dso)
 {
-    return !loaded_code_of(file)->is_32_bit;
+    return &loaded_code_of(dso)->status;
 }
 
-struct bytes dso_code(struct dso *file)
+bool dso_is_64_bit(struct dso *dso)
 {
-    return loaded_code_of(file)->code;
+    return !loaded_code_of(dso)->is_32_bit;
 }
 
-bool dso_has_offset_symbols(struct dso *file)
+struct bytes dso_code(struct dso *dso)
 {
-    file_load_symbols(file);
-    return file->has_offset_symbols;
+    return loaded_code_of(dso)->code;
+}
+
+size_t dso_read(struct dso *dso, uint64_t offset, void *buffer, size_t size)
+{
+    struct bytes code = dso_code(dso);
+
+    if (dso->kcore >= 0) {
+        ssize_t count = pread(dso->kcore, buffer, size, (off_t)offset);
+
+        if (count >= 0 && (size_t)count < size && offset + (size_t)count < dso->kcore_size)
+            abandon_read("%s: it was truncated while it was being read",
+                         dso->paths[DSO_FILE_KCORE]);
+        return count < 0 ? 0 : (size_t)count;
+    }
+    if (offset >= code.size)
+        return 0;
+    if (size > code.size - offset)
+        size = code.size - offset;
+    memcpy(buffer, code.data + offset, size);
+    return size;
+}
+
+const struct symbol_tree *dso_symbol_tree(struct dso *dso, enum symbol_set set)
+{
+    dso_load_symbols(dso);
+    if (set == PERF_SYMBOLS)
+        return &dso->symbols;
+    load_once(dso, &dso->all_symbols_loaded, load_all_symbols);
+    return dso->all_symbols.root ? &dso->all_symbols : &dso->symbols;
+}
+
+const struct symbol *dso_symbols(struct dso *dso, size_t *count)
+{
+    dso_load_symbols(dso);
+    *count = dso->symbols.symbols.count;
+    return dso->symbols.symbols.items;
+}
+
+bool dso_has_offset_symbols(struct dso *dso)
+{
+    dso_load_symbols(dso);
+    return dso->has_offset_symbols;
+}
+
+struct debug_info *dso_debug_info(struct dso *dso)
+{
+    dso = code_owner(dso);
+    dso_find_dwarf(dso);
+    load_once(dso, &dso->debug_info_loaded, load_debug_info);
+    return dso->debug_info;
+}
+
+static struct source_file *read_source(struct dso *dso, const char *path)
+{
+    struct source_file *source = ARENA_NEW(&dso->strings, struct source_file);
+
+    search_source(dso, path, &source->contents);
+
+    struct bytes all = source->contents.bytes;
+
+    for (size_t at = 0; at < all.size;) {
+        const uint8_t *end = memchr(all.data + at, '\n', all.size - at);
+        size_t size = end ? (size_t)(end - all.data) - at : all.size - at;
+
+        VECTOR_PUSH(source->lines, (struct bytes){all.data + at, size});
+        at += size + 1;
+    }
+    return source;
+}
+
+struct bytes dso_srccode(struct dso *dso, const char *path, uint32_t line)
+{
+    dso = code_owner(dso);
+    dso_load_code(dso);
+    pthread_mutex_lock(&dso->lock);
+
+    struct source_file *source = table_get_text(&dso->source_files, 0, path);
+
+    if (!source) {
+        source = read_source(dso, path);
+        table_put_text(&dso->source_files, 0, arena_copy_string(&dso->strings, path), source);
+    }
+    pthread_mutex_unlock(&dso->lock);
+    return line && line <= source->lines.count ? source->lines.items[line - 1] : (struct bytes){0};
 }

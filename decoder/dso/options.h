@@ -1,4 +1,7 @@
-/* Where code and symbols are looked for, and how names are spelled. Zero gives perf's defaults. */
+/*
+ * The options that say where code and symbols are found, and how names are printed. Zero gives
+ * perf's defaults.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +19,7 @@ struct dso_options {
     bool guest_code; /* guests run code that lies in their hypervisor's own memory */
     const char *guest_mount, *guest_vmlinux, *guest_kallsyms, *guest_modules;
 
-    /* A pack's files, from which all code and symbols then come, and what messages call it. */
+    /* If the input is a pack: its unpacked files, which supply everything, and its name. */
     const struct temporary_set *pack;
     const char *pack_name;
 };

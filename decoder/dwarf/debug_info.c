@@ -1,7 +1,5 @@
 #include "decoder/dwarf/debug_info.h"
 
-#include "decoder/dso/debuginfod.h"
-#include "decoder/dso/search.h"
 #include "decoder/elf/zstd_sections.h"
 #include "decoder/files/host_file.h"
 
@@ -17,34 +15,9 @@ static struct elf_section line_section(const struct elf_file *file)
                                                   : elf_section_named(file, ".zdebug_line");
 }
 
-static bool has_line_table(const struct elf_file *file)
+bool has_line_table(const struct elf_file *file)
 {
     return file && line_section(file).header.sh_type == SHT_PROGBITS;
-}
-
-struct line_index *line_index_choose_file(struct dso *file)
-{
-    const struct catalog *catalog = file->owner->catalog;
-
-    if (file->lines)
-        return file->lines;
-
-    struct line_index *index = file->lines = NEW(struct line_index);
-
-    index->holder = file->debug.elf ? &file->debug : file_trusted_program(file);
-    if (has_line_table(index->holder))
-        return index;
-    index->holder = NULL;
-    if (search_open_companion(file,
-                              catalog->options.pack ? dso_path_in_pack(file, DSO_FILE_DWARF)
-                                                    : debuginfod_debug_file(catalog->debuginfod,
-                                                                            search_wanted_id(file)),
-                              &index->separate) &&
-        has_line_table(&index->separate)) {
-        index->holder = &index->separate;
-        file->origins[DSO_FILE_DWARF] = index->separate.path;
-    }
-    return index;
 }
 
 /* The file is already chosen; left to itself, libdw would search on, and ask servers too. */
@@ -56,48 +29,48 @@ static int find_no_debug_file(Dwfl_Module *module, void **data, const char *name
     return -1;
 }
 
-/* Through libdwfl, which applies the relocations that a module's DWARF needs. */
-static void open_dwarf(struct line_index *index)
+/* Opens the DWARF through libdwfl, which applies the relocations that a kernel module needs. */
+static void open_dwarf(struct debug_info *info, const struct elf_file *file)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_no_debug_file,
                                              .section_address = dwfl_offline_section_address};
-    const struct elf_file *holder = index->holder;
-    bool is_module = holder->header.e_type == ET_REL;
-    int descriptor = open_without_zstd_sections(holder);
+
+    bool is_module = file->header.e_type == ET_REL;
+    int descriptor = open_without_zstd_sections(file);
     Dwarf_Addr bias;
 
     if (descriptor < 0)
-        descriptor = holder->path && !is_module ? open_regular_file(holder->path)
-                                                : open_bytes(holder->bytes);
+        descriptor =
+            file->path && !is_module ? open_regular_file(file->path) : open_bytes(file->bytes);
     if (descriptor < 0)
         return;
-    index->session = dwfl_begin(&callbacks);
+    info->session = dwfl_begin(&callbacks);
 
     Dwfl_Module *module =
-        dwfl_report_offline(index->session, "", holder->path ? holder->path : "", descriptor);
+        dwfl_report_offline(info->session, "", file->path ? file->path : "", descriptor);
 
     if (!module) {
         close(descriptor);
         return;
     }
-    dwfl_report_end(index->session, NULL, NULL);
-    index->dwarf = dwfl_module_getdwarf(module, &bias);
-    if (!index->dwarf)
+    dwfl_report_end(info->session, NULL, NULL);
+    info->dwarf = dwfl_module_getdwarf(module, &bias);
+    if (!info->dwarf)
         return;
 
-    /* In libdw's copy, the sections are expanded and relocated. */
-    struct elf_file placed = {.elf = dwarf_getelf(index->dwarf), .is_elf = true};
-    const Elf_Data *lines = elf_getdata(line_section(&placed).handle, NULL);
+    /* In libdw's copy, the sections are decompressed and relocated. */
+    struct elf_file relocated = {.elf = dwarf_getelf(info->dwarf), .is_elf = true};
+    const Elf_Data *lines = elf_getdata(line_section(&relocated).handle, NULL);
 
     if (lines && lines->d_buf)
-        index->line_programs = (struct bytes){lines->d_buf, lines->d_size};
+        info->line_programs = (struct bytes){lines->d_buf, lines->d_size};
     if (is_module)
-        index->bias = elf_section_named(&placed, ".text").header.sh_addr;
+        info->bias = elf_section_named(&relocated, ".text").header.sh_addr;
 }
 
-bool line_index_is_discarded(const struct line_index *index, uint64_t start)
+bool debug_info_is_discarded(const struct debug_info *info, uint64_t start)
 {
-    return !start && !index->has_text_at_zero;
+    return !start && !info->has_text_at_zero;
 }
 
 static int compare_ranges(const void *one, const void *other)
@@ -110,21 +83,21 @@ static int compare_ranges(const void *one, const void *other)
     return (first->unit.addr < second->unit.addr) - (first->unit.addr > second->unit.addr);
 }
 
-/* From the units themselves, because clang writes no .debug_aranges. */
-static void index_units(struct line_index *index)
+/* Reads the ranges from the units themselves, because clang writes no .debug_aranges. */
+static void index_units(struct debug_info *info)
 {
     Dwarf_Die unit;
 
     for (Dwarf_CU *cursor = NULL;
-         dwarf_get_units(index->dwarf, cursor, &cursor, NULL, NULL, &unit, NULL) == 0;) {
+         dwarf_get_units(info->dwarf, cursor, &cursor, NULL, NULL, &unit, NULL) == 0;) {
         Dwarf_Addr base, start, end;
 
         for (ptrdiff_t at = 0;
              unit.addr && (at = dwarf_ranges(&unit, at, &base, &start, &end)) > 0;)
-            if (start < end && !line_index_is_discarded(index, start))
-                VECTOR_PUSH(index->ranges, (struct unit_range){start, end, unit});
+            if (start < end && !debug_info_is_discarded(info, start))
+                VECTOR_PUSH(info->ranges, (struct unit_range){start, end, unit});
     }
-    VECTOR_SORT(index->ranges, compare_ranges);
+    VECTOR_SORT(info->ranges, compare_ranges);
 }
 
 /* The last of those at one address is used: the largest, and of equals the first in the table. */
@@ -148,9 +121,9 @@ static bool is_code_label(const GElf_Sym *symbol)
     return type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && !is_marker);
 }
 
-static void index_labels(struct line_index *index)
+static void index_labels(struct debug_info *info, const struct elf_file *file)
 {
-    struct elf_symbols symbols = elf_full_symbols(index->holder);
+    struct elf_symbols symbols = elf_full_symbols(file);
     const char *source = NULL;
     bool has_one_source = true;
 
@@ -165,55 +138,57 @@ static void index_labels(struct line_index *index)
         if (!is_code_label(&symbol))
             continue;
 
-        struct elf_section section =
-            elf_section_at(index->holder, elf_symbol_section(&symbols, order));
+        struct elf_section section = elf_section_at(file, elf_symbol_section(&symbols, order));
         bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
 
         if (section.header.sh_flags & SHF_ALLOC &&
-            (index->holder->header.e_type != ET_REL || strcmp(section.name, ".text") == 0))
-            VECTOR_PUSH(index->labels,
+            (file->header.e_type != ET_REL || strcmp(section.name, ".text") == 0))
+            VECTOR_PUSH(info->labels,
                         (struct code_label){
                             symbol.st_value, section.header.sh_addr + section.header.sh_size, name,
                             is_local || has_one_source ? source : NULL, symbol.st_size, order});
     }
-    VECTOR_SORT(index->labels, compare_labels);
+    VECTOR_SORT(info->labels, compare_labels);
 }
 
-struct line_index *line_index_open(struct dso *file)
+struct debug_info *debug_info_open(const struct elf_file *file, enum demangling demangling,
+                                   bool prints_full_paths)
 {
-    struct line_index *index = line_index_choose_file(file);
+    struct debug_info *info = NEW(struct debug_info);
 
-    if (index->opened || !index->holder)
-        return index;
-    index->opened = true;
-    index->has_text_at_zero = !elf_section_named(index->holder, ".text").header.sh_addr;
-    open_dwarf(index);
-    if (index->dwarf)
-        index_units(index);
-    index_labels(index);
-    return index;
+    info->demangling = demangling;
+    info->prints_full_paths = prints_full_paths;
+    pthread_mutex_init(&info->lock, NULL);
+    if (!file)
+        return info;
+    info->has_text_at_zero = !elf_section_named(file, ".text").header.sh_addr;
+    open_dwarf(info, file);
+    if (info->dwarf)
+        index_units(info);
+    index_labels(info, file);
+    return info;
 }
 
-void line_index_free(struct line_index *index)
+void debug_info_free(struct debug_info *info)
 {
-    if (!index)
+    if (!info)
         return;
-    dwfl_end(index->session);
-    elf_file_close(&index->separate);
-    VECTOR_FREE(index->ranges);
-    VECTOR_FREE(index->labels);
-    TABLE_EACH (entry, &index->line_tables) {
+    dwfl_end(info->session);
+
+    VECTOR_FREE(info->ranges);
+    VECTOR_FREE(info->labels);
+    TABLE_EACH (entry, &info->line_tables) {
         line_table_free(entry->value);
         free(entry->value);
     }
-    table_free(&index->line_tables);
-    table_free(&index->paths);
-    free(index);
+    table_free(&info->line_tables);
+    table_free(&info->joined_paths);
+    arena_free(&info->strings);
+    pthread_mutex_destroy(&info->lock);
+    free(info);
 }
 
-/*
- * How many of the sorted items, each of which begins with an address, start at or below this one.
- */
+/* Counts the sorted items that start at or below `address`. Each begins with its start. */
 static size_t count_up_to(const void *items, size_t count, size_t item_size, uint64_t address)
 {
     size_t low = 0;
@@ -229,35 +204,53 @@ static size_t count_up_to(const void *items, size_t count, size_t item_size, uin
     return low;
 }
 
-Dwarf_Die *line_index_unit(struct line_index *index, uint64_t address)
+bool debug_info_next_unit(const struct debug_info *info, Dwarf_CU **cursor, Dwarf_Die *unit)
 {
-    size_t count =
-        count_up_to(index->ranges.items, index->ranges.count, sizeof(struct unit_range), address);
+    uint8_t type;
 
-    return count && address < index->ranges.items[count - 1].end
-               ? &index->ranges.items[count - 1].unit
+    while (info->dwarf &&
+           dwarf_get_units(info->dwarf, *cursor, cursor, NULL, &type, unit, NULL) == 0)
+        if (type == DW_UT_compile || type == DW_UT_skeleton)
+            return true;
+    return false;
+}
+
+Dwarf_Die *debug_info_unit(struct debug_info *info, uint64_t address)
+{
+    address += info->bias;
+
+    size_t count =
+        count_up_to(info->ranges.items, info->ranges.count, sizeof(struct unit_range), address);
+
+    return count && address < info->ranges.items[count - 1].end
+               ? &info->ranges.items[count - 1].unit
                : NULL;
 }
 
-void line_index_read_table(const struct line_index *index, Dwarf_Die *unit,
-                           struct line_table *table)
+void debug_info_read_table(const struct debug_info *info, Dwarf_Die *unit, struct line_table *table)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word offset;
 
     *table = (struct line_table){0};
     if (dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset) == 0)
-        line_table_read(table, index->line_programs, offset, index->has_text_at_zero);
+        line_table_read(table, info->line_programs, offset, info->has_text_at_zero);
 }
 
-const struct table_row *line_index_row(struct line_index *index, Dwarf_Die *unit, uint64_t address)
+const struct table_row *debug_info_row(struct debug_info *info, uint64_t address)
 {
-    struct line_table *table = table_get(&index->line_tables, (uintptr_t)unit->addr, 0);
+    Dwarf_Die *unit = debug_info_unit(info, address);
+
+    if (!unit)
+        return NULL;
+    address += info->bias;
+
+    struct line_table *table = table_get(&info->line_tables, (uintptr_t)unit->addr, 0);
 
     if (!table) {
         table = NEW(struct line_table);
-        line_index_read_table(index, unit, table);
-        table_put(&index->line_tables, (uintptr_t)unit->addr, 0, table);
+        debug_info_read_table(info, unit, table);
+        table_put(&info->line_tables, (uintptr_t)unit->addr, 0, table);
     }
 
     size_t count =
@@ -267,12 +260,75 @@ const struct table_row *line_index_row(struct line_index *index, Dwarf_Die *unit
                                                                : NULL;
 }
 
-const struct code_label *line_index_label(const struct line_index *index, uint64_t address)
+const struct code_label *debug_info_label(const struct debug_info *info, uint64_t address)
 {
     size_t count =
-        count_up_to(index->labels.items, index->labels.count, sizeof(struct code_label), address);
+        count_up_to(info->labels.items, info->labels.count, sizeof(struct code_label), address);
 
-    return count && address < index->labels.items[count - 1].section_end
-               ? &index->labels.items[count - 1]
+    return count && address < info->labels.items[count - 1].section_end
+               ? &info->labels.items[count - 1]
                : NULL;
+}
+
+const char *string_attribute(Dwarf_Die *entry, unsigned name)
+{
+    Dwarf_Attribute attribute;
+
+    return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+}
+
+uint64_t number_attribute(Dwarf_Die *entry, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+
+    return dwarf_formudata(dwarf_attr(entry, name, &attribute), &value) == 0 ? value : 0;
+}
+
+bool is_scope_tag(int tag)
+{
+    return tag == DW_TAG_namespace || tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
+           tag == DW_TAG_catch_block || tag == DW_TAG_with_stmt;
+}
+
+/* Whether libdw made the path from the table's first directory, the folder of the compilation. */
+static bool is_in_first_directory(Dwarf_Files *files, const char *path, const char *folder)
+{
+    size_t length = (size_t)(path_last_part(path) - path), count;
+    const char *const *directories;
+
+    if (!starts_with(path, folder) || path[strlen(folder)] != '/' ||
+        dwarf_getsrcdirs(files, &directories, &count) != 0)
+        return false;
+    if (length == strlen(folder) + 1)
+        return true;
+    for (size_t index = 1; index < count; index++)
+        if (strlen(directories[index]) + 1 == length && starts_with(path, directories[index]))
+            return false;
+    return true;
+}
+
+const char *debug_info_path(struct debug_info *info, Dwarf_Die *unit, uint64_t file,
+                            enum path_style style)
+{
+    Dwarf_Files *files;
+    const char *path =
+        dwarf_getsrcfiles(unit, &files, NULL) == 0 ? dwarf_filesrc(files, file, NULL, NULL) : NULL;
+
+    if (!path || *path == '/')
+        return path;
+
+    const char *folder = string_attribute(unit, DW_AT_comp_dir);
+    char *joined = table_get(&info->joined_paths, (uintptr_t)path, (uintptr_t)folder);
+    Dwarf_Half version = 0;
+
+    dwarf_cu_info(unit->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL);
+    if (!folder ||
+        ((version < 5 || style == PATH_TRUE) && is_in_first_directory(files, path, folder)))
+        return path;
+    if (!joined) {
+        joined = arena_take_string(&info->strings, format_string("%s/%s", folder, path));
+        table_put(&info->joined_paths, (uintptr_t)path, (uintptr_t)folder, joined);
+    }
+    return joined;
 }

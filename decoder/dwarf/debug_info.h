@@ -1,10 +1,21 @@
-/* A file's DWARF, opened and indexed by address. All of this needs the file's lock. */
+/*
+ * The DWARF of one ELF file, opened with libdw and indexed by address. srcline.h and
+ * function_copies.h answer questions from it.
+ */
 #pragma once
 
-#include "decoder/dso/dsos.h"
+#include "decoder/base/arena.h"
+#include "decoder/base/table.h"
 #include "decoder/dwarf/line_table.h"
+#include "decoder/elf/elf_file.h"
+#include "decoder/symbols/demangle.h"
 
 #include <elfutils/libdwfl.h>
+#include <pthread.h>
+
+/* Bounds on a walk over DIEs. Damaged DWARF can lead through the same ones again and again. */
+#define DIE_DEPTH_LIMIT 256
+#define DIE_VISIT_LIMIT (1 << 22)
 
 struct unit_range {
     uint64_t start, end;
@@ -17,36 +28,58 @@ struct code_label {
     const char *name;
     const char *source; /* from the STT_FILE symbol before it, or NULL */
     uint64_t size;
-    size_t order;
+    size_t order; /* in the symbol table */
 };
 
-struct line_index {
-    const struct elf_file *holder; /* NULL if no file has a line table */
-    struct elf_file separate;      /* one that was opened for its DWARF alone */
-    bool opened, has_text_at_zero;
-    Dwfl *session;
-    Dwarf *dwarf;  /* may be NULL */
-    uint64_t bias; /* from an ELF address to the DWARF's; not zero for a module */
-    struct bytes line_programs;
-    struct table line_tables; /* of the units that were asked about */
+struct debug_info {
+    enum demangling demangling;
+    bool prints_full_paths;
+    bool has_text_at_zero;
+    uint64_t bias; /* from an ELF address to a DWARF address; zero except in a kernel module */
     VECTOR(struct unit_range) ranges;
     VECTOR(struct code_label) labels;
-    struct table paths; /* made whole, by libdw's string and the unit's folder */
+
+    pthread_mutex_t lock; /* for libdw, which is not thread-safe, and for all below */
+    Dwfl *session;
+    Dwarf *dwarf;               /* may be NULL */
+    struct bytes line_programs; /* .debug_line */
+    struct table line_tables;   /* by unit, read on first use */
+    struct table joined_paths;  /* by libdw's relative path and the unit's directory */
+    struct arena strings;
 };
 
-/* Decides which file has the line table. The symbols must be loaded. */
-struct line_index *line_index_choose_file(struct dso *file);
-/* The same, and reads it. */
-struct line_index *line_index_open(struct dso *file);
-void line_index_free(struct line_index *index);
+bool has_line_table(const struct elf_file *file);
+/* `file` outlives the result. It may be NULL, and every lookup then finds nothing. */
+struct debug_info *debug_info_open(const struct elf_file *file, enum demangling demangling,
+                                   bool prints_full_paths);
+void debug_info_free(struct debug_info *info);
+
+/* The rest need the lock. */
 
 /* Whether a range is that of code that the linker discarded, and so moved to address 0. */
-bool line_index_is_discarded(const struct line_index *index, uint64_t start);
+bool debug_info_is_discarded(const struct debug_info *info, uint64_t start);
+/* Steps to the next compilation unit. The cursor starts as NULL. */
+bool debug_info_next_unit(const struct debug_info *info, Dwarf_CU **cursor, Dwarf_Die *unit);
 /* The caller frees the table. */
-void line_index_read_table(const struct line_index *index, Dwarf_Die *unit,
+void debug_info_read_table(const struct debug_info *info, Dwarf_Die *unit,
                            struct line_table *table);
 
-/* These return NULL if nothing is there. The last takes an ELF address, the others the DWARF's. */
-Dwarf_Die *line_index_unit(struct line_index *index, uint64_t address);
-const struct table_row *line_index_row(struct line_index *index, Dwarf_Die *unit, uint64_t address);
-const struct code_label *line_index_label(const struct line_index *index, uint64_t address);
+/* These take an ELF address, and return NULL if nothing is there. */
+Dwarf_Die *debug_info_unit(struct debug_info *info, uint64_t address);
+const struct table_row *debug_info_row(struct debug_info *info, uint64_t address);
+const struct code_label *debug_info_label(const struct debug_info *info, uint64_t address);
+
+enum path_style {
+    PATH_TRUE,
+    PATH_AS_ADDR2LINE, /* in DWARF 5, addr2line repeats a relative compilation directory */
+};
+
+/* The path of a unit's file number, joined to the compilation directory if relative; or NULL. */
+const char *debug_info_path(struct debug_info *info, Dwarf_Die *unit, uint64_t file,
+                            enum path_style style);
+
+/* NULL or 0 if the DIE lacks the attribute. A string may come from the DIE's declaration. */
+const char *string_attribute(Dwarf_Die *entry, unsigned name);
+uint64_t number_attribute(Dwarf_Die *entry, unsigned name);
+/* Whether a DIE with this tag only groups others, as a namespace or a block does. */
+bool is_scope_tag(int tag);

@@ -30,7 +30,7 @@ static uint8_t take_byte(struct codec *codec)
     return (uint8_t)codec_take_number(codec, 1);
 }
 
-/* Leaves the codec with the opcodes. The names of files are libdw's to read. */
+/* Leaves the codec at the opcodes. Skips the file names, which libdw reads for us. */
 static bool read_header(struct codec *codec, struct header *header)
 {
     uint64_t length = codec_take_number(codec, 4);
@@ -150,7 +150,7 @@ static void run(struct program *program)
     }
 }
 
-/* Of functions that the linker folded into one, addr2line takes the last, so that comes first. */
+/* Where the linker folded functions into one, addr2line takes the last, so that sorts first. */
 static int compare_sequences(const void *one, const void *other)
 {
     const struct sequence *first = one, *second = other;

@@ -1,6 +1,7 @@
 /*
- * One unit's line table, by sequence. libdw sorts all rows together, after which those of code that
- * the linker discarded cannot be told from those of the code that they overlap.
+ * Reads the line table of one compilation unit (DWARF 5, section 6.2). libdw's reader will not do:
+ * it sorts the rows of all sequences together, and then rows of code that the linker discarded
+ * cannot be told from those of the real code at the same addresses.
  */
 #pragma once
 
@@ -15,7 +16,7 @@ struct table_row {
     bool is_statement;
 };
 
-/* By address. No row that holds code overlaps another. */
+/* Sorted by address. Rows that hold code do not overlap. */
 struct line_table {
     VECTOR(struct table_row) rows;
 };

@@ -1,6 +1,6 @@
 #include "decoder/elf/content_id.h"
 
-/* Recordings store this. */
+/* Recordings store this prefix, so it must not change. */
 #define CONTENT_MARK "md5:"
 #define MARK_SIZE (sizeof(CONTENT_MARK) - 1)
 #define NOTE_SECTION ".note.gnu.build-id"
@@ -96,7 +96,7 @@ void write_with_build_id(FILE *stream, const struct elf_file *file, const struct
             header.sh_offset = names_offset;
             header.sh_size += sizeof(NOTE_SECTION);
         }
-        /* Readers would take the id that the file had. */
+        /* Drop the old build-id, which readers would find first. */
         if (header.sh_type == SHT_NOTE &&
             build_id_from_notes(elf_section_bytes(&section), header.sh_addralign).size)
             header = (GElf_Shdr){0};

@@ -97,15 +97,15 @@ static bool map_file(struct elf_file *file, int descriptor)
     return file->elf;
 }
 
-bool elf_file_open(struct elf_file *file, const char *path, bool expand)
+bool elf_file_open(struct elf_file *file, const char *path, bool decompress)
 {
     if (!map_file(file, open_regular_file(path)))
         return false;
-    if (expand && !file->is_elf) {
-        int expanded = open_expanded(file->bytes, path);
+    if (decompress && !file->is_elf) {
+        int decompressed = open_decompressed(file->bytes, path);
 
         elf_file_close(file);
-        if (!map_file(file, expanded))
+        if (!map_file(file, decompressed))
             return false;
     }
     if (file->is_elf && !file->bytes.data)
@@ -121,7 +121,7 @@ bool elf_file_open_bytes(struct elf_file *file, struct bytes bytes)
 
 bool elf_file_open_compressed(struct elf_file *file, struct bytes bytes, const char *shown)
 {
-    return map_file(file, open_expanded(bytes, shown));
+    return map_file(file, open_decompressed(bytes, shown));
 }
 
 bool elf_file_open_headers(struct elf_file *file, int descriptor)
@@ -169,8 +169,7 @@ struct bytes elf_section_bytes(const struct elf_section *section)
     return data && data->d_buf ? (struct bytes){data->d_buf, data->d_size} : (struct bytes){0};
 }
 
-/* Any section that is not loaded may be compressed. One that cannot be expanded counts as absent.
- */
+/* Any section that is not loaded may be compressed. Returns NULL if it cannot be decompressed. */
 static Elf_Scn *uncompressed(Elf_Scn *section)
 {
     GElf_Shdr header;
@@ -181,7 +180,7 @@ static Elf_Scn *uncompressed(Elf_Scn *section)
                : NULL;
 }
 
-static Elf_Data *large_sections_of(const struct elf_file *file, Elf_Scn *table)
+static Elf_Data *extended_indexes_of(const struct elf_file *file, Elf_Scn *table)
 {
     GElf_Shdr header;
 
@@ -201,7 +200,7 @@ struct elf_symbols elf_symbols_of(const struct elf_file *file, struct elf_sectio
         .entries = elf_getdata(uncompressed(section.handle), NULL),
         .strings =
             elf_rawdata(uncompressed(elf_section_at(file, section.header.sh_link).handle), NULL),
-        .large_sections = large_sections_of(file, section.handle),
+        .extended_indexes = extended_indexes_of(file, section.handle),
         .versions = section.header.sh_type == SHT_DYNSYM
                         ? elf_getdata(elf_section_named(file, ".gnu.version").handle, NULL)
                         : NULL,
@@ -236,13 +235,13 @@ const char *elf_symbol_at(const struct elf_symbols *symbols, size_t index, GElf_
 size_t elf_symbol_section(const struct elf_symbols *symbols, size_t index)
 {
     GElf_Sym symbol;
-    Elf32_Word large = SHN_UNDEF;
+    Elf32_Word extended = SHN_UNDEF;
 
-    if (index > INT_MAX ||
-        !gelf_getsymshndx(symbols->entries, symbols->large_sections, (int)index, &symbol, &large))
+    if (index > INT_MAX || !gelf_getsymshndx(symbols->entries, symbols->extended_indexes,
+                                             (int)index, &symbol, &extended))
         return SHN_UNDEF;
     if (symbol.st_shndx == SHN_XINDEX)
-        return large;
+        return extended;
     return symbol.st_shndx < SHN_LORESERVE ? symbol.st_shndx : SHN_UNDEF;
 }
 

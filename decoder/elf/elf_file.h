@@ -1,4 +1,4 @@
-/* An open file, mapped into memory, and the parts of it that matter if it is ELF. */
+/* A file mapped into memory and, if it is ELF, its sections, segments, symbols and build-id. */
 #pragma once
 
 #include "decoder/base/vector.h"
@@ -9,7 +9,10 @@
 /* Far above what linkers write; every symbol is looked up in the list of segments. */
 #define SEGMENT_LIMIT 4096
 
-/* Zeroed when closed. It holds no descriptor, and only `bytes` suits several threads at once. */
+/*
+ * Zeroed when closed. It holds no descriptor. libelf is not thread-safe, so only `bytes` may be
+ * read by several threads at once.
+ */
 struct elf_file {
     Elf *elf;
     char *path; /* NULL if the bytes came from memory */
@@ -30,15 +33,15 @@ struct elf_section {
 /* A symbol table with its strings. */
 struct elf_symbols {
     Elf_Data *entries, *strings;
-    Elf_Data *large_sections; /* the section numbers that `st_shndx` cannot hold, or NULL */
-    Elf_Data *versions;       /* of dynamic symbols, or NULL */
+    Elf_Data *extended_indexes; /* the section numbers that `st_shndx` cannot hold, or NULL */
+    Elf_Data *versions;         /* of dynamic symbols, or NULL */
     size_t count;
 };
 
-/* With `expand`, a compressed file stands for what it holds. */
-bool elf_file_open(struct elf_file *file, const char *path, bool expand);
+/* With `decompress`, opens what a compressed file holds, as kernel modules need. */
+bool elf_file_open(struct elf_file *file, const char *path, bool decompress);
 bool elf_file_open_bytes(struct elf_file *file, struct bytes bytes);
-/* What the bytes expand to. `shown` names them in a warning about damage. */
+/* Opens what the bytes decompress to. `shown` names them in a warning about damage. */
 bool elf_file_open_compressed(struct elf_file *file, struct bytes bytes, const char *shown);
 /* Reads the headers alone, of a file that cannot be mapped, such as /proc/kcore. */
 bool elf_file_open_headers(struct elf_file *file, int descriptor);
@@ -49,19 +52,19 @@ struct elf_section elf_section_named(const struct elf_file *file, const char *na
 /* What the section holds; empty if it has no bytes in the file. */
 struct bytes elf_section_bytes(const struct elf_section *section);
 
-/* These are empty unless the section is a symbol table. */
+/* Both are empty if there is no such table. The full one is .symtab, which `strip` removes. */
 struct elf_symbols elf_symbols_of(const struct elf_file *file, struct elf_section section);
 struct elf_symbols elf_full_symbols(const struct elf_file *file);
 /* Returns the name, which is "" if the symbol has none or does not exist. */
 const char *elf_symbol_at(const struct elf_symbols *symbols, size_t index, GElf_Sym *symbol);
 /* The section that defines the symbol, or SHN_UNDEF if none does. */
 size_t elf_symbol_section(const struct elf_symbols *symbols, size_t index);
-/* Whether the symbol is of a version that only programs linked in the past can use. */
+/* Whether the symbol has a hidden version: name@V rather than the default, name@@V. */
 bool elf_symbol_is_outdated(const struct elf_symbols *symbols, size_t index);
 
 /* The offset in the file of an address in a loadable segment. */
 bool elf_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);
-/* The name of the separate debug file, or NULL. */
+/* The name of the separate debug file, from .gnu_debuglink, or NULL. */
 const char *elf_debug_link(const struct elf_file *file);
 
 /* The GNU build-id among a run of ELF notes, whose section or segment has that alignment. */

@@ -41,29 +41,29 @@ static bool replace_header(FILE *copy, const struct elf_file *file, size_t index
            fseeko(copy, 0, SEEK_END) == 0;
 }
 
-/* The file as it is, then the expanded sections, to which their headers now point. */
+/* Writes the file, appends the decompressed sections, and points their headers at those. */
 static const char *write_copy(FILE *copy, const void *source)
 {
     const struct elf_file *file = source;
-    size_t expanded = 0;
+    size_t decompressed = 0;
 
     if (fwrite(file->bytes.data, 1, file->bytes.size, copy) != file->bytes.size)
         return strerror(errno);
     for (Elf_Scn *handle = NULL; (handle = elf_nextscn(file->elf, handle));) {
         struct elf_section section = elf_section_at(file, elf_ndxscn(handle));
         struct bytes frames = frames_of(file, &section);
-        size_t before = expanded;
+        size_t before = decompressed;
 
         if (!frames.size)
             continue;
 
-        const char *problem = append_expanded(copy, frames, &expanded);
+        const char *problem = append_decompressed(copy, frames, &decompressed);
 
         if (problem)
             return problem;
         section.header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
         section.header.sh_offset = file->bytes.size + before;
-        section.header.sh_size = expanded - before;
+        section.header.sh_size = decompressed - before;
         section.header.sh_addralign = 1;
         if (!replace_header(copy, file, elf_ndxscn(handle), section.header))
             return strerror(errno);
@@ -77,7 +77,7 @@ int open_without_zstd_sections(const struct elf_file *file)
         struct elf_section section = elf_section_at(file, elf_ndxscn(handle));
 
         if (frames_of(file, &section).size)
-            return open_written(write_copy, file, file->path);
+            return open_temporary_copy(write_copy, file, file->path);
     }
     return -1;
 }

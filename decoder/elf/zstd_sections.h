@@ -3,7 +3,5 @@
 
 #include "decoder/elf/elf_file.h"
 
-/*
- * A descriptor of a copy in which they are expanded. -1 if the file has none, or after a warning.
- */
+/* Returns a descriptor of a copy with them decompressed; -1 if there are none, or on failure. */
 int open_without_zstd_sections(const struct elf_file *file);

@@ -1,7 +1,7 @@
 #include "decoder/kernel/kernel.h"
 
 #include "decoder/files/host_file.h"
-#include "decoder/symbols/elf_symbols.h"
+#include "decoder/kernel/kernel_search.h"
 
 void kernel_free(struct kernel *kernel)
 {
@@ -9,11 +9,12 @@ void kernel_free(struct kernel *kernel)
         kernel_image_free(*image);
     VECTOR_FREE(kernel->images);
     bpf_code_free(&kernel->bpf);
+    text_pokes_free(&kernel->pokes);
 }
 
 static const struct kernel_image *current_image(const struct kernel *kernel)
 {
-    return kernel->settled ? VECTOR_LAST(kernel->images) : NULL;
+    return kernel->is_loaded ? VECTOR_LAST(kernel->images) : NULL;
 }
 
 static bool is_kernel_name(const char *name)
@@ -53,24 +54,40 @@ void kernel_note_build_id(struct kernel *kernel, const struct build_id_record *r
 
     /* Of several names for the kernel, perf prints the one that sorts first. */
     if (!module && (!kernel->listed_name || strcmp(record->path, kernel->listed_name) < 0))
-        kernel->listed_name = arena_copy_string(&kernel->owner->catalog->strings, record->path);
+        kernel->listed_name = arena_copy_string(&kernel->dsos->strings, record->path);
     free(module);
 }
 
-static bool is_program_stub(const struct dso *file)
+static bool is_bpf_program(const struct dso *dso)
 {
-    return starts_with(file->path, "bpf_prog_");
+    return starts_with(dso->path, "bpf_prog_");
 }
 
-/* Whether the image takes the place of a mapping that was recorded before it was loaded. */
-static bool is_superseded(const struct kernel_image *image, const struct map *map)
+/* Whether the image replaces a map that was recorded before the image was loaded. */
+static bool is_replaced_by(const struct kernel_image *image, const struct map *map)
 {
     if (map->dso->kind == DSO_KERNEL)
         return true;
-    if (image->file->core < 0)
+    if (image->dso->kcore < 0)
         return false;
     return map->dso->kind == DSO_MODULE ||
-           (!is_program_stub(map->dso) && maps_find(&image->space, map->start));
+           (!is_bpf_program(map->dso) && maps_find(&image->maps, map->start));
+}
+
+/* A module without a file takes its names from the image, and a ksymbol takes its code from it. */
+static void set_fallback(const struct kernel *kernel, struct dso *dso)
+{
+    if (!kernel->images.count || (dso->kind != DSO_MODULE && dso->kind != DSO_KSYMBOL))
+        return;
+
+    const struct kernel_image *image = VECTOR_LAST(kernel->images);
+    const struct map *map = maps_find(&image->maps, dso->address);
+
+    pthread_mutex_lock(&dso->lock);
+    dso->kallsyms = &image->kallsyms;
+    dso->container = map ? map->dso : NULL;
+    dso->container_offset = map ? map_offset(map, dso->address) : 0;
+    pthread_mutex_unlock(&dso->lock);
 }
 
 static struct kernel_description complete_description(const struct kernel *kernel)
@@ -80,51 +97,54 @@ static struct kernel_description complete_description(const struct kernel *kerne
     if (kernel->listed_name)
         description.name = kernel->listed_name;
     if (!description.id.size)
-        description.id = catalog_build_id(kernel->owner, description.name);
+        description.id = dsos_recorded_id(kernel->dsos, description.name);
     description.search &= description.end != 0;
     return description;
 }
 
-const struct kernel_image *kernel_settle(struct kernel *kernel)
+const struct kernel_image *kernel_load(struct kernel *kernel)
 {
-    if (kernel->settled)
+    if (kernel->is_loaded)
         return current_image(kernel);
 
     struct kernel_description description = complete_description(kernel);
-    struct kernel_image *image = kernel_image_load(kernel->owner, kernel->pool, &description);
-    struct maps recorded = kernel->space;
+    struct kernel_image *image = kernel_image_load(kernel->dsos, kernel->pool, &description);
+    struct maps recorded = kernel->maps;
 
-    kernel->space = maps_fork(kernel->pool, &image->space);
+    kernel->maps = maps_fork(kernel->pool, &image->maps);
     for (const struct map *map = maps_next(&recorded, 0); map; map = maps_next(&recorded, map->end))
-        if (is_superseded(image, map))
+        if (is_replaced_by(image, map))
             map->dso->is_needed = false;
         else
-            maps_insert(kernel->pool, &kernel->space, map);
+            maps_insert(kernel->pool, &kernel->maps, map);
     VECTOR_PUSH(kernel->images, image);
-    kernel->owner->kernel = image;
-    kernel->settled = true;
+    VECTOR_EACH (dso, *kernel->dsos->all)
+        if ((*dso)->machine_pid == kernel->dsos->machine_pid)
+            set_fallback(kernel, *dso);
+    kernel->is_loaded = true;
     return image;
 }
 
 static void map_module(struct kernel *kernel, const struct mmap_record *record)
 {
-    struct dso *file = catalog_add(kernel->owner, DSO_MODULE, record->path);
-    struct build_id listed_id = catalog_build_id(kernel->owner, record->path);
+    struct dso *dso = dsos_add(kernel->dsos, DSO_MODULE, record->path);
+    struct build_id listed_id = dsos_recorded_id(kernel->dsos, record->path);
     char *name = module_name(record->path);
 
     if (name)
-        file->short_name = catalog_keep(kernel->owner->catalog, name);
+        dso->short_name = arena_take_string(&kernel->dsos->strings, name);
     /* perf prints the path of only those modules that the table of build-ids lists. */
     if (!listed_id.size)
-        file->printed_name = file->short_name;
-    file->mapped_id = record->build_id;
-    file->status.recorded_id = record->build_id.size ? record->build_id : listed_id;
-    file->address = record->start;
-    file->is_needed = true;
-    maps_insert(kernel->pool, &kernel->space,
+        dso->printed_name = dso->short_name;
+    dso->mapped_id = record->build_id;
+    dso->status.recorded_id = record->build_id.size ? record->build_id : listed_id;
+    dso->address = record->start;
+    dso->is_needed = true;
+    set_fallback(kernel, dso);
+    maps_insert(kernel->pool, &kernel->maps,
                 &(struct map){.start = record->start,
                               .end = range_end(record->start, record->size),
-                              .dso = file,
+                              .dso = dso,
                               .relocatable = true});
 }
 
@@ -150,36 +170,36 @@ static void describe_image(struct kernel *kernel, const struct mmap_record *reco
     const char *bracket = strchr(record->path, ']');
 
     /* A kernel does not move while it runs. */
-    if (kernel->settled && description->end)
+    if (kernel->is_loaded && description->end)
         return;
     description->start = record->start;
     description->end =
         record->start || record->size ? range_end(record->start, record->size) : UINT64_MAX;
     description->id = record->build_id;
-    description->anchor_address = record->file_offset;
-    description->anchor = bracket && bracket[1] && record->file_offset
-                              ? arena_copy_string(&kernel->owner->catalog->strings, bracket + 1)
-                              : NULL;
-    kernel->settled = false;
+    description->ref_address = record->file_offset;
+    description->ref_symbol = bracket && bracket[1] && record->file_offset
+                                  ? arena_copy_string(&kernel->dsos->strings, bracket + 1)
+                                  : NULL;
+    kernel->is_loaded = false;
 }
 
-/* The record's offset is the address of the code that the trampoline is an alias of. */
+/* The record's offset is the address of the code that the trampoline duplicates. */
 static void map_entry_trampoline(struct kernel *kernel, const struct mmap_record *record)
 {
-    const struct kernel_image *image = kernel_settle(kernel);
-    const struct map *original = maps_find(&image->space, record->file_offset);
+    const struct kernel_image *image = kernel_load(kernel);
+    const struct map *original = maps_find(&image->maps, record->file_offset);
     struct map alias = {
         .start = record->start,
         .end = range_end(record->start, record->size),
         .file_offset = original ? map_offset(original, record->file_offset) : record->file_offset,
-        .dso = image->file,
+        .dso = image->dso,
     };
 
-    if (image->file->core < 0)
-        maps_insert(kernel->pool, &kernel->space, &alias);
+    if (image->dso->kcore < 0)
+        maps_insert(kernel->pool, &kernel->maps, &alias);
 }
 
-void kernel_map(struct kernel *kernel, const struct mmap_record *record)
+void kernel_apply_mmap(struct kernel *kernel, const struct mmap_record *record)
 {
     const struct kernel_image *image = current_image(kernel);
 
@@ -187,72 +207,96 @@ void kernel_map(struct kernel *kernel, const struct mmap_record *record)
         describe_image(kernel, record);
     else if (strcmp(record->path, ENTRY_TRAMPOLINE) == 0)
         map_entry_trampoline(kernel, record);
-    else if ((*record->path == '/' || *record->path == '[') && (!image || image->file->core < 0))
+    else if ((*record->path == '/' || *record->path == '[') && (!image || image->dso->kcore < 0))
         map_module(kernel, record);
 }
 
-static void map_stub(struct kernel *kernel, const struct ksymbol_record *record, struct bytes code)
+static void map_ksymbol(struct kernel *kernel, const struct ksymbol_record *record,
+                        struct bytes code)
 {
-    struct dso *file = catalog_add(kernel->owner, DSO_KSYMBOL, record->name);
+    struct dso *dso = dsos_add(kernel->dsos, DSO_KSYMBOL, record->name);
 
-    file->address = record->address;
-    file->size = record->size;
-    file->code = code;
+    dso->address = record->address;
+    dso->size = record->size;
+    dso->code = code;
+    set_fallback(kernel, dso);
     /* Out-of-line code starts as zeros, and text pokes then fill it in. */
     if (code.data || record->type == PERF_RECORD_KSYMBOL_TYPE_OOL)
-        file->status.state = CODE_FOUND;
-    add_symbol_at(
-        file,
-        (struct symbol){.end = record->size, .raw_name = file->path, .printed_name = file->path},
-        0);
-    maps_insert(kernel->pool, &kernel->space,
+        dso->status.state = CODE_FOUND;
+    symbol_tree_add_at(
+        &dso->symbols,
+        (struct symbol){.end = record->size, .raw_name = dso->path, .printed_name = dso->path}, 0);
+    maps_insert(kernel->pool, &kernel->maps,
                 &(struct map){.start = record->address,
                               .end = range_end(record->address, record->size),
-                              .dso = file});
+                              .dso = dso});
 }
 
-static void unmap_stub(struct kernel *kernel, const struct map *stub)
+static void unmap_ksymbol(struct kernel *kernel, const struct map *ksymbol)
 {
     const struct kernel_image *image = current_image(kernel);
-    const struct map *below = image ? maps_find(&image->space, stub->start) : NULL;
+    const struct map *below = image ? maps_find(&image->maps, ksymbol->start) : NULL;
 
-    maps_remove(kernel->pool, &kernel->space, stub->start, stub->end);
-    if (!below || below->end < stub->end)
+    maps_remove(kernel->pool, &kernel->maps, ksymbol->start, ksymbol->end);
+    if (!below || below->end < ksymbol->end)
         return;
 
     struct map uncovered = *below;
 
-    uncovered.file_offset += stub->start - below->start;
-    uncovered.start = stub->start;
-    uncovered.end = stub->end;
-    maps_insert(kernel->pool, &kernel->space, &uncovered);
+    uncovered.file_offset += ksymbol->start - below->start;
+    uncovered.start = ksymbol->start;
+    uncovered.end = ksymbol->end;
+    maps_insert(kernel->pool, &kernel->maps, &uncovered);
 }
 
 void kernel_apply_ksymbol(struct kernel *kernel, const struct ksymbol_record *record)
 {
-    const struct map *old = maps_find(&kernel->space, record->address);
+    const struct map *old = maps_find(&kernel->maps, record->address);
     struct bytes code = bpf_code_find(&kernel->bpf, record->address, record->size);
 
     if (record->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) {
         if (old && old->dso->kind == DSO_KSYMBOL)
-            unmap_stub(kernel, old);
-    } else if (!old || old->dso->core < 0 || code.data) {
-        map_stub(kernel, record, code);
+            unmap_ksymbol(kernel, old);
+    } else if (!old || old->dso->kcore < 0 || code.data) {
+        map_ksymbol(kernel, record, code);
     }
 }
 
-void kernel_poke(struct kernel *kernel, const struct text_poke_record *record)
+void kernel_apply_text_poke(struct kernel *kernel, const struct text_poke_record *record)
 {
-    kernel_settle(kernel);
+    kernel_load(kernel);
 
-    const struct map *old = maps_find(&kernel->space, record->address);
+    const struct map *old = maps_find(&kernel->maps, record->address);
 
     if (!old || !record->new_bytes.size || dso_code_status(old->dso)->unopened)
         return;
 
     struct map patched = *old;
 
-    patched.poke_count = patches_add(&kernel->owner->catalog->patches, old->dso,
-                                     map_offset(old, record->address), record->new_bytes);
-    maps_insert(kernel->pool, &kernel->space, &patched);
+    patched.pokes = &kernel->pokes;
+    patched.poke_count = text_pokes_add(&kernel->pokes, old->dso, map_offset(old, record->address),
+                                        record->new_bytes);
+    maps_insert(kernel->pool, &kernel->maps, &patched);
+}
+
+uint64_t kernel_symbol_address(struct kernel *kernel, const char *name, bool any_binding)
+{
+    const struct kernel_image *image = kernel_load(kernel);
+    size_t count;
+    const struct symbol *symbols = dso_symbols(image->dso, &count);
+
+    for (size_t index = 0; index < count; index++) {
+        const struct symbol *symbol = &symbols[index];
+
+        if ((!any_binding && symbol->binding != STB_GLOBAL) || strcmp(symbol->raw_name, name) != 0)
+            continue;
+        for (const struct map *map = maps_next(&image->maps, 0); map;
+             map = maps_next(&image->maps, map->end)) {
+            uint64_t address = map_address(map, symbol->start);
+
+            if (map->dso == image->dso && address >= map->start && address < map->end)
+                return address;
+        }
+    }
+    return 0;
 }

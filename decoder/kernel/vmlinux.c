@@ -1,71 +1,71 @@
-/* A kernel from its ELF file. As in perf, each section but .text counts as a file of its own. */
+#include "decoder/kernel/vmlinux.h"
 
-#include "decoder/kernel/kernel_image.h"
 #include "decoder/symbols/aliases.h"
 #include "decoder/symbols/elf_symbols.h"
 
-static uint64_t relocation(const struct elf_symbols *symbols,
-                           const struct kernel_description *description)
+static uint64_t find_kaslr_offset(const struct elf_symbols *symbols,
+                                  const struct kernel_description *description)
 {
-    for (size_t index = 0; description->anchor && index < symbols->count; index++) {
+    for (size_t index = 0; description->ref_symbol && index < symbols->count; index++) {
         GElf_Sym symbol;
 
-        if (strcmp(elf_symbol_at(symbols, index, &symbol), description->anchor) == 0)
-            return symbol.st_value ? description->anchor_address - symbol.st_value : 0;
+        if (strcmp(elf_symbol_at(symbols, index, &symbol), description->ref_symbol) == 0)
+            return symbol.st_value ? description->ref_address - symbol.st_value : 0;
     }
     return 0;
 }
 
-static struct dso *file_of_section(struct dso *kernel, const char *section)
+static struct dso *dso_of_section(const struct kernel_loader *loader, const char *section)
 {
+    struct dso *kernel = loader->image->dso;
+
     if (strcmp(section, ".text") == 0)
         return kernel;
 
-    struct dso *file = catalog_add(kernel->owner, DSO_KERNEL, kernel->path);
+    struct dso *dso = dsos_add(loader->dsos, DSO_KERNEL, kernel->path);
 
-    file->printed_name = file->short_name =
-        catalog_keep(kernel->owner->catalog, format_string("%s%s", kernel->short_name, section));
-    file->whole = kernel;
-    return file;
+    dso->printed_name = dso->short_name = arena_take_string(
+        &loader->dsos->strings, format_string("%s%s", kernel->short_name, section));
+    dso->vmlinux = kernel;
+    return dso;
 }
 
-static struct dso *map_section(struct kernel_image *image, struct maps_pool *pool,
-                               const struct elf_section *section, uint64_t moved_by)
+static struct dso *map_section(const struct kernel_loader *loader,
+                               const struct elf_section *section, uint64_t kaslr_offset)
 {
     struct map map = {
-        .start = section->header.sh_addr + moved_by,
-        .end = range_end(section->header.sh_addr + moved_by, section->header.sh_size),
+        .start = section->header.sh_addr + kaslr_offset,
+        .end = range_end(section->header.sh_addr + kaslr_offset, section->header.sh_size),
         .file_offset = section->header.sh_offset,
-        .dso = file_of_section(image->file, section->name),
+        .dso = dso_of_section(loader, section->name),
     };
 
     map.dso->elf_bias = section->header.sh_addr - section->header.sh_offset;
     map.dso->has_offset_symbols = true;
-    maps_insert(pool, &image->space, &map);
+    maps_insert(loader->pool, &loader->image->maps, &map);
     return map.dso;
 }
 
-bool kernel_image_read_vmlinux(struct kernel_image *image, struct maps_pool *pool,
-                               const struct kernel_description *description)
+bool kernel_read_vmlinux(const struct kernel_loader *loader)
 {
-    struct dso *kernel = image->file;
+    struct dso *kernel = loader->image->dso;
     const struct elf_file *vmlinux = &kernel->program;
     struct symbol_reader reader = {
-        .holder = vmlinux, .layout = vmlinux, .table = elf_full_symbols(vmlinux)};
-    uint64_t moved_by = relocation(&reader.table, description);
+        .names = vmlinux, .layout = vmlinux, .table = elf_full_symbols(vmlinux)};
+    uint64_t kaslr_offset = find_kaslr_offset(&reader.table, loader->description);
     struct table sections = {0};
     struct found_symbol found;
 
     while (symbol_reader_next(&reader, &found)) {
-        struct dso *file = table_get(&sections, found.section_index, 0);
+        struct dso *dso = table_get(&sections, found.section_index, 0);
 
-        if (!file) {
-            file = map_section(image, pool, found.section, moved_by);
-            table_put(&sections, found.section_index, 0, file);
+        if (!dso) {
+            dso = map_section(loader, found.section, kaslr_offset);
+            table_put(&sections, found.section_index, 0, dso);
         }
-        add_symbol_at(file, found.symbol, found.symbol.start - file->elf_bias);
+        symbol_tree_add_at(&dso->symbols, found.symbol, found.symbol.start - dso->elf_bias);
     }
-    settle_aliases(&kernel->symbols, file_demangling(kernel));
+    merge_aliases(&kernel->symbols);
 
     bool has_symbols = sections.count;
 

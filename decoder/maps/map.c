@@ -1,9 +1,6 @@
 #include "decoder/maps/map.h"
 
-#include "decoder/base/failure.h"
-#include "decoder/dso/dsos.h"
-
-#include <unistd.h>
+#include "decoder/maps/text_pokes.h"
 
 /* What to add to an address to get an offset. */
 static uint64_t offset_bias(const struct map *map)
@@ -12,7 +9,7 @@ static uint64_t offset_bias(const struct map *map)
         return 0;
     if (!map->relocatable)
         return map->file_offset - map->start;
-    file_load_code(map->dso);
+    dso_load_code(map->dso);
     return map->dso->text_offset + map->file_offset - map->start;
 }
 
@@ -28,39 +25,37 @@ uint64_t map_address(const struct map *map, uint64_t offset)
 
 uint64_t map_elf_address(const struct map *map, uint64_t address)
 {
-    file_load_symbols(map->dso);
-    if (map->dso->core >= 0)
+    dso_load_symbols(map->dso);
+    if (map->dso->kcore >= 0)
         return address;
     return map_offset(map, address) + map->dso->elf_bias;
 }
 
-static size_t read_file(struct dso *file, uint64_t offset, void *buffer, size_t size)
+size_t map_read(const struct map *map, uint64_t address, void *buffer, size_t size)
 {
-    struct bytes code = dso_code(file);
+    struct dso *dso = map->dso;
+    uint64_t offset = map_offset(map, address);
 
-    if (file->core >= 0) {
-        ssize_t count = pread(file->core, buffer, size, (off_t)offset);
-
-        if (count >= 0 && (size_t)count < size && offset + (size_t)count < file->core_size)
-            abandon_read("%s: it was truncated while it was being read",
-                         file->origins[DSO_FILE_KCORE]);
-        return count < 0 ? 0 : (size_t)count;
-    }
-    if (offset >= code.size)
-        return 0;
-    if (size > code.size - offset)
-        size = code.size - offset;
-    memcpy(buffer, code.data + offset, size);
+    size = dso_read(dso, offset, buffer, size);
+    if (map->poke_count)
+        text_pokes_apply(map->pokes, map->poke_count, dso, offset, buffer, size);
     return size;
 }
 
-size_t map_read(const struct map *map, uint64_t address, void *buffer, size_t size)
+const struct symbol *map_symbol(const struct map *map, uint64_t address)
 {
-    struct dso *file = map->dso;
-    uint64_t offset = map_offset(map, address);
+    dso_load_symbols(map->dso);
+    return symbol_tree_find(&map->dso->symbols, map_offset(map, address));
+}
 
-    size = read_file(file, offset, buffer, size);
-    if (map->poke_count)
-        patches_apply(&file->owner->catalog->patches, map->poke_count, file, offset, buffer, size);
-    return size;
+struct srcline map_srcline(const struct map *map, uint64_t address)
+{
+    return find_srcline(dso_debug_info(map->dso), map_elf_address(map, address));
+}
+
+size_t map_inlined_frames(const struct map *map, uint64_t address, struct inlined_frame *frames,
+                          size_t capacity)
+{
+    return find_inlined_frames(dso_debug_info(map->dso), map_elf_address(map, address), frames,
+                               capacity);
 }

@@ -1,5 +1,7 @@
 #include "decoder/maps/maps.h"
 
+#include "decoder/maps/map.h"
+
 enum side {
     BELOW,
     ABOVE
@@ -14,11 +16,11 @@ struct map_node {
 
 #define EPOCH_MASK ((UINT64_C(1) << 56) - 1)
 
-const struct map *maps_next(const struct maps *space, uint64_t address)
+const struct map *maps_next(const struct maps *maps, uint64_t address)
 {
     const struct map *lowest = NULL;
 
-    for (const struct map_node *node = space->root; node;) {
+    for (const struct map_node *node = maps->root; node;) {
         if (node->map->end <= address) {
             node = node->child[ABOVE];
             continue;
@@ -31,9 +33,9 @@ const struct map *maps_next(const struct maps *space, uint64_t address)
     return lowest;
 }
 
-const struct map *maps_find(const struct maps *space, uint64_t address)
+const struct map *maps_find(const struct maps *maps, uint64_t address)
 {
-    const struct map *map = maps_next(space, address);
+    const struct map *map = maps_next(maps, address);
 
     return map && map->start <= address ? map : NULL;
 }
@@ -56,41 +58,43 @@ static int height(const struct map_node *node)
     return node ? (int)node->height : 0;
 }
 
+/* How much higher the subtree on `side` is than the other. */
 static int lean(const struct map_node *node, int side)
 {
     return height(node->child[side]) - height(node->child[!side]);
 }
 
-static struct map_node *measured(struct map_node *node)
+static struct map_node *update_height(struct map_node *node)
 {
     node->height = (uint8_t)(1 + height(node->child[lean(node, ABOVE) > 0]));
     return node;
 }
 
 /* Makes a child the root of the subtree. */
-static struct map_node *lift(struct maps_pool *pool, struct map_node *node, int side)
+static struct map_node *rotate_up(struct maps_pool *pool, struct map_node *node, int side)
 {
     struct map_node *top = writable(pool, node->child[side]);
 
     node = writable(pool, node);
     node->child[side] = top->child[!side];
-    top->child[!side] = measured(node);
-    return measured(top);
+    top->child[!side] = update_height(node);
+    return update_height(top);
 }
 
-static struct map_node *balanced(struct maps_pool *pool, struct map_node *node)
+static struct map_node *rebalance(struct maps_pool *pool, struct map_node *node)
 {
     int side = lean(node, ABOVE) > 0;
 
     if (!node->child[side] || lean(node, side) < 2)
-        return measured(node);
+        return update_height(node);
     if (lean(node->child[side], side) < 0)
-        node->child[side] = lift(pool, node->child[side], !side);
-    return lift(pool, node, side);
+        node->child[side] = rotate_up(pool, node->child[side], !side);
+    return rotate_up(pool, node, side);
 }
 
-/* Replaces a mapping that has the same start. */
-static struct map_node *with(struct maps_pool *pool, struct map_node *node, const struct map *map)
+/* Returns the new root. Replaces a map that has the same start. */
+static struct map_node *insert_node(struct maps_pool *pool, struct map_node *node,
+                                    const struct map *map)
 {
     if (!node)
         return copy_node(pool, &(struct map_node){.map = map, .height = 1});
@@ -102,12 +106,12 @@ static struct map_node *with(struct maps_pool *pool, struct map_node *node, cons
 
     int side = map->start > node->map->start;
 
-    node->child[side] = with(pool, node->child[side], map);
-    return balanced(pool, node);
+    node->child[side] = insert_node(pool, node->child[side], map);
+    return rebalance(pool, node);
 }
 
-static struct map_node *without(struct maps_pool *pool, struct map_node *node,
-                                const struct map *map)
+static struct map_node *remove_node(struct maps_pool *pool, struct map_node *node,
+                                    const struct map *map)
 {
     if (!node)
         return NULL;
@@ -124,59 +128,59 @@ static struct map_node *without(struct maps_pool *pool, struct map_node *node,
             next = next->child[BELOW];
         map = node->map = next->map;
     }
-    node->child[side] = without(pool, node->child[side], map);
-    return balanced(pool, node);
+    node->child[side] = remove_node(pool, node->child[side], map);
+    return rebalance(pool, node);
 }
 
-static void add(struct maps_pool *pool, struct maps *space, const struct map *map)
+static void add(struct maps_pool *pool, struct maps *maps, const struct map *map)
 {
-    space->root = with(pool, space->root, spill_arena_copy(&pool->store, map, sizeof(*map)));
+    maps->root = insert_node(pool, maps->root, spill_arena_copy(&pool->store, map, sizeof(*map)));
 }
 
 struct maps maps_new(struct maps_pool *pool)
 {
-    return (struct maps){.id = ++pool->last_lineage};
+    return (struct maps){.id = ++pool->last_id};
 }
 
 struct maps maps_fork(struct maps_pool *pool, const struct maps *parent)
 {
     maps_pool_freeze(pool);
-    return (struct maps){parent->root, ++pool->last_lineage};
+    return (struct maps){parent->root, ++pool->last_id};
 }
 
-void maps_remove(struct maps_pool *pool, struct maps *space, uint64_t start, uint64_t end)
+void maps_remove(struct maps_pool *pool, struct maps *maps, uint64_t start, uint64_t end)
 {
     const struct map *old;
 
-    while ((old = maps_next(space, start)) && old->start < end) {
+    while ((old = maps_next(maps, start)) && old->start < end) {
         struct map head = *old, tail = *old;
 
         head.end = start;
         if (head.start < head.end)
-            add(pool, space, &head);
+            add(pool, maps, &head);
         else
-            space->root = without(pool, space->root, old);
+            maps->root = remove_node(pool, maps->root, old);
         tail.start = end;
         tail.file_offset += end - old->start;
         if (tail.start < tail.end)
-            add(pool, space, &tail);
-        space->id = ++pool->last_lineage;
+            add(pool, maps, &tail);
+        maps->id = ++pool->last_id;
     }
 }
 
-static bool same_mapping(const struct map *one, const struct map *other)
+static bool is_same_map(const struct map *one, const struct map *other)
 {
     return one->start == other->start && one->end == other->end && one->dso == other->dso &&
            one->file_offset == other->file_offset && one->poke_count == other->poke_count;
 }
 
-void maps_insert(struct maps_pool *pool, struct maps *space, const struct map *map)
+void maps_insert(struct maps_pool *pool, struct maps *maps, const struct map *map)
 {
-    const struct map *old = maps_find(space, map->start);
+    const struct map *old = maps_find(maps, map->start);
 
-    /* mprotect() reports a mapping again, which is no reason to outdate what was found in it. */
-    if (map->start >= map->end || (old && same_mapping(old, map)))
+    /* mprotect() reports a map again. That is no reason to change the id and so empty caches. */
+    if (map->start >= map->end || (old && is_same_map(old, map)))
         return;
-    maps_remove(pool, space, map->start, map->end);
-    add(pool, space, map);
+    maps_remove(pool, maps, map->start, map->end);
+    add(pool, maps, map);
 }

@@ -1,6 +1,7 @@
 /*
- * Every version of the bytes that text pokes have written over files. One thread adds while any
- * number read.
+ * The kernel patches its own code as it runs, for static keys and ftrace, and reports each change
+ * in a TEXT_POKE record. A trace must be decoded with the code of its time, so all the changes are
+ * kept. One thread adds them while any number read.
  */
 #pragma once
 
@@ -10,16 +11,16 @@
 struct dso;
 
 /* A zeroed one is empty. */
-struct patches {
-    const struct patched_line *_Atomic *buckets;
+struct text_pokes {
+    const struct poked_line *_Atomic *buckets;
     struct spill_arena store;
-    uint32_t version;
+    uint32_t count;
 };
 
-/* Returns the new version, which is never zero. */
-uint32_t patches_add(struct patches *patches, const struct dso *file, uint64_t offset,
-                     struct bytes bytes);
-/* Lays the patches up to `version` over bytes that were read from the file. */
-void patches_apply(const struct patches *patches, uint32_t version, const struct dso *file,
-                   uint64_t offset, uint8_t *bytes, size_t size);
-void patches_free(struct patches *patches);
+/* Returns the new count. */
+uint32_t text_pokes_add(struct text_pokes *pokes, const struct dso *dso, uint64_t offset,
+                        struct bytes bytes);
+/* Applies the first `count` pokes to bytes that were read from the DSO at `offset`. */
+void text_pokes_apply(const struct text_pokes *pokes, uint32_t count, const struct dso *dso,
+                      uint64_t offset, uint8_t *bytes, size_t size);
+void text_pokes_free(struct text_pokes *pokes);

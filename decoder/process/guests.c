@@ -1,16 +1,13 @@
-/* Virtual machines: each is a machine of its own, known by the pid of its hypervisor. */
+#include "decoder/process/guests.h"
 
+#include "decoder/dso/search.h"
 #include "decoder/files/host_file.h"
 #include "decoder/files/temporary_set.h"
 #include "decoder/input/recording.h"
 #include "decoder/process/machines.h"
+#include "decoder/process/threads.h"
 
 #include <inttypes.h>
-
-static struct machine *find(const struct world *world, int32_t pid)
-{
-    return table_get(&world->machines, (uint32_t)pid, 0);
-}
 
 static bool describes_default_guest(const struct dso_options *options)
 {
@@ -22,12 +19,12 @@ static void name_after_guest(struct thread *thread, int32_t pid)
     char comm[sizeof("[guest/-2147483648]")];
 
     snprintf(comm, sizeof(comm), "[guest/%" PRId32 "]", pid);
-    thread_rename(thread, comm);
+    thread_set_comm(thread, comm);
 }
 
 static void describe_default_guest(struct machine *guest)
 {
-    const struct dso_options *options = &guest->world->catalog.options;
+    const struct dso_options *options = &guest->machines->setup.options;
     struct kernel_description *description = &guest->kernel.description;
 
     description->name = "[guest.kernel.kallsyms]";
@@ -36,8 +33,8 @@ static void describe_default_guest(struct machine *guest)
         description->kallsyms = options->guest_kallsyms;
     } else if (options->guest_kallsyms) {
         /* With both, vmlinux has the code and names, and kallsyms says where they lay. */
-        description->anchor_address = kallsyms_address(options->guest_kallsyms, "_text");
-        description->anchor = description->anchor_address ? "_text" : NULL;
+        description->ref_address = kallsyms_address(options->guest_kallsyms, "_text");
+        description->ref_symbol = description->ref_address ? "_text" : NULL;
     }
     if (options->guest_modules)
         kernel_map_listed_modules(&guest->kernel, options->guest_modules);
@@ -45,30 +42,31 @@ static void describe_default_guest(struct machine *guest)
 
 static void describe_guest(struct machine *guest, int32_t pid)
 {
-    struct world *world = guest->world;
-    struct catalog *catalog = &world->catalog;
+    struct machines *machines = guest->machines;
+    const char *mount = machines->setup.options.guest_mount;
+    struct arena *strings = &guest->dsos.strings;
     struct kernel_description *description = &guest->kernel.description;
-    char *saved = world->recording ? recording_guest_kcore_directory(world->recording, pid) : NULL;
+    char *saved =
+        machines->recording ? recording_guest_kcore_directory(machines->recording, pid) : NULL;
 
     description->name =
-        catalog_keep(catalog, format_string("[guest.kernel.kallsyms.%" PRId32 "]", pid));
-    if (catalog->options.guest_mount) {
-        const char *root =
-            catalog_keep(catalog, format_string("%s/%" PRId32, catalog->options.guest_mount, pid));
+        arena_take_string(strings, format_string("[guest.kernel.kallsyms.%" PRId32 "]", pid));
+    if (mount) {
+        const char *root = arena_take_string(strings, format_string("%s/%" PRId32, mount, pid));
 
-        guest->owner.root = root;
-        description->kallsyms = catalog_keep(catalog, path_under(root, "proc/kallsyms"));
+        guest->dsos.root = root;
+        description->kallsyms = arena_take_string(strings, path_under(root, "proc/kallsyms"));
         kernel_map_listed_modules(&guest->kernel,
-                                  catalog_keep(catalog, path_under(root, "proc/modules")));
+                                  arena_take_string(strings, path_under(root, "proc/modules")));
     }
     if (saved)
-        description->kallsyms = catalog_keep(catalog, path_under(saved, "kallsyms"));
+        description->kallsyms = arena_take_string(strings, path_under(saved, "kallsyms"));
     free(saved);
 }
 
 static void map_packed_modules(struct machine *guest, const struct temporary_set *pack, int32_t pid)
 {
-    char *name = format_string(GUEST_PART_PREFIX "%" PRId32 ".modules", pid);
+    char *name = format_string(PACKED_GUEST_PREFIX "%" PRId32 ".modules", pid);
     const char *path = temporary_set_path(pack, name);
 
     if (path)
@@ -76,14 +74,14 @@ static void map_packed_modules(struct machine *guest, const struct temporary_set
     free(name);
 }
 
-static struct machine *find_or_add(struct world *world, int32_t pid)
+static struct machine *find_or_add(struct machines *machines, int32_t pid)
 {
-    struct machine *guest = find(world, pid);
-    const struct temporary_set *pack = world->catalog.options.pack;
+    struct machine *guest = machines_find(machines, pid);
+    const struct temporary_set *pack = machines->setup.options.pack;
 
     if (guest)
         return guest;
-    guest = machine_add(world, pid);
+    guest = machines_add(machines, pid);
     if (pid == DEFAULT_GUEST_PID)
         describe_default_guest(guest);
     else
@@ -97,56 +95,57 @@ static struct machine *find_or_add(struct world *world, int32_t pid)
 }
 
 /* Adds a guest if the name is the prefix, a pid and any ending. */
-static void add_named(struct world *world, char *name, const char *prefix)
+static void add_named(struct machines *machines, char *name, const char *prefix)
 {
     char *end = name;
     long pid = starts_with(name, prefix) ? strtol(name + strlen(prefix), &end, 10) : -1;
 
     if (pid >= 0 && pid <= INT32_MAX && end != name && (!*end || *end == '.'))
-        find_or_add(world, (int32_t)pid);
+        find_or_add(machines, (int32_t)pid);
 }
 
-static void add_mounted(struct world *world, const char *folder)
+static void add_mounted(struct machines *machines, const char *folder)
 {
     struct dirent **entries = NULL;
     int count = folder ? list_folder(folder, &entries) : 0;
 
     for (int index = 0; index < count; index++) {
-        add_named(world, entries[index]->d_name, "");
+        add_named(machines, entries[index]->d_name, "");
         free(entries[index]);
     }
     free(entries);
 }
 
-void guests_add_described(struct world *world)
+void guests_add_described(struct machine *host)
 {
-    const struct dso_options *options = &world->catalog.options;
+    struct machines *machines = host->machines;
+    const struct dso_options *options = &machines->setup.options;
 
     if (describes_default_guest(options))
-        find_or_add(world, DEFAULT_GUEST_PID);
-    add_mounted(world, options->guest_mount);
+        find_or_add(machines, DEFAULT_GUEST_PID);
+    add_mounted(machines, options->guest_mount);
     for (size_t index = 0; options->pack && index < options->pack->members.count; index++)
-        add_named(world, options->pack->members.items[index]->name, GUEST_PART_PREFIX);
+        add_named(machines, options->pack->members.items[index]->name, PACKED_GUEST_PREFIX);
 }
 
 struct machine *machine_find_guest(struct machine *host, int32_t machine_pid)
 {
-    return machine_pid ? find(host->world, machine_pid) : host;
+    return machine_pid ? machines_find(host->machines, machine_pid) : host;
 }
 
 struct machine *machine_guest(struct machine *host, int32_t machine_pid)
 {
-    return machine_pid ? find_or_add(host->world, machine_pid) : host;
+    return machine_pid ? find_or_add(host->machines, machine_pid) : host;
 }
 
 struct machine *machine_default_guest(struct machine *host)
 {
-    return find(host->world, DEFAULT_GUEST_PID);
+    return machines_find(host->machines, DEFAULT_GUEST_PID);
 }
 
 bool machine_expects_guests(const struct machine *host)
 {
-    const struct dso_options *options = &host->world->catalog.options;
+    const struct dso_options *options = &host->machines->setup.options;
 
     return options->guest_code || options->guest_mount;
 }
@@ -157,26 +156,27 @@ struct machine *guest_of_record(struct machine *host, const struct record *recor
     int32_t pid = is_mmap ? record->mmap.pid : record->sample.pid;
 
     if (record->sample.machine_pid > 0)
-        return find_or_add(host->world, record->sample.machine_pid);
+        return find_or_add(host->machines, record->sample.machine_pid);
     if (pid < 0)
         return machine_default_guest(host);
-    if (host->world->catalog.options.guest_code)
-        return find_or_add(host->world, pid);
-    return find(host->world, pid) ? find(host->world, pid) : machine_default_guest(host);
+    if (host->machines->setup.options.guest_code)
+        return find_or_add(host->machines, pid);
+    return machines_find(host->machines, pid) ? machines_find(host->machines, pid)
+                                              : machine_default_guest(host);
 }
 
 /* A test program for KVM can run its own code as the guest, at the same addresses. */
 struct thread *machine_guest_code_thread(struct machine *host, int32_t pid)
 {
-    struct world *world = host->world;
+    struct machines *machines = host->machines;
 
-    if (!world->catalog.options.guest_code || pid < 0)
+    if (!machines->setup.options.guest_code || pid < 0)
         return NULL;
 
-    struct thread *thread = machine_thread(find_or_add(world, pid), -1, pid);
-    struct maps *space = thread_state(thread)->space;
+    struct thread *thread = machine_thread(find_or_add(machines, pid), -1, pid);
+    struct maps *maps = thread->maps;
 
-    if (space->root)
+    if (maps->root)
         return thread;
 
     struct thread *hypervisor = machine_find_thread(host, -1, pid);
@@ -184,6 +184,6 @@ struct thread *machine_guest_code_thread(struct machine *host, int32_t pid)
     if (!hypervisor)
         return NULL;
     name_after_guest(thread, pid);
-    *space = maps_fork(&world->pool, thread_state(hypervisor)->space);
+    *maps = maps_fork(&machines->pool, hypervisor->maps);
     return thread;
 }

@@ -1,65 +1,48 @@
-/* Threads: how they are found, named, forked and ended. */
+#include "decoder/process/threads.h"
 
 #include "decoder/process/machines.h"
 
 #include <inttypes.h>
 
-static const struct thread_state *state_of(const struct thread *thread)
+void thread_set_comm(struct thread *thread, const char *comm)
 {
-    return (const struct thread_state *)thread;
-}
-
-bool thread_is_in_guest(const struct thread *thread)
-{
-    return state_of(thread)->machine->owner.pid != HOST_PID;
-}
-
-uint64_t thread_kernel_start(const struct thread *thread)
-{
-    return state_of(thread)->machine->kernel_start;
-}
-
-void thread_rename(struct thread *thread, const char *comm)
-{
-    struct thread_state *state = thread_state(thread);
-    struct world *world = state->machine->world;
-
-    state->named = true;
-    if (strcmp(state->comm, comm) == 0)
-        return;
-    state->comm = spill_arena_copy_string(&world->store, comm);
+    thread->is_named = true;
+    if (strcmp(thread->comm, comm) != 0)
+        thread->comm = spill_arena_copy_string(&thread->machine->machines->store, comm);
 }
 
 static struct thread *new_thread(struct machine *machine, int32_t pid, int32_t tid,
-                                 struct maps *space)
+                                 struct maps *maps)
 {
-    struct world *world = machine->world;
+    struct machines *machines = machine->machines;
     char comm[sizeof(":-2147483648")];
 
-    if (!space) {
-        struct maps own = maps_fork(&world->pool, &world->preloaded);
+    if (!maps) {
+        struct maps own = maps_fork(&machines->pool, &machines->raw_images);
 
-        space = spill_arena_copy(&world->store, &own, sizeof(own));
+        maps = spill_arena_copy(&machines->store, &own, sizeof(own));
     }
     snprintf(comm, sizeof(comm), ":%" PRId32, tid);
 
-    struct thread_state first = {
-        .thread = {pid, tid, machine->owner.pid == HOST_PID ? 0 : machine->owner.pid,
-                   (uint32_t)world->threads.count, false},
+    struct thread first = {
+        .pid = pid,
+        .tid = tid,
+        .machine_pid = machine->dsos.machine_pid == HOST_PID ? 0 : machine->dsos.machine_pid,
+        .index = (uint32_t)machines->threads.count,
         .machine = machine,
-        .comm = spill_arena_copy_string(&world->store, comm),
-        .space = space,
+        .comm = spill_arena_copy_string(&machines->store, comm),
+        .maps = maps,
     };
-    struct thread_state *state = spill_arena_copy(&world->store, &first, sizeof(first));
+    struct thread *thread = spill_arena_copy(&machines->store, &first, sizeof(first));
 
-    VECTOR_PUSH(world->threads, state);
-    return &state->thread;
+    VECTOR_PUSH(machines->threads, thread);
+    return thread;
 }
 
-/* The space of the thread's leader, or NULL if the thread has one of its own. */
-static struct maps *leader_space(struct machine *machine, int32_t pid, int32_t tid)
+/* The maps of the thread's leader, or NULL if the thread needs its own. */
+static struct maps *leader_maps(struct machine *machine, int32_t pid, int32_t tid)
 {
-    return pid == -1 || pid == tid ? NULL : thread_state(machine_thread(machine, pid, pid))->space;
+    return pid == -1 || pid == tid ? NULL : machine_thread(machine, pid, pid)->maps;
 }
 
 struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t tid)
@@ -70,7 +53,7 @@ struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t
         return thread;
     thread->pid = pid;
     if (pid != tid)
-        thread_state(thread)->space = leader_space(machine, pid, tid);
+        thread->maps = leader_maps(machine, pid, tid);
     return thread;
 }
 
@@ -79,7 +62,7 @@ struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid)
     struct thread *thread = machine_find_thread(machine, pid, tid);
 
     if (!thread) {
-        thread = new_thread(machine, pid, tid, leader_space(machine, pid, tid));
+        thread = new_thread(machine, pid, tid, leader_maps(machine, pid, tid));
         table_put(&machine->threads, (uint32_t)tid, 0, thread);
     }
     return thread;
@@ -89,26 +72,45 @@ struct thread *machine_idle_thread(struct machine *machine)
 {
     struct thread *thread = machine_thread(machine, 0, 0);
 
-    thread_rename(thread, "swapper");
+    thread_set_comm(thread, "swapper");
     return thread;
 }
 
 size_t machine_thread_count(const struct machine *machine)
 {
-    return machine->world->threads.count;
+    return machine->machines->threads.count;
 }
 
 struct thread *machine_thread_at(const struct machine *machine, size_t index)
 {
-    return &machine->world->threads.items[index]->thread;
+    return machine->machines->threads.items[index];
+}
+
+struct maps machine_kernel_maps(struct machine *machine)
+{
+    kernel_load(&machine->kernel);
+    maps_pool_freeze(&machine->machines->pool);
+    return machine->kernel.maps;
 }
 
 struct view thread_view(struct thread *thread)
 {
-    const struct thread_state *state = thread_state(thread);
-    struct maps kernel = machine_kernel_maps(state->machine);
+    struct maps kernel = machine_kernel_maps(thread->machine);
 
-    return (struct view){thread, state->comm, *state->space, kernel};
+    return (struct view){thread, thread->comm, *thread->maps, kernel};
+}
+
+void machine_watch_threads(struct machine *machine, struct thread_watcher watcher)
+{
+    machine->machines->watcher = watcher;
+}
+
+void machine_note_scheduled(struct machine *machine, int32_t cpu, const struct thread *thread)
+{
+    const struct thread_watcher *watcher = &machine->machines->watcher;
+
+    if (watcher->scheduled)
+        watcher->scheduled(watcher->self, cpu, thread);
 }
 
 static void forget(struct machine *machine, int32_t tid)
@@ -133,23 +135,30 @@ static struct thread *parent_of(struct machine *machine, const struct task_recor
                : replace_thread(machine, record->parent_pid, record->parent_tid);
 }
 
-void threads_apply_fork(struct machine *machine, const struct task_record *record, bool copy_maps)
+void threads_apply_fork(struct machine *machine, const struct record *record)
 {
-    const struct thread_state *parent = state_of(parent_of(machine, record));
-    struct thread_state *child = thread_state(replace_thread(machine, record->pid, record->tid));
-    bool is_new_process = child->thread.pid != parent->thread.pid;
+    const struct thread_watcher *watcher = &machine->machines->watcher;
+    const struct task_record *task = &record->task;
+    const struct thread *parent = parent_of(machine, task);
+    struct thread *child = replace_thread(machine, task->pid, task->tid);
+    /* perf record makes up FORK and MMAP records for the threads that were already running. */
+    bool is_made_up = record->misc & PERF_RECORD_MISC_FORK_EXEC;
 
-    child->thread.forked = true;
-    if (parent->named)
-        thread_rename(&child->thread, parent->comm);
+    child->forked = true;
+    if (parent->is_named)
+        thread_set_comm(child, parent->comm);
     /* The kernel writes no MMAP records for what a process inherits. */
-    if (copy_maps && is_new_process && child->space != parent->space)
-        *child->space = maps_fork(&machine->world->pool, parent->space);
+    if (!is_made_up && child->pid != parent->pid && child->maps != parent->maps)
+        *child->maps = maps_fork(&machine->machines->pool, parent->maps);
+    /* An older perf does not mark the records that it makes up, but gives them no time. */
+    if (watcher->started && !is_made_up && task->time)
+        watcher->started(watcher->self, machine_thread(machine, task->parent_pid, task->parent_tid),
+                         child);
 }
 
-void threads_apply_exit(struct machine *machine, const struct task_record *record)
+void threads_apply_exit(struct machine *machine, const struct record *record)
 {
-    if (machine_find_thread(machine, record->pid, record->tid) &&
-        !machine->world->keeps_exited_threads)
-        forget(machine, record->tid);
+    if (machine_find_thread(machine, record->task.pid, record->task.tid) &&
+        !machine->machines->keeps_exited_threads)
+        forget(machine, record->task.tid);
 }

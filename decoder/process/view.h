@@ -1,21 +1,11 @@
 /*
- * What a thread saw at one moment: its name and its memory. A view never changes, and all that it
- * points to lives as long as the machine, so any thread may use one while later records are
- * applied.
+ * A view is a thread's name and maps as they were at one time. It never changes, and all that it
+ * points to lives as long as the machine, so any thread may use it while later records are applied.
  */
 #pragma once
 
-#include <stdint.h>
-
-/* One version of a set of mappings. */
-struct maps {
-    struct map_node *root;
-    /*
-     * Versions of one maps_id differ only by mappings added where there were none, so whatever was
-     * found at an address in one of them holds in all later ones. Never zero.
-     */
-    uint32_t id;
-};
+#include "decoder/maps/maps.h"
+#include "decoder/process/thread.h"
 
 struct view {
     const struct thread *thread;

@@ -2,17 +2,15 @@
 
 #include "decoder/files/host_file.h"
 
-#include <elf.h>
-
-/* A size counts most, then the binding. */
-static int standing(const struct symbol *symbol)
+/* A symbol with a size beats one without. After that, global beats local, and local beats weak. */
+static int rank(const struct symbol *symbol)
 {
     int binding = symbol->binding == STB_GLOBAL ? 2 : symbol->binding != STB_WEAK;
 
     return 3 * (symbol->end != symbol->start) + binding;
 }
 
-/* C++ constructors and destructors come in twins that print alike, so need no demangling here. */
+/* The C1 and C2 constructors, and D1 and D2 destructors, print alike and need no demangling. */
 static bool print_alike(const char *one, const char *other)
 {
     size_t at = 0;
@@ -38,20 +36,21 @@ static bool is_better_name(const char *name, const char *rival)
     return starts_with(rival, "SyS") || starts_with(rival, "compat_SyS");
 }
 
-bool alias_prevails(const struct symbol *later, const struct symbol *earlier, enum demangling mode)
+bool perf_prefers_alias(const struct symbol *later, const struct symbol *earlier,
+                        enum demangling mode)
 {
-    if (standing(later) != standing(earlier))
-        return standing(later) > standing(earlier);
+    if (rank(later) != rank(earlier))
+        return rank(later) > rank(earlier);
     if (print_alike(later->raw_name, earlier->raw_name))
         mode = DEMANGLE_NOTHING;
 
     char *name = demangle(later->raw_name, mode), *rival = demangle(earlier->raw_name, mode);
-    bool prevails =
+    bool is_better =
         is_better_name(name ? name : later->raw_name, rival ? rival : earlier->raw_name);
 
     free(name);
     free(rival);
-    return prevails;
+    return is_better;
 }
 
 void keep_as_alias(struct symbol *kept, const struct symbol *dropped, struct arena *arena)
@@ -72,7 +71,7 @@ void keep_as_alias(struct symbol *kept, const struct symbol *dropped, struct are
     kept->alias = copy;
 }
 
-void settle_aliases(struct symbol_tree *tree, enum demangling mode)
+void merge_aliases(struct symbol_tree *tree)
 {
     struct symbol *kept = NULL, *next;
 
@@ -87,11 +86,11 @@ void settle_aliases(struct symbol_tree *tree, enum demangling mode)
 
         struct symbol *dropped = symbol;
 
-        if (alias_prevails(symbol, kept, mode)) {
+        if (perf_prefers_alias(symbol, kept, tree->names->demangling)) {
             dropped = kept;
             kept = symbol;
         }
-        keep_as_alias(kept, dropped, &tree->aliases);
+        keep_as_alias(kept, dropped, &tree->arena);
         symbol_tree_remove(tree, dropped);
     }
 }

@@ -5,34 +5,7 @@
 #include "decoder/symbols/go_table.h"
 #include "decoder/symbols/plt.h"
 
-static void add_go_function(void *self, const struct go_function *function)
-{
-    struct dso *file = self;
-    uint64_t offset;
-
-    if (elf_offset_of(&file->program, function->start, &offset))
-        symbol_tree_add(&file->all_symbols, &(struct symbol){
-                                                .start = offset,
-                                                .end = offset + (function->end - function->start),
-                                                .raw_name = function->name,
-                                                .file = file,
-                                                .binding = STB_LOCAL,
-                                                .type = STT_FUNC,
-                                            });
-}
-
-/* MiniDebugInfo: a compressed ELF file, with the symbols that .dynsym lacks. */
-static void add_mini_debug_symbols(struct dso *file)
-{
-    struct elf_section section = elf_section_named(&file->program, ".gnu_debugdata");
-    char *shown = format_string("%s(.gnu_debugdata)", file->path);
-
-    if (elf_file_open_compressed(&file->mini_debug, elf_section_bytes(&section), shown))
-        add_table_symbols(file, &file->all_symbols, &file->mini_debug, &file->program, ".symtab");
-    free(shown);
-}
-
-/* `function` is the last before the symbol that was no such label, or NULL. */
+/* `function` is the nearest earlier symbol that is not itself an inner label, or NULL. */
 static bool is_inner_label(const struct symbol *symbol, const struct symbol *function)
 {
     return symbol->type == STT_NOTYPE && symbol->binding == STB_LOCAL && function &&
@@ -48,20 +21,22 @@ static bool has_inner_label(const struct symbol_tree *tree)
 }
 
 /* Assembly leaves labels inside functions, and so does a switch in 32-bit code. */
-static void make_labels_aliases(struct dso *file)
+void merge_inner_labels(struct symbol_tree *all, const struct symbol_tree *perf)
 {
-    struct symbol_tree *tree = &file->all_symbols;
-
-    VECTOR_EACH (symbol, file->symbols.symbols) {
-        struct symbol *function = tree->root ? &VECTOR_LAST(tree->symbols) : NULL;
+    if (!has_inner_label(perf))
+        return;
+    VECTOR_EACH (symbol, perf->symbols) {
+        struct symbol *function = all->root ? &VECTOR_LAST(all->symbols) : NULL;
 
         if (!is_inner_label(symbol, function)) {
-            symbol_tree_add(tree, symbol);
+            symbol_tree_add(all, symbol);
             continue;
         }
-        /* In front, since the rest of the list is perf's too. */
+        /*
+         * Add at the front, because the rest of the list is shared with `perf` and must not change.
+         */
         for (const struct symbol *label = symbol; label; label = label->alias) {
-            struct symbol *copy = arena_copy(&tree->aliases, label, sizeof(*label));
+            struct symbol *copy = arena_copy(&all->arena, label, sizeof(*label));
 
             copy->alias = function->alias;
             function->alias = copy;
@@ -69,24 +44,42 @@ static void make_labels_aliases(struct dso *file)
     }
 }
 
-void read_more_symbols(struct dso *file)
-{
-    const struct elf_file *program = file_trusted_program(file);
+struct go_reader {
+    struct symbol_tree *tree;
+    const struct elf_file *program;
+};
 
-    if (file->kind != DSO_PROGRAM || !program)
+static void add_go_function(void *self, const struct go_function *function)
+{
+    const struct go_reader *reader = self;
+    struct symbol symbol = {.start = function->start,
+                            .end = function->end,
+                            .raw_name = function->name,
+                            .binding = STB_LOCAL,
+                            .type = STT_FUNC};
+    uint64_t offset;
+
+    if (elf_offset_of(reader->program, function->start, &offset))
+        symbol_tree_add_at(reader->tree, symbol, offset);
+}
+
+void read_stripped_symbols(struct symbol_tree *all, const struct symbol_tree *perf,
+                           const struct elf_file *program, struct elf_file *mini_debug,
+                           const char *path)
+{
+    /* MiniDebugInfo is a compressed ELF file with the symbols that .dynsym lacks. */
+    struct elf_section section = elf_section_named(program, ".gnu_debugdata");
+    char *shown = format_string("%s(.gnu_debugdata)", path);
+
+    go_table_read(program, add_go_function, &(struct go_reader){all, program});
+    if (elf_file_open_compressed(mini_debug, elf_section_bytes(&section), shown))
+        add_table_symbols(all, mini_debug, program, ".symtab");
+    free(shown);
+    /* If perf has no symbols at all, go on for the sake of the PLT, which it then does not name. */
+    if (!all->root && perf->root)
         return;
-    if (file->debug.elf || elf_full_symbols(program).count) {
-        if (has_inner_label(&file->symbols))
-            make_labels_aliases(file);
-        return;
-    }
-    go_table_read(program, add_go_function, file);
-    add_mini_debug_symbols(file);
-    /* Where perf has no symbol at all, it does not name the PLT entries either. */
-    if (!file->all_symbols.root && file->symbols.root)
-        return;
-    add_table_symbols(file, &file->all_symbols, program, program, ".dynsym");
-    settle_aliases(&file->all_symbols, file_demangling(file));
-    add_plt_symbols(file, &file->all_symbols, program);
-    symbol_tree_compact(&file->all_symbols);
+    add_table_symbols(all, program, program, ".dynsym");
+    merge_aliases(all);
+    add_plt_symbols(all, program);
+    symbol_tree_compact(all);
 }

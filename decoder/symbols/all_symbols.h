@@ -1,7 +1,17 @@
-/* A program's functions where perf has others: it leaves tables unread, and stops at labels. */
+/*
+ * A fuller set of symbols than perf's, for the commands that need not match perf. It adds Go's
+ * function table and MiniDebugInfo, and does not let a label split the function that it is in.
+ */
 #pragma once
 
-#include "decoder/dso/dsos.h"
+#include "decoder/elf/elf_file.h"
+#include "decoder/symbols/symbol_tree.h"
 
-/* Fills `all_symbols`, unless that would change nothing. Needs the lock, and perf's symbols. */
-void read_more_symbols(struct dso *file);
+/* Both leave `all` empty if it would be the same as `perf`, the symbols that perf has. */
+
+/* For a program that has a .symtab: makes each label inside a function an alias of it. */
+void merge_inner_labels(struct symbol_tree *all, const struct symbol_tree *perf);
+/* For one that has none. Opens `mini_debug`, which then holds names; `path` is for warnings. */
+void read_stripped_symbols(struct symbol_tree *all, const struct symbol_tree *perf,
+                           const struct elf_file *program, struct elf_file *mini_debug,
+                           const char *path);

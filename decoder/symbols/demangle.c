@@ -136,7 +136,8 @@ static const char *rust_hash(const char *path)
 }
 
 /*
- * Rust's legacy names are C++ paths with escapes. perf knows these, and leaves other names alone.
+ * Rust's legacy names are C++ paths with escapes. A name with an escape that perf does not know
+ * stays as it is.
  */
 static bool write_rust(FILE *stream, const char *path)
 {

@@ -19,7 +19,7 @@ static const struct elf_section *section_of(struct symbol_reader *reader, size_t
 {
     if (index != reader->section_index) {
         reader->section_index = index;
-        reader->section = elf_section_at(reader->holder, index);
+        reader->section = elf_section_at(reader->names, index);
         if (reader->section.header.sh_type == SHT_NOBITS)
             reader->section = elf_section_at(reader->layout, index);
     }
@@ -59,24 +59,10 @@ bool symbol_reader_next(struct symbol_reader *reader, struct found_symbol *found
     return false;
 }
 
-static void add_to_tree(struct dso *file, struct symbol_tree *tree, struct symbol symbol,
-                        uint64_t offset)
-{
-    symbol.end += offset - symbol.start;
-    symbol.start = offset;
-    symbol.file = file;
-    symbol_tree_add(tree, &symbol);
-}
-
-void add_symbol_at(struct dso *file, struct symbol symbol, uint64_t offset)
-{
-    add_to_tree(file, &file->symbols, symbol, offset);
-}
-
-void add_table_symbols(struct dso *file, struct symbol_tree *tree, const struct elf_file *names,
+void add_table_symbols(struct symbol_tree *tree, const struct elf_file *names,
                        const struct elf_file *layout, const char *table)
 {
-    struct symbol_reader reader = {.holder = names,
+    struct symbol_reader reader = {.names = names,
                                    .layout = layout,
                                    .table = elf_symbols_of(names, elf_section_named(names, table))};
     struct found_symbol found;
@@ -88,28 +74,28 @@ void add_table_symbols(struct dso *file, struct symbol_tree *tree, const struct 
 
         if (!elf_offset_of(layout, found.symbol.start, &offset))
             offset = found.symbol.start - section->sh_addr + section->sh_offset;
-        add_to_tree(file, tree, found.symbol, offset);
+        symbol_tree_add_at(tree, found.symbol, offset);
     }
 }
 
-static void read_program_table(struct dso *file, const struct elf_file *names,
+static void read_program_table(struct symbol_tree *tree, const struct elf_file *names,
                                const struct elf_file *layout, const char *table)
 {
-    size_t before = file->symbols.symbols.count;
+    size_t before = tree->symbols.count;
 
-    add_table_symbols(file, &file->symbols, names, layout, table);
-    if (file->symbols.symbols.count > before)
-        settle_aliases(&file->symbols, file_demangling(file));
+    add_table_symbols(tree, names, layout, table);
+    if (tree->symbols.count > before)
+        merge_aliases(tree);
 }
 
-void read_program_symbols(struct dso *file, const struct elf_file *names,
+void read_program_symbols(struct symbol_tree *tree, const struct elf_file *names,
                           const struct elf_file *layout)
 {
-    read_program_table(file, names, layout, ".symtab");
-    read_program_table(file, names, layout, ".dynsym");
+    read_program_table(tree, names, layout, ".symtab");
+    read_program_table(tree, names, layout, ".dynsym");
     /* perf names no PLT entries in a file that defines nothing. */
-    if (file->symbols.root)
-        add_plt_symbols(file, &file->symbols, layout);
+    if (tree->root)
+        add_plt_symbols(tree, layout);
 }
 
 static bool is_code(const GElf_Shdr *section)
@@ -152,11 +138,11 @@ static uint64_t module_code_end(const struct elf_file *module)
     }
 }
 
-void read_module_symbols(struct dso *file, const struct elf_file *names,
+void read_module_symbols(struct symbol_tree *tree, const struct elf_file *names,
                          const struct elf_file *layout)
 {
     struct symbol_reader reader = {
-        .holder = names, .layout = layout, .table = elf_full_symbols(names)};
+        .names = names, .layout = layout, .table = elf_full_symbols(names)};
     uint64_t code_end = module_code_end(layout);
     struct found_symbol found;
 
@@ -165,9 +151,9 @@ void read_module_symbols(struct dso *file, const struct elf_file *names,
 
         if (strcmp(found.section->name, ".text") == 0 ||
             (section->sh_flags & SHF_EXECINSTR && section->sh_offset <= code_end))
-            add_symbol_at(file, found.symbol,
-                          found.symbol.start + section->sh_offset -
-                              (names->header.e_type == ET_REL ? 0 : section->sh_addr));
+            symbol_tree_add_at(tree, found.symbol,
+                               found.symbol.start + section->sh_offset -
+                                   (names->header.e_type == ET_REL ? 0 : section->sh_addr));
     }
-    settle_aliases(&file->symbols, file_demangling(file));
+    merge_aliases(tree);
 }

@@ -26,7 +26,7 @@ struct go_table {
     size_t word_size, field_size; /* a row has two fields: a start, and where its record is */
     uint64_t count;
     uint64_t rows, records, names; /* offsets in `bytes` */
-    uint64_t text;                 /* what the starts count from */
+    uint64_t text;                 /* the address that function starts are relative to */
 };
 
 /* Zero beyond the end. */
@@ -40,7 +40,7 @@ static uint64_t header_word(const struct go_table *table, unsigned index)
     return number_at(table->bytes, HEADER_WORDS_AT + index * table->word_size, table->word_size);
 }
 
-/* A linker may leave a pointer blank, since the loader fills it from a relocation. */
+/* A linker may leave a pointer 0, for the loader to fill in from one of these relocations. */
 static Elf_Data *relocations_of(const struct elf_file *program)
 {
     struct elf_section section = elf_section_named(program, ".rela.dyn");

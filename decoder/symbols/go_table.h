@@ -8,6 +8,6 @@ struct go_function {
     const char *name;    /* lives as long as the file is open */
 };
 
-/* Visits them by address. What is not a Go program, or is damaged, gives fewer or none. */
+/* Visits the functions by address. A damaged table gives fewer, and another language none. */
 void go_table_read(const struct elf_file *program,
                    void (*visit)(void *self, const struct go_function *function), void *self);

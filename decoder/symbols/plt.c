@@ -8,7 +8,7 @@
 /* Each stub gets its own copies, and any number of stubs may share a resolver. */
 #define STUB_ALIAS_LIMIT 16
 
-/* The entries of one section, by the address of the slot that they fill. */
+/* The relocations of one section. Each fills a slot of the GOT. */
 struct relocations {
     VECTOR(GElf_Rela) entries;
     struct elf_symbols symbols;
@@ -42,11 +42,6 @@ static struct relocations read_relocations(const struct elf_file *program,
     return relocations;
 }
 
-static void sort_by_slot(struct relocations *relocations)
-{
-    VECTOR_SORT(relocations->entries, compare_slots);
-}
-
 static const char *target_name(const struct relocations *relocations, const GElf_Rela *relocation)
 {
     GElf_Sym symbol;
@@ -54,14 +49,14 @@ static const char *target_name(const struct relocations *relocations, const GElf
     return elf_symbol_at(&relocations->symbols, GELF_R_SYM(relocation->r_info), &symbol);
 }
 
-static void add_stub(struct dso *file, struct symbol_tree *tree, uint64_t offset, uint64_t size,
-                     const char *name)
+static void add_stub(struct symbol_tree *tree, uint64_t offset, uint64_t size, const char *name)
 {
     struct symbol stub = {
         .start = offset,
         .end = offset + size,
-        .raw_name = *name ? name : file_keep(file, format_string("offset_%#" PRIx64, offset)),
-        .file = file,
+        .raw_name =
+            *name ? name
+                  : arena_take_string(&tree->arena, format_string("offset_%#" PRIx64, offset)),
         .binding = STB_GLOBAL,
         .type = STT_FUNC,
         .is_plt = true,
@@ -76,9 +71,9 @@ static bool code_is(struct bytes code, uint64_t at, const char *start)
 }
 
 /*
- * The slot that a stub jumps through, counted from the stub. That is [endbr64] [bnd] jmp
- * *slot(%rip), but mold first puts the stub's number in %r11d, and a retpoline loads the slot into
- * %r11.
+ * Finds the GOT slot that the stub at `at` jumps through, as a distance from the stub. A stub is
+ * "[endbr64] [bnd] jmp *slot(%rip)". mold first puts the stub's number in %r11d, and a retpoline
+ * loads the slot into %r11.
  */
 static bool slot_distance(struct bytes code, uint64_t at, uint32_t *distance)
 {
@@ -99,8 +94,7 @@ static bool slot_distance(struct bytes code, uint64_t at, uint32_t *distance)
     return true;
 }
 
-static void add_got_stubs(struct dso *file, struct symbol_tree *tree,
-                          const struct elf_file *program)
+static void add_got_stubs(struct symbol_tree *tree, const struct elf_file *program)
 {
     struct elf_section section = elf_section_named(program, ".plt.got");
     struct bytes code = elf_section_bytes(&section);
@@ -116,7 +110,7 @@ static void add_got_stubs(struct dso *file, struct symbol_tree *tree,
         if (GELF_R_SYM(entry->r_info))
             relocations.entries.items[named++] = *entry;
     relocations.entries.count = named;
-    sort_by_slot(&relocations);
+    VECTOR_SORT(relocations.entries, compare_slots);
     for (uint64_t at = 0; at < code.size; at += size) {
         uint64_t offset = section.header.sh_offset + at;
         const GElf_Rela *found = NULL;
@@ -126,7 +120,7 @@ static void add_got_stubs(struct dso *file, struct symbol_tree *tree,
         if (named && slot_distance(code, at, &distance))
             found = bsearch(&(GElf_Rela){.r_offset = offset + distance}, relocations.entries.items,
                             named, sizeof(GElf_Rela), compare_slots);
-        add_stub(file, tree, offset, size, found ? target_name(&relocations, found) : "");
+        add_stub(tree, offset, size, found ? target_name(&relocations, found) : "");
     }
     VECTOR_FREE(relocations.entries);
 }
@@ -148,10 +142,10 @@ static const struct symbol *resolver_of(const struct symbol_tree *tree,
 }
 
 /* perf may name the stub after the resolver itself, which then ranks below the ifunc's names. */
-static void add_ifunc_stub(struct dso *file, struct symbol_tree *tree, uint64_t offset,
-                           uint64_t size, struct symbol resolver)
+static void add_ifunc_stub(struct symbol_tree *tree, uint64_t offset, uint64_t size,
+                           struct symbol resolver)
 {
-    add_stub(file, tree, offset, size, resolver.raw_name);
+    add_stub(tree, offset, size, resolver.raw_name);
 
     struct symbol *stub = &VECTOR_LAST(tree->symbols);
     size_t room = STUB_ALIAS_LIMIT;
@@ -162,12 +156,12 @@ static void add_ifunc_stub(struct dso *file, struct symbol_tree *tree, uint64_t 
         if (name->type == STT_GNU_IFUNC)
             keep_as_alias(stub,
                           &(struct symbol){.raw_name = name->raw_name,
-                                           .file = file,
+                                           .names = tree->names,
                                            .binding = name->binding,
                                            .type = STT_FUNC,
                                            .is_plt = true,
                                            .is_outdated = name->is_outdated},
-                          &tree->aliases);
+                          &tree->arena);
 }
 
 static uint64_t stub_size(const struct elf_section *section)
@@ -177,7 +171,7 @@ static uint64_t stub_size(const struct elf_section *section)
     return section->header.sh_addralign == 8 ? 8 : 16;
 }
 
-/* These are in the stubs' table, but have no stub each: at most they share one, after the rest. */
+/* TLS descriptors are in .rela.plt but have no stub each. At most they share one, the last. */
 static bool is_tls_descriptor(const struct elf_file *program, const GElf_Rela *relocation)
 {
     return GELF_R_TYPE(relocation->r_info) ==
@@ -224,19 +218,19 @@ static struct stub_layout layout_of(const struct elf_file *program, const struct
 }
 
 /* Adds a symbol for what comes before the first stub, and returns its index. */
-static size_t add_header(struct dso *file, struct symbol_tree *tree, uint64_t offset, uint64_t size)
+static size_t add_header(struct symbol_tree *tree, uint64_t offset, uint64_t size)
 {
     struct symbol *before = symbol_tree_find(tree, offset);
 
     /* _init has no size, and so has been stretched over the stubs. */
     if (before && before->start < offset)
         before->end = offset;
-    add_stub(file, tree, offset, size, ".plt");
+    add_stub(tree, offset, size, ".plt");
     VECTOR_LAST(tree->symbols).printed_name = ".plt";
     return tree->symbols.count - 1;
 }
 
-void add_plt_symbols(struct dso *file, struct symbol_tree *tree, const struct elf_file *program)
+void add_plt_symbols(struct symbol_tree *tree, const struct elf_file *program)
 {
     struct elf_section lazy = elf_section_named(program, ".plt");
     struct elf_section second = elf_section_named(program, ".plt.sec");
@@ -249,14 +243,14 @@ void add_plt_symbols(struct dso *file, struct symbol_tree *tree, const struct el
     struct relocations relocations =
         read_relocations(program, table.handle ? table : elf_section_named(program, ".rel.plt"));
 
-    sort_by_slot(&relocations);
+    VECTOR_SORT(relocations.entries, compare_slots);
 
     struct stub_layout layout = layout_of(program, stubs, !second.handle, &relocations);
     uint64_t header_size = second.handle ? lazy.header.sh_size : layout.first, at = layout.first;
     size_t header =
-        add_header(file, tree, lazy.header.sh_offset, header_size ? header_size : layout.size);
+        add_header(tree, lazy.header.sh_offset, header_size ? header_size : layout.size);
 
-    add_got_stubs(file, tree, program);
+    add_got_stubs(tree, program);
     if (!second.handle && !layout.first)
         symbol_tree_remove(tree, &tree->symbols.items[header]);
     VECTOR_EACH (relocation, relocations.entries) {
@@ -264,9 +258,9 @@ void add_plt_symbols(struct dso *file, struct symbol_tree *tree, const struct el
         const struct symbol *resolver = *name ? NULL : resolver_of(tree, program, relocation);
 
         if (resolver)
-            add_ifunc_stub(file, tree, stubs->header.sh_offset + at, layout.size, *resolver);
+            add_ifunc_stub(tree, stubs->header.sh_offset + at, layout.size, *resolver);
         else if (at < stubs->header.sh_size || !is_tls_descriptor(program, relocation))
-            add_stub(file, tree, stubs->header.sh_offset + at, layout.size, name);
+            add_stub(tree, stubs->header.sh_offset + at, layout.size, name);
         at += layout.size;
     }
     VECTOR_FREE(relocations.entries);

@@ -1,7 +1,11 @@
-/* Names for the stubs in .plt, .plt.sec and .plt.got, which no symbol table has. */
+/*
+ * Names for the stubs in .plt, .plt.sec and .plt.got, through which code calls other libraries. No
+ * symbol table lists them, so each is named after the relocation of its GOT slot.
+ */
 #pragma once
 
-#include "decoder/dso/dsos.h"
+#include "decoder/elf/elf_file.h"
+#include "decoder/symbols/symbol_tree.h"
 
-/* Call with the file's lock held and its own symbols in the tree. */
-void add_plt_symbols(struct dso *file, struct symbol_tree *tree, const struct elf_file *program);
+/* The tree must already hold the program's own symbols. */
+void add_plt_symbols(struct symbol_tree *tree, const struct elf_file *program);

@@ -92,7 +92,7 @@ uint64_t kallsyms_address(const char *path, const char *name)
     return address;
 }
 
-/* Until the ends are known, they hold the order of the lines. */
+/* Until the ends are known, `end` holds the line's number, which keeps the sort stable. */
 static int compare_addresses(const void *one, const void *other)
 {
     const struct symbol *first = one, *second = other;
@@ -103,7 +103,7 @@ static int compare_addresses(const void *one, const void *other)
 }
 
 /* A symbol reaches the next, but not across the gap to another module. */
-static uint64_t listed_end(const struct listed_symbol *symbol, const struct listed_symbol *next)
+static uint64_t end_of(const struct listed_symbol *symbol, const struct listed_symbol *next)
 {
     uint64_t guess = guessed_end(symbol->symbol.start);
 
@@ -112,7 +112,7 @@ static uint64_t listed_end(const struct listed_symbol *symbol, const struct list
     return guess;
 }
 
-static void settle_listing(struct kallsyms *kallsyms)
+static void sort_and_merge(struct kallsyms *kallsyms)
 {
     struct listed_symbol *symbols = kallsyms->symbols.items;
     size_t count = kallsyms->symbols.count, kept = 0;
@@ -122,7 +122,7 @@ static void settle_listing(struct kallsyms *kallsyms)
     for (size_t index = 0; index < count; index++) {
         struct listed_symbol *next = index + 1 < count ? &symbols[index + 1] : NULL;
 
-        symbols[index].symbol.end = listed_end(&symbols[index], next);
+        symbols[index].symbol.end = end_of(&symbols[index], next);
         if (!next || next->symbol.start != symbols[index].symbol.start)
             symbols[kept++] = symbols[index];
         else
@@ -160,7 +160,7 @@ bool kallsyms_read(struct kallsyms *kallsyms, const char *path)
     }
     close_lines(&lines);
     if (has_addresses)
-        settle_listing(kallsyms);
+        sort_and_merge(kallsyms);
     else
         kallsyms_free(kallsyms);
     return has_addresses;
@@ -192,12 +192,12 @@ void modules_read(const char *path, void (*visit)(void *self, const struct liste
     close_lines(&lines);
 }
 
-void jit_map_read(struct dso *file, const char *path)
+void jit_map_read(struct symbol_tree *tree, const char *path)
 {
     struct line_reader lines = open_lines(path);
 
     for (char *cursor; (cursor = next_line(&lines));) {
-        struct symbol symbol = {.file = file, .binding = STB_GLOBAL, .type = STT_FUNC};
+        struct symbol symbol = {.binding = STB_GLOBAL, .type = STT_FUNC};
         uint64_t size;
 
         /* perf skips names of one or two letters. */
@@ -205,8 +205,8 @@ void jit_map_read(struct dso *file, const char *path)
             strlen(cursor) < 3)
             continue;
         symbol.end = symbol.start + size;
-        symbol.printed_name = symbol.raw_name = arena_copy_string(&file->strings, cursor);
-        symbol_tree_add(&file->symbols, &symbol);
+        symbol.printed_name = symbol.raw_name = arena_copy_string(&tree->arena, cursor);
+        symbol_tree_add(tree, &symbol);
     }
     close_lines(&lines);
 }

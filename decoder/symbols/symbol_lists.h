@@ -1,10 +1,12 @@
-/* Symbols listed as text: kallsyms, /proc/modules and a JIT's perf-PID.map. */
+/*
+ * Reads the text files that list symbols: /proc/kallsyms, /proc/modules and a JIT's perf-PID.map.
+ */
 #pragma once
 
-#include "decoder/dso/dsos.h"
+#include "decoder/symbols/symbol_tree.h"
 
 struct listed_symbol {
-    struct symbol symbol; /* at its address in the listing */
+    struct symbol symbol; /* at its run-time address */
     const char *module;   /* such as "[ext4]"; "" for the kernel itself */
 };
 
@@ -14,10 +16,10 @@ struct kallsyms {
     struct arena strings;
 };
 
-/* False if there are no symbols, or if their addresses were hidden from whoever saved them. */
+/* False if there are no symbols, or all addresses are 0, as kptr_restrict makes them. */
 bool kallsyms_read(struct kallsyms *kallsyms, const char *path);
 void kallsyms_free(struct kallsyms *kallsyms);
-/* The address of a function or marker, which may be an alias; 0 if it is not listed. */
+/* The address of a function or of a label such as _text; 0 if the file does not list it. */
 uint64_t kallsyms_address(const char *path, const char *name);
 
 struct listed_module {
@@ -28,5 +30,5 @@ struct listed_module {
 void modules_read(const char *path, void (*visit)(void *self, const struct listed_module *module),
                   void *self);
 
-/* Adds the symbols of a JIT map to the file, whose lock it needs. */
-void jit_map_read(struct dso *file, const char *path);
+/* Each line of a JIT map is "START SIZE name", with the numbers in hexadecimal. */
+void jit_map_read(struct symbol_tree *tree, const char *path);

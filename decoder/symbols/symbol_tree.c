@@ -17,7 +17,7 @@ static uint32_t node_of(const struct symbol_tree *tree, const struct symbol *sym
     return (uint32_t)(symbol - tree->symbols.items) + 1;
 }
 
-/* Reads both children before the side is known, so that a descent waits for one miss a level. */
+/* Loads both children before `side` is known, so the load overlaps with that of the symbol. */
 static uint32_t child_of(const struct symbol_tree *tree, uint32_t node, int side)
 {
     return (uint32_t)(load_u64(tree->links.items[node].child) >> 32 * side);
@@ -43,27 +43,27 @@ static void attach(struct symbol_tree *tree, uint32_t parent, int side, uint32_t
         tree->links.items[node].parent = parent;
 }
 
-static void take_place(struct symbol_tree *tree, uint32_t old, uint32_t node)
+static void replace_node(struct symbol_tree *tree, uint32_t old, uint32_t node)
 {
     attach(tree, tree->links.items[old].parent, side_of(tree->links.items, old), node);
 }
 
 /* Rotates a node above its parent, and swaps their colours. */
-static void lift(struct symbol_tree *tree, uint32_t node)
+static void rotate_up(struct symbol_tree *tree, uint32_t node)
 {
     struct symbol_links *links = tree->links.items;
     uint32_t parent = links[node].parent;
     int side = side_of(links, node);
     bool red = links[node].red;
 
-    take_place(tree, parent, node);
+    replace_node(tree, parent, node);
     attach(tree, parent, side, links[node].child[!side]);
     attach(tree, node, !side, parent);
     links[node].red = links[parent].red;
     links[parent].red = red;
 }
 
-static void separate_reds(struct symbol_tree *tree, uint32_t node)
+static void rebalance_after_insertion(struct symbol_tree *tree, uint32_t node)
 {
     struct symbol_links *links = tree->links.items;
 
@@ -73,10 +73,10 @@ static void separate_reds(struct symbol_tree *tree, uint32_t node)
 
         if (!links[uncle].red) {
             if (side_of(links, node) != side_of(links, parent)) {
-                lift(tree, node);
+                rotate_up(tree, node);
                 parent = node;
             }
-            lift(tree, parent);
+            rotate_up(tree, parent);
             break;
         }
         links[parent].red = links[uncle].red = false;
@@ -94,35 +94,43 @@ void symbol_tree_add(struct symbol_tree *tree, const struct symbol *symbol)
     if (!tree->links.count)
         VECTOR_PUSH(tree->links, (struct symbol_links){0});
     VECTOR_PUSH(tree->symbols, *symbol);
+    VECTOR_LAST(tree->symbols).names = tree->names;
     VECTOR_PUSH(tree->links, (struct symbol_links){.red = true});
     for (uint32_t node = tree->root; node; node = child_of(tree, node, side)) {
         parent = node;
         side = symbol->start >= symbol_of(tree, node)->start;
     }
     attach(tree, parent, side, (uint32_t)tree->symbols.count);
-    separate_reds(tree, (uint32_t)tree->symbols.count);
+    rebalance_after_insertion(tree, (uint32_t)tree->symbols.count);
+}
+
+void symbol_tree_add_at(struct symbol_tree *tree, struct symbol symbol, uint64_t offset)
+{
+    symbol.end += offset - symbol.start;
+    symbol.start = offset;
+    symbol_tree_add(tree, &symbol);
 }
 
 /* Mends the tree when one side of `parent` has lost a black node. */
-static void restore_black_height(struct symbol_tree *tree, uint32_t parent, int side)
+static void rebalance_after_removal(struct symbol_tree *tree, uint32_t parent, int side)
 {
     struct symbol_links *links = tree->links.items;
     uint32_t node = parent ? links[parent].child[side] : tree->root;
 
     while (parent && !links[node].red) {
         if (links[links[parent].child[!side]].red)
-            lift(tree, links[parent].child[!side]);
+            rotate_up(tree, links[parent].child[!side]);
 
         uint32_t sibling = links[parent].child[!side];
         uint32_t near = links[sibling].child[side], far = links[sibling].child[!side];
 
         if (links[far].red || links[near].red) {
             if (!links[far].red) {
-                lift(tree, near);
+                rotate_up(tree, near);
                 far = sibling;
                 sibling = near;
             }
-            lift(tree, sibling);
+            rotate_up(tree, sibling);
             node = far;
             break;
         }
@@ -146,9 +154,9 @@ void symbol_tree_remove(struct symbol_tree *tree, const struct symbol *symbol)
     int side = side_of(links, spliced);
     bool was_red = links[spliced].red;
 
-    take_place(tree, spliced, links[spliced].child[!links[spliced].child[LEFT]]);
+    replace_node(tree, spliced, links[spliced].child[!links[spliced].child[LEFT]]);
     if (spliced != node) {
-        take_place(tree, node, spliced);
+        replace_node(tree, node, spliced);
         attach(tree, spliced, LEFT, links[node].child[LEFT]);
         attach(tree, spliced, RIGHT, links[node].child[RIGHT]);
         links[spliced].red = links[node].red;
@@ -156,7 +164,7 @@ void symbol_tree_remove(struct symbol_tree *tree, const struct symbol *symbol)
             parent = spliced;
     }
     if (!was_red)
-        restore_black_height(tree, parent, side);
+        rebalance_after_removal(tree, parent, side);
 }
 
 /* Appends a subtree in order, and returns the new number of its root. */
@@ -179,9 +187,9 @@ static uint32_t copy_subtree(struct symbol_tree *copy, const struct symbol_tree 
 
 void symbol_tree_compact(struct symbol_tree *tree)
 {
-    struct symbol_tree copy = {.aliases = tree->aliases};
+    struct symbol_tree copy = {.names = tree->names, .arena = tree->arena};
 
-    tree->aliases = (struct arena){0};
+    tree->arena = (struct arena){0};
     if (tree->root) {
         VECTOR_RESERVE(copy.symbols, tree->symbols.count);
         VECTOR_RESERVE(copy.links, tree->links.count);
@@ -196,7 +204,7 @@ void symbol_tree_free(struct symbol_tree *tree)
 {
     VECTOR_FREE(tree->symbols);
     VECTOR_FREE(tree->links);
-    arena_free(&tree->aliases);
+    arena_free(&tree->arena);
     tree->root = 0;
 }
 

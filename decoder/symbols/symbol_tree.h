@@ -19,19 +19,22 @@ struct symbol_tree {
     VECTOR(struct symbol) symbols;
     VECTOR(struct symbol_links) links;
     uint32_t root;
-    struct arena aliases;
+    struct symbol_names *names; /* given to each symbol that is added */
+    struct arena arena;         /* aliases, and names that no file holds */
 };
 
-/* Goes after those that have the same start. Symbols move when the tree grows. */
+/* Adds a copy, after any symbols with the same start. Symbols move when the tree grows. */
 void symbol_tree_add(struct symbol_tree *tree, const struct symbol *symbol);
+/* The same, with the symbol moved so that it starts at `offset`. */
+void symbol_tree_add_at(struct symbol_tree *tree, struct symbol symbol, uint64_t offset);
 void symbol_tree_remove(struct symbol_tree *tree, const struct symbol *symbol);
 /* Drops the removed symbols and sorts the array, keeping the shape. */
 void symbol_tree_compact(struct symbol_tree *tree);
 void symbol_tree_free(struct symbol_tree *tree);
 
-/* An empty symbol covers its own start. */
+/* The symbol at `offset`, or NULL. One of size 0 covers its own start. */
 struct symbol *symbol_tree_find(const struct symbol_tree *tree, uint64_t offset);
-/* The next in order, or after NULL the first. */
+/* The next symbol by address, or the first if `symbol` is NULL. */
 struct symbol *symbol_tree_next(const struct symbol_tree *tree, const struct symbol *symbol);
 /* How many symbols of a compacted tree start at or below `offset`. */
 size_t symbol_tree_count_up_to(const struct symbol_tree *tree, uint64_t offset);

@@ -1,6 +1,6 @@
 #include "synth/analysis/analysis.h"
 
-#include "decoder/process/thread.h"
+#include "decoder/process/threads.h"
 #include "synth/functions/function_index.h"
 
 struct itrace_options analysis_itrace(bool with_events)

@@ -4,6 +4,7 @@
  */
 #include "synth/analysis/coverage.h"
 
+#include "decoder/dwarf/function_copies.h"
 #include "decoder/dwarf/srcline.h"
 #include "decoder/process/location.h"
 #include "decoder/x86/x86.h"
@@ -378,7 +379,7 @@ static void visit_file(struct visitor *visitor, const struct file_counts *counts
 {
     visitor->counts = counts;
     visitor->mode = dso_is_64_bit(counts->file) ? X86_MODE_64 : X86_MODE_32;
-    visitor->copies = dso_function_copies(counts->file);
+    visitor->copies = find_function_copies(dso_debug_info(counts->file));
 
     struct placed_copy *placed = allocate(visitor->copies.copies.count + 1, sizeof(*placed));
 
@@ -393,7 +394,7 @@ static void visit_file(struct visitor *visitor, const struct file_counts *counts
         if (copy != host && copy->source)
             list_inlined(visitor, copy, host);
     }
-    dso_each_line(counts->file, visit_row, visitor);
+    each_line_row(dso_debug_info(counts->file), visit_row, visitor);
     end_function(visitor);
     table_free(&visitor->hosts);
     free(placed);

@@ -38,7 +38,7 @@ static const char *path_of(struct duplicates *duplicates, struct sibling *siblin
 
     uint64_t address = map_elf_address(map, map_address(map, sibling->symbol->start));
 
-    sibling->path = dso_unit_path(map->dso, address);
+    sibling->path = find_unit_path(dso_debug_info(map->dso), address);
     if (!sibling->path && !duplicates->has_sources) {
         file_list_sources(map->dso, &duplicates->sources, arena);
         duplicates->has_sources = true;

@@ -1,6 +1,6 @@
 #include "synth/diff/run.h"
 
-#include "decoder/dwarf/srcline.h"
+#include "decoder/maps/map.h"
 
 #include <string.h>
 

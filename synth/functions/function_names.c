@@ -48,7 +48,8 @@ static const struct symbol *cold_part(const struct name_store *store, const stru
     return table_get_text(&store->cold_parts, hash_pair((uintptr_t)file, number), owner);
 }
 
-static void note_cold_part(struct name_store *store, const struct symbol *part, size_t owner_length)
+static void note_cold_part(struct name_store *store, const struct dso *file,
+                           const struct symbol *part, size_t owner_length)
 {
     char *owner =
         memcpy(arena_allocate(&store->arena, owner_length + 1), part->raw_name, owner_length);
@@ -56,11 +57,11 @@ static void note_cold_part(struct name_store *store, const struct symbol *part, 
     uint64_t number = 0;
 
     /* Static functions of one name have parts of one name. */
-    while ((known = cold_part(store, part->file, owner, number)) &&
+    while ((known = cold_part(store, file, owner, number)) &&
            strcmp(known->raw_name, part->raw_name) != 0 && number < COLD_PART_LIMIT)
         number++;
     if (!known)
-        table_put_text(&store->cold_parts, hash_pair((uintptr_t)part->file, number), owner,
+        table_put_text(&store->cold_parts, hash_pair((uintptr_t)file, number), owner,
                        arena_copy(&store->arena, part, sizeof(*part)));
 }
 
@@ -83,7 +84,7 @@ static const ifunc_target_list *scan_file(struct name_store *store, const struct
         size_t owner_length = symbol->binding == STB_LOCAL ? cold_part_owner_length(symbol) : 0;
 
         if (owner_length)
-            note_cold_part(store, symbol, owner_length);
+            note_cold_part(store, map->dso, symbol, owner_length);
         if (symbol->is_resolver && store->set == ALL_SYMBOLS)
             ifunc_targets_add(targets, map, symbol);
     }

@@ -7,6 +7,7 @@
 
 #include "decoder/base/table.h"
 #include "decoder/maps/map.h"
+#include "decoder/process/view.h"
 
 /* A zeroed one has seen no attempt. */
 struct missing_files {

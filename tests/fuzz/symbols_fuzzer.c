@@ -23,7 +23,7 @@ static void read_as_jit_map(const char *path)
     struct view view = thread_view(machine_thread(machine, INT32_MAX, INT32_MAX));
     const struct map *map = view_find(&view, PERF_RECORD_MISC_USER, 0x1000);
 
-    jit_map_read(map->dso, path);
+    jit_map_read(&map->dso->symbols, path);
 
     const struct symbol *symbols = dso_symbols(map->dso, &count);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decoder/process/location.h"
+#include "decoder/process/machine.h"
 #include "decoder/process/machines.h"
 
 #define TEXT 0x401000

@@ -178,7 +178,7 @@ static void a_module_with_no_room_to_expand_is_not_called_damaged(void **state)
 
         scarcity_begin(&scarcity, RLIMIT_FSIZE, 50);
 
-        int descriptor = open_expanded(module, "driver.ko.zst");
+        int descriptor = open_decompressed(module, "driver.ko.zst");
 
         scarcity_end(&scarcity);
         assert_int_equal(descriptor, -1);

@@ -67,13 +67,13 @@ static void records_of_an_unnamed_guest_go_to_the_default_one_or_nowhere(void **
         machine_apply(hosts[index], &comm);
         note_build_id(hosts[index], PERF_RECORD_MISC_GUEST_USER, "/app", 1);
         assert_null(machine_find_thread(hosts[index], 7, 7));
-        assert_int_equal(catalog_build_id(&hosts[index]->owner, "/app").size, 0);
+        assert_int_equal(dsos_recorded_id(&hosts[index]->dsos, "/app").size, 0);
     }
 
     struct machine *guest = machine_default_guest(hosts[1]);
 
     assert_string_equal(view_of(guest, 7, 7).comm, "inside");
-    assert_int_equal(catalog_build_id(&guest->owner, "/app").size, 1);
+    assert_int_equal(dsos_recorded_id(&guest->dsos, "/app").size, 1);
     machine_free(hosts[1]);
 }
 

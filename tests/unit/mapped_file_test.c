@@ -1,4 +1,5 @@
 /* Which file a mapping stands for, and what of it is packed. */
+#include "decoder/dso/packing.h"
 #include "decoder/dwarf/srcline.h"
 #include "decoder/process/location.h"
 #include "tests/support/elf_draft.h"

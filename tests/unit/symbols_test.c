@@ -33,7 +33,7 @@ static void the_tree_stays_balanced_with_one_symbol_for_each_start(void **state)
     enum {
         STARTS = 500
     };
-    struct symbol_tree tree = {0};
+    struct symbol_tree tree = {.names = &(struct symbol_names){.demangling = DEMANGLE_NAMES}};
     bool used[STARTS] = {0};
     unsigned seed = 1;
     size_t index = 0;
@@ -48,7 +48,7 @@ static void the_tree_stays_balanced_with_one_symbol_for_each_start(void **state)
                                                 .raw_name = "name",
                                                 .binding = (uint8_t)(rand_r(&seed) % 3)});
     }
-    settle_aliases(&tree, DEMANGLE_NAMES);
+    merge_aliases(&tree);
     black_height(&tree, tree.root, 0);
     symbol_tree_compact(&tree);
     black_height(&tree, tree.root, 0);
@@ -77,7 +77,7 @@ static void aliases_are_ranked_as_perf_ranks_them(void **state)
     for (size_t one = 0; one < COUNT_OF(ranked); one++)
         for (size_t other = 0; other < COUNT_OF(ranked); other++)
             if (one != other)
-                assert_int_equal(alias_prevails(&ranked[one], &ranked[other], DEMANGLE_NAMES),
+                assert_int_equal(perf_prefers_alias(&ranked[one], &ranked[other], DEMANGLE_NAMES),
                                  one < other);
 }
 

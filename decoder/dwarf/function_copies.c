@@ -1,0 +1,115 @@
+#include "decoder/dwarf/function_copies.h"
+
+#include "decoder/dwarf/debug_info.h"
+
+#include <dwarf.h>
+
+#define NO_HOST SIZE_MAX
+
+struct copy_search {
+    struct debug_info *info;
+    struct function_copies found;
+    size_t visited; /* entries and ranges of the unit */
+};
+
+/* The declaration may lie in another unit, which numbers its files in its own way. */
+static const char *declared_path(struct debug_info *info, Dwarf_Die *function)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word file;
+    Dwarf_Die unit;
+
+    if (dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &file) != 0 ||
+        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL))
+        return NULL;
+    return debug_info_path(info, &unit, file, PATH_TRUE);
+}
+
+static const char *linkage_name(Dwarf_Die *function)
+{
+    const char *name = string_attribute(function, DW_AT_linkage_name);
+
+    return name ? name : string_attribute(function, DW_AT_name);
+}
+
+static bool have_same_name(Dwarf_Die *first, Dwarf_Die *second)
+{
+    const char *name = linkage_name(first), *other = linkage_name(second);
+
+    return name && other && strcmp(name, other) == 0;
+}
+
+/*
+ * GCC may split a function and inline the second part back into it. The call site that it gives for
+ * that part is the function's own declaration.
+ */
+static bool is_second_part(Dwarf_Die *inlined, Dwarf_Die *caller)
+{
+    int line, column;
+
+    return dwarf_decl_line(inlined, &line) == 0 && dwarf_decl_column(inlined, &column) == 0 &&
+           number_attribute(inlined, DW_AT_call_line) == (uint64_t)line &&
+           number_attribute(inlined, DW_AT_call_column) == (uint64_t)column &&
+           have_same_name(inlined, caller);
+}
+
+/* False if the function has no code here. */
+static bool add_copy(struct copy_search *search, Dwarf_Die *function, size_t host)
+{
+    const struct debug_info *info = search->info;
+    struct function_copies *found = &search->found;
+    struct function_copy copy = {.host = host, .first_range = found->ranges.count};
+    Dwarf_Addr base, start, end;
+    int line = 0;
+
+    for (ptrdiff_t at = 0; ++search->visited < DIE_VISIT_LIMIT &&
+                           (at = dwarf_ranges(function, at, &base, &start, &end)) > 0;)
+        if (!debug_info_is_discarded(info, start))
+            VECTOR_PUSH(found->ranges, (struct copy_range){start - info->bias, end - info->bias});
+    copy.range_count = found->ranges.count - copy.first_range;
+    if (!copy.range_count)
+        return false;
+    copy.entry = dwarf_entrypc(function, &start) == 0 ? start - info->bias
+                                                      : found->ranges.items[copy.first_range].start;
+    copy.is_entry_stated = dwarf_hasattr(function, DW_AT_entry_pc);
+    copy.name = linkage_name(function);
+    if (copy.name && dwarf_decl_line(function, &line) == 0 && line > 0) {
+        copy.path = declared_path(search->info, function);
+        copy.line = (uint32_t)line;
+    }
+    VECTOR_PUSH(found->copies, copy);
+    return true;
+}
+
+/* Walks the DIEs below `parent`. `caller` is the innermost function around them, if any. */
+static void collect_copies(struct copy_search *search, Dwarf_Die *parent, Dwarf_Die *caller,
+                           unsigned depth, size_t host)
+{
+    Dwarf_Die entry;
+
+    if (depth == DIE_DEPTH_LIMIT || dwarf_child(parent, &entry) != 0)
+        return;
+    do {
+        int tag = dwarf_tag(&entry);
+        size_t next = search->found.copies.count, inner_host = host;
+
+        if (tag == DW_TAG_subprogram)
+            inner_host = add_copy(search, &entry, next) ? next : NO_HOST;
+        else if (tag == DW_TAG_inlined_subroutine && host != NO_HOST &&
+                 !is_second_part(&entry, caller))
+            add_copy(search, &entry, host);
+        collect_copies(search, &entry, is_scope_tag(tag) ? caller : &entry, depth + 1, inner_host);
+    } while (++search->visited < DIE_VISIT_LIMIT && dwarf_siblingof(&entry, &entry) == 0);
+}
+
+struct function_copies find_function_copies(struct debug_info *info)
+{
+    struct copy_search search = {.info = info};
+    Dwarf_Die unit;
+
+    pthread_mutex_lock(&info->lock);
+    for (Dwarf_CU *cursor = NULL; debug_info_next_unit(info, &cursor, &unit); search.visited = 0)
+        collect_copies(&search, &unit, NULL, 0, NO_HOST);
+    pthread_mutex_unlock(&info->lock);
+    return search.found;
+}

@@ -1,0 +1,104 @@
+#include "decoder/process/raw_images.h"
+
+#include "decoder/dso/search.h"
+#include "decoder/process/machines.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static struct dso *open_image(struct machine *machine, const char *path, struct failure *failure)
+{
+    struct dso *dso = dsos_add(&machine->dsos, DSO_PROGRAM, path);
+    const struct dso_options *options = &dso->setup->options;
+
+    dso->is_needed = dso->is_raw_image = true;
+    if (search_try_program(dso, options->pack ? dso_path_in_pack(dso, DSO_FILE_CODE)
+                                              : copy_string(path)))
+        return dso;
+    if (options->pack)
+        fail(failure, "%s: the pack lacks %s", options->pack_name, path);
+    else if (access(path, R_OK) != 0)
+        fail(failure, "%s: cannot read: %s", path, strerror(errno));
+    else
+        fail(failure, "%s: not a file of code", path);
+    return NULL;
+}
+
+/*
+ * Two files at one address are usually a mistake, such as a missing base, and the wrong code would
+ * be decoded. But bare code may patch another file, and a pack must stay readable.
+ */
+static bool check_room(const struct machine *machine, const struct map *added, bool is_elf,
+                       struct failure *failure)
+{
+    const struct maps *maps = &machine->machines->raw_images;
+    const char *path = added->dso->path;
+
+    if (added->dso->setup->options.pack || added->start == added->end)
+        return true;
+    for (const struct map *old = maps_next(maps, added->start); old && old->start < added->end;
+         old = maps_next(maps, old->end)) {
+        bool is_lost = is_elf || (!old->dso->program.segments.count && old->start >= added->start &&
+                                  old->end <= added->end);
+
+        if (is_lost && strcmp(old->dso->path, path) != 0)
+            return fail(failure, "%s would hide %s; give each its own address, as FILE:BASE", path,
+                        old->dso->path);
+    }
+    return true;
+}
+
+/* Raw traces do not tell the kernel from a process, so both get the mapping. */
+static void map_everywhere(struct machine *machine, const struct map *map)
+{
+    struct machines *machines = machine->machines;
+
+    maps_insert(&machines->pool, &machines->raw_images, map);
+    VECTOR_EACH (thread, machines->threads)
+        maps_insert(&machines->pool, (*thread)->maps, map);
+    kernel_load(&machine->kernel);
+    maps_insert(&machines->pool, &machine->kernel.maps, map);
+}
+
+bool machine_map_elf(struct machine *machine, const char *path, uint64_t base,
+                     struct failure *failure)
+{
+    struct dso *dso = open_image(machine, path, failure);
+    uint64_t lowest = UINT64_MAX;
+
+    if (!dso)
+        return false;
+    if (!dso->program.segments.count)
+        return fail(failure, "%s: not an ELF file with loadable segments", path);
+    VECTOR_EACH (segment, dso->program.segments)
+        if (segment->p_vaddr < lowest)
+            lowest = segment->p_vaddr;
+    VECTOR_EACH (segment, dso->program.segments) {
+        uint64_t start = segment->p_vaddr + (base ? base - lowest : 0);
+        struct map map = {.start = start,
+                          .end = range_end(start, segment->p_filesz),
+                          .file_offset = segment->p_offset,
+                          .dso = dso};
+
+        if (!check_room(machine, &map, true, failure))
+            return false;
+        map_everywhere(machine, &map);
+    }
+    return true;
+}
+
+bool machine_map_raw(struct machine *machine, const char *path, uint64_t base,
+                     struct failure *failure)
+{
+    struct dso *dso = open_image(machine, path, failure);
+
+    if (!dso)
+        return false;
+
+    struct map map = {.start = base, .end = range_end(base, dso->program.bytes.size), .dso = dso};
+
+    if (!check_room(machine, &map, false, failure))
+        return false;
+    map_everywhere(machine, &map);
+    return true;
+}
