@@ -48,5 +48,5 @@ void page_library(struct text *text, const char *library)
 
 void page_amount(struct text *text, uint64_t amount, const char *noun)
 {
-    text_printf(text, "%" PRIu64 " %s%s", amount, noun, amount == 1 ? "" : "s");
+    text_printf(text, "%" PRIu64 " %s%s", amount, noun, plural_s(amount));
 }

@@ -13,6 +13,7 @@ static void number_field(struct text *text, const char *label, uint64_t value)
     text_unsigned(text, value, 0);
 }
 
+/* The oldest branch is in the highest bit, and is printed first. */
 static void tnt_text(struct text *text, const struct packet *packet)
 {
     text_char(text, ' ');
@@ -125,18 +126,6 @@ void packet_text(struct text *text, const struct packet *packet)
     }
 }
 
-static void zero_padded_hex(struct text *text, uint64_t value, unsigned digits)
-{
-    while (digits < 16 && value >> 4 * digits)
-        digits++;
-
-    char *out = text_reserve(text, digits);
-
-    text->size += digits;
-    for (; digits > 0; value >>= 4)
-        out[--digits] = "0123456789abcdef"[value & 0xf];
-}
-
 size_t packet_dump_line(struct text *text, uint64_t offset, const uint8_t *at, const uint8_t *end,
                         enum packet_context *context)
 {
@@ -145,12 +134,9 @@ size_t packet_dump_line(struct text *text, uint64_t offset, const uint8_t *at, c
     size_t length = good ? packet_padded_length(at, end, packet.length) : 1;
 
     text_string(text, ".  ");
-    zero_padded_hex(text, offset, 8);
-    text_string(text, ": ");
-    for (size_t i = 0; i < length; i++) {
-        text_char(text, ' ');
-        zero_padded_hex(text, at[i], 2);
-    }
+    text_hex_digits(text, offset, 8);
+    text_string(text, ":  ");
+    text_hex_bytes(text, (struct bytes){at, length});
     text_spaces(text, 3 * (PACKET_MAX_LENGTH - (int)length) + 1);
     if (good)
         packet_text(text, &packet);

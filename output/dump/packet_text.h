@@ -1,4 +1,4 @@
-/* Packets as text, in the words of perf's dump. */
+/* Packets as text, as `perf script -D` prints them. */
 #pragma once
 
 #include "decoder/packet/packet.h"
@@ -8,8 +8,8 @@
 void packet_text(struct text *text, const struct packet *packet);
 
 /*
- * Appends the dump's line for what starts [at, end), which is not empty: the offset, the bytes and
- * the packet. Returns how many bytes the line covers: one if they are no packet.
+ * Appends a line for the packet at `at`, which is below `end`: its offset, its bytes and its text.
+ * Returns how many bytes the line covers, which is 1 for a bad packet.
  */
 size_t packet_dump_line(struct text *text, uint64_t offset, const uint8_t *at, const uint8_t *end,
                         enum packet_context *context);

@@ -109,15 +109,10 @@ void record_dump_text(struct text *text, const struct record *record)
 void record_hex_text(struct text *text, const struct record *record)
 {
     for (size_t start = 0; start < record->raw.size; start += BYTES_IN_LINE) {
-        const uint8_t *line = record->raw.data + start;
-        size_t left = record->raw.size - start, count = left < BYTES_IN_LINE ? left : BYTES_IN_LINE;
+        struct bytes rest = {record->raw.data + start, record->raw.size - start};
 
-        text_printf(text, ".  %04zx: ", start);
-        for (size_t i = 0; i < count; i++)
-            text_printf(text, " %02x", line[i]);
-        text_spaces(text, 3 * (BYTES_IN_LINE - (int)count) + 2);
-        for (size_t i = 0; i < count; i++)
-            text_char(text, line[i] >= ' ' && line[i] <= '~' ? (char)line[i] : '.');
+        text_printf(text, ".  %04zx:  ", start);
+        text_hex_dump_row(text, rest, BYTES_IN_LINE);
         text_char(text, '\n');
     }
 }

@@ -4,7 +4,7 @@
 #include "decoder/perf_data/record.h"
 #include "output/text/text.h"
 
-/* "2 1000000068 0x468 [0x28]: PERF_RECORD_SWITCH IN\n": CPU and time where it has them. */
+/* "2 1000000068 0x468 [0x28]: PERF_RECORD_SWITCH IN\n", with CPU and time if known. */
 void record_dump_text(struct text *text, const struct record *record);
-/* Its bytes, sixteen to a line. */
+/* A hex dump of the record's bytes. */
 void record_hex_text(struct text *text, const struct record *record);

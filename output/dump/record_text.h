@@ -4,7 +4,7 @@
 #include "decoder/perf_data/record.h"
 #include "output/text/text.h"
 
-/* Appends "symbol+0xoffset" for a kernel address, or nothing if it has no symbol. */
+/* `append` gives "symbol+0xoffset" for a kernel address, or nothing if it has no symbol. */
 struct symbol_namer {
     void *self;
     void (*append)(void *self, struct text *text, uint64_t address);

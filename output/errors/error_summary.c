@@ -25,8 +25,9 @@ static void end_line(struct text *text, size_t start)
     text_char(text, '\n');
 }
 
-/* A line under the count of a cause, or beside it if that was just printed. */
-__attribute__((format(printf, 2, 3))) static void say(struct text *text, const char *format, ...)
+/* Adds an indented line. The first line of a cause goes beside its count. */
+__attribute__((format(printf, 2, 3))) static void add_line(struct text *text, const char *format,
+                                                           ...)
 {
     char line[8192];
     size_t start = text->size;
@@ -41,15 +42,15 @@ __attribute__((format(printf, 2, 3))) static void say(struct text *text, const c
 }
 
 /* Several causes often share a remedy, which is then given once. */
-static void advise(struct text *text, const char *remedy)
+static void add_remedy(struct text *text, const char *remedy)
 {
     if (!memmem(text->data, text->size, remedy, strlen(remedy)))
-        say(text, "%s", remedy);
+        add_line(text, "%s", remedy);
 }
 
-static const char *remedy_for_file(const struct error_summary *report, enum dso_kind kind)
+static const char *remedy_for_file(const struct error_summary *summary, enum dso_kind kind)
 {
-    if (report->is_pack && (kind == DSO_PROGRAM || kind == DSO_VDSO))
+    if (summary->is_pack && (kind == DSO_PROGRAM || kind == DSO_VDSO))
         return "Run 'pttool pack --strict' again, where the files that ran can be found.";
     switch (kind) {
     case DSO_PROGRAM:
@@ -68,7 +69,7 @@ static const char *remedy_for_file(const struct error_summary *report, enum dso_
     return "Give --symfs a copy of the files that ran. 'pttool pack' keeps them with a recording.";
 }
 
-static void explain_file(struct text *text, const struct error_summary *report, struct dso *file,
+static void explain_file(struct text *text, const struct error_summary *summary, struct dso *file,
                          uint64_t ip)
 {
     const struct code_status *status = dso_code_status(file);
@@ -76,45 +77,48 @@ static void explain_file(struct text *text, const struct error_summary *report, 
 
     switch (status->state) {
     case CODE_FOUND:
-        say(text, "no code: %s has no instruction at 0x%" PRIx64,
-            status->path ? status->path : path, ip);
-        say(text, "It may be cut short, or not the file that ran.");
+        add_line(text, "no code: %s has no instruction at 0x%" PRIx64,
+                 status->path ? status->path : path, ip);
+        add_line(text, "It may be cut short, or not the file that ran.");
         return;
     case CODE_WRONG_BUILD_ID:
-        say(text, "no code at 0x%" PRIx64 " in the wrong build of %s", ip, path);
+        add_line(text, "no code at 0x%" PRIx64 " in the wrong build of %s", ip, path);
         return;
     case CODE_NAMES_ONLY:
-        say(text, "no code: %s has names but no code", status->path ? status->path : path);
+        add_line(text, "no code: %s has names but no code", status->path ? status->path : path);
         break;
     case CODE_MISSING:
         if (file->kind == DSO_JIT || file->kind == DSO_ANONYMOUS)
-            say(text, "no code: 0x%" PRIx64 " is in memory with no file behind it (%s)", ip, path);
+            add_line(text, "no code: 0x%" PRIx64 " is in memory with no file behind it (%s)", ip,
+                     path);
         else
-            say(text, "no code: %s was not found", path);
+            add_line(text, "no code: %s was not found", path);
         for (size_t index = 0; index < status->searched_count && index < PATH_LIMIT; index++)
-            say(text, "looked for %s", status->searched[index]);
+            add_line(text, "looked for %s", status->searched[index]);
         if (status->searched_count > PATH_LIMIT)
-            say(text, "and in %zu more places", status->searched_count - PATH_LIMIT);
+            add_line(text, "and in %zu more places", status->searched_count - PATH_LIMIT);
         break;
     }
-    advise(text, remedy_for_file(report, file->kind));
+    add_remedy(text, remedy_for_file(summary, file->kind));
 }
 
-static void explain_unmapped(struct text *text, const struct error_summary *report, uint64_t ip)
+static void explain_unmapped(struct text *text, const struct error_summary *summary, uint64_t ip)
 {
-    say(text, "no code: nothing is mapped at the address, first 0x%" PRIx64, ip);
-    if (report->is_raw && report->is_pack)
-        say(text, "Pack the trace again, with that code as --elf FILE:BASE or --raw FILE:BASE.");
-    else if (report->is_raw)
-        say(text, "Add the code with --elf FILE:BASE or --raw FILE:BASE.");
+    add_line(text, "no code: nothing is mapped at the address, first 0x%" PRIx64, ip);
+    if (summary->is_raw && summary->is_pack)
+        add_line(text,
+                 "Pack the trace again, with that code as --elf FILE:BASE or --raw FILE:BASE.");
+    else if (summary->is_raw)
+        add_line(text, "Add the code with --elf FILE:BASE or --raw FILE:BASE.");
     else if (ip >> 63)
-        advise(text, remedy_for_file(report, DSO_KERNEL));
+        add_remedy(text, remedy_for_file(summary, DSO_KERNEL));
     else
-        say(text, "The recording lacks the mapping: side-band records were lost, or the trace is "
-                  "of another thread.");
+        add_line(text,
+                 "The recording lacks the mapping: side-band records were lost, or the trace is "
+                 "of another thread.");
 }
 
-static void explain(struct text *text, const struct error_summary *report,
+static void explain(struct text *text, const struct error_summary *summary,
                     const struct fault_tally *tally)
 {
     static const struct {
@@ -143,15 +147,15 @@ static void explain(struct text *text, const struct error_summary *report,
 
     text_unsigned(text, tally->count, COUNT_WIDTH);
     if (tally->fault == FAULT_NO_CODE && tally->map) {
-        explain_file(text, report, tally->map->dso, tally->first_ip);
+        explain_file(text, summary, tally->map->dso, tally->first_ip);
     } else if (tally->fault == FAULT_NO_CODE) {
-        explain_unmapped(text, report, tally->first_ip);
+        explain_unmapped(text, summary, tally->first_ip);
     } else {
         if (tally->first_ip && index != FAULT_OVERFLOW && index != FAULT_LOST)
-            say(text, "%s, first at 0x%" PRIx64, explanations[index].cause, tally->first_ip);
+            add_line(text, "%s, first at 0x%" PRIx64, explanations[index].cause, tally->first_ip);
         else
-            say(text, "%s", explanations[index].cause);
-        advise(text, explanations[index].remedy);
+            add_line(text, "%s", explanations[index].cause);
+        add_remedy(text, explanations[index].remedy);
     }
 }
 
@@ -165,27 +169,27 @@ static int commonest_first(const void *left_pointer, const void *right_pointer)
     return COMPARE(left, right);
 }
 
-static void sum_up_errors(struct text *text, const struct error_summary *report)
+static void sum_up_errors(struct text *text, const struct error_summary *summary)
 {
-    const struct fault_tally **sorted = allocate(report->count, sizeof(*sorted));
+    const struct fault_tally **sorted = allocate(summary->count, sizeof(*sorted));
     uint64_t total = 0;
     size_t start = text->size, shown = 0;
 
-    for (size_t index = 0; index < report->count; index++) {
-        sorted[index] = &report->tallies[index];
+    for (size_t index = 0; index < summary->count; index++) {
+        sorted[index] = &summary->tallies[index];
         total += sorted[index]->count;
     }
-    qsort(sorted, report->count, sizeof(*sorted), commonest_first);
-    text_printf(text, "pttool: %s: %" PRIu64 " trace error%s", report->name, total,
-                total == 1 ? "" : "s");
+    qsort(sorted, summary->count, sizeof(*sorted), commonest_first);
+    text_printf(text, "pttool: %s: %" PRIu64 " trace error%s", summary->name, total,
+                plural_s(total));
     end_line(text, start);
-    for (; shown < report->count && shown < CAUSE_LIMIT; shown++) {
-        explain(text, report, sorted[shown]);
+    for (; shown < summary->count && shown < CAUSE_LIMIT; shown++) {
+        explain(text, summary, sorted[shown]);
         total -= sorted[shown]->count;
     }
-    if (shown < report->count) {
+    if (shown < summary->count) {
         text_unsigned(text, total, COUNT_WIDTH);
-        say(text, "from %zu other causes", report->count - shown);
+        add_line(text, "from %zu other causes", summary->count - shown);
     }
     free(sorted);
 }
@@ -195,8 +199,8 @@ bool file_ran_as_other_build(struct dso *file)
     return dso_code_was_sought(file) && dso_code_status(file)->state == CODE_WRONG_BUILD_ID;
 }
 
-/* Such a file is decoded all the same, as in perf, and need not cause any trace error. */
-static void name_wrong_build(struct text *text, const struct error_summary *report,
+/* As in perf, a wrong build is still decoded. It may cause no trace error, so it gets a warning. */
+static void name_wrong_build(struct text *text, const struct error_summary *summary,
                              struct dso *file)
 {
     const struct code_status *status = dso_code_status(file);
@@ -205,20 +209,20 @@ static void name_wrong_build(struct text *text, const struct error_summary *repo
 
     text_printf(text, "pttool: warning: %s is another build than the one that ran", status->path);
     end_line(text, start);
-    say(text, "recorded build-id %s", build_id_text(&status->recorded_id, recorded));
-    say(text, "found build-id    %s",
-        status->found_id.size ? build_id_text(&status->found_id, found) : "(none)");
-    advise(text, remedy_for_file(report, file->kind));
+    add_line(text, "recorded build-id %s", build_id_text(&status->recorded_id, recorded));
+    add_line(text, "found build-id    %s",
+             status->found_id.size ? build_id_text(&status->found_id, found) : "(none)");
+    add_remedy(text, remedy_for_file(summary, file->kind));
 }
 
-void error_summary_text(struct text *text, const struct error_summary *report)
+void error_summary_text(struct text *text, const struct error_summary *summary)
 {
-    for (size_t index = 0; index < machine_dso_count(report->machine); index++) {
-        struct dso *file = machine_dso_at(report->machine, index);
+    for (size_t index = 0; index < machine_dso_count(summary->machine); index++) {
+        struct dso *file = machine_dso_at(summary->machine, index);
 
         if (file_ran_as_other_build(file))
-            name_wrong_build(text, report, file);
+            name_wrong_build(text, summary, file);
     }
-    if (report->count)
-        sum_up_errors(text, report);
+    if (summary->count)
+        sum_up_errors(text, summary);
 }

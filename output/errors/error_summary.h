@@ -9,7 +9,7 @@ struct dso;
 struct error_summary {
     const char *name; /* of the recording */
     bool is_raw;      /* bare packets, whose code comes from options */
-    bool is_pack;     /* which is then the only place that code comes from */
+    bool is_pack;     /* whose code comes from the pack alone */
     const struct machine *machine;
     const struct fault_tally *tallies;
     size_t count;
@@ -20,6 +20,6 @@ bool file_ran_as_other_build(struct dso *file);
 
 /*
  * Appends a few lines: files of the wrong build, then the errors, the commonest cause first.
- * Nothing if all was well. Names lose their control characters.
+ * Appends nothing if all was well. Control characters in names become '?'.
  */
-void error_summary_text(struct text *text, const struct error_summary *report);
+void error_summary_text(struct text *text, const struct error_summary *summary);

@@ -2,7 +2,7 @@
 
 static const struct {
     const char *key, *reason;
-} losses[FAULT_COUNT] = {
+} causes[FAULT_COUNT] = {
     [FAULT_NONE] = {"not_recorded", "nothing was recorded, as between snapshots"},
     [FAULT_INTERNAL] = {"internal", "the decoder could not go on"},
     [FAULT_BAD_PACKET] = {"bad_packet", "the trace is damaged"},
@@ -17,12 +17,12 @@ static const struct {
 
 const char *gap_key(enum trace_fault fault)
 {
-    return losses[fault].key;
+    return causes[fault].key;
 }
 
 const char *gap_reason(enum trace_fault fault)
 {
-    return losses[fault].reason;
+    return causes[fault].reason;
 }
 
 const char *omission_reason(enum omission omission)

@@ -1,14 +1,14 @@
-/* Why a profile or a timeline has a gap. */
+/* The causes of gaps in a profile or a timeline, as text. */
 #pragma once
 
 #include "decoder/input/recording.h"
 #include "synth/analysis/profile.h"
 
-/* A word for machines, and a clause for people. */
+/* The name of a cause in JSON, and a clause that explains it. */
 const char *gap_key(enum trace_fault fault);
 const char *gap_reason(enum trace_fault fault);
 
-/* What a recording lacks as a whole. No trace error marks these gaps, and nothing measures them. */
+/* Gaps in the recording as a whole. No trace error marks them, and their length is unknown. */
 struct recording_gaps {
     struct recording_gap {
         const char *key, *reason;
@@ -16,7 +16,7 @@ struct recording_gaps {
     unsigned count;
 };
 
-/* Of a pipe, they are known only once it has been read. */
+/* A pipe's gaps are known only once it has been read. */
 struct recording_gaps recording_gaps(const struct recording *recording);
 /* What emulation left out, as a clause, or NULL. */
 const char *omission_reason(enum omission omission);

@@ -64,7 +64,7 @@ static const char flag_names[] =
     "text_poke build_id inherit_thread remove_on_exec sigtrap ";
 #define PRECISE_IP_BIT 15
 
-/* The word at `index` in a list in which a space follows each. Empty if there is none. */
+/* Picks a word from a list like "first second third ". It is empty if the list is too short. */
 static struct bytes nth_word(const char *words, uint64_t index)
 {
     for (; index && *words; index--)
@@ -132,7 +132,7 @@ static void config_name_text(struct text *text, const struct perf_event_attr *at
         cache_config_text(text, attr->config);
 }
 
-/* Each of these prints nothing for a value of zero. */
+/* For the functions below, which print ", name = value" unless the value is zero. */
 struct field_printer {
     struct text *text;
     const char *equals;

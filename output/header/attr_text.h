@@ -1,4 +1,4 @@
-/* Events as perf shows them in `evlist` and under --header. */
+/* An event's perf_event_attr, and groups of events, as `evlist` and --header show them. */
 #pragma once
 
 #include "decoder/perf_data/features.h"

@@ -4,7 +4,7 @@
 #include "decoder/perf_data/features.h"
 #include "output/text/text.h"
 
-/* Each takes the feature section of its name, and prints as much as is whole. */
+/* Each prints one feature section of perf.data, or the part that is there if it is cut short. */
 void cpu_topology_text(struct text *text, struct codec *section, uint32_t cpu_count);
 void numa_topology_text(struct text *text, struct codec *section);
 void hybrid_topology_text(struct text *text, struct codec *section);

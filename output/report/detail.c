@@ -80,7 +80,7 @@ static void print_latency(struct text *text, const struct report *report)
         return;
     }
     text_printf(text, "  %" PRIu64 " whole call%s: median %s, p99 %s, maximum %s\n", latency->count,
-                latency->count == 1 ? "" : "s",
+                plural_s(latency->count),
                 short_latency(profile, distribution_percentile(latency, 50)).text,
                 short_latency(profile, distribution_percentile(latency, 99)).text,
                 short_latency(profile, latency->maximum).text);

@@ -101,7 +101,7 @@ static void print_loss(struct text *text, const struct report *report, const str
         text_printf(text, "%s%.2f%% of the time, in ", report->gaps.count ? "over " : "", percent);
     else if (is_measured)
         text_string(text, "under 0.01% of the time, in ");
-    text_printf(text, "%" PRIu64 " gap%s%s", loss->gaps, loss->gaps == 1 ? "" : "s",
+    text_printf(text, "%" PRIu64 " gap%s%s", loss->gaps, plural_s(loss->gaps),
                 is_measured ? "" : " of unknown length");
 }
 

@@ -1,10 +1,13 @@
-/* Reads the payloads of synthesized events, which may come from a file and so be of any size. */
+/*
+ * Reads the payloads of synthesized samples: power events, PTWRITE and Event Trace. A payload may
+ * come from an injected file, so its size is checked.
+ */
 #pragma once
 
 #include "synth/samples/payload.h"
 #include "synth/samples/sample_type.h"
 
-/* Those that perf has its own way to print. */
+/* The payloads that perf does not print as a plain list of members. */
 union any_payload {
     struct ptwrite_payload ptwrite;
     struct cbr_payload cbr;
@@ -14,9 +17,9 @@ union any_payload {
 
 /* False if the config is unknown or the payload is too short for it. */
 bool read_payload(uint64_t config, struct bytes payload, union any_payload *any);
-/* One EVD of a SYNTH_EVENT payload that read_payload() took. False past the last. */
+/* Reads an EVD of a SYNTH_EVENT payload that read_payload() accepted. False past the last. */
 bool read_evd(struct bytes payload, size_t index, struct event_data_payload *data);
 
-/* The names of CFE and EVD types; NULL for those that have none. */
+/* Intel's names for the Type field of a CFE or EVD packet; NULL for a reserved type. */
 const char *cfe_type_name(unsigned type);
 const char *evd_type_name(uint64_t type);

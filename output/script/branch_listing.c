@@ -74,7 +74,7 @@ static void render_listed(const struct line *line, const struct text_key *key)
     if (!length && valid) {
         length = decoded.length;
         text_string(line->text, "insn: ");
-        print_bytes(line->text, code, length);
+        text_hex_bytes(line->text, (struct bytes){code, length});
         text_char(line->text, ' ');
     }
     text_string(line->text, length ? "" : "<bad>");
@@ -91,11 +91,10 @@ static const struct cached_text *print_listed(const struct listing *listing,
     size_t left = offset < stretch->size ? stretch->size - offset : 0;
     struct text_key key = {address, stretch->start, left < READ_AHEAD ? left : READ_AHEAD,
                            piece_tag(PIECE_LISTED_INSTRUCTION, listing->cpumode)};
-    char column[] = "\t0000000000000000\t";
 
-    for (size_t index = 16; address; address >>= 4)
-        column[index--] = "0123456789abcdef"[address & 0xf];
-    text_append(line->text, column, sizeof(column) - 1);
+    text_char(line->text, '\t');
+    text_hex_digits(line->text, address, 16);
+    text_char(line->text, '\t');
     return print_piece(line, key, render_listed);
 }
 

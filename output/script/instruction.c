@@ -3,14 +3,6 @@
 
 #include "output/text/disassembler.h"
 
-void print_bytes(struct text *text, const uint8_t *bytes, size_t size)
-{
-    for (size_t index = 0; index < size; index++) {
-        text_string(text, index ? " " : "");
-        text_hex_byte(text, bytes[index]);
-    }
-}
-
 size_t print_disassembly(const struct line *line, struct bytes code, uint64_t address,
                          uint8_t cpumode, bool is_64_bit, bool with_target_address)
 {
@@ -52,7 +44,7 @@ static void render_instruction(const struct line *line, const struct text_key *k
     }
     if (instruction.length && shows(line, FIELD(INSN))) {
         text_string(text, " insn: ");
-        print_bytes(text, instruction.bytes, instruction.length);
+        text_hex_bytes(text, (struct bytes){instruction.bytes, instruction.length});
     }
     if (instruction.length && shows(line, FIELD(DISASM))) {
         struct bytes code = {instruction.bytes, instruction.length};
@@ -60,7 +52,7 @@ static void render_instruction(const struct line *line, const struct text_key *k
 
         text_string(text, "\t\t");
         if (!print_disassembly(line, code, sample->ip, sample->cpumode, is_64_bit, false))
-            print_bytes(text, code.data, code.size);
+            text_hex_bytes(text, code);
     }
 }
 

@@ -24,12 +24,6 @@ static const char *type_name(enum sample_kind kind)
     }
 }
 
-/* A number, unless a double could not hold it. */
-static void put_count(struct text *text, const char *key, uint64_t value)
-{
-    (value >> 53 ? json_decimal : json_unsigned)(text, key, value);
-}
-
 static void put_id(struct text *text, const char *key, int32_t id)
 {
     if (id == -1)
@@ -69,7 +63,7 @@ size_t json_head(const struct sample *sample, uint64_t time, struct text *text)
     bool timed = sample->event->attr.sample_type & PERF_SAMPLE_TIME;
     size_t fraction_at = put_origin(text, sample, sample->context, timed ? &time : NULL);
 
-    put_count(text, "period", sample->period);
+    json_count(text, "period", sample->period);
     text_char(text, ',');
     return fraction_at;
 }
@@ -88,7 +82,7 @@ static struct location put_place(struct line_job job, const char *const keys[5],
     json_hex(job.text, keys[0], address);
     json_string(job.text, keys[1], place.symbol ? symbol_name(place.symbol) : NULL);
     if (place.symbol)
-        put_count(job.text, keys[2], place.symbol_offset);
+        json_count(job.text, keys[2], place.symbol_offset);
     json_string(job.text, keys[3], place.file_name);
     if (place.map)
         json_hex(job.text, keys[4], place.offset);
@@ -109,14 +103,6 @@ static void put_source_line(const struct json_style *style, struct text *text,
     }
 }
 
-static void put_bytes(struct text *text, const char *key, struct bytes bytes)
-{
-    json_open(text, key, '"');
-    for (size_t index = 0; index < bytes.size; index++)
-        text_hex_byte(text, bytes.data[index]);
-    text_char(text, '"');
-}
-
 bool json_shows_instruction(const struct json_style *style)
 {
     return style->fields & (FIELD(INSN) | FIELD(INSNLEN) | FIELD(DISASM));
@@ -135,7 +121,7 @@ static void put_instruction(const struct json_style *style, struct line_job job,
 
     if (!code.size)
         return;
-    put_bytes(job.text, "insn", code);
+    json_bytes(job.text, "insn", code);
     if ((style->fields & FIELD(DISASM)) &&
         disassemble(style->disassembler, code, job.sample->ip, is_64_bit, &found)) {
         char *words =
@@ -187,8 +173,8 @@ void json_places(const struct json_style *style, struct line_job job)
 void json_ipc(struct counts ipc, struct text *text)
 {
     if (ipc.cycles) {
-        put_count(text, "instructions", ipc.instructions);
-        put_count(text, "cycles", ipc.cycles);
+        json_count(text, "instructions", ipc.instructions);
+        json_count(text, "cycles", ipc.cycles);
     }
 }
 
@@ -255,9 +241,9 @@ static void put_values(const struct sample *sample, struct text *text)
     if (attr->type == SYNTH_EVENT_TYPE)
         json_payload(text, attr->config, values.raw);
     else if (values.raw.data)
-        put_bytes(text, "raw", values.raw);
+        json_bytes(text, "raw", values.raw);
     if (attr->sample_type & PERF_SAMPLE_WEIGHT_TYPE)
-        put_count(text, "weight", values.weight);
+        json_count(text, "weight", values.weight);
     if (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT)
         json_unsigned(text, "ins_lat", values.instruction_latency);
     if (attr->sample_type & PERF_SAMPLE_DATA_SRC)

@@ -129,7 +129,6 @@ bool start_of_side_band(const struct sample *sample, struct line_start *start);
 
 /* instruction.c */
 void print_instruction(const struct line *line);
-void print_bytes(struct text *text, const uint8_t *bytes, size_t size);
 /* Returns the instruction's length, or 0 and prints nothing if capstone cannot name it. */
 size_t print_disassembly(const struct line *line, struct bytes code, uint64_t address,
                          uint8_t cpumode, bool is_64_bit, bool with_target_address);

@@ -9,7 +9,7 @@ static void print_ptwrite(struct text *text, struct ptwrite_payload ptwrite)
     uint64_t value = ptwrite.value, rest = value;
 
     /* A value that spells ASCII text, padded with zeros, is shown as that too. */
-    for (; (rest & 0xff) >= ' ' && (rest & 0xff) <= '~'; rest >>= 8)
+    for (; is_printable_ascii((uint8_t)rest); rest >>= 8)
         length++;
     text_printf(text, " IP: %u payload: %#" PRIx64 " %.*s ", ptwrite.has_ip & 1, value,
                 rest ? 0 : length, (const char *)&value);

@@ -54,11 +54,6 @@ void print_registers(const struct line *line, struct sample_registers registers,
     }
 }
 
-static bool is_printable(uint8_t byte)
-{
-    return byte >= ' ' && byte <= '~';
-}
-
 void print_bpf_output(struct text *text, struct bytes data)
 {
     enum {
@@ -71,14 +66,11 @@ void print_bpf_output(struct text *text, struct bytes data)
         size_t count = data.size - row < ROW ? data.size - row : ROW;
 
         text_printf(text, "%17s %04zx: ", row ? "" : "BPF output:", row);
-        print_bytes(text, data.data + row, count);
-        text_spaces(text, 3 * (ROW - (int)count) + 2);
-        for (size_t at = row; at < row + count; at++)
-            text_char(text, is_printable(data.data[at]) ? (char)data.data[at] : '.');
+        text_hex_dump_row(text, (struct bytes){data.data + row, count}, ROW);
         text_spaces(text, ROW - (int)count);
         text_char(text, '\n');
     }
-    while (string_size < data.size && is_printable(data.data[string_size]))
+    while (string_size < data.size && is_printable_ascii(data.data[string_size]))
         string_size++;
     while (string_size + zeros < data.size && !data.data[string_size + zeros])
         zeros++;
@@ -88,14 +80,9 @@ void print_bpf_output(struct text *text, struct bytes data)
 
 static void print_page_size(struct text *text, uint64_t size)
 {
-    const char *unit = "BKMG";
-
-    for (; size >= 2048 && unit[1]; unit++)
-        size /= 1024;
+    text_string(text, size ? " " : " N/A");
     if (size)
-        text_printf(text, " %" PRIu64 "%c", size, *unit);
-    else
-        text_string(text, " N/A");
+        text_byte_size(text, size);
 }
 
 void print_pages(const struct line *line, const struct sample_fields *values)

@@ -1,4 +1,6 @@
-/* x86 instructions as AT&T text, through capstone. Any thread may use one. */
+/*
+ * Disassembles x86 instructions into AT&T syntax, with capstone. Threads may share a disassembler.
+ */
 #pragma once
 
 #include "decoder/base/bytes.h"
@@ -15,7 +17,7 @@ struct disassembly {
     uint64_t immediate;
 };
 
-/* Must come before disassemble(). Linking capstone would double the time that it takes to start. */
+/* Loads capstone, which disassemble() needs. Linking with it would double the start-up time. */
 bool disassembler_load(struct failure *failure);
 
 struct disassembler *disassembler_new(void);

@@ -119,3 +119,16 @@ void json_decimal(struct text *text, const char *key, uint64_t value)
     text_unsigned(text, value, 0);
     text_char(text, '"');
 }
+
+void json_count(struct text *text, const char *key, uint64_t value)
+{
+    (value >> 53 ? json_decimal : json_unsigned)(text, key, value);
+}
+
+void json_bytes(struct text *text, const char *key, struct bytes bytes)
+{
+    json_open(text, key, '"');
+    for (size_t index = 0; index < bytes.size; index++)
+        text_hex_digits(text, bytes.data[index], 2);
+    text_char(text, '"');
+}

@@ -33,7 +33,7 @@ size_t text_printable(struct text *text, const char *string)
 {
     size_t ascii = 0;
 
-    while (string[ascii] >= ' ' && string[ascii] <= '~')
+    while (is_printable_ascii((uint8_t)string[ascii]))
         ascii++;
     text_append(text, string, ascii);
     return ascii + (string[ascii] ? text_printable_fitted(text, string + ascii, SIZE_MAX) : 0);
@@ -45,7 +45,7 @@ char *without_template_arguments(const char *name, const char *filler)
     unsigned depth = 0;
 
     for (const char *at = name; *at; at++) {
-        /* An operator's own '<' starts nothing. */
+        /* The '<' of operator< or operator<< opens no template arguments. */
         size_t kept = strncmp(at, "operator<", strlen("operator<")) == 0
                           ? strlen("operator") + strspn(at + strlen("operator"), "<")
                           : 0;

@@ -1,9 +1,11 @@
-/* Names from a recording, made harmless: valid UTF-8 in which every character simply prints. */
+/*
+ * Prints names from a recording, which may hold invalid UTF-8 or sequences that steer a terminal.
+ */
 #pragma once
 
 #include "output/text/text.h"
 
-/* Anything else becomes '?'. Returns the columns that the text takes on a terminal. */
+/* Replaces each unprintable character with '?'. Returns the width on a terminal, in columns. */
 size_t text_printable(struct text *text, const char *string);
 /* The same in at most `width` columns, ending in "..." if that is too few. */
 size_t text_printable_fitted(struct text *text, const char *string, size_t width);

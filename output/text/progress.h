@@ -1,4 +1,4 @@
-/* A line on stderr that shows how far long work has come, if stderr is a terminal. */
+/* A line on stderr that shows the progress of a long command, if stderr is a terminal. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,7 +10,7 @@ struct progress {
 };
 
 struct progress progress_begin(void);
-/* `self` is the progress. Counts are bytes, and the total is 0 when unknown. Cheap to call. */
+/* `self` is a struct progress. The counts are bytes, and the total is 0 if it is unknown. */
 void progress_update(void *self, uint64_t done, uint64_t total);
 /* Wipes the line, so that something else can be printed. */
 void progress_clear(struct progress *progress);

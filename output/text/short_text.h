@@ -1,9 +1,11 @@
-/* Short texts that need no freeing. */
+/*
+ * Short strings that are returned by value, so that they can be printf's arguments
+ * and need no freeing.
+ */
 #pragma once
 
 #include <stdint.h>
 
-/* A few characters, returned by value so that they can be printf's arguments. */
 struct short_text {
     char text[48];
 };
@@ -11,5 +13,5 @@ struct short_text {
 struct short_text short_printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* What "%.*f" gives, several times as fast. `value` is from 0 to 1e15, and `decimals` at most 3. */
 struct short_text short_decimal(double value, int decimals);
-/* Three digits and a unit. */
+/* Three significant digits and a unit, such as "1.25 ms". */
 struct short_text short_duration(uint64_t nanoseconds);

@@ -3,7 +3,6 @@
 #include "decoder/base/alloc.h"
 
 #include <stdarg.h>
-#include <stdbool.h>
 
 static const char hex_digits[] = "0123456789abcdef";
 
@@ -84,9 +83,47 @@ size_t text_seconds(struct text *text, uint64_t nanoseconds, int width, unsigned
     return text->size - digits;
 }
 
-void text_hex_byte(struct text *text, uint8_t byte)
+void text_hex_digits(struct text *text, uint64_t value, unsigned digits)
 {
-    text_append(text, (char[]){hex_digits[byte >> 4], hex_digits[byte & 0xf]}, 2);
+    while (digits < 16 && value >> 4 * digits)
+        digits++;
+
+    char *out = text_reserve(text, digits);
+
+    text->size += digits;
+    for (; digits > 0; value >>= 4)
+        out[--digits] = hex_digits[value & 0xf];
+}
+
+void text_hex_bytes(struct text *text, struct bytes bytes)
+{
+    char *out = text_reserve(text, 3 * bytes.size);
+
+    for (size_t index = 0; index < bytes.size; index++) {
+        *out++ = hex_digits[bytes.data[index] >> 4];
+        *out++ = hex_digits[bytes.data[index] & 0xf];
+        *out++ = ' ';
+    }
+    text->size += bytes.size ? 3 * bytes.size - 1 : 0;
+}
+
+void text_hex_dump_row(struct text *text, struct bytes bytes, size_t columns)
+{
+    bytes.size = bytes.size < columns ? bytes.size : columns;
+    text_hex_bytes(text, bytes);
+    text_spaces(text, 3 * (int)(columns - bytes.size) + 2);
+    for (size_t index = 0; index < bytes.size; index++)
+        text_char(text, is_printable_ascii(bytes.data[index]) ? (char)bytes.data[index] : '.');
+}
+
+void text_byte_size(struct text *text, uint64_t size)
+{
+    const char *unit = "BKMG";
+
+    for (; size >= 2048 && unit[1]; unit++)
+        size /= 1024;
+    text_unsigned(text, size, 0);
+    text_char(text, *unit);
 }
 
 void text_flush(struct text *text, FILE *stream)

@@ -1,16 +1,21 @@
-/* A growable buffer of text, with appends that need no printf. A zeroed one is empty. */
+/* A growable buffer of text, and functions that append to it without the cost of printf. */
 #pragma once
 
+#include "decoder/base/bytes.h"
+
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
+/* A zeroed one is empty. */
 struct text {
     char *data; /* not terminated */
     size_t size, capacity;
 };
 
+/* The slow part of text_reserve(). */
 void text_grow(struct text *text, size_t extra);
 void text_free(struct text *text);
 
@@ -48,10 +53,27 @@ void text_unsigned(struct text *text, uint64_t value, int width);
 void text_signed(struct text *text, int64_t value, int width);
 /* Seconds, a point and 6 or 9 digits. Returns where those digits begin in the text. */
 size_t text_seconds(struct text *text, uint64_t nanoseconds, int width, unsigned digits);
-/* Two digits. */
-void text_hex_byte(struct text *text, uint8_t byte);
+/* Like "%0*x": at least `digits` digits, with zeros in front. */
+void text_hex_digits(struct text *text, uint64_t value, unsigned digits);
+/* "48 89 e5" */
+void text_hex_bytes(struct text *text, struct bytes bytes);
+/* A row of a hex dump: up to `columns` bytes in hexadecimal, and then as ASCII. */
+void text_hex_dump_row(struct text *text, struct bytes bytes, size_t columns);
+/* A size as perf rounds it: "512B", "4K", "1024K", "2M". */
+void text_byte_size(struct text *text, uint64_t size);
 
 void text_printf(struct text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Writes the text and empties it. Errors are left in the stream. */
 void text_flush(struct text *text, FILE *stream);
+
+static inline bool is_printable_ascii(uint8_t byte)
+{
+    return byte >= ' ' && byte <= '~';
+}
+
+/* The ending of a noun that follows this number. */
+static inline const char *plural_s(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
