@@ -24,9 +24,9 @@ $(BUILD)/package/%.1: Documentation/%.md cmd/package/manual.awk
 	lowdown -s -Tman --out-no-smarty --parse-no-metadata --parse-no-super -M title=$* -M section=1 \
 		-M source='pttool $(VERSION)' -M volume='pttool manual' -M shiftheadinglevelby=-1 -o $@ $@.md
 
-$(BUILD)/package/completion.%: cmd/package/completion.% output/script/fields.def
+$(BUILD)/package/completion.%: cmd/package/completion.% output/fields/fields.def
 	@mkdir -p $(@D)
-	sed "s/@FIELDS@/$$(sed -n 's/^FIELD_ENTRY.*"\(.*\)".*/\1/p' output/script/fields.def | xargs)/" \
+	sed "s/@FIELDS@/$$(sed -n 's/^FIELD_ENTRY.*"\(.*\)".*/\1/p' output/fields/fields.def | xargs)/" \
 		$< >$@
 
 # Once installed, the README lies among the pages that it links to.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/source.h"
-#include "output/script/options.h"
+#include "output/fields/options.h"
 
 /* The --show-*-events options. */
 struct shown_records {

@@ -1,4 +1,4 @@
-#include "output/dlfilter/host.h"
+#include "output/dlfilter/callbacks.h"
 
 #include "decoder/base/hints.h"
 #include "decoder/dwarf/srcline.h"
@@ -10,137 +10,137 @@ enum lookup {
     LOOKUP_SOURCE_LINE,
 };
 
-static struct location locate(struct filter_host *host, enum lookup lookup, uint64_t address)
+static struct location locate(struct filter_ctx *ctx, enum lookup lookup, uint64_t address)
 {
-    return text_cache_note(&host->locations,
-                           (lookup == LOOKUP_TARGET ? view_resolve_target : view_resolve)(
-                               host->view, host->shown.cpumode, address));
+    return text_cache_resolve(&ctx->locations, ctx->view, ctx->sample.cpumode, address,
+                              lookup == LOOKUP_TARGET);
 }
 
-static struct filter_location describe(const struct filter_host *host, struct location place,
+static struct filter_location describe(const struct filter_ctx *ctx, struct location found,
                                        uint64_t address)
 {
     struct filter_location location = {
         .size = sizeof(location),
-        .offset = place.offset,
-        .file = place.map && host->setup.show_kernel_path ? place.map->dso->path : place.file_name,
-        .is_kernel = view_is_kernel_address(host->view, address),
+        .offset = found.offset,
+        .file = found.map && ctx->setup.show_kernel_path ? found.map->dso->path : found.file_name,
+        .is_kernel = view_is_kernel_address(ctx->view, address),
     };
 
-    if (place.map) {
-        const struct build_id *id = &dso_code_status(place.map->dso)->recorded_id;
+    if (found.map) {
+        const struct build_id *id = &dso_code_status(found.map->dso)->recorded_id;
 
-        location.is_64_bit = dso_is_64_bit(place.map->dso);
+        location.is_64_bit = dso_is_64_bit(found.map->dso);
         location.build_id = id->bytes;
         location.build_id_size = id->size;
     }
-    if (place.symbol) {
-        location.symbol = symbol_name(place.symbol);
-        location.symbol_offset = (uint32_t)place.symbol_offset;
-        location.symbol_start = place.symbol->start;
-        location.symbol_end = place.symbol->end;
-        location.binding = place.symbol->binding;
+    if (found.symbol) {
+        location.symbol = symbol_name(found.symbol);
+        location.symbol_offset = (uint32_t)found.symbol_offset;
+        location.symbol_start = found.symbol->start;
+        location.symbol_end = found.symbol->end;
+        location.binding = found.symbol->binding;
     }
     return location;
 }
 
-static void render(void *self, const struct text_key *key, struct text *text, uint32_t marks[3])
+static void render(void *self, const struct text_key *key, struct text *text, uint32_t info[3])
 {
-    struct location place = locate(self, (enum lookup)key->tag, key->address);
+    struct location found = locate(self, (enum lookup)key->tag, key->address);
 
-    (void)marks;
+    (void)info;
     if (key->tag == LOOKUP_SOURCE_LINE) {
         struct srcline source = {.state = SRCLINE_ABSENT};
 
-        if (place.map)
-            source = map_srcline(place.map, key->address);
+        if (found.map)
+            source = map_srcline(found.map, key->address);
         text_append(text, &source, sizeof(source));
     } else {
-        struct filter_location location = describe(self, place, key->address);
+        struct filter_location location = describe(self, found, key->address);
 
         text_append(text, &location, sizeof(location));
     }
 }
 
-static inline const void *look_up(struct filter_host *host, enum lookup lookup, uint64_t address)
+static inline const void *look_up(struct filter_ctx *ctx, enum lookup lookup, uint64_t address)
 {
-    struct text_key key = {.address = address, .extra = host->shown.cpumode, .tag = lookup};
+    struct text_key key = {.address = address, .extra = ctx->sample.cpumode, .tag = lookup};
 
-    return text_cache_get(&host->locations, &host->scope, key, (struct text_renderer){render, host})
+    return text_cache_get(&ctx->locations, &ctx->space, key, (struct text_renderer){render, ctx})
         ->text;
 }
 
-/* What a location of the ip tells of the sample itself. */
-static inline struct filter_location *lend(const struct filter_host *host, enum lookup lookup,
-                                           struct known_location *known)
+/* The result of resolve_ip() also has two members that describe the sample. */
+static inline struct filter_location *
+add_sample_fields(const struct filter_ctx *ctx, enum lookup lookup, struct recent_location *recent)
 {
     if (lookup == LOOKUP_IP) {
-        known->location.comm = host->comm;
-        known->location.unselected = host->unselected;
+        recent->location.comm = ctx->comm;
+        recent->location.unselected = ctx->unselected;
     }
-    return &known->location;
+    return &recent->location;
 }
 
-NEVER_INLINE struct filter_location *learn_location(struct filter_host *host, enum lookup lookup,
-                                                    uint64_t address, struct known_location *known)
+NEVER_INLINE struct filter_location *remember_location(struct filter_ctx *ctx, enum lookup lookup,
+                                                       uint64_t address,
+                                                       struct recent_location *recent)
 {
-    known->address = address;
-    known->tag = host->scope.version | host->shown.cpumode;
-    memcpy(&known->location, look_up(host, lookup, address), sizeof(known->location));
-    return lend(host, lookup, known);
+    recent->address = address;
+    recent->tag = ctx->space.version | ctx->sample.cpumode;
+    memcpy(&recent->location, look_up(ctx, lookup, address), sizeof(recent->location));
+    return add_sample_fields(ctx, lookup, recent);
 }
 
-static inline struct filter_location *known_location(struct filter_host *host, enum lookup lookup,
-                                                     uint64_t address)
+static inline struct filter_location *find_location(struct filter_ctx *ctx, enum lookup lookup,
+                                                    uint64_t address)
 {
-    struct known_location *known =
-        (lookup == LOOKUP_IP ? host->ips : host->targets) + known_location_slot(address);
+    struct recent_location *recent =
+        (lookup == LOOKUP_IP ? ctx->ips : ctx->targets) + recent_location_slot(address);
 
-    if (known->address == address && known->tag == (host->scope.version | host->shown.cpumode))
-        return lend(host, lookup, known);
-    return learn_location(host, lookup, address, known);
+    if (recent->address == address && recent->tag == (ctx->space.version | ctx->sample.cpumode))
+        return add_sample_fields(ctx, lookup, recent);
+    return remember_location(ctx, lookup, address, recent);
 }
 
 static const struct filter_location *resolve_ip(void *self)
 {
-    struct filter_host *host = self;
+    struct filter_ctx *ctx = self;
 
-    if (!host->view)
+    if (!ctx->view)
         return NULL;
 
-    return known_location(host, LOOKUP_IP, host->shown.ip);
+    return find_location(ctx, LOOKUP_IP, ctx->sample.ip);
 }
 
 static const struct filter_location *resolve_addr(void *self)
 {
-    struct filter_host *host = self;
+    struct filter_ctx *ctx = self;
 
-    if (!host->view || !host->shown.addr_has_symbol)
+    if (!ctx->view || !ctx->sample.addr_has_symbol)
         return NULL;
-    return known_location(host, LOOKUP_TARGET, host->shown.addr);
+    return find_location(ctx, LOOKUP_TARGET, ctx->sample.addr);
 }
 
 static char **arguments(void *self, int *count)
 {
-    const struct filter_host *host = self;
+    const struct filter_ctx *ctx = self;
 
     if (!count)
         return NULL;
-    *count = (int)host->setup.argument_count;
-    return host->setup.arguments;
+    *count = (int)ctx->setup.argument_count;
+    return ctx->setup.arguments;
 }
 
 static int32_t resolve_address(void *self, uint64_t address, struct filter_location *location)
 {
-    struct filter_host *host = self;
+    struct filter_ctx *ctx = self;
 
-    if (!host->view || !location)
+    if (!ctx->view || !location)
         return -1;
 
     /* The filter says how large its version of the struct is. */
     uint32_t size = location->size;
 
-    memcpy(location, look_up(host, LOOKUP_TARGET, address),
+    memcpy(location, look_up(ctx, LOOKUP_TARGET, address),
            size < sizeof(*location) ? size : sizeof(*location));
     location->size = size;
     return 0;
@@ -148,43 +148,43 @@ static int32_t resolve_address(void *self, uint64_t address, struct filter_locat
 
 static const uint8_t *instruction(void *self, uint32_t *length)
 {
-    struct filter_host *host = self;
-    const struct sample sample = {.ip = host->shown.ip, .instruction = host->walked};
+    struct filter_ctx *ctx = self;
+    const struct sample sample = {.ip = ctx->sample.ip, .instruction = ctx->decoded};
 
     if (!length)
         return NULL;
-    host->instruction.length = 0;
-    if (host->view && host->walked && host->walked->length)
-        host->instruction = *host->walked;
-    else if (host->view && can_fetch_instructions(host->setup.recording))
-        host->instruction = sample_instruction(&sample, locate(host, LOOKUP_IP, sample.ip));
-    *length = host->instruction.length;
-    return *length ? host->instruction.bytes : NULL;
+    ctx->instruction.length = 0;
+    if (ctx->view && ctx->decoded && ctx->decoded->length)
+        ctx->instruction = *ctx->decoded;
+    else if (ctx->view && can_fetch_instructions(ctx->setup.recording))
+        ctx->instruction = sample_instruction(&sample, locate(ctx, LOOKUP_IP, sample.ip));
+    *length = ctx->instruction.length;
+    return *length ? ctx->instruction.bytes : NULL;
 }
 
 static const char *source_line(void *self, uint32_t *line)
 {
-    struct filter_host *host = self;
+    struct filter_ctx *ctx = self;
     struct srcline source;
 
-    if (!host->view || !line)
+    if (!ctx->view || !line)
         return NULL;
-    memcpy(&source, look_up(host, LOOKUP_SOURCE_LINE, host->shown.ip), sizeof(source));
+    memcpy(&source, look_up(ctx, LOOKUP_SOURCE_LINE, ctx->sample.ip), sizeof(source));
     *line = source.state == SRCLINE_FOUND ? source.line : 0;
     return source.state == SRCLINE_ABSENT ? NULL : source.path;
 }
 
 static const struct perf_event_attr *attr(void *self)
 {
-    const struct filter_host *host = self;
+    const struct filter_ctx *ctx = self;
 
-    return host->view ? &host->event->attr : NULL;
+    return ctx->view ? &ctx->event->attr : NULL;
 }
 
 static int32_t object_code(void *self, uint64_t address, void *buffer, uint32_t size)
 {
-    struct filter_host *host = self;
-    const struct map *map = host->view ? locate(host, LOOKUP_TARGET, address).map : NULL;
+    struct filter_ctx *ctx = self;
+    const struct map *map = ctx->view ? locate(ctx, LOOKUP_TARGET, address).map : NULL;
 
     if (!map)
         return -1;
@@ -202,7 +202,7 @@ static void release_location(void *self, struct filter_location *location)
     (void)location;
 }
 
-const struct filter_callbacks host_callbacks = {
+const struct filter_callbacks dlfilter_callbacks = {
     resolve_ip,  resolve_addr, arguments,   resolve_address,  instruction,
     source_line, attr,         object_code, release_location,
 };

@@ -1,12 +1,11 @@
 #include "output/dlfilter/dlfilter.h"
 
+#include "decoder/base/alloc.h"
 #include "decoder/base/library.h"
-#include "output/dlfilter/questions.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
-/* A bare name is sought here, then where perf keeps its own filters, then by the loader. */
+/* A bare name is looked for in the current folder, then among perf's filters, then by dlopen(). */
 static void *load_library(const char *name)
 {
     const char *exec_path = getenv("PERF_EXEC_PATH");
@@ -35,23 +34,23 @@ static ssize_t hold_printed(void *self, const char *data, size_t size)
 
 static bool start_filter(struct dlfilter *filter, struct failure *failure)
 {
-    const char *path = filter->host.setup.path;
+    const char *path = filter->ctx.setup.path;
     filter_start *start;
     void *callbacks = dlsym(filter->library, "perf_dlfilter_fns");
 
     if (callbacks)
-        memcpy(callbacks, &host_callbacks, sizeof(host_callbacks));
+        memcpy(callbacks, &dlfilter_callbacks, sizeof(dlfilter_callbacks));
     find_function(filter->library, "start", &start);
     find_function(filter->library, "stop", &filter->stop);
-    find_function(filter->library, "filter_event_early", &filter->early_question);
-    find_function(filter->library, "filter_event", &filter->question);
-    return !start || start(&filter->data, &filter->host) == 0 ||
+    find_function(filter->library, "filter_event_early", &filter->filter_event_early);
+    find_function(filter->library, "filter_event", &filter->filter_event);
+    return !start || start(&filter->data, &filter->ctx) == 0 ||
            fail(failure, "%s: the filter failed to start", path);
 }
 
 struct dlfilter *dlfilter_open(const struct dlfilter_setup *setup, struct failure *failure)
 {
-    /* Before `stdout` changes, since a C++ library keeps the stream that it sees for good. */
+    /* Load it before `stdout` is replaced, since std::cout keeps the stream that it first sees. */
     void *library = load_library(setup->path);
 
     if (!library) {
@@ -62,8 +61,8 @@ struct dlfilter *dlfilter_open(const struct dlfilter_setup *setup, struct failur
     struct dlfilter *filter = NEW(struct dlfilter);
 
     filter->library = library;
-    filter->host.setup = *setup;
-    text_cache_init(&filter->host.locations, 1);
+    filter->ctx.setup = *setup;
+    text_cache_init(&filter->ctx.locations, 1);
     fflush(stdout);
     filter->real_stdout = stdout;
     stdout = fopencookie(&filter->printed, "w", (cookie_io_functions_t){.write = hold_printed});
@@ -79,16 +78,16 @@ struct dlfilter *dlfilter_open(const struct dlfilter_setup *setup, struct failur
 
 struct text dlfilter_close(struct dlfilter *filter)
 {
-    filter->host.view = NULL;
+    filter->ctx.view = NULL;
     if (filter->stop)
-        filter->stop(filter->data, &filter->host);
+        filter->stop(filter->data, &filter->ctx);
     dlclose(filter->library);
     fclose(stdout);
     stdout = filter->real_stdout;
 
     struct text printed = filter->printed;
 
-    text_cache_free(&filter->host.locations);
+    text_cache_free(&filter->ctx.locations);
     free(filter);
     return printed;
 }

@@ -2,19 +2,20 @@
 #pragma once
 
 #include "decoder/base/failure.h"
-#include "output/lines/text_cache.h"
-#include "synth/sink/sample.h"
+#include "output/dlfilter/callbacks.h"
 
-struct dlfilter;
-struct recording;
+#include <stdio.h>
 
-/* All of it is the caller's, and outlives the filter. */
-struct dlfilter_setup {
-    const char *path;
-    char **arguments;
-    size_t argument_count;
-    const struct recording *recording;
-    bool show_kernel_path;
+struct dlfilter {
+    void *library;
+    void *data; /* the filter's own */
+    filter_stop *stop;
+    filter_event_function *filter_event_early, *filter_event;
+    FILE *real_stdout;
+    struct text printed;
+    /* The context that `ctx.sample` was last filled for, or NULL if that sample had a detail. */
+    const struct sample_context *context;
+    struct filter_ctx ctx;
 };
 
 /*
@@ -22,5 +23,5 @@ struct dlfilter_setup {
  * that it can take its place among the lines.
  */
 struct dlfilter *dlfilter_open(const struct dlfilter_setup *setup, struct failure *failure);
-/* Stops and frees the filter. Returns the last that it printed, which the caller frees. */
+/* Stops and frees the filter. Returns what it printed last, for the caller to free. */
 struct text dlfilter_close(struct dlfilter *filter);

@@ -7,6 +7,7 @@
 #include <linux/perf_event.h>
 #include <stdint.h>
 
+/* struct perf_dlfilter_sample */
 struct filter_sample {
     uint32_t size;
     uint16_t instruction_latency, pipeline_cycles;
@@ -29,6 +30,7 @@ struct filter_sample {
     int32_t machine_pid, vcpu;
 };
 
+/* struct perf_dlfilter_al */
 struct filter_location {
     uint32_t size;
     uint32_t symbol_offset;
@@ -43,21 +45,21 @@ struct filter_location {
     void *private_data;
 };
 
-/* A filter has one of these, named perf_dlfilter_fns, for its host to fill. */
+/* A filter has a variable of this type named perf_dlfilter_fns, which is filled in for it. */
 struct filter_callbacks {
-    const struct filter_location *(*resolve_ip)(void *host);
-    const struct filter_location *(*resolve_addr)(void *host);
-    char **(*arguments)(void *host, int *count);
-    int32_t (*resolve_address)(void *host, uint64_t address, struct filter_location *location);
-    const uint8_t *(*instruction)(void *host, uint32_t *length);
-    const char *(*source_line)(void *host, uint32_t *line);
-    const struct perf_event_attr *(*attr)(void *host);
-    int32_t (*object_code)(void *host, uint64_t address, void *buffer, uint32_t size);
-    void (*release_location)(void *host, struct filter_location *location);
+    const struct filter_location *(*resolve_ip)(void *ctx);
+    const struct filter_location *(*resolve_addr)(void *ctx);
+    char **(*arguments)(void *ctx, int *count);
+    int32_t (*resolve_address)(void *ctx, uint64_t address, struct filter_location *location);
+    const uint8_t *(*instruction)(void *ctx, uint32_t *length);
+    const char *(*source_line)(void *ctx, uint32_t *line);
+    const struct perf_event_attr *(*attr)(void *ctx);
+    int32_t (*object_code)(void *ctx, uint64_t address, void *buffer, uint32_t size);
+    void (*release_location)(void *ctx, struct filter_location *location);
 };
 
 /* What a filter may define. Each returns a negative number on an error. */
-typedef int filter_start(void **data, void *host);
-typedef int filter_stop(void *data, void *host);
-/* Returns 0 to keep the sample and 1 to drop it. */
-typedef int filter_question(void *data, const struct filter_sample *sample, void *host);
+typedef int filter_start(void **data, void *ctx);
+typedef int filter_stop(void *data, void *ctx);
+/* filter_event() and filter_event_early(). They return 0 to keep a sample, and 1 to drop it. */
+typedef int filter_event_function(void *data, const struct filter_sample *sample, void *ctx);

@@ -72,14 +72,14 @@ static bool keeps_record(const struct injection *injection, uint32_t type)
     case RECORD_BUILD_ID:
     case RECORD_TRACING_DATA:
         return false; /* the writer has them as features */
-    /* What only the trace needed. */
+    /* Only the trace needed these. */
     case PERF_RECORD_AUX:
     case PERF_RECORD_ITRACE_START:
     case PERF_RECORD_AUX_OUTPUT_HW_ID:
     case RECORD_ID_INDEX:
     case RECORD_AUXTRACE_INFO:
     case RECORD_AUXTRACE:
-    /* What the writer says in its own way. */
+    /* The writer makes its own of these. */
     case RECORD_ATTR:
     case RECORD_EVENT_TYPE:
     case RECORD_FEATURE:
@@ -102,7 +102,7 @@ static void write_record(struct injection *injection, const struct record *recor
         without_trace.sample.aux = (struct bytes){0};
         writer_add(injection->writer, &without_trace);
     } else {
-        /* A sample that came once for each counter is copied as often; a reader skips repeats. */
+        /* A sample of a group comes once for each counter. Readers skip the repeated copies. */
         writer_copy(injection->writer, record);
     }
 }
@@ -110,20 +110,6 @@ static void write_record(struct injection *injection, const struct record *recor
 static struct bytes words(const void *items, size_t count)
 {
     return (struct bytes){items, 8 * count};
-}
-
-static void add_detail(struct sample_fields *fields, const struct sample_detail *detail)
-{
-    fields->callchain = words(detail->callchain, detail->callchain_count);
-    fields->branches = words(detail->last_branches, 3 * detail->last_branch_count);
-    fields->interrupt_registers.abi = detail->register_abi;
-    fields->interrupt_registers.values =
-        words(detail->registers, (size_t)__builtin_popcountll(detail->register_mask));
-    fields->raw = detail->payload;
-    fields->weight = detail->weight;
-    fields->instruction_latency = detail->instruction_latency;
-    fields->transaction = detail->transaction;
-    fields->data_source = detail->data_source;
 }
 
 static void write_mappings(struct injection *injection, const struct sample_context *context)
@@ -150,28 +136,30 @@ static void write_mappings(struct injection *injection, const struct sample_cont
 
 static void write_sample(struct injection *injection, const struct sample *sample)
 {
-    const struct event *event = injection->events.items[sample->event->index];
-    struct record record = {
-        .type = PERF_RECORD_SAMPLE,
-        .misc = sample->cpumode,
-        .event = event,
-        .sample = {.pid = sample->context->pid,
-                   .tid = sample->context->tid,
-                   .cpu = sample->context->cpu,
-                   .time = sample->time,
-                   .stream_id = event->ids.count ? event->ids.items[0] : 0,
-                   .ip = sample->ip,
-                   .addr = sample->addr,
-                   .period = sample->period},
-    };
-
     if (injection->options.strip && !sample->event->synthesized)
         return;
     if (injection->options.invents_mappings)
         write_mappings(injection, sample->context);
     injection->options.invents_mappings = false;
-    if (sample->detail)
-        add_detail(&record.sample, sample->detail);
+
+    const struct sample_detail *detail = detail_of(sample);
+    const struct event *event = injection->events.items[sample->event->index];
+    struct record record = {.type = PERF_RECORD_SAMPLE,
+                            .misc = sample->cpumode,
+                            .event = event,
+                            .sample = sample_values(sample)};
+    struct sample_fields *fields = &record.sample;
+
+    fields->pid = sample->context->pid;
+    fields->tid = sample->context->tid;
+    fields->cpu = sample->context->cpu;
+    fields->time = sample->time;
+    fields->stream_id = event->ids.count ? event->ids.items[0] : 0;
+    fields->ip = sample->ip;
+    fields->addr = sample->addr;
+    fields->period = sample->period;
+    fields->callchain = words(detail->callchain, detail->callchain_count);
+    fields->branches = words(detail->last_branches, 3 * detail->last_branch_count);
     writer_add(injection->writer, &record);
 }
 

@@ -10,7 +10,7 @@ struct injection_options {
     bool pipe;
     bool strip;            /* leave out the recorded samples and the context switches */
     bool branch_stack;     /* mark the file as one that holds last branches */
-    bool invents_mappings; /* no record tells of them, as with a raw trace */
+    bool invents_mappings; /* write MMAP records, since a raw trace has none */
 };
 
 struct injection;

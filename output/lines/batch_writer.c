@@ -37,18 +37,18 @@ struct batch_writer {
     struct slot *slots;
     size_t slot_count;
     struct slot *ring[SLOT_LIMIT]; /* by the number of a batch */
-    /* The last is used first, so that few are ever touched, and those stay in the caches. */
+    /* A stack, so that the same few slots are reused, and stay in the processor's caches. */
     struct slot *spare[SLOT_LIMIT];
     size_t spare_count;
     uint64_t retired; /* the count of batches whose slots have become spare */
-    /* Twice as many as may be active, since one that has left its loop is not done at once. */
+    /* Twice `helper_limit`, since the pool may still hold a helper that has finished its work. */
     struct helper *helpers;
     size_t helper_limit;
 
     pthread_mutex_t lock; /* for what follows, and each slot's `formatted` */
     pthread_cond_t progress;
-    uint64_t written, claimed, submitted;   /* counts of batches, in this order of size */
-    size_t active_helpers, running_helpers; /* the others wait for a worker */
+    uint64_t written, claimed, submitted;   /* counts of batches, each at most the next */
+    size_t active_helpers, running_helpers; /* submitted to the pool; started by it */
     bool writing;
     int error;
 };
@@ -85,7 +85,7 @@ static void format_slot(const struct batch_writer *writer, struct slot *slot,
     writer->format.format(writer->format.self, worker, &slot->batch, state, &slot->text);
 }
 
-/* This and the next three functions hold the lock before and after. */
+/* This and the next three functions are called with the lock held. */
 static bool write_oldest(struct batch_writer *writer)
 {
     struct slot *slot = slot_of(writer, writer->written);
@@ -178,7 +178,7 @@ struct batch_writer *batch_writer_new(const struct batch_format *format,
         writer->helpers[index] = (struct helper){{.run = help, .done = true}, writer};
     pthread_mutex_init(&writer->lock, NULL);
     pthread_cond_init(&writer->progress, NULL);
-    /* Fewer, larger hand-overs to the reader. It fails harmlessly on anything but a pipe. */
+    /* A larger pipe wakes its reader less often. On anything else, this fails harmlessly. */
     fcntl(descriptor, F_SETPIPE_SZ, PIPE_BYTES);
     return writer;
 }
@@ -197,18 +197,18 @@ static void adapt_capacity(struct batch_writer *writer, const struct slot *slot)
     writer->batch_capacity = capacity > SMALLEST_BATCH ? capacity : SMALLEST_BATCH;
 }
 
-/* The lock is held. While workers decode, they are of no help. */
-static size_t helpers_at_hand(const struct batch_writer *writer)
+/* Counts the workers that are not busy decoding. The lock is held. */
+static size_t available_helpers(const struct batch_writer *writer)
 {
     return writer->helper_limit ? writer->running_helpers + worker_pool_idle(writer->workers) : 0;
 }
 
-/* If not, this thread would format a batch anyway, and the newest is the one in its cache. */
+/* If they do not, this thread formats the newest batch itself, while that is in its cache. */
 static bool helpers_keep_up(struct batch_writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
 
-    bool keep_up = writer->submitted - writer->claimed < 2 * helpers_at_hand(writer);
+    bool keep_up = writer->submitted - writer->claimed < 2 * available_helpers(writer);
 
     pthread_mutex_unlock(&writer->lock);
     return keep_up;
@@ -231,8 +231,8 @@ static void submit(struct batch_writer *writer, struct slot *slot)
     slot->formatted = !skipped || unwanted;
     writer->ring[writer->submitted++ % writer->slot_count] = slot;
 
-    /* The first lines wait for nobody. */
-    bool alone = writer->submitted == 1 || !helpers_at_hand(writer);
+    /* The first batch is written at once, so that output starts without delay. */
+    bool alone = writer->submitted == 1 || !available_helpers(writer);
 
     if (!alone)
         call_helper(writer);

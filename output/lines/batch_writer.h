@@ -1,24 +1,19 @@
 /*
- * Turns batches of samples into text on a pool of threads, and writes the texts in order from a
- * bounded ring. Whichever thread is free formats or writes; the bytes never depend on which.
+ * Formats batches of samples on a pool of threads, and writes their text in order. Whichever thread
+ * is free formats or writes, and the bytes never depend on which one it is.
  */
 #pragma once
 
 #include "decoder/base/failure.h"
+#include "output/lines/carried_state.h"
 #include "output/text/text.h"
 #include "synth/sink/sink.h"
 
-/* Batches start small, so that the first line comes at once, and then follow the text. */
+/* Batches start small, so that the first line appears at once. */
 #define SMALLEST_BATCH 16
 
 struct batch_writer;
 struct worker_pool;
-
-/* What a line's text owes to the lines before it. */
-struct carried_state {
-    uint64_t time_origin;
-    size_t name_column_width;
-};
 
 struct batch_format {
     void *self;
@@ -26,9 +21,9 @@ struct batch_format {
     void (*format)(void *self, unsigned worker, const struct batch *batch,
                    struct carried_state *state, struct text *text);
     /*
-     * Changes `state` just as `format` would, but cheaply; runs as worker 0, in order. Returns
-     * false, with no change, if this batch must be formatted in order and by worker 0 too. May be
-     * NULL, if all must.
+     * Changes `state` as `format` would, but cheaply, so that the next batch need not wait for this
+     * one. It runs in order, as worker 0. It returns false, and changes nothing, if worker 0 must
+     * also format the batch in order. NULL means that this is so for every batch.
      */
     bool (*skip)(void *self, const struct batch *batch, struct carried_state *state);
 };
@@ -42,7 +37,7 @@ bool batch_writer_drain(struct batch_writer *writer);
 /* Drains and frees the writer. A closed pipe is no failure. */
 bool batch_writer_finish(struct batch_writer *writer, struct failure *failure);
 
-/* Returns 0 or an errno. Waits for a descriptor that does not block. */
+/* Returns 0 or an errno. If the descriptor is non-blocking and full, it waits. */
 int write_fully(int descriptor, const void *data, size_t size);
-/* Turns such a result into a failure, unless it only says that the reader has left. */
+/* Turns such an errno into a failure. EPIPE is none: the reader has simply had enough. */
 bool check_output_error(int error, struct failure *failure);

@@ -8,8 +8,8 @@ enum {
     SMALLEST_BYTES = 512 << 10,
     BYTES_PER_BUCKET = 256,
     OWNER_SHIFT = 32,
-    SCOPE_SHIFT = 47,
-    SCOPE_LIMIT = 1 << 14, /* leaves room in the tag for all that one batch can add */
+    SPACE_SHIFT = 47,
+    SPACE_LIMIT = 1 << 14, /* leaves room in the tag for all that one batch can add */
 };
 
 void text_cache_init(struct text_cache *cache, unsigned sharers)
@@ -29,7 +29,7 @@ void text_cache_free(struct text_cache *cache)
 {
     free(cache->buckets);
     free(cache->storage);
-    table_free(&cache->lineages);
+    table_free(&cache->maps_ids);
     table_free(&cache->versions);
     for (size_t index = 0; index < COUNT_OF(cache->scratch); index++)
         text_free(&cache->scratch[index]);
@@ -45,41 +45,41 @@ static void forget_texts(struct text_cache *cache)
 void text_cache_clear(struct text_cache *cache)
 {
     forget_texts(cache);
-    table_free(&cache->lineages);
+    table_free(&cache->maps_ids);
     table_free(&cache->versions);
 }
 
-bool text_cache_limit_scopes(struct text_cache *cache)
+bool text_cache_limit_spaces(struct text_cache *cache)
 {
-    bool too_many = cache->lineages.count + cache->versions.count > SCOPE_LIMIT;
+    bool too_many = cache->maps_ids.count + cache->versions.count > SPACE_LIMIT;
 
     if (too_many)
         text_cache_clear(cache);
     return too_many;
 }
 
-static uint64_t scope_number(struct text_cache *cache, struct table *table, uint64_t user,
+static uint64_t space_number(struct text_cache *cache, struct table *table, uint64_t user,
                              uint64_t kernel)
 {
     uintptr_t number = (uintptr_t)table_get(table, user, kernel);
 
     if (!number) {
-        number = cache->lineages.count + cache->versions.count + 1;
+        number = cache->maps_ids.count + cache->versions.count + 1;
         table_put(table, user, kernel, (void *)number); // NOLINT(performance-no-int-to-ptr)
     }
     return number;
 }
 
-struct text_scope text_cache_scope(struct text_cache *cache, const struct view *view,
-                                   uint32_t owner)
+struct space_key text_cache_space_key(struct text_cache *cache, const struct view *view,
+                                      uint32_t owner)
 {
-    uint64_t maps_id = scope_number(cache, &cache->lineages, view->user.id, view->kernel.id);
-    uint64_t version = scope_number(cache, &cache->versions, (uintptr_t)view->user.root,
+    uint64_t maps_id = space_number(cache, &cache->maps_ids, view->user.id, view->kernel.id);
+    uint64_t version = space_number(cache, &cache->versions, (uintptr_t)view->user.root,
                                     (uintptr_t)view->kernel.root);
     uint64_t owner_bits = (uint64_t)owner << OWNER_SHIFT;
 
-    return (struct text_scope){maps_id << SCOPE_SHIFT | owner_bits,
-                               version << SCOPE_SHIFT | owner_bits};
+    return (struct space_key){maps_id << SPACE_SHIFT | owner_bits,
+                              version << SPACE_SHIFT | owner_bits};
 }
 
 static struct cached_text *entry_at(const struct text_cache *cache, size_t offset)
@@ -88,9 +88,9 @@ static struct cached_text *entry_at(const struct text_cache *cache, size_t offse
 }
 
 /* Moves what it finds to the front of its bucket, the only place where the fast path looks. */
-static struct cached_text *find(struct text_cache *cache, struct text_key key, uint64_t scope)
+static struct cached_text *find(struct text_cache *cache, struct text_key key, uint64_t space)
 {
-    key.tag |= scope;
+    key.tag |= space;
 
     uint32_t *bucket = &cache->buckets[text_key_bucket(&key, cache->hash_shift)];
 
@@ -132,12 +132,15 @@ static struct cached_text *add(struct text_cache *cache, struct cached_text head
         memcpy(entry->text, text->data, text->size);
     *bucket = (uint32_t)cache->used;
     cache->used += bytes;
-    /* A fresh page that is read first must be mapped again when written, which stops every core. */
+    /*
+     * Wide copies read past the entry. Writing there first avoids a second page fault, in which the
+     * kernel would replace the shared zero page and interrupt every core.
+     */
     cache->storage[cache->used + CACHED_TEXT_SLACK - 1] = 0;
     return entry;
 }
 
-static struct cached_text *render(struct text_cache *cache, const struct text_scope *scope,
+static struct cached_text *render(struct text_cache *cache, const struct space_key *space,
                                   const struct text_key *key, struct text_renderer renderer)
 {
     struct text *text = &cache->scratch[cache->depth++];
@@ -146,25 +149,24 @@ static struct cached_text *render(struct text_cache *cache, const struct text_sc
 
     text->size = 0;
     cache->met_unmapped = false;
-    renderer.render(renderer.self, key, text, header.marks);
+    renderer.render(renderer.self, key, text, header.info);
     header.unmapped = cache->met_unmapped;
-    header.key.tag |= header.unmapped ? scope->version : scope->maps_id;
+    header.key.tag |= header.unmapped ? space->version : space->maps_id;
     cache->met_unmapped = met_before;
     cache->depth--;
     return add(cache, header, text);
 }
 
-const struct cached_text *text_cache_search(struct text_cache *cache,
-                                            const struct text_scope *scope, struct text_key key,
-                                            struct text_renderer renderer)
+const struct cached_text *text_cache_search(struct text_cache *cache, const struct space_key *space,
+                                            struct text_key key, struct text_renderer renderer)
 {
-    const struct cached_text *entry = find(cache, key, scope->maps_id);
+    const struct cached_text *entry = find(cache, key, space->maps_id);
 
     if (entry)
         return entry;
-    entry = find(cache, key, scope->version);
+    entry = find(cache, key, space->version);
     if (!entry)
-        entry = render(cache, scope, &key, renderer);
+        entry = render(cache, space, &key, renderer);
     cache->met_unmapped |= entry->unmapped;
     return entry;
 }

@@ -1,6 +1,6 @@
 /*
- * A bounded cache, for one thread, of bytes that depend only on a few addresses and on what is
- * mapped at them. When it is full it starts again.
+ * A cache of text, or any other bytes, that depends only on a few addresses and on what is mapped
+ * at them. One thread uses it. Its size is bounded: when it is full, it is emptied.
  */
 #pragma once
 
@@ -13,12 +13,13 @@
 #define CACHED_TEXT_SLACK 256
 
 /*
- * The high bits of a key's tag, which stand for an owner and a view. What was mapped stays so for
- * a whole maps_id, so views must come in order; a text about an unmapped address holds for one
- * version only.
+ * The high bits of a key's tag, which say in which address space the text holds (see struct maps).
+ * Text about mapped addresses stays true while maps are only added, so a thread's views must come
+ * in order. Text about an unmapped address is true for one version of the maps only.
  */
-struct text_scope {
-    uint64_t maps_id, version;
+struct space_key {
+    uint64_t maps_id; /* for mapped addresses */
+    uint64_t version; /* for unmapped ones */
 };
 
 struct text_key {
@@ -30,8 +31,8 @@ struct cached_text {
     struct text_key key;
     uint32_t next; /* the offset of the next in its bucket */
     uint32_t size;
-    uint32_t marks[3]; /* the renderer's own */
-    uint32_t unmapped; /* whether it speaks of an unmapped address */
+    uint32_t info[3];  /* whatever the renderer wants to keep with the text */
+    uint32_t unmapped; /* whether the text depends on an unmapped address */
     char text[];       /* aligned to 8 bytes */
 };
 
@@ -40,7 +41,7 @@ struct text_cache {
     unsigned hash_shift;
     char *storage;
     size_t used, capacity;
-    struct table lineages, versions;
+    struct table maps_ids, versions; /* the small numbers that space keys use for them */
     /* The text that is being rendered has met an unmapped address. */
     bool met_unmapped;
     struct text scratch[2]; /* a renderer may itself use the cache */
@@ -48,29 +49,35 @@ struct text_cache {
 };
 
 struct text_renderer {
-    void (*render)(void *self, const struct text_key *key, struct text *text, uint32_t marks[3]);
+    void (*render)(void *self, const struct text_key *key, struct text *text, uint32_t info[3]);
     void *self;
 };
 
 /* The cache takes one of `sharers` equal parts of a fixed budget. */
 void text_cache_init(struct text_cache *cache, unsigned sharers);
 void text_cache_free(struct text_cache *cache);
-/* Forgets every text, and voids every scope. */
+/* Forgets all text. Every space_key becomes invalid. */
 void text_cache_clear(struct text_cache *cache);
-/* To be called between batches. Returns true if it had to clear the cache. */
-bool text_cache_limit_scopes(struct text_cache *cache);
+/* Call it between batches. If there are too many space keys, it clears and returns true. */
+bool text_cache_limit_spaces(struct text_cache *cache);
 /* `owner` tells apart texts with equal keys, such as those of two events; it is below 1 << 15. */
-struct text_scope text_cache_scope(struct text_cache *cache, const struct view *view,
-                                   uint32_t owner);
+struct space_key text_cache_space_key(struct text_cache *cache, const struct view *view,
+                                      uint32_t owner);
 
 /* The slow part of text_cache_get(). */
-const struct cached_text *text_cache_search(struct text_cache *cache,
-                                            const struct text_scope *scope, struct text_key key,
-                                            struct text_renderer renderer);
+const struct cached_text *text_cache_search(struct text_cache *cache, const struct space_key *space,
+                                            struct text_key key, struct text_renderer renderer);
 
-/* Every location that a renderer depends on must pass through here. */
-static inline struct location text_cache_note(struct text_cache *cache, struct location location)
+/*
+ * view_resolve(), or view_resolve_target() for a branch target. A renderer must look up addresses
+ * with this, so that the cache learns whether they are mapped.
+ */
+static inline struct location text_cache_resolve(struct text_cache *cache, const struct view *view,
+                                                 uint8_t cpumode, uint64_t address, bool is_target)
 {
+    struct location location =
+        (is_target ? view_resolve_target : view_resolve)(view, cpumode, address);
+
     cache->met_unmapped |= !location.map;
     return location;
 }
@@ -98,13 +105,13 @@ static inline const struct cached_text *text_cache_likeliest(const struct text_c
 
 /* Finds the text, or has it rendered. It is valid until the next call. */
 ALWAYS_INLINE const struct cached_text *text_cache_get(struct text_cache *cache,
-                                                       const struct text_scope *scope,
+                                                       const struct space_key *space,
                                                        struct text_key key,
                                                        struct text_renderer renderer)
 {
-    struct text_key tagged = {key.address, key.target, key.extra, key.tag | scope->maps_id};
+    struct text_key tagged = {key.address, key.target, key.extra, key.tag | space->maps_id};
     const struct cached_text *entry = text_cache_likeliest(cache, &tagged);
 
     return text_keys_equal(&entry->key, &tagged) ? entry
-                                                 : text_cache_search(cache, scope, key, renderer);
+                                                 : text_cache_search(cache, space, key, renderer);
 }

@@ -164,38 +164,38 @@ bool can_fetch_instructions(const struct recording *recording)
            (arch && (!strcmp(arch, "x86_64") || !strcmp(arch, "i386")));
 }
 
-struct instruction_bytes sample_instruction(const struct sample *sample, struct location place)
+struct instruction_bytes sample_instruction(const struct sample *sample, struct location location)
 {
     struct instruction_bytes found = {0};
     struct x86_instruction decoded;
 
     if (sample->instruction && sample->instruction->length)
         return *sample->instruction;
-    if (!sample->ip || !place.map)
+    if (!sample->ip || !location.map)
         return found;
 
-    size_t size = map_read(place.map, sample->ip, found.bytes, sizeof(found.bytes));
-    enum x86_mode mode = dso_is_64_bit(place.map->dso) ? X86_MODE_64 : X86_MODE_32;
+    size_t size = map_read(location.map, sample->ip, found.bytes, sizeof(found.bytes));
+    enum x86_mode mode = dso_is_64_bit(location.map->dso) ? X86_MODE_64 : X86_MODE_32;
 
     if (x86_decode(found.bytes, size, mode, &decoded))
         found.length = decoded.length;
     return found;
 }
 
-bool callchain_next(struct callchain_cursor *walk)
+bool callchain_next(struct callchain_cursor *cursor)
 {
-    while (walk->next < walk->detail->callchain_count && !walk->corrupt) {
-        walk->address = walk->detail->callchain[walk->next++];
-        if (walk->address < (uint64_t)PERF_CONTEXT_MAX)
+    while (cursor->next < cursor->detail->callchain_count && !cursor->corrupt) {
+        cursor->address = cursor->detail->callchain[cursor->next++];
+        if (cursor->address < (uint64_t)PERF_CONTEXT_MAX)
             return true;
-        if (walk->address == (uint64_t)PERF_CONTEXT_USER)
-            walk->cpumode = PERF_RECORD_MISC_USER;
-        else if (walk->address == (uint64_t)PERF_CONTEXT_KERNEL)
-            walk->cpumode = PERF_RECORD_MISC_KERNEL;
-        else if (walk->address == (uint64_t)PERF_CONTEXT_HV)
-            walk->cpumode = PERF_RECORD_MISC_HYPERVISOR;
+        if (cursor->address == (uint64_t)PERF_CONTEXT_USER)
+            cursor->cpumode = PERF_RECORD_MISC_USER;
+        else if (cursor->address == (uint64_t)PERF_CONTEXT_KERNEL)
+            cursor->cpumode = PERF_RECORD_MISC_KERNEL;
+        else if (cursor->address == (uint64_t)PERF_CONTEXT_HV)
+            cursor->cpumode = PERF_RECORD_MISC_HYPERVISOR;
         else
-            walk->corrupt = true;
+            cursor->corrupt = true;
     }
     return false;
 }

@@ -1,4 +1,4 @@
-/* What every output format asks of a sample, whether it was recorded or synthesized. */
+/* Reads the parts of a sample in one way, whether it was recorded or synthesized from a trace. */
 #pragma once
 
 #include "decoder/input/recording.h"
@@ -22,10 +22,10 @@ static inline uint16_t last_branch_cycles(const struct last_branch *branch)
 /* perf numbers synthesized events from this far above the first id of the trace's event. */
 #define SYNTHESIZED_ID_DISTANCE 1000000000
 
-/* In the flags of SAMPLE_LOG: a filter printed this, and it need not be a whole line. */
+/* In the flags of SAMPLE_LOG: a dlfilter printed this, and it need not be a whole line. */
 #define LOG_VERBATIM 1
 
-/* All zeros for a sample that has none. */
+/* The sample's detail, or one that is all zeros. */
 const struct sample_detail *detail_of(const struct sample *sample);
 /* The weights, registers, raw data and the like. A synthesized sample has only some of them. */
 struct sample_fields sample_values(const struct sample *sample);
@@ -38,7 +38,7 @@ bool is_branch_event(const struct perf_event_attr *attr);
 /* Whether perf looks up a symbol for `addr`. */
 bool addr_has_symbol(const struct perf_event_attr *attr);
 
-/* Such as "call" or "hw int", without regard to transactions and interrupts; or NULL. */
+/* The name in the flags field, such as "call" or "hw int", or NULL. It ignores x, D and t. */
 const char *branch_kind_name(unsigned flags);
 /* perf's letter for each flag that is set. */
 void append_flag_letters(struct text *text, unsigned flags);
@@ -48,12 +48,12 @@ const char *x86_register_name(unsigned number);
 /* A trace error, whether the decoder met it or the recording holds it. */
 struct auxtrace_error_record trace_error_of(const struct sample *sample);
 
-/* Whether code may be read for samples that bring none: the recording must be of an x86. */
+/* Whether a sample's instruction may be read from the mapped file. The recording must be x86. */
 bool can_fetch_instructions(const struct recording *recording);
 /* The sample's instruction, read from memory if the decoder did not see it. May be empty. */
-struct instruction_bytes sample_instruction(const struct sample *sample, struct location place);
+struct instruction_bytes sample_instruction(const struct sample *sample, struct location location);
 
-/* Walks a call chain, following its context markers. */
+/* Iterates over the frames of a call chain. Markers such as PERF_CONTEXT_USER set the cpumode. */
 struct callchain_cursor {
     const struct sample_detail *detail;
     size_t next;
@@ -67,4 +67,5 @@ static inline struct callchain_cursor callchain_frames(const struct sample_detai
     return (struct callchain_cursor){.detail = detail, .cpumode = PERF_RECORD_MISC_USER};
 }
 
-bool callchain_next(struct callchain_cursor *walk);
+/* Moves to the next frame. Returns false after the last. */
+bool callchain_next(struct callchain_cursor *cursor);

@@ -1,14 +1,14 @@
-/* The formats of `script`, as the output drives them. */
+/* The formats of `script`: perf's text, --json and --stable. */
 #pragma once
 
 #include "output/lines/batch_writer.h"
-#include "output/script/script.h"
+#include "output/script/setup.h"
 
 struct output_format {
     struct batch_format batches;
     /*
-     * Sees each batch on the session's thread, before it is submitted, and an empty
-     * one at the end. It may drain the writer in order to change the format. May be NULL.
+     * Sees each batch on the session's thread before it is formatted, and an empty one at the end.
+     * To change anything that workers read, it must first drain the writer.
      */
     bool (*prepare)(void *self, const struct batch *batch, struct batch_writer *writer,
                     struct failure *failure);
@@ -22,6 +22,3 @@ bool perf_format_new(struct output_format *result, const struct script_setup *se
                      struct failure *failure);
 struct output_format json_format_new(const struct script_setup *setup);
 struct output_format stable_format_new(const struct script_setup *setup);
-
-/* How many threads may format. */
-unsigned script_jobs(const struct script_setup *setup);

@@ -1,13 +1,13 @@
 #include "output/script/sample_filter.h"
 
-#include "output/dlfilter/questions.h"
+#include "output/dlfilter/filter_event.h"
 #include "output/sample/accessors.h"
 #include "synth/functions/name_match.h"
 #include "synth/sink/selector.h"
 
-enum verdict_kind {
-    VERDICT_ENTERED_FUNCTION = 1,
-    VERDICT_LEFT_FUNCTION,
+enum branch_end {
+    BRANCH_TARGET = 1,
+    BRANCH_SOURCE,
 };
 
 /* Of a thread, for --graph-function. */
@@ -25,11 +25,11 @@ struct sample_filter {
     struct function_list graph_functions;
     struct table graph_states; /* by thread */
     struct arena memory;
-    struct text_cache verdicts;
+    struct text_cache function_cache;
 
     /* What holds for the last sample's context. */
     const struct sample_context *context;
-    struct text_scope scope;
+    struct space_key space;
     struct graph_state *graph;
 };
 
@@ -44,7 +44,7 @@ struct sample_filter *sample_filter_new(const struct script_setup *setup, struct
     filter->selection = setup->selection;
     filter->dlfilter = dlfilter;
     selector_init(&filter->selector, dlfilter ? setup->selection : NULL);
-    text_cache_init(&filter->verdicts, 8);
+    text_cache_init(&filter->function_cache, 8);
     if (!functions || function_list_parse(&filter->graph_functions, functions, failure))
         return filter;
     sample_filter_free(filter);
@@ -57,7 +57,7 @@ void sample_filter_free(struct sample_filter *filter)
     function_list_free(&filter->graph_functions);
     table_free(&filter->graph_states);
     arena_free(&filter->memory);
-    text_cache_free(&filter->verdicts);
+    text_cache_free(&filter->function_cache);
     free(filter);
 }
 
@@ -66,7 +66,7 @@ static void enter_context(struct sample_filter *filter, const struct sample_cont
     uintptr_t thread = (uintptr_t)context->view.thread;
 
     filter->context = context;
-    filter->scope = text_cache_scope(&filter->verdicts, &context->view, 0);
+    filter->space = text_cache_space_key(&filter->function_cache, &context->view, 0);
     filter->graph = table_get(&filter->graph_states, thread, 0);
     if (!filter->graph) {
         filter->graph = ARENA_NEW(&filter->memory, struct graph_state);
@@ -74,31 +74,29 @@ static void enter_context(struct sample_filter *filter, const struct sample_cont
     }
 }
 
-static void judge(void *self, const struct text_key *key, struct text *text, uint32_t marks[3])
+static void look_up_function(void *self, const struct text_key *key, struct text *text,
+                             uint32_t info[3])
 {
     struct sample_filter *filter = self;
-    const struct view *view = &filter->context->view;
-    uint8_t cpumode = (uint8_t)key->extra;
     struct location found =
-        text_cache_note(&filter->verdicts, key->tag == VERDICT_ENTERED_FUNCTION
-                                               ? view_resolve_target(view, cpumode, key->address)
-                                               : view_resolve(view, cpumode, key->address));
+        text_cache_resolve(&filter->function_cache, &filter->context->view, (uint8_t)key->extra,
+                           key->address, key->tag == BRANCH_TARGET);
 
     (void)text;
-    marks[0] = function_list_covers(&filter->graph_functions, found.map, key->address);
+    info[0] = function_list_covers(&filter->graph_functions, found.map, key->address);
 }
 
-static bool verdict(struct sample_filter *filter, enum verdict_kind kind, uint8_t cpumode,
-                    uint64_t address)
+static bool is_graph_function(struct sample_filter *filter, enum branch_end kind, uint8_t cpumode,
+                              uint64_t address)
 {
     struct text_key key = {.address = address, .extra = cpumode, .tag = kind};
 
-    return text_cache_get(&filter->verdicts, &filter->scope, key,
-                          (struct text_renderer){judge, filter})
-        ->marks[0];
+    return text_cache_get(&filter->function_cache, &filter->space, key,
+                          (struct text_renderer){look_up_function, filter})
+        ->info[0];
 }
 
-/* As in perf, the first sample that is no deeper than the function's entry ends it. */
+/* As in perf, a function ends at the first sample whose depth is not above that of its entry. */
 static bool in_graph(struct sample_filter *filter, const struct sample *sample)
 {
     if (sample->context != filter->context)
@@ -110,28 +108,28 @@ static bool in_graph(struct sample_filter *filter, const struct sample *sample)
         graph->inside = sample->depth > graph->entry_depth;
     } else if (sample->flags & (BRANCH_CALL | BRANCH_TRACE_BEGIN)) {
         graph->inside = addr_has_symbol(&sample->event->attr) &&
-                        verdict(filter, VERDICT_ENTERED_FUNCTION, sample->cpumode, sample->addr);
+                        is_graph_function(filter, BRANCH_TARGET, sample->cpumode, sample->addr);
         graph->entry_depth = sample->depth;
     } else if (sample->flags & (BRANCH_RETURN | BRANCH_TRACE_END)) {
-        graph->inside = verdict(filter, VERDICT_LEFT_FUNCTION, sample->cpumode, sample->ip);
+        graph->inside = is_graph_function(filter, BRANCH_SOURCE, sample->cpumode, sample->ip);
         graph->entry_depth = sample->depth;
     }
     return graph->inside;
 }
 
-static enum filter_answer judge_sample(struct sample_filter *filter, const struct sample *sample)
+static enum filter_result filter_sample(struct sample_filter *filter, const struct sample *sample)
 {
     bool kept = selector_keeps_place(&filter->selector, sample);
-    enum filter_answer answer = FILTER_KEEPS;
+    enum filter_result result = FILTER_KEEPS;
 
     if (filter->dlfilter)
-        answer = dlfilter_ask_early(filter->dlfilter, sample, kept);
-    if (answer != FILTER_KEEPS)
-        return answer;
+        result = dlfilter_event_early(filter->dlfilter, sample, kept);
+    if (result != FILTER_KEEPS)
+        return result;
     if (!kept || !selector_keeps_time(&filter->selector, sample->time) ||
         (filter->options->graph_functions && !in_graph(filter, sample)))
         return FILTER_DROPS;
-    return filter->dlfilter ? dlfilter_ask(filter->dlfilter) : FILTER_KEEPS;
+    return filter->dlfilter ? dlfilter_event(filter->dlfilter) : FILTER_KEEPS;
 }
 
 /* The event whose fields perf shows before a side-band record; NULL for none. */
@@ -177,10 +175,10 @@ static struct sample printed_text(struct batch *batch, const struct sample_conte
         .context = context, .detail = detail, .kind = SAMPLE_LOG, .flags = LOG_VERBATIM};
 }
 
-static bool check_answer(const struct sample_filter *filter, enum filter_answer answer,
+static bool check_result(const struct sample_filter *filter, enum filter_result result,
                          struct failure *failure)
 {
-    return answer != FILTER_FAILS ||
+    return result != FILTER_FAILS ||
            fail(failure, "%s: the filter returned an error", filter->options->dlfilter);
 }
 
@@ -188,24 +186,25 @@ bool sample_filter_apply(struct sample_filter *filter, struct batch *batch, stru
 {
     struct sample *end = batch->samples + batch->count;
     struct sample *next = batch->samples, *kept = next;
-    enum filter_answer answer = FILTER_KEEPS;
+    enum filter_result result = FILTER_KEEPS;
 
-    text_cache_limit_scopes(&filter->verdicts);
+    text_cache_limit_spaces(&filter->function_cache);
     filter->context = NULL;
     if (filter->dlfilter)
         dlfilter_begin_batch(filter->dlfilter);
-    for (; next < end && answer != FILTER_FAILS; next++) {
+    for (; next < end && result != FILTER_FAILS; next++) {
         if (filter->dlfilter && next + 1 < end)
-            dlfilter_expect(filter->dlfilter, next + 1);
+            dlfilter_prefetch(filter->dlfilter, next + 1);
         if (is_sample(next))
-            answer = judge_sample(filter, next);
+            result = filter_sample(filter, next);
         else if (next->kind == SAMPLE_SIDE_BAND)
-            answer = keeps_side_band(filter, next) ? FILTER_KEEPS : FILTER_DROPS;
+            result = keeps_side_band(filter, next) ? FILTER_KEEPS : FILTER_DROPS;
         else
-            answer = FILTER_KEEPS;
+            result = FILTER_KEEPS;
 
         struct text *printed = filter->dlfilter ? dlfilter_printed(filter->dlfilter) : NULL;
 
+        /* The text needs a slot before its sample, so the samples that are left move up. */
         if (printed && kept == next) {
             size_t left = (size_t)(end - next);
 
@@ -214,9 +213,9 @@ bool sample_filter_apply(struct sample_filter *filter, struct batch *batch, stru
         }
         if (printed)
             *kept++ = printed_text(batch, next->context, printed);
-        if (answer == FILTER_KEEPS)
+        if (result == FILTER_KEEPS)
             *kept++ = *next;
     }
     batch->count = (size_t)(kept - batch->samples);
-    return check_answer(filter, answer, failure);
+    return check_result(filter, result, failure);
 }

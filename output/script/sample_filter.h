@@ -1,10 +1,11 @@
 /*
- * Drops what only `script` drops, in order and on the session's thread: side-band records that are
- * not shown, and samples by --graph-function and by a dlfilter.
+ * The filters that only `script` has: --graph-function, a dlfilter, and the --show-*-events options
+ * for side-band records. They run in order, on the session's thread.
  */
 #pragma once
 
-#include "output/script/script.h"
+#include "output/script/setup.h"
+#include "synth/sink/sink.h"
 
 struct dlfilter;
 struct sample_filter;

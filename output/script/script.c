@@ -1,20 +1,19 @@
 #include "output/script/script.h"
 
-#include "decoder/base/worker_pool.h"
 #include "output/dlfilter/dlfilter.h"
 #include "output/sample/accessors.h"
 #include "output/script/format.h"
 #include "output/script/sample_filter.h"
 #include "output/text/disassembler.h"
 
-/* What a dlfilter prints needs as much room again. */
+/* Half of a batch is kept free, since what a dlfilter prints takes the place of a sample. */
 #define DLFILTER_BATCH (BATCH_LIMIT / 2)
 
 struct script_output {
     struct output_format format;
     struct batch_writer *writer;
     struct sample_filter *sample_filter; /* NULL if the selection alone decides */
-    struct dlfilter *filter;
+    struct dlfilter *dlfilter;
     int descriptor;
     bool more_shards_follow;
     bool takes_steps;
@@ -38,11 +37,6 @@ void script_prepare_session(const struct script_options *options, struct session
         (options->fields.classes[CLASS_HARDWARE].shown & FIELD(CALLINDENT));
 }
 
-unsigned script_jobs(const struct script_setup *setup)
-{
-    return setup->workers ? worker_pool_jobs(setup->workers) : 1;
-}
-
 static bool open_stages(struct script_output *output, const struct script_setup *setup,
                         struct failure *failure)
 {
@@ -63,13 +57,13 @@ static bool open_stages(struct script_output *output, const struct script_setup 
             setup->recording,  options->show_kernel_path,
         };
 
-        output->filter = dlfilter_open(&filter, failure);
-        if (!output->filter)
+        output->dlfilter = dlfilter_open(&filter, failure);
+        if (!output->dlfilter)
             return false;
     }
-    if (!options->graph_functions && !output->filter && !wants_side_band(options))
+    if (!options->graph_functions && !output->dlfilter && !wants_side_band(options))
         return true;
-    output->sample_filter = sample_filter_new(setup, output->filter, failure);
+    output->sample_filter = sample_filter_new(setup, output->dlfilter, failure);
     return output->sample_filter != NULL;
 }
 
@@ -80,8 +74,8 @@ static int free_output(struct script_output *output)
 
     if (output->sample_filter)
         sample_filter_free(output->sample_filter);
-    if (output->filter)
-        printed = dlfilter_close(output->filter);
+    if (output->dlfilter)
+        printed = dlfilter_close(output->dlfilter);
 
     int error = write_fully(output->descriptor, printed.data,
                             output->more_shards_follow ? 0 : printed.size);
@@ -102,8 +96,8 @@ struct script_output *script_output_new(const struct script_setup *setup, struct
         free_output(output);
         return NULL;
     }
-    /* Nothing may need to see each sample in order before the stamper does. */
     output->selects = setup->selection || output->sample_filter;
+    /* Lines can come straight from steps if nothing has to see each sample in order. */
     output->takes_steps = !output->sample_filter && setup->options->format != FORMAT_STABLE &&
                           setup->options->time_origin == TIME_ABSOLUTE &&
                           !(script_chosen_fields(setup->options) & FIELD(CALLINDENT));
@@ -115,8 +109,7 @@ static bool prepare_format(struct script_output *output, const struct batch *bat
 {
     const struct output_format *format = &output->format;
 
-    if (format->prepare &&
-        !format->prepare(format->batches.self, batch, output->writer, &output->failure))
+    if (!format->prepare(format->batches.self, batch, output->writer, &output->failure))
         output->failed = true;
     return !output->failed;
 }
@@ -136,7 +129,7 @@ static bool consume(void *self, struct batch *batch)
 
     bool written = batch_writer_consume(output->writer, batch);
 
-    if (output->filter && batch->capacity > DLFILTER_BATCH)
+    if (output->dlfilter && batch->capacity > DLFILTER_BATCH)
         batch->capacity = DLFILTER_BATCH;
     return written && !output->failed;
 }
@@ -156,7 +149,7 @@ struct sink script_output_sink(struct script_output *output)
         .drain = drain,
         .input = output->takes_steps ? SINK_SAMPLES_OR_STEPS : SINK_SAMPLES,
         .capacity = SMALLEST_BATCH,
-        .selects_itself = output->filter != NULL,
+        .selects_itself = output->dlfilter != NULL,
     };
 }
 

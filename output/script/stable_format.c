@@ -27,29 +27,28 @@ struct stable_format {
     struct text line;
 };
 
-static void append_place(struct stable_format *format, struct text *text, bool is_target)
+static void append_location(struct stable_format *format, struct text *text, bool is_target)
 {
     const struct sample *sample = format->sample;
     uint64_t address = is_target ? sample->addr : sample->ip;
-    struct location place =
-        text_cache_note(&format->cache, (is_target ? view_resolve_target : view_resolve)(
-                                            &sample->context->view, sample->cpumode, address));
+    struct location location = text_cache_resolve(&format->cache, &sample->context->view,
+                                                  sample->cpumode, address, is_target);
 
-    if (!place.map) {
+    if (!location.map) {
         text_string(text, "[unknown]");
         return;
     }
 
     /* The name of a JIT map holds a pid, and an offset in anonymous memory is an address. */
-    enum dso_kind kind = place.map->dso->kind;
+    enum dso_kind kind = location.map->dso->kind;
     bool anonymous = kind == DSO_JIT || kind == DSO_ANONYMOUS;
 
-    text_string(text, anonymous ? "[anon]" : place.map->dso->short_name);
-    if (place.symbol)
-        text_printf(text, " %s+0x%" PRIx64, symbol_name(place.symbol), place.symbol_offset);
+    text_string(text, anonymous ? "[anon]" : location.map->dso->short_name);
+    if (location.symbol)
+        text_printf(text, " %s+0x%" PRIx64, symbol_name(location.symbol), location.symbol_offset);
     else if (!anonymous)
         text_printf(text, "+0x%" PRIx64,
-                    place.map->absolute ? address - place.map->start : place.offset);
+                    location.map->absolute ? address - location.map->start : location.offset);
 }
 
 static const char *kind_of(const struct sample *sample)
@@ -82,10 +81,10 @@ static void append_line(struct stable_format *format, struct text *text)
     if (sample->kind == SAMPLE_TRACE_ERROR)
         text_string(text, trace_error_of(sample).message);
     else
-        append_place(format, text, false);
+        append_location(format, text, false);
     if (sample->kind == SAMPLE_BRANCH && sample->addr) {
         text_string(text, " => ");
-        append_place(format, text, true);
+        append_location(format, text, true);
     }
     if (sample->kind == SAMPLE_PTWRITE &&
         read_payload(SYNTH_PTWRITE, detail_of(sample)->payload, &payload))
@@ -93,10 +92,9 @@ static void append_line(struct stable_format *format, struct text *text)
     text_char(text, '\n');
 }
 
-static void render_line(void *self, const struct text_key *key, struct text *text,
-                        uint32_t marks[3])
+static void render_line(void *self, const struct text_key *key, struct text *text, uint32_t info[3])
 {
-    (void)key, (void)marks;
+    (void)key, (void)info;
     append_line(self, text);
 }
 
@@ -168,7 +166,7 @@ static void keep_text(struct spill_file *spill, struct spill_stream *track, cons
 }
 
 static void keep_line(struct stable_format *format, struct thread_path *path,
-                      const struct text_scope *scope, const struct sample *sample)
+                      const struct space_key *space, const struct sample *sample)
 {
     struct text_key key = {sample->ip, sample->kind == SAMPLE_BRANCH ? sample->addr : 0,
                            sample->flags, sample->kind | (uint32_t)sample->cpumode << 8};
@@ -180,7 +178,7 @@ static void keep_line(struct stable_format *format, struct thread_path *path,
         keep_text(&format->spill, &path->text, format->line.data, format->line.size);
     } else {
         const struct cached_text *line =
-            text_cache_get(&format->cache, scope, key, (struct text_renderer){render_line, format});
+            text_cache_get(&format->cache, space, key, (struct text_renderer){render_line, format});
 
         keep_text(&format->spill, &path->text, line->text, line->size);
     }
@@ -192,10 +190,10 @@ static void format_batch(void *self, unsigned worker, const struct batch *batch,
     struct stable_format *format = self;
     const struct sample_context *context = NULL;
     struct thread_path *path = NULL;
-    struct text_scope scope = {0};
+    struct space_key space = {0};
 
     (void)worker, (void)state, (void)unused;
-    text_cache_limit_scopes(&format->cache);
+    text_cache_limit_spaces(&format->cache);
     for (size_t index = 0; index < batch->count; index++) {
         const struct sample *sample = &batch->samples[index];
 
@@ -203,11 +201,11 @@ static void format_batch(void *self, unsigned worker, const struct batch *batch,
             continue;
         if (sample->context != context) {
             context = sample->context;
-            scope = text_cache_scope(&format->cache, &context->view, 0);
+            space = text_cache_space_key(&format->cache, &context->view, 0);
             path = path_of(format, context->view.thread);
         }
         if (is_stable(format, sample, &path->interrupted_at))
-            keep_line(format, path, &scope, sample);
+            keep_line(format, path, &space, sample);
     }
 }
 

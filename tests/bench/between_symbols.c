@@ -7,7 +7,7 @@
 
 struct filter_callbacks perf_dlfilter_fns;
 
-filter_question filter_event_early;
+filter_event_function filter_event_early;
 
 int filter_event_early(void *data, const struct filter_sample *sample, void *host)
 {

@@ -11,4 +11,4 @@ extern union filter_table {
 
 filter_start start;
 filter_stop stop;
-filter_question filter_event_early, filter_event;
+filter_event_function filter_event_early, filter_event;

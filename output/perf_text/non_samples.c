@@ -1,0 +1,81 @@
+/* The lines that are not samples: trace errors, side-band records and the decoder's log. */
+#include "output/perf_text/line.h"
+
+#include "output/dump/record_text.h"
+
+static void print_trace_error(struct text *text, struct auxtrace_error_record error)
+{
+    text_printf(text, " %s error type %" PRIu32 " time ",
+                error.type == 1 ? "instruction trace" : "unknown AUX", error.type);
+    if (error.time)
+        text_seconds(text, error.time, 0, 9);
+    else
+        text_char(text, '0');
+    if (error.machine_pid)
+        text_printf(text, " machine_pid %d vcpu %d", error.machine_pid, error.vcpu);
+    text_printf(text, " cpu %d pid %d tid %d ip %#" PRIx64 " code %" PRIu32 ": %s\n", error.cpu,
+                error.pid, error.tid, error.ip, error.code, error.message);
+}
+
+bool prefix_of_side_band(const struct sample *sample, struct line_prefix *prefix)
+{
+    const struct record *record = sample->detail->record;
+    const struct sample_fields *fields = &record->sample;
+    struct thread_record subject = record_subject(record);
+    bool is_task = record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT;
+
+    if (!sample->event)
+        return false;
+    *prefix = (struct line_prefix){
+        .comm = subject.tid == -1 ? ":-1" : sample->context->view.comm,
+        .pid = subject.pid,
+        .tid = subject.tid,
+        .machine_pid = fields->machine_pid,
+        .vcpu = fields->vcpu,
+        .record_type = record->type,
+        .misc = record->misc,
+        .time = is_task ? record->task.time : 0,
+    };
+    if (sample->event->attr.sample_id_all) {
+        prefix->pid = fields->pid;
+        prefix->tid = fields->tid;
+        prefix->cpu = fields->cpu;
+        prefix->time = fields->time;
+    }
+    return true;
+}
+
+static void print_side_band(const struct line *line)
+{
+    const struct script_options *options = line->config->options;
+    const struct record *record = line->sample->detail->record;
+    struct line for_namer = *line;
+    struct line_prefix prefix;
+
+    if (record->type == PERF_RECORD_CGROUP && line->config->in_order)
+        table_put(&line->history->cgroups, record->cgroup.id, 0,
+                  arena_copy_string(&line->history->memory, record->cgroup.path));
+    if (!script_shows_record(options, record->type))
+        return;
+    if (prefix_of_side_band(line->sample, &prefix)) {
+        if (shows(line, FIELD(TIME)))
+            prefix.shown_time = advance_time(line->state, options->time_origin, prefix.time);
+        print_prefix(line, &prefix);
+    }
+    record_text(line->text, record, &(struct symbol_namer){&for_namer, name_kernel_address});
+}
+
+void print_non_sample(const struct line *line)
+{
+    struct bytes log = detail_of(line->sample)->payload;
+
+    if (line->sample->kind == SAMPLE_TRACE_ERROR) {
+        print_trace_error(line->text, trace_error_of(line->sample));
+    } else if (line->sample->kind == SAMPLE_SIDE_BAND) {
+        print_side_band(line);
+    } else if (log.size) {
+        text_append(line->text, log.data, log.size);
+        if (log.data[log.size - 1] != '\n' && !(line->sample->flags & LOG_VERBATIM))
+            text_char(line->text, '\n');
+    }
+}
