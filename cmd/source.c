@@ -187,6 +187,15 @@ void source_close(struct source *source)
     *source = (struct source){0};
 }
 
+static enum chunk_test chunk_test_from_environment(void)
+{
+    const char *value = getenv("PTTOOL_TEST_CHUNKS");
+
+    if (!value || !*value)
+        return CHUNK_TEST_NONE;
+    return strcmp(value, "distrust") == 0 ? CHUNK_TEST_DISTRUST : CHUNK_TEST_EVERY_PSB;
+}
+
 struct session_options source_session_options(struct source *source,
                                               const struct selection *selection)
 {
@@ -199,6 +208,7 @@ struct session_options source_session_options(struct source *source,
         .errata = state->options->errata,
         .selection = selection,
         .workers = source->workers,
+        .chunk_test = chunk_test_from_environment(),
         .progress = state->progress.enabled ? progress_update : NULL,
         .progress_self = &state->progress,
     };

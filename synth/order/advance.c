@@ -1,33 +1,41 @@
-/* One turn of a queue: its steps are read from the feed and delivered, up to a time. */
+/* Advances one queue: its steps are taken from its decoder and delivered, up to a given time. */
 #include "synth/order/sequencer.h"
 
 #define BLOCK_MEMORY_LIMIT (96 << 20)
 
-/* Between runs: work that is too slow for every step. */
-static void tend(struct sequencer *sequencer)
+/* The workers share the blocks, so they must stop first. */
+static void limit_block_memory(struct sequencer *sequencer)
 {
-    struct chunk_planner *planner = &sequencer->shared.planner;
+    struct block_cache *blocks = sequencer->shared.planner.blocks;
 
-    if (block_cache_size(planner->blocks) > BLOCK_MEMORY_LIMIT) {
+    if (block_cache_size(blocks) > BLOCK_MEMORY_LIMIT) {
         sequencer_stop_workers(sequencer);
-        block_cache_clear(planner->blocks);
-    }
-    if (sequencer->shared.bytes_passed != sequencer->bytes_at_last_tick) {
-        sequencer->bytes_at_last_tick = sequencer->shared.bytes_passed;
-        delivery_tick(sequencer->delivery, sequencer->shared.bytes_passed,
-                      sequencer->shared.bytes_added);
+        block_cache_clear(blocks);
     }
 }
 
+static void report_progress(struct sequencer *sequencer)
+{
+    const struct trace_totals *totals = &sequencer->shared.totals;
+
+    if (totals->bytes_passed != sequencer->bytes_reported) {
+        sequencer->bytes_reported = totals->bytes_passed;
+        delivery_tick(sequencer->delivery, totals->bytes_passed, totals->bytes);
+    }
+}
+
+/* Gets the queue's next run, after the work that is too slow to do at every step. */
 static bool refill(struct sequencer *sequencer, struct queue *queue, bool single_step)
 {
     if (sequencer->delivery->log)
         decode_log_turn(sequencer->delivery->log, queue->number, queue->identity);
-    tend(sequencer);
+    limit_block_memory(sequencer);
+    report_progress(sequencer);
     return !sequencer->delivery->builder.stopped &&
-           queue_decoder_refill(&queue->decoder, &sequencer->shared, single_step);
+           queue_decoder_refill(&queue->decoder, single_step);
 }
 
+/* `end` is an index in the run. */
 static void deliver_up_to(struct sequencer *sequencer, struct queue *queue, size_t end)
 {
     struct queue_decoder *decoder = &queue->decoder;
@@ -40,10 +48,11 @@ static void deliver_up_to(struct sequencer *sequencer, struct queue *queue, size
     decoder->steps_taken = end;
 }
 
-static const struct tick_range *current_range(const struct sequencer *sequencer,
-                                              const struct queue *queue)
+/* The step makes no sample, but its instructions and cycles still count. */
+static void drop_step(struct queue *queue)
 {
-    return &sequencer->ranges.items[queue->range.index];
+    stream_account(&queue->stream, queue_decoder_peek(&queue->decoder));
+    queue->decoder.steps_taken++;
 }
 
 bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
@@ -53,9 +62,8 @@ bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t 
     if (queue->started)
         refresh_queue(sequencer, queue);
     if (queue->range.before)
-        queue_decoder_skip_ahead(decoder, &sequencer->shared,
-                                 current_range(sequencer, queue)->start);
-    queue_decoder_rewind(decoder, &sequencer->shared);
+        queue_decoder_skip_ahead(decoder, current_range(sequencer, queue)->start);
+    queue_decoder_rewind(decoder);
     for (;;) {
         flow_report_next_step(decoder->state);
         if (!refill(sequencer, queue, true))
@@ -63,10 +71,9 @@ bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t 
         if (!decoder->run->output.step_count)
             continue;
 
-        struct step *step = decoder->run->output.steps;
+        struct step *step = queue_decoder_peek(decoder);
 
-        decoder->steps_seen = 1;
-        decoder->time_updates_seen = decoder->run->output.time_update_count;
+        decoder->seen = (struct run_size){1, decoder->run->output.time_update_count};
         decoder->seen_by_time_update = false;
         if (!(step->kinds & STEP_ERROR) && flow_packet_time(decoder->state)) {
             *ticks = step->ticks = flow_packet_time(decoder->state);
@@ -75,12 +82,11 @@ bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t 
                 queue->range.before && *ticks < current_range(sequencer, queue)->start;
             return true;
         }
-        stream_account(&queue->stream, step);
-        decoder->steps_taken = 1;
+        drop_step(queue);
     }
 }
 
-/* Looks only at the time updates, which is all that ordering needs. */
+/* The usual way, which reads no step: the time updates say how many steps precede the limit. */
 static bool advance_by_time(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
 {
     struct queue_decoder *decoder = &queue->decoder;
@@ -88,19 +94,18 @@ static bool advance_by_time(struct sequencer *sequencer, struct queue *queue, ui
 
     do {
         const struct flow_output *output = &decoder->run->output;
-        size_t index =
-            output->latest_ticks < limit ? output->time_update_count : decoder->time_updates_seen;
+        size_t count = output->time_update_count;
+        size_t index = output->latest_ticks < limit ? count : decoder->seen.time_updates;
 
-        while (index < output->time_update_count && output->time_updates[index].ticks < limit)
+        while (index < count && output->time_updates[index].ticks < limit)
             index++;
-        if (index < output->time_update_count) {
-            const struct time_update *time_update = &output->time_updates[index];
+        if (index < count) {
+            const struct time_update *update = &output->time_updates[index];
 
-            deliver_up_to(sequencer, queue, time_update->steps_before);
-            decoder->time_updates_seen = index + 1;
-            decoder->steps_seen = time_update->steps_after;
+            deliver_up_to(sequencer, queue, update->steps_before);
+            decoder->seen = (struct run_size){update->steps_after, index + 1};
             decoder->seen_by_time_update = true;
-            *ticks = time_update->ticks;
+            *ticks = update->ticks;
             return true;
         }
         deliver_up_to(sequencer, queue, output->step_count);
@@ -108,105 +113,55 @@ static bool advance_by_time(struct sequencer *sequencer, struct queue *queue, ui
     return false;
 }
 
-/* Moves the cursor on to that time. It never moves back, though time can. False past the end. */
-static bool advance_range_cursor(const struct sequencer *sequencer, struct queue *queue,
-                                 uint64_t ticks)
-{
-    struct range_cursor *cursor = &queue->range;
-
-    for (;;) {
-        const struct tick_range *range = current_range(sequencer, queue);
-
-        cursor->before = cursor->before && ticks < range->start;
-        if (cursor->before || !range->end || ticks <= range->end)
-            return true;
-        if (cursor->index + 1 == sequencer->ranges.count)
-            return false;
-        *cursor = (struct range_cursor){.index = cursor->index + 1, .before = true};
-    }
-}
-
-/*
- * Decoding can begin at any PSB, so most of the trace before a range need not be decoded. A turn
- * skips once for each range, and `*skipped_to` is the start that it last skipped to.
- */
-static void skip_to_range(struct sequencer *sequencer, struct queue *queue, uint64_t *skipped_to)
-{
-    uint64_t start = current_range(sequencer, queue)->start;
-
-    if (start <= *skipped_to)
-        return;
-    *skipped_to = start;
-    note_skipped_trace(sequencer, queue);
-    /* A pipe may have brought more PSBs since the last search. */
-    if (!queue->range.skipping_done || !sequencer->queued_up_front)
-        queue->range.skipping_done =
-            !queue_decoder_skip_ahead(&queue->decoder, &sequencer->shared, start);
-}
-
-/* For the step that has just been seen. False if it lies past the last range. */
-static bool apply_time_ranges(struct sequencer *sequencer, struct queue *queue, uint64_t ticks,
-                              uint64_t *skipped_to)
-{
-    if (!sequencer->ranges.count)
-        return true;
-    if (!advance_range_cursor(sequencer, queue, ticks))
-        return false;
-    if (queue->range.before) {
-        queue->pending_before_range = true;
-        skip_to_range(sequencer, queue, skipped_to);
-    }
-    return true;
-}
-
-/* Delivers the step that was seen last, if it has not been. False if the queue must then wait. */
+/* If there is one. False if the queue must then wait for the record of a context switch. */
 static bool deliver_pending_step(struct sequencer *sequencer, struct queue *queue)
 {
     struct queue_decoder *decoder = &queue->decoder;
 
-    if (decoder->steps_taken == decoder->steps_seen)
+    if (decoder->steps_taken == decoder->seen.steps)
         return true;
-
-    struct step step = decoder->run->output.steps[decoder->steps_taken];
-
     if (queue->pending_before_range) {
-        stream_account(&queue->stream, &step);
-        decoder->steps_taken++;
+        drop_step(queue);
         return true;
     }
-    deliver_up_to(sequencer, queue, decoder->steps_seen);
-    if (is_followed(&queue->switches))
-        note_delivered_step(sequencer, queue, &step);
+
+    const struct step *step = queue_decoder_peek(decoder);
+
+    deliver_up_to(sequencer, queue, decoder->seen.steps);
+    if (queue->switches.followed)
+        note_delivered_step(sequencer, queue, step);
     return !awaits_switch_record(&queue->switches);
 }
 
-/* Delivers in one go the steps ahead that call for no decision. */
+/* Delivers at once the steps up to the next that needs a decision. */
 static void deliver_ordinary_steps(struct sequencer *sequencer, struct queue *queue, uint64_t limit)
 {
-    struct queue_decoder *decoder = &queue->decoder;
-    const struct flow_output *output = &decoder->run->output;
-    uint64_t range_end = sequencer->ranges.count ? current_range(sequencer, queue)->end : 0;
-    uint32_t special_kinds = STEP_ERROR | (awaits_trace_begin(&queue->switches) ? STEP_BRANCH : 0);
-    bool followed = is_followed(&queue->switches);
-    size_t end = decoder->steps_seen;
-
     if (queue->range.before)
         return;
+
+    const struct flow_output *output = &queue->decoder.run->output;
+    uint64_t range_end = sequencer->ranges.count ? current_range(sequencer, queue)->end : 0;
+    uint32_t stop_kinds = STEP_ERROR | (awaits_trace_begin(&queue->switches) ? STEP_BRANCH : 0);
+    bool followed = queue->switches.followed;
+    size_t end = queue->decoder.seen.steps;
+
     if (range_end && range_end < limit)
         limit = range_end + 1;
     for (; end < output->step_count; end++) {
         const struct step *step = &output->steps[end];
 
-        if (step->ticks >= limit || step->kinds & special_kinds)
-            break;
-        if (followed && may_bear_on_switch(&sequencer->scheduler, step))
+        if (step->ticks >= limit || step->kinds & stop_kinds ||
+            (followed && may_affect_switch(&sequencer->scheduler, step)))
             break;
     }
     deliver_up_to(sequencer, queue, end);
-    decoder->steps_seen = end;
+    queue->decoder.seen.steps = end;
 }
 
-/* For time ranges and kernel switches, which can act on any step. Every step is in the feed. */
+/*
+ * The way for ranges of time and for switches in a kernel trace, which can act on any step. With
+ * either, the decoder outputs every branch.
+ */
 static bool advance_by_step(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
 {
     struct queue_decoder *decoder = &queue->decoder;
@@ -215,30 +170,31 @@ static bool advance_by_step(struct sequencer *sequencer, struct queue *queue, ui
     decoder->seen_by_time_update = false;
     while (deliver_pending_step(sequencer, queue)) {
         deliver_ordinary_steps(sequencer, queue, *ticks);
-        if (decoder->steps_seen == decoder->run->output.step_count) {
+        if (decoder->seen.steps == decoder->run->output.step_count) {
             if (!refill(sequencer, queue, false))
                 return false;
             continue;
         }
+
+        struct step *step = queue_decoder_peek(decoder);
+
+        decoder->seen.steps++;
         queue->pending_before_range = false;
-        decoder->steps_seen++;
-        if (decoder->run->output.steps[decoder->steps_taken].kinds & STEP_ERROR) {
-            note_trace_error(sequencer, queue, &decoder->run->output.steps[decoder->steps_taken]);
-            deliver_up_to(sequencer, queue, decoder->steps_seen);
+        if (step->kinds & STEP_ERROR) {
+            note_trace_error(sequencer, queue, step);
+            deliver_up_to(sequencer, queue, decoder->seen.steps);
             continue;
         }
-        if (is_followed(&queue->switches))
-            estimate_switch_time(sequencer, queue);
-
-        uint64_t now = decoder->run->output.steps[decoder->steps_taken].ticks;
-
-        if (!apply_time_ranges(sequencer, queue, now, &skipped_to)) {
-            stream_account(&queue->stream, &decoder->run->output.steps[decoder->steps_taken++]);
+        if (queue->switches.followed)
+            estimate_switch_time(sequencer, queue, step);
+        if (sequencer->ranges.count &&
+            !apply_time_ranges(sequencer, queue, step->ticks, &skipped_to)) {
+            drop_step(queue);
             note_trace_end(queue);
             return false;
         }
-        if (now >= *ticks) {
-            *ticks = now;
+        if (step->ticks >= *ticks) {
+            *ticks = step->ticks;
             return true;
         }
     }
@@ -246,26 +202,27 @@ static bool advance_by_step(struct sequencer *sequencer, struct queue *queue, ui
 }
 
 /*
- * A thread's thread stack is emptied by its first branch in another trace, even one that is not
- * wanted.
+ * perf empties a thread stack at the thread's first branch after a gap or a move to another trace.
+ * That branch must be output even if it makes no sample.
  */
-static void expect_change_of_trace(struct sequencer *sequencer, struct queue *queue)
+static void report_branch_in_new_trace(struct sequencer *sequencer, struct queue *queue)
 {
     const struct thread_stack *stack = queue->stream.stack;
     struct queue_decoder *decoder = &queue->decoder;
 
     if (!stack || stack->trace_number == queue->stream.trace_number ||
-        sequencer->shared.settings.wanted & BRANCH_TAKEN ||
-        (decoder->steps_taken < decoder->steps_seen &&
-         decoder->run->output.steps[decoder->steps_taken].kinds & STEP_BRANCH))
+        sequencer->shared.settings.wanted & BRANCH_TAKEN)
         return;
-    flow_report_next_branch(queue_decoder_rewind(decoder, &sequencer->shared));
+    if (decoder->steps_taken < decoder->seen.steps &&
+        queue_decoder_peek(decoder)->kinds & STEP_BRANCH)
+        return;
+    flow_report_next_branch(queue_decoder_rewind(decoder));
 }
 
 bool advance_queue(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
 {
     queue->started = true;
-    expect_change_of_trace(sequencer, queue);
+    report_branch_in_new_trace(sequencer, queue);
     return sequencer->ranges.count || follows_switches(&sequencer->scheduler)
                ? advance_by_step(sequencer, queue, ticks)
                : advance_by_time(sequencer, queue, ticks);

@@ -137,7 +137,7 @@ static void tally_error_step(struct delivery *delivery, const struct thread_code
 
     tally_fault(delivery, fault,
                 fault == FAULT_NO_CODE
-                    ? thread_code_mapping(code, step->from, step->kinds & STEP_FROM_GUEST)
+                    ? thread_code_map(code, step->from, step->kinds & STEP_FROM_GUEST)
                     : NULL,
                 step->from);
 }

@@ -1,6 +1,8 @@
 /* Sorts the trace of AUXTRACE records and AUX samples into queues. */
 #include "synth/order/sequencer.h"
 
+#define QUEUE_LIMIT (1 << 20)
+
 static struct queue *find_queue(const struct sequencer *sequencer, int32_t number)
 {
     return (uint32_t)number < sequencer->queues.count ? sequencer->queues.items[number] : NULL;
@@ -18,17 +20,10 @@ static struct queue *new_queue(struct sequencer *sequencer, const struct auxtrac
     init_switch_state(sequencer, queue);
     queue->range.before = sequencer->ranges.count && sequencer->ranges.items[0].start;
     queue->stream.reported_cbr = -1;
-    queue_decoder_init(&queue->decoder);
-    thread_code_complete(&queue->decoder.code, 0, &sequencer->setup.filter);
+    queue_decoder_init(&queue->decoder, &sequencer->shared);
     while (sequencer->queues.count <= queue->number)
         VECTOR_PUSH(sequencer->queues, NULL);
     return sequencer->queues.items[queue->number] = queue;
-}
-
-/* Without time, the trace of an AUX sample is decoded when its sample comes, and no sooner. */
-static bool goes_sample_by_sample(const struct trace_setup *setup)
-{
-    return setup->aux_samples && !setup->snapshots && !setup->timing.timed;
 }
 
 bool add_buffer(struct sequencer *sequencer, const struct auxtrace_record *buffer,
@@ -47,8 +42,7 @@ bool add_buffer(struct sequencer *sequencer, const struct auxtrace_record *buffe
 
     if (!queue)
         queue = new_queue(sequencer, buffer);
-    queue_decoder_add(&queue->decoder, &sequencer->shared, buffer->data, buffer->reference);
-    queue->decoder.withheld += goes_sample_by_sample(&sequencer->setup);
+    queue_decoder_add(&queue->decoder, buffer);
     sequencer->has_new_trace = true;
     return true;
 }
@@ -60,11 +54,13 @@ uint64_t record_ticks(const struct sequencer *sequencer, const struct record *re
     return time && time != NO_TIME ? timebase_ticks(&sequencer->setup.timebase, time) : 0;
 }
 
+/* The event's ID says which CPU or thread, and which ring buffer, a record came from. */
 static const struct event_id *id_of(const struct sequencer *sequencer, const struct record *record)
 {
     return event_list_find_id(recording_events(sequencer->shared.recording), record->sample.id);
 }
 
+/* No index lists AUX samples, so the whole file is searched for them. */
 struct scan {
     struct sequencer *sequencer;
     struct failure *failure;

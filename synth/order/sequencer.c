@@ -2,26 +2,6 @@
 
 #include "decoder/base/alloc.h"
 
-static void convert_ranges(struct sequencer *sequencer)
-{
-    const struct timebase *base = &sequencer->setup.timebase;
-    size_t count;
-    const struct time_range *ranges = selection_ranges(sequencer->options->selection, &count);
-
-    for (size_t index = 0; sequencer->setup.timing.timed && index < count; index++) {
-        struct time_range range = ranges[index];
-
-        /* The trace's clock cannot express a time before its zero. */
-        bool has_start = range.start && (int64_t)(range.start - base->zero) > 0;
-        bool has_end = range.end && range.end != UINT64_MAX;
-
-        VECTOR_PUSH(
-            sequencer->ranges,
-            (struct tick_range){has_start ? timebase_first_tick(base, range.start) : 0,
-                                has_end ? timebase_first_tick(base, range.end + 1) - 1 : 0});
-    }
-}
-
 struct sequencer *sequencer_new(struct recording *recording, struct machine *machine,
                                 const struct session_options *options, struct delivery *delivery,
                                 const struct auxtrace_info_record *info, struct failure *failure)
@@ -46,7 +26,7 @@ struct sequencer *sequencer_new(struct recording *recording, struct machine *mac
     sequencer->shared.settings.reports_time = delivery->builder.sink->wants_time_updates;
     if (sequencer->functions && !selection_limits_time(options->selection))
         sequencer->shared.settings.wanted &= (uint16_t)~INNER_JUMP_FLAGS;
-    planner_init(&sequencer->shared.planner, options->workers, &sequencer->shared.settings,
+    planner_init(&sequencer->shared.planner, options, &sequencer->shared.settings,
                  sequencer->setup.timing.has_cyc);
     if (!set_up || !delivery_begin_trace(delivery, recording, &sequencer->setup, failure)) {
         sequencer_free(sequencer);
@@ -59,7 +39,7 @@ struct sequencer *sequencer_new(struct recording *recording, struct machine *mac
         sequencer_free(sequencer);
         return NULL;
     }
-    delivery->shard.total = sequencer->shared.bytes_added;
+    delivery->shard.total = sequencer->shared.totals.bytes;
     return sequencer;
 }
 
@@ -74,7 +54,7 @@ void sequencer_free(struct sequencer *sequencer)
 {
     VECTOR_EACH (queue, sequencer->queues) {
         if (*queue)
-            queue_decoder_free(&(*queue)->decoder, &sequencer->shared);
+            queue_decoder_free(&(*queue)->decoder);
         free(*queue);
     }
     planner_free(&sequencer->shared.planner);
@@ -96,7 +76,7 @@ void enqueue(struct sequencer *sequencer, struct queue *queue, uint64_t ticks)
     queue->waiting = true;
 }
 
-/* Gives each idle queue that has more trace its place in the order. */
+/* Puts each idle queue that has more trace in the heap, at the time of its next step. */
 static void start_queues(struct sequencer *sequencer)
 {
     if (!sequencer->has_new_trace)
@@ -112,7 +92,7 @@ static void start_queues(struct sequencer *sequencer)
     }
 }
 
-/* The kernel's extent is settled by the side band that precedes all trace. */
+/* Not done sooner, since the records before the first step say where the kernel is. */
 static void begin_decoding(struct sequencer *sequencer)
 {
     if (sequencer->kernel_start)
@@ -124,36 +104,30 @@ static void begin_decoding(struct sequencer *sequencer)
     begin_following_switches(sequencer);
 }
 
-/* Ends one tick past the next queue's time at the latest, so a queue keeps its turn in a tie. */
-static uint64_t turn_limit(const struct sequencer *sequencer, uint64_t ticks)
-{
-    uint64_t next = time_heap_earliest(&sequencer->heap);
-
-    return next < ticks ? next + 1 : ticks;
-}
-
-static void run_earliest_queue(struct sequencer *sequencer, uint64_t ticks)
+static void advance_earliest_queue(struct sequencer *sequencer, uint64_t ticks)
 {
     struct queue *queue = time_heap_pop(&sequencer->heap);
-    uint64_t turn_end = turn_limit(sequencer, ticks);
+    uint64_t next = time_heap_earliest(&sequencer->heap);
+    /* One tick past the next queue's time, so that this queue goes on in a tie. */
+    uint64_t limit = next < ticks ? next + 1 : ticks;
 
     queue->waiting = false;
     begin_decoding(sequencer);
     if (queue->side_band_version != sequencer->side_band_version)
         identify_queue(sequencer, queue);
-    if (advance_queue(sequencer, queue, &turn_end))
-        enqueue(sequencer, queue, turn_end);
+    if (advance_queue(sequencer, queue, &limit))
+        enqueue(sequencer, queue, limit);
 }
 
 /* Delivers all trace from before that time. */
-static void run_until(struct sequencer *sequencer, uint64_t ticks)
+static void decode_until(struct sequencer *sequencer, uint64_t ticks)
 {
     start_queues(sequencer);
     while (time_heap_earliest(&sequencer->heap) < ticks && !sequencer->delivery->builder.stopped)
-        run_earliest_queue(sequencer, ticks);
+        advance_earliest_queue(sequencer, ticks);
 }
 
-static void run_to_end(struct sequencer *sequencer, struct queue *queue)
+static void decode_to_end(struct sequencer *sequencer, struct queue *queue)
 {
     uint64_t never = UINT64_MAX;
 
@@ -161,46 +135,48 @@ static void run_to_end(struct sequencer *sequencer, struct queue *queue)
         continue;
 }
 
-/* Without time, a thread's whole trace is decoded just before it exits, when all its maps are
- * known. */
-static void run_threads(struct sequencer *sequencer, int32_t tid)
+/* Without time, a thread's trace is decoded when it exits, with all its maps. -1 takes all. */
+static void decode_threads(struct sequencer *sequencer, int32_t tid)
 {
     VECTOR_EACH (queue, sequencer->queues) {
         if (*queue && (tid == -1 || (*queue)->identity.tid == tid)) {
             begin_decoding(sequencer);
             identify_queue(sequencer, *queue);
-            run_to_end(sequencer, *queue);
+            decode_to_end(sequencer, *queue);
         }
     }
 }
 
-static void run_aux_sample(struct sequencer *sequencer, const struct record *record)
+/* Without time, the trace in an AUX sample is decoded just before that sample. */
+static void decode_aux_sample(struct sequencer *sequencer, const struct record *record)
 {
     struct queue *queue = queue_of_record(sequencer, record);
 
     if (!queue)
         return;
     begin_decoding(sequencer);
-    queue->decoder.withheld -= queue->decoder.withheld > 0;
+    queue_trace_allow_next(&queue->decoder.trace);
     assign_queue(sequencer, queue, record->sample.pid, record->sample.tid);
-    run_to_end(sequencer, queue);
+    decode_to_end(sequencer, queue);
 }
 
-static void run_before(struct sequencer *sequencer, const struct record *record)
+/* Delivers the trace that comes before the record. */
+static void decode_before(struct sequencer *sequencer, const struct record *record)
 {
     if (sequencer->setup.timing.timed) {
         uint64_t ticks = record_ticks(sequencer, record);
 
         if (ticks)
-            run_until(sequencer, ticks);
+            decode_until(sequencer, ticks);
     } else if (sequencer->setup.aux_samples) {
         if (record->sample.aux.size)
-            run_aux_sample(sequencer, record);
+            decode_aux_sample(sequencer, record);
     } else if (record->type == PERF_RECORD_EXIT) {
-        run_threads(sequencer, record->task.tid);
+        decode_threads(sequencer, record->task.tid);
     }
 }
 
+/* A PEBS record in the trace names a hardware counter, and this record says whose that is. */
 static void note_pebs_counter(struct sequencer *sequencer, const struct record *record)
 {
     struct queue *queue = queue_of_record(sequencer, record);
@@ -209,7 +185,7 @@ static void note_pebs_counter(struct sequencer *sequencer, const struct record *
         queue->stream.pebs_counters[record->hardware_id] = record->event;
 }
 
-static void note_mapping(struct sequencer *sequencer, const struct mmap_record *mmap)
+static void note_vdso(struct sequencer *sequencer, const struct mmap_record *mmap)
 {
     if (!sequencer->shared.missing_files || strcmp(mmap->path, "[vdso]") != 0)
         return;
@@ -228,13 +204,13 @@ bool sequencer_process_record(struct sequencer *sequencer, const struct record *
         learn_virtual_cpus(sequencer);
     if (record->type >= RECORD_USER_FIRST)
         return true;
-    run_before(sequencer, record);
+    decode_before(sequencer, record);
     if (record->type == PERF_RECORD_AUX && record->aux.flags & PERF_AUX_FLAG_TRUNCATED)
         deliver_lost_trace(sequencer->delivery, record);
     else if (record->type == PERF_RECORD_AUX_OUTPUT_HW_ID)
         note_pebs_counter(sequencer, record);
     else if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
-        note_mapping(sequencer, &record->mmap);
+        note_vdso(sequencer, &record->mmap);
     else
         note_switch_record(sequencer, record);
     sequencer->side_band_version++;
@@ -248,7 +224,7 @@ static void warn_of_missing_time(const struct sequencer *sequencer)
 
     VECTOR_EACH (queue, sequencer->queues)
         any_started |= *queue && (*queue)->started;
-    if (sequencer->setup.timing.timed && sequencer->shared.bytes_added && !any_started)
+    if (sequencer->setup.timing.timed && sequencer->shared.totals.bytes && !any_started)
         warn_user("%s: the trace holds no timestamp, so none of it was decoded; try --itrace=Z",
                   name);
     if (!sequencer->setup.timing.timed && sequencer->setup.per_cpu &&
@@ -260,9 +236,9 @@ static void warn_of_missing_time(const struct sequencer *sequencer)
 void sequencer_finish(struct sequencer *sequencer)
 {
     if (sequencer->setup.timing.timed)
-        run_until(sequencer, UINT64_MAX);
+        decode_until(sequencer, UINT64_MAX);
     else
-        run_threads(sequencer, -1);
+        decode_threads(sequencer, -1);
     if (!sequencer->delivery->builder.stopped)
         warn_of_missing_time(sequencer);
 }

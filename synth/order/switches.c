@@ -1,8 +1,8 @@
 /*
  * Context switches. A CPU's trace does not say which thread runs, so the thread usually changes at
- * the time of a side-band record. A trace of the kernel shows the true time update, which is the
- * branch to __switch_to. The kernel writes the record shortly before that branch, but time in the
- * trace is coarse, so either can come first here. A queue that is followed pairs the two.
+ * the time of a side-band record. A trace of the kernel shows the exact point, which is the branch
+ * to __switch_to. The kernel writes the record shortly before that branch, but time in the trace is
+ * coarse, so either can come first here. A queue whose switches are "followed" pairs the two.
  */
 #include "synth/order/sequencer.h"
 
@@ -14,7 +14,7 @@ static void make_current(struct sequencer *sequencer, int32_t cpu, int32_t pid, 
                        (struct identity){.pid = pid, .tid = tid, .cpu = cpu, .vcpu = -1});
 }
 
-/* This can come in the middle of a turn, so the queue cannot wait for its next one to notice. */
+/* This can happen while the queue advances, so its thread is worked out again at once. */
 static void switch_to_next_thread(struct sequencer *sequencer, struct queue *queue)
 {
     struct switch_state *state = &queue->switches;
@@ -100,7 +100,7 @@ static struct queue *followed_queue(const struct sequencer *sequencer, int32_t c
 
     struct queue *queue = queue_of_cpu(sequencer, cpu);
 
-    return queue && is_followed(&queue->switches) ? queue : NULL;
+    return queue && queue->switches.followed ? queue : NULL;
 }
 
 /* What the trace shows. */
@@ -186,30 +186,26 @@ static bool switches_without_record(const struct switch_state *state)
 }
 
 /* A step has the time of the last timing packet, which can be before the record was written. */
-void estimate_switch_time(struct sequencer *sequencer, struct queue *queue)
+void estimate_switch_time(struct sequencer *sequencer, struct queue *queue, struct step *step)
 {
-    struct queue_decoder *decoder = &queue->decoder;
-
-    if (!is_switch_branch(&sequencer->scheduler,
-                          &decoder->run->output.steps[decoder->steps_taken]) ||
+    if (!is_switch_branch(&sequencer->scheduler, step) ||
         !switches_without_record(&queue->switches))
         return;
 
-    struct flow_state *flow = queue_decoder_rewind(decoder, &sequencer->shared);
-    uint64_t ticks = flow_estimate_time(flow, &sequencer->shared.settings);
+    struct flow_state *state = queue_decoder_rewind(&queue->decoder);
 
-    flow_set_time(flow, ticks);
-    decoder->run->output.steps[decoder->steps_taken].ticks = ticks;
+    step->ticks = flow_estimate_time(state, &sequencer->shared.settings);
+    flow_set_time(state, step->ticks);
 }
 
 /* What the side band says. */
 
-/* The branch came after its record in truth, so the trace goes on from the record's time. */
+/* The branch really came after its record, so the trace goes on from the record's time. */
 static void resume_queue(struct sequencer *sequencer, struct queue *queue, uint64_t nanoseconds)
 {
     uint64_t ticks = timebase_ticks(&sequencer->setup.timebase, nanoseconds);
 
-    flow_set_time(queue_decoder_rewind(&queue->decoder, &sequencer->shared), ticks);
+    flow_set_time(queue_decoder_rewind(&queue->decoder), ticks);
     enqueue(sequencer, queue, ticks);
 }
 

@@ -35,25 +35,20 @@ static inline bool follows_switches(const struct scheduler *scheduler)
     return scheduler->switch_to != 0;
 }
 
-static inline bool is_followed(const struct switch_state *state)
-{
-    return state->followed;
-}
-
 /* The queue cannot go on until the record says which thread the trace belongs to. */
 static inline bool awaits_switch_record(const struct switch_state *state)
 {
     return state->followed && state->unpaired == UNPAIRED_BRANCH;
 }
 
-/* Any branch matters then, wherever it goes. */
+/* While tracing is off, any branch matters, since it shows that tracing has begun again. */
 static inline bool awaits_trace_begin(const struct switch_state *state)
 {
     return state->followed && !state->tracing;
 }
 
 /* Whether a step can matter to a followed queue while it is tracing. Errors are left aside. */
-static inline bool may_bear_on_switch(const struct scheduler *scheduler, const struct step *step)
+static inline bool may_affect_switch(const struct scheduler *scheduler, const struct step *step)
 {
     if (!step->to)
         return step->kinds & STEP_BRANCH;

@@ -3,6 +3,7 @@
 
 #include "decoder/process/thread.h"
 
+/* -1 if the table has none. */
 static int32_t get_number(const struct table *table, uint64_t key, int32_t subkey)
 {
     const int32_t *number = table_get(table, key, (uint32_t)subkey);
@@ -55,12 +56,12 @@ void learn_virtual_cpus(struct sequencer *sequencer)
     }
 }
 
-static void show_spaces(struct maps spaces[2], struct thread *thread)
+static void copy_maps(struct maps maps[2], struct thread *thread)
 {
     struct view view = thread_view(thread);
 
-    spaces[0] = view.user;
-    spaces[1] = view.kernel;
+    maps[0] = view.user;
+    maps[1] = view.kernel;
 }
 
 /* Each virtual CPU is a thread of the hypervisor. Negative if the queue runs no such thread. */
@@ -81,7 +82,7 @@ static struct thread *find_guest_thread(const struct sequencer *sequencer, int32
     return guest ? machine_find_thread(guest, -1, current_tid(sequencer, machine_pid, vcpu)) : NULL;
 }
 
-/* Who runs when the queue enters a guest. That thread's code is added to the view. */
+/* The thread that runs when the queue enters a guest. Its maps are added to `code`. */
 static struct identity identify_guest(const struct sequencer *sequencer, const struct queue *queue,
                                       struct thread_code *code)
 {
@@ -91,7 +92,7 @@ static struct identity identify_guest(const struct sequencer *sequencer, const s
 
     if (!thread)
         return (struct identity){.pid = -1, .tid = -1, .cpu = host->cpu, .vcpu = -1};
-    show_spaces(code->spaces[1], thread);
+    copy_maps(code->maps[1], thread);
     return (struct identity){.pid = thread->pid,
                              .tid = thread->tid,
                              .cpu = host->cpu,
@@ -108,9 +109,9 @@ static void find_guest_code(struct sequencer *sequencer, const struct queue *que
         thread ? NULL : guest_of_process(sequencer->machine, queue->identity.pid);
 
     if (thread)
-        show_spaces(code->spaces[1], thread);
+        copy_maps(code->maps[1], thread);
     else if (guest)
-        code->spaces[1][1] = machine_kernel_maps(guest);
+        code->maps[1][1] = machine_kernel_maps(guest);
 }
 
 void refresh_queue(struct sequencer *sequencer, struct queue *queue)
@@ -121,18 +122,18 @@ void refresh_queue(struct sequencer *sequencer, struct queue *queue)
     struct thread_code code = {.functions = sequencer->functions};
 
     if (queue->thread)
-        show_spaces(code.spaces[0], queue->thread);
+        copy_maps(code.maps[0], queue->thread);
     else
-        code.spaces[0][1] = machine_kernel_maps(sequencer->machine);
+        code.maps[0][1] = machine_kernel_maps(sequencer->machine);
     if (sequencer->has_guest_side_band)
         in_guest = identify_guest(sequencer, queue, &code);
     else
         find_guest_code(sequencer, queue, &code);
     thread_code_complete(&code, sequencer->kernel_start, &sequencer->setup.filter);
-    queue_decoder_set_code(&queue->decoder, &sequencer->shared, &code);
+    queue_decoder_set_code(&queue->decoder, &code);
 
     stream->context = contexts_resolve(contexts, queue->identity, PERF_RECORD_MISC_USER);
-    /* Once a thread is forgotten, its samples go to a new one that has made no calls. */
+    /* After a thread exits, perf gives its samples to a new one, whose stack is empty. */
     if (stream->context->view.thread != queue->thread)
         stream->context = contexts_without_stack(contexts, stream->context);
     stream->crossing_context = sequencer->has_guest_side_band

@@ -1,4 +1,14 @@
-/* One stretch of a trace that is decoded from a guessed state, and the work of decoding it. */
+/*
+ * A chunk is a part of one AUX buffer that a worker thread decodes ahead.
+ *
+ *     PSB           join                    next PSB      end, the next chunk's join
+ *      |-- warm-up --|------------ the chunk's run -------------|
+ *
+ * The worker starts at the PSB from a guessed state. PSB+ restates the IP and the TSC, and return
+ * compression starts afresh there, but the clock needs a few more MTC and CYC packets to come
+ * right. So the steps up to the join are thrown away. When the main thread gets to the join, it
+ * compares its own state with the one that the worker had there, and uses the run if they agree.
+ */
 #pragma once
 
 #include "decoder/base/worker_pool.h"
@@ -7,20 +17,29 @@
 struct chunk {
     struct task task;
     struct chunk_planner *planner;
-    struct chunk *next;
-    struct aux_buffer buffer;
+    struct chunk *next;       /* in its queue's list, or among the spare ones */
+    struct aux_buffer buffer; /* a copy, since the queue's array can move */
     size_t buffer_index;
-    size_t psb, join, end; /* offsets in the buffer */
-    size_t warm_up;
-    uint64_t due;            /* about when the reader gets there, in ticks */
-    size_t byte_limit;       /* as does a full run, it leaves the rest to a sequel */
-    struct run run;          /* from the join on */
-    struct flow_state *exit; /* the guess, until it has been decoded */
-    bool is_continuation;    /* goes on where a chunk stopped short, so it starts from no guess */
-    bool usable;
-    unsigned references; /* to batches of samples, which keep it from being used again */
+    size_t join, end;         /* offsets in the buffer */
+    size_t warm_up;           /* the bytes that were planned for it */
+    uint64_t tsc;             /* of its PSB: about when the main thread will need it */
+    bool is_continuation;     /* starts from the true state where a chunk stopped short */
+    struct flow_state *state; /* the guess at first, and the state after the run once decoded */
+    struct run run;
+    bool has_run;        /* it reached the join, and the run did not need the next buffer */
+    unsigned references; /* from batches to its steps; it is not used again while there are any */
 };
 
-void chunk_decode(struct chunk *chunk, struct block_finder *finder);
-/* Whether it stopped for want of code that may be in `code`, as happens while a program starts. */
-bool chunk_came_before_code(const struct chunk *chunk, const struct thread_code *code);
+/* On any thread. The run stops short of the end when it is full, or after `byte_limit` bytes. */
+void chunk_decode(struct chunk *chunk, struct block_finder *finder, size_t byte_limit);
+
+enum chunk_verdict {
+    CHUNK_RIGHT,
+    CHUNK_WRONG,
+    CHUNK_UNLUCKY, /* wrong for a reason that says nothing about later guesses */
+};
+
+/* Compares a decoded chunk with the true state, code and settings at its join. */
+enum chunk_verdict chunk_check(struct chunk *chunk, struct flow_state *state,
+                               const struct thread_code *code,
+                               const struct flow_settings *settings);

@@ -1,75 +1,79 @@
 #include "synth/parallel/planner.h"
 
+#include "decoder/packet/psb.h"
+
+/* The TSC of a PSB+ that has none. */
+#define NO_TSC UINT64_MAX
+
+/* In bytes of trace. */
 enum {
-    /* These bound the memory of all chunks, at 96 MiB besides what they have outgrown. */
-    CHUNK_LIMIT = 24,
-    CHUNK_STEPS = 48 << 10,
-    CHUNK_TIME_UPDATES = 64 << 10,
-    /* Memory for all of them at once would count against the limits of a small job. */
-    CHUNKS_PER_SLAB = 8,
-    /* Blocks are dropped only between chunks, so one must end even if no PSB comes. */
-    CHUNK_BYTES = 192 << 10,
-    TEST_CHUNK_BYTES = 150,
+    /* A chunk goes on to the first PSB after this. */
+    CHUNK_BYTES = 8 << 10,
+    /* The block cache is emptied only between chunks, so one must stop even if no PSB comes. */
+    CHUNK_BYTE_LIMIT = 192 << 10,
+    TEST_CHUNK_BYTE_LIMIT = 150,
+    /* With CYC packets, the clock depends on its past up to the next MTC packet. */
+    SHORTEST_WARM_UP = 128,
+    LONGEST_WARM_UP = 2048,
+    SMALLEST_PENALTY = 1 << 10,
+    LARGEST_PENALTY = 16 << 20,
+    /* A chunk that reads the end of its buffer cannot know what follows. */
+    END_MARGIN = 64,
+    /* A run pauses between packets, a little after the offset that it was given. */
+    JOIN_MARGIN = 64,
+};
+
+enum {
+    /* Chunks beyond one for each job, so that a worker that is done finds another. */
+    EXTRA_CHUNKS = 2,
+    VOTE_LIMIT = 4,
     /* From here on, it is cheaper to read each sampled instruction again than to keep them all. */
     SPARSE_PERIOD = 4096,
 };
-
-static const struct run_capacity widest_capacity = {CHUNK_STEPS, CHUNK_TIME_UPDATES};
-static const struct run_capacity usual_test_capacity = {60, 20}, widest_test_capacity = {100, 200};
 
 static bool samples_densely(const struct flow_settings *settings)
 {
     return settings->sampling != SAMPLING_OFF && settings->period < SPARSE_PERIOD;
 }
 
-/* Enough for nearly every chunk, and little more, since huge pages make all of it resident. */
-static struct run_capacity usual_capacity(const struct flow_settings *settings, bool has_cyc)
+/* The usual size is little more than chunks need, since huge pages make all of it resident. */
+static struct chunk_pool pool_for(const struct flow_settings *settings, bool has_cyc)
 {
-    bool shows_all = settings->wanted & BRANCH_TAKEN || samples_densely(settings);
-
-    return (struct run_capacity){
-        .steps = shows_all          ? CHUNK_STEPS
-                 : settings->wanted ? 10 << 10
-                                    : 1 << 10,
-        .time_updates = has_cyc ? 24 << 10 : 4 << 10,
+    struct chunk_pool pool = {
+        .usual = {.steps = settings->wanted ? 10 << 10 : 1 << 10,
+                  .time_updates = has_cyc ? 24 << 10 : 4 << 10},
+        .largest = {.steps = 48 << 10, .time_updates = 64 << 10},
     };
+
+    if (settings->wanted & BRANCH_TAKEN || samples_densely(settings))
+        pool.usual.steps = pool.largest.steps;
+    return pool;
 }
 
-void planner_init(struct chunk_planner *planner, struct worker_pool *workers,
+void planner_init(struct chunk_planner *planner, const struct session_options *options,
                   const struct flow_settings *settings, bool has_cyc)
 {
-    const char *test_mode = getenv("PTTOOL_TEST_CHUNKS");
-    unsigned jobs = workers ? worker_pool_jobs(workers) : 1;
+    static const struct chunk_pool test_pool = {.usual = {60, 20}, .largest = {100, 200}};
+    unsigned jobs = options->workers ? worker_pool_jobs(options->workers) : 1;
 
     *planner = (struct chunk_planner){
-        .workers = jobs > 1 ? workers : NULL,
+        .workers = jobs > 1 && flow_can_guess(settings) ? options->workers : NULL,
+        .jobs = jobs,
+        .settings = settings,
+        .test = options->chunk_test,
         .blocks = block_cache_new(samples_densely(settings)),
         .finders = allocate(jobs, sizeof(struct block_finder *)),
-        .usual_capacity = test_mode ? usual_test_capacity : usual_capacity(settings, has_cyc),
-        .widest_capacity = test_mode ? widest_test_capacity : widest_capacity,
-        .jobs = jobs,
-        .warm_up = has_cyc ? MOST_WARM_UP / 2 : LEAST_WARM_UP,
-        .every_psb = test_mode != NULL,
-        .distrust = test_mode && strcmp(test_mode, "distrust") == 0,
+        .pool = options->chunk_test ? test_pool : pool_for(settings, has_cyc),
+        .warm_up = has_cyc ? LONGEST_WARM_UP / 2 : SHORTEST_WARM_UP,
     };
 }
 
 void planner_free(struct chunk_planner *planner)
 {
-    while (planner->spare) {
-        struct chunk *chunk = planner->spare;
-
-        planner->spare = chunk->next;
-        run_free(&chunk->run);
-        flow_state_free(chunk->exit);
-        free(chunk);
-    }
+    chunk_pool_free(&planner->pool);
     for (unsigned worker = 0; worker < planner->jobs; worker++)
         free(planner->finders[worker]);
     free(planner->finders);
-    VECTOR_EACH (slab, planner->slabs)
-        free(*slab);
-    VECTOR_FREE(planner->slabs);
     block_cache_free(planner->blocks);
 }
 
@@ -87,66 +91,216 @@ struct block_finder *planner_finder(struct chunk_planner *planner)
     return finder_of(planner, 0);
 }
 
+/* Where a queue's next chunk starts. */
+
+static size_t chunk_bytes(const struct chunk_planner *planner)
+{
+    return planner->test ? PSB_LENGTH : CHUNK_BYTES;
+}
+
+/* In a test, a chunk joins before the next PSB, however near that is. */
+static size_t join_after(const struct chunk_planner *planner, struct bytes data, size_t psb,
+                         size_t warm_up)
+{
+    size_t longest = planner->test ? (psb_next(data, psb + PSB_LENGTH) - psb) / 2 : warm_up;
+
+    return psb + (warm_up < longest ? warm_up : longest);
+}
+
+static size_t usable_size(struct bytes data)
+{
+    return data.size > END_MARGIN ? data.size - END_MARGIN : 0;
+}
+
+/* Whether the main thread has passed the join of a chunk that was never started. */
+static bool missed_next_chunk(const struct chunk_list *list)
+{
+    struct trace_position join = list->next;
+
+    join.offset += list->next_warm_up + JOIN_MARGIN;
+    return position_is_before(join, flow_position(list->state));
+}
+
+/* Moves `next` on to a PSB with enough trace after it. False if there is none. */
+static bool find_next_psb(const struct chunk_planner *planner, struct chunk_list *list)
+{
+    if (missed_next_chunk(list)) {
+        /* Far enough ahead that a worker can get there first. */
+        list->next = flow_position(list->state);
+        list->next.offset += chunk_bytes(planner) / 2;
+        list->next_tsc = 0;
+    }
+    while (!list->next_tsc && list->next.buffer < list->trace->end) {
+        struct bytes data = trace_buffer(list->trace, list->next.buffer)->data;
+        size_t psb = list->next.offset = psb_next(data, list->next.offset);
+        uint64_t tsc;
+
+        if (join_after(planner, data, psb, list->next_warm_up) < usable_size(data))
+            list->next_tsc = psb_tsc(data, psb, &tsc) && tsc ? tsc : NO_TSC;
+        else
+            list->next = (struct trace_position){list->next.buffer + 1, 0};
+    }
+    return list->next_tsc;
+}
+
+/* Starting a chunk. */
+
 static void decode_chunk(struct task *task, unsigned worker)
 {
     struct chunk *chunk = (struct chunk *)task;
 
-    chunk_decode(chunk, finder_of(chunk->planner, worker));
+    chunk_decode(chunk, finder_of(chunk->planner, worker),
+                 chunk->planner->test ? TEST_CHUNK_BYTE_LIMIT : CHUNK_BYTE_LIMIT);
 }
 
-void planner_give_back(struct chunk_planner *planner, struct chunk *chunk)
+/* A chunk of that buffer, with copies of the queue's state and code. NULL if there is no memory. */
+static struct chunk *get_chunk(struct chunk_planner *planner, const struct chunk_list *list,
+                               size_t buffer_index)
 {
-    chunk->next = planner->spare;
-    planner->spare = chunk;
-}
+    struct chunk *chunk = chunk_pool_get(&planner->pool);
 
-static struct chunk *new_chunk(struct chunk_planner *planner)
-{
-    struct chunk *chunk = NEW(struct chunk);
-    size_t bytes = run_capacity_bytes(planner->usual_capacity);
-    size_t place = planner->chunk_count++ % CHUNKS_PER_SLAB;
-
-    if (!place)
-        VECTOR_PUSH(planner->slabs, allocate_huge(CHUNKS_PER_SLAB * bytes));
+    if (!chunk)
+        return NULL;
     chunk->task.run = decode_chunk;
     chunk->planner = planner;
-    run_lend_capacity(&chunk->run, VECTOR_LAST(planner->slabs) + place * bytes,
-                      planner->usual_capacity);
+    chunk->buffer = *trace_buffer(list->trace, buffer_index);
+    chunk->buffer_index = buffer_index;
+    chunk->run.settings = *planner->settings;
+    chunk->run.code = *list->code;
+    flow_save(&chunk->state, list->state);
     return chunk;
 }
 
-/* Where its last output filled the room. */
-static void widen_capacity(struct run *run, struct run_capacity widest)
+/* Adds a chunk at the PSB that find_next_psb() found. False if there is no memory. */
+static bool start_next_chunk(struct chunk_planner *planner, struct chunk_list *list)
 {
-    const struct flow_output *output = &run->output;
-    struct run_capacity capacity = run->capacity;
+    struct trace_position psb = list->next;
+    struct chunk *chunk = get_chunk(planner, list, psb.buffer);
 
-    run_set_limits(run, output->step_count == capacity.steps ? widest.steps : capacity.steps,
-                   output->time_update_count == capacity.time_updates ? widest.time_updates
-                                                                      : capacity.time_updates);
-}
-
-bool planner_prepare_spare(struct chunk_planner *planner)
-{
-    struct chunk **link = &planner->spare;
-
-    while (*link && (*link)->references)
-        link = &(*link)->next;
-
-    struct chunk *chunk = *link;
-
-    if (chunk) {
-        *link = chunk->next;
-    } else if (planner->chunk_count < CHUNK_LIMIT) {
-        chunk = new_chunk(planner);
-    } else {
+    if (!chunk)
         return false;
-    }
-    planner_give_back(planner, chunk);
+
+    struct bytes data = chunk->buffer.data;
+
+    chunk->is_continuation = false;
+    chunk->tsc = list->next_tsc;
+    chunk->warm_up = list->next_warm_up;
+    chunk->join = join_after(planner, data, psb.offset, chunk->warm_up);
+    /* If the queue is between the PSB and the join already, its own state is the best guess. */
+    if (!position_is_before(psb, flow_position(list->state)))
+        flow_guess(chunk->state, list->trace, psb, planner->continuous_votes >= 0);
+
+    list->next.offset = psb_next(data, psb.offset + chunk_bytes(planner));
+    list->next_tsc = 0;
+    list->next_warm_up = planner->warm_up;
+
+    size_t next_join = join_after(planner, data, list->next.offset, list->next_warm_up);
+
+    chunk->end = next_join < usable_size(data) ? next_join : usable_size(data);
+    *(list->first ? &list->last->next : &list->first) = chunk;
+    list->last = chunk;
+    list->count++;
+    worker_pool_submit(planner->workers, &chunk->task);
     return true;
 }
 
-bool planner_remove_first(struct chunk_planner *planner, struct chunk_list *list)
+/* If the chunk just taken stopped short, a worker decodes the rest while its steps are used. */
+static void start_continuation(struct chunk_planner *planner, struct chunk_list *list,
+                               const struct chunk *taken)
+{
+    size_t offset = flow_position(list->state).offset;
+
+    if (offset >= taken->end || (taken->run.stop != FLOW_FULL && taken->run.stop != FLOW_PAUSED))
+        return;
+
+    struct chunk *chunk = get_chunk(planner, list, taken->buffer_index);
+
+    if (!chunk)
+        return;
+    chunk->is_continuation = true;
+    chunk->tsc = taken->tsc;
+    chunk->warm_up = 0;
+    chunk->join = offset;
+    chunk->end = taken->end;
+    if (!list->first)
+        list->last = chunk;
+    chunk->next = list->first;
+    list->first = chunk;
+    list->count++;
+    worker_pool_submit(planner->workers, &chunk->task);
+}
+
+/*
+ * Sharing the workers among queues. The main thread merges the queues in time, so chunks start in
+ * the order of their TSC. Then few wait at once, and their steps stay in the caches. A trace
+ * without time is decoded one queue after another, so only the current queue gets chunks.
+ */
+
+static void note_recent(struct chunk_planner *planner, struct chunk_list *list)
+{
+    for (size_t index = 0; index < RECENT_LISTS; index++)
+        if (planner->recent[index] == list)
+            return;
+    planner->recent[planner->lists_added++ % RECENT_LISTS] = list;
+}
+
+/* The list whose next chunk will be needed first, or NULL. */
+static struct chunk_list *most_urgent(struct chunk_planner *planner, struct chunk_list *current)
+{
+    struct chunk_list *best = find_next_psb(planner, current) ? current : NULL;
+
+    for (size_t index = 0; current->next_tsc != NO_TSC && index < RECENT_LISTS; index++) {
+        struct chunk_list *list = planner->recent[index];
+
+        if (list && find_next_psb(planner, list) &&
+            list->next_tsc < (best ? best->next_tsc : NO_TSC))
+            best = list;
+    }
+    return best;
+}
+
+/* How many of the started chunks will be needed before the list's next. */
+static unsigned chunks_before_next(const struct chunk_planner *planner,
+                                   const struct chunk_list *list)
+{
+    unsigned count = list->count;
+
+    for (size_t index = 0; list->next_tsc != NO_TSC && index < RECENT_LISTS; index++) {
+        const struct chunk_list *other = planner->recent[index];
+
+        if (!other || other == list)
+            continue;
+        for (const struct chunk *chunk = other->first; chunk && chunk->tsc <= list->next_tsc;
+             chunk = chunk->next)
+            count++;
+    }
+    return count;
+}
+
+static void start_chunks(struct chunk_planner *planner, struct chunk_list *current)
+{
+    /* A guess is made from an earlier state, so the queue must have begun. */
+    if (!flow_position(current->state).offset)
+        return;
+    if (!current->next_warm_up)
+        current->next_warm_up = planner->warm_up;
+    /* Other queues seemed more urgent and were not, so their times cannot be trusted. */
+    if (current->next_tsc && missed_next_chunk(current))
+        memset(planner->recent, 0, sizeof(planner->recent));
+    note_recent(planner, current);
+    for (;;) {
+        struct chunk_list *list = most_urgent(planner, current);
+
+        if (!list || chunks_before_next(planner, list) >= planner->jobs + EXTRA_CHUNKS ||
+            !start_next_chunk(planner, list))
+            return;
+    }
+}
+
+/* Dropping chunks. */
+
+/* Waits for the worker that has the first chunk. False if none had begun it. */
+static bool remove_first(struct chunk_planner *planner, struct chunk_list *list)
 {
     struct chunk *chunk = list->first;
     bool begun = !worker_pool_withdraw(planner->workers, &chunk->task);
@@ -162,47 +316,111 @@ static void drop_first(struct chunk_planner *planner, struct chunk_list *list)
 {
     struct chunk *chunk = list->first;
 
-    planner_remove_first(planner, list);
-    planner_give_back(planner, chunk);
+    remove_first(planner, list);
+    chunk_pool_release(&planner->pool, chunk);
 }
 
-void planner_drop_passed(struct chunk_planner *planner, struct chunk_list *list,
-                         struct trace_position position)
+void planner_drop_passed(struct chunk_planner *planner, struct chunk_list *list)
 {
-    while (list->first &&
-           !position_is_before(
-               position, (struct trace_position){list->first->buffer_index, list->first->end}))
+    while (list->first && !position_is_before(
+                              flow_position(list->state),
+                              (struct trace_position){list->first->buffer_index, list->first->end}))
         drop_first(planner, list);
-}
-
-void planner_set_aside(struct chunk_planner *planner, const struct chunk_list *list)
-{
-    for (size_t index = 0; index < RECENT_LISTS; index++)
-        if (planner->recent[index] == list)
-            planner->recent[index] = NULL;
 }
 
 void planner_cancel(struct chunk_planner *planner, struct chunk_list *list)
 {
-    planner_set_aside(planner, list);
+    for (size_t index = 0; index < RECENT_LISTS; index++)
+        if (planner->recent[index] == list)
+            planner->recent[index] = NULL;
     while (list->first)
         drop_first(planner, list);
-    list->buffer = list->offset = list->due = 0;
+    list->next = (struct trace_position){0};
+    list->next_tsc = 0;
 }
 
-struct chunk *planner_begin_chunk(struct chunk_planner *planner, const struct present *present,
-                                  size_t buffer_index, const struct flow_state *state)
-{
-    struct chunk *chunk = planner->spare;
+/* Taking a chunk, and learning from it. */
 
-    planner->spare = chunk->next;
-    chunk->next = NULL;
-    chunk->buffer = *trace_buffer(&present->trace, buffer_index);
-    chunk->buffer_index = buffer_index;
-    widen_capacity(&chunk->run, planner->widest_capacity);
-    chunk->byte_limit = planner->every_psb ? TEST_CHUNK_BYTES : CHUNK_BYTES;
-    chunk->run.settings = *present->settings;
-    chunk->run.code = *present->code;
-    flow_save(&chunk->exit, state);
+struct trace_position planner_next_join(const struct chunk_list *list)
+{
+    return list->first ? (struct trace_position){list->first->buffer_index, list->first->join}
+                       : (struct trace_position){.buffer = SIZE_MAX};
+}
+
+/* A guess is compared at a pause. A continuation begins wherever the chunk before it stopped. */
+static bool is_at_join(const struct chunk_list *list, bool paused)
+{
+    return list->first && (paused || list->first->is_continuation) &&
+           !position_is_before(flow_position(list->state), planner_next_join(list));
+}
+
+static void count_vote(struct chunk_planner *planner, bool continuous)
+{
+    int votes = planner->continuous_votes + (continuous ? 1 : -1);
+
+    if (abs(votes) <= VOTE_LIMIT)
+        planner->continuous_votes = votes;
+}
+
+/*
+ * A longer warm-up may help. If the longest does not, guesses in this queue are probably wasted
+ * work, so each wrong one in a row leaves twice as much trace without chunks.
+ */
+static void learn_from_wrong_guess(struct chunk_planner *planner, struct chunk_list *list,
+                                   const struct chunk *chunk)
+{
+    if (chunk->warm_up < LONGEST_WARM_UP) {
+        if (planner->warm_up == chunk->warm_up)
+            planner->warm_up *= 2;
+    } else if (!planner->test) {
+        list->next.offset += list->penalty;
+        list->next_tsc = 0;
+        if (list->penalty < LARGEST_PENALTY)
+            list->penalty = 2 * list->penalty + SMALLEST_PENALTY;
+    }
+}
+
+/* Removes the first chunk from the list, and says whether its run can be used. */
+static bool check_first(struct chunk_planner *planner, struct chunk_list *list)
+{
+    struct chunk *chunk = list->first;
+
+    count_vote(planner, flow_window_is_continuous(list->state));
+    if (!remove_first(planner, list)) {
+        /* The queue's own runs are quicker, but a test wants every chunk decoded. */
+        if (!planner->test)
+            return false;
+        decode_chunk(&chunk->task, 0);
+    }
+
+    enum chunk_verdict verdict = chunk_check(chunk, list->state, list->code, planner->settings);
+
+    if (verdict == CHUNK_RIGHT && planner->test == CHUNK_TEST_DISTRUST)
+        verdict = CHUNK_WRONG;
+    if (verdict == CHUNK_WRONG)
+        learn_from_wrong_guess(planner, list, chunk);
+    else if (verdict == CHUNK_RIGHT && !chunk->is_continuation)
+        list->penalty = 0;
+    return verdict == CHUNK_RIGHT;
+}
+
+struct chunk *planner_take(struct chunk_planner *planner, struct chunk_list *list, bool paused)
+{
+    if (!planner->workers)
+        return NULL;
+    start_chunks(planner, list);
+    if (!is_at_join(list, paused))
+        return NULL;
+
+    struct chunk *chunk = list->first;
+
+    if (!check_first(planner, list)) {
+        chunk_pool_release(&planner->pool, chunk);
+        return NULL;
+    }
+    flow_restore(list->state, chunk->state);
+    start_continuation(planner, list, chunk);
+    planner_drop_passed(planner, list);
+    start_chunks(planner, list);
     return chunk;
 }

@@ -1,87 +1,74 @@
 /*
- * Decodes chunks of trace ahead, on other threads. A chunk starts at a PSB from a guessed state,
- * and joins the trace a little later, once the clock has settled. A chunk is used only if the true
- * state there equals its own, so a wrong guess costs time and never changes the output.
+ * Decides which chunks the workers decode ahead, and hands the right ones to the main thread, which
+ * makes all these calls. It decodes by itself whatever no chunk covers, so a wrong guess costs time
+ * and never changes the output.
  */
 #pragma once
 
-#include "synth/parallel/chunk.h"
+#include "synth/parallel/chunk_pool.h"
+#include "synth/setup/session_options.h"
 
 enum {
-    RECENT_LISTS = 16,
-    /* With CYC, the clock depends on its past up to the next MTC packet. */
-    LEAST_WARM_UP = 128,
-    MOST_WARM_UP = 2048,
+    RECENT_LISTS = 16
 };
 
-/* Shared by all queues. */
-struct chunk_planner {
-    struct worker_pool *workers; /* NULL when nothing is decoded ahead */
-    struct block_cache *blocks;
-    struct block_finder **finders; /* by worker */
-    struct chunk *spare;
-    struct run_capacity usual_capacity,
-        widest_capacity;                     /* of a chunk, before and after it has been full */
-    VECTOR(uint8_t *) slabs;                 /* each holds the usual room of several chunks */
-    struct chunk_list *recent[RECENT_LISTS]; /* whose `present` still holds; NULL in a free place */
-    unsigned lists_added;
-    unsigned jobs, chunk_count;
-    int unpaused_votes; /* below 0 while most sampling windows have had a pause at a join */
-    size_t warm_up;     /* bytes from a PSB to a join, adapted to how soon guesses come right */
-    /* For tests: a short chunk at every PSB, and no guess accepted. */
-    bool every_psb, distrust;
-};
-
-/* What a queue knows now, from which chunks are guessed and against which they are checked. */
-struct present {
-    struct flow_state *state;
-    const struct flow_settings *settings;
-    const struct thread_code *code;
-    struct trace trace;
-};
-
-/* The chunks of one queue. A zeroed one has none. */
+/* The chunks of one queue, in the order of its trace. Set the three pointers and zero the rest. */
 struct chunk_list {
+    /* The queue's own, always up to date. Guesses are made from them and checked against them. */
+    struct flow_state *state;
+    const struct thread_code *code;
+    const struct trace *trace;
+
     struct chunk *first, *last;
     unsigned count;
-    size_t buffer, offset; /* where to look for the next chunk's PSB */
-    size_t warm_up;        /* what the end of the last chunk has promised the next */
-    size_t penalty;        /* bytes to leave out after a wrong guess */
-    uint64_t due; /* the time of the next chunk's PSB, once `offset` is known to be there; or 0 */
-    struct present present; /* as of its last top-up */
+
+    /* The chunk to be started next. */
+    struct trace_position next; /* its PSB, or where to look for one while `next_tsc` is 0 */
+    uint64_t next_tsc;
+    size_t next_warm_up; /* fixed in advance, since the last chunk ends at its join */
+    size_t penalty;      /* bytes to leave to the main thread after another wrong guess */
 };
 
-void planner_init(struct chunk_planner *planner, struct worker_pool *workers,
+/* One serves all queues. */
+struct chunk_planner {
+    struct worker_pool *workers; /* NULL when nothing is decoded ahead */
+    unsigned jobs;
+    const struct flow_settings *settings;
+    enum chunk_test test;
+    struct block_cache *blocks;
+    struct block_finder **finders; /* by worker; each is NULL until it is needed */
+    struct chunk_pool pool;
+
+    /* The queues that were decoded lately, among which the workers are shared. Some are NULL. */
+    struct chunk_list *recent[RECENT_LISTS];
+    unsigned lists_added;
+
+    /* What earlier joins have shown. */
+    size_t warm_up;       /* the bytes that a guess needs to come right */
+    int continuous_votes; /* below 0 while flow_window_is_continuous() has mostly been false */
+};
+
+/* The planner must not move, and `settings` must outlive it. */
+void planner_init(struct chunk_planner *planner, const struct session_options *options,
                   const struct flow_settings *settings, bool has_cyc);
-/* Every chunk has been given back. */
+/* Every list has been cancelled, and every chunk released. */
 void planner_free(struct chunk_planner *planner);
-/* The reader's own. */
+/* For the main thread's own runs. */
 struct block_finder *planner_finder(struct chunk_planner *planner);
 
-/* Drops the chunks that end before the cursor, once no thread reads their trace. */
-void planner_drop_passed(struct chunk_planner *planner, struct chunk_list *list,
-                         struct trace_position position);
 /*
- * Starts the chunks that will be needed first, for this queue or another. Drop the passed ones
- * before. What `present` points to must last until the line is set aside.
+ * Call this between the queue's runs; `paused` says that the last one stopped at its pause. It
+ * keeps the workers busy. If the queue is at the join of a chunk that was guessed right, it moves
+ * the state to the end of that chunk and returns it, for the caller to release to the pool.
+ * Otherwise it returns NULL, and the queue's own run should pause at planner_next_join().
  */
-void planner_top_up(struct chunk_planner *planner, struct chunk_list *list,
-                    const struct present *present);
-/* At the first chunk's join: removes that chunk from the line, and returns it if it is right. */
-struct chunk *planner_take(struct chunk_planner *planner, struct chunk_list *list,
-                           const struct present *present);
-void planner_give_back(struct chunk_planner *planner, struct chunk *chunk);
-/* No chunk is started for the line until its next top-up. */
-void planner_set_aside(struct chunk_planner *planner, const struct chunk_list *list);
-/* The same, and drops its chunks. */
+struct chunk *planner_take(struct chunk_planner *planner, struct chunk_list *list, bool paused);
+/* Past the end of any trace if the queue has no chunk. */
+struct trace_position planner_next_join(const struct chunk_list *list);
+
+/* These two wait until no worker reads the chunks that they drop. */
+
+/* Drops the chunks that end before the queue's state. Call it before planner_take(). */
+void planner_drop_passed(struct chunk_planner *planner, struct chunk_list *list);
+/* Drops all of the queue's chunks, and starts no more until its next planner_take(). */
 void planner_cancel(struct chunk_planner *planner, struct chunk_list *list);
-
-/* For chunk_plan.c and chunk_join.c. */
-
-/* Sees to it that the first spare chunk is free for use. False if that would take too many. */
-bool planner_prepare_spare(struct chunk_planner *planner);
-/* Takes that chunk, set to go on from `state`. */
-struct chunk *planner_begin_chunk(struct chunk_planner *planner, const struct present *present,
-                                  size_t buffer_index, const struct flow_state *state);
-/* Removes the first chunk, once no thread works on it. False if none had begun. */
-bool planner_remove_first(struct chunk_planner *planner, struct chunk_list *list);

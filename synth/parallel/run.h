@@ -1,46 +1,45 @@
 /*
- * A run of the flow decoder, kept with all that it takes to repeat it. Steps are decoded before the
- * side band that comes between them is known; if that side band changes the code, the run is
- * repeated up to the step that was reached, which gives the decoder's state there.
+ * A run of the flow decoder, kept with all that it takes to repeat it. A run decodes some hundreds
+ * of steps at once, before the side band that comes between them is known. If a record then changes
+ * the code, the run is repeated up to the step that was reached, to get the decoder's state there.
  */
 #pragma once
 
 #include "decoder/flow/flow.h"
 #include "synth/parallel/thread_code.h"
 
-struct run_capacity {
+struct run_size {
     size_t steps, time_updates;
 };
 
-static inline size_t run_capacity_bytes(struct run_capacity capacity)
+static inline size_t run_size_bytes(struct run_size size)
 {
-    return capacity.steps * sizeof(struct step) +
-           capacity.time_updates * sizeof(struct time_update);
+    return size.steps * sizeof(struct step) + size.time_updates * sizeof(struct time_update);
 }
 
-/* A zeroed one is empty. */
+/* A zeroed run is empty. */
 struct run {
-    struct flow_state *entry;
+    struct flow_state *entry; /* a checkpoint of where it began */
     struct flow_settings settings;
     struct thread_code code;
     struct flow_output output;
-    struct run_capacity capacity;
-    void *own_steps, *own_time_updates; /* NULL while the room is lent */
     enum flow_stop stop;
+    struct run_size capacity;
+    void *own_steps, *own_time_updates; /* the output's arrays, if the run allocated them */
 };
 
-/* Also leaves the run empty and ready for use. */
+/* Leaves the run empty and ready for use. */
 void run_free(struct run *run);
-/* Gives an empty run memory that outlives it. It takes its own once a limit asks for more. */
-void run_lend_capacity(struct run *run, void *memory, struct run_capacity capacity);
-/* Drops the output, and sets the limits of the next. */
-void run_set_limits(struct run *run, size_t steps, size_t time_updates);
+/* Has an empty run put its output in `memory`, which outlives it, until it needs more. */
+void run_use_memory(struct run *run, void *memory, struct run_size capacity);
+/* Drops the output, and sets the limits of the next. The capacity grows to hold that much. */
+void run_set_limits(struct run *run, struct run_size limits);
 
-/* `job` needs only its finder, trace, pause and observer. `state` goes from entry to exit. */
+/* Decodes on from `state`, and leaves it at the end. The job's settings and code are the run's. */
 void run_decode(struct run *run, struct flow_job job, struct flow_state *state);
 /*
- * Cuts the run at whichever limit comes first, and gives the state there. It is repeated in
- * `scratch`, since other threads may be reading its steps.
+ * Cuts the run short at whichever limit comes first, and sets `state` to the state there. It is
+ * repeated in `scratch`, since other threads may be reading its steps.
  */
-void run_repeat(struct run *run, struct run *scratch, struct flow_job job, size_t steps,
-                size_t time_updates, struct flow_state *state);
+void run_cut(struct run *run, struct run *scratch, struct flow_job job, struct run_size limits,
+             struct flow_state *state);

@@ -2,26 +2,27 @@
 
 #include "decoder/dso/load.h"
 
-static bool in_kernel(const struct thread_code *view, uint64_t ip, bool guest)
+static bool in_kernel(const struct thread_code *code, uint64_t ip, bool guest)
 {
-    return guest ? ip >> 63 : ip >= view->kernel_start;
+    return guest ? ip >> 63 : ip >= code->kernel_start;
 }
 
-const struct map *thread_code_mapping(const struct thread_code *view, uint64_t ip, bool guest)
+const struct map *thread_code_map(const struct thread_code *code, uint64_t ip, bool guest)
 {
-    const struct maps *space = &view->spaces[guest][in_kernel(view, ip, guest)];
+    const struct maps *maps = &code->maps[guest][in_kernel(code, ip, guest)];
 
-    return space->root ? maps_find(space, ip) : NULL;
+    return maps->root ? maps_find(maps, ip) : NULL;
 }
 
 static bool find_span(const struct code_source *source, uint64_t ip, bool guest,
                       struct code_span *span)
 {
-    const struct map *map = thread_code_mapping((const struct thread_code *)source, ip, guest);
+    const struct map *map = thread_code_map((const struct thread_code *)source, ip, guest);
 
     if (!map)
         return false;
 
+    /* Unchanged code of one DSO shares its blocks among all the processes that map it. */
     bool as_on_disk = !map->poke_count && !map->absolute && !map->relocatable;
 
     *span = (struct code_span){
@@ -42,14 +43,14 @@ static size_t read_span(const struct code_span *span, uint64_t ip, uint8_t *buff
 
 static bool leaves_filter(const struct code_source *source, uint64_t ip, bool guest)
 {
-    const struct thread_code *view = (const struct thread_code *)source;
+    const struct thread_code *code = (const struct thread_code *)source;
 
-    if (in_kernel(view, ip, guest))
-        return address_filter_excludes(view->filter, ip, NULL, 0);
+    if (in_kernel(code, ip, guest))
+        return address_filter_excludes(code->filter, ip, NULL, 0);
 
-    const struct map *map = guest ? NULL : thread_code_mapping(view, ip, false);
+    const struct map *map = guest ? NULL : thread_code_map(code, ip, false);
 
-    return map && address_filter_excludes(view->filter, ip, map->dso->path, map_offset(map, ip));
+    return map && address_filter_excludes(code->filter, ip, map->dso->path, map_offset(map, ip));
 }
 
 static struct code_extent function_at(const struct code_source *source,
@@ -60,29 +61,29 @@ static struct code_extent function_at(const struct code_source *source,
     return functions->around(functions->self, span->handle, ip);
 }
 
-void thread_code_complete(struct thread_code *view, uint64_t kernel_start,
+void thread_code_complete(struct thread_code *code, uint64_t kernel_start,
                           const struct address_filter *filter)
 {
-    view->kernel_start = kernel_start;
-    view->filter = filter;
-    view->source = (struct code_source){
+    code->kernel_start = kernel_start;
+    code->filter = filter;
+    code->source = (struct code_source){
         .find = find_span,
         .read = read_span,
         .leaves_filter = filter->ranges.count ? leaves_filter : NULL,
-        .function_at = view->functions ? function_at : NULL,
+        .function_at = code->functions ? function_at : NULL,
     };
     for (size_t guest = 0; guest < 2; guest++) {
-        uint64_t both = (uint64_t)view->spaces[guest][0].id << 32 | view->spaces[guest][1].id;
+        uint64_t both = (uint64_t)code->maps[guest][0].id << 32 | code->maps[guest][1].id;
 
-        view->source.maps_id[guest] = both ? both : UINT64_MAX;
+        code->source.maps_id[guest] = both ? both : UINT64_MAX;
     }
 }
 
-bool thread_code_equals(const struct thread_code *view, const struct thread_code *earlier)
+bool thread_code_equals(const struct thread_code *code, const struct thread_code *earlier)
 {
     for (size_t guest = 0; guest < 2; guest++)
         for (size_t kernel = 0; kernel < 2; kernel++)
-            if (view->spaces[guest][kernel].root != earlier->spaces[guest][kernel].root)
+            if (code->maps[guest][kernel].root != earlier->maps[guest][kernel].root)
                 return false;
-    return thread_code_extends(view, earlier);
+    return thread_code_extends(code, earlier);
 }

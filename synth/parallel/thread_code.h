@@ -1,4 +1,7 @@
-/* The code that a queue's thread can run at one time update, as the flow decoder reads it. */
+/*
+ * The code that a thread can run at one time, as the flow decoder reads it. It refers to nothing
+ * that changes, so a copy can go to a worker.
+ */
 #pragma once
 
 #include "decoder/blocks/code.h"
@@ -6,29 +9,29 @@
 #include "synth/functions/function_index.h"
 #include "synth/setup/address_filter.h"
 
-/* Never refers to anything that changes, so a copy can go to another thread. */
 struct thread_code {
     struct code_source source;
-    struct maps spaces[2][2]; /* by guest, then by kernel; a zeroed one has no code */
+    struct maps maps[2][2]; /* by [is guest][is kernel]; zeroed ones have no code */
     uint64_t kernel_start;
     const struct address_filter *filter;
     const struct function_bounds *functions; /* may be NULL */
 };
 
-/* The spaces and the functions have been filled in. */
-void thread_code_complete(struct thread_code *view, uint64_t kernel_start,
+/* Fills in the rest, once `maps` and `functions` are set. */
+void thread_code_complete(struct thread_code *code, uint64_t kernel_start,
                           const struct address_filter *filter);
 
-const struct map *thread_code_mapping(const struct thread_code *view, uint64_t ip, bool guest);
+/* NULL if nothing is mapped there. */
+const struct map *thread_code_map(const struct thread_code *code, uint64_t ip, bool guest);
 
-/* Whether all that was found in `earlier` still holds. */
-static inline bool thread_code_extends(const struct thread_code *view,
+/* Whether all the code of `earlier` is still in place. More may have been mapped. */
+static inline bool thread_code_extends(const struct thread_code *code,
                                        const struct thread_code *earlier)
 {
-    return view->source.maps_id[0] == earlier->source.maps_id[0] &&
-           view->source.maps_id[1] == earlier->source.maps_id[1] &&
-           view->kernel_start == earlier->kernel_start;
+    return code->source.maps_id[0] == earlier->source.maps_id[0] &&
+           code->source.maps_id[1] == earlier->source.maps_id[1] &&
+           code->kernel_start == earlier->kernel_start;
 }
 
-/* Whether all that was missing in `earlier` still is. */
-bool thread_code_equals(const struct thread_code *view, const struct thread_code *earlier);
+/* The same, and nothing more has been mapped. */
+bool thread_code_equals(const struct thread_code *code, const struct thread_code *earlier);

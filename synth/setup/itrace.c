@@ -140,12 +140,12 @@ static bool take_flags(struct itrace_parser *parser, uint32_t *plus, uint32_t *m
     return true;
 }
 
-static bool *switch_of(struct itrace_options *options, char letter)
+static bool *flag_of(struct itrace_options *options, char letter)
 {
     const struct {
         char letter;
         bool *field;
-    } switches[] = {
+    } flags[] = {
         {'i', &options->instructions},
         {'y', &options->cycles},
         {'b', &options->branches},
@@ -167,19 +167,19 @@ static bool *switch_of(struct itrace_options *options, char letter)
         {'T', &options->use_timestamp},
     };
 
-    for (size_t index = 0; index < COUNT_OF(switches); index++)
-        if (switches[index].letter == letter)
-            return switches[index].field;
+    for (size_t index = 0; index < COUNT_OF(flags); index++)
+        if (flags[index].letter == letter)
+            return flags[index].field;
     return NULL;
 }
 
 static bool take_letter(struct itrace_parser *parser)
 {
-    /* The letters that only other processors' traces heed, and the separators. */
+    /* Letters that matter only to other processors' traces, and the separators. */
     static const char without_effect[] = "fmtaM ,";
     struct itrace_options *options = parser->options;
     char letter = *parser->at++;
-    bool *field = switch_of(options, letter);
+    bool *field = flag_of(options, letter);
 
     if (field)
         *field = true;

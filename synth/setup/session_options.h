@@ -6,6 +6,13 @@
 
 struct worker_pool;
 
+/* Test traces are too short for the usual chunks, which workers decode ahead. */
+enum chunk_test {
+    CHUNK_TEST_NONE,
+    CHUNK_TEST_EVERY_PSB, /* a tiny chunk starts at every PSB */
+    CHUNK_TEST_DISTRUST,  /* the same, and every guess is refused */
+};
+
 struct session_options {
     struct itrace_options itrace;
     /* May be NULL. Decoding skips ahead to its ranges of time, and leaves out other CPUs. */
@@ -22,6 +29,7 @@ struct session_options {
     unsigned shard, shard_count;
     /* Threads that may decode ahead, or NULL. They never change the result. */
     struct worker_pool *workers;
+    enum chunk_test chunk_test;
     /* Told now and then how many bytes of the recording are behind. May be NULL. */
     void (*progress)(void *self, uint64_t done, uint64_t total);
     void *progress_self;

@@ -6,11 +6,11 @@
 #define GOLDMONT_MODEL 92
 #define BUS_HERTZ 100000000
 
-/* The events of a recording, taken together. A hybrid machine has several for PT. */
+/* A summary of the recording's events. A hybrid processor has several intel_pt events. */
 struct survey {
-    uint64_t in_any, in_all; /* config bits */
+    uint64_t in_any, in_all; /* the config bits that are set in any intel_pt event, and in all */
     bool branches_off;
-    bool all_timed;
+    bool all_timed; /* the records of every event have a time */
 };
 
 static struct survey survey_events(struct trace_setup *setup, const struct event_list *events,
@@ -36,6 +36,7 @@ static struct survey survey_events(struct trace_setup *setup, const struct event
     return survey;
 }
 
+/* False if the conversion from TSC to nanoseconds is impossible. */
 static bool read_clocks(struct trace_setup *setup, const struct auxtrace_info_record *info,
                         uint64_t config)
 {
@@ -52,6 +53,7 @@ static bool read_clocks(struct trace_setup *setup, const struct auxtrace_info_re
 
     uint64_t hertz = timebase_duration(&setup->timebase, 1000000000);
 
+    /* If the recording does not give this ratio, it follows from the rate of the TSC. */
     setup->base_ratio = (uint32_t)info->max_non_turbo_ratio;
     if (!setup->base_ratio)
         setup->base_ratio = (uint32_t)((hertz + BUS_HERTZ / 2) / BUS_HERTZ);
@@ -81,6 +83,7 @@ static void choose_sampling(struct trace_setup *setup, const struct itrace_optio
         setup->flow.sampling = SAMPLING_INSTRUCTIONS;
         setup->flow.period = period ? period : 1;
     } else {
+        /* perf rounds a period of time down to a power of two. */
         setup->flow.sampling = SAMPLING_TICKS;
         setup->flow.period = UINT64_C(1) << (63 - __builtin_clzll(period));
     }
@@ -100,7 +103,7 @@ static uint16_t wanted_branch_flags(const struct session_options *options)
     const struct itrace_options *itrace = &options->itrace;
     unsigned wanted = itrace->branches ? sampled_branch_flags(itrace) : 0;
 
-    /* After sN, any branch can be the first to carry the CBR. */
+    /* Once sN has skipped its samples, the CBR is reported at the next branch of any kind. */
     if (keeps_last_branches(itrace) || (itrace->skip && itrace->power) ||
         selection_limits_time(options->selection) || itrace->log)
         return UINT16_MAX;

@@ -7,12 +7,12 @@
 #include "synth/setup/address_filter.h"
 #include "synth/setup/session_options.h"
 
-/* What tells of context switches. The numbers are those of AUXTRACE_INFO. */
+/* Which records show context switches. The numbers are those of AUXTRACE_INFO. */
 enum switch_source {
     SWITCHES_NONE,
-    SWITCHES_TRACEPOINT,
-    SWITCHES_PER_TASK,
-    SWITCHES_CPU_WIDE,
+    SWITCHES_TRACEPOINT, /* samples of sched:sched_switch */
+    SWITCHES_PER_TASK,   /* PERF_RECORD_SWITCH */
+    SWITCHES_CPU_WIDE,   /* PERF_RECORD_SWITCH_CPU_WIDE */
 };
 
 /* What the trace can tell about time. */
@@ -25,20 +25,20 @@ struct trace_timing {
 };
 
 struct trace_setup {
-    const struct event *event;    /* the first of the PT PMU */
+    const struct event *event;    /* the first intel_pt event */
     struct time_scale time_scale; /* of samples: zeroed in a timeless trace */
     struct timebase timebase;
     struct trace_timing timing;
     struct flow_settings flow;
     struct address_filter filter;
     enum switch_source switches;
-    uint32_t base_ratio; /* the highest without turbo */
+    uint32_t base_ratio; /* the maximum non-turbo ratio */
     bool has_tsc;
-    bool per_cpu;
+    bool per_cpu; /* a queue is a CPU, and not a thread */
     bool traces_kernel;
     bool snapshots;
-    bool aux_samples; /* the trace comes in pieces inside ordinary samples */
-    bool power_events, control_flow_events;
+    bool aux_samples;                       /* the trace is carried by ordinary samples */
+    bool power_events, control_flow_events; /* PwrEvtEn and EventEn */
 };
 
 /* With `for_analysis`, the decoder outputs every branch with its cycles. */
@@ -48,7 +48,7 @@ bool trace_setup_init(struct trace_setup *setup, const struct recording *recordi
                       struct failure *failure);
 void trace_setup_free(struct trace_setup *setup);
 
-/* The flags of which a branch must have one to be a sample. */
+/* A branch makes a sample if it has any of these flags. */
 uint16_t sampled_branch_flags(const struct itrace_options *itrace);
 
 static inline bool keeps_call_stacks(const struct itrace_options *itrace)
