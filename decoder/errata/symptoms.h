@@ -65,6 +65,5 @@ static inline enum erratum erratum_after_overflow(enum packet_kind kind, uint32_
  * by whether it has a FUP of its own.
  */
 #define SIGNS_OF_TRACING_ON                                                                        \
-    (PACKET_BIT(PACKET_TNT) | PACKET_BIT(PACKET_TIP) | PACKET_BIT(PACKET_TIP_PGD) |                \
-     PACKET_BIT(PACKET_OVF))
-#define SIGNS_OF_TRACING_OFF (PACKET_BIT(PACKET_TIP_PGE) | PACKET_BIT(PACKET_TRACESTOP))
+    (PACKET_BIT(TNT) | PACKET_BIT(TIP) | PACKET_BIT(TIP_PGD) | PACKET_BIT(OVF))
+#define SIGNS_OF_TRACING_OFF (PACKET_BIT(TIP_PGE) | PACKET_BIT(TRACESTOP))

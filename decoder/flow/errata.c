@@ -1,40 +1,26 @@
-#include "decoder/flow/errata.h"
+/*
+ * How the flow decoder works around the errata of decoder/errata. Most of them make a packet false
+ * or drop one, and only the packets that follow, or the code, can give that away.
+ */
+#include "decoder/flow/state_machine.h"
 
 #include "decoder/errata/symptoms.h"
 
 enum {
     /* Bounds on looking ahead. Past them, the trace is taken at its word. */
-    PEEK_LIMIT = 64,
-    REACH_LIMIT = 256,
+    PACKET_LIMIT = 64,
+    BLOCK_LIMIT = 256,
 };
 
-#define KIND(name) PACKET_BIT(PACKET_##name)
-#define TIMING (KIND(PAD) | KIND(TSC) | KIND(TMA) | KIND(MTC) | KIND(CYC) | KIND(CBR) | KIND(MNT))
-#define STATUS (TIMING | KIND(PIP) | KIND(VMCS) | KIND(MODE_EXEC))
+#define TIMING (TIMING_PACKETS | PACKET_BIT(PAD) | PACKET_BIT(MNT))
+#define STATUS (TIMING | PACKET_BIT(PIP) | PACKET_BIT(VMCS) | PACKET_BIT(MODE_EXEC))
 
-/* Reads on in the current buffer without moving the cursor. */
-struct peek {
-    const uint8_t *at, *end;
-    struct packet packet;
-};
-
-static struct peek peek_from(const struct flow *flow, size_t offset)
+/* Whether the next packet that is not among `skipped` comes soon, and is among `wanted`. */
+static bool comes_next(struct packet_iterator *ahead, uint64_t skipped, uint64_t wanted)
 {
-    return (struct peek){.at = flow->data.data + offset, .end = flow->data.data + flow->data.size};
-}
-
-/* Whether the next packet that is not among `skipped` is among `wanted`. */
-static bool peek_finds(struct peek *peek, uint64_t skipped, uint64_t wanted)
-{
-    enum packet_context context = CONTEXT_NO_BLOCK;
-
-    for (unsigned count = 0; count < PEEK_LIMIT; count++) {
-        if (packet_read(peek->at, peek->end, &context, &peek->packet) != PACKET_OK)
-            break;
-        peek->at += peek->packet.length;
-        if (!(skipped >> peek->packet.kind & 1))
-            return wanted >> peek->packet.kind & 1;
-    }
+    for (unsigned count = 0; count < PACKET_LIMIT && packet_next(ahead); count++)
+        if (!packet_is_in(ahead->packet.kind, skipped))
+            return packet_is_in(ahead->packet.kind, wanted);
     return false;
 }
 
@@ -56,17 +42,17 @@ static void drop_packet(struct flow *flow)
 }
 
 /* APL12: nothing that needs tracing on comes between this FUP and a sign that it is off. */
-static bool tracing_proves_off(struct peek peek)
+static bool tracing_proves_off(struct packet_iterator ahead)
 {
-    const uint64_t off = SIGNS_OF_TRACING_OFF | KIND(PSBEND);
+    const uint64_t off = SIGNS_OF_TRACING_OFF | PACKET_BIT(PSBEND);
 
-    return peek_finds(&peek, ~(SIGNS_OF_TRACING_ON | KIND(FUP) | off), off);
+    return comes_next(&ahead, ~(SIGNS_OF_TRACING_ON | PACKET_BIT(FUP) | off), off);
 }
 
 /* SKD022: the FUP points at a VM entry, which did run, and TIP.PGD follows. */
-static bool precedes_untraced_guest(const struct flow *flow, struct peek peek)
+static bool precedes_untraced_guest(const struct flow *flow, struct packet_iterator ahead)
 {
-    if (!peek_finds(&peek, STATUS, KIND(TIP_PGD)))
+    if (!comes_next(&ahead, STATUS, PACKET_BIT(TIP_PGD)))
         return false;
 
     const struct block *block =
@@ -88,7 +74,7 @@ void errata_fix_packet(struct flow *flow)
         !flow->settings->branches)
         return;
 
-    struct peek ahead = peek_from(flow, state->cursor.offset + packet->length);
+    struct packet_iterator ahead = packets_from(view, packet->length, CONTEXT_NO_BLOCK);
     bool is_fup = packet->kind == PACKET_FUP && packet->detail != IP_SUPPRESSED;
 
     if (!state->processor.overflowed) {
@@ -107,7 +93,7 @@ void errata_fix_packet(struct flow *flow)
 /* Whether the code leads from `ip` to `goal` with no branch that would send a packet. */
 static bool leads_to(const struct flow *flow, uint64_t ip, uint64_t goal)
 {
-    for (unsigned count = 0; count < REACH_LIMIT; count++) {
+    for (unsigned count = 0; count < BLOCK_LIMIT; count++) {
         const struct block *block = ip == goal ? NULL : block_at(flow, ip);
 
         if (!block)
@@ -130,13 +116,14 @@ static enum outcome correct_branch_before_abort(struct flow *flow, enum outcome 
 {
     struct flow_state *state = flow->state;
     struct pending_step *pending = &state->pending;
-    struct peek peek = peek_from(flow, state->cursor.offset);
+    struct packet_iterator ahead = packets_ahead(flow);
 
-    if (!peek_finds(&peek, TIMING, KIND(MODE_TSX)) || !(peek.packet.payload & MODE_TSX_ABORT) ||
-        !peek_finds(&peek, TIMING, KIND(FUP)) || peek.packet.detail == IP_SUPPRESSED)
+    if (!comes_next(&ahead, TIMING, PACKET_BIT(MODE_TSX)) ||
+        !(ahead.packet.payload & MODE_TSX_ABORT) || !comes_next(&ahead, TIMING, PACKET_BIT(FUP)) ||
+        ahead.packet.detail == IP_SUPPRESSED)
         return outcome;
 
-    uint64_t target = packet_expand_ip(&peek.packet, state->position.last_ip);
+    uint64_t target = packet_expand_ip(&ahead.packet, state->position.last_ip);
 
     if (leads_to(flow, state->position.ip, target))
         return outcome;

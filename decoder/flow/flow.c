@@ -1,5 +1,5 @@
 /* Drives the packet states, and turns each finished pending step into output. */
-#include "decoder/flow/errata.h"
+
 #include "decoder/flow/state_machine.h"
 
 /* The kinds of step that have payloads. */

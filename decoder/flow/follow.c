@@ -106,11 +106,10 @@ static enum outcome tnt_at_indirect(struct flow *flow, const struct walk *walk)
     return take_indirect_branch(flow, walk, take_address(flow));
 }
 
-static bool ends_run_of_tnts(enum packet_kind kind)
-{
-    return kind == PACKET_TIP || kind == PACKET_TIP_PGE || kind == PACKET_TIP_PGD ||
-           kind == PACKET_OVF || kind == PACKET_TRACESTOP;
-}
+/* An emulated PTWRITE is broken if one of these comes before its last TNT bit. */
+#define BREAKS_PTWRITE                                                                             \
+    (PACKET_BIT(TIP) | PACKET_BIT(TIP_PGE) | PACKET_BIT(TIP_PGD) | PACKET_BIT(OVF) |               \
+     PACKET_BIT(TRACESTOP))
 
 /*
  * Where the processor lacks PTWRITE, a marked function spells the value in conditional branches,
@@ -119,17 +118,17 @@ static bool ends_run_of_tnts(enum packet_kind kind)
 NEVER_INLINE enum outcome report_emulated_ptwrite(struct flow *flow)
 {
     const struct position *position = &flow->state->position;
-    struct lookahead ahead = lookahead_at_cursor(flow);
+    struct packet_iterator ahead = packets_ahead(flow);
     const struct packet *packet = &ahead.packet;
     /* The lowest 1 only marks the end of the TNT bits. */
     uint64_t value = position->tnt_bits & (position->tnt_bits - 1);
     unsigned known = 63 - (unsigned)__builtin_ctzll(position->tnt_bits);
 
     while (known < EMULATED_PTWRITE_BITS) {
-        if (!look_ahead(&ahead) || ends_run_of_tnts(packet->kind))
+        if (!packet_find(&ahead, PACKET_BIT(TNT) | BREAKS_PTWRITE) || packet->kind != PACKET_TNT)
             return flow_fault(flow, FAULT_BROKEN_PTWRITE, flow->state->packet_state,
                               "the trace leaves an emulated PTWRITE before its 64th bit");
-        if (packet->kind == PACKET_TNT && packet->detail) {
+        if (packet->detail) {
             value |= packet->payload << (64 - packet->detail) >> known;
             known += packet->detail;
         }

@@ -1,7 +1,6 @@
 /* Packets from the buffers of a trace. */
 #include "decoder/flow/state_machine.h"
 
-#include "decoder/flow/errata.h"
 #include "decoder/packet/psb.h"
 
 void lose_sync(struct flow_state *state)
@@ -106,34 +105,11 @@ uint64_t packet_position(const struct flow *flow)
            flow->packet.length;
 }
 
-struct lookahead lookahead_at_cursor(const struct flow *flow)
+struct packet_iterator packets_ahead(const struct flow *flow)
 {
     const struct cursor *cursor = &flow->state->cursor;
 
-    return (struct lookahead){.at = flow->data.data + cursor->offset,
-                              .end = flow->data.data + flow->data.size,
-                              .context = cursor->context};
-}
-
-bool look_ahead(struct lookahead *ahead)
-{
-    do {
-        if (packet_read(ahead->at, ahead->end, &ahead->context, &ahead->packet) != PACKET_OK)
-            return false;
-        ahead->at += ahead->packet.length;
-    } while (packet_is_without_flow(ahead->packet.kind));
-    return true;
-}
-
-/* Whether the buffer just opened completes a PSB of which `begun` bytes ended the last one. */
-static bool completes_psb(struct bytes data, size_t begun)
-{
-    if (!begun || data.size < PSB_LENGTH - begun)
-        return false;
-    for (size_t index = begun; index < PSB_LENGTH; index++)
-        if (data.data[index - begun] != (index % 2 ? 0x82 : 0x02))
-            return false;
-    return true;
+    return packets_from(flow->data, cursor->offset, cursor->context);
 }
 
 enum outcome read_next_psb(struct flow *flow)
@@ -155,7 +131,7 @@ enum outcome read_next_psb(struct flow *flow)
 
         if (outcome != OUTCOME_GO_ON)
             return outcome;
-        if (completes_psb(flow->data, begun)) {
+        if (psb_is_completed_by(flow->data, begun)) {
             *cursor = (struct cursor){cursor->buffers_opened, PSB_LENGTH - begun, CONTEXT_NO_BLOCK,
                                       false};
             flow->packet = (struct packet){.kind = PACKET_PSB, .length = PSB_LENGTH};

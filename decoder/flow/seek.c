@@ -1,24 +1,9 @@
-/* Moves a state to a PSB ahead: to guess what comes there, or to skip to a time. */
+/* Skips to a time without decoding. Each PSB+ has a TSC packet, and decoding can start there. */
 #include "decoder/flow/state_machine.h"
 
 #include "decoder/packet/psb.h"
 
 #define LONGEST_SEARCH (1 << 20)
-
-void flow_guess(struct flow_state *state, const struct trace *trace, struct trace_position psb,
-                bool continuous)
-{
-    begin_buffer_after_gap(state, trace_buffer(trace, psb.buffer));
-    state->new_trace = state->must_report_branch = false;
-    state->cursor.buffers_opened = psb.buffer + 1;
-    state->cursor.offset = psb.offset;
-    state->window.continuous = continuous;
-    state->position.psb_offset = trace_buffer(trace, psb.buffer)->position + psb.offset;
-    state->position.in_ptwrite_code = false;
-    state->processor.overflowed = false;
-    state->waiting.kinds = state->waiting.announced = 0;
-    state->on_missing_code = MISSING_UNDECIDED;
-}
 
 enum psb_time {
     PSB_UNTIMED,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "decoder/flow/state.h"
+#include "decoder/packet/iterator.h"
 
 enum outcome {
     OUTCOME_GO_ON,      /* the pending step is not finished */
@@ -114,16 +115,8 @@ void begin_buffer_after_gap(struct flow_state *state, const struct aux_buffer *b
 /* Of the packet just read, counting from the start of the first buffer. */
 uint64_t packet_position(const struct flow *flow);
 
-/* Reads packets that the decoder has not come to yet, and leaves its state alone. */
-struct lookahead {
-    const uint8_t *at, *end;
-    enum packet_context context;
-    struct packet packet;
-};
-
-struct lookahead lookahead_at_cursor(const struct flow *flow);
-/* Skips PAD and TRIG. False at the end of the buffer, or at bytes that are no packet. */
-bool look_ahead(struct lookahead *ahead);
+/* The packets of this buffer that the decoder has not read yet. */
+struct packet_iterator packets_ahead(const struct flow *flow);
 
 /* status.c: packets that change the processor's state without an event. */
 bool handle_timing_packet(struct flow *flow);
@@ -183,6 +176,35 @@ enum outcome state_fup(struct flow *flow);
 /* OUTCOME_GO_ON, in sync, once the FUP's address is reached and no event ends the pending step
  * there. */
 enum outcome walk_to_fup(struct flow *flow);
+
+/* sampling.c: choosing the instructions to sample. */
+
+/* A walk that finds no code is tried again, so it changes the state only once it has succeeded. */
+struct sample_plan {
+    uint64_t budget; /* how many instructions it may walk, the last to be sampled; 0 for any */
+    struct sampling_window window;
+};
+
+struct sample_plan sampling_plan(const struct flow_state *state,
+                                 const struct flow_settings *settings);
+/* After a walk of `walked` instructions by that plan. */
+void sampling_commit(struct flow_state *state, struct sample_plan plan, uint64_t walked);
+/* Ends the period at the instruction that was just counted, and makes the pending step a sample. */
+void sampling_take(struct flow_state *state, const struct flow_settings *settings);
+/* The count of instructions below which no sample falls due, and sampling changes no state. */
+uint64_t sampling_limit(const struct flow_state *state, const struct flow_settings *settings);
+
+/* errata.c: workarounds beyond perf's. They are called only if `settings->errata` is not 0. */
+
+/*
+ * For the packet just read, before the cursor passes it. A packet that should not be there becomes
+ * a PAD, and one that stands in for another becomes that.
+ */
+void errata_fix_packet(struct flow *flow);
+/* Checks what the handler of `packet_state` has just done against the code and the packets ahead.
+ */
+enum outcome errata_fix_outcome(struct flow *flow, enum packet_state packet_state,
+                                enum outcome outcome);
 
 /* fast.c: the same results as the packet states give, for the common case. */
 void run_fast(struct flow *flow);

@@ -99,39 +99,31 @@ enum outcome read_psb_in_sync(struct flow *flow)
 }
 
 /* The packets in which a PSB+ restates the time and the processor's state. */
-static bool is_psb_status(enum packet_kind kind)
-{
-    return packet_is_timing(kind) || kind == PACKET_PIP || kind == PACKET_VMCS ||
-           kind == PACKET_MNT || kind == PACKET_MODE_EXEC || kind == PACKET_MODE_TSX;
-}
-
-static bool look_past_status(struct lookahead *ahead)
-{
-    while (look_ahead(ahead))
-        if (!is_psb_status(ahead->packet.kind))
-            return true;
-    return false;
-}
+#define PSB_STATUS                                                                                 \
+    (TIMING_PACKETS | PACKET_BIT(PIP) | PACKET_BIT(VMCS) | PACKET_BIT(MNT) |                       \
+     PACKET_BIT(MODE_EXEC) | PACKET_BIT(MODE_TSX))
 
 /* After one of these, a TIP.PGE no longer shows that tracing was off at the PSB. */
-static bool rules_out_bdm70(enum packet_kind kind)
+#define RULES_OUT_BDM70                                                                            \
+    (PACKET_BIT(TNT) | PACKET_BIT(TIP) | PACKET_BIT(TIP_PGD) | PACKET_BIT(FUP) | PACKET_BIT(OVF) | \
+     PACKET_BIT(PSB) | PACKET_BIT(TRACESTOP))
+
+static bool follows_status(struct packet_iterator *ahead, enum packet_kind kind)
 {
-    return kind == PACKET_TNT || kind == PACKET_TIP || kind == PACKET_TIP_PGD ||
-           kind == PACKET_FUP || kind == PACKET_OVF || kind == PACKET_PSB ||
-           kind == PACKET_TRACESTOP;
+    return packet_find(ahead, ~(PSB_STATUS | packets_without_flow())) && ahead->packet.kind == kind;
 }
 
 /* Whether tracing is enabled soon after the PSBEND just read, and so was off until then. */
-static bool tip_pge_follows(struct lookahead *ahead)
+static bool tip_pge_follows(struct packet_iterator *ahead)
 {
     unsigned since_psbend = 0;
 
-    while (since_psbend < BDM70_LOOKAHEAD && look_ahead(ahead)) {
+    while (since_psbend < BDM70_LOOKAHEAD && packet_find(ahead, ~packets_without_flow())) {
         enum packet_kind kind = ahead->packet.kind;
 
         if (kind == PACKET_TIP_PGE)
             return true;
-        if (rules_out_bdm70(kind))
+        if (packet_is_in(kind, RULES_OUT_BDM70))
             return false;
         /* Only a damaged trace has another PSBEND here. perf counts from the last one. */
         since_psbend = kind == PACKET_PSBEND ? 0 : since_psbend + 1;
@@ -145,16 +137,12 @@ static bool tip_pge_follows(struct lookahead *ahead)
  */
 static bool find_psb_fup(const struct flow *flow, struct packet *fup)
 {
-    struct lookahead ahead = lookahead_at_cursor(flow);
+    struct packet_iterator ahead = packets_ahead(flow);
 
-    if (!look_past_status(&ahead) || ahead.packet.kind != PACKET_FUP ||
-        ahead.packet.detail == IP_SUPPRESSED)
+    if (!follows_status(&ahead, PACKET_FUP) || ahead.packet.detail == IP_SUPPRESSED)
         return false;
     *fup = ahead.packet;
-
-    bool has_psbend = look_past_status(&ahead) && ahead.packet.kind == PACKET_PSBEND;
-
-    return !has_psbend || !tip_pge_follows(&ahead);
+    return !follows_status(&ahead, PACKET_PSBEND) || !tip_pge_follows(&ahead);
 }
 
 enum outcome handle_psb(struct flow *flow)

@@ -3,104 +3,6 @@
 /* Far deeper than any processor's own stack, which bounds what a trace can return to. */
 #define RETURN_STACK_LIMIT (1 << 16)
 
-/* The time that the sampling windows go by. */
-static uint64_t sampling_time(const struct flow_state *state)
-{
-    return state->clock.now + (state->instructions.total - state->instructions.clock);
-}
-
-static uint64_t window_start(uint64_t time, uint64_t period)
-{
-    return time & ~(period - 1);
-}
-
-static uint64_t instructions_to_sample(const struct flow_state *state, uint64_t period)
-{
-    return period - (state->instructions.total - state->instructions.period);
-}
-
-/* An instruction counts as a tick, and so does a pause. A sample is due as each window ends. */
-static uint64_t ticks_to_sample(const struct flow_state *state, uint64_t period,
-                                struct sampling_window *window)
-{
-    uint64_t present = sampling_time(state) + !window->continuous;
-    uint64_t start = window_start(present, period);
-
-    /* A timing packet has set the estimate back, into a window that has had its sample. */
-    if (start < window->start)
-        return period;
-    if (start > window->start) {
-        /* The window ended while code ran, so its sample is overdue. */
-        if (window->continuous)
-            return 1;
-        /* Time that was not traced earns no sample. */
-        window->start = start;
-        window->continuous = true;
-    }
-    return period - (present - start);
-}
-
-/*
- * How many instructions may be walked, the last of which is to be sampled; 0 for any number.
- * `window` is a copy, since a walk that finds no code must be able to start again.
- */
-static uint64_t plan_sample(const struct flow_state *state, const struct flow_settings *settings,
-                            struct sampling_window *window)
-{
-    switch (settings->sampling) {
-    case SAMPLING_INSTRUCTIONS:
-        return instructions_to_sample(state, settings->period);
-    case SAMPLING_TICKS:
-        return ticks_to_sample(state, settings->period, window);
-    default:
-        return 0;
-    }
-}
-
-/* A pause moves the end of a window by one instruction, and decides what happens there. */
-static void follow_plan(struct flow_state *state, struct sampling_window planned, uint64_t budget,
-                        uint64_t count)
-{
-    if (planned.pause_guess == PAUSE_GUESS_UNUSED &&
-        (count + 1 >= budget || planned.start != state->window.start))
-        planned.pause_guess = PAUSE_GUESS_USED;
-    state->window = planned;
-}
-
-uint64_t sampling_limit(const struct flow_state *state, const struct flow_settings *settings)
-{
-    if (settings->sampling == SAMPLING_OFF)
-        return UINT64_MAX;
-
-    uint64_t total = state->instructions.total;
-    uint64_t room = instructions_to_sample(state, settings->period);
-
-    if (settings->sampling == SAMPLING_TICKS) {
-        uint64_t end = state->window.start + settings->period - 1;
-        uint64_t time = sampling_time(state);
-
-        room = time >= end ? 0 : end - time < settings->period ? end - time : settings->period;
-    }
-    return room > UINT64_MAX - total ? UINT64_MAX : total + room;
-}
-
-/* Each sample uses up a window, even if the estimated time has stood still or gone back. */
-static void advance_window(struct sampling_window *window, uint64_t time, uint64_t period)
-{
-    uint64_t start = window_start(time, period);
-
-    window->start = start > window->start ? start : window->start + period;
-}
-
-/* Ends the sampling period at the instruction that was just counted. */
-static void take_sample(struct flow_state *state, const struct flow_settings *settings)
-{
-    state->pending.kinds |= STEP_INSTRUCTION;
-    state->instructions.period = state->instructions.total;
-    if (settings->sampling == SAMPLING_TICKS)
-        advance_window(&state->window, sampling_time(state), settings->period);
-}
-
 /* The start of the block at `ip`, which `before` leads to if it has a block. */
 static struct block_cursor enter_block(struct flow *flow, const struct block_cursor *before,
                                        uint64_t ip)
@@ -305,22 +207,21 @@ static enum outcome give_up_on_code(struct flow *flow)
 struct walk walk_code(struct flow *flow, uint64_t goal)
 {
     struct flow_state *state = flow->state;
-    struct sampling_window window = state->window;
-    uint64_t budget = plan_sample(state, flow->settings, &window);
+    struct sample_plan plan = sampling_plan(state, flow->settings);
     struct walk_extent extent = {.cursor.ip = state->position.ip, .at_goal = true};
 
     if (state->on_missing_code != MISSING_UNDECIDED) {
-        follow_plan(state, window, budget, 0);
+        sampling_commit(state, plan, 0);
         return (struct walk){.outcome = give_up_on_code(flow)};
     }
     if (!goal || goal != state->position.ip)
-        extent = measure_walk(flow, goal, budget);
+        extent = measure_walk(flow, goal, plan.budget);
     if (!extent.at_goal && !extent.cursor.block) {
         state->missing_ip = extent.cursor.ip;
-        state->window.pause_guess = window.pause_guess ? PAUSE_GUESS_USED : PAUSE_KNOWN;
+        state->window.pause_guess = plan.window.pause_guess ? PAUSE_GUESS_USED : PAUSE_KNOWN;
         return (struct walk){.outcome = OUTCOME_NEEDS_CODE};
     }
-    follow_plan(state, window, budget, extent.count);
+    sampling_commit(state, plan, extent.count);
     state->instructions.total += extent.count;
     state->position.ip = extent.cursor.ip;
     flow->state->block_cursor = extent.cursor;
@@ -337,8 +238,8 @@ struct walk walk_code(struct flow *flow, uint64_t goal)
         state, (struct last_walked){block_instruction(flow->job->finder->cache, flow->job->code,
                                                       cursor->block, cursor->index),
                                     branch ? cursor->block->flags : 0});
-    if (extent.count == budget)
-        take_sample(state, flow->settings);
+    if (extent.count == plan.budget)
+        sampling_take(state, flow->settings);
     if (at_end_of_function(cursor))
         state->pending.kinds |= STEP_INSTRUCTION;
     if (branch)
@@ -352,11 +253,10 @@ struct walk walk_code(struct flow *flow, uint64_t goal)
 void sample_next_instruction(struct flow *flow)
 {
     struct flow_state *state = flow->state;
-    struct sampling_window window = state->window;
-    uint64_t budget = plan_sample(state, flow->settings, &window);
+    struct sample_plan plan = sampling_plan(state, flow->settings);
 
-    follow_plan(state, window, budget, 1);
-    if (budget != 1)
+    sampling_commit(state, plan, 1);
+    if (plan.budget != 1)
         return;
 
     struct block_cursor cursor = find_block_cursor(flow);
@@ -364,7 +264,7 @@ void sample_next_instruction(struct flow *flow)
     if (!cursor.block || at_branch(&cursor))
         return;
     state->instructions.total++;
-    take_sample(state, flow->settings);
+    sampling_take(state, flow->settings);
     pass_instruction(&flow->state->block_cursor);
     state->position.ip = flow->state->block_cursor.ip;
 }

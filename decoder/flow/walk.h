@@ -37,8 +37,5 @@ void sample_next_instruction(struct flow *flow);
 /* The place of the current IP. Its block is NULL if there is no code. */
 struct block_cursor find_block_cursor(struct flow *flow);
 
-/* The instruction total below which no sample falls due, and sampling changes no state. */
-uint64_t sampling_limit(const struct flow_state *state, const struct flow_settings *settings);
-
 /* Makes room for one more return address. */
 void grow_return_stack(struct flow_state *state);

@@ -2,6 +2,7 @@
 
 #include "decoder/files/temporary_file.h"
 #include "decoder/input/recording.h"
+#include "decoder/packet/iterator.h"
 #include "decoder/packet/psb.h"
 #include "decoder/perf_data/pt_config.h"
 #include "decoder/perf_data/writer.h"
@@ -27,25 +28,24 @@ struct settings {
 
 static struct settings probe(const uint8_t *begin, size_t size)
 {
-    const uint8_t *end = begin + size, *at = psb_find_first(begin, end);
-    enum packet_context context = CONTEXT_NO_BLOCK;
+    struct packet_iterator packets = {.at = psb_find_first(begin, begin + size),
+                                      .end = begin + size};
+    const struct packet *packet = &packets.packet;
     struct settings settings = {0};
-    struct packet packet;
 
-    if (at && end - at > PROBE_SIZE)
-        end = at + PROBE_SIZE;
-    while (at && at < end) {
-        if (packet_read(at, end, &context, &packet) != PACKET_OK) {
-            at = psb_find_first(at + 1, end);
+    if (packets.at && packets.end - packets.at > PROBE_SIZE)
+        packets.end = packets.at + PROBE_SIZE;
+    while (packets.at && packets.at < packets.end) {
+        if (!packet_next(&packets)) {
+            packets.at = psb_find_first(packets.at + 1, packets.end);
             continue;
         }
-        if (packet.kind == PACKET_TSC && !(settings.config & PT_CONFIG_TSC)) {
+        if (packet->kind == PACKET_TSC && !(settings.config & PT_CONFIG_TSC)) {
             settings.config |= PT_CONFIG_TSC;
-            settings.first_tsc = packet.payload;
+            settings.first_tsc = packet->payload;
         }
-        settings.config |= packet.kind == PACKET_MTC ? PT_CONFIG_MTC : 0;
-        settings.config |= packet.kind == PACKET_CYC ? PT_CONFIG_CYC : 0;
-        at += packet.length;
+        settings.config |= packet->kind == PACKET_MTC ? PT_CONFIG_MTC : 0;
+        settings.config |= packet->kind == PACKET_CYC ? PT_CONFIG_CYC : 0;
     }
     return settings;
 }

@@ -1,6 +1,8 @@
 #include "decoder/packet/packet.h"
 
 #include "decoder/base/alloc.h"
+#include "decoder/base/hints.h"
+#include "decoder/packet/frequent.h"
 
 /* Bits of a packet, counted from bit 0 of its first byte. */
 struct field {
@@ -20,7 +22,7 @@ struct layout {
 
 enum {
     RESERVED = -1,
-    EXTENDED_OPCODE = 0x02,
+
     CYC_MAX_LENGTH = 10,
 };
 
@@ -28,13 +30,12 @@ static const int8_t ip_bytes[] = {0, 2, 4, 6, 6, RESERVED, 8, RESERVED};
 static const int8_t ptwrite_bytes[] = {4, 8, RESERVED, RESERVED};
 static const int8_t trig_bytes[] = {1, 1, 3, 3};
 
-#define EXTENDED(second) (EXTENDED_OPCODE | (second) << 8)
+#define EXTENDED(second) (OPCODE_EXTENDED | (second) << 8)
 #define WITH_IP .length = 1, .payload = {8, 0}, .detail = {5, 3}, .payload_bytes = ip_bytes
 #define IN_BLOCK .fits_in_block = true
 
 static const struct layout layouts[] = {
 #define PACKET(constant, role, ...) {__VA_ARGS__},
-#include "decoder/base/hints.h"
 #include "decoder/packet/packets.def"
 #undef PACKET
 };
@@ -163,9 +164,9 @@ static enum packet_status read_any(const uint8_t *at, size_t available, enum pac
     packet_bits bits = 0;
     uint32_t known = UINT32_MAX;
 
-    if (starts_like(PACKET_CYC, at[0], known))
+    if (starts_cyc(at[0]))
         return read_cyc(at, available, packet);
-    if (at[0] % 2 == 0 && at[0] > EXTENDED_OPCODE &&
+    if (starts_short_tnt(at[0]) &&
         (context == CONTEXT_NO_BLOCK || !starts_like(PACKET_BIP, at[0], known))) {
         *packet = unmark_tnt(at[0] >> 1, 1);
         return PACKET_OK;
@@ -228,7 +229,7 @@ static size_t write_tnt(uint8_t *out, enum packet_context context, const struct 
     if (count == 0 || count > SHORT_TNT_CAPACITY || packet->length == LONG_TNT_LENGTH ||
         context != CONTEXT_NO_BLOCK)
         return write_fields(out, context, &(struct packet){.kind = PACKET_TNT, .payload = marked});
-    out[0] = (uint8_t)(marked << 1);
+    out[0] = short_tnt_byte(marked);
     return 1;
 }
 

@@ -12,8 +12,17 @@ enum packet_kind {
     PACKET_KIND_COUNT,
 };
 
-/* The bit of a kind in a set of them. */
-#define PACKET_BIT(kind) (UINT64_C(1) << (kind))
+/* A set of kinds has a bit for each: PACKET_BIT(TNT) | PACKET_BIT(TIP). */
+#define PACKET_BIT(name) (UINT64_C(1) << PACKET_##name)
+
+/* These may come at any time, even between the packets of one event. */
+#define TIMING_PACKETS                                                                             \
+    (PACKET_BIT(TSC) | PACKET_BIT(TMA) | PACKET_BIT(MTC) | PACKET_BIT(CYC) | PACKET_BIT(CBR))
+
+static inline bool packet_is_in(enum packet_kind kind, uint64_t kinds)
+{
+    return kinds >> kind & 1;
+}
 
 enum {
     PACKET_MAX_LENGTH = 16,
@@ -95,26 +104,29 @@ size_t packet_write(uint8_t out[static PACKET_MAX_LENGTH], enum packet_context *
 /* As perf spells it: "TIP.PGE", "MODE.Exec". */
 const char *packet_name(enum packet_kind kind);
 
-/* Whether the packet says nothing of the flow or of time, and so may come between any two. */
-static inline bool packet_is_without_flow(enum packet_kind kind)
+/* The set of those that say nothing of the flow or of time, and so may come between any two. */
+static inline uint64_t packets_without_flow(void)
 {
     enum {
         DECODED,
         NO_FLOW
     };
-    uint64_t without_flow = 0;
+    uint64_t kinds = 0;
 
-#define PACKET(constant, role, ...) without_flow |= (uint64_t)(role) << PACKET_##constant;
+#define PACKET(constant, role, ...) kinds |= (uint64_t)(role) << PACKET_##constant;
 #include "decoder/packet/packets.def" /* NOLINT(readability-duplicate-include) */
 #undef PACKET
-    return without_flow >> kind & 1;
+    return kinds;
 }
 
-/* These may come at any time, even between the packets of one event. */
+static inline bool packet_is_without_flow(enum packet_kind kind)
+{
+    return packet_is_in(kind, packets_without_flow());
+}
+
 static inline bool packet_is_timing(enum packet_kind kind)
 {
-    return kind == PACKET_TSC || kind == PACKET_TMA || kind == PACKET_MTC || kind == PACKET_CYC ||
-           kind == PACKET_CBR;
+    return packet_is_in(kind, TIMING_PACKETS);
 }
 
 /* perf counts the PADs after a packet as part of it, up to 8 bytes in all. */

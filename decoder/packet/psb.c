@@ -1,5 +1,7 @@
 #include "decoder/packet/psb.h"
 
+#include "decoder/packet/iterator.h"
+
 static const uint8_t pattern[PSB_LENGTH] = {2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
                                             2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82};
 
@@ -60,6 +62,12 @@ size_t psb_partial_length(const uint8_t *begin, const uint8_t *end)
     return length;
 }
 
+bool psb_is_completed_by(struct bytes data, size_t begun)
+{
+    return begun && data.size >= PSB_LENGTH - begun &&
+           memcmp(data.data, pattern + begun, PSB_LENGTH - begun) == 0;
+}
+
 size_t psb_next(struct bytes data, size_t offset)
 {
     const uint8_t *psb =
@@ -70,17 +78,11 @@ size_t psb_next(struct bytes data, size_t offset)
 
 size_t psb_tsc(struct bytes data, size_t psb, uint64_t *tsc)
 {
-    enum packet_context context = CONTEXT_NO_BLOCK;
-    struct packet packet;
+    struct packet_iterator ahead = packets_from(data, psb, CONTEXT_NO_BLOCK);
 
-    for (size_t offset = psb;
-         packet_read(data.data + offset, data.data + data.size, &context, &packet) == PACKET_OK &&
-         packet.kind != PACKET_PSBEND;
-         offset += packet.length) {
-        if (packet.kind == PACKET_TSC) {
-            *tsc = packet.payload;
-            return offset;
-        }
-    }
-    return 0;
+    if (!packet_find(&ahead, PACKET_BIT(TSC) | PACKET_BIT(PSBEND)) ||
+        ahead.packet.kind != PACKET_TSC)
+        return 0;
+    *tsc = ahead.packet.payload;
+    return (size_t)(ahead.at - data.data) - ahead.packet.length;
 }

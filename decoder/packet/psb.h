@@ -16,6 +16,8 @@ const uint8_t *psb_align(const uint8_t *match, const uint8_t *end);
 
 /* How many bytes at the end of the range, fewer than PSB_LENGTH, could be the start of a PSB. */
 size_t psb_partial_length(const uint8_t *begin, const uint8_t *end);
+/* Whether `data` starts with the rest of a PSB whose first `begun` bytes came before it. */
+bool psb_is_completed_by(struct bytes data, size_t begun);
 
 /* The offset of the first PSB at or after `offset`, or the size of the data. */
 size_t psb_next(struct bytes data, size_t offset);

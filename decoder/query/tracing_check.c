@@ -121,10 +121,10 @@ static enum check_result check_overflow_fup(struct item_queue *queue, const stru
 {
     enum packet_kind kind = next->packet.kind;
 
-    if (PACKET_BIT(kind) & SIGNS_OF_TRACING_OFF ||
+    if (packet_is_in(kind, SIGNS_OF_TRACING_OFF) ||
         (kind == PACKET_PSBEND && queue->in_psb && !queue->psb_has_ip))
         end_overflow(queue, NULL, ERRATUM_APL12);
-    else if (!(PACKET_BIT(kind) & SIGNS_OF_TRACING_ON) && kind != PACKET_PSBEND)
+    else if (!packet_is_in(kind, SIGNS_OF_TRACING_ON) && kind != PACKET_PSBEND)
         return RESULT_APPLY;
     return end_check(queue, RESULT_APPLY);
 }

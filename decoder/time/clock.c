@@ -128,18 +128,16 @@ static bool add_to_interval(struct interval *interval, const struct clock_settin
 static bool read_interval(struct interval *interval, const struct clock_settings *settings)
 {
     struct cycle_scan *scan = &interval->scan;
-    struct packet packet;
+    const struct packet *packet = &scan->packets.packet;
 
     for (;;) {
         cycle_scan_frequent(scan);
-        if (packet_read(scan->at, scan->end, &scan->context, &packet) != PACKET_OK ||
-            !add_to_interval(interval, settings, &packet))
+        if (!packet_next(&scan->packets) || !add_to_interval(interval, settings, packet))
             return false;
-        if (packet.kind == PACKET_MTC && scan->after_cyc)
+        if (packet->kind == PACKET_MTC && scan->after_cyc)
             return true;
-        if (packet.kind != PACKET_PAD)
-            scan->after_cyc = packet.kind == PACKET_CYC;
-        scan->at += packet.length;
+        if (packet->kind != PACKET_PAD)
+            scan->after_cyc = packet->kind == PACKET_CYC;
     }
 }
 
@@ -151,7 +149,7 @@ static bool measure_cycle(struct clock *clock, const struct clock_settings *sett
                           struct bytes ahead, enum packet_context context)
 {
     struct interval interval = {
-        .scan = {ahead.data, ahead.data + ahead.size, context, .after_cyc = true},
+        .scan = {packets_from(ahead, 0, context), .after_cyc = true},
         .mtc = clock->mtc,
         .time = clock->now,
     };

@@ -74,11 +74,12 @@ ALWAYS_INLINE bool pass_bytes(struct automaton *automaton, unsigned count)
 
 void cycle_scan_frequent(struct cycle_scan *scan)
 {
-    if (scan->context != CONTEXT_NO_BLOCK || scan->end - scan->at < PACKET_MAX_LENGTH)
+    if (scan->packets.context != CONTEXT_NO_BLOCK ||
+        scan->packets.end - scan->packets.at < PACKET_MAX_LENGTH)
         return;
 
-    const uint8_t *limit = scan->end - PACKET_MAX_LENGTH;
-    struct automaton automaton = {.at = scan->at, .cycles = scan->cycles};
+    const uint8_t *limit = scan->packets.end - PACKET_MAX_LENGTH;
+    struct automaton automaton = {.at = scan->packets.at, .cycles = scan->cycles};
 
     while (automaton.at < limit && pass_bytes(&automaton, STRIDE))
         continue;
@@ -90,9 +91,9 @@ void cycle_scan_frequent(struct cycle_scan *scan)
     /* A longer CYC shows only in its second byte, and is left whole to the caller. */
     if ((automaton.state & STATE_MASK) == INSIDE_CYC)
         automaton.cycles -= added_cycles[*--automaton.at] & CYCLES_MASK;
-    else if (automaton.at != scan->at)
+    else if (automaton.at != scan->packets.at)
         scan->after_cyc =
             before == INSIDE_CYC || (before == BETWEEN_PACKETS && starts_cyc(automaton.at[-1]));
-    scan->at = automaton.at;
+    scan->packets.at = automaton.at;
     scan->cycles = automaton.cycles;
 }

@@ -1,12 +1,11 @@
 /* Counts the cycles in the trace ahead, without decoding its branches. */
 #pragma once
 
-#include "decoder/packet/packet.h"
+#include "decoder/packet/iterator.h"
 
 /* A stretch of trace that is being read, and what the part before `at` has shown. */
 struct cycle_scan {
-    const uint8_t *at, *end;
-    enum packet_context context;
+    struct packet_iterator packets;
     uint64_t cycles;
     bool after_cyc;
 };

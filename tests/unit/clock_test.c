@@ -234,16 +234,15 @@ static void a_measurement_ends_at_the_first_mtc_that_follows_a_cyc(void **state)
 
 static void some_packets_spoil_a_measurement(void **state)
 {
-    const uint64_t spoilers =
-        PACKET_BIT(PACKET_TIP_PGD) | PACKET_BIT(PACKET_TRACESTOP) | PACKET_BIT(PACKET_OVF) |
-        PACKET_BIT(PACKET_EXSTOP) | PACKET_BIT(PACKET_MWAIT) | PACKET_BIT(PACKET_PWRE) |
-        PACKET_BIT(PACKET_PWRX) | PACKET_BIT(PACKET_TSC) | PACKET_BIT(PACKET_TMA);
+    const uint64_t spoilers = PACKET_BIT(TIP_PGD) | PACKET_BIT(TRACESTOP) | PACKET_BIT(OVF) |
+                              PACKET_BIT(EXSTOP) | PACKET_BIT(MWAIT) | PACKET_BIT(PWRE) |
+                              PACKET_BIT(PWRX) | PACKET_BIT(TSC) | PACKET_BIT(TMA);
 
     (void)state;
     for (enum packet_kind kind = 0; kind < PACKET_KIND_COUNT; kind++)
         if (kind != PACKET_MTC)
             assert_int_equal(measured(AHEAD({.kind = kind}, P(CYC, 400), P(MTC, 2))),
-                             PACKET_BIT(kind) & spoilers ? NOMINAL : 250);
+                             packet_is_in(kind, spoilers) ? NOMINAL : 250);
 }
 
 static void a_measurement_must_suit_one_ratio(void **state)
@@ -300,9 +299,9 @@ static bool is_frequent(const struct packet *packet)
            (packet->kind == PACKET_TIP && packet->length > 1 && packet->length <= 7);
 }
 
-static bool read_next(struct cycle_scan scan, struct packet *packet)
+static bool next_is_frequent(struct packet_iterator *packets)
 {
-    return packet_read(scan.at, scan.end, &scan.context, packet) == PACKET_OK;
+    return packet_next(packets) && is_frequent(&packets->packet);
 }
 
 /* Random bytes, except that most packets start as a frequent one. */
@@ -310,16 +309,16 @@ static void fill_with_frequent_packets(uint8_t *at, const uint8_t *end, uint64_t
 {
     while (at < end) {
         bool any = soup_random(random) % 32 == 0;
-        struct packet packet;
+        struct packet_iterator packets;
         bool frequent;
 
         do {
             for (ptrdiff_t index = 0; index < 8 && index < end - at; index++)
                 at[index] = (uint8_t)soup_random(random);
-            frequent = read_next((struct cycle_scan){.at = at, .end = end}, &packet) &&
-                       is_frequent(&packet);
+            packets = (struct packet_iterator){.at = at, .end = end};
+            frequent = next_is_frequent(&packets);
         } while (!frequent && !any);
-        at += frequent ? packet.length : 1;
+        at += frequent ? packets.packet.length : 1;
     }
 }
 
@@ -332,23 +331,23 @@ static void skipping_agrees_with_reading_each_packet(void **state)
     for (unsigned round = 0; round < 20000; round++) {
         size_t size = 1 + round % 100;
         uint8_t *data = allocate(size, 1);
-        struct cycle_scan read = {data, data + size, CONTEXT_NO_BLOCK, round, round / 100 % 2};
+        struct cycle_scan read = {{.at = data, .end = data + size}, round, round / 100 % 2};
         struct cycle_scan skipped = read;
-        struct packet packet;
+        struct packet_iterator *packets = &read.packets;
 
         fill_with_frequent_packets(data, data + size, &random);
         cycle_scan_frequent(&skipped);
-        for (; read.at < skipped.at; read.at += packet.length) {
-            assert_true(read_next(read, &packet) && is_frequent(&packet));
-            read.after_cyc = packet.kind == PACKET_CYC;
-            read.cycles += read.after_cyc ? packet.payload : 0;
+        while (packets->at < skipped.packets.at) {
+            assert_true(next_is_frequent(packets));
+            read.after_cyc = packets->packet.kind == PACKET_CYC;
+            read.cycles += read.after_cyc ? packets->packet.payload : 0;
         }
-        assert_ptr_equal(skipped.at, read.at);
+        assert_ptr_equal(skipped.packets.at, packets->at);
         assert_int_equal(skipped.cycles, read.cycles);
-        assert_true(skipped.after_cyc == read.after_cyc || *read.at % 4 == 3);
-        if (read.end - read.at > PACKET_MAX_LENGTH)
-            assert_false(read_next(read, &packet) && is_frequent(&packet));
-        long_skips += skipped.at - data > 32;
+        assert_true(skipped.after_cyc == read.after_cyc || *packets->at % 4 == 3);
+        if (packets->end - packets->at > PACKET_MAX_LENGTH)
+            assert_false(next_is_frequent(packets));
+        long_skips += skipped.packets.at - data > 32;
         free(data);
     }
     assert_in_range(long_skips, 2000, 18000);

@@ -137,6 +137,7 @@ static void missing_code_waits_for_the_caller(void **state)
 
     assert_int_equal(decode_runs(bench, flow, 10, &steps), FLOW_NEEDS_CODE);
     assert_int_equal(steps.count, before);
+    assert_int_equal(flow_missing_code(flow).ip, 0x7000);
     flow_give_up_on_code(flow, true);
     assert_int_equal(decode_runs(bench, flow, 10, &steps), FLOW_END);
     assert_int_equal(steps.count, before + 1);
@@ -146,6 +147,30 @@ static void missing_code_waits_for_the_caller(void **state)
     }
     free(steps.items);
     flow_state_free(flow);
+}
+
+static void a_restored_checkpoint_decodes_the_same_again(void **state)
+{
+    struct flow_bench *bench = *state;
+    struct flow_state *flow = flow_state_new(), *checkpoint = NULL;
+    step_list passed = {0}, first = {0}, second = {0};
+
+    put_rounds(bench, 100);
+    bench->job.pause.offset = 201;
+    assert_int_equal(decode_runs(bench, flow, 10, &passed), FLOW_PAUSED);
+    assert_in_range(flow_position(flow).offset, 201, 200 + PACKET_MAX_LENGTH);
+    flow_save(&checkpoint, flow);
+    bench->job.pause.offset = 0;
+    decode_runs(bench, flow, 10, &first);
+    assert_int_equal(flow_position(flow).offset, bench->buffer.data.size);
+    flow_restore(flow, checkpoint);
+    decode_runs(bench, flow, 10, &second);
+    assert_true(first.count > 100);
+    assert_same_steps(first, second);
+    free(passed.items);
+    free(first.items);
+    flow_state_free(flow);
+    flow_state_free(checkpoint);
 }
 
 static void a_jump_to_itself_ends_in_an_error_every_time(void **state)
@@ -175,6 +200,7 @@ int main(void)
         FLOW_TEST(a_trace_cut_anywhere_counts_the_same_in_runs_of_any_length),
         FLOW_TEST(an_indirect_jump_is_outward_only_if_it_leaves_its_function),
         FLOW_TEST(missing_code_waits_for_the_caller),
+        FLOW_TEST(a_restored_checkpoint_decodes_the_same_again),
         FLOW_TEST(a_jump_to_itself_ends_in_an_error_every_time),
     };
 

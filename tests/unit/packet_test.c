@@ -1,4 +1,5 @@
 #include "decoder/base/alloc.h"
+#include "decoder/packet/iterator.h"
 #include "decoder/packet/psb.h"
 #include "output/dump/packet_text.h"
 #include "tests/support/packet_soup.h"
@@ -254,6 +255,22 @@ static void a_payload_can_pose_as_the_start_of_a_psb(void **state)
     assert_int_equal(psb_partial_length(trace.data, end - 3), 0);
 }
 
+static void an_iterator_follows_blocks_and_stops_before_a_cut_packet(void **state)
+{
+    /* MTC, BBP, a BIP of 4 bytes, BEP, a TNT with the BIP's first byte, and half a TSC. */
+    const struct bytes trace = BYTES("\x59\x01\x02\x63\x81\x0c\1\2\3\4\x02\x33\x0c\x19\1\2");
+    struct packet_iterator packets = packets_from(trace, 2, CONTEXT_NO_BLOCK);
+
+    (void)state;
+    assert_true(packet_find(&packets, PACKET_BIT(MTC) | PACKET_BIT(TNT) | PACKET_BIT(BIP)));
+    assert_int_equal(packets.packet.kind, PACKET_BIP);
+    assert_int_equal(packets.packet.payload, 0x04030201);
+    assert_true(packet_find(&packets, PACKET_BIT(TNT) | PACKET_BIT(BIP)));
+    assert_false(packet_next(&packets));
+    assert_int_equal(packets.packet.kind, PACKET_TNT);
+    assert_ptr_equal(packets.at, trace.data + 13);
+}
+
 static void a_dump_line_takes_in_padding_as_perf_does(void **state)
 {
     static const uint8_t trace[] = {0x59, 0x01, 0, 0, 0, 0, 0, 0, 0, 0x05};
@@ -282,6 +299,7 @@ int main(void)
         cmocka_unit_test(compressed_ips_expand_to_themselves),
         cmocka_unit_test(psb_search_agrees_with_a_plain_one),
         cmocka_unit_test(a_payload_can_pose_as_the_start_of_a_psb),
+        cmocka_unit_test(an_iterator_follows_blocks_and_stops_before_a_cut_packet),
         cmocka_unit_test(a_dump_line_takes_in_padding_as_perf_does),
     };
 
