@@ -30,8 +30,8 @@ struct block_entry {
 };
 
 /*
- * The blocks that start in one stretch of a span. One table of all blocks would miss the
- * processor's cache at each lookup, and stop every thread as it grew.
+ * The blocks that start in PAGE_BYTES of a span. One table of all blocks would miss the processor's
+ * cache at each lookup, and stop every thread as it grew.
  */
 struct block_page {
     const struct span_entry *owner;
@@ -191,7 +191,11 @@ static struct block *find_in_bucket(const struct block_entry *entry, uint64_t st
     return entry ? entry->block : NULL;
 }
 
-/* Branches seldom have equal bytes, so the pool saves memory only once blocks are made again. */
+/*
+ * Steps point to instructions, so those are never freed. The pool stops them from piling up when
+ * the cache is cleared and filled again. Until then few would be equal, and its lock is not worth
+ * taking.
+ */
 static void keep_instructions(struct block_finder *finder, const struct decoded_block *fresh,
                               const struct instruction_bytes **kept)
 {

@@ -1,7 +1,10 @@
 /*
- * The block cache: straight runs of code, each decoded once and linked to its successors. All
- * threads share one cache. Addresses in a block count from the start of its span, so processes that
- * load a file at different addresses share its blocks too.
+ * The block cache. A block is a straight run of instructions, up to and including a branch. It is
+ * decoded once, and then linked to the blocks that follow it. So following a TNT bit takes one
+ * load, and only a TIP needs a lookup.
+ *
+ * All threads share one cache. Addresses in a block count from the start of its span (see code.h),
+ * so processes that load a file at different addresses share its blocks too.
  */
 #pragma once
 
@@ -13,12 +16,12 @@
 /* How a block ends. */
 enum block_end {
     BLOCK_CONDITIONAL,
-    BLOCK_JUMP,
-    BLOCK_CALL,
+    BLOCK_JUMP, /* direct */
+    BLOCK_CALL, /* direct */
     BLOCK_RETURN,
     BLOCK_INDIRECT_CALL,
-    BLOCK_INDIRECT,
-    BLOCK_NO_BRANCH, /* with no branch: too long, at its function's end, or before unknown code */
+    BLOCK_INDIRECT,  /* any other branch that gets a TIP: a jump, a system call, an IRET */
+    BLOCK_NO_BRANCH, /* too long, at its function's end, or before unknown code */
 };
 
 enum block_edge {
@@ -27,7 +30,7 @@ enum block_edge {
 };
 
 struct block {
-    /* Set lazily, and only within a span. Read with block_next(). */
+    /* By enum block_edge. NULL until block_link() sets it. Read it with block_next(). */
     _Atomic(struct block *) next[2];
     uint64_t start, last; /* of the first and last instructions */
     const struct instruction_bytes *last_instruction;
@@ -44,7 +47,7 @@ struct block {
     uint16_t flags; /* enum branch_flag, of the last instruction */
     uint8_t last_length;
     uint8_t end; /* enum block_end */
-    /* Once linked: direct branches from here to the next that needs a packet. */
+    /* Of a linked direct branch: how many of them follow in a row, itself included. */
     _Atomic uint8_t chain;
     bool ends_function : 1;    /* and can run on into what follows, with no branch */
     bool emulates_ptwrite : 1; /* ends in the jump over perf's signature of an emulated PTWRITE */
@@ -66,7 +69,7 @@ void block_cache_clear(struct block_cache *cache);
 const struct instruction_bytes *block_instruction(struct block_cache *cache,
                                                   const struct code_source *source,
                                                   const struct block *block, size_t index);
-/* Links two blocks, if following the link will always be right. */
+/* Links two blocks, unless following the link could ever be wrong or skip a step. */
 void block_link(struct block *from, enum block_edge edge, struct block *to);
 
 static inline struct block *block_next(struct block *block, enum block_edge edge)
@@ -90,19 +93,19 @@ static inline bool block_jumps_inside(const struct block *block, uint64_t from, 
 #define BLOCK_FINDER_SLOTS 8192
 #define BLOCK_FINDER_PAGES 2048
 
-/* Memory of the cache that one thread has to itself. */
+/* A part of the memory of the cache that one thread has to itself. */
 struct slab {
     uint8_t *next;
     size_t left;
 };
 
-/* One thread's way into the cache, which seldom needs a lock. Start with only `cache` set. */
+/* One thread's access to the cache, which seldom needs a lock. Start with only `cache` set. */
 struct block_finder {
     struct block_cache *cache;
     uint32_t generation;
     struct slab blocks, entries, instructions;
     struct block_page *spare_page;
-    /* Recent answers. */
+    /* The results of recent lookups. */
     struct block_page *pages[BLOCK_FINDER_PAGES];
     struct block_finder_slot {
         uint64_t ip, maps_id;
@@ -119,6 +122,7 @@ static inline struct block_finder_slot *block_finder_slot(struct block_finder *f
     return &finder->slots[(ip * 0x9e3779b97f4a7c15) >> 51];
 }
 
+/* As block_cache_get(), but tries the thread's recent lookups first. */
 static inline struct block *block_find(struct block_finder *finder,
                                        const struct code_source *source, uint64_t ip, bool guest)
 {
@@ -134,5 +138,5 @@ static inline struct block *block_find(struct block_finder *finder,
     return block;
 }
 
-/* Forgets the blocks of an earlier generation. */
+/* Forgets all blocks if the cache has been cleared since the last call. */
 void block_finder_refresh(struct block_finder *finder);

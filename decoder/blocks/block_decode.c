@@ -34,7 +34,7 @@ static enum block_end block_end_of(const struct x86_instruction *branch)
 
     if (branch->target == X86_CONDITIONAL)
         return BLOCK_CONDITIONAL;
-    /* A call to the next instruction only reads the IP, and is never returned from. */
+    /* A call to the next instruction only reads the IP. Return compression leaves it out. */
     if (branch->target == X86_DIRECT)
         return calls && branch->displacement ? BLOCK_CALL : BLOCK_JUMP;
     if (branch->operation == X86_RETURN)
@@ -42,7 +42,7 @@ static enum block_end block_end_of(const struct x86_instruction *branch)
     return calls ? BLOCK_INDIRECT_CALL : BLOCK_INDIRECT;
 }
 
-/* A piece of a span, read ahead of the instruction being decoded. */
+/* Code that has been read ahead of the instruction being decoded. */
 struct window {
     uint64_t ip;
     size_t size;
@@ -77,6 +77,7 @@ static uint16_t at_most_16_bits(uint64_t size)
     return size < UINT16_MAX ? (uint16_t)size : UINT16_MAX;
 }
 
+/* `next` is the address after the block. Sets BRANCH_OUTWARD, `ends_function` and `function`. */
 static void note_function_bounds(struct block *block, struct code_extent function, uint64_t next)
 {
     bool jumps = block->end == BLOCK_CONDITIONAL ||

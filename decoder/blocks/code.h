@@ -1,4 +1,4 @@
-/* How the flow decoder reads code: from a process, or in a test from an array of bytes. */
+/* Where blocks get their code: from the maps of a process, or in a test from an array of bytes. */
 #pragma once
 
 #include <stdbool.h>
@@ -21,6 +21,7 @@ struct code_extent {
 
 /* Any thread may call these. */
 struct code_source {
+    /* The span that holds `ip`. False if there is none. */
     bool (*find)(const struct code_source *source, uint64_t ip, bool guest, struct code_span *span);
     /* Returns how many bytes there were. They may reach past the end of the span. */
     size_t (*read)(const struct code_span *span, uint64_t ip, uint8_t *buffer, size_t size);
@@ -33,8 +34,8 @@ struct code_source {
     struct code_extent (*function_at)(const struct code_source *source,
                                       const struct code_span *span, uint64_t ip);
     /*
-     * For the host and for a guest, never zero. Code found at an address under one of these is at
-     * that address in every later source that has the same one.
+     * For the host and for a guest; never zero. While an id stays the same, code may be added, but
+     * none is moved or replaced.
      */
     uint64_t maps_id[2];
 };

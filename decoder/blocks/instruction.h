@@ -20,7 +20,7 @@ enum branch_flag {
     BRANCH_VMEXIT = 1 << 12,
     BRANCH_INTERRUPTS_OFF = 1 << 13,
     BRANCH_INTERRUPTS_TOGGLED = 1 << 14,
-    /* Ours, and only where the code's functions are known: it may do more than jump inside one. */
+    /* Not perf's. Set only where functions are known, on all but a jump within one function. */
     BRANCH_OUTWARD = 1 << 15,
 };
 

@@ -13,15 +13,16 @@ static inline bool cyc_ends_like_ovf_begins(const struct packet *packet, struct 
     return packet->kind == PACKET_CYC && packet->length == 2 && view.data[1] == OPCODE_EXTENDED;
 }
 
-/* Whether it takes one byte more than `view` has to tell. */
+/* Whether `view` ends one byte too soon to tell if this CYC hides an OVF. */
 static inline bool cyc_awaits_next_byte(const struct packet *packet, struct bytes view)
 {
     return view.size == 2 && cyc_ends_like_ovf_begins(packet, view);
 }
 
 /*
- * SKD007: what reads as two CYCs in a row, neither of them full, is half a CYC and an OVF.
- * SKZ84: only reserved bits can betray a corrupt TMA.
+ * SKD007: the first byte of a CYC and then an OVF (02 f3) read as a CYC that ends in 02, and
+ * another that starts with f3.
+ * SKZ84: a corrupt TMA shows only by having reserved bits set.
  */
 static inline enum erratum corrupted_by(const struct packet *packet, struct bytes view)
 {
@@ -34,7 +35,7 @@ static inline enum erratum corrupted_by(const struct packet *packet, struct byte
 
 /*
  * If one of `errata` has corrupted the packet, returns it, and makes the packet a PAD that covers
- * the spoilt bytes. That can be one byte more than `view` has.
+ * the bad bytes. That can be one byte more than `view` has.
  */
 static inline enum erratum skip_corrupted(struct packet *packet, struct bytes view, uint32_t errata)
 {

@@ -1,6 +1,6 @@
 #include "decoder/flow/cycles.h"
 
-/* The first places of a journal stand for the counts at its start. */
+/* The first indexes of a journal stand for the counts at its start. */
 enum {
     INDEX_REPORTED,
     INDEX_PINNED,

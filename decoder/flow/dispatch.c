@@ -1,6 +1,10 @@
-/* What each packet means while the decoder is in sync. */
+/*
+ * STATE_IN_SYNC: reads the next packet, and either deals with it at once or moves to the packet
+ * state that walks the code for it.
+ */
 #include "decoder/flow/state_machine.h"
 
+/* A long TNT can be empty, and then there is nothing to walk to. */
 static enum outcome begin_tnt(struct flow *flow)
 {
     const struct packet *packet = &flow->packet;
@@ -32,7 +36,11 @@ static enum outcome handle_tip_pge(struct flow *flow)
     return resume_at_ip(flow, BRANCH_TRACE_BEGIN);
 }
 
-/* A FUP is the source of an asynchronous branch, unless an event has claimed it. */
+/*
+ * A FUP gives the source of an asynchronous branch, such as an interrupt, whose TIP follows. But if
+ * the packet before it was an event with the IP bit, the FUP stands alone and only says where that
+ * happened.
+ */
 static enum outcome handle_fup(struct flow *flow)
 {
     struct flow_state *state = flow->state;
@@ -78,7 +86,7 @@ enum outcome handle_packet(struct flow *flow)
         return OUTCOME_GO_ON;
     case PACKET_CBR:
         handle_timing_packet(flow);
-        /* The end of every step reports a new ratio; this one has nothing else to tell. */
+        /* Any step reports a new ratio as it is finished, so an empty one will do. */
         return state->clock.cbr == state->processor.reported_cbr
                    ? OUTCOME_GO_ON
                    : flow_event_at(flow, 0, state->position.ip);
@@ -95,12 +103,18 @@ enum outcome state_in_sync(struct flow *flow)
         return outcome;
     if (flow->state->waiting.announced)
         settle_announced_event(flow);
+    /*
+     * With CycThresh, a packet may have no CYC of its own, and then the count is not exact for it.
+     */
     if (flow->settings->cyc_threshold && !flow->packet_follows_cyc)
         flow->state->cycles.exact_for_next = false;
     return flow->settings->quick ? handle_packet_quickly(flow) : handle_packet(flow);
 }
 
-/* Takes a packet that may lie between a FUP and its TIP. A new mode holds only from the target. */
+/*
+ * Takes a packet that may lie between a FUP and its TIP: see "Compound Packet Event Summary". A new
+ * mode holds only from the target on. False for any other packet.
+ */
 static bool handle_packet_before_tip(struct flow *flow)
 {
     struct processor *processor = &flow->state->processor;

@@ -1,10 +1,13 @@
 /*
- * Events other than branches. A packet either is an event at the last known address, or waits for a
- * FUP to say where it happened.
+ * Events other than branches: PTWRITE, power events, TSX, PEBS and Event Trace.
+ *
+ * An event whose packet lacks the IP bit is reported at once, at the last IP known. Otherwise it
+ * goes through three stages. It is announced when its packet is read. It is waiting once the FUP
+ * has come. It is released, as part of a step, when the walk reaches the address in that FUP.
  */
 #include "decoder/flow/walk.h"
 
-/* Where a BBP's type is kept. The numbers are the manual's. */
+/* Maps the Type field of a BBP to enum pebs_block. */
 static unsigned pebs_block_of(uint64_t type)
 {
     static const uint8_t types[PEBS_BLOCK_COUNT] = {
@@ -18,6 +21,7 @@ static unsigned pebs_block_of(uint64_t type)
     return block;
 }
 
+/* A PEBS record is a series of blocks, each a BBP and its BIP packets. A BEP ends the series. */
 static void collect_pebs(struct flow *flow)
 {
     struct waiting_events *waiting = &flow->state->waiting;
@@ -36,7 +40,7 @@ static void collect_pebs(struct flow *flow)
     }
 }
 
-/* For a packet with an IP bit. */
+/* For a packet that has an IP bit, which says whether a FUP follows. */
 static enum outcome now_or_at_fup(struct flow *flow, enum step_kind kind)
 {
     if (!flow->packet.has_ip)
@@ -45,6 +49,7 @@ static enum outcome now_or_at_fup(struct flow *flow, enum step_kind kind)
     return OUTCOME_GO_ON;
 }
 
+/* A CFE without the IP bit describes the asynchronous branch that comes next, if tracing is on. */
 static enum outcome handle_cfe(struct flow *flow)
 {
     struct waiting_events *waiting = &flow->state->waiting;
@@ -60,6 +65,7 @@ static enum outcome handle_cfe(struct flow *flow)
     return OUTCOME_STEP;
 }
 
+/* MWAIT and the PWRE after it have no IP bit. They share the FUP of the EXSTOP that follows. */
 static enum outcome handle_power_packet(struct flow *flow)
 {
     struct waiting_events *waiting = &flow->state->waiting;
@@ -203,7 +209,7 @@ static void release_transaction(struct flow_state *state)
     }
 }
 
-/* The lone FUP of a MODE.Exec points at a CLI or STI, which shares the step of its change. */
+/* A MODE.Exec with a stand-alone FUP marks a CLI or STI. If sampled, that goes in the same step. */
 static void release_interrupt_flag(struct flow *flow, bool standalone_fup)
 {
     const struct position *position = &flow->state->position;
@@ -214,7 +220,7 @@ static void release_interrupt_flag(struct flow *flow, bool standalone_fup)
         sample_next_instruction(flow);
 }
 
-/* Events can share a FUP. Where they disagree on `exact_ip`, the later one here decides. */
+/* Events can share a FUP. Where they disagree on `exact_ip`, the one handled last decides. */
 static void release_waiting(struct flow *flow, bool standalone_fup)
 {
     struct flow_state *state = flow->state;

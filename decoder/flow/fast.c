@@ -1,7 +1,10 @@
 /*
- * The loop that decodes nearly all of a trace: TNT, TIP, CYC and MTC packets over linked blocks. It
- * gives exactly what the packet states would, and leaves anything else to them before touching it,
- * so which of the two handles a packet never shows in the output.
+ * The fast path, which decodes nearly all of a trace: TNT, TIP, CYC and MTC packets, over blocks
+ * that are already linked.
+ *
+ * It adds nothing to what the state machine does, so skip it on a first reading. It stops before
+ * any packet or branch that is unusual, and the handlers go on from there. The output is the same
+ * whichever of them takes a packet, and tests/unit/flow_fast_test.c checks that.
  */
 #include "decoder/flow/fast_branches.h"
 #include "decoder/packet/frequent.h"
@@ -23,7 +26,7 @@ ALWAYS_INLINE bool follow_deferred_tip(struct fast_path *fast)
     return true;
 }
 
-/* These two use up a packet, or return the packet state in which they had to stop. */
+/* These two return STATE_IN_SYNC once the packet is used up, or else the state they stopped in. */
 
 ALWAYS_INLINE enum packet_state follow_tnt(struct fast_path *fast, enum packet_state packet_state)
 {
@@ -69,6 +72,7 @@ ALWAYS_INLINE enum packet_state follow_tip(struct fast_path *fast)
     return STATE_TIP;
 }
 
+/* `gave_time` says whether the packet could be used to set the clock. */
 ALWAYS_INLINE void after_timing_packet(struct fast_path *fast, bool gave_time)
 {
     struct flow_state *state = fast->state;
@@ -83,7 +87,7 @@ ALWAYS_INLINE void after_timing_packet(struct fast_path *fast, bool gave_time)
     }
 }
 
-/* Under a threshold, the cycles are exact only for the packet that comes right after a CYC. */
+/* With CycThresh, the cycles are exact only for the packet that comes right after a CYC. */
 ALWAYS_INLINE void begin_packet(const struct fast_path *fast)
 {
     if (fast->counts_cycles && fast->time_unapplied && fast->flow->settings->cyc_threshold &&
@@ -97,7 +101,7 @@ ALWAYS_INLINE bool handle_cyc(struct fast_path *fast)
     uint64_t cycles;
     size_t length = read_short_cyc(fast->at, &cycles);
 
-    /* An erratum lets an OVF begin inside a CYC. */
+    /* Under erratum SKD007, an OVF can begin inside a CYC. */
     if (UNLIKELY(!length || load_u16(fast->at + 1) == (OPCODE_OVF << 8 | OPCODE_EXTENDED) ||
                  (fast->counts_cycles && !state->cycles.from_cyc)))
         return false;
@@ -126,7 +130,7 @@ ALWAYS_INLINE void handle_mtc(struct fast_path *fast)
     after_timing_packet(fast, gave_time);
 }
 
-/* `bits` are the TNT bits under a stop bit. */
+/* `bits` are those of the packet, with its stop bit. */
 ALWAYS_INLINE enum packet_state begin_tnt(struct fast_path *fast, uint64_t bits, size_t length)
 {
     uint64_t marked = bits << 1 | 1;
@@ -137,8 +141,7 @@ ALWAYS_INLINE enum packet_state begin_tnt(struct fast_path *fast, uint64_t bits,
     return STATE_TNT;
 }
 
-/* Reads up to the next TNT or TIP and returns its packet state, or PHASE_IN_SYNC before any other.
- */
+/* Reads through the next TNT or TIP and returns its state. Stops in sync before a rare packet. */
 ALWAYS_INLINE enum packet_state read_to_branch_packet(struct fast_path *fast)
 {
     struct position *position = &fast->state->position;
@@ -185,7 +188,10 @@ ALWAYS_INLINE enum packet_state follow_packets(struct fast_path *fast,
     return packet_state;
 }
 
-/* The offset before which packets may be read inline. */
+/*
+ * Packets are read with no check of their length, so the loop stops short of the end of the buffer.
+ * Returns that offset, or that of the pause if it is earlier.
+ */
 static size_t fast_limit(const struct flow *flow)
 {
     struct trace_position pause = flow->job->pause;
@@ -213,6 +219,7 @@ static uint16_t common_flags(const struct flow *flow)
                : 0;
 }
 
+/* Writes back to the state what the loop has kept in registers. */
 ALWAYS_INLINE void leave_fast_path(const struct fast_path *fast)
 {
     struct flow *flow = fast->flow;
@@ -271,6 +278,7 @@ ALWAYS_INLINE void run_fast_loop(struct flow *flow, uint64_t instruction_limit,
     leave_fast_path(&fast);
 }
 
+/* Each copy of the loop is compiled without the tests that its kind of output does not need. */
 #define DEFINE_FAST_LOOP(name, kind, counts_cycles)                                                \
     static void name(struct flow *flow, uint64_t instruction_limit)                                \
     {                                                                                              \
@@ -354,7 +362,7 @@ void run_fast(struct flow *flow)
         kind = EVERY_INSTRUCTION;
         instruction_limit = total + (flow->output->step_limit - flow->output->step_count) + 1;
     }
-    /* That copy of the loop never stops for the time alone. */
+    /* That copy of the loop cannot output a branch only because the time has changed. */
     if (kind == WANTED_BRANCHES && settings->reports_time)
         return;
     if (!cursor.block || cursor.index || total + cursor.block->count >= instruction_limit)

@@ -1,20 +1,24 @@
 /*
- * The branches of the fast loop, private to fast.c. Each follow_*() function either does exactly
- * what the packet states would, or changes nothing and returns false.
+ * How the fast path follows each kind of branch. Private to fast.c. Each follow_*() function either
+ * does exactly what the state machine would, or changes nothing and returns false.
  */
 #pragma once
 
 #include "decoder/base/hints.h"
 #include "decoder/flow/walk.h"
 
+/* Which steps are output. */
 enum fast_output {
     WANTED_BRANCHES,
-    OUTWARD_BRANCHES, /* the same, where those with BRANCH_OUTWARD are wanted */
+    OUTWARD_BRANCHES, /* the same, for profiles, which want those with BRANCH_OUTWARD */
     EVERY_BRANCH,
     EVERY_INSTRUCTION,
 };
 
-/* In `watched`: the next step, output or not, makes a time update. */
+/*
+ * Set in `stop_flags` when the time has changed. The first two bits match any branch, so the next
+ * one is looked at. The third is no branch flag, so `stop_flags > UINT16_MAX` tests for this.
+ */
 #define TIME_UPDATE_DUE (BRANCH_TAKEN | BRANCH_CONDITIONAL | 1U << 16)
 
 /* The part of the state that the loop changes most, kept where it can live in registers. */
@@ -25,21 +29,21 @@ struct fast_path {
 
     struct flow *flow;
     struct flow_state *state;
-    const uint8_t *at, *limit;
-    const uint8_t *cyc_end; /* where the last CYC ended */
-    struct block *block;    /* starts at the IP */
-    struct block *walked;   /* the block before it, if any */
-    uint64_t bias;
+    const uint8_t *at, *limit; /* the next packet, and where to stop reading */
+    const uint8_t *cyc_end;    /* where the last CYC ended */
+    struct block *block;       /* starts at the IP */
+    struct block *walked;      /* the block before it, if any */
+    uint64_t bias;             /* what the block's addresses count from */
     uint64_t tnt_bits;
-    uint64_t instructions, reported;
-    uint64_t cycles;            /* for the next step, and counted as reported already */
-    uint64_t instruction_limit; /* no block may take the instructions this far */
+    uint64_t instructions, reported; /* as in struct instruction_counters */
+    uint64_t cycles;                 /* for the next step, and counted as reported already */
+    uint64_t instruction_limit;      /* no block may take the instructions this far */
     struct step *step, *step_end;
     uint64_t kinds_and_flags; /* that every step has */
     uint32_t exact;           /* STEP_EXACT_CYCLES, if it holds for the branch being followed */
-    uint32_t stop_flags;      /* the wanted flags, and perhaps MOMENT_DUE */
+    uint32_t stop_flags;      /* the wanted flags, and perhaps TIME_UPDATE_DUE */
     uint16_t wanted;          /* flags that make a branch a step */
-    bool time_unapplied;      /* the clock may be ahead of what steps show */
+    bool time_unapplied;      /* the clock may be ahead of the time applied to steps */
 };
 
 ALWAYS_INLINE bool leaves_branches_out(enum fast_output output)
@@ -47,7 +51,7 @@ ALWAYS_INLINE bool leaves_branches_out(enum fast_output output)
     return output == WANTED_BRANCHES || output == OUTWARD_BRANCHES;
 }
 
-/* A comparison with NO_OUTCOMES would take a register. */
+/* A comparison with NO_TNT_BITS would take a register. */
 ALWAYS_INLINE bool has_tnt_bits(const struct fast_path *fast)
 {
     return fast->tnt_bits << 1;
@@ -58,6 +62,9 @@ ALWAYS_INLINE bool can_finish_block(const struct fast_path *fast)
     return fast->instructions + fast->block->count < fast->instruction_limit;
 }
 
+/*
+ * Ends the loop at its next test of either limit, so that a full output needs no test of its own.
+ */
 ALWAYS_INLINE void stop_if(struct fast_path *fast, bool full)
 {
     if (HARDLY_EVER(full)) {
@@ -67,7 +74,7 @@ ALWAYS_INLINE void stop_if(struct fast_path *fast, bool full)
     }
 }
 
-/* Fills the next step, and leaves it to the caller to keep it. */
+/* Fills the next step. It is output only if the caller then moves `fast->step` on. */
 ALWAYS_INLINE void fill_step(struct fast_path *fast, uint64_t from, uint64_t to,
                              const struct instruction_bytes *instruction, uint32_t kinds,
                              uint16_t flags)
@@ -75,7 +82,7 @@ ALWAYS_INLINE void fill_step(struct fast_path *fast, uint64_t from, uint64_t to,
     struct step *step = fast->step;
 
 #ifdef __x86_64__
-    /* Another core has read these lines last, and the loop would wait for each in turn. */
+    /* Another core read these cache lines last, so ask for them well before they are written. */
     __asm__("prefetchw %c1(%0)" : : "r"(step), "i"(10 * sizeof(*step)));
 #endif
     step->from = from;
@@ -90,7 +97,7 @@ ALWAYS_INLINE void fill_step(struct fast_path *fast, uint64_t from, uint64_t to,
     step->kinds_and_flags = fast->kinds_and_flags | STEP_KINDS_AND_FLAGS(kinds, flags);
 }
 
-/* Commits to the current block, up to its branch. */
+/* Counts the instructions of the current block, and outputs those before its branch if asked to. */
 ALWAYS_INLINE void pass_block(struct fast_path *fast)
 {
     const struct block *block = fast->block;
@@ -104,7 +111,7 @@ ALWAYS_INLINE void pass_block(struct fast_path *fast)
     }
 }
 
-/* As a packet is used. `makes_step` says whether its branch is taken or sampled. */
+/* The walk has reached the branch of a packet. `makes_step` says whether it is taken or sampled. */
 ALWAYS_INLINE void apply_time(struct fast_path *fast, bool makes_step)
 {
     struct flow_state *state = fast->state;
@@ -143,7 +150,7 @@ ALWAYS_INLINE bool must_report_time(const struct fast_path *fast)
            fast->flow->settings->reports_time;
 }
 
-/* For a branch that is watched, or is known to be wanted. */
+/* For a branch that has one of the `stop_flags`. */
 ALWAYS_INLINE void output_branch(struct fast_path *fast, uint64_t to, bool taken)
 {
     const struct block *block = fast->block;
@@ -201,7 +208,7 @@ ALWAYS_INLINE bool push_return(const struct fast_path *fast)
     return true;
 }
 
-/* The time of such a branch is an estimate, which the packet states make. */
+/* The time of such a branch is an estimate, which is left to the state machine. */
 ALWAYS_INLINE bool enters_user_space(const struct fast_path *fast, uint64_t target)
 {
     uint64_t kernel_start = fast->flow->settings->kernel_start;
@@ -251,7 +258,7 @@ ALWAYS_INLINE bool follow_conditional(struct fast_path *fast)
     return true;
 }
 
-/* Most of a trace is conditional branches that show nothing, so they have a loop to themselves. */
+/* Most of a trace is conditional branches that make no step, so they have a loop to themselves. */
 ALWAYS_INLINE void pass_silent_conditionals(struct fast_path *fast)
 {
     while (fast->block->end == BLOCK_CONDITIONAL) {
@@ -302,6 +309,7 @@ ALWAYS_INLINE void take_indirect_branch(struct fast_path *fast, struct block *ne
     move_to(fast, next);
 }
 
+/* `deferred` says that the TIP came after a TNT whose bits are not used up yet. */
 ALWAYS_INLINE bool follow_indirect(struct fast_path *fast, uint64_t target, bool deferred)
 {
     const struct flow_job *job = fast->flow->job;

@@ -1,4 +1,4 @@
-/* Drives the packet states, and turns each finished pending step into output. */
+/* The decoder's main loop: calls the handler of each packet state, and outputs finished steps. */
 
 #include "decoder/flow/state_machine.h"
 
@@ -21,6 +21,7 @@ enum outcome flow_fault(struct flow *flow, enum trace_fault fault, enum packet_s
     return OUTCOME_FAULT;
 }
 
+/* As in perf, an instruction is taken to last two cycles. */
 uint64_t flow_estimate_time(const struct flow_state *state, const struct flow_settings *settings)
 {
     uint64_t cycles = 2 * (state->instructions.total - state->instructions.applied);
@@ -243,8 +244,8 @@ static void start_step(struct flow *flow)
     flow->state->waiting.announced = 0;
 }
 
-/* Shortcuts hold only for the code that they were found in. */
-static void check_shortcuts(struct flow *flow)
+/* Forgets the pointers to blocks if the maps have changed or the block cache has been cleared. */
+static void drop_stale_blocks(struct flow *flow)
 {
     struct flow_state *state = flow->state;
     uint64_t maps_id = flow->job->code->maps_id[flow->state->processor.code_is_guest];
@@ -259,6 +260,7 @@ static void check_shortcuts(struct flow *flow)
         entry->caller = NULL;
 }
 
+/* Outputs the pending step, if the outcome calls for it, and starts the next. */
 static void conclude(struct flow *flow, enum outcome outcome)
 {
     struct processor *processor = &flow->state->processor;
@@ -275,7 +277,7 @@ static void conclude(struct flow *flow, enum outcome outcome)
     processor->guest.now = processor->guest.next;
     if (processor->code_is_guest != processor->guest.now) {
         processor->code_is_guest = processor->guest.now;
-        check_shortcuts(flow);
+        drop_stale_blocks(flow);
     }
 }
 
@@ -313,7 +315,7 @@ static enum flow_stop run_until_stop(const struct flow_job *job, struct flow_sta
     if (state->cursor.buffers_opened)
         flow.data = trace_buffer(&job->trace, state->cursor.buffers_opened - 1)->data;
     block_finder_refresh(job->finder);
-    check_shortcuts(&flow);
+    drop_stale_blocks(&flow);
     while (!flow_output_full(output)) {
         run_fast(&flow);
         if (flow_output_full(output))

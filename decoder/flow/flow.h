@@ -194,8 +194,7 @@ bool flow_skip_ahead(struct flow_state *state, const struct trace *trace, uint64
  * join too, flow_join() says whether that run can be used.
  */
 
-/* False if these settings make the state depend on the whole past, so that no guess can be right.
- */
+/* False if these settings make the state depend on the whole past, so no guess can be right. */
 bool flow_can_guess(const struct flow_settings *settings);
 /*
  * Whether tracing has stayed on throughout the current window of sampling by time. No PSB+ tells

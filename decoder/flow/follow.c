@@ -1,6 +1,6 @@
 /*
- * The packet states that match a packet with the branch in the code that it belongs to. No packet
- * names its branch, so each packet state walks to the next one whose target the code cannot tell:
+ * The packet states that match a packet with its branch in the code. No packet names its branch.
+ * It belongs to the next one whose target the code cannot tell, so each state walks up to that:
  *
  *   The walk stops at    TNT                   TIP or TIP.PGD   FUP
  *   a conditional        taken or not taken    mismatch (1)     mismatch
@@ -10,8 +10,7 @@
  *
  * (1) Unless the branch leaves the address filter. (2) Unless Goldmont's FUP points just past it.
  *
- * A direct branch on the way is a step of its own. The packet state stays, and the next call walks
- * on.
+ * A direct branch on the way is a step of its own. The state stays, and its handler walks on.
  */
 #include "decoder/base/hints.h"
 #include "decoder/flow/walk.h"
@@ -35,7 +34,7 @@ static enum outcome take_indirect_branch(struct flow *flow, const struct walk *w
     return flow_branch(flow, from, to);
 }
 
-/* TNT: one outcome for each conditional branch and each compressed return. */
+/* TNT: one bit for each conditional branch and each compressed return. */
 
 static bool next_is_taken(const struct position *position)
 {
@@ -75,7 +74,10 @@ static enum outcome tnt_at_conditional(struct flow *flow, const struct walk *wal
     return taken ? flow_branch(flow, from, to) : fall_through(flow, from, to);
 }
 
-/* A return to the instruction after its call is sent as "taken", in place of a TIP. */
+/*
+ * If a RET goes to the instruction after its CALL, the processor may send a taken bit in place of a
+ * TIP: see "Indirect Transfer Compression for Returns (RET)".
+ */
 static enum outcome tnt_at_return(struct flow *flow, const struct walk *walk)
 {
     uint64_t from = flow->state->position.ip;
@@ -91,7 +93,10 @@ static enum outcome tnt_at_return(struct flow *flow, const struct walk *walk)
     return flow_branch(flow, from, walk->popped.ip);
 }
 
-/* The processor may defer a TIP while a TNT fills. The TNT bits left are for later branches. */
+/*
+ * The processor may hold TIPs back until the TNT being filled has gone out: see "Deferred TIPs". So
+ * the target is in the next packet, and the TNT bits that are left are for later branches.
+ */
 static enum outcome tnt_at_indirect(struct flow *flow, const struct walk *walk)
 {
     enum outcome outcome = read_packet(flow);
@@ -112,15 +117,16 @@ static enum outcome tnt_at_indirect(struct flow *flow, const struct walk *walk)
      PACKET_BIT(TRACESTOP))
 
 /*
- * Where the processor lacks PTWRITE, a marked function spells the value in conditional branches,
- * top bit first. Those are walked afterwards like any others, so their TNT bits are not spent here.
+ * Where the processor lacks PTWRITE, perf lets a marked function spell the value in 64 conditional
+ * branches, top bit first. This only looks at their TNT bits. The branches are walked afterwards,
+ * like any others.
  */
 NEVER_INLINE enum outcome report_emulated_ptwrite(struct flow *flow)
 {
     const struct position *position = &flow->state->position;
     struct packet_iterator ahead = packets_ahead(flow);
     const struct packet *packet = &ahead.packet;
-    /* The lowest 1 only marks the end of the TNT bits. */
+    /* The lowest 1 only marks the end of the bits. */
     uint64_t value = position->tnt_bits & (position->tnt_bits - 1);
     unsigned known = 63 - (unsigned)__builtin_ctzll(position->tnt_bits);
 

@@ -26,6 +26,7 @@ void flow_guess(struct flow_state *state, const struct trace *trace, struct trac
     state->on_missing_code = MISSING_UNDECIDED;
 }
 
+/* Whether estimates of cycles depend on the total so far. See cycles_defer(). */
 static bool rounds_by_total(const struct cycle_count *cycles, const struct flow_settings *settings)
 {
     return (settings->cycles == CYCLES_EXACT || settings->cycles == CYCLES_APPROXIMATE) &&
@@ -138,6 +139,7 @@ bool flow_misguessed_pause(const struct flow_state *truth, const struct flow_sta
            entry->window.continuous != truth->window.continuous;
 }
 
+/* A guess that nothing depended on is replaced with the truth. */
 static void resolve_pause_guess(const struct sampling_window *known, struct sampling_window *entry,
                                 struct sampling_window *exit)
 {
@@ -158,7 +160,7 @@ bool flow_join(struct flow_state *truth, struct flow_state *entry, struct flow_s
         resolve_pause_guess(&truth->window, &entry->window, &exit->window);
     if (!guessed->deferred)
         return equivalent(truth, entry, settings);
-    /* A CYC packet would have added true cycles to a place in the journal. */
+    /* A CYC packet would have added true cycles to an index in the journal. */
     if (known->from_cyc || exit->cycles.from_cyc ||
         known->exact_for_next != guessed->exact_for_next)
         return false;

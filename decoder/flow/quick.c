@@ -1,4 +1,7 @@
-/* Decoding without the code (q and qq): each address in the trace becomes an instruction sample. */
+/*
+ * Decoding without the code, for --itrace=q and qq. Each IP in the trace becomes an instruction
+ * sample. With qq, only those in PSB+ do.
+ */
 #include "decoder/flow/state_machine.h"
 
 static enum outcome sample_ip(struct flow *flow)
@@ -12,7 +15,7 @@ enum outcome state_sample_ip(struct flow *flow)
     return sample_ip(flow);
 }
 
-/* With no address there is no step, at whose end a PIP would take effect. */
+/* A PIP takes effect as a step ends. Without an IP there is no step, so it takes effect here. */
 static enum outcome pass_suppressed_tip(struct flow *flow)
 {
     adopt_pip(&flow->state->processor);

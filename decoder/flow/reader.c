@@ -1,4 +1,4 @@
-/* Packets from the buffers of a trace. */
+/* Reads packets from a trace's AUX buffers, and notices the gaps between them. */
 #include "decoder/flow/state_machine.h"
 
 #include "decoder/packet/psb.h"
@@ -19,6 +19,7 @@ void begin_buffer_after_gap(struct flow_state *state, const struct aux_buffer *b
     state->trace_number = buffer->continues ? 0 : buffer->number;
 }
 
+/* OUTCOME_START_OVER if trace was lost before that buffer. */
 static enum outcome open_next_buffer(struct flow *flow)
 {
     struct cursor *cursor = &flow->state->cursor;
@@ -43,6 +44,7 @@ static enum outcome open_next_buffer(struct flow *flow)
     return OUTCOME_END;
 }
 
+/* As in perf, decoding goes on at the very next byte. */
 static enum outcome skip_bad_byte(struct flow *flow)
 {
     struct flow_state *state = flow->state;
@@ -123,6 +125,7 @@ enum outcome read_next_psb(struct flow *flow)
         if (cursor->offset < flow->data.size)
             return read_packet(flow);
 
+        /* A PSB can begin in one buffer and end in the next. */
         size_t begun =
             start < flow->data.size
                 ? psb_partial_length(flow->data.data + start, flow->data.data + flow->data.size)

@@ -58,7 +58,7 @@ struct sample_plan sampling_plan(const struct flow_state *state,
 
 void sampling_commit(struct flow_state *state, struct sample_plan plan, uint64_t walked)
 {
-    /* Whether tracing has paused matters only within one instruction of a window's end. */
+    /* A pause moves a window's end by one instruction, and decides what happens past it. */
     if (plan.window.pause_guess == PAUSE_GUESS_UNUSED &&
         (walked + 1 >= plan.budget || plan.window.start != state->window.start))
         plan.window.pause_guess = PAUSE_GUESS_USED;

@@ -20,9 +20,7 @@ static enum psb_time compare_psb(const struct aux_buffer *buffer, size_t psb, ui
     return clock_full_tsc(tsc, buffer->reference) < ticks ? PSB_EARLIER : PSB_NOT_EARLIER;
 }
 
-/*
- * An offset from which to search for the last PSB before `ticks`, without reading all of a buffer.
- */
+/* Narrows the search for the last PSB before `ticks`, so that not all of a buffer is read. */
 static size_t bisect_buffer(const struct aux_buffer *buffer, size_t low, uint64_t ticks)
 {
     for (size_t high = buffer->data.size; high - low > LONGEST_SEARCH;) {
@@ -56,7 +54,10 @@ static uint64_t last_earlier_reference(const struct trace *trace, size_t index, 
     return reference;
 }
 
-/* Buffers with one reference were copied together, so this moves to the first of them. */
+/*
+ * Moves to the last buffer that begins before `ticks`. Buffers with the same reference were copied
+ * together, so it takes the first of those.
+ */
 static bool skip_buffers(struct flow_state *state, const struct trace *trace, uint64_t ticks,
                          struct skip_observer observer)
 {

@@ -1,27 +1,34 @@
 /*
- * All that the flow decoder knows at one point of a trace. It can be copied, to decode on from
- * there again, and compared, to check a guess. Where the hardware's manual leaves room, the fields
- * follow perf's decoder, stale values included, since its output shows them.
+ * All that the flow decoder knows at one point of a trace. Private to decoder/flow.
+ *
+ * Where Intel's manual leaves a decoder free to choose, the fields behave as perf's output shows,
+ * even if that means keeping a stale value.
  */
 #pragma once
 
 #include "decoder/flow/cycles.h"
 
+/*
+ * The decoder reads a packet, and then walks the code to the instruction that the packet is about.
+ * The packet state says what it is walking to. Documentation/decoding.md has a diagram. The order
+ * matters: ranges of these values are tested.
+ */
 enum packet_state {
-    STATE_NO_PSB,     /* looking for a PSB */
-    STATE_NO_IP,      /* after missing code: looking for a whole address */
-    STATE_RESYNC,     /* after another fault: looking for any address */
+    STATE_NO_PSB,     /* at the start, and after a gap: looking for a PSB */
+    STATE_NO_IP,      /* after missing code: looking for an uncompressed IP */
+    STATE_RESYNC,     /* after any other trace error: looking for any IP */
     STATE_IN_SYNC,    /* between packets */
-    STATE_TNT,        /* walking to the first branch of a TNT */
-    STATE_TNT_CONT,   /* and to its later ones, by which the time before the packet has come */
+    STATE_TNT,        /* walking to the branch of the first bit of a TNT */
+    STATE_TNT_CONT,   /* walking to that of a later bit; the TNT's time now applies */
     STATE_TIP,        /* walking to the indirect branch of a TIP */
     STATE_TIP_PGD,    /* walking to the branch that leaves the trace */
     STATE_FUP,        /* walking to an interrupt, whose TIP follows */
     STATE_FUP_NO_TIP, /* walking to an event that is no branch */
     STATE_FUP_IN_PSB, /* walking to a PSB, whose packets are still unread */
-    STATE_SAMPLE_IP,  /* without code: the target just reached is still to be sampled */
+    STATE_SAMPLE_IP,  /* for --itrace=q: the target just read is still to be sampled */
 };
 
+/* Where the next packet is read from. */
 struct cursor {
     size_t buffers_opened; /* the current buffer is the last of them */
     size_t offset;         /* of the next packet in it */
@@ -29,69 +36,81 @@ struct cursor {
     bool after_cyc; /* the last packet read was a CYC */
 };
 
-/* The TNT bits left of a TNT packet: the next in the top bit, and a 1 after the last. */
+/*
+ * `tnt_bits` holds the unused bits of a TNT packet, the next in its top bit, and then a 1 that
+ * marks their end. So this is its value when none is left.
+ */
 #define NO_TNT_BITS (UINT64_C(1) << 63)
 
+/* Where execution is, and what the current packet says of where it goes. */
 struct position {
     uint64_t ip;      /* 0 when unknown */
-    uint64_t last_ip; /* for IP compression; also the goal of a TIP or FUP packet state */
+    uint64_t last_ip; /* Intel's Last IP, which is also the IP of the current TIP or FUP */
     uint64_t tnt_bits;
-    uint64_t psb_offset; /* of the last PSB that was not the first after a gap */
-    bool has_last_ip;
-    bool tip_suppressed;  /* the TIP of this packet state gave no address */
+    uint64_t psb_offset;  /* of the last PSB that was not the first after a gap */
+    bool has_last_ip;     /* false until a PSB or an uncompressed IP has come */
+    bool tip_suppressed;  /* the current TIP has no IP */
     bool in_ptwrite_code; /* the next 64 TNT bits spell an emulated PTWRITE */
 };
 
-/* A mode that a packet announces, and that takes effect at the next branch. */
+/*
+ * A PIP or MODE.Exec comes before the TIP of the branch that changes the mode. The old value holds
+ * at the source of that branch, and the new one at its target.
+ */
 struct deferred_bit {
     bool now, next;
 };
 
+/* The modes of the processor, as packets have reported them. */
 struct processor {
-    bool enabled; /* PacketEn */
-    bool in_psb;
-    bool overflowed;     /* and no address has come since */
+    bool enabled;        /* PacketEn: tracing is on, as from a TIP.PGE to a TIP.PGD */
+    bool in_psb;         /* between PSB and PSBEND */
+    bool overflowed;     /* an OVF has come, and no IP since */
     uint8_t transaction; /* enum mode_tsx_bits */
-    bool pip_guest;      /* what the last PIP said */
-    bool code_is_guest;  /* as of the last step */
-    struct deferred_bit guest, interrupts;
-    uint16_t cbr_payload;
-    uint8_t reported_cbr;
+    bool pip_guest;      /* the NR bit of the last PIP: VMX non-root operation */
+    bool code_is_guest;  /* whose code is being walked; changes only between steps */
+    struct deferred_bit guest;
+    struct deferred_bit interrupts; /* RFLAGS.IF, which Event Trace adds to MODE.Exec */
+    uint16_t cbr_payload;           /* of the last CBR */
+    uint8_t reported_cbr;           /* the ratio in the last STEP_CBR */
 };
 
-/* Events that wait for the FUP that gives their address. */
+/*
+ * The packet of an event, such as PTWRITE, holds no address. If its IP bit is set, a FUP follows
+ * with one. The event waits here until the walk has reached that address.
+ */
 struct waiting_events {
     uint32_t kinds;     /* enum step_kind */
     uint32_t announced; /* the kind that joins them if the very next packet is a FUP */
     bool interrupt;     /* a CFE waits for the FUP and TIP of an asynchronous branch */
     uint8_t transaction, announced_transaction; /* enum mode_tsx_bits */
-    uint8_t event_type, event_vector;
-    uint64_t ptwrite, mwait, power_entry;
-    size_t data_count;
-    unsigned pebs_block; /* enum pebs_block; PEBS_BLOCK_COUNT for an unknown one */
+    uint8_t event_type, event_vector;           /* of a CFE */
+    uint64_t ptwrite, mwait, power_entry;       /* the payloads of PTWRITE, MWAIT and PWRE */
+    size_t data_count;                          /* of EVD packets */
+    unsigned pebs_block;                        /* enum pebs_block; PEBS_BLOCK_COUNT if unknown */
 };
 
-/* Their large parts, which few traces have. */
+/* The large parts of waiting events, which few traces have. */
 struct event_payloads {
     struct event_data data[EVENT_DATA_LIMIT];
     struct pebs_record pebs;
 };
 
-/* What the last instruction walked was. A step that walks none shows it again. */
+/* The last instruction walked. As in perf, a step that walks none repeats it. */
 struct last_walked {
     const struct instruction_bytes *instruction;
     uint16_t flags;
 };
 
-/* The step that is being put together. */
+/* The step that is being put together. It can take several packets to complete. */
 struct pending_step {
     uint64_t from, to;
-    uint32_t kinds;
+    uint32_t kinds;      /* enum step_kind */
     uint16_t flags;      /* only IN_TX, TX_ABORT, ASYNC, TRACE_BEGIN and TRACE_END */
     bool standalone_fup; /* the FUP to come has no TIP */
     bool exact_ip;       /* `from` came from a FUP */
     bool stays_inside;   /* an indirect jump that turns out not to be BRANCH_OUTWARD */
-    bool was_interruptible, is_interruptible;
+    bool was_interruptible, is_interruptible; /* RFLAGS.IF before and after */
     struct last_walked walked;
 };
 
@@ -100,34 +119,39 @@ struct instruction_counters {
     uint64_t total;
     uint64_t reported; /* at the last step */
     uint64_t clock;    /* when the clock was last set */
-    uint64_t applied;  /* when the clock was set to the time that steps show */
+    uint64_t applied;  /* when the clock was set to the time that is now applied */
     uint64_t period;   /* at the last sample */
 };
 
 /*
- * Timing packets come ahead of the branches that they time, and the code before those branches ran
- * earlier, so steps show the clock only once a packet has been used.
+ * A timing packet gives the time of the branch whose TNT or TIP comes next. The code on the way to
+ * that branch ran earlier. So the clock moves when the timing packet is read, but its time is
+ * applied to steps only once the walk has reached that branch.
  */
 struct step_time {
-    uint64_t applied;
-    uint64_t ticks; /* of the last step: the latest shown so far, or an estimate */
+    uint64_t applied; /* the clock, when a branch last used a packet */
+    uint64_t ticks;   /* of the last step: the latest time applied so far, or an estimate */
 };
 
-/* No PSB tells whether tracing has paused in a window, so a guess notes whether that mattered. */
+/*
+ * No PSB+ tells whether tracing has paused in the current sampling window, so decoding ahead has to
+ * guess. A wrong guess does no harm if nothing depended on it, and this records whether anything
+ * did.
+ */
 enum pause_guess {
     PAUSE_KNOWN,
-    PAUSE_GUESS_UNUSED, /* `continuous` is still the guess's, and has made no difference */
-    PAUSE_GUESS_USED,
+    PAUSE_GUESS_UNUSED, /* `continuous` is still a guess, and has made no difference */
+    PAUSE_GUESS_USED,   /* a sample may have depended on it */
 };
 
-/* Sampling by time: once in each window, whose length is a power of two. */
+/* Sampling by time takes one sample in each window. See sampling.c. */
 struct sampling_window {
     uint64_t start;      /* of the last window that is done with */
     bool continuous;     /* tracing has been enabled since it began */
-    uint8_t pause_guess; /* enum window_doubt */
+    uint8_t pause_guess; /* enum pause_guess */
 };
 
-/* Finds a cycle of direct branches, which would use no packet and so never end. */
+/* Finds a loop of direct branches. They use no packet, so nothing else would end it. */
 struct loop_detector {
     uint64_t branches;      /* direct ones in a row; 0 when there is nothing to watch */
     uint64_t uninterrupted; /* those since the last step for an instruction that is no branch */
@@ -135,24 +159,26 @@ struct loop_detector {
     uint32_t age, lifetime; /* of that target, in branches; no target is saved while both are 0 */
 };
 
+/* What the caller has said to do about the code that is missing at `missing_ip`. */
 enum missing_code {
     MISSING_UNDECIDED,
     MISSING_REPORT, /* as FAULT_NO_CODE */
     MISSING_SKIP,   /* in silence */
 };
 
-/* Where the next block can be found without a lookup. Only ever a shortcut. */
+/* The IP as a place in a block, which saves a lookup. It never changes what is decoded. */
 struct block_cursor {
     struct block *block; /* NULL when nothing is known */
     uint64_t bias;       /* what the block's addresses count from */
-    uint64_t ip;         /* the place is of use only while this is the decoder's */
+    uint64_t ip;         /* the cursor is stale unless this is the decoder's IP */
     uint16_t index;      /* of the instruction at `ip`; the block's count if `ip` follows it */
     uint8_t edge;        /* enum block_edge, in that case */
 };
 
+/* An entry of the stack that return compression needs. */
 struct return_address {
     uint64_t ip;
-    struct block *caller; /* a shortcut; may be NULL */
+    struct block *caller; /* the block of the CALL, which saves a lookup; may be NULL */
 };
 
 struct flow_state {
@@ -169,22 +195,23 @@ struct flow_state {
     struct pending_step pending;
     uint64_t missing_ip;
     enum missing_code on_missing_code;
-    uint64_t trace_number;
+    uint64_t trace_number;   /* that of the AUX buffer after the last gap */
     bool must_report_branch; /* the next branch is output, whatever its flags */
     bool new_trace;          /* no branch has been output since a gap */
     bool must_report;        /* the next step is output with a time update, whatever it is */
     struct waiting_events waiting;
 
-    /* The fields above are compared as bytes. Those below own memory, or are only shortcuts. */
+    /* The fields above are compared as bytes. Those below own memory, or point to blocks. */
     VECTOR(struct return_address) returns; /* for return compression */
     struct event_payloads *payloads;       /* NULL until one is needed */
     struct cycle_journal journal;          /* of the last run from this state; never copied */
     struct block_cursor block_cursor;
-    /* The code that the shortcuts belong to. */
+    /* Pointers to blocks hold only for these maps, and for this generation of the block cache. */
     uint64_t maps_id;
     uint32_t generation;
 };
 
+/* The first part of a state, which is copied and compared as bytes. */
 #define FLOW_STATE_PLAIN_BYTES offsetof(struct flow_state, returns)
 
 static inline struct event_payloads *payloads_of(struct flow_state *state)

@@ -1,6 +1,12 @@
 /*
- * The parts of the flow decoder's state machine, private to decoder/flow. Each packet state has one
- * function, which moves the state on a little and says what came of it.
+ * The parts of the flow decoder's state machine. Private to decoder/flow.
+ *
+ * Each packet state has a handler, state_*(), which reads a packet or walks some code, fills in the
+ * pending step, and returns an outcome. flow.c calls the handlers in a loop, and outputs each
+ * finished step. Read dispatch.c first, then follow.c and walk.c.
+ *
+ * A section title in quotes is from the chapter "Intel Processor Trace" in volume 3 of Intel's
+ * Software Developer's Manual.
  */
 #pragma once
 
@@ -9,35 +15,38 @@
 
 enum outcome {
     OUTCOME_GO_ON,      /* the pending step is not finished */
-    OUTCOME_STEP,       /* the pending step is a step */
-    OUTCOME_FAULT,      /* see `fault` */
-    OUTCOME_START_OVER, /* drop the pending step */
-    OUTCOME_NEEDS_CODE, /* nothing has changed */
-    OUTCOME_END,
+    OUTCOME_STEP,       /* the pending step is finished */
+    OUTCOME_FAULT,      /* a trace error: see flow_fault() */
+    OUTCOME_START_OVER, /* the pending step is dropped, as at a gap */
+    OUTCOME_NEEDS_CODE, /* there is no code at `missing_ip`, and nothing else has changed */
+    OUTCOME_END,        /* the trace has no more packets */
 };
 
-/* One run. */
+/* What one run works with. Nothing here outlasts the run. */
 struct flow {
     const struct flow_job *job;
     const struct flow_settings *settings;
     struct flow_state *state;
     struct flow_output *output;
-    struct bytes data; /* of the current buffer */
-    struct packet packet;
+    struct bytes data;    /* of the current buffer */
+    struct packet packet; /* the one read last */
     bool packet_follows_cyc;
-    enum packet_context context_before;
-    struct step_detail detail; /* of the pending step */
+    enum packet_context context_before; /* that packet */
+    struct step_detail detail;          /* of the pending step */
     enum trace_fault fault;
     uint64_t fault_ip;
 };
 
-/* Also moves to `packet state`. */
+/* Makes the pending step a trace error at the IP, and moves to `packet_state`. */
 enum outcome flow_fault(struct flow *flow, enum trace_fault fault, enum packet_state packet_state,
                         const char *reason);
 
-/* Where the trace breaks off: gives the last instructions a step in their own function. */
+/*
+ * At a gap or the end of the trace, outputs a step for the instructions that no step has counted.
+ */
 void flow_report_walked(struct flow *flow);
 
+/* The packet does not fit the code. Decoding goes on at the next packet with an IP. */
 static inline enum outcome flow_mismatch(struct flow *flow, const char *reason)
 {
     return flow_fault(flow, FAULT_MISMATCH, STATE_RESYNC, reason);
@@ -52,6 +61,7 @@ static inline enum outcome flow_event_at(struct flow *flow, uint32_t kinds, uint
     return OUTCOME_STEP;
 }
 
+/* Finishes the pending step as a taken branch. */
 static inline enum outcome flow_branch(struct flow *flow, uint64_t from, uint64_t to)
 {
     flow->state->pending.from = from;
@@ -71,6 +81,7 @@ static inline bool fup_is_for_event(const struct flow_state *state)
     return state->pending.standalone_fup || state->waiting.kinds & STEP_MWAIT;
 }
 
+/* From here on, steps have the time and cycles of the timing packets read so far. */
 static inline void flow_apply_time(struct flow_state *state)
 {
     state->time.applied = state->clock.now;
@@ -78,6 +89,7 @@ static inline void flow_apply_time(struct flow_state *state)
     state->cycles.applied = state->cycles.total;
 }
 
+/* Tracing has stopped, which also settles any guess about that. */
 static inline void note_pause_in_window(struct sampling_window *window)
 {
     window->continuous = false;
@@ -105,11 +117,15 @@ static inline const struct aux_buffer *current_buffer(const struct trace *trace,
     return trace_buffer(trace, cursor->buffers_opened - 1);
 }
 
-/* reader.c. Reading skips PAD, and gives OUTCOME_GO_ON when `packet` holds a new one. */
+/* reader.c: packets from the AUX buffers. */
+
+/* Skips packets without flow, such as PAD. OUTCOME_GO_ON if `flow->packet` holds a new packet. */
 enum outcome read_packet(struct flow *flow);
+/* Moves the cursor back before the packet just read. */
 void unread_packet(struct flow *flow);
 /* Reads the next PSB, whatever lies before it. */
 enum outcome read_next_psb(struct flow *flow);
+/* Forgets the IP and the time. Decoding goes on at the next PSB. */
 void lose_sync(struct flow_state *state);
 void begin_buffer_after_gap(struct flow_state *state, const struct aux_buffer *buffer);
 /* Of the packet just read, counting from the start of the first buffer. */
@@ -118,9 +134,11 @@ uint64_t packet_position(const struct flow *flow);
 /* The packets of this buffer that the decoder has not read yet. */
 struct packet_iterator packets_ahead(const struct flow *flow);
 
-/* status.c: packets that change the processor's state without an event. */
+/* status.c: packets that change what is known of the processor. */
+
+/* For the packet just read. False if it is of another kind. */
 bool handle_timing_packet(struct flow *flow);
-/* Also takes PIP and MODE as statements of what holds now, as in PSB+. */
+/* The same, and also takes a PIP or a MODE as what holds from now on, as in PSB+. */
 bool handle_status_packet(struct flow *flow);
 /* The address in the packet, which becomes the last IP; 0 if it is suppressed. */
 uint64_t take_address(struct flow *flow);
@@ -130,12 +148,16 @@ void enable_tracing(struct flow *flow);
 void disable_tracing(struct flow *flow);
 /* Disables tracing at the branch in the pending step. */
 void end_trace(struct flow *flow);
+/* For a TraceStop. */
 void stop_tracing(struct flow *flow);
+/* For an OVF. */
 enum outcome overflow(struct flow *flow);
-/* At a branch with a TIP, the modes that were announced take effect. */
+/* At the branch of a TIP: the PIP and MODE.Exec that came before the TIP take effect. */
 void switch_modes(struct flow *flow);
+/* Adds a change of RFLAGS.IF to the pending step. */
 void report_interrupt_flag(struct flow *flow);
 
+/* The last PIP takes effect at once, not at a branch. */
 static inline void adopt_pip(struct processor *processor)
 {
     processor->guest.now = processor->guest.next = processor->pip_guest;
@@ -143,13 +165,13 @@ static inline void adopt_pip(struct processor *processor)
 
 /* event.c: PTWRITE, power, TSX, PEBS and Event Trace. */
 enum outcome handle_event_packet(struct flow *flow);
-/* Before each packet in sync: settles the event that asked for a FUP to follow. */
+/* If the packet just read is a FUP, the announced event waits for it. If not, it is dropped. */
 void settle_announced_event(struct flow *flow);
 /* Adds the waiting events to the pending step, at the current IP. False if there were none. */
 bool release_events(struct flow *flow, bool standalone_fup);
 void drop_waiting_events(struct flow *flow);
 
-/* sync.c: PSB+, and finding the way back after a fault. */
+/* sync.c: PSB+, and finding the way back after a trace error. */
 enum outcome state_no_psb(struct flow *flow);
 enum outcome state_resync(struct flow *flow);
 enum outcome state_fup_in_psb(struct flow *flow);
@@ -159,7 +181,7 @@ enum outcome read_psb_in_sync(struct flow *flow);
 /* Goes in sync at the IP. How execution got there is not known, so the step comes from 0. */
 enum outcome resume_at_ip(struct flow *flow, uint16_t flags);
 
-/* dispatch.c */
+/* dispatch.c: from a packet to a packet state. */
 enum outcome state_in_sync(struct flow *flow);
 enum outcome handle_packet(struct flow *flow);
 /* Reads on from the FUP of an asynchronous branch to its TIP. */
@@ -173,8 +195,7 @@ enum outcome state_sample_ip(struct flow *flow);
 enum outcome state_tnt(struct flow *flow);
 enum outcome state_tip(struct flow *flow);
 enum outcome state_fup(struct flow *flow);
-/* OUTCOME_GO_ON, in sync, once the FUP's address is reached and no event ends the pending step
- * there. */
+/* OUTCOME_GO_ON means that the FUP's address was reached, and that no event made a step there. */
 enum outcome walk_to_fup(struct flow *flow);
 
 /* sampling.c: choosing the instructions to sample. */
@@ -201,10 +222,9 @@ uint64_t sampling_limit(const struct flow_state *state, const struct flow_settin
  * a PAD, and one that stands in for another becomes that.
  */
 void errata_fix_packet(struct flow *flow);
-/* Checks what the handler of `packet_state` has just done against the code and the packets ahead.
- */
+/* Checks what that state's handler has just done, against the code and the packets ahead. */
 enum outcome errata_fix_outcome(struct flow *flow, enum packet_state packet_state,
                                 enum outcome outcome);
 
-/* fast.c: the same results as the packet states give, for the common case. */
+/* fast.c: decodes the usual packets with the same result as the handlers, for as long as it can. */
 void run_fast(struct flow *flow);

@@ -34,7 +34,7 @@ static void handle_tma(struct flow *flow)
         estimate_cycles(flow);
 }
 
-/* Profiles count the cycles up to a TSC that is too near the last MTC to follow any sleep. */
+/* For profiles: a TSC within one MTC period of the clock follows no sleep, so its cycles count. */
 static bool handle_tsc(struct flow *flow)
 {
     const struct clock_settings *settings = &flow->settings->clock;
@@ -159,6 +159,10 @@ void stop_tracing(struct flow *flow)
     clock_await_tma(&flow->state->clock);
 }
 
+/*
+ * The processor has dropped packets, so nothing is known of where it is: see "Internal Buffer
+ * Overflow". A FUP follows if tracing is on, and otherwise the next IP comes in a TIP.PGE.
+ */
 enum outcome overflow(struct flow *flow)
 {
     struct flow_state *state = flow->state;

@@ -1,4 +1,7 @@
-/* The flow decoder's output: one neutral record for each thing that happened. */
+/*
+ * The flow decoder's output. A step is one thing that the trace shows, such as a taken branch, an
+ * event or an error. Samples and profiles are made from steps.
+ */
 #pragma once
 
 #include "decoder/blocks/instruction.h"
@@ -11,17 +14,17 @@
 enum step_kind {
     STEP_BRANCH = 1 << 0,
     STEP_INSTRUCTION = 1 << 1, /* a sampling period ended here, or a function or the trace did */
-    STEP_TRANSACTION = 1 << 2,
+    STEP_TRANSACTION = 1 << 2, /* MODE.TSX */
     STEP_PTWRITE = 1 << 3,
     STEP_MWAIT = 1 << 4,
-    STEP_POWER_ENTRY = 1 << 5,
-    STEP_EXECUTION_STOP = 1 << 6,
-    STEP_POWER_EXIT = 1 << 7,
+    STEP_POWER_ENTRY = 1 << 5,    /* PWRE */
+    STEP_EXECUTION_STOP = 1 << 6, /* EXSTOP */
+    STEP_POWER_EXIT = 1 << 7,     /* PWRX */
     STEP_CBR = 1 << 8,
     STEP_PSB = 1 << 9,
     STEP_PEBS = 1 << 10,
-    STEP_EVENT = 1 << 11, /* CFE, with its EVD packets */
-    STEP_INTERRUPT_FLAG = 1 << 12,
+    STEP_EVENT = 1 << 11,          /* CFE, with its EVD packets */
+    STEP_INTERRUPT_FLAG = 1 << 12, /* MODE.Exec has reported RFLAGS.IF */
     STEP_ERROR = 1 << 13,
     STEP_NEW_TRACE = 1 << 14,    /* at the start or after a gap, up to the first branch */
     STEP_EXACT_CYCLES = 1 << 15, /* the cycle count belongs to this very instruction */
@@ -29,7 +32,7 @@ enum step_kind {
     STEP_TO_GUEST = 1 << 17,
 };
 
-/* The numbers are those of perf's "code" in a trace error. */
+/* The kinds of trace error, not of processor exception. The numbers are perf's "code". */
 enum trace_fault {
     FAULT_NONE = 0,
     FAULT_INTERNAL = 2,
@@ -72,7 +75,7 @@ struct event_data {
     uint64_t type, value;
 };
 
-/* Each field holds if the step is of the kind that goes with it. */
+/* Each field is valid only if the step is of the kind that goes with it. */
 struct step_detail {
     uint64_t ptwrite;
     uint64_t mwait, power_entry, power_exit; /* the packets' payloads */
@@ -106,8 +109,9 @@ struct step {
             uint32_t kinds; /* enum step_kind */
             uint16_t flags; /* enum branch_flag */
         };
-        uint64_t kinds_and_flags; /* both at once, under bits that mean nothing */
+        uint64_t kinds_and_flags; /* both in one word; its top 16 bits mean nothing */
     };
 };
 
+/* The value of `kinds_and_flags`. */
 #define STEP_KINDS_AND_FLAGS(kinds, flags) ((uint32_t)(kinds) | (uint64_t)(uint16_t)(flags) << 32)

@@ -1,4 +1,10 @@
-/* PSB+, and finding the way back into the trace after a fault. */
+/*
+ * PSB+, and finding the way back into the trace after an error.
+ *
+ * Every few kilobytes the processor sends a PSB, then packets that restate the time and its modes,
+ * and then a PSBEND. If tracing is on, a FUP among them gives the IP. None of these packets is an
+ * event. A decoder that knows nothing can start there, and one that is in sync walks up to that IP.
+ */
 #include "decoder/flow/state_machine.h"
 
 /* How many packets after a PSBEND perf searches for the TIP.PGE of erratum BDM70. */
@@ -6,7 +12,7 @@
 
 static const char no_psbend[] = "PSB+ ends without a PSBEND";
 
-/* The packets of a PSB+ say how things stand. OUTCOME_GO_ON at one that has no place there. */
+/* OUTCOME_GO_ON at a packet that does not belong in a PSB+. */
 static enum outcome read_to_psbend(struct flow *flow, bool entering)
 {
     uint64_t address = 0;
@@ -38,7 +44,10 @@ static enum outcome read_to_psbend(struct flow *flow, bool entering)
     return outcome;
 }
 
-/* Only a damaged trace has such a packet. What is kept of each kind is as in perf. */
+/*
+ * A packet has cut short the PSB+ at which decoding was to start. Only a damaged trace does that,
+ * and what the decoder keeps of each kind of packet is as in perf.
+ */
 static enum outcome fail_to_enter(struct flow *flow)
 {
     struct flow_state *state = flow->state;
@@ -62,8 +71,8 @@ static enum outcome fail_to_enter(struct flow *flow)
 }
 
 /*
- * Reads the PSB+ of the PSB just read. The decoder is `entering` if it is looking for its place.
- * If it is not, a packet that cuts the PSB+ short gives OUTCOME_GO_ON, and is left to the caller.
+ * Reads the PSB+ of the PSB just read. The decoder is `entering` if it is not in sync. If it is in
+ * sync, a packet that cuts the PSB+ short gives OUTCOME_GO_ON, and is left to the caller.
  */
 static enum outcome read_psb(struct flow *flow, bool entering)
 {
@@ -108,6 +117,7 @@ enum outcome read_psb_in_sync(struct flow *flow)
     (PACKET_BIT(TNT) | PACKET_BIT(TIP) | PACKET_BIT(TIP_PGD) | PACKET_BIT(FUP) | PACKET_BIT(OVF) | \
      PACKET_BIT(PSB) | PACKET_BIT(TRACESTOP))
 
+/* Whether the next packet that restates nothing is of this kind. */
 static bool follows_status(struct packet_iterator *ahead, enum packet_kind kind)
 {
     return packet_find(ahead, ~(PSB_STATUS | packets_without_flow())) && ahead->packet.kind == kind;
@@ -218,7 +228,7 @@ enum outcome resume_at_ip(struct flow *flow, uint16_t flags)
     return flow_branch(flow, 0, flow->state->position.ip);
 }
 
-/* If the packet gives no address, perf resumes at the IP from before the fault, if it has one. */
+/* If the packet gives no address, perf resumes at the IP from before the error, if it has one. */
 static enum outcome resync_at_ip_packet(struct flow *flow, uint16_t flags)
 {
     struct position *position = &flow->state->position;
@@ -280,7 +290,7 @@ static enum outcome search_for_ip(struct flow *flow)
     return outcome;
 }
 
-/* The next PSB may be far off, so after a fault any packet that gives an IP will do. */
+/* The next PSB may be far off, so after a trace error any packet that gives an IP will do. */
 enum outcome state_resync(struct flow *flow)
 {
     struct flow_state *state = flow->state;

@@ -1,9 +1,9 @@
 #include "decoder/flow/walk.h"
 
-/* Far deeper than any processor's own stack, which bounds what a trace can return to. */
+/* The processor compresses returns from only its last 64 calls, so this is far more than enough. */
 #define RETURN_STACK_LIMIT (1 << 16)
 
-/* The start of the block at `ip`, which `before` leads to if it has a block. */
+/* The start of the block at `ip`. If `before` is the end of a block, follows or makes its link. */
 static struct block_cursor enter_block(struct flow *flow, const struct block_cursor *before,
                                        uint64_t ip)
 {
@@ -53,6 +53,7 @@ struct walk_extent {
     bool at_goal;
 };
 
+/* Finds where a walk would stop, without counting its instructions or moving the IP. */
 static struct walk_extent measure_walk(struct flow *flow, uint64_t goal, uint64_t budget)
 {
     struct walk_extent extent = {.cursor = find_block_cursor(flow)};
@@ -61,6 +62,9 @@ static struct walk_extent measure_walk(struct flow *flow, uint64_t goal, uint64_
     while (cursor->block) {
         uint16_t before_last = (uint16_t)(cursor->block->count - 1 - cursor->index);
 
+        /*
+         * Unless something can stop the walk inside the block, go straight to its last instruction.
+         */
         if (!goal && (!budget || budget - extent.count > before_last)) {
             extent.count += before_last;
             cursor->index = (uint16_t)(cursor->index + before_last);
@@ -164,6 +168,7 @@ static enum outcome take_direct_branch(struct flow *flow, const struct walk *wal
     return flow_fault(flow, FAULT_ENDLESS_LOOP, STATE_RESYNC, "direct branches form a loop");
 }
 
+/* Keeps the return stack up to date, and takes the branch if it needs no packet. */
 static struct walk reach_branch(struct flow *flow, const struct block_cursor *cursor)
 {
     struct flow_state *state = flow->state;
@@ -191,6 +196,7 @@ static void set_last_walked(struct flow_state *state, struct last_walked walked)
         state->pending.flags |= BRANCH_IN_TX;
 }
 
+/* Without the code, the packets that follow cannot be matched, up to one with a whole IP. */
 static enum outcome give_up_on_code(struct flow *flow)
 {
     struct flow_state *state = flow->state;

@@ -1,4 +1,7 @@
-/* Walking the code as far as no packet is needed. Private to decoder/flow. */
+/*
+ * Walking: following the code from the IP, for as long as no packet is needed. Private to
+ * decoder/flow.
+ */
 #pragma once
 
 #include "decoder/flow/state_machine.h"
@@ -7,8 +10,8 @@
 struct walk {
     enum outcome outcome;
     bool at_goal;
-    struct block *block; /* whose last instruction was reached, if any */
-    uint64_t bias;
+    struct block *block;          /* whose last instruction was reached, if any */
+    uint64_t bias;                /* what that block's addresses count from */
     struct return_address popped; /* of a return; its `ip` is 0 if no call is known */
 };
 
@@ -27,15 +30,15 @@ static inline uint64_t edge_target(const struct walk *walk, enum block_edge edge
            (edge == EDGE_TAKEN ? (uint64_t)(int64_t)block->displacement : 0);
 }
 
-/* Leave the branch that the walk stopped at. The first returns the new IP. */
+/* These two move the IP past the branch that the walk stopped at. The first returns the new IP. */
 uint64_t leave_by_edge(struct flow *flow, const struct walk *walk, enum block_edge edge);
 void leave_by_return(struct flow *flow, const struct walk *walk);
 
 /* If a sample is due at the very next instruction and that is no branch, takes it. */
 void sample_next_instruction(struct flow *flow);
 
-/* The place of the current IP. Its block is NULL if there is no code. */
+/* The block that holds the current IP. It is NULL if there is no code. */
 struct block_cursor find_block_cursor(struct flow *flow);
 
-/* Makes room for one more return address. */
+/* Makes room for one more return address. A full stack loses its older half. */
 void grow_return_stack(struct flow_state *state);

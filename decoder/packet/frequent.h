@@ -9,12 +9,13 @@
 enum {
     OPCODE_PAD = 0x00,
     OPCODE_EXTENDED = 0x02,
-    OPCODE_TIP = 0x0d, /* under three bits of IP compression */
+    OPCODE_TIP = 0x0d, /* the low five bits; the other three are IPBytes */
     OPCODE_MTC = 0x59,
     OPCODE_LONG_TNT = 0xa3, /* after OPCODE_EXTENDED */
     OPCODE_OVF = 0xf3,      /* likewise */
 };
 
+/* A short TNT is one byte: from the top, a stop bit, up to six TNT bits and a 0. */
 static inline bool starts_short_tnt(uint8_t byte)
 {
     return !(byte & 1) && byte > OPCODE_EXTENDED;
@@ -30,7 +31,7 @@ static inline bool starts_cyc(uint8_t byte)
     return (byte & 3) == 3;
 }
 
-/* 0 if the TIP that starts with this byte has no address. */
+/* From the IPBytes field of its first byte, with a hex digit for each value. 0 if it has no IP. */
 #define TIP_LENGTH(byte) (0x09077530U >> (byte) / 32 * 4 & 0xf)
 
 /* Of a TIP whose length is not 0. */
@@ -44,7 +45,10 @@ static inline uint64_t tip_target(const uint8_t *at, size_t length, uint64_t las
     return (last_ip & ~sent) | (word & sent);
 }
 
-/* Returns the length of a CYC of one or two bytes, and 0 for a longer one. */
+/*
+ * Returns the length of a CYC of one or two bytes, and 0 for a longer one. Its Exp bits say whether
+ * another byte follows: bit 2 of the first byte, and bit 0 of each later one.
+ */
 static inline size_t read_short_cyc(const uint8_t *at, uint64_t *cycles)
 {
     unsigned has_second = at[0] >> 2 & 1;

@@ -1,4 +1,8 @@
-/* The packets of Intel Processor Trace, read from bytes and written to them. */
+/*
+ * The packets of Intel Processor Trace, read from bytes and written to them. packets.def lists
+ * them. They are defined under "Packet Definitions", in the chapter "Intel Processor Trace" of
+ * volume 3 of Intel's Software Developer's Manual.
+ */
 #pragma once
 
 #include "decoder/base/bytes.h"
@@ -30,9 +34,14 @@ enum {
     SHORT_TNT_CAPACITY = 6,
     LONG_TNT_CAPACITY = 47,
     LONG_TNT_LENGTH = 8,
-    PIP_NON_ROOT = 1,
+    PIP_NON_ROOT = 1, /* the NR bit of a PIP: a guest is running */
 };
 
+/*
+ * The IPBytes field of a TIP, TIP.PGE, TIP.PGD or FUP: see "IP Compression". An update replaces the
+ * low bits of the last IP that any such packet gave. A suppressed IP is not sent at all, as when it
+ * lies in code that is not traced.
+ */
 enum ip_compression {
     IP_SUPPRESSED = 0,
     IP_UPDATE_16 = 1,
@@ -42,6 +51,7 @@ enum ip_compression {
     IP_FULL = 6,
 };
 
+/* The payload of MODE.Exec: CS.L with EFER.LMA, CS.D and RFLAGS.IF. */
 enum mode_exec_bits {
     MODE_EXEC_16 = 0,
     MODE_EXEC_64 = 1,
@@ -49,16 +59,19 @@ enum mode_exec_bits {
     MODE_EXEC_IF = 4, /* interrupts are enabled; only Event Trace sets it */
 };
 
+/* The payload of MODE.TSX: InTX and TXAbort. Neither is set at a commit. */
 enum mode_tsx_bits {
     MODE_TSX_INSIDE = 1,
     MODE_TSX_ABORT = 2,
 };
 
+/* The PayloadBytes field of PTWRITE. */
 enum ptwrite_size {
     PTWRITE_4_BYTES,
     PTWRITE_8_BYTES,
 };
 
+/* The SZ bit of BBP. */
 enum block_item_size {
     BLOCK_ITEMS_8_BYTES,
     BLOCK_ITEMS_4_BYTES,
@@ -69,6 +82,7 @@ enum trig_bits {
     TRIG_HAS_COUNT = 2,
 };
 
+/* packets.def says what `payload` and `detail` hold for each kind. */
 struct packet {
     uint64_t payload;
     enum packet_kind kind;
@@ -77,7 +91,10 @@ struct packet {
     bool has_ip;    /* the IP bit: a FUP belongs to this packet */
 };
 
-/* Inside a block, the size of its items. Only there do some bytes mean BIP rather than TNT. */
+/*
+ * A BIP has the same first byte as a short TNT, and does not give its own length. So a reader must
+ * know whether a BBP has opened a block, and the size in bytes of that block's items.
+ */
 enum packet_context {
     CONTEXT_NO_BLOCK = 0,
     CONTEXT_BLOCK_4 = 4,
@@ -143,6 +160,7 @@ static inline unsigned packet_mode_bits(const struct packet *packet)
     return packet->payload & MODE_EXEC_64 ? 64 : packet->payload & MODE_EXEC_32 ? 32 : 16;
 }
 
+/* The address of the page tables in a PIP. */
 static inline uint64_t packet_cr3(const struct packet *pip)
 {
     return pip->payload >> 1 << 5;

@@ -1,4 +1,7 @@
-/* Finding PSB packets, the only places where a decoder can enter a trace. */
+/*
+ * Finding PSB packets, the only places where a decoder can enter a trace. A PSB is the bytes 02 82,
+ * eight times over.
+ */
 #pragma once
 
 #include "decoder/packet/packet.h"

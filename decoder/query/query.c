@@ -23,8 +23,7 @@ struct query {
     struct item_queue queue;
 };
 
-/* What lies ahead as contiguous bytes, which is enough for any packet unless the buffer ends first.
- */
+/* The bytes ahead, contiguous. They hold a whole packet unless the buffer ends first. */
 static struct bytes cursor_view(struct cursor *cursor)
 {
     size_t size = cursor->buffer.size - cursor->position;
@@ -202,8 +201,7 @@ static enum packet_status check_corruption(struct query *query, struct bytes vie
     return packet->length <= view.size ? PACKET_OK : PACKET_TRUNCATED;
 }
 
-/* Hands one packet, or the news of a bad one, to the item queue. False when the bytes have run out.
- */
+/* Hands one packet, or an error, to the item queue. False when the bytes have run out. */
 static bool read_packet(struct query *query)
 {
     struct bytes view = cursor_view(&query->cursor);

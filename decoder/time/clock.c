@@ -11,7 +11,7 @@ enum {
     MTC_PAYLOAD_MASK = 0xff,
 };
 
-/* Time from the crystal clock: TMA and MTC. */
+/* Time from the CTC: TMA and MTC. */
 
 /* The product can pass 64 bits when a TMA lies far back. */
 static uint64_t ctc_to_ticks(const struct clock_settings *settings, uint64_t ctc)

@@ -1,6 +1,10 @@
 /*
- * Time as perf reconstructs it, in TSC ticks: set by TSC packets, advanced by the crystal clock's
- * MTC packets, and interpolated between them by CYC packets. It never steps back.
+ * Time as perf works it out from timing packets, in ticks of the TSC. Documentation/time.md has an
+ * example.
+ *
+ * A TSC packet sets the time. An MTC packet moves it on: it holds 8 bits of the CTC, the count of
+ * the core crystal clock, and a TMA packet ties that count to the TSC. CYC packets count the core's
+ * cycles, which fill in the time between MTCs. The time never steps back.
  */
 #pragma once
 
@@ -10,12 +14,12 @@
 #define TSC_WRAP (UINT64_C(1) << 56)
 
 struct clock_settings {
-    uint32_t tsc_numerator, tsc_denominator; /* TSC ticks to crystal ticks; 0 when unknown */
-    unsigned mtc_shift;                      /* an MTC comes every 2^shift crystal ticks; to 15 */
+    uint32_t tsc_numerator, tsc_denominator; /* TSC:CTC, from CPUID leaf 15H; 0 if unknown */
+    unsigned mtc_shift;                      /* MTCFreq: an MTC for every 2^this CTC ticks */
     double base_ratio;                       /* the core:bus ratio at which a cycle is a tick */
 };
 
-/* What turns an MTC's 8 bits of the crystal clock (CTC) into time. All 0 while a TMA is awaited. */
+/* What turns an MTC's 8 bits of the CTC into time. All 0 until a TMA has come. */
 struct mtc_count {
     uint64_t start;        /* when the MTC period that holds the TMA began */
     uint64_t periods;      /* from then to the last MTC */
@@ -57,7 +61,7 @@ void clock_await_tma(struct clock *clock);
 /*
  * One function for each timing packet. Each says whether the packet could be used, and clock_cbr()
  * whether the ratio changed. `after_cyc` says that a CYC came just before, and so counted the
- * cycles up to this very moment.
+ * cycles up to this very packet.
  */
 bool clock_tsc(struct clock *clock, const struct clock_settings *settings, uint64_t payload,
                bool after_cyc);
@@ -68,7 +72,7 @@ bool clock_mtc(struct clock *clock, const struct clock_settings *settings, uint3
                bool after_cyc, struct bytes ahead, enum packet_context context);
 bool clock_cbr(struct clock *clock, const struct clock_settings *settings, uint32_t ratio);
 
-/* Only a damaged trace counts past 64 bits, and C leaves that conversion undefined. */
+/* Only a damaged trace counts past 64 bits, where C leaves the conversion undefined. */
 static inline uint64_t whole_part(double value)
 {
     return value < 0x1p64 ? (uint64_t)value : 0;
@@ -80,7 +84,7 @@ static inline void clock_advance(struct clock *clock, uint64_t time)
     clock->now = time > clock->now ? time : clock->now;
 }
 
-/* The sum of the cycles is converted, not each packet's, so that rounding does not gather. */
+/* The sum of the cycles is converted, not each packet's, so that rounding errors do not add up. */
 static inline bool clock_cyc(struct clock *clock, uint64_t cycles)
 {
     if (!clock->cyc_usable)

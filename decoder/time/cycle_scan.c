@@ -1,7 +1,10 @@
 /*
- * An automaton that takes a byte at a time. The order of packets is hard to predict, and going from
- * one packet's length to the next waits for two loads. Here no load waits for anything: a byte's
- * row holds its effect in every state, and a state is the shift that selects its part of a row.
+ * A finite automaton that takes one byte at a time.
+ *
+ * Reading packet by packet is slow: the kind of the next packet is hard to predict, and its
+ * position depends on loads from the last. Here each byte indexes two tables, and no load depends
+ * on another. A row of a table is a word that holds the result for every state, and a state is the
+ * shift that selects its part of that word.
  */
 #include "decoder/time/cycle_scan.h"
 
@@ -21,10 +24,12 @@ enum {
     STOPPED = 54,    /* for good */
 };
 
+/* With `count` bytes of an address to go, any byte leads to the state with one fewer. */
 #define PASS_ONE_OF(count) ((uint64_t)((count)-1) * STATE_BITS << (count)*STATE_BITS)
 #define PASS_ADDRESS                                                                               \
     (PASS_ONE_OF(1) | PASS_ONE_OF(2) | PASS_ONE_OF(3) | PASS_ONE_OF(4) | PASS_ONE_OF(5) |          \
      PASS_ONE_OF(LONGEST_ADDRESS))
+/* The state after the first byte of a CYC, a TIP, a short TNT or any other packet. */
 #define AFTER_FIRST_BYTE(byte)                                                                     \
     ((byte) % 4 == 3 ? (byte) / 4 % 2 * INSIDE_CYC                                                 \
      : (byte) % 32 == OPCODE_TIP && TIP_LENGTH(byte) - 1 <= LONGEST_ADDRESS                        \
@@ -34,6 +39,7 @@ enum {
 #define NEXT_STATES(byte)                                                                          \
     (AFTER_FIRST_BYTE(byte) | PASS_ADDRESS | (uint64_t)((byte) % 2) * STOPPED << INSIDE_CYC |      \
      (uint64_t)STOPPED << STOPPED)
+/* The first byte of a CYC has the low five bits of its count, and the second the next seven. */
 #define CYCLES(byte)                                                                               \
     (((byte) % 4 == 3 ? (byte) / 8 : 0) | (uint64_t)((byte) / 2) * 32 << INSIDE_CYC)
 
@@ -52,7 +58,7 @@ static const uint64_t added_cycles[256] = {ROWS(CYCLES)};
 struct automaton {
     const uint8_t *at;
     uint64_t cycles;
-    uint64_t state, state_before; /* under bits that mean nothing */
+    uint64_t state, state_before; /* only the bits of STATE_MASK count */
 };
 
 /* False, with nothing changed, if the automaton stops within these bytes. */

@@ -1,13 +1,15 @@
-/* Counts the cycles in the trace ahead, without decoding its branches. */
+/*
+ * Adds up the CYC packets in the trace ahead. Calibration reads nearly every packet before the
+ * decoder does, so this is the quick way through the usual ones.
+ */
 #pragma once
 
 #include "decoder/packet/iterator.h"
 
-/* A stretch of trace that is being read, and what the part before `at` has shown. */
 struct cycle_scan {
     struct packet_iterator packets;
-    uint64_t cycles;
-    bool after_cyc;
+    uint64_t cycles; /* in the packets passed so far */
+    bool after_cyc;  /* the last of them is a CYC */
 };
 
 /*

@@ -1,6 +1,6 @@
 /*
  * Time from timing packets, in ticks of the TSC, without looking ahead. TSC packets set it, MTC
- * packets move it to an edge of the crystal clock, and CYC packets fill in between at a rate that
+ * packets move it to an edge of the CTC, and CYC packets fill in between at a rate that
  * is calibrated from what has gone by. The result is libipt's; decoder/time/clock.h gives perf's.
  */
 #pragma once
@@ -8,8 +8,8 @@
 #include "decoder/packet/packet.h"
 
 struct timer_options {
-    uint32_t ticks_numerator, ticks_denominator; /* ticks for each crystal period; 0 if unknown */
-    uint8_t mtc_shift;     /* an MTC is due every 2^shift crystal periods; at most 15 */
+    uint32_t ticks_numerator, ticks_denominator; /* TSC:CTC; 0 if unknown */
+    uint8_t mtc_shift;     /* an MTC is due every 2^shift CTC ticks; at most 15 */
     uint8_t nominal_ratio; /* the core:bus ratio at which a cycle takes a tick; 0 if unknown */
     bool keep_calibration; /* over an overflow */
     bool loses_cyc_at_psb; /* erratum SKL168 */
@@ -23,7 +23,7 @@ struct query_time {
     bool absolute;          /* a TSC has been seen; until then, ticks count from the start */
 };
 
-/* The packet that last placed time against the crystal clock (CTC). */
+/* The packet that last placed time against the CTC. */
 enum ctc_source {
     CTC_NONE,
     CTC_AWAITS_TMA, /* a TSC has set the time, and only its TMA can say where the CTC stood */

@@ -51,17 +51,17 @@ static void take_legacy_prefixes(struct parse *parse)
         switch (peek(parse)) {
         case 0x66:
             parse->operand_size_prefix = true;
-            if (parse->opcode.selector == SELECTOR_NONE)
-                parse->opcode.selector = SELECTOR_66;
+            if (parse->opcode.mandatory_prefix == PREFIX_NONE)
+                parse->opcode.mandatory_prefix = PREFIX_66;
             break;
         case 0x67:
             parse->address_size_prefix = true;
             break;
         case 0xf2:
-            parse->opcode.selector = SELECTOR_F2;
+            parse->opcode.mandatory_prefix = PREFIX_F2;
             break;
         case 0xf3:
-            parse->opcode.selector = SELECTOR_F3;
+            parse->opcode.mandatory_prefix = PREFIX_F3;
             break;
         case 0x26: /* segments */
         case 0x2e:
@@ -82,9 +82,9 @@ static void take_vector_payload(struct parse *parse)
 {
     uint8_t payload = take(parse);
 
-    parse->opcode.selector = (enum x86_selector)(payload & 3);
+    parse->opcode.mandatory_prefix = (enum x86_mandatory_prefix)(payload & 3);
     parse->wide = payload >> 7;
-    parse->operand_size_prefix = parse->opcode.selector == SELECTOR_66;
+    parse->operand_size_prefix = parse->opcode.mandatory_prefix == PREFIX_66;
 }
 
 /* Takes the rest of a prefix that began with `first`. False if that byte is an opcode. */
@@ -122,7 +122,7 @@ static uint8_t take_opcode(struct parse *parse)
 {
     uint8_t byte = take(parse);
 
-    if (parse->long_mode && byte == 0xd5) {
+    if (parse->long_mode && byte == 0xd5) { /* REX2 */
         uint8_t payload = take(parse);
 
         parse->rex2 = true;
@@ -130,7 +130,7 @@ static uint8_t take_opcode(struct parse *parse)
         parse->opcode.map = payload >> 7;
         return take(parse);
     }
-    if (parse->long_mode && byte >> 4 == 4) {
+    if (parse->long_mode && byte >> 4 == 4) { /* REX */
         parse->wide = byte & 8;
         byte = take(parse);
     }
@@ -162,6 +162,7 @@ static void take_modrm(struct parse *parse)
         parse->length += short_address ? 2 : 4;
 }
 
+/* In opcodes F6 and F7, a reg field of 0 or 1 means TEST, which alone has an immediate. */
 static bool is_test(const struct parse *parse)
 {
     return (parse->modrm >> 3 & 7) <= 1;
@@ -270,7 +271,7 @@ static struct x86_instruction classify_primary(const struct parse *parse)
 static enum x86_operation system_operation(const struct parse *parse)
 {
     uint8_t byte = parse->opcode.byte;
-    enum x86_selector selector = parse->opcode.selector;
+    enum x86_mandatory_prefix mandatory_prefix = parse->opcode.mandatory_prefix;
 
     if (byte == 0x05 || byte == 0x34)
         return X86_SYSCALL;
@@ -280,11 +281,11 @@ static enum x86_operation system_operation(const struct parse *parse)
         return X86_OTHER;
     if (parse->modrm == 0xc2 || parse->modrm == 0xc3)
         return X86_VMENTRY;
-    if (parse->modrm == 0xca && selector == SELECTOR_F2)
+    if (parse->modrm == 0xca && mandatory_prefix == PREFIX_F2)
         return X86_ERETS;
-    if (parse->modrm == 0xca && selector == SELECTOR_F3)
+    if (parse->modrm == 0xca && mandatory_prefix == PREFIX_F3)
         return X86_ERETU;
-    if (parse->modrm == 0xec && selector == SELECTOR_F3)
+    if (parse->modrm == 0xec && mandatory_prefix == PREFIX_F3)
         return X86_UIRET;
     return X86_OTHER;
 }

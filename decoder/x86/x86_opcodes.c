@@ -117,9 +117,10 @@ static enum x86_operands legacy_0f_operands(struct x86_opcode opcode)
     static const uint8_t prefixed_only[] = {0x6c, 0x6d, 0x7c, 0x7d, 0xb8, 0xd0, 0xd6, 0xe6, 0xf0};
 
     /* AMD's EXTRQ and INSERTQ share the opcode of VMREAD. */
-    if (opcode.byte == 0x78 && (opcode.selector == SELECTOR_66 || opcode.selector == SELECTOR_F2))
+    if (opcode.byte == 0x78 &&
+        (opcode.mandatory_prefix == PREFIX_66 || opcode.mandatory_prefix == PREFIX_F2))
         return OPERANDS_MODRM_WORD;
-    if (opcode.selector == SELECTOR_NONE &&
+    if (opcode.mandatory_prefix == PREFIX_NONE &&
         memchr(prefixed_only, opcode.byte, sizeof(prefixed_only)))
         return OPERANDS_NONE;
     return look_up(map_0f, opcode.byte);
@@ -131,7 +132,7 @@ static enum x86_operands vector_0f_operands(struct x86_opcode opcode)
     int selectors = digit <= '9' ? digit - '0' : digit - 'a' + 10;
 
     /* Stray bytes often look like VEX, and perf stops at those that are no instruction. */
-    if (opcode.encoding == ENCODING_VEX && !(selectors >> opcode.selector & 1))
+    if (opcode.encoding == ENCODING_VEX && !(selectors >> opcode.mandatory_prefix & 1))
         return OPERANDS_INVALID;
     return look_up(vector_map_0f, opcode.byte);
 }

@@ -33,11 +33,11 @@ enum x86_encoding {
 };
 
 /* The prefix that selects among the instructions of one opcode, numbered as in VEX.pp. */
-enum x86_selector {
-    SELECTOR_NONE,
-    SELECTOR_66,
-    SELECTOR_F3,
-    SELECTOR_F2,
+enum x86_mandatory_prefix {
+    PREFIX_NONE,
+    PREFIX_66,
+    PREFIX_F3,
+    PREFIX_F2,
 };
 
 /* Numbered as in VEX, EVEX and XOP prefixes. */
@@ -57,7 +57,7 @@ enum x86_map {
 
 struct x86_opcode {
     enum x86_encoding encoding;
-    enum x86_selector selector;
+    enum x86_mandatory_prefix mandatory_prefix;
     uint8_t map; /* enum x86_map, or a number that no processor defines */
     uint8_t byte;
 };

@@ -12,7 +12,7 @@
 #define WRAP (UINT64_C(1) << 56)
 #define START 1000000
 
-/* 100 ticks to a crystal tick, and a cycle is a tick at ratio 20. */
+/* 100 ticks to a CTC tick, and a cycle is a tick at ratio 20. */
 static struct clock started_clock(struct clock_settings *settings, unsigned mtc_shift,
                                   uint16_t ctc_ticks)
 {
