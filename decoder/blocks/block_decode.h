@@ -1,7 +1,8 @@
 /* Decodes the code of one block. This needs no lock, so threads do it side by side. */
 #pragma once
 
-#include "decoder/blocks/block_cache.h"
+#include "decoder/blocks/block.h"
+#include "decoder/blocks/code.h"
 
 #define BLOCK_LENGTH_LIMIT 256
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "decoder/flow/flow.h"
+#include "decoder/flow/decoder.h"
 
 /* One running total, and earlier values of it. */
 struct cycle_count {

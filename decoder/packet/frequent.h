@@ -4,32 +4,8 @@
  */
 #pragma once
 
+#include "decoder/packet/opcodes.h"
 #include "decoder/packet/packet.h"
-
-enum {
-    OPCODE_PAD = 0x00,
-    OPCODE_EXTENDED = 0x02,
-    OPCODE_TIP = 0x0d, /* the low five bits; the other three are IPBytes */
-    OPCODE_MTC = 0x59,
-    OPCODE_LONG_TNT = 0xa3, /* after OPCODE_EXTENDED */
-    OPCODE_OVF = 0xf3,      /* likewise */
-};
-
-/* A short TNT is one byte: from the top, a stop bit, up to six TNT bits and a 0. */
-static inline bool starts_short_tnt(uint8_t byte)
-{
-    return !(byte & 1) && byte > OPCODE_EXTENDED;
-}
-
-static inline bool starts_tip(uint8_t byte)
-{
-    return (byte & 0x1f) == OPCODE_TIP;
-}
-
-static inline bool starts_cyc(uint8_t byte)
-{
-    return (byte & 3) == 3;
-}
 
 /* From the IPBytes field of its first byte, with a hex digit for each value. 0 if it has no IP. */
 #define TIP_LENGTH(byte) (0x09077530U >> (byte) / 32 * 4 & 0xf)
@@ -56,12 +32,6 @@ static inline size_t read_short_cyc(const uint8_t *at, uint64_t *cycles)
 
     *cycles = (unsigned)at[0] >> 3 | second >> 1 << 5;
     return second & 1 ? 0 : 1 + has_second;
-}
-
-/* For 1 to SHORT_TNT_CAPACITY TNT bits below a stop bit. */
-static inline uint8_t short_tnt_byte(uint64_t marked_bits)
-{
-    return (uint8_t)(marked_bits << 1);
 }
 
 /* Writes the shortest TIP that takes a decoder from `last_ip` to `ip`, and returns its length. */

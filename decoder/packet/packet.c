@@ -2,7 +2,7 @@
 
 #include "decoder/base/alloc.h"
 #include "decoder/base/hints.h"
-#include "decoder/packet/frequent.h"
+#include "decoder/packet/opcodes.h"
 
 /* Bits of a packet, counted from bit 0 of its first byte. */
 struct field {

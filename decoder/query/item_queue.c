@@ -1,7 +1,5 @@
 #include "decoder/query/item_queue.h"
 
-#include "decoder/query/tracing_check.h"
-
 void item_queue_restart(struct item_queue *queue, const struct timer_options *timing,
                         uint32_t errata)
 {

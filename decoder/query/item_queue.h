@@ -62,3 +62,18 @@ void item_queue_fail(struct item_queue *queue, enum query_error error, const str
 void item_queue_finish(struct item_queue *queue);
 
 bool item_queue_take(struct item_queue *queue, struct query_item *item);
+
+/* tracing_check.c */
+
+enum check_result {
+    RESULT_APPLY,    /* the packet keeps its usual meaning */
+    RESULT_ABSORBED, /* it has only served to end the overflow */
+    RESULT_MISPLACED,
+    RESULT_MISSING_IP,
+};
+
+/*
+ * Lets the packet of `next`, which is no timing packet, end the queue's check or leave it open.
+ * Amends held items and `enabled` to match.
+ */
+enum check_result run_tracing_check(struct item_queue *queue, const struct query_item *next);

@@ -1,6 +1,9 @@
-#include "decoder/query/tracing_check.h"
-
+/*
+ * Whether tracing is on after an overflow or a PSB+. The packets there should tell, but several
+ * errata make them lie, and then only the packets that follow give it away.
+ */
 #include "decoder/errata/symptoms.h"
+#include "decoder/query/item_queue.h"
 
 static enum check_result end_check(struct item_queue *queue, enum check_result result)
 {

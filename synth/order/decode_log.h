@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "decoder/flow/flow.h"
+#include "decoder/flow/decoder.h"
 #include "synth/setup/itrace.h"
 #include "synth/sink/batch_builder.h"
 #include "synth/sink/contexts.h"

@@ -1,7 +1,7 @@
 /* The AUX buffers of one queue. They are let go of as the decoder passes them, to bound memory. */
 #pragma once
 
-#include "decoder/flow/flow.h"
+#include "decoder/flow/decoder.h"
 #include "decoder/input/recording.h"
 #include "synth/setup/trace_setup.h"
 

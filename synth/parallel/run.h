@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "decoder/flow/flow.h"
+#include "decoder/flow/decoder.h"
 #include "synth/parallel/thread_code.h"
 
 struct run_size {

@@ -1,7 +1,7 @@
 /* Consecutive steps of one run of the decoder, on their way to the synthesizers. */
 #pragma once
 
-#include "decoder/flow/flow.h"
+#include "decoder/flow/decoder.h"
 
 struct step_span {
     const struct step *steps;

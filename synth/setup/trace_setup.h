@@ -1,7 +1,7 @@
 /* How a trace was recorded, and so how it has to be decoded for the samples that are wanted. */
 #pragma once
 
-#include "decoder/flow/flow.h"
+#include "decoder/flow/decoder.h"
 #include "decoder/input/recording.h"
 #include "decoder/time/timebase.h"
 #include "synth/setup/address_filter.h"

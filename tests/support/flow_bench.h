@@ -1,7 +1,7 @@
 /* The flow decoder over a few bytes of code, to be fed hand-made packets. */
 #pragma once
 
-#include "decoder/flow/flow.h"
+#include "decoder/flow/decoder.h"
 #include "tests/support/trace_draft.h"
 
 #define BASE 0x401000
