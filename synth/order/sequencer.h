@@ -7,7 +7,7 @@
 
 #include "synth/order/delivery.h"
 #include "synth/order/queue_decoder.h"
-#include "synth/order/switches.h"
+#include "synth/order/switch_state.h"
 #include "synth/order/time_heap.h"
 
 struct tick_range {
