@@ -32,7 +32,7 @@ static bool follow_calls(void *model, struct batch *batch)
         struct call_stack *stack = call_model_stack(model, run->common.context);
 
         if (run->left_out)
-            call_model_skip(model, stack);
+            call_model_skip(stack);
         else
             call_model_follow(model, stack, run->steps, run->count);
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "synth/order/session.h"
-#include "synth/stacks/call_stack.h"
+#include "synth/stacks/call_model.h"
 
 struct function_index;
 

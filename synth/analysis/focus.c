@@ -42,7 +42,7 @@ static void measure_call(struct function_detail *detail, const struct call_stack
                          const struct frame *frame)
 {
     uint64_t start = call_start(frame).nanoseconds, now = stack->now.nanoseconds;
-    uint64_t reading = last_reading(stack), end = reading > now ? reading : now;
+    uint64_t reading = last_update_time(stack), end = reading > now ? reading : now;
     struct slow_call call = {
         .tid = stack->context->tid,
         .first = frame->observer_value < start ? frame->observer_value : start,
@@ -67,7 +67,7 @@ NEVER_INLINE void enter_near_detail(struct call_stack *stack, struct frame *fram
 
     thread->detail_depth += function->is_detailed;
     if (called)
-        frame->observer_value = last_reading(stack);
+        frame->observer_value = last_update_time(stack);
     if (caller && function->is_detailed)
         caller->as_caller.calls += called;
     if (caller && caller->is_detailed) {

@@ -4,6 +4,7 @@
 #include "synth/capture/attribution.h"
 #include "synth/capture/edge_cache.h"
 #include "synth/capture/thread_list.h"
+#include "synth/stacks/call_model.h"
 #include "synth/stacks/fast_path.h"
 
 enum {
@@ -270,7 +271,7 @@ static const struct step *take_fast_steps(struct capture *capture, struct call_s
 {
     const struct followed_thread *thread = stack->data;
 
-    for (struct fast_path fast = fast_path_begin(capture->model, stack); step < end; step++) {
+    for (struct fast_path fast = fast_path_begin(capture, stack); step < end; step++) {
         if (is_inner_jump(&fast.top->region, step))
             step = take_inner_jumps(capture, stack, fast.top, step, end);
         if (step == end || !suits_fast_path(fast.top, step))
@@ -333,7 +334,7 @@ static void pass_over(struct capture *capture, struct call_stack *stack, const s
                       size_t count)
 {
     if (stack->data)
-        call_model_skip(capture->model, stack);
+        call_model_skip(stack);
     for (const struct step *step = steps; count--; step++)
         if (step->kinds & ~(uint32_t)PLAIN_KINDS)
             thread_list_note_event(&capture->thread_list, NULL, stack->context, step);

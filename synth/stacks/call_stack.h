@@ -1,18 +1,12 @@
-/*
- * The call stack of each thread, rebuilt from the decoder's steps, for every analysis. The trace
- * holds no stack pointer, so the model goes by return addresses; Documentation/call-stacks.md
- * has the rules. Every instruction runs under exactly one frame, and every frame that is entered
- * is left, so what an observer adds up equals what ran.
- */
+/* A thread's call stack, as the observers of the call-stack model (call_model.h) see it. */
 #pragma once
 
-#include "decoder/base/arena.h"
-#include "decoder/base/vector.h"
 #include "synth/functions/function.h"
 #include "synth/sink/sample.h"
+#include "synth/stacks/untimed_steps.h"
 
 struct call_model;
-struct session;
+
 struct suspended_stack;
 
 /* A deeper stack is cut as if by a gap, and its callers are found again as they are returned to. */
@@ -44,7 +38,7 @@ enum frame_kind {
 };
 
 struct frame {
-    struct cost entered;     /* the stack's `now` when the frame came on */
+    struct cost entered;     /* the stack's `now` when it was pushed */
     void *data;              /* the observer's, from enter to leave */
     uint64_t observer_value; /* the observer's too, and kept while the frame is suspended */
     const struct function *function;
@@ -54,20 +48,20 @@ struct frame {
     bool called;               /* the trace holds the start of this call */
 
     /* The rest is the model's own. */
-    bool resumed;           /* with its stack, so that `called_at` holds */
-    bool in_lazy_binding;   /* a stub on its way to the dynamic linker, which forwards in turn */
-    bool in_tail_loop;      /* reached by tail calls that go round */
-    bool awaits_sigreturn;  /* a signal handler that has returned to the kernel's trampoline */
+    bool resumed;           /* its stack was suspended, so `called_at` is valid */
+    bool in_lazy_binding;   /* a PLT stub that has jumped to the dynamic linker */
+    bool in_tail_loop;      /* reached by a cycle, or a long chain, of tail calls */
+    bool awaits_sigreturn;  /* the code that a signal handler has returned to */
     uint16_t local_calls;   /* unreturned calls to places inside the function itself */
-    bool is_trampoline;     /* gives way to the function that it jumps to */
-    bool switches_stack;    /* it is a switcher's, so even its RET may go to another stack */
+    bool is_trampoline;     /* the function that it jumps to replaces it */
+    bool switches_stack;    /* it loads the stack pointer, so even its RET may leave the stack */
     uint64_t setjmp_return; /* where this frame last called setjmp */
     uint64_t local_return;  /* of the first local call */
-    uint64_t return_hash;   /* a hash of the return addresses above it at the last switch */
+    uint64_t return_hash;   /* of the return addresses above it, at the last stack switch */
     struct cost called_at;
 };
 
-/* The stack's `now` less this spans the whole call, even if it was resumed. */
+/* When the call began. Its whole cost is the stack's `now` less this, even after a suspension. */
 static inline struct cost call_start(const struct frame *frame)
 {
     return frame->resumed ? frame->called_at : frame->entered;
@@ -77,34 +71,18 @@ static inline struct cost call_start(const struct frame *frame)
 enum stack_origin {
     ORIGIN_UNKNOWN,   /* callers that the trace has not shown; any other stack is complete */
     ORIGIN_KNOWN,     /* nothing: the thread, program or coroutine began there */
-    ORIGIN_SCHEDULER, /* nothing: a switcher called it, and will call it afresh the next time */
+    ORIGIN_SCHEDULER, /* nothing: a stack switch called it, and will again */
 };
 
-/* A thread's totals at one step. */
-struct reading {
-    uint64_t instructions, cycles, ticks;
-};
-
-/* The steps since the last reading of the clock, whose time only the next reading will tell. */
-struct untimed_steps {
-    VECTOR(struct step) steps;
-    /* Copies of what the first steps point to, which was valid for only one call. */
-    VECTOR(struct instruction_bytes) instructions;
-    struct arena details;
-    struct reading last_reading, latest; /* the second is at the last step, held or dropped */
-    uint64_t latest_ip;
-    /* This many steps, if any, make a slow interval. The rest may yet show the REP behind it. */
-    size_t slow_count;
-    struct reading slow_reading, slow_end; /* they differ once it has taken in that REP */
-    bool in_use;
-};
-
-/* One thread's. It lives as long as the model. */
+/* It lives as long as the model. */
 struct call_stack {
     const struct sample_context *context; /* of the latest steps */
     VECTOR(struct frame) frames;          /* outermost first; empty in a gap */
     struct cost now;                      /* instructions and cycles so far, and the time */
-    /* A stretch is trace on one stack without a gap. Its number is unique among all threads. */
+    /*
+     * A segment is a part of a thread's trace that stays on one stack and has no gap. This number
+     * is unique among all threads.
+     */
     uint64_t segment;
     struct cost segment_start;
     enum stack_origin origin;
@@ -115,7 +93,6 @@ struct call_stack {
     struct call_model *model;
     uint64_t ticks; /* of `now` */
     struct untimed_steps untimed;
-    uint64_t unusual_ticks; /* of `ticks`: before the first step, outside the trace, or in stalls */
     struct suspended_stack *inherited; /* from the parent, until the thread runs in user space */
     uint64_t trace_number;             /* of the last new trace */
     uint64_t gap_start;
@@ -123,9 +100,6 @@ struct call_stack {
     bool in_gap;
     bool switched_out; /* another thread has had its CPU since its last step */
 };
-
-/* The time that the trace itself gives the current step, which is what --time goes by. */
-uint64_t last_reading(const struct call_stack *stack);
 
 static inline bool is_outermost(const struct call_stack *stack, const struct frame *frame)
 {
@@ -136,8 +110,8 @@ enum enter_reason {
     ENTER_CALLED,
     ENTER_JOINED, /* control is in the middle of the function, or its stack is resumed */
     /*
-     * The outermost frame has just returned, to this one. So it has been under the whole stretch,
-     * and its `entered` is the stretch's start.
+     * The outermost frame has just returned to this caller, which the trace had not shown. So it
+     * has been on the stack for the whole segment, and its `entered` is the segment's start.
      */
     ENTER_DISCOVERED,
 };
@@ -162,12 +136,12 @@ struct call_observer {
     void (*leave)(void *self, struct call_stack *stack, struct frame *frame, enum leave_reason why);
     /* A step that is more than a branch: an error, PTWRITE, a power event. `now` includes it. */
     void (*event)(void *self, struct call_stack *stack, const struct step *step);
-    /* Told when the gap is over. */
+    /* Called when a gap ends. */
     void (*gap)(void *self, struct call_stack *stack, const struct trace_gap *gap);
-    /* A faster shortcut, from usual_steps.h. Returns the first step that it has not followed. */
-    const struct step *(*follow_fast)(struct call_model *model, struct call_stack *stack,
-                                      const struct step *step, const struct step *end);
-    bool ignores_time; /* and cycles, which then mean nothing */
+    /* The observer's own copy of the loop in fast_path.h. */
+    const struct step *(*follow_fast)(void *self, struct call_stack *stack, const struct step *step,
+                                      const struct step *end);
+    bool ignores_time; /* and cycles. Then neither is interpolated */
 };
 
 /* These two tell threads apart. Each CPU has an idle thread of its own, and an unknown one. */
@@ -180,27 +154,3 @@ static inline uint64_t context_cpu_key(const struct sample_context *context)
 {
     return context->tid > 0 ? 0 : (uint32_t)context->cpu;
 }
-
-/* The session turns ticks into time. Without one, a tick is a nanosecond. */
-struct call_model *call_model_new(struct code_map code, const struct session *session,
-                                  struct call_observer observer);
-void call_model_free(struct call_model *model);
-
-/* The stack of the context's thread. */
-struct call_stack *call_model_stack(struct call_model *model, const struct sample_context *context);
-/*
- * Takes a thread's steps in order, in runs of any length. Unless time is ignored, the observer
- * hears of a step only once the clock has been read after it.
- */
-void call_model_follow(struct call_model *model, struct call_stack *stack, const struct step *steps,
-                       size_t count);
-/*
- * At a FORK record, which comes while the parent is inside the system call. A process starts with a
- * copy of its parent's stack, and a thread in the function that made it.
- */
-void call_model_note_fork(struct call_model *model, const struct thread *thread,
-                          const struct thread *child);
-/* Empties the stack, for when some of the thread's steps are left out on purpose. */
-void call_model_skip(struct call_model *model, struct call_stack *stack);
-/* Leaves every frame of every thread. */
-void call_model_finish(struct call_model *model);

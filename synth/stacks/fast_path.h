@@ -1,46 +1,55 @@
 /*
- * Nearly every step is a plain jump, call or return from the top frame. These take the short way,
- * to the same effect as the rules in transfer.c. It is the serial part of every analysis, so one
- * that includes this header has its own observer compiled in, under these three names.
+ * The fast path of the call-stack model. Nearly every step is a plain jump, call or return from the
+ * top frame, and this loop follows those to the same effect as the general rules in transfer.c.
+ *
+ * It is the part of an analysis that cannot run in parallel, so it avoids calls through pointers: a
+ * file that includes this header defines the three observe_ functions, and they are inlined.
  */
 #pragma once
 
 #include "decoder/base/hints.h"
 #include "synth/stacks/transfer.h"
 
-/* As `enter`, for a frame that is called or joined, and `leave`. It is not the outermost. */
+/* An observer's `enter` and `leave`, for a frame that is not the outermost. */
 ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
                                 struct observer_cache *cache);
 ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame);
 /*
- * As both, for a call from the top frame that makes no call itself, and so needs no frame. Its cost
- * is not in `now` yet. False, with nothing changed, if the observer wants a frame after all.
+ * Both at once, for a call from the top frame that makes no call itself, and so needs no frame. Its
+ * cost is not in `now` yet. False, with nothing changed, if the observer wants a frame after all.
  */
 ALWAYS_INLINE bool observe_leaf_call(void *self, struct call_stack *stack,
                                      const struct frame *caller, const struct observer_cache *cache,
                                      struct cost cost);
 
-/* A thread on the short way, with what each step would otherwise work out again. */
+/* What the loop keeps in registers. */
 struct fast_path {
     struct call_model *model;
     struct call_stack *stack;
     void *observer;
     struct frame *top;
     const struct frame *highest; /* that there is room for */
-    uint32_t user_lineage;
+    uint32_t user_maps_id;
 };
 
-ALWAYS_INLINE struct fast_path fast_path_begin(struct call_model *model, struct call_stack *stack)
+/* For when the general rules have changed the stack. */
+ALWAYS_INLINE void fast_path_reload(struct fast_path *fast)
 {
+    const struct call_stack *stack = fast->stack;
     size_t room = stack->frames.capacity < CALL_STACK_DEPTH_LIMIT ? stack->frames.capacity
                                                                   : CALL_STACK_DEPTH_LIMIT;
 
-    return (struct fast_path){model,
-                              stack,
-                              model->observer.self,
-                              top_frame(stack),
-                              stack->frames.items + room - 1,
-                              lineage_at(stack, 0)};
+    fast->top = top_frame(stack);
+    fast->highest = stack->frames.items + room - 1;
+}
+
+ALWAYS_INLINE struct fast_path fast_path_begin(void *observer, struct call_stack *stack)
+{
+    struct fast_path fast = {stack->model, stack, observer,
+                             .user_maps_id = stack->context->view.user.id};
+
+    fast_path_reload(&fast);
+    return fast;
 }
 
 ALWAYS_INLINE void fast_push(struct fast_path *fast, struct cached_region *target,
@@ -68,8 +77,9 @@ ALWAYS_INLINE void fast_pop(struct fast_path *fast)
 ALWAYS_INLINE struct cached_region *known_target(const struct fast_path *fast,
                                                  const struct step *step)
 {
-    uint32_t maps_id =
-        HARDLY_EVER(step->to >> 63) ? lineage_at(fast->stack, step->to) : fast->user_lineage;
+    uint32_t maps_id = HARDLY_EVER(step->to >> 63)
+                           ? view_maps_id(&fast->stack->context->view, step->to)
+                           : fast->user_maps_id;
     struct cached_region *cached = region_slot(fast->model, step->to, maps_id);
 
     return UNLIKELY(cached->address != step->to || cached->maps_id != maps_id ||
@@ -85,7 +95,9 @@ ALWAYS_INLINE void fast_return(struct fast_path *fast)
     while (fast->top[1].kind == FRAME_TAIL_CALL);
 }
 
-/* The middle of a function is entered directly, as where several variants share their code. */
+/*
+ * A direct jump may enter the middle of a function, as where variants of memcpy share their code.
+ */
 ALWAYS_INLINE bool may_tail_call(enum function_kind from, enum target_kind target_kind,
                                  const struct step *step)
 {
@@ -95,7 +107,7 @@ ALWAYS_INLINE bool may_tail_call(enum function_kind from, enum target_kind targe
            (target_kind == TARGET_MIDDLE && !is_indirect_jump(step));
 }
 
-/* To a function or a stub that the chain of tail calls does not hold yet. */
+/* Whether the jump goes to a function or a stub that the chain of tail calls does not hold yet. */
 ALWAYS_INLINE bool is_plain_tail_call(const struct frame *top, const struct cached_region *target,
                                       const struct step *step)
 {
@@ -111,7 +123,7 @@ ALWAYS_INLINE bool is_plain_tail_call(const struct frame *top, const struct cach
     return false;
 }
 
-/* Out of the top frame's region. */
+/* For a jump that leaves the top frame's region. */
 ALWAYS_INLINE void fast_jump(struct fast_path *fast, const struct step *step)
 {
     struct cached_region *target = known_target(fast, step);
@@ -126,8 +138,8 @@ ALWAYS_INLINE void fast_jump(struct fast_path *fast, const struct step *step)
     }
     if (UNLIKELY(!target || !is_plain_tail_call(top, target, step) || step->to == return_address ||
                  is_outermost(fast->stack, top))) {
-        follow_jump(fast->model, fast->stack, step->to, is_indirect_jump(step));
-        *fast = fast_path_begin(fast->model, fast->stack);
+        follow_jump(fast->stack, step->to, is_indirect_jump(step));
+        fast_path_reload(fast);
         return;
     }
     if (top->is_trampoline) {
@@ -153,7 +165,7 @@ ALWAYS_INLINE bool suits_fast_path(const struct frame *top, const struct step *s
                                                    : is_plain_transfer(step, 0));
 }
 
-/* `exit` is the one step that the callee takes. */
+/* Counts a call without a frame. `exit` is the one step that the callee takes. */
 ALWAYS_INLINE bool fast_leaf_call(const struct fast_path *fast, const struct cached_region *callee,
                                   const struct step *exit)
 {
@@ -174,7 +186,7 @@ ALWAYS_INLINE bool fast_leaf_call(const struct fast_path *fast, const struct cac
     return true;
 }
 
-/* If what has just been called is a stub, and the jump takes it to a function: that function. */
+/* The function that the step jumps to from a PLT stub. NULL if it is no such jump. */
 ALWAYS_INLINE struct cached_region *
 behind_stub(const struct fast_path *fast, const struct cached_region *stub, const struct step *step)
 {
@@ -201,8 +213,8 @@ ALWAYS_INLINE const struct step *fast_call(struct fast_path *fast, const struct 
     uint64_t return_address = address_after_instruction(step);
 
     if (UNLIKELY(!target || target->target_kind < TARGET_FUNCTION || step->to == return_address)) {
-        follow_call(fast->model, fast->stack, step->to, return_address);
-        *fast = fast_path_begin(fast->model, fast->stack);
+        follow_call(fast->stack, step->to, return_address);
+        fast_path_reload(fast);
         return step;
     }
     if (step < last && is_plain_transfer(step + 1, 0)) {
@@ -225,26 +237,25 @@ ALWAYS_INLINE const struct step *fast_step(struct fast_path *fast, const struct 
                                            const struct step *last)
 {
     if (is_plain_transfer(step, BRANCH_CALL)) {
-        reach_step(fast->model, fast->stack, step);
+        reach_step(fast->stack, step);
         return fast_call(fast, step, last);
     }
     if (is_plain_transfer(step, BRANCH_RETURN)) {
-        reach_step(fast->model, fast->stack, step);
+        reach_step(fast->stack, step);
         fast_return(fast);
         return step;
     }
-    reach_step(fast->model, fast->stack, step);
+    reach_step(fast->stack, step);
     if (!region_holds(&fast->top->region, step->to))
         fast_jump(fast, step);
     return step;
 }
 
 /* For an observer's `follow_fast`. */
-static inline const struct step *follow_fast_path(struct call_model *model,
-                                                  struct call_stack *stack, const struct step *step,
-                                                  const struct step *end)
+ALWAYS_INLINE const struct step *follow_fast_path(void *observer, struct call_stack *stack,
+                                                  const struct step *step, const struct step *end)
 {
-    for (struct fast_path fast = fast_path_begin(model, stack);
+    for (struct fast_path fast = fast_path_begin(observer, stack);
          step < end && suits_fast_path(fast.top, step); step++) {
         __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
         step = fast_step(&fast, step, end - 1);

@@ -13,11 +13,11 @@ static enum target_kind target_kind_of(const struct code_region *region)
                                                          : TARGET_OTHER;
 }
 
-void refill_region(struct call_model *model, const struct call_stack *stack,
-                   struct cached_region *cached, uint64_t address, uint32_t maps_id)
+void refill_region(const struct call_stack *stack, struct cached_region *cached, uint64_t address,
+                   uint32_t maps_id)
 {
-    bool lasts =
-        model->code.find(model->code.self, &stack->context->view, address, &cached->region);
+    bool lasts = stack->model->code.find(stack->model->code.self, &stack->context->view, address,
+                                         &cached->region);
 
     cached->address = address;
     cached->cache = (struct observer_cache){0};
@@ -31,30 +31,27 @@ void clear_observer_caches(struct call_model *model)
         model->regions[slot].cache = (struct observer_cache){0};
 }
 
-static void reset_segment(struct call_model *model, struct call_stack *stack,
-                          enum stack_origin origin)
+static void reset_segment(struct call_stack *stack, enum stack_origin origin)
 {
-    stack->segment = ++model->segment_count;
+    stack->segment = ++stack->model->segment_count;
     stack->segment_start = stack->now;
     stack->origin = origin;
 }
 
-void begin_segment(struct call_model *model, struct call_stack *stack,
-                   const struct code_region *region, enum enter_reason why,
-                   enum stack_origin origin)
+void begin_segment(struct call_stack *stack, const struct code_region *region,
+                   enum enter_reason why, enum stack_origin origin)
 {
-    reset_segment(model, stack, origin);
-    push_frame(model, stack, region, FRAME_CALL, 0, why);
+    reset_segment(stack, origin);
+    push_frame(stack, region, FRAME_CALL, 0, why);
 }
 
-/* A call takes the time that it waits, but not the work that others do meanwhile. */
+/* A suspended call is charged the time that passes, but not the instructions that others run. */
 static struct cost work_so_far(const struct call_stack *stack)
 {
     return (struct cost){stack->now.instructions, stack->now.cycles, 0};
 }
 
-void suspend_stack(struct call_model *model, struct call_stack *stack, const struct frame *above,
-                   size_t above_count)
+void suspend_stack(struct call_stack *stack, const struct frame *above, size_t above_count)
 {
     if (stack->origin != ORIGIN_SCHEDULER) {
         struct suspended_stack *suspended =
@@ -67,15 +64,14 @@ void suspend_stack(struct call_model *model, struct call_stack *stack, const str
         }
         for (size_t index = 0; index < above_count; index++)
             *copy++ = above[index];
-        suspended_add(&model->suspended, suspended, stack);
+        suspended_add(&stack->model->suspended, suspended, stack);
     }
-    pop_frames(model, stack, 0, LEAVE_SUSPENDED);
+    pop_frames(stack, 0, LEAVE_SUSPENDED);
 }
 
-void resume_stack(struct call_model *model, struct call_stack *stack,
-                  struct suspended_stack *suspended, size_t kept)
+void resume_stack(struct call_stack *stack, struct suspended_stack *suspended, size_t kept)
 {
-    reset_segment(model, stack, suspended->origin);
+    reset_segment(stack, suspended->origin);
     for (size_t index = 0; index < suspended->count; index++) {
         VECTOR_PUSH(stack->frames, suspended->frames[index]);
 
@@ -84,8 +80,8 @@ void resume_stack(struct call_model *model, struct call_stack *stack,
         frame->called_at = cost_plus(frame->called_at, work_so_far(stack));
         frame->resumed = true;
         frame->entered = stack->now;
-        model->observer.enter(model->observer.self, stack, frame, ENTER_JOINED);
+        stack->model->observer.enter(stack->model->observer.self, stack, frame, ENTER_JOINED);
     }
     free(suspended);
-    pop_frames(model, stack, kept, LEAVE_RETURNED);
+    pop_frames(stack, kept, LEAVE_RETURNED);
 }

@@ -1,4 +1,4 @@
-/* Inside the call-stack model: its state, and the moves that its rules are made of. */
+/* Inside the call-stack model: its state, and the operations on frames that its rules use. */
 #pragma once
 
 #include "decoder/base/hints.h"
@@ -10,16 +10,16 @@ enum {
     REGION_CACHE_BITS = 14
 };
 
-/* What control finds at an address, as far as the short way cares. */
+/* What lies at a branch's target, as far as the fast path cares. */
 enum target_kind {
     TARGET_OTHER,
     TARGET_RETURN_THUNK,
-    TARGET_MIDDLE,   /* of a function with no role */
-    TARGET_FUNCTION, /* its start */
+    TARGET_MIDDLE,   /* of an ordinary function */
+    TARGET_FUNCTION, /* the start of one */
     TARGET_STUB,
 };
 
-/* An observer's own, for what it found when it last came to an address. Zero at first. */
+/* Where an observer may keep what it worked out for a target. It starts as zeros. */
 struct observer_cache {
     void *data;
     uint64_t key;
@@ -28,7 +28,7 @@ struct observer_cache {
 struct cached_region {
     _Alignas(CACHE_LINE) uint64_t address;
     uint32_t maps_id;
-    uint8_t target_kind; /* enum entrance */
+    uint8_t target_kind; /* enum target_kind */
     struct code_region region;
     struct observer_cache cache;
 };
@@ -39,15 +39,15 @@ struct call_model {
     /* The session's, once it has delivered steps. */
     struct time_scale time_scale;
     struct trace_timing timing;
-    /* The readings around the steps that are being followed, if their time was shared out. */
-    const struct reading *readings;
-    size_t reading_count;
+    /* The time updates around the steps that are being followed, if those were interpolated. */
+    const struct totals *updates;
+    size_t update_count;
     struct call_observer observer;
     struct table stack_by_thread;
     struct table first_traces; /* by CPU: the number of its first trace */
     VECTOR(struct call_stack *) stacks;
     struct table stack_by_cpu; /* the last to run there */
-    struct table inheritances; /* by the index of a thread that has not run yet */
+    struct table inheritances; /* the stack of each forked thread that has not run yet */
     struct suspended_stacks suspended;
     uint64_t segment_count;
     struct cached_region regions[1 << REGION_CACHE_BITS];
@@ -58,13 +58,17 @@ static inline struct frame *top_frame(const struct call_stack *stack)
     return &VECTOR_LAST(stack->frames);
 }
 
+static inline struct totals totals_of(const struct call_stack *stack)
+{
+    return (struct totals){stack->now.instructions, stack->now.cycles, stack->ticks};
+}
+
 /* A thread's time never steps back, though the trace's estimate of it can. */
-static inline void advance_time(const struct call_model *model, struct call_stack *stack,
-                                uint64_t ticks)
+static inline void advance_time(struct call_stack *stack, uint64_t ticks)
 {
     if (ticks > stack->ticks) {
         stack->ticks = ticks;
-        stack->now.nanoseconds = scale_ticks(&model->time_scale, ticks);
+        stack->now.nanoseconds = scale_ticks(&stack->model->time_scale, ticks);
     }
 }
 
@@ -74,25 +78,17 @@ static inline void count_step(struct call_stack *stack, const struct step *step)
     stack->now.cycles += step->cycles;
 }
 
-static inline void reach_step(const struct call_model *model, struct call_stack *stack,
-                              const struct step *step)
+static inline void reach_step(struct call_stack *stack, const struct step *step)
 {
     count_step(stack, step);
-    advance_time(model, stack, step->ticks);
+    advance_time(stack, step->ticks);
 }
 
-void refill_region(struct call_model *model, const struct call_stack *stack,
-                   struct cached_region *cached, uint64_t address, uint32_t maps_id);
+void refill_region(const struct call_stack *stack, struct cached_region *cached, uint64_t address,
+                   uint32_t maps_id);
 void clear_observer_caches(struct call_model *model);
 
-static inline uint32_t lineage_at(const struct call_stack *stack, uint64_t address)
-{
-    const struct view *view = &stack->context->view;
-
-    return address >> 63 ? view->kernel.id : view->user.id;
-}
-
-/* It need not hold the address yet. */
+/* The slot of the region cache for an address. It may hold another address. */
 static inline struct cached_region *region_slot(struct call_model *model, uint64_t address,
                                                 uint32_t maps_id)
 {
@@ -100,14 +96,14 @@ static inline struct cached_region *region_slot(struct call_model *model, uint64
 }
 
 /* Valid until the next lookup. */
-static inline const struct code_region *
-find_region(struct call_model *model, const struct call_stack *stack, uint64_t address)
+static inline const struct code_region *find_region(const struct call_stack *stack,
+                                                    uint64_t address)
 {
-    uint32_t maps_id = lineage_at(stack, address);
-    struct cached_region *cached = region_slot(model, address, maps_id);
+    uint32_t maps_id = view_maps_id(&stack->context->view, address);
+    struct cached_region *cached = region_slot(stack->model, address, maps_id);
 
     if (UNLIKELY(cached->address != address || cached->maps_id != maps_id))
-        refill_region(model, stack, cached, address, maps_id);
+        refill_region(stack, cached, address, maps_id);
     return &cached->region;
 }
 
@@ -121,7 +117,7 @@ static inline bool frame_owns(const struct frame *frame, const struct code_regio
     return region->function == (region->cold ? frame->function->first_of_name : frame->function);
 }
 
-/* The index of the frame that the top one was reached from by tail calls, or of the top one. */
+/* The index of the frame that began the top frame's chain of tail calls. It may be the top. */
 static inline size_t tail_chain_base(const struct call_stack *stack)
 {
     size_t index = stack->frames.count - 1;
@@ -154,9 +150,9 @@ static inline void begin_frame(struct frame *frame, const struct code_region *re
     frame->setjmp_return = frame->return_hash = 0;
 }
 
-static inline struct frame *push_frame(struct call_model *model, struct call_stack *stack,
-                                       const struct code_region *region, enum frame_kind kind,
-                                       uint64_t return_address, enum enter_reason why)
+static inline struct frame *push_frame(struct call_stack *stack, const struct code_region *region,
+                                       enum frame_kind kind, uint64_t return_address,
+                                       enum enter_reason why)
 {
     if (stack->frames.count == stack->frames.capacity)
         VECTOR_RESERVE(stack->frames, 1);
@@ -166,27 +162,25 @@ static inline struct frame *push_frame(struct call_model *model, struct call_sta
     begin_frame(frame, region, kind, return_address,
                 why == ENTER_DISCOVERED ? stack->segment_start : stack->now, why == ENTER_CALLED,
                 region->function->kind == FUNCTION_PLT_STUB);
-    model->observer.enter(model->observer.self, stack, frame, why);
+    stack->model->observer.enter(stack->model->observer.self, stack, frame, why);
     return frame;
 }
 
 /* Leaves frames until `count` remain. */
-static inline void pop_frames(struct call_model *model, struct call_stack *stack, size_t count,
-                              enum leave_reason why)
+static inline void pop_frames(struct call_stack *stack, size_t count, enum leave_reason why)
 {
     for (; stack->frames.count > count; stack->frames.count--)
-        model->observer.leave(model->observer.self, stack, top_frame(stack), why);
+        stack->model->observer.leave(stack->model->observer.self, stack, top_frame(stack), why);
 }
 
-/* Starts a stretch on an empty stack, with one frame that has no caller or an unknown one. */
-void begin_segment(struct call_model *model, struct call_stack *stack,
-                   const struct code_region *region, enum enter_reason why,
-                   enum stack_origin origin);
+/* Starts a segment on an empty stack, with one frame whose caller is unknown or does not exist. */
+void begin_segment(struct call_stack *stack, const struct code_region *region,
+                   enum enter_reason why, enum stack_origin origin);
 
-/* Sets the thread's frames aside, with `above` on top of them, which empties its stack. */
-void suspend_stack(struct call_model *model, struct call_stack *stack, const struct frame *above,
-                   size_t above_count);
-/* Starts a stretch on an empty stack with these frames, frees them, and returns until `kept`
- * remain. */
-void resume_stack(struct call_model *model, struct call_stack *stack,
-                  struct suspended_stack *suspended, size_t kept);
+/* Moves the thread's frames to a suspended stack, with the frames `above` on top of them. */
+void suspend_stack(struct call_stack *stack, const struct frame *above, size_t above_count);
+/*
+ * Starts a segment on an empty stack with the suspended frames, which it frees. Then it returns
+ * from all but the first `kept`.
+ */
+void resume_stack(struct call_stack *stack, struct suspended_stack *suspended, size_t kept);

@@ -1,101 +1,150 @@
 #include "synth/stacks/stalls.h"
 
-/* A REP is blamed for an interval that is this many times slower than the thread's average. */
+#include "synth/stacks/transfer.h"
+
 enum {
-    REP_SLOWDOWN = 3
+    /* A REP is blamed for an interval that is this many times slower than the thread's average. */
+    REP_SLOWDOWN = 3,
+    TNT_INSTRUCTIONS = 128, /* more than one TNT packet usually spans */
 };
 
-static void rewind_stall(const struct call_stack *stack, struct stall *stall)
-{
-    stall->passed = stack->untimed.last_reading.instructions;
-    stall->stalled = 0;
-    stall->in_rep = top_frame(stack)->function->has_rep;
-}
+/* In place of the index of the first step that stalled: those that ran a function with a REP. */
+#define WHEREVER_REP SIZE_MAX
+
+/* Goes through the slow interval, and adds up the instructions that may have stalled. */
+struct stall_scan {
+    size_t first; /* or WHEREVER_REP */
+    uint64_t position, stalled;
+    bool in_rep;
+};
 
 /* A function with a REP calls nothing, so no return leads into it. */
-bool enters_rep(struct call_model *model, const struct call_stack *stack, const struct step *step)
+static bool enters_rep(const struct call_stack *stack, const struct step *step)
 {
-    return !(step->flags & BRANCH_RETURN) && find_region(model, stack, step->to)->function->has_rep;
+    return !(step->flags & BRANCH_RETURN) && find_region(stack, step->to)->function->has_rep;
 }
 
-static void pass_step(struct call_model *model, const struct call_stack *stack, struct stall *stall,
-                      const struct step *step)
+bool has_entered_rep(const struct call_stack *stack)
 {
-    if (stall->first ? step >= stall->first : stall->in_rep)
-        stall->stalled += step->instructions - stall->passed;
-    stall->passed = step->instructions;
+    return enters_rep(stack, &VECTOR_LAST(stack->untimed.steps).step);
+}
+
+static struct stall_scan begin_scan(const struct call_stack *stack, size_t first)
+{
+    return (struct stall_scan){first, stack->untimed.last_update.instructions, 0,
+                               top_frame(stack)->function->has_rep};
+}
+
+static void scan_step(const struct call_stack *stack, struct stall_scan *scan, size_t index)
+{
+    const struct step *step = &stack->untimed.steps.items[index].step;
+    uint64_t position = stack->untimed.steps.items[index].position;
+
+    if (scan->first == WHEREVER_REP ? scan->in_rep : index >= scan->first)
+        scan->stalled += position - scan->position;
+    scan->position = position;
     if (step->to)
-        stall->in_rep = enters_rep(model, stack, step);
+        scan->in_rep = enters_rep(stack, step);
 }
 
-static void count_stalled(struct call_model *model, const struct call_stack *stack,
-                          struct stall *stall)
+static uint64_t count_stalled(const struct call_stack *stack, size_t first)
 {
-    rewind_stall(stack, stall);
-    for (size_t index = 0; index < stack->untimed.slow_count; index++)
-        pass_step(model, stack, stall, &stack->untimed.steps.items[index]);
-    stall->instructions = stall->stalled;
-    rewind_stall(stack, stall);
+    struct stall_scan scan = begin_scan(stack, first);
+
+    for (size_t index = 0; index < stack->untimed.slow.step_count; index++)
+        scan_step(stack, &scan, index);
+    return scan.stalled;
 }
 
-bool holds_rep(struct call_model *model, const struct call_stack *stack)
+/* Whether two MTC packets or more came with no branch between them. */
+static bool spans_mtc_periods(const struct call_stack *stack)
 {
-    struct stall stall = {0};
+    uint64_t period = stack->model->timing.mtc_ticks;
 
-    count_stalled(model, stack, &stall);
-    return stall.instructions;
+    return period &&
+           (stack->untimed.slow.end.ticks - stack->untimed.last_update.ticks) / 2 >= period;
+}
+
+static bool is_near_branch(const struct step *step)
+{
+    unsigned flags = transfer_flags(step);
+
+    return step->from && step->to && !(step->kinds & (STEP_ERROR | STEP_NEW_TRACE)) &&
+           (!flags || flags == BRANCH_CALL || flags == BRANCH_RETURN);
+}
+
+bool slow_interval_extend(struct call_stack *stack, const struct step *last)
+{
+    stack->untimed.slow.step_count = stack->untimed.steps.count;
+    stack->untimed.slow.end = stack->untimed.latest;
+    return spans_mtc_periods(stack) && is_near_branch(last) && !count_stalled(stack, WHEREVER_REP);
+}
+
+bool slow_interval_may_take(const struct call_stack *stack, const struct step *next)
+{
+    const struct totals *update = &stack->untimed.slow.update;
+    uint64_t position = stack->untimed.latest.instructions + next->instructions;
+
+    return is_near_branch(next) && next->ticks <= update->ticks &&
+           position - update->instructions <= TNT_INSTRUCTIONS;
 }
 
 /*
- * MTC packets with no branch between them show a stall: after the last branch that used a packet,
- * or at the HLT that an interrupt ends.
+ * A stall that is no REP began after the last branch that needed a packet. If an interrupt ends it,
+ * it was at the last instruction, such as a HLT.
  */
-static const struct step *start_of_stall(const struct untimed_steps *untimed)
+static size_t first_stalled_step(const struct untimed_steps *untimed)
 {
-    const unsigned uses_packet = BRANCH_CONDITIONAL | BRANCH_RETURN | BRANCH_ASYNC;
-    const struct step *step = &untimed->steps.items[untimed->slow_count - 1];
+    const unsigned needs_packet = BRANCH_CONDITIONAL | BRANCH_RETURN | BRANCH_ASYNC;
+    size_t index = untimed->slow.step_count - 1;
 
-    if (!(step->flags & BRANCH_ASYNC))
-        while (step > untimed->steps.items && !(step[-1].flags & uses_packet))
-            step--;
-    return step;
+    if (!(untimed->steps.items[index].step.flags & BRANCH_ASYNC))
+        while (index > 0 && !(untimed->steps.items[index - 1].step.flags & needs_packet))
+            index--;
+    return index;
 }
 
-bool find_stall(struct call_model *model, struct call_stack *stack, struct stall *stall)
+/* All instructions share the fraction `usual` of the time. The `stalled` ones share the rest. */
+static void time_steps(struct call_stack *stack, size_t first, uint64_t stalled, double usual)
 {
-    const struct reading *before = &stack->untimed.last_reading, *after = &stack->untimed.slow_end;
-    uint64_t ticks = after->ticks - before->ticks;
-    double usual = (double)(before->ticks - stack->unusual_ticks) *
-                   (double)(after->instructions - before->instructions) /
-                   (double)(before->instructions + 1);
+    struct untimed_steps *untimed = &stack->untimed;
+    const struct totals ends[] = {untimed->last_update, untimed->slow.end};
+    uint64_t start = ends[0].instructions, end = ends[1].instructions;
+    struct stall_scan scan = begin_scan(stack, first);
+    struct totals totals = totals_of(stack);
 
-    *stall = (struct stall){0};
-    if ((double)ticks > REP_SLOWDOWN * usual)
-        count_stalled(model, stack, stall);
-    if (!stall->instructions && spans_mtc_periods(model, &stack->untimed)) {
-        stall->first = start_of_stall(&stack->untimed);
-        count_stalled(model, stack, stall);
-        usual = (double)model->timing.mtc_ticks;
+    for (size_t index = 0; index < untimed->slow.step_count; index++) {
+        double fraction = 1;
+
+        scan_step(stack, &scan, index);
+        if (scan.position != end)
+            fraction = usual * (double)(scan.position - start) / (double)(end - start) +
+                       (1 - usual) * (double)scan.stalled / (double)stalled;
+        time_step(&untimed->steps.items[index], &totals, ends,
+                  fraction < 1 ? (uint64_t)(fraction * 0x1p64) : UINT64_MAX);
     }
-    if (!stall->instructions)
-        return false;
-    stall->usual = usual / (double)ticks;
-    stack->unusual_ticks += ticks - (uint64_t)usual;
-    return true;
 }
 
-uint64_t stall_fraction(struct call_model *model, const struct call_stack *stack,
-                        struct stall *stall, const struct step *step)
+bool slow_interval_time_steps(struct call_stack *stack)
 {
-    uint64_t start = stack->untimed.last_reading.instructions,
-             end = stack->untimed.slow_end.instructions;
+    struct untimed_steps *untimed = &stack->untimed;
+    const struct totals *before = &untimed->last_update, *after = &untimed->slow.end;
+    uint64_t ticks = after->ticks - before->ticks;
+    /* What so many instructions take at the thread's average speed. */
+    double usual_ticks = (double)(before->ticks - untimed->excluded_ticks) *
+                         (double)(after->instructions - before->instructions) /
+                         (double)(before->instructions + 1);
+    size_t first = WHEREVER_REP;
+    uint64_t stalled = (double)ticks > REP_SLOWDOWN * usual_ticks ? count_stalled(stack, first) : 0;
 
-    pass_step(model, stack, stall, step);
-    if (step->instructions == end)
-        return UINT64_MAX;
-
-    double fraction = stall->usual * (double)(step->instructions - start) / (double)(end - start) +
-                      (1 - stall->usual) * (double)stall->stalled / (double)stall->instructions;
-
-    return fraction < 1 ? (uint64_t)(fraction * 0x1p64) : UINT64_MAX;
+    if (!stalled && spans_mtc_periods(stack)) {
+        first = first_stalled_step(untimed);
+        stalled = count_stalled(stack, first);
+        usual_ticks = (double)stack->model->timing.mtc_ticks;
+    }
+    if (!stalled)
+        return false;
+    untimed->excluded_ticks += ticks - (uint64_t)usual_ticks;
+    time_steps(stack, first, stalled, usual_ticks / (double)ticks);
+    return true;
 }

@@ -1,7 +1,12 @@
 /*
- * Inside the call-stack model: an interval between two readings in which one instruction took far
- * longer than the rest. All its instructions share the time that is usual for so many, and those
- * that may have stalled share the rest. The interval is the stack's slow steps.
+ * Inside the call-stack model: intervals in which one instruction, such as a REP MOVS or a HLT,
+ * took far longer than the rest. All instructions of such an interval share the time that is usual
+ * for so many, and those that may have stalled share what is left.
+ *
+ * The processor holds a TNT packet back until it is full, but sends each MTC packet at once. So the
+ * MTC packets of a stall can overtake some earlier branches, and the time update comes before the
+ * code that stalled. A slow interval therefore stays open for the steps that may share a TNT packet
+ * with its update, in case they lead to a REP.
  */
 #pragma once
 
@@ -11,38 +16,21 @@ enum {
     SHORTEST_STALL = 128 /* ticks */
 };
 
-struct stall {
-    /* From this step on, if MTC packets show that. If NULL, the functions with a REP stalled. */
-    const struct step *first;
-    uint64_t instructions; /* that may have stalled */
-    double usual;          /* the fraction of the time that all share */
-
-    /* How far stall_fraction() has got. */
-    uint64_t passed, stalled;
-    bool in_rep;
-};
-
-/* A first test, which few intervals pass. */
-static inline bool may_be_stall(const struct reading *before, const struct reading *after)
+/* A quick test for a slow interval, which few pass. */
+static inline bool may_be_stall(const struct totals *before, const struct totals *after)
 {
     return after->ticks - before->ticks >
            SHORTEST_STALL + 4 * (after->instructions - before->instructions);
 }
 
-/* Whether MTC packets came with no branch between them. */
-static inline bool spans_mtc_periods(const struct call_model *model,
-                                     const struct untimed_steps *untimed)
-{
-    uint64_t period = model->timing.mtc_ticks;
-
-    return period && (untimed->slow_end.ticks - untimed->last_reading.ticks) / 2 >= period;
-}
-
-/* Whether control is in a function with a REP after the step, which has a target. */
-bool enters_rep(struct call_model *model, const struct call_stack *stack, const struct step *step);
-bool holds_rep(struct call_model *model, const struct call_stack *stack);
-/* False if the interval is not slow, or the trace does not show where it was. */
-bool find_stall(struct call_model *model, struct call_stack *stack, struct stall *stall);
-/* The fraction of the time that has passed by each held step in turn, in units of 2^-64. */
-uint64_t stall_fraction(struct call_model *model, const struct call_stack *stack,
-                        struct stall *stall, const struct step *step);
+/*
+ * Makes all the untimed steps part of the slow interval. `last` is the latest step. Returns whether
+ * the interval should stay open.
+ */
+bool slow_interval_extend(struct call_stack *stack, const struct step *last);
+/* Whether the next step may share a TNT packet with the time update of the open interval. */
+bool slow_interval_may_take(const struct call_stack *stack, const struct step *next);
+/* Whether the last untimed step leads into a function with a REP. */
+bool has_entered_rep(const struct call_stack *stack);
+/* Times the interval's steps. False, with nothing changed, if the trace shows no stall in it. */
+bool slow_interval_time_steps(struct call_stack *stack);

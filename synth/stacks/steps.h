@@ -1,4 +1,7 @@
-/* Inside the call-stack model: hands each step to its rule, and follows pauses and gaps. */
+/*
+ * Inside the call-stack model: hands each step to its rule in transfer.h, and handles the points
+ * where tracing stops, starts again or has a gap.
+ */
 #pragma once
 
 #include "synth/stacks/frames.h"
@@ -25,8 +28,8 @@ static inline bool is_running(const struct call_stack *stack)
     return stack->frames.count && top_frame(stack)->kind != FRAME_UNTRACED;
 }
 
-void follow_steps(struct call_model *model, struct call_stack *stack, const struct step *step,
-                  const struct step *end);
-/* A running thread has been off the CPU until `ticks`. */
-void follow_wait(struct call_model *model, struct call_stack *stack, uint64_t ticks);
-void cut_stack(struct call_model *model, struct call_stack *stack);
+void follow_steps(struct call_stack *stack, const struct step *step, const struct step *end);
+/* For a running thread that has been off the CPU until `ticks`. */
+void follow_wait(struct call_stack *stack, uint64_t ticks);
+/* Leaves all frames, and ends the gap if one is open. */
+void cut_stack(struct call_stack *stack);

@@ -3,7 +3,7 @@
 /* Coroutines that stop in the same code are told apart by at most this many of their frames. */
 enum {
     INDEXED_FRAME_LIMIT = 64,
-    /* Its setjmp, and its return address both with its way back and with any. */
+    /* One for its setjmp, and two for its return address: with its hash, and with any. */
     POINTS_PER_FRAME = 3,
     ANY_RETURN_HASH = 0,
 };

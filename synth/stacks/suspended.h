@@ -10,11 +10,12 @@
 #include <sys/queue.h>
 
 enum {
-    /* Past this the oldest stack is forgotten. It finds its callers again as it returns. */
+    /* Past this, the oldest stack is forgotten. Its callers are discovered as it returns. */
     SUSPENDED_FRAME_LIMIT = 2 * CALL_STACK_DEPTH_LIMIT,
-    EMPTY_RETURN_HASH = 1, /* the way back to the top frame */
+    EMPTY_RETURN_HASH = 1, /* the `return_hash` of a top frame */
 };
 
+/* An address at which a suspended stack may go on: a return address, or that of a setjmp call. */
 struct resume_point {
     struct resume_point *next, *previous; /* a ring of those with one key, newest first */
     uint64_t owner, address;              /* the key */
@@ -22,7 +23,7 @@ struct resume_point {
     size_t kept; /* how many of its frames stay if it goes on here */
 };
 
-/* One allocation. */
+/* Its frames and points are in the same allocation. */
 struct suspended_stack {
     TAILQ_ENTRY(suspended_stack) by_age;
     struct resume_point *points;
@@ -44,12 +45,11 @@ void suspended_free(struct suspended_stacks *all);
 struct suspended_stack *suspended_new(size_t count, enum stack_origin origin);
 void suspended_add(struct suspended_stacks *all, struct suspended_stack *stack,
                    const struct call_stack *thread);
-/* Gives each frame its `return_hash`: the returns that come before its own when the stack goes on.
- */
+/* Gives each frame its `return_hash`, of the returns that must come before its own. */
 void hash_return_addresses(struct frame *frames, size_t count);
 /*
- * A stack that can go on at the address, or NULL. One that gets there by this way back comes first,
- * and of several the newest, since a coroutine mostly yields to the one that resumed it.
+ * Finds a stack that can go on at the address, or NULL. It prefers one with the same `return_hash`,
+ * and then the newest, since a coroutine mostly yields to the one that resumed it.
  */
 const struct resume_point *suspended_find(const struct suspended_stacks *all,
                                           const struct call_stack *thread, uint64_t address,

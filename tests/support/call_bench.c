@@ -143,10 +143,10 @@ uint64_t bench_follow_nonsense(struct bench *bench, uint64_t seed)
     return instructions;
 }
 
-static const struct step *take_no_shortcut(struct call_model *model, struct call_stack *stack,
+static const struct step *take_no_shortcut(void *self, struct call_stack *stack,
                                            const struct step *step, const struct step *end)
 {
-    (void)model, (void)stack, (void)end;
+    (void)self, (void)stack, (void)end;
     return step;
 }
 

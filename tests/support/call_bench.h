@@ -1,7 +1,7 @@
 /* The call-stack model over made-up code, to be fed hand-made steps. */
 #pragma once
 
-#include "synth/stacks/call_stack.h"
+#include "synth/stacks/call_model.h"
 
 /* Function 'a' lies at A, 'b' at B, and so on. */
 enum {

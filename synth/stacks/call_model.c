@@ -1,5 +1,4 @@
-/* Keeps a stack for each thread, and follows threads as they are created and switched. */
-#include "synth/stacks/call_stack.h"
+#include "synth/stacks/call_model.h"
 
 #include "decoder/process/machine.h"
 #include "synth/stacks/fast_path.h"
@@ -18,7 +17,7 @@ static void ignore_leave(void *self, struct call_stack *stack, struct frame *fra
     (void)self, (void)stack, (void)frame, (void)why;
 }
 
-/* For an observer that has not compiled itself in. */
+/* The fast path, for an observer that has no copy of its own. */
 ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
                                 struct observer_cache *cache)
 {
@@ -54,7 +53,7 @@ struct call_model *call_model_new(struct code_map code, const struct session *se
     model->observer.leave = observer.leave ? observer.leave : ignore_leave;
     if (!observer.follow_fast)
         model->observer.follow_fast = follow_fast_path;
-    /* The zeros of an empty slot would pass for address 0 in a space that has no maps_id. */
+    /* The zeros of an empty slot would pass for address 0 in maps whose id is 0. */
     model->regions[0].address = UINT64_MAX;
     return model;
 }
@@ -78,7 +77,7 @@ void call_model_free(struct call_model *model)
     free(model);
 }
 
-/* The number of frames up to and with the system call that is under way; 0 if there is none. */
+/* The depth of the frame of the system call that is under way, or 0 if there is none. */
 static size_t depth_of_system_call(const struct call_stack *stack)
 {
     for (size_t count = stack->frames.count; count > 1; count--) {
@@ -100,7 +99,7 @@ void call_model_note_fork(struct call_model *model, const struct thread *thread,
 
     if (!parent)
         return;
-    flush_untimed_steps(model, parent);
+    flush_untimed_steps(parent);
 
     size_t end = depth_of_system_call(parent);
     bool is_process = child->pid == child->tid;
@@ -140,25 +139,26 @@ static struct call_stack *add_stack(struct call_model *model, const struct sampl
     return stack;
 }
 
-static void switch_out(struct call_model *model, struct call_stack *stack)
+static void switch_out(struct call_stack *stack)
 {
-    flush_untimed_steps(model, stack);
+    flush_untimed_steps(stack);
     stack->switched_out = true;
 }
 
-static void take_cpu(struct call_model *model, struct call_stack *stack, int32_t cpu)
+static void take_cpu(struct call_stack *stack, int32_t cpu)
 {
-    struct call_stack *previous = table_get(&model->stack_by_cpu, (uint32_t)cpu, 0);
+    struct call_stack *previous = table_get(&stack->model->stack_by_cpu, (uint32_t)cpu, 0);
 
     if (stack->context->cpu != cpu)
-        switch_out(model, stack);
+        switch_out(stack);
     if (previous == stack)
         return;
     if (previous && previous->context->cpu == cpu)
-        switch_out(model, previous);
-    table_put(&model->stack_by_cpu, (uint32_t)cpu, 0, stack);
+        switch_out(previous);
+    table_put(&stack->model->stack_by_cpu, (uint32_t)cpu, 0, stack);
 }
 
+/* The kernel reuses the id of a thread that has ended. */
 static bool has_taken_over_id(const struct thread *thread, const struct call_stack *stack)
 {
     return thread != stack->context->view.thread && thread->forked;
@@ -172,9 +172,9 @@ struct call_stack *call_model_stack(struct call_model *model, const struct sampl
     if (!stack || has_taken_over_id(context->view.thread, stack))
         stack = add_stack(model, context);
     if (context->cpu >= 0 && !model->observer.ignores_time)
-        take_cpu(model, stack, context->cpu);
+        take_cpu(stack, context->cpu);
     if (stack->context != context)
-        flush_untimed_steps(model, stack);
+        flush_untimed_steps(stack);
     stack->context = context;
     return stack;
 }
@@ -186,26 +186,44 @@ void call_model_follow(struct call_model *model, struct call_stack *stack, const
         model->time_scale = session_time_scale(model->session);
         model->timing = session_timing(model->session);
     }
-    /* Only a trace of the kernel can have a thread stop running with no step to say so. */
+    /* A TIP.PGD shows that user code stops. Where the kernel is traced too, no step does. */
     if (stack->switched_out && count) {
         stack->switched_out = false;
         if (is_running(stack))
-            follow_wait(model, stack, steps->ticks);
+            follow_wait(stack, steps->ticks);
     }
     if (model->observer.ignores_time || !(model->timing.timed || model->timing.has_cyc))
-        follow_steps(model, stack, steps, steps + count);
+        follow_steps(stack, steps, steps + count);
     else
-        follow_with_time(model, stack, steps, steps + count);
+        follow_with_time(stack, steps, steps + count);
 }
 
-void call_model_skip(struct call_model *model, struct call_stack *stack)
+void call_model_skip(struct call_stack *stack)
 {
-    flush_untimed_steps(model, stack);
-    cut_stack(model, stack);
+    flush_untimed_steps(stack);
+    cut_stack(stack);
 }
 
 void call_model_finish(struct call_model *model)
 {
     VECTOR_EACH (stack, model->stacks)
-        call_model_skip(model, *stack);
+        call_model_skip(*stack);
+}
+
+uint64_t last_update_time(const struct call_stack *stack)
+{
+    const struct call_model *model = stack->model;
+    size_t low = 0, high = model->update_count;
+
+    if (!high)
+        return stack->now.nanoseconds;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+
+        if (model->updates[middle].instructions <= stack->now.instructions)
+            low = middle;
+        else
+            high = middle;
+    }
+    return scale_ticks(&model->time_scale, model->updates[low].ticks);
 }
