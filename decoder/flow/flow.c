@@ -133,90 +133,138 @@ void flow_report_walked(struct flow *flow)
                                   .kinds = STEP_INSTRUCTION | guest_kinds(&state->processor)});
 }
 
-/* Between packets, and past the first branch of a TNT, all earlier timing packets apply. */
-static bool time_has_come(enum packet_state packet_state)
+/*
+ * Whether the walk has yet to reach the instruction that caused the last packet. Timing packets
+ * give the time of the packet that follows them, so the code on the way there ran earlier. The time
+ * before a TNT is that of its first branch, which STATE_TNT_CONT has passed.
+ */
+static bool packet_is_ahead(enum packet_state packet_state)
 {
-    return packet_state <= STATE_IN_SYNC || packet_state == STATE_TNT_CONT ||
-           packet_state == STATE_SAMPLE_IP;
+    switch (packet_state) {
+    case STATE_TNT:
+    case STATE_TIP:
+    case STATE_TIP_PGD:
+    case STATE_FUP:
+    case STATE_FUP_NO_TIP:
+    case STATE_FUP_IN_PSB:
+        return true;
+    default:
+        return false;
+    }
 }
 
-/* Returns STEP_EXACT_CYCLES or 0. */
-static uint32_t settle_time(struct flow *flow)
+/* A new core:bus ratio is reported with the next step, or as that step if it has no other kind. */
+static void report_cbr_change(struct flow *flow)
 {
     struct flow_state *state = flow->state;
-    bool exact = !state->cycles.from_cyc;
 
-    if (time_has_come(state->packet_state)) {
-        flow_apply_time(state);
-        if (state->cycles.exact_for_next) {
-            state->cycles.last_exact = state->cycles.total;
-            state->cycles.exact_for_next = false;
-            exact = true;
-        }
-    }
-    if (state->pending.kinds & STEP_PSB && state->clock.last_tsc)
-        state->time.applied = state->clock.last_tsc;
-    return exact ? STEP_EXACT_CYCLES : 0;
+    if (state->clock.cbr == state->processor.reported_cbr)
+        return;
+    state->processor.reported_cbr = (uint8_t)state->clock.cbr;
+    if (state->pending.kinds)
+        state->pending.kinds |= STEP_CBR;
+    else
+        flow_event_at(flow, STEP_CBR, state->position.ip);
 }
 
-static uint64_t step_ticks(const struct flow *flow)
+/* Lets the timing packets take effect once their instruction is reached. True if a CYC timed it. */
+static bool apply_timing_packets(struct flow_state *state)
+{
+    bool reached = !packet_is_ahead(state->packet_state);
+    bool timed_by_cyc = reached && state->cycles.exact_for_next;
+
+    if (reached)
+        flow_apply_time(state);
+    /* A PSB+ states its own time in a TSC packet, which the clock may already have passed. */
+    if (state->pending.kinds & STEP_PSB && state->clock.last_tsc)
+        state->time.applied = state->clock.last_tsc;
+    if (timed_by_cyc) {
+        state->cycles.last_exact = state->cycles.total;
+        state->cycles.exact_for_next = false;
+    }
+    return timed_by_cyc;
+}
+
+static bool is_user_address(uint64_t ip, const struct flow_settings *settings)
+{
+    return ip && ip < settings->kernel_start;
+}
+
+/*
+ * Time does not go back, except at an entry to user space. There perf takes an estimate, because
+ * the last timing packet may be older than a context switch that the kernel has made since.
+ */
+static uint64_t pending_step_time(const struct flow_state *state,
+                                  const struct flow_settings *settings)
+{
+    if (is_user_address(state->pending.to, settings) &&
+        !is_user_address(state->pending.from, settings))
+        return flow_estimate_time(state, settings);
+    return state->time.applied > state->time.ticks ? state->time.applied : state->time.ticks;
+}
+
+static struct step step_from_pending(const struct flow *flow, bool timed_by_cyc)
 {
     const struct flow_state *state = flow->state;
-    uint64_t kernel_start = flow->settings->kernel_start;
-    bool from_user = state->pending.from && state->pending.from < kernel_start;
-    bool to_user = state->pending.to && state->pending.to < kernel_start;
+    const struct pending_step *pending = &state->pending;
+    /* Without CYC packets there is only the estimate from time, and perf takes that as exact. */
+    bool exact_cycles = timed_by_cyc || !state->cycles.from_cyc;
+    bool asynchronous = pending->flags & (BRANCH_ASYNC | BRANCH_TX_ABORT);
 
-    if (to_user && !from_user)
-        return flow_estimate_time(flow->state, flow->settings);
-    return state->time.applied > state->time.ticks ? state->time.applied : state->time.ticks;
+    return (struct step){
+        .from = pending->from,
+        .to = pending->to,
+        .instruction = asynchronous ? NULL : pending->walked.instruction,
+        .kinds = pending->kinds | guest_kinds(&state->processor) |
+                 (exact_cycles ? STEP_EXACT_CYCLES : 0),
+        .flags = step_flags(flow),
+    };
+}
+
+/* Only a plain taken branch can be left out, if the caller has not asked for it in any way. */
+static bool is_wanted(const struct flow *flow, const struct step *step, bool updates_time)
+{
+    const struct flow_state *state = flow->state;
+    bool plain_branch =
+        (step->kinds & ~(uint32_t)STEP_EXACT_CYCLES) == STEP_BRANCH && step->flags & BRANCH_TAKEN;
+    uint16_t wanted_flags = step->flags & flow->settings->wanted;
+
+    if (state->pending.stays_inside)
+        wanted_flags &= (uint16_t)~BRANCH_OUTWARD;
+    return !plain_branch || wanted_flags || state->must_report || state->must_report_branch ||
+           state->new_trace || (updates_time && flow->settings->reports_time);
 }
 
 static void finish_step(struct flow *flow)
 {
     struct flow_state *state = flow->state;
     struct flow_output *output = flow->output;
-    struct pending_step *pending = &state->pending;
 
-    if (state->clock.cbr != state->processor.reported_cbr) {
-        state->processor.reported_cbr = (uint8_t)state->clock.cbr;
-        if (!pending->kinds)
-            flow_event_at(flow, 0, state->position.ip);
-        pending->kinds |= STEP_CBR;
-    }
+    report_cbr_change(flow);
 
-    uint32_t exact = settle_time(flow);
-    uint32_t kinds = pending->kinds | guest_kinds(&state->processor);
-    uint16_t flags = step_flags(flow);
-    uint16_t excluded = pending->stays_inside ? BRANCH_OUTWARD : 0;
-    uint16_t wanted = flow->settings->wanted & (uint16_t)~excluded;
-    uint64_t ticks = step_ticks(flow);
-    bool has_time_update = ticks != state->time.ticks || state->must_report;
-    uint32_t steps_before = (uint32_t)output->step_count;
+    bool timed_by_cyc = apply_timing_packets(state);
+    struct step step = step_from_pending(flow, timed_by_cyc);
+    struct time_update update = {.ticks = pending_step_time(state, flow->settings),
+                                 .steps_before = (uint32_t)output->step_count};
+    bool updates_time = update.ticks != state->time.ticks || state->must_report;
 
-    state->time.ticks = ticks;
-    if (kinds != STEP_BRANCH || flags & wanted || !(flags & BRANCH_TAKEN) || state->must_report ||
-        state->must_report_branch || state->new_trace ||
-        (has_time_update && flow->settings->reports_time)) {
-        bool walked = !(pending->flags & (BRANCH_TX_ABORT | BRANCH_ASYNC));
-
-        output_step(flow, (struct step){.from = pending->from,
-                                        .to = pending->to,
-                                        .instruction = walked ? pending->walked.instruction : NULL,
-                                        .kinds = kinds | exact,
-                                        .flags = flags});
-    }
-    if (has_time_update)
-        flow_output_time_update(
-            output, (struct time_update){ticks, steps_before, (uint32_t)output->step_count});
+    state->time.ticks = update.ticks;
+    if (is_wanted(flow, &step, updates_time))
+        output_step(flow, step);
     state->must_report = false;
+    /* Traces are merged by time, so a change counts even if its step is left out. */
+    if (updates_time) {
+        update.steps_after = (uint32_t)output->step_count;
+        flow_output_time_update(output, update);
+    }
 }
 
-/* At a fault or the end of the data, no later packet will bring these up to date. */
-static void catch_up(struct flow_state *state)
+/* At a fault or the end of the data, the walk will not reach the packets that were read ahead. */
+static void apply_packets_ahead(struct flow_state *state)
 {
-    flow_apply_time(state);
-    state->cycles.last_exact = state->cycles.total;
     adopt_pip(&state->processor);
+    state->cycles.last_exact = state->cycles.total;
+    flow_apply_time(state);
 }
 
 static void finish_fault(struct flow *flow)
@@ -224,7 +272,7 @@ static void finish_fault(struct flow *flow)
     struct flow_state *state = flow->state;
 
     flow->detail.ticks_before = state->time.ticks;
-    catch_up(state);
+    apply_packets_ahead(state);
     if (flow->settings->kernel_start)
         state->time.ticks = flow_estimate_time(flow->state, flow->settings);
     output_step(flow, (struct step){.from = flow->fault_ip,
@@ -270,7 +318,7 @@ static void conclude(struct flow *flow, enum outcome outcome)
     else if (outcome == OUTCOME_FAULT)
         finish_fault(flow);
     else if (outcome == OUTCOME_END)
-        catch_up(flow->state);
+        apply_packets_ahead(flow->state);
     start_step(flow);
     if (outcome == OUTCOME_START_OVER)
         return;
