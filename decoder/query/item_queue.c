@@ -4,22 +4,22 @@ void item_queue_restart(struct item_queue *queue, const struct timer_options *ti
                         uint32_t errata)
 {
     memset(queue, 0, offsetof(struct item_queue, waiting));
-    queue->errata = errata;
+    queue->tracing.errata = errata;
     queue->timer.options = *timing;
     queue->timer.options.loses_cyc_at_psb = errata & ERRATUM_SKL168;
 }
 
-static void publish(struct item_queue *queue, struct query_item item, enum item_kind kind)
+static void emit(struct item_queue *queue, struct query_item item, enum item_kind kind)
 {
     item.kind = kind;
     queue->ready[queue->ready_count++] = item;
 }
 
-static void publish_error(struct item_queue *queue, struct query_item item, enum query_error error)
+static void emit_error(struct item_queue *queue, struct query_item item, enum query_error error)
 {
     item.error = error;
-    publish(queue, item, ITEM_ERROR);
-    queue->check = CHECK_NONE;
+    emit(queue, item, ITEM_ERROR);
+    queue->tracing.check = CHECK_NONE;
     queue->failed = true;
 }
 
@@ -28,7 +28,7 @@ static void wait_for(struct item_queue *queue, enum binding binding, struct quer
 {
     item.kind = kind;
     if (queue->waiting_count == MAX_WAITING_EVENTS)
-        publish_error(queue, item, QUERY_TOO_MANY_EVENTS);
+        emit_error(queue, item, QUERY_TOO_MANY_EVENTS);
     else
         queue->waiting[queue->waiting_count++] = (struct waiting_event){item, binding};
 }
@@ -42,17 +42,18 @@ static struct waiting_event *find_waiting(struct item_queue *queue, enum binding
     return NULL;
 }
 
-static struct waiting_event *branch_in_flight(struct item_queue *queue)
+/*
+ * An interrupt, an exception or a VM exit is an asynchronous branch: a FUP gives its source, and a
+ * TIP or TIP.PGD its target. Returns the branch whose FUP has come and whose TIP has not, or NULL.
+ */
+static struct waiting_event *pending_async_branch(struct item_queue *queue)
 {
     return find_waiting(queue, BINDS_TO_TIP, ITEM_ASYNC_BRANCH);
 }
 
-/*
- * Publishes the events that wait for `binding`, at the IP of `resumption`, or with none if it is
- * NULL.
- */
-static void release(struct item_queue *queue, enum binding binding,
-                    const struct query_item *resumption)
+/* Emits the events that wait for `binding`, with the IP of `ip_source` unless that is NULL. */
+static void emit_waiting(struct item_queue *queue, enum binding binding,
+                         const struct query_item *ip_source)
 {
     size_t kept = 0;
 
@@ -63,61 +64,68 @@ static void release(struct item_queue *queue, enum binding binding,
             queue->waiting[kept++] = queue->waiting[i];
             continue;
         }
-        if (resumption && item.kind != ITEM_CBR && item.kind != ITEM_MNT) {
-            item.has_ip = resumption->has_ip;
-            item.ip = resumption->ip;
+        /* CBR and MNT belong to no instruction, and wait only inside a PSB+. */
+        if (ip_source && item.kind != ITEM_CBR && item.kind != ITEM_MNT) {
+            item.has_ip = ip_source->has_ip;
+            item.ip = ip_source->ip;
         }
+        /* A PSB+ describes one moment, whatever the order of its packets. */
         if (binding == BINDS_TO_PSBEND) {
             item.time = queue->timer.now;
             item.status_update = item.kind != ITEM_MNT;
         }
-        publish(queue, item, item.kind);
+        emit(queue, item, item.kind);
     }
     queue->waiting_count = kept;
 }
 
+/* A PSB+ has a FUP only if tracing is on. */
 static void end_psb(struct item_queue *queue)
 {
-    release(queue, BINDS_TO_PSBEND,
-            &(struct query_item){.has_ip = queue->psb_has_ip, .ip = queue->last_ip});
-    queue->enabled = queue->psb_has_ip;
-    queue->in_psb = false;
+    emit_waiting(queue, BINDS_TO_PSBEND,
+                 &(struct query_item){.has_ip = queue->tracing.psb_has_ip, .ip = queue->last_ip});
+    queue->tracing.enabled = queue->tracing.psb_has_ip;
+    queue->tracing.in_psb = false;
 }
 
-/* The last IP stands: Intel's manual lets the next one be compressed against it. */
-static void on_overflow(struct item_queue *queue, struct query_item item)
+/*
+ * The processor has dropped packets, perhaps the PSBEND or those that events wait for. The last IP
+ * is kept, because Intel's manual lets the next IP be compressed against it.
+ */
+static void on_ovf(struct item_queue *queue, struct query_item item)
 {
-    if (queue->in_psb)
+    if (queue->tracing.in_psb)
         end_psb(queue);
     queue->waiting_count = 0;
-    queue->enabled = false;
-    queue->check = CHECK_OVERFLOW_END;
-    queue->overflow_index = queue->ready_count;
-    publish(queue, item, ITEM_OVERFLOW);
+    queue->tracing.enabled = false;
+    queue->tracing.check = CHECK_AFTER_OVF;
+    queue->tracing.overflow_index = queue->ready_count;
+    emit(queue, item, ITEM_OVERFLOW);
 }
 
+/* A FUP gives its IP to the events that wait for it, or else starts an asynchronous branch. */
 static void on_fup(struct item_queue *queue, struct query_item item)
 {
-    release(queue, SHARES_FUP, &item);
+    emit_waiting(queue, SHARES_FUP, &item);
 
     size_t first = queue->ready_count;
-    bool explained = false;
+    bool is_for_event = false;
 
-    /* Event Trace places a change of the interrupt flag with a FUP, where no branch sends a TIP. */
-    if (find_waiting(queue, BINDS_TO_TIP, ITEM_EXEC_MODE) && !branch_in_flight(queue))
-        release(queue, BINDS_TO_TIP, &item);
-    release(queue, BINDS_TO_FUP, &item);
+    /* Under Event Trace, CLI, STI and POPF send a MODE.Exec with a FUP in place of a TIP. */
+    if (find_waiting(queue, BINDS_TO_TIP, ITEM_EXEC_MODE) && !pending_async_branch(queue))
+        emit_waiting(queue, BINDS_TO_TIP, &item);
+    emit_waiting(queue, BINDS_TO_FUP, &item);
 
-    /* An abort shares its FUP with the branch to the handler. */
+    /* A TSX abort is the exception: its FUP also starts the branch to the abort handler. */
     for (const struct query_item *bound = queue->ready + first;
          bound < queue->ready + queue->ready_count; bound++)
-        explained |= bound->kind != ITEM_TSX || !(bound->packet.payload & MODE_TSX_ABORT);
-    if (explained)
+        is_for_event |= bound->kind != ITEM_TSX || !(bound->packet.payload & MODE_TSX_ABORT);
+    if (is_for_event)
         return;
     if (!item.has_ip) {
-        publish_error(queue, item, QUERY_MISSING_IP);
-    } else if (branch_in_flight(queue)) {
-        publish_error(queue, item, QUERY_MISPLACED);
+        emit_error(queue, item, QUERY_MISSING_IP);
+    } else if (pending_async_branch(queue)) {
+        emit_error(queue, item, QUERY_MISPLACED);
     } else {
         item.from = item.ip;
         item.ip = 0;
@@ -128,58 +136,64 @@ static void on_fup(struct item_queue *queue, struct query_item item)
 
 static void on_tip(struct item_queue *queue, struct query_item item)
 {
-    bool asynchronous = branch_in_flight(queue);
+    bool asynchronous = pending_async_branch(queue);
 
-    release(queue, BINDS_TO_TIP, &item);
+    emit_waiting(queue, BINDS_TO_TIP, &item);
     if (!asynchronous)
-        publish(queue, item, ITEM_INDIRECT);
+        emit(queue, item, ITEM_INDIRECT);
 }
 
-static void on_enable(struct item_queue *queue, struct query_item item)
+/* Tracing was off until this TIP.PGE, so events that still wait for a FUP will get none. */
+static void on_tip_pge(struct item_queue *queue, struct query_item item)
 {
-    if (!item.has_ip || branch_in_flight(queue)) {
-        publish_error(queue, item, item.has_ip ? QUERY_MISPLACED : QUERY_MISSING_IP);
+    if (!item.has_ip || pending_async_branch(queue)) {
+        emit_error(queue, item, item.has_ip ? QUERY_MISPLACED : QUERY_MISSING_IP);
         return;
     }
-    release(queue, BINDS_TO_FUP, NULL);
-    publish(queue, item, ITEM_ENABLED);
-    release(queue, BINDS_TO_TIP, &item);
-    queue->enabled = true;
+    emit_waiting(queue, BINDS_TO_FUP, NULL);
+    emit(queue, item, ITEM_ENABLED);
+    emit_waiting(queue, BINDS_TO_TIP, &item);
+    queue->tracing.enabled = true;
 }
 
-/* What else waits for this packet takes effect where nothing is traced, and so gets no IP. */
-static void on_disable(struct item_queue *queue, struct query_item item)
+/* Other events that wait for this TIP.PGD take effect in untraced code, so they get no IP. */
+static void on_tip_pgd(struct item_queue *queue, struct query_item item)
 {
-    struct waiting_event *branch = branch_in_flight(queue);
+    struct waiting_event *branch = pending_async_branch(queue);
 
     if (branch) {
         branch->item.kind = ITEM_ASYNC_DISABLED;
         branch->item.has_ip = item.has_ip;
         branch->item.ip = item.ip;
     } else {
-        publish(queue, item, ITEM_DISABLED);
+        emit(queue, item, ITEM_DISABLED);
     }
-    release(queue, BINDS_TO_TIP, NULL);
-    queue->enabled = false;
+    emit_waiting(queue, BINDS_TO_TIP, NULL);
+    queue->tracing.enabled = false;
 }
 
-/* A new CR3 belongs to the new VMCS, so that is announced first, though it is sent second. */
+/*
+ * A PIP may come before the VMCS packet of the same branch. Its CR3 belongs to the new VMCS, which
+ * a consumer must therefore learn first, so the two items swap places.
+ */
 static void on_async_vmcs(struct item_queue *queue, struct query_item item)
 {
-    struct waiting_event *paging = find_waiting(queue, BINDS_TO_TIP, ITEM_ASYNC_PAGING);
+    struct waiting_event *pip = find_waiting(queue, BINDS_TO_TIP, ITEM_ASYNC_PAGING);
 
-    item.kind = ITEM_ASYNC_VMCS;
-    if (paging) {
-        struct query_item later = paging->item;
-
-        paging->item = item;
-        item = later;
+    if (!pip) {
+        wait_for(queue, BINDS_TO_TIP, item, ITEM_ASYNC_VMCS);
+        return;
     }
-    wait_for(queue, BINDS_TO_TIP, item, item.kind);
+
+    struct query_item paging = pip->item;
+
+    pip->item = item;
+    pip->item.kind = ITEM_ASYNC_VMCS;
+    wait_for(queue, BINDS_TO_TIP, paging, ITEM_ASYNC_PAGING);
 }
 
-/* The item of each packet whose meaning does not depend on others, but for its IP bit; or 0. */
-static enum item_kind plain_kind(enum packet_kind kind)
+/* The item of a packet that is an event by itself, or else 0, which is no event's kind. */
+static enum item_kind event_kind(enum packet_kind kind)
 {
     static const enum item_kind kinds[PACKET_KIND_COUNT] = {
         [PACKET_TRACESTOP] = ITEM_STOP, [PACKET_CBR] = ITEM_CBR,
@@ -194,9 +208,10 @@ static enum item_kind plain_kind(enum packet_kind kind)
     return kinds[kind];
 }
 
-static void on_plain(struct item_queue *queue, struct query_item item)
+/* A set IP bit announces a FUP with the address of the event. */
+static void on_event(struct item_queue *queue, struct query_item item)
 {
-    enum item_kind kind = plain_kind(item.packet.kind);
+    enum item_kind kind = event_kind(item.packet.kind);
 
     if (!kind)
         return;
@@ -204,47 +219,52 @@ static void on_plain(struct item_queue *queue, struct query_item item)
         wait_for(queue, BINDS_TO_FUP, item, kind);
         return;
     }
-    /* The MWAIT was counting on this EXSTOP to bring a FUP. */
+    /* An MWAIT binds to the FUP of the next EXSTOP, and this one has none. */
     if (kind == ITEM_EXSTOP && find_waiting(queue, BINDS_TO_FUP, ITEM_MWAIT))
-        release(queue, BINDS_TO_FUP, NULL);
-    publish(queue, item, kind);
+        emit_waiting(queue, BINDS_TO_FUP, NULL);
+    emit(queue, item, kind);
 }
 
-/* An EVD goes with the CFE after it, and that, without an IP bit, with the FUP of a branch. */
+/*
+ * EVD packets carry data for the CFE that follows them. A CFE with its IP bit set has its own FUP.
+ * One without shares the FUP of the asynchronous branch that it describes, if tracing is on.
+ */
 static void on_event_trace(struct item_queue *queue, struct query_item item)
 {
-    bool may_share = item.packet.kind == PACKET_EVD || (queue->enabled && !item.packet.has_ip);
+    bool may_share =
+        item.packet.kind == PACKET_EVD || (queue->tracing.enabled && !item.packet.has_ip);
 
     if (may_share && queue->waiting_count < MAX_WAITING_EVENTS) {
-        wait_for(queue, SHARES_FUP, item, plain_kind(item.packet.kind));
+        wait_for(queue, SHARES_FUP, item, event_kind(item.packet.kind));
         return;
     }
     if (!item.packet.has_ip)
-        release(queue, SHARES_FUP, NULL);
-    on_plain(queue, item);
+        emit_waiting(queue, SHARES_FUP, NULL);
+    on_event(queue, item);
 }
 
-static bool can_lead_to_shared_fup(enum packet_kind kind)
+/* After any other packet, a CFE or EVD can no longer expect a FUP to share. */
+static bool may_precede_shared_fup(enum packet_kind kind)
 {
     return kind == PACKET_FUP || kind == PACKET_EVD || kind == PACKET_CFE ||
            kind == PACKET_MODE_TSX || kind == PACKET_MNT || packet_is_timing(kind);
 }
 
-static void apply_in_flow(struct item_queue *queue, struct query_item item)
+static void apply_outside_psb(struct item_queue *queue, struct query_item item)
 {
     switch (item.packet.kind) {
     case PACKET_TNT:
         if (item.packet.detail > 0)
-            publish(queue, item, ITEM_TAKEN); /* item_queue_take() deals out the TNT bits */
+            emit(queue, item, ITEM_TAKEN); /* item_queue_take() splits it into bits */
         break;
     case PACKET_TIP:
         on_tip(queue, item);
         break;
     case PACKET_TIP_PGE:
-        on_enable(queue, item);
+        on_tip_pge(queue, item);
         break;
     case PACKET_TIP_PGD:
-        on_disable(queue, item);
+        on_tip_pgd(queue, item);
         break;
     case PACKET_FUP:
         on_fup(queue, item);
@@ -253,22 +273,24 @@ static void apply_in_flow(struct item_queue *queue, struct query_item item)
         wait_for(queue, BINDS_TO_TIP, item, ITEM_EXEC_MODE);
         break;
     case PACKET_MODE_TSX:
-        if (queue->enabled)
+        /* A FUP follows only while tracing is on. */
+        if (queue->tracing.enabled)
             wait_for(queue, BINDS_TO_FUP, item, ITEM_TSX);
         else
-            publish(queue, item, ITEM_TSX);
+            emit(queue, item, ITEM_TSX);
         break;
     case PACKET_PIP:
-        if (branch_in_flight(queue))
+        /* Inside an asynchronous branch, a new CR3 or VMCS takes effect at the target. */
+        if (pending_async_branch(queue))
             wait_for(queue, BINDS_TO_TIP, item, ITEM_ASYNC_PAGING);
         else
-            publish(queue, item, ITEM_PAGING);
+            emit(queue, item, ITEM_PAGING);
         break;
     case PACKET_VMCS:
-        if (branch_in_flight(queue))
+        if (pending_async_branch(queue))
             on_async_vmcs(queue, item);
         else
-            publish(queue, item, ITEM_VMCS);
+            emit(queue, item, ITEM_VMCS);
         break;
     case PACKET_MWAIT:
         wait_for(queue, BINDS_TO_FUP, item, ITEM_MWAIT);
@@ -278,25 +300,26 @@ static void apply_in_flow(struct item_queue *queue, struct query_item item)
         on_event_trace(queue, item);
         break;
     case PACKET_PSB:
-        queue->in_psb = true;
-        queue->psb_has_ip = false;
-        queue->last_ip = 0;
+        queue->tracing.in_psb = true;
+        queue->tracing.psb_has_ip = false;
+        queue->last_ip = 0; /* so that a decoder can start here */
         break;
     case PACKET_PSBEND:
-        publish_error(queue, item, QUERY_MISPLACED);
+        emit_error(queue, item, QUERY_MISPLACED);
         break;
     default:
-        on_plain(queue, item);
+        on_event(queue, item);
     }
 }
 
+/* A PSB+ only restates the processor's status, so no branch or event may come in it. */
 static void apply_in_psb(struct item_queue *queue, struct query_item item)
 {
     switch (item.packet.kind) {
     case PACKET_FUP:
-        queue->psb_has_ip = item.has_ip;
-        if (item.has_ip && !queue->enabled && queue->errata & ERRATUM_BDM70)
-            queue->check = CHECK_PSB_FUP;
+        queue->tracing.psb_has_ip = item.has_ip;
+        if (item.has_ip && !queue->tracing.enabled && queue->tracing.errata & ERRATUM_BDM70)
+            queue->tracing.check = CHECK_BDM70;
         break;
     case PACKET_MODE_EXEC:
         wait_for(queue, BINDS_TO_PSBEND, item, ITEM_EXEC_MODE);
@@ -312,61 +335,73 @@ static void apply_in_psb(struct item_queue *queue, struct query_item item)
         break;
     case PACKET_CBR:
     case PACKET_MNT:
-        wait_for(queue, BINDS_TO_PSBEND, item, plain_kind(item.packet.kind));
+        wait_for(queue, BINDS_TO_PSBEND, item, event_kind(item.packet.kind));
         break;
     case PACKET_PSBEND:
         end_psb(queue);
         break;
     default:
-        publish_error(queue, item, QUERY_MISPLACED);
+        emit_error(queue, item, QUERY_MISPLACED);
     }
 }
 
-/* Whether the item goes on to be applied, after the open check has seen it. */
+/* Shows the packet to the open check. Returns whether it is still to be decoded. */
 static bool passes_check(struct item_queue *queue, struct query_item item)
 {
-    enum check_result result = run_tracing_check(queue, &item);
+    struct held_items held = {queue->ready, queue->ready_count};
+    enum packet_verdict verdict = tracing_check_apply(&queue->tracing, held, &item);
 
-    if (queue->check == CHECK_NONE && !queue->enabled)
-        release(queue, BINDS_TO_FUP, NULL);
-    if (result == RESULT_ABSORBED && item.packet.kind != PACKET_FUP)
-        release(queue, BINDS_TO_TIP, queue->enabled ? &item : NULL);
-    if (result == RESULT_MISPLACED)
-        publish_error(queue, item, QUERY_MISPLACED);
-    if (result == RESULT_MISSING_IP)
-        publish_error(queue, item, QUERY_MISSING_IP);
-    return result == RESULT_APPLY;
+    /* Tracing has proved to be off, so the FUP that events wait for will not come. */
+    if (queue->tracing.check == CHECK_NONE && !queue->tracing.enabled)
+        emit_waiting(queue, BINDS_TO_FUP, NULL);
+    switch (verdict) {
+    case VERDICT_DECODE:
+        return true;
+    case VERDICT_CONSUMED:
+        /* A MODE.Exec still takes effect at a TIP or TIP.PGD that gives no item. */
+        if (item.packet.kind != PACKET_FUP)
+            emit_waiting(queue, BINDS_TO_TIP, item.packet.kind == PACKET_TIP ? &item : NULL);
+        break;
+    case VERDICT_MISPLACED:
+        emit_error(queue, item, QUERY_MISPLACED);
+        break;
+    case VERDICT_MISSING_IP:
+        emit_error(queue, item, QUERY_MISSING_IP);
+        break;
+    }
+    return false;
 }
 
 void item_queue_apply(struct item_queue *queue, const struct packet *packet, uint64_t offset,
-                      enum erratum repaired)
+                      enum erratum erratum)
 {
     enum packet_kind kind = packet->kind;
 
-    timer_apply(&queue->timer, packet, queue->in_psb);
+    timer_apply(&queue->timer, packet, queue->tracing.in_psb);
+    /* These give no item, and may come between the packets of one event. */
     if (kind == PACKET_TSC || kind == PACKET_TMA || kind == PACKET_MTC || kind == PACKET_CYC ||
-        (packet_is_without_flow(kind) && !plain_kind(kind)))
+        (packet_is_without_flow(kind) && !event_kind(kind)))
         return;
 
     struct query_item item = {
-        .packet = *packet, .offset = offset, .time = queue->timer.now, .erratum = repaired};
+        .packet = *packet, .offset = offset, .time = queue->timer.now, .erratum = erratum};
 
     if (kind >= PACKET_TIP && kind <= PACKET_FUP && packet->detail != IP_SUPPRESSED) {
         item.ip = queue->last_ip = packet_expand_ip(packet, queue->last_ip);
         item.has_ip = true;
     }
-    if (!can_lead_to_shared_fup(kind))
-        release(queue, SHARES_FUP, NULL);
-    if (queue->check == CHECK_NONE || passes_check(queue, item)) {
+    if (!may_precede_shared_fup(kind))
+        emit_waiting(queue, SHARES_FUP, NULL);
+    if (queue->tracing.check == CHECK_NONE || passes_check(queue, item)) {
         if (kind == PACKET_OVF)
-            on_overflow(queue, item);
-        else if (queue->in_psb)
+            on_ovf(queue, item);
+        else if (queue->tracing.in_psb)
             apply_in_psb(queue, item);
         else
-            apply_in_flow(queue, item);
+            apply_outside_psb(queue, item);
     }
     if (queue->ready_count >= MAX_HELD_ITEMS)
-        queue->check = CHECK_NONE;
+        queue->tracing.check = CHECK_NONE;
 }
 
 void item_queue_fail(struct item_queue *queue, enum query_error error, const struct packet *packet,
@@ -374,24 +409,25 @@ void item_queue_fail(struct item_queue *queue, enum query_error error, const str
 {
     struct query_item item = {.packet = *packet, .offset = offset, .time = queue->timer.now};
 
-    release(queue, SHARES_FUP, NULL);
-    publish_error(queue, item, error);
+    emit_waiting(queue, SHARES_FUP, NULL);
+    emit_error(queue, item, error);
 }
 
 void item_queue_finish(struct item_queue *queue)
 {
-    release(queue, SHARES_FUP, NULL);
-    queue->check = CHECK_NONE;
+    emit_waiting(queue, SHARES_FUP, NULL);
+    queue->tracing.check = CHECK_NONE;
 }
 
 bool item_queue_take(struct item_queue *queue, struct query_item *item)
 {
-    if (queue->check != CHECK_NONE || queue->ready_count == 0)
+    if (queue->tracing.check != CHECK_NONE || queue->ready_count == 0)
         return false;
 
     struct query_item *next = &queue->ready[queue->taken_count];
 
     *item = *next;
+    /* A TNT stays in the queue until each of its bits has been given, the oldest first. */
     if (next->kind == ITEM_TAKEN) {
         next->packet.detail--;
         item->kind = next->packet.payload >> next->packet.detail & 1 ? ITEM_TAKEN : ITEM_NOT_TAKEN;

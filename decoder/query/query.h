@@ -9,35 +9,37 @@
 
 struct query_options {
     struct timer_options timing;
-    uint32_t errata; /* those to work around */
+    uint32_t errata; /* those to work around: enum erratum */
 };
 
 struct query;
 
-/* It starts at the first PSB that it is fed. */
+/* Decoding starts at the first PSB, since only there is the state known without earlier packets. */
 struct query *query_new(const struct query_options *options);
 void query_free(struct query *query);
 
 /*
- * Gives it the next buffer, which starts at `offset` in the trace and must stay in place until
+ * Supplies the next buffer, which starts at `offset` in the trace and must stay in place until
  * query_next() returns false. A packet may straddle buffers.
  */
 void query_feed(struct query *query, struct bytes buffer, uint64_t offset);
 /*
- * Says that nothing joins on to what was fed. Once drained, it starts afresh with the next buffer.
+ * Marks the end of the trace, or a gap in it. Call query_next() until it returns false; a buffer
+ * fed after that is decoded from its first PSB.
  */
 void query_finish(struct query *query);
 
-/* False when it needs another buffer, or has finished. */
+/* False when the decoder needs another buffer, or has reached the end. */
 bool query_next(struct query *query, struct query_item *item);
 
 /*
- * These start afresh at a PSB of the current buffer: the first at or after a trace offset, the one
- * at it, or the last that starts before it. If there is none they return false and change nothing.
+ * These restart decoding at a PSB of the current buffer: the first at or after a trace offset, the
+ * one at it, or the last that starts before it. If there is none they return false and change
+ * nothing.
  */
 bool query_sync_forward(struct query *query, uint64_t offset);
 bool query_sync_at(struct query *query, uint64_t offset);
 bool query_sync_backward(struct query *query, uint64_t offset);
 
-/* Where the next packet starts. */
+/* The trace offset of the next packet. */
 uint64_t query_offset(const struct query *query);

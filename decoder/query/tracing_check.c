@@ -1,141 +1,166 @@
-/*
- * Whether tracing is on after an overflow or a PSB+. The packets there should tell, but several
- * errata make them lie, and then only the packets that follow give it away.
- */
+#include "decoder/query/tracing_check.h"
+
 #include "decoder/errata/symptoms.h"
-#include "decoder/query/item_queue.h"
 
-static enum check_result end_check(struct item_queue *queue, enum check_result result)
+static void set_ip(struct query_item *item, uint64_t ip)
 {
-    queue->check = CHECK_NONE;
-    return result;
+    item->has_ip = true;
+    item->ip = ip;
 }
 
-/* Ends the overflow at the IP of `resumption`, or with tracing off if that is NULL. */
-static void end_overflow(struct item_queue *queue, const struct query_item *resumption,
-                         enum erratum erratum)
+static void clear_ip(struct query_item *item, enum erratum erratum)
 {
-    struct query_item *overflow = &queue->ready[queue->overflow_index];
-
-    overflow->has_ip = queue->enabled = resumption != NULL;
-    overflow->ip = resumption ? resumption->ip : 0;
-    if (erratum != ERRATUM_NONE)
-        overflow->erratum = erratum;
+    item->has_ip = false;
+    item->ip = 0;
+    item->erratum = erratum;
 }
 
-/*
- * Like every event that is bound to a packet, the overflow takes its turn when that packet comes.
- */
-static void move_overflow_last(struct item_queue *queue)
+static void end_overflow_disabled(struct tracing_state *state, struct held_items held,
+                                  enum erratum erratum)
 {
-    struct query_item *from = &queue->ready[queue->overflow_index];
-    struct query_item overflow = *from;
-    size_t last = queue->ready_count - 1;
-
-    memmove(from, from + 1, (last - queue->overflow_index) * sizeof(*from));
-    queue->ready[last] = overflow;
-    queue->overflow_index = last;
+    clear_ip(&held.items[state->overflow_index], erratum);
+    state->enabled = false;
 }
 
-static struct query_item *tsx_since_overflow(struct item_queue *queue)
+static enum packet_verdict close_check(struct tracing_state *state, enum packet_verdict verdict)
 {
-    for (size_t i = queue->overflow_index; i < queue->ready_count; i++)
-        if (queue->ready[i].kind == ITEM_TSX)
-            return &queue->ready[i];
+    state->check = CHECK_NONE;
+    return verdict;
+}
+
+/* The item of a MODE.TSX that has come since the OVF and outside a PSB+, or NULL. */
+static struct query_item *tsx_since_overflow(const struct tracing_state *state,
+                                             struct held_items held)
+{
+    for (size_t i = state->overflow_index + 1; i < held.count; i++)
+        if (held.items[i].kind == ITEM_TSX)
+            return &held.items[i];
     return NULL;
 }
 
-static enum check_result resume_at(struct item_queue *queue, const struct query_item *resumption)
+/* SKD010: a TIP or FUP shows that tracing is on, and its IP is the first known since the OVF. */
+static enum packet_verdict resume_at_later_ip(struct tracing_state *state, struct held_items held,
+                                              const struct query_item *item)
 {
-    struct query_item *tsx = queue->in_psb ? NULL : tsx_since_overflow(queue);
+    struct query_item *tsx = tsx_since_overflow(state, held);
 
-    if (!resumption->has_ip)
-        return RESULT_MISSING_IP;
-    end_overflow(queue, resumption, ERRATUM_SKD010);
-    if (resumption->packet.kind == PACKET_TIP)
-        return RESULT_ABSORBED;
-    if (!tsx)
-        return RESULT_APPLY;
-    /* It seemed to stand alone, but this is its FUP. */
-    tsx->has_ip = true;
-    tsx->ip = resumption->ip;
-    return tsx->packet.payload & MODE_TSX_ABORT ? RESULT_APPLY : RESULT_ABSORBED;
+    set_ip(&held.items[state->overflow_index], item->ip);
+    held.items[state->overflow_index].erratum = ERRATUM_SKD010;
+    state->enabled = true;
+    /* Execution resumes at the TIP's target, so its branch is part of what was lost. */
+    if (item->packet.kind == PACKET_TIP)
+        return VERDICT_CONSUMED;
+    if (!tsx || state->in_psb)
+        return VERDICT_DECODE;
+    /* The MODE.TSX did not wait for this FUP, because tracing seemed to be off. */
+    set_ip(tsx, item->ip);
+    /* After an abort, the same FUP also starts the branch to the handler. */
+    return tsx->packet.payload & MODE_TSX_ABORT ? VERDICT_DECODE : VERDICT_CONSUMED;
 }
 
-/* SKD010. The first IP that only a running trace would send is where decoding can go on. */
-static enum check_result check_missing_fup(struct item_queue *queue, const struct query_item *next)
+/*
+ * SKD010, "FUP May be Dropped After OVF": tracing may be on although no FUP said so. A packet that
+ * is sent only while tracing is on gives that away.
+ */
+static enum packet_verdict check_skd010(struct tracing_state *state, struct held_items held,
+                                        const struct query_item *item)
 {
-    switch (next->packet.kind) {
+    switch (item->packet.kind) {
     case PACKET_TIP:
     case PACKET_FUP:
-        return end_check(queue, resume_at(queue, next));
+        return close_check(state, item->has_ip ? resume_at_later_ip(state, held, item)
+                                               : VERDICT_MISSING_IP);
     case PACKET_TIP_PGD:
-        end_overflow(queue, NULL, ERRATUM_SKD010);
-        return end_check(queue, RESULT_ABSORBED);
+        end_overflow_disabled(state, held, ERRATUM_SKD010);
+        return close_check(state, VERDICT_CONSUMED);
     case PACKET_TNT:
-        /* A later TIP may have been deferred past some of these TNT bits: no telling which. */
-        return end_check(queue, RESULT_MISPLACED);
+        /* The next TIP is no place to resume: it may have been deferred past any of these bits. */
+        return close_check(state, VERDICT_MISPLACED);
     case PACKET_TIP_PGE:
+    case PACKET_TRACESTOP:
     case PACKET_PSBEND:
     case PACKET_OVF:
-    case PACKET_TRACESTOP:
-    case PACKET_MWAIT:
-        return end_check(queue, RESULT_APPLY);
+        /* Tracing was off, or a new overflow makes that irrelevant. */
+        return close_check(state, VERDICT_DECODE);
     case PACKET_MODE_TSX:
-        /* With tracing on, the one before would have had its FUP by now. */
-        return !queue->in_psb && tsx_since_overflow(queue) ? end_check(queue, RESULT_APPLY)
-                                                           : RESULT_APPLY;
+        /* With tracing on, a FUP would have followed the previous MODE.TSX. */
+        if (!state->in_psb && tsx_since_overflow(state, held))
+            return close_check(state, VERDICT_DECODE);
+        return VERDICT_DECODE;
     default:
-        /* A FUP that is owed to this packet would prove nothing. */
-        return next->packet.has_ip ? end_check(queue, RESULT_APPLY) : RESULT_APPLY;
+        /* The next FUP belongs to this event, so it proves nothing about tracing. */
+        if (item->packet.kind == PACKET_MWAIT || item->packet.has_ip)
+            return close_check(state, VERDICT_DECODE);
+        return VERDICT_DECODE;
     }
 }
 
-static enum check_result check_overflow_end(struct item_queue *queue, const struct query_item *next)
+/* The overflow ends at its FUP, so its item moves behind the CBRs and MNTs that came before. */
+static void resume_at_fup(struct tracing_state *state, struct held_items held, uint64_t ip)
 {
-    enum packet_kind kind = next->packet.kind;
-    enum erratum suspect = erratum_after_overflow(kind, queue->errata);
+    struct query_item overflow = held.items[state->overflow_index];
 
+    for (; state->overflow_index + 1 < held.count; state->overflow_index++)
+        held.items[state->overflow_index] = held.items[state->overflow_index + 1];
+    set_ip(&overflow, ip);
+    held.items[state->overflow_index] = overflow;
+    state->enabled = true;
+}
+
+/*
+ * If tracing is on when an overflow ends, a FUP follows the OVF with the IP at which it resumes.
+ * If it is off there is no FUP, and no branch packet may come before a TIP.PGE.
+ */
+static enum packet_verdict check_after_ovf(struct tracing_state *state, struct held_items held,
+                                           const struct query_item *item)
+{
+    enum packet_kind kind = item->packet.kind;
+    enum erratum suspect = erratum_after_overflow(kind, state->errata);
+
+    /* Like timing packets, these may come between the OVF and its FUP. */
     if (kind == PACKET_CBR || kind == PACKET_MNT)
-        return RESULT_APPLY;
+        return VERDICT_DECODE;
     if (kind == PACKET_FUP) {
-        if (!next->has_ip)
-            return end_check(queue, RESULT_MISSING_IP);
-        end_overflow(queue, next, ERRATUM_NONE);
-        move_overflow_last(queue);
-        queue->check = suspect == ERRATUM_APL12 ? CHECK_OVERFLOW_FUP : CHECK_NONE;
-        return RESULT_ABSORBED;
+        if (!item->has_ip)
+            return close_check(state, VERDICT_MISSING_IP);
+        resume_at_fup(state, held, item->ip);
+        state->check = suspect == ERRATUM_APL12 ? CHECK_APL12 : CHECK_NONE;
+        return VERDICT_CONSUMED;
     }
-    if (queue->errata & ERRATUM_SKD010) {
-        queue->check = CHECK_OVERFLOW_LACKS_FUP;
-        return check_missing_fup(queue, next);
+    if (state->errata & ERRATUM_SKD010) {
+        state->check = CHECK_SKD010;
+        return check_skd010(state, held, item);
     }
+    /* APL11, "OVF Packet May Be Followed by TIP.PGD Packet": tracing is off all the same. */
     if (suspect == ERRATUM_APL11) {
-        end_overflow(queue, NULL, ERRATUM_APL11);
-        return end_check(queue, RESULT_ABSORBED);
+        end_overflow_disabled(state, held, ERRATUM_APL11);
+        return close_check(state, VERDICT_CONSUMED);
     }
-    return end_check(queue, kind == PACKET_TNT || kind == PACKET_TIP || kind == PACKET_TIP_PGD
-                                ? RESULT_MISPLACED
-                                : RESULT_APPLY);
+    if (kind == PACKET_TNT || kind == PACKET_TIP || kind == PACKET_TIP_PGD)
+        return close_check(state, VERDICT_MISPLACED);
+    return close_check(state, VERDICT_DECODE);
 }
 
-/* APL12. The FUP was false if the next packet that depends on tracing needs it off. */
-static enum check_result check_overflow_fup(struct item_queue *queue, const struct query_item *next)
+/* APL12, "OVF May Be Followed By An Unexpected FUP Packet": tracing may be off despite the FUP. */
+static void check_apl12(struct tracing_state *state, struct held_items held, enum packet_kind kind)
 {
-    enum packet_kind kind = next->packet.kind;
+    bool psb_without_fup = kind == PACKET_PSBEND && state->in_psb && !state->psb_has_ip;
 
-    if (packet_is_in(kind, SIGNS_OF_TRACING_OFF) ||
-        (kind == PACKET_PSBEND && queue->in_psb && !queue->psb_has_ip))
-        end_overflow(queue, NULL, ERRATUM_APL12);
-    else if (!packet_is_in(kind, SIGNS_OF_TRACING_ON) && kind != PACKET_PSBEND)
-        return RESULT_APPLY;
-    return end_check(queue, RESULT_APPLY);
+    if (PACKET_BIT(kind) & SIGNS_OF_TRACING_OFF || psb_without_fup) {
+        end_overflow_disabled(state, held, ERRATUM_APL12);
+        state->check = CHECK_NONE;
+    } else if (PACKET_BIT(kind) & SIGNS_OF_TRACING_ON || kind == PACKET_PSBEND) {
+        state->check = CHECK_NONE;
+    }
 }
 
-/* BDM70. The FUP was false if TIP.PGE follows with nothing but status in between. */
-static enum check_result check_psb_fup(struct item_queue *queue, const struct query_item *next)
+/*
+ * BDM70, "PSB+ Packets May Contain Unexpected Packets": a PSB+ just before a TIP.PGE may have a
+ * FUP. The TIP.PGE shows that tracing was off, so the status items must not keep that FUP's IP.
+ */
+static void check_bdm70(struct tracing_state *state, struct held_items held, enum packet_kind kind)
 {
-    switch (next->packet.kind) {
+    switch (kind) {
     case PACKET_PSBEND:
     case PACKET_MODE_EXEC:
     case PACKET_MODE_TSX:
@@ -143,36 +168,35 @@ static enum check_result check_psb_fup(struct item_queue *queue, const struct qu
     case PACKET_VMCS:
     case PACKET_CBR:
     case PACKET_MNT:
-        return RESULT_APPLY;
+        break; /* these can come whether tracing is on or off */
     case PACKET_TIP_PGE:
-        queue->enabled = false;
-        for (struct query_item *held = queue->ready; held < queue->ready + queue->ready_count;
-             held++) {
-            if (held->status_update && held->has_ip) {
-                held->has_ip = false;
-                held->ip = 0;
-                held->erratum = ERRATUM_BDM70;
-            }
-        }
-        return end_check(queue, RESULT_APPLY);
+        for (size_t i = 0; i < held.count; i++)
+            if (held.items[i].status_update && held.items[i].has_ip)
+                clear_ip(&held.items[i], ERRATUM_BDM70);
+        state->enabled = false;
+        state->check = CHECK_NONE;
+        break;
     default:
-        return end_check(queue, RESULT_APPLY);
+        state->check = CHECK_NONE;
     }
 }
 
-enum check_result run_tracing_check(struct item_queue *queue, const struct query_item *next)
+enum packet_verdict tracing_check_apply(struct tracing_state *state, struct held_items held,
+                                        const struct query_item *item)
 {
-    switch (queue->check) {
-    case CHECK_OVERFLOW_END:
-        return check_overflow_end(queue, next);
-    case CHECK_OVERFLOW_LACKS_FUP:
-        return check_missing_fup(queue, next);
-    case CHECK_OVERFLOW_FUP:
-        return check_overflow_fup(queue, next);
-    case CHECK_PSB_FUP:
-        return check_psb_fup(queue, next);
+    switch (state->check) {
+    case CHECK_AFTER_OVF:
+        return check_after_ovf(state, held, item);
+    case CHECK_SKD010:
+        return check_skd010(state, held, item);
+    case CHECK_APL12:
+        check_apl12(state, held, item->packet.kind);
+        break;
+    case CHECK_BDM70:
+        check_bdm70(state, held, item->packet.kind);
+        break;
     case CHECK_NONE:
         break;
     }
-    return RESULT_APPLY;
+    return VERDICT_DECODE;
 }
