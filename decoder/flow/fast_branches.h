@@ -37,7 +37,7 @@ struct fast_path {
     uint64_t tnt_bits;
     uint64_t instructions, reported; /* as in struct instruction_counters */
     uint64_t cycles;                 /* for the next step, and counted as reported already */
-    uint64_t instruction_limit;      /* no block may take the instructions this far */
+    uint64_t instruction_limit;      /* the loop stops before `instructions` would reach this */
     struct step *step, *step_end;
     uint64_t kinds_and_flags; /* that every step has */
     uint32_t exact;           /* STEP_EXACT_CYCLES, if it holds for the branch being followed */
@@ -62,9 +62,7 @@ ALWAYS_INLINE bool can_finish_block(const struct fast_path *fast)
     return fast->instructions + fast->block->count < fast->instruction_limit;
 }
 
-/*
- * Ends the loop at its next test of either limit, so that a full output needs no test of its own.
- */
+/* Lowers both limits of the loop, so that a full output needs no test of its own there. */
 ALWAYS_INLINE void stop_if(struct fast_path *fast, bool full)
 {
     if (HARDLY_EVER(full)) {
@@ -185,7 +183,7 @@ ALWAYS_INLINE void take_branch(struct fast_path *fast, struct block *next, uint6
     move_to(fast, next);
 }
 
-/* A return or an indirect branch, which is outward wherever functions are known. */
+/* A return or an indirect branch. Where functions are known, each has BRANCH_OUTWARD. */
 ALWAYS_INLINE void take_outward_branch(struct fast_path *fast, struct block *next, uint64_t to)
 {
     if (fast->output != WANTED_BRANCHES || fast->block->flags & fast->stop_flags)
@@ -296,7 +294,7 @@ ALWAYS_INLINE bool follow_compressed_return(struct fast_path *fast)
     return true;
 }
 
-/* A switch statement or an interpreter's dispatch is of no interest to a profile. */
+/* A profile wants no step for a jump within a function, as in a switch statement. */
 ALWAYS_INLINE void take_indirect_branch(struct fast_path *fast, struct block *next, uint64_t to)
 {
     if (fast->output != OUTWARD_BRANCHES || must_report_time(fast) ||
@@ -315,8 +313,7 @@ ALWAYS_INLINE bool follow_indirect(struct fast_path *fast, uint64_t target, bool
     const struct flow_job *job = fast->flow->job;
     struct flow_state *state = fast->state;
     enum block_end end = fast->block->end;
-    struct block *next =
-        block_find(job->finder, job->code, target, fast->state->processor.code_is_guest);
+    struct block *next = block_find(job->finder, job->code, target, state->processor.code_is_guest);
 
     if (UNLIKELY(!next || enters_user_space(fast, target)) ||
         (end == BLOCK_INDIRECT_CALL && !push_return(fast)))

@@ -23,7 +23,7 @@ static uint64_t instructions_to_sample(const struct flow_state *state, uint64_t 
     return period - (state->instructions.total - state->instructions.period);
 }
 
-/* An instruction counts as a tick, and so does a pause. A sample is due as each window ends. */
+/* How many instructions are left in this window. Each counts as a tick, and so does a pause. */
 static uint64_t ticks_to_sample(const struct flow_state *state, uint64_t period,
                                 struct sampling_window *window)
 {

@@ -1,3 +1,7 @@
+/*
+ * Walks the code block by block, counts its instructions, and keeps the stack of return addresses
+ * that return compression needs.
+ */
 #include "decoder/flow/walk.h"
 
 /* The processor compresses returns from only its last 64 calls, so this is far more than enough. */
@@ -62,9 +66,7 @@ static struct walk_extent measure_walk(struct flow *flow, uint64_t goal, uint64_
     while (cursor->block) {
         uint16_t before_last = (uint16_t)(cursor->block->count - 1 - cursor->index);
 
-        /*
-         * Unless something can stop the walk inside the block, go straight to its last instruction.
-         */
+        /* Skip to the last instruction, unless a goal or a sample could stop the walk earlier. */
         if (!goal && (!budget || budget - extent.count > before_last)) {
             extent.count += before_last;
             cursor->index = (uint16_t)(cursor->index + before_last);
@@ -230,7 +232,7 @@ struct walk walk_code(struct flow *flow, uint64_t goal)
     sampling_commit(state, plan, extent.count);
     state->instructions.total += extent.count;
     state->position.ip = extent.cursor.ip;
-    flow->state->block_cursor = extent.cursor;
+    state->block_cursor = extent.cursor;
     if (extent.at_goal) {
         state->loop = (struct loop_detector){0};
         set_last_walked(state, (struct last_walked){0});
@@ -251,8 +253,8 @@ struct walk walk_code(struct flow *flow, uint64_t goal)
     if (branch)
         return reach_branch(flow, cursor);
     restart_loop_search(&state->loop);
-    pass_instruction(&flow->state->block_cursor);
-    state->position.ip = flow->state->block_cursor.ip;
+    pass_instruction(&state->block_cursor);
+    state->position.ip = state->block_cursor.ip;
     return (struct walk){.outcome = flow_event_at(flow, STEP_INSTRUCTION, cursor->ip)};
 }
 
@@ -271,6 +273,6 @@ void sample_next_instruction(struct flow *flow)
         return;
     state->instructions.total++;
     sampling_take(state, flow->settings);
-    pass_instruction(&flow->state->block_cursor);
-    state->position.ip = flow->state->block_cursor.ip;
+    pass_instruction(&state->block_cursor);
+    state->position.ip = state->block_cursor.ip;
 }
