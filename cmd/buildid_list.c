@@ -1,6 +1,5 @@
 /* pttool buildid-list: the build-ids of the files that a recording names, or of one ELF file. */
 #include "cmd/cli/stand_in.h"
-#include "cmd/source.h"
 #include "decoder/dso/load.h"
 #include "decoder/elf/elf_file.h"
 #include "decoder/input/recording.h"
@@ -10,7 +9,7 @@
 extern const struct command buildid_list_command;
 
 struct list_request {
-    struct source_options source;
+    struct client client;
     bool with_hits;
 };
 
@@ -25,7 +24,7 @@ static const struct option_spec list_specs[] = {
 
 /* clang-format off */
 #define LIST_GROUPS(request)                                                                       \
-    {{"Output", list_specs, request}, RECORDING_GROUPS(&(request)->source), {0}}
+    {{"Output", list_specs, request}, RECORDING_GROUPS(&(request)->client), {0}}
 /* clang-format on */
 
 /* One thing that the recording says about a file. */
@@ -70,22 +69,22 @@ static void note_hit(struct listing *listing, struct machine *machine, const str
             (struct mention){.path = map->dso->path, .machine_pid = HOST_PID, .hit = true});
 }
 
-static bool find_hits(struct listing *listing, struct source *source, struct failure *failure)
+static bool find_hits(struct listing *listing, struct client *client, struct failure *failure)
 {
     const struct record *record;
     enum read_result result;
 
-    while ((result = recording_next(source->recording, &record, failure)) != READ_END) {
+    while ((result = recording_next(client->pt->recording, &record, failure)) != READ_END) {
         if (result == READ_FAILED)
             return false;
         if (result == READ_WOULD_BLOCK)
             continue;
-        source_show_progress(source, 0);
-        machine_apply(source->machine, record);
+        client_show_progress(client, 0);
+        machine_apply(client->pt->machine, record);
         if (record->type == PERF_RECORD_SAMPLE)
-            note_hit(listing, source->machine, record);
+            note_hit(listing, client->pt->machine, record);
         else if (record->type == RECORD_AUXTRACE)
-            recording_discard(source->recording, record->auxtrace.data);
+            recording_discard(client->pt->recording, record->auxtrace.data);
         else if (record->type == PERF_RECORD_MMAP2 && record->mmap.build_id.size)
             mention(listing, (struct mention){.path = record->mmap.path,
                                               .machine_pid = HOST_PID,
@@ -135,18 +134,18 @@ static void free_listing(struct listing *listing)
     arena_free(&listing->paths);
 }
 
-static bool list_recording(struct source *source, bool with_hits, struct failure *failure)
+static bool list_recording(struct client *client, bool with_hits, struct failure *failure)
 {
-    const struct features *features = recording_features(source->recording);
+    const struct features *features = recording_features(client->pt->recording);
     struct listing listing = {0};
     /*
      * As in perf, a trace counts as hitting every file, and without a table only hits are listed.
      */
     bool only_hits = !features->sections[FEATURE_BUILD_ID].data ||
                      (with_hits && !features->sections[FEATURE_AUXTRACE].data);
-    bool done = !only_hits || find_hits(&listing, source, failure);
+    bool done = !only_hits || find_hits(&listing, client, failure);
 
-    source_hide_progress(source);
+    client_hide_progress(client);
     VECTOR_EACH (entry, features->build_ids)
         mention(&listing,
                 (struct mention){.path = entry->path, .machine_pid = entry->pid, .id = entry->id});
@@ -157,12 +156,12 @@ static bool list_recording(struct source *source, bool with_hits, struct failure
 }
 
 /* Its code is named by options, not by records. */
-static void list_raw_trace(const struct source *source)
+static void list_raw_trace(const struct client *client)
 {
     struct listing listing = {0};
 
-    for (size_t index = 0; index < machine_dso_count(source->machine); index++) {
-        struct dso *file = machine_dso_at(source->machine, index);
+    for (size_t index = 0; index < machine_dso_count(client->pt->machine); index++) {
+        struct dso *file = machine_dso_at(client->pt->machine, index);
 
         if (file->kind == DSO_PROGRAM)
             mention(&listing, (struct mention){.path = file->path,
@@ -170,16 +169,16 @@ static void list_raw_trace(const struct source *source)
                                                .id = dso_code_status(file)->found_id});
     }
     if (!listing.mentions.count)
-        warn_user("%s: a raw trace names no files; give them with --elf", source->name);
+        warn_user("%s: a raw trace names no files; give them with --elf", client->pt->input.name);
     print_files(&listing, false);
     free_listing(&listing);
 }
 
-static int list_input(const struct list_request *request)
+static int list_input(struct list_request *request)
 {
-    const char *path = request->source.raw.path ? NULL : request->source.input;
+    struct client *client = &request->client;
+    const char *path = client->raw_trace ? NULL : client->input;
     struct elf_file file = {0};
-    struct source source = {0};
     char id[BUILD_ID_TEXT_SIZE];
     struct failure failure;
     bool done;
@@ -189,40 +188,43 @@ static int list_input(const struct list_request *request)
         if (done)
             puts(build_id_text(&file.id, id));
     } else {
-        done = source_open(&source, &request->source, &failure);
-        if (done && source.raw)
-            list_raw_trace(&source);
+        pttool_set(client->pt, "jobs", "1");
+        done = client_open(client, &failure);
+        if (done && client->pt->input.raw)
+            list_raw_trace(client);
         else if (done)
-            done = list_recording(&source, request->with_hits, &failure);
+            done = list_recording(client, request->with_hits, &failure);
     }
 
-    int status = !done              ? report_failure(&failure)
-                 : source.recording ? source_conclude_unread(&source)
-                                    : STATUS_OK;
+    int status = !done                   ? report_failure(&failure)
+                 : client->pt->recording ? client_conclude_unread(client)
+                                         : STATUS_OK;
 
-    source_close(&source);
     elf_file_close(&file);
     return status;
 }
 
 static int run_list(int argc, char **argv)
 {
-    struct list_request request = {.source.jobs = 1};
+    struct list_request request = {.client = client_new()};
     const struct option_group groups[] = LIST_GROUPS(&request);
-    struct command_line line = {.command = &buildid_list_command, .groups = groups};
+    struct command_line line = {
+        .command = &buildid_list_command, .groups = groups, .pt = request.client.pt};
     int status = options_parse(&line, argc, argv) ? list_input(&request) : line.status;
 
-    source_options_free(&request.source);
+    client_close(&request.client);
     return status;
 }
 
 static bool can_stand_in(int argc, char **argv)
 {
-    struct list_request request = {0};
+    struct list_request request = {.client = client_new()};
     const struct option_group groups[] = LIST_GROUPS(&request);
-    bool can = options_judge(&buildid_list_command, groups, argc, argv) != OPTIONS_LACKING;
+    struct command_line line = {
+        .command = &buildid_list_command, .groups = groups, .pt = request.client.pt};
+    bool can = options_judge(&line, argc, argv) != OPTIONS_LACKING;
 
-    source_options_free(&request.source);
+    client_close(&request.client);
     return can;
 }
 

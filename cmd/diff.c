@@ -50,19 +50,15 @@ static const struct option_spec diff_specs[] = {
      ADDS_TO_LIST(struct diff_request, scope.libraries)},
     {0, "all", NULL, "every library, the loader and the kernel",
      SETS_FLAG(struct diff_request, scope.everything)},
-    {'c', "comms", "LIST", "only threads with these names",
-     ADDS_TO_LIST(struct diff_request, threads.comms)},
-    {0, "pid", "LIST", "only these processes, of either side",
-     ADDS_TO_LIST(struct diff_request, threads.pids)},
-    {0, "tid", "LIST", "only these threads, of either side",
-     ADDS_TO_LIST(struct diff_request, threads.tids)},
+    {'c', "comms", "LIST", "only threads with these names", PASSES_LIST},
+    {0, "pid", "LIST", "only these processes, of either side", PASSES_LIST},
+    {0, "tid", "LIST", "only these threads, of either side", PASSES_LIST},
     {0, "save", "FILE", "write a baseline of one run", SETS_STRING(struct diff_request, save)},
     {0, "json", NULL, "the result as one JSON object", SETS_FLAG(struct diff_request, json)},
     {'n', "limit", "N", "rows in the table of functions; 0 for all (10)",
      SETS_UNSIGNED(struct diff_request, limit)},
     {0, "top", "N", NULL, SETS_UNSIGNED(struct diff_request, limit)},
-    {'f', "force", NULL, "read recordings that belong to another user",
-     SETS_FLAG(struct diff_request, source.force)},
+    {'f', "force", NULL, "read recordings that belong to another user", PASSES_FLAG},
     {0},
 };
 
@@ -71,9 +67,9 @@ static bool open_sides(struct diff_job *job, const struct command_line *line,
                        struct failure *failure)
 {
     const struct diff_request *request = job->request;
-    const struct raw_trace_options *raw = &request->source.raw;
-    const char *traces[] = {raw->previous_path, raw->path};
-    size_t trace_count = raw->previous_path ? 2 : raw->path ? 1 : 0;
+    const struct client *given = &request->client;
+    const char *traces[] = {given->earlier_raw_trace, given->raw_trace};
+    size_t trace_count = given->earlier_raw_trace ? 2 : given->raw_trace ? 1 : 0;
     size_t count = line->operand_count + trace_count;
     unsigned standard_inputs = 0;
 
@@ -81,19 +77,16 @@ static bool open_sides(struct diff_job *job, const struct command_line *line,
         return fail(failure, request->save ? "diff: --save FILE takes one recording"
                                            : "diff: needs two recordings or baselines, A and B");
     for (size_t index = 0; index < count; index++) {
-        struct source_options options = request->source;
         bool is_raw = index >= line->operand_count;
+        struct client client = {.input = is_raw ? NULL : line->operands[index],
+                                .raw_trace = is_raw ? traces[SIDES - count + index] : NULL,
+                                .strict = given->strict};
 
-        options.input = is_raw ? NULL : line->operands[index];
-        if (is_raw)
-            options.raw.path = traces[SIDES - count + index];
-        else if (trace_count)
-            options.raw = (struct raw_trace_options){0};
-        options.raw.previous_path = NULL;
-        standard_inputs += strcmp(source_input(&options), "-") == 0;
+        standard_inputs += strcmp(client_path(&client), "-") == 0;
         if (standard_inputs > 1)
             return fail(failure, "diff: only one side can be standard input");
-        if (!diff_side_open(&job->sides[job->side_count++], &options, failure))
+        client.pt = handle_copy(given->pt, is_raw || !trace_count);
+        if (!diff_side_open(&job->sides[job->side_count++], client, failure))
             return false;
     }
     return true;
@@ -102,7 +95,8 @@ static bool open_sides(struct diff_job *job, const struct command_line *line,
 /* Two recordings are decoded side by side, with half of the jobs each. */
 static bool decode_sides(struct diff_job *job, struct failure *failure)
 {
-    unsigned jobs = job->request->source.jobs ? job->request->source.jobs : available_cores();
+    unsigned given = job->request->client.pt->options.jobs,
+             jobs = given ? given : available_cores();
     struct diff_side *pending[SIDES];
     unsigned count = 0;
 
@@ -110,12 +104,14 @@ static bool decode_sides(struct diff_job *job, struct failure *failure)
         if (!job->sides[side].run.is_baseline)
             pending[count++] = &job->sides[side];
 
-    unsigned lanes = count > 1 && jobs > 1 ? SIDES : 1;
-    struct worker_pool *pool = worker_pool_new(lanes);
+    unsigned at_once = count > 1 && jobs > 1 ? SIDES : 1;
+    struct worker_pool *pool = worker_pool_new(at_once);
+    char share[16];
 
+    snprintf(share, sizeof(share), "%u", jobs / at_once);
     for (unsigned index = 0; index < count; index++) {
-        pending[index]->options.jobs = jobs / lanes;
-        pending[index]->hides_progress = lanes > 1 && index > 0;
+        pttool_set(pending[index]->client.pt, "jobs", share);
+        pending[index]->hides_progress = at_once > 1 && index > 0;
         worker_pool_submit(pool, &pending[index]->task);
     }
     for (unsigned index = 0; index < count; index++)
@@ -167,8 +163,8 @@ static int run_job(struct diff_job *job, const struct command_line *line)
         !decode_sides(job, &failure) || !diff_check_scope_was_met(job, &failure))
         return report_failure(&failure);
     for (struct diff_side *side = job->sides; side < job->sides + job->side_count; side++)
-        if (side->session)
-            is_strictly_incomplete |= source_conclude(&side->source, side->session) != STATUS_OK;
+        if (side->client.pt->session)
+            is_strictly_incomplete |= client_conclude(&side->client) != STATUS_OK;
 
     const char *save = job->request->save;
     int status = save ? diff_save_baseline(&job->sides[0], save) : compare_sides(job);
@@ -180,15 +176,18 @@ extern const struct command diff_command;
 
 static int run_diff(int argc, char **argv)
 {
-    struct diff_request request = {.mode = BY_DEFAULT, .limit = UINT_MAX};
+    struct diff_request request = {.client = client_new(), .mode = BY_DEFAULT, .limit = UINT_MAX};
     const struct option_group groups[] = {
         {"Options", diff_specs, &request},
-        {NULL, decoding_specs, &request.source},
-        {"Code and symbols", code_specs, &request.source},
-        {"Raw trace", raw_trace_specs, &request.source},
+        {NULL, decoding_specs, &request.client},
+        {"Code and symbols", code_specs, &request.client},
+        {"Raw trace", raw_trace_specs, &request.client},
         {0},
     };
-    struct command_line line = {.command = &diff_command, .groups = groups, .most_operands = SIDES};
+    struct command_line line = {.command = &diff_command,
+                                .groups = groups,
+                                .pt = request.client.pt,
+                                .most_operands = SIDES};
     struct diff_job job = {.request = &request};
 
     /* The status is the result, even if nobody reads the text. */
@@ -198,7 +197,7 @@ static int run_diff(int argc, char **argv)
 
     while (job.side_count)
         diff_side_free(&job.sides[--job.side_count]);
-    source_options_free(&request.source);
+    client_close(&request.client);
     return status;
 }
 

@@ -1,14 +1,7 @@
 /* `pttool dump`, which `script -D` runs too. */
 #pragma once
 
-#include "cmd/trace_walk.h"
+#include "cmd/cli/client.h"
 
-/* A zeroed one shows every record and packet. */
-struct dump_options {
-    struct walk_options walk;
-    uint64_t file_offset;
-    bool hex, no_packets;
-};
-
-/* Opens the input and prints it. Returns the exit status. */
-int dump_recording(const struct source_options *input, const struct dump_options *options);
+/* Opens the client's input, and prints every record and packet. Returns the exit status. */
+int dump_everything(struct client *client);

@@ -1,6 +1,5 @@
 /* pttool evlist: the events of a recording. */
 #include "cmd/cli/stand_in.h"
-#include "cmd/source.h"
 #include "decoder/input/recording.h"
 #include "output/header/attr_text.h"
 
@@ -9,7 +8,7 @@
 extern const struct command evlist_command;
 
 struct evlist_options {
-    struct source_options source;
+    struct client client;
     bool frequency, verbose, groups;
 };
 
@@ -26,7 +25,7 @@ static const struct option_spec evlist_specs[] = {
 
 /* clang-format off */
 #define EVLIST_GROUPS(options)                                                                     \
-    {{"Output", evlist_specs, options}, RECORDING_GROUPS(&(options)->source), {0}}
+    {{"Output", evlist_specs, options}, RECORDING_GROUPS(&(options)->client), {0}}
 /* clang-format on */
 
 static const struct event_group *group_led_by(const struct features *features, size_t index)
@@ -82,10 +81,10 @@ static void list_events(const struct recording *recording, const struct evlist_o
 
 static int run_evlist(int argc, char **argv)
 {
-    struct evlist_options options = {0};
+    struct evlist_options options = {.client = client_new()};
     const struct option_group groups[] = EVLIST_GROUPS(&options);
-    struct command_line line = {.command = &evlist_command, .groups = groups};
-    struct source source = {0};
+    struct command_line line = {
+        .command = &evlist_command, .groups = groups, .pt = options.client.pt};
     struct failure failure;
     int status = STATUS_OK;
 
@@ -94,24 +93,25 @@ static int run_evlist(int argc, char **argv)
     } else if (options.groups && (options.verbose || options.frequency)) {
         fail(&failure, "--group goes with neither --verbose nor --freq");
         status = report_failure(&failure);
-    } else if (source_open_recording(&source, &options.source, &failure)) {
-        list_events(source.recording, &options);
-        status = source_conclude_unread(&source);
+    } else if (client_open_records(&options.client, &failure)) {
+        list_events(options.client.pt->recording, &options);
+        status = client_conclude_unread(&options.client);
     } else {
         status = report_failure(&failure);
     }
-    source_close(&source);
-    source_options_free(&options.source);
+    client_close(&options.client);
     return status;
 }
 
 static bool can_stand_in(int argc, char **argv)
 {
-    struct evlist_options options = {0};
+    struct evlist_options options = {.client = client_new()};
     const struct option_group groups[] = EVLIST_GROUPS(&options);
-    bool can = options_judge(&evlist_command, groups, argc, argv) != OPTIONS_LACKING;
+    struct command_line line = {
+        .command = &evlist_command, .groups = groups, .pt = options.client.pt};
+    bool can = options_judge(&line, argc, argv) != OPTIONS_LACKING;
 
-    source_options_free(&options.source);
+    client_close(&options.client);
     return can;
 }
 

@@ -1,7 +1,7 @@
 /* pttool export: the trace in a format that another tool shows. */
 #include "output/export/export.h"
 
-#include "cmd/analysis_run.h"
+#include "cmd/cli/client.h"
 #include "cmd/cli/selection_note.h"
 #include "decoder/files/atomic_file.h"
 
@@ -72,7 +72,7 @@ static bool to_standard_output(const struct export_request *request)
     return !request->output || strcmp(request->output, "-") == 0;
 }
 
-static bool check_request(const struct export_request *request, const struct source_options *input,
+static bool check_request(const struct export_request *request, const char *input,
                           struct failure *failure)
 {
     const struct export_format *format = formats[request->format];
@@ -87,11 +87,11 @@ static bool check_request(const struct export_request *request, const struct sou
     if (to_standard_output(request))
         return !format->is_binary || !isatty(STDOUT_FILENO) ||
                fail(failure, "--to %s writes a binary file: name it with -o", name);
-    return !source_reads(input, request->output) ||
+    return !input_includes(input, request->output) ||
            fail(failure, "%s: the output would replace the recording", request->output);
 }
 
-static int write_export(const struct export_request *request, struct analysis_run *run)
+static int write_export(const struct export_request *request, struct client *client)
 {
     const struct export_format *format = formats[request->format];
     bool to_file = !to_standard_output(request);
@@ -100,18 +100,17 @@ static int write_export(const struct export_request *request, struct analysis_ru
     struct atomic_file file;
     struct failure failure;
 
-    if (!check_request(request, &run->source_options, &failure) ||
-        !analysis_run_open(run, needs, &failure) ||
+    if (!check_request(request, client_path(client), &failure) || !client_open(client, &failure) ||
         (to_file && !atomic_file_open(&file, request->output, &failure)))
         return report_failure(&failure);
     if (!to_file && isatty(STDOUT_FILENO))
-        source_hide_progress(&run->source);
+        client_hide_progress(client);
 
     struct export_job job = {
-        .analysis = &run->analysis,
+        .analysis = handle_analysis(client->pt, needs),
         .stream = to_file ? file.stream : stdout,
         .weight = (enum weight)request->weight,
-        .symfs = run->source_options.symfs,
+        .symfs = client->pt->options.code.symfs,
         .missing_sources = request->missing_sources,
     };
     /* Deep stacks fold into many megabytes, which would otherwise take a system call a page. */
@@ -120,10 +119,10 @@ static int write_export(const struct export_request *request, struct analysis_ru
     setvbuf(job.stream, buffer, _IOFBF, sizeof(buffer));
 
     bool written = format->write(&job, &failure) &&
-                   (!to_file || source_spares_code(&run->source, request->output, &failure));
-    int status = source_conclude(&run->source, run->analysis.session);
+                   (!to_file || handle_spares_code(client->pt, request->output, &failure));
+    int status = client_conclude(client);
 
-    note_unmet_selection(&run->source, run->selection);
+    note_unmet_selection(client->pt);
     if (to_file && written)
         written = atomic_file_commit(&file, &failure);
     else if (to_file)
@@ -131,20 +130,22 @@ static int write_export(const struct export_request *request, struct analysis_ru
     if (!written)
         return report_failure(&failure);
     if (format->is_timeline || job.weight != WEIGHT_INSTRUCTIONS)
-        source_mention_emulation(&run->source);
+        client_mention_emulation(client);
     return status;
 }
 
 static int run_export(int argc, char **argv)
 {
     struct export_request request = {0};
-    struct analysis_run run = {0};
-    const struct option_group groups[] = {
-        {"Export", export_specs, &request}, ANALYSIS_GROUPS(&run), {0}};
-    struct command_line line = {.command = &export_command, .groups = groups};
-    int status = options_parse(&line, argc, argv) ? write_export(&request, &run) : line.status;
+    struct client client = client_new();
+    const struct option_group groups[] = {{"Export", export_specs, &request},
+                                          SELECTION_GROUP(&client),
+                                          DECODING_GROUPS(&client),
+                                          {0}};
+    struct command_line line = {.command = &export_command, .groups = groups, .pt = client.pt};
+    int status = options_parse(&line, argc, argv) ? write_export(&request, &client) : line.status;
 
-    analysis_run_close(&run);
+    client_close(&client);
     return status;
 }
 

@@ -2,7 +2,6 @@
 #include "cmd/cli/stand_in.h"
 #include "cmd/inject/kernel_copy.h"
 #include "decoder/files/host_file.h"
-#include "decoder/input/recording.h"
 #include "output/inject/injection.h"
 
 #include <unistd.h>
@@ -13,16 +12,17 @@ extern const struct command inject_command;
 #define DEFAULT_ITRACE "iybxwpoIe"
 
 struct inject_request {
-    struct source_options source;
-    struct itrace_options itrace;
+    struct client client;
     const char *output;
     bool strip;
 };
 
 static bool set_itrace(void *target, const char *value, struct failure *failure)
 {
-    return itrace_parse(&((struct inject_request *)target)->itrace, value ? value : DEFAULT_ITRACE,
-                        failure);
+    struct pttool *pt = ((struct inject_request *)target)->client.pt;
+
+    return pttool_set(pt, "itrace", value ? value : DEFAULT_ITRACE) ||
+           fail(failure, "%s", pttool_error(pt));
 }
 
 static const struct option_spec inject_specs[] = {
@@ -47,24 +47,25 @@ static const struct option_spec inject_specs[] = {
 
 /* clang-format off */
 #define INJECT_GROUPS(request)                                                                     \
-    {{"Output", inject_specs, request}, SOURCE_GROUPS(&(request)->source), {0}}
+    {{"Output", inject_specs, request}, DECODING_GROUPS(&(request)->client), {0}}
 /* clang-format on */
 
-static bool write_samples(const struct inject_request *request, struct source *source,
-                          struct session *session, FILE *stream, struct failure *failure)
+static bool write_samples(const struct inject_request *request, FILE *stream,
+                          struct failure *failure)
 {
+    struct pttool *pt = request->client.pt;
+    const struct itrace_options *itrace = &pt->options.session.itrace;
     const struct injection_options options = {
         .pipe = stream == stdout || ftello(stream) < 0,
         .strip = request->strip,
-        .branch_stack = request->itrace.last_branch || request->itrace.add_last_branch,
-        .invents_mappings = source->raw != NULL,
+        .branch_stack = itrace->last_branch || itrace->add_last_branch,
+        .invents_mappings = pt->input.raw != NULL,
     };
-    struct injection *injection =
-        injection_new(source->recording, stream,
-                      stream == stdout ? "standard output" : request->output, &options);
+    struct injection *injection = injection_new(
+        pt->recording, stream, stream == stdout ? "standard output" : request->output, &options);
     struct sink sink = injection_sink(injection);
     struct failure later;
-    bool decoded = session_run(session, &sink, failure);
+    bool decoded = handle_run(pt, &sink, failure);
 
     return injection_finish(injection, decoded ? failure : &later) && decoded;
 }
@@ -75,76 +76,75 @@ struct destination {
     bool is_input;
 };
 
-static bool open_data_file(struct destination *destination, const struct source_options *input,
-                           const char *path, struct atomic_options options, struct failure *failure)
+static bool open_data_file(struct destination *destination, const char *input, const char *path,
+                           struct atomic_options options, struct failure *failure)
 {
     struct atomic_file file;
 
     if (!atomic_file_open_with(&file, path, options, failure))
         return false;
-    destination->is_input = source_reads(input, file.path);
+    destination->is_input = input_includes(input, file.path);
     /* Making room for the old file must not cost the input. */
-    if (!destination->is_input && file.old_path && source_reads(input, file.old_path)) {
+    if (!destination->is_input && file.old_path && input_includes(input, file.old_path)) {
         free(file.old_path);
         file.old_path = NULL;
     }
     VECTOR_PUSH(destination->drafts, file);
     /* data.N.old would be read as more of the recording. */
     return !destination->is_input || !starts_with(path_last_part(file.path), "data.") ||
-           !is_directory(source_input(input)) ||
+           !is_directory(input) ||
            fail(failure, "%s: the output would replace part of the recording", path);
 }
 
 static bool open_destination(struct destination *destination, const struct inject_request *request,
-                             const struct source *source, struct failure *failure)
+                             struct failure *failure)
 {
-    const char *input = source_input(&request->source), *output = request->output;
-    bool is_own = source_reads(&request->source, output);
-    bool has_kernel = recording_kcore_directory(source->recording) != NULL;
+    const char *input = client_path(&request->client), *output = request->output;
+    bool is_own = input_includes(input, output);
+    bool has_kernel = recording_kcore_directory(request->client.pt->recording) != NULL;
     bool is_folder = is_own ? is_directory(output) : has_kernel;
     const struct atomic_options options = {
         .is_private = true, .keeps_old = true, .makes_folders = is_folder};
     char *path = format_string("%s%s", output, is_folder ? "/data" : "");
     bool done = (is_own || !has_kernel ||
                  copy_kernels(input, output, options, &destination->drafts, failure)) &&
-                open_data_file(destination, &request->source, path, options, failure);
+                open_data_file(destination, input, path, options, failure);
 
     free(path);
     return done;
 }
 
-static int fill_destination(const struct destination *destination,
-                            const struct inject_request *request, struct source *source,
-                            struct session *session)
+static int fill_destination(const struct destination *destination, struct inject_request *request)
 {
+    const struct pttool *pt = request->client.pt;
     const struct atomic_file *file = &VECTOR_LAST(destination->drafts);
     struct failure failure;
 
-    if (!write_samples(request, source, session, file->stream, &failure) ||
-        !source_spares_code(source, file->path, &failure) ||
-        (file->old_path && !source_spares_code(source, file->old_path, &failure)))
+    if (!write_samples(request, file->stream, &failure) ||
+        !handle_spares_code(pt, file->path, &failure) ||
+        (file->old_path && !handle_spares_code(pt, file->old_path, &failure)))
         return report_failure(&failure);
     /* A second run would otherwise push the only trace out of FILE.old. */
-    if (destination->is_input && !session_has_trace(session)) {
+    if (destination->is_input && !session_has_trace(pt->session)) {
         fail(&failure, "%s: the recording holds no Intel PT, so it was left as it is",
-             source->name);
+             pt->input.name);
         return report_failure(&failure);
     }
-    return source_conclude(source, session);
+    return client_conclude(&request->client);
 }
 
-static int write_files(const struct inject_request *request, struct source *source,
-                       struct session *session)
+static int write_files(struct inject_request *request)
 {
     struct destination destination = {0};
     struct failure failure;
-    int status = open_destination(&destination, request, source, &failure)
-                     ? fill_destination(&destination, request, source, session)
+    int status = open_destination(&destination, request, &failure)
+                     ? fill_destination(&destination, request)
                      : report_failure(&failure);
     bool spares_input = destination.is_input && status == STATUS_INCOMPLETE;
 
     if (spares_input)
-        warn_user("%s: left as it is, since not all of its trace was decoded", source->name);
+        warn_user("%s: left as it is, since not all of its trace was decoded",
+                  request->client.pt->input.name);
     VECTOR_EACH (draft, destination.drafts) {
         if (spares_input || status == STATUS_TROUBLE)
             atomic_file_discard(draft);
@@ -155,68 +155,63 @@ static int write_files(const struct inject_request *request, struct source *sour
     return status;
 }
 
-static int write_pipe(const struct inject_request *request, struct source *source,
-                      struct session *session)
+static int write_pipe(struct inject_request *request)
 {
     struct failure failure;
     bool done = isatty(STDOUT_FILENO)
                     ? fail(&failure, "a perf.data is not for a terminal; name a file with -o")
-                    : write_samples(request, source, session, stdout, &failure);
+                    : write_samples(request, stdout, &failure);
 
-    return done ? source_conclude(source, session) : report_failure(&failure);
+    return done ? client_conclude(&request->client) : report_failure(&failure);
 }
 
-static int inject(const struct inject_request *request, struct source *source)
+static bool asks_for_samples(const struct pttool *pt)
 {
-    struct session_options options = source_session_options(source, NULL);
-    struct session *session;
-    int status;
+    return pt->options.session.itrace.given;
+}
 
-    options.itrace = request->itrace;
-    options.want_side_band = true;
-    options.stores_samples = true;
+static int inject(struct inject_request *request)
+{
+    struct pttool *pt = request->client.pt;
+    struct failure failure;
+
+    if (!asks_for_samples(pt)) {
+        fail(&failure, "inject: needs --itrace, such as --itrace=i100usle");
+        return report_failure(&failure);
+    }
+    if (!client_open(&request->client, &failure))
+        return report_failure(&failure);
+    pt->options.session.want_side_band = true;
+    pt->options.session.stores_samples = true;
     /* A round would promise an order that the new samples break, so all of them go first. */
-    recording_ignore_rounds(source->recording);
-    session = session_new(source->recording, source->machine, &options);
-    status = strcmp(request->output, "-") == 0 ? write_pipe(request, source, session)
-                                               : write_files(request, source, session);
-    session_free(session);
-    return status;
+    recording_ignore_rounds(pt->recording);
+    return strcmp(request->output, "-") == 0 ? write_pipe(request) : write_files(request);
 }
 
 static int run_inject(int argc, char **argv)
 {
-    struct inject_request request = {.output = "-"};
+    struct inject_request request = {.client = client_new(), .output = "-"};
     const struct option_group groups[] = INJECT_GROUPS(&request);
-    struct command_line line = {.command = &inject_command, .groups = groups};
-    struct source source = {0};
-    struct failure failure;
-    int status;
+    struct command_line line = {
+        .command = &inject_command, .groups = groups, .pt = request.client.pt};
+    int status = options_parse(&line, argc, argv) ? inject(&request) : line.status;
 
-    if (!options_parse(&line, argc, argv)) {
-        status = line.status;
-    } else if (!request.itrace.given || request.itrace.disabled) {
-        fail(&failure, "inject: needs --itrace, such as --itrace=i100usle");
-        status = report_failure(&failure);
-    } else {
-        status = source_open(&source, &request.source, &failure) ? inject(&request, &source)
-                                                                 : report_failure(&failure);
-    }
-    source_close(&source);
-    source_options_free(&request.source);
+    client_close(&request.client);
     return status;
 }
 
 static bool can_stand_in(int argc, char **argv)
 {
-    struct inject_request request = {0};
+    struct inject_request request = {.client = client_new()};
     const struct option_group groups[] = INJECT_GROUPS(&request);
-    enum options_verdict verdict = options_judge(&inject_command, groups, argc, argv);
+    struct command_line line = {
+        .command = &inject_command, .groups = groups, .pt = request.client.pt};
+    enum options_verdict verdict = options_judge(&line, argc, argv);
     bool can = verdict == OPTIONS_WANT_HELP ||
-               (verdict == OPTIONS_ACCEPTED && request.itrace.given && !request.itrace.disabled &&
-                input_suits_pttool(&request.source));
+               (verdict == OPTIONS_ACCEPTED && asks_for_samples(request.client.pt) &&
+                input_suits_pttool(&request.client));
 
-    source_options_free(&request.source);
+    client_close(&request.client);
     return can;
 }
 

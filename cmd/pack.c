@@ -1,20 +1,17 @@
 /* pttool pack: a recording and all that decoding it needs, in one file. */
-#include "cmd/packed_options.h"
+#include "cmd/cli/client.h"
 #include "decoder/dso/load.h"
 #include "decoder/dso/packing.h"
-#include "decoder/files/temporary_set.h"
-#include "decoder/input/recording.h"
 #include "decoder/process/machine.h"
 #include "output/pack/writer.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 /* A kernel recording maps hundreds of modules. */
 #define NAMED_GAP_LIMIT 10
 
 struct pack_options {
-    struct source_options source;
+    struct client client;
     const char *output;
 };
 
@@ -24,38 +21,11 @@ static const struct option_spec pack_specs[] = {
     {'o', "output", "FILE", "write the pack to FILE; - is standard output",
      SETS_STRING(struct pack_options, output)},
     {0, "strict", NULL, "exit with status 3 if trace is lost, or a file is missing or wrong",
-     SETS_FLAG(struct pack_options, source.strict)},
+     SETS_FLAG(struct pack_options, client.strict)},
     {0},
 };
 
-/* The recording is read twice, so what comes from a pipe is saved first. */
-static bool save_pipe(struct source_options *options, struct temporary_set *saved,
-                      struct failure *failure)
-{
-    const char *input = source_input(options);
-    bool is_named = strcmp(input, "-") != 0;
-    FILE *from = is_named ? fopen(input, "re") : stdin;
-    FILE *to = from ? temporary_set_add(saved, input) : NULL;
-    char chunk[BUFSIZ];
-    bool done = to;
-
-    for (size_t size; done && (size = fread(chunk, 1, sizeof(chunk), from));)
-        done = fwrite(chunk, 1, size, to) == size;
-    done = done && !ferror(from);
-    if (to && fclose(to) != 0)
-        done = false;
-    options->input_name = is_named ? input : STANDARD_INPUT;
-    *(options->raw.path ? &options->raw.copy : &options->input) = temporary_set_path(saved, input);
-    if (!done)
-        fail(failure, "%s: cannot copy it to a temporary file: %s", options->input_name,
-             strerror(errno));
-    if (is_named && from)
-        fclose(from);
-    return done;
-}
-
-static bool check_output(const char *output, const struct source_options *input,
-                         struct failure *failure)
+static bool check_output(const char *output, const char *input, struct failure *failure)
 {
     if (!output) {
         fail(failure, "pack: needs -o FILE, such as -o trace.ptpack");
@@ -64,25 +34,25 @@ static bool check_output(const char *output, const struct source_options *input,
     if (strcmp(output, "-") == 0)
         return !isatty(STDOUT_FILENO) ||
                fail(failure, "a pack is not for a terminal; name a file with -o");
-    if (source_reads(input, output))
+    if (input_includes(input, output))
         return fail(failure, "%s: the pack would replace its own input", output);
     return true;
 }
 
-static bool find_files(struct source *source, struct failure *failure)
+static bool find_files(struct pttool *pt, struct failure *failure)
 {
     const struct record *record;
     enum read_result result;
 
-    while ((result = recording_next(source->recording, &record, failure)) != READ_END) {
+    while ((result = recording_next(pt->recording, &record, failure)) != READ_END) {
         if (result == READ_FAILED)
             return false;
         if (result == READ_RECORD)
-            machine_apply(source->machine, record);
+            machine_apply(pt->machine, record);
     }
     /* A kernel is looked for when one of its threads is first seen. */
-    for (size_t index = 0; index < machine_thread_count(source->machine); index++)
-        thread_view(machine_thread_at(source->machine, index));
+    for (size_t index = 0; index < machine_thread_count(pt->machine); index++)
+        thread_view(machine_thread_at(pt->machine, index));
     return true;
 }
 
@@ -124,58 +94,33 @@ static size_t report_gaps(struct machine *machine)
     return count;
 }
 
-static bool write_pack(const char *path, const struct source *source, struct failure *failure)
+static int make_pack(struct client *client, const char *output)
 {
-    struct pack_input input = {
-        .recording = source->path, .data_files = source->data_files, .machine = source->machine};
-
-    /* Only the parts that have been loaded are known to be in the way. */
-    for (size_t index = 0; index < machine_dso_count(source->machine); index++)
-        for (enum dso_file part = 0; part < DSO_FILE_COUNT; part++)
-            dso_file_to_pack(machine_dso_at(source->machine, index), part);
-    if (source->raw)
-        packed_options_store(&input.raw_options, source->raw);
-
-    bool done = strcmp(path, "-") == 0 ? pack_write(NULL, &input, failure)
-                                       : source_spares_code(source, path, failure) &&
-                                             pack_write(path, &input, failure);
-
-    text_free(&input.raw_options);
-    return done;
-}
-
-static int make_pack(struct pack_options *options)
-{
-    struct temporary_set saved = {0};
-    struct source source = {0};
+    struct pttool *pt = client->pt;
     struct failure failure;
-    bool ready = check_output(options->output, &options->source, &failure);
-    int status;
 
-    if (ready && source_is_piped(&options->source))
-        ready = save_pipe(&options->source, &saved, &failure);
-    if (ready && source_open(&source, &options->source, &failure) &&
-        find_files(&source, &failure) && write_pack(options->output, &source, &failure))
-        status = source_verdict(&source, report_gaps(source.machine) > 0);
-    else
-        status = report_failure(&failure);
-    source_close(&source);
-    temporary_set_free(&saved);
-    return status;
+    pt->options.rereads = true;
+    pttool_set(pt, "jobs", "1");
+    if (!check_output(output, client_path(client), &failure) || !client_open(client, &failure) ||
+        !find_files(pt, &failure) || !pack_write(pt, output, &failure))
+        return report_failure(&failure);
+    return client_verdict(client, report_gaps(pt->machine) > 0);
 }
 
 static int run_pack(int argc, char **argv)
 {
-    struct pack_options options = {.source.jobs = 1};
+    struct pack_options options = {.client = client_new()};
     const struct option_group groups[] = {{"Output", pack_specs, &options},
-                                          {"Input", input_specs, &options.source},
-                                          {"Code and symbols", code_specs, &options.source},
-                                          {"Raw trace", raw_trace_specs, &options.source},
+                                          {"Input", input_specs, &options.client},
+                                          {"Code and symbols", code_specs, &options.client},
+                                          {"Raw trace", raw_trace_specs, &options.client},
                                           {0}};
-    struct command_line line = {.command = &pack_command, .groups = groups};
-    int status = options_parse(&line, argc, argv) ? make_pack(&options) : line.status;
+    struct command_line line = {
+        .command = &pack_command, .groups = groups, .pt = options.client.pt};
+    int status =
+        options_parse(&line, argc, argv) ? make_pack(&options.client, options.output) : line.status;
 
-    source_options_free(&options.source);
+    client_close(&options.client);
     return status;
 }
 

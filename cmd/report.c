@@ -1,10 +1,9 @@
 /* pttool report: where the instructions and the time went. */
 #include "output/report/report.h"
 
-#include "cmd/analysis_run.h"
+#include "cmd/cli/client.h"
 #include "cmd/cli/selection_note.h"
 #include "decoder/base/suggest.h"
-#include "decoder/input/recording.h"
 #include "synth/functions/function_names.h"
 #include "synth/functions/name_match.h"
 
@@ -74,14 +73,14 @@ static bool check_detail(const struct profile *profile, const char *recording,
                                    : ", unless it was inlined or not selected");
 }
 
-static void print_report(const struct report_request *request, const struct source *source,
+static void print_report(const struct report_request *request, const struct pttool *pt,
                          const struct profile *profile)
 {
     struct report report = {
         .profile = profile,
-        .recording = source->name,
-        .emulated = recording_features(source->recording)->emulated,
-        .gaps = recording_gaps(source->recording),
+        .recording = pt->input.name,
+        .emulated = recording_features(pt->recording)->emulated,
+        .gaps = recording_gaps(pt->recording),
         .sort = request->sort,
     };
     struct text text = {0};
@@ -110,44 +109,48 @@ static bool only_resolver_ran(const struct profile *profile)
     return has_run;
 }
 
-static int make_report(const struct report_request *request, struct analysis_run *run);
+static int make_report(const struct report_request *request, struct client *client);
 
 /* The name of an IFUNC means its resolver only if no target ran, which takes a pass to learn. */
-static int report_on_resolver(struct report_request request, struct analysis_run *run)
+static int report_on_resolver(struct report_request request, struct client *client)
 {
     char *name = format_string("%s" RESOLVER_SUFFIX, request.function);
+    struct pttool *again = handle_copy(client->pt, true);
 
     request.function = name;
-    analysis_run_reset(run);
+    client_close(client);
+    client->pt = again;
 
-    int status = make_report(&request, run);
+    int status = make_report(&request, client);
 
     free(name);
     return status;
 }
 
-static int make_report(const struct report_request *request, struct analysis_run *run)
+static int make_report(const struct report_request *request, struct client *client)
 {
     struct failure failure;
 
-    if (!analysis_run_open(run, (struct analysis_needs){.cycles = true}, &failure))
+    if (!client_open(client, &failure))
         return report_failure(&failure);
 
-    struct profile *profile = profile_new(&run->analysis, request->function);
+    struct analysis *analysis =
+        handle_analysis(client->pt, (struct analysis_needs){.cycles = true});
+    struct profile *profile = profile_new(analysis, request->function);
     bool gathered = profile_gather(profile, &failure);
 
-    if (gathered && profile->detail && !source_is_piped(&run->source_options) &&
+    if (gathered && profile->detail && !input_is_piped(client_path(client)) &&
         only_resolver_ran(profile)) {
         profile_free(profile);
-        return report_on_resolver(*request, run);
+        return report_on_resolver(*request, client);
     }
 
-    int status = source_conclude(&run->source, run->analysis.session);
+    int status = client_conclude(client);
 
-    note_unmet_selection(&run->source, run->selection);
-    if (gathered && (!profile->detail || check_detail(profile, run->source.name, &failure))) {
-        source_mention_emulation(&run->source);
-        print_report(request, &run->source, profile);
+    note_unmet_selection(client->pt);
+    if (gathered && (!profile->detail || check_detail(profile, analysis->name, &failure))) {
+        client_mention_emulation(client);
+        print_report(request, client->pt, profile);
     } else {
         status = report_failure(&failure);
     }
@@ -158,13 +161,15 @@ static int make_report(const struct report_request *request, struct analysis_run
 static int run_report(int argc, char **argv)
 {
     struct report_request request = {.limit = UINT_MAX};
-    struct analysis_run run = {0};
-    const struct option_group groups[] = {
-        {"Report", report_specs, &request}, ANALYSIS_GROUPS(&run), {0}};
-    struct command_line line = {.command = &report_command, .groups = groups};
-    int status = options_parse(&line, argc, argv) ? make_report(&request, &run) : line.status;
+    struct client client = client_new();
+    const struct option_group groups[] = {{"Report", report_specs, &request},
+                                          SELECTION_GROUP(&client),
+                                          DECODING_GROUPS(&client),
+                                          {0}};
+    struct command_line line = {.command = &report_command, .groups = groups, .pt = client.pt};
+    int status = options_parse(&line, argc, argv) ? make_report(&request, &client) : line.status;
 
-    analysis_run_close(&run);
+    client_close(&client);
     return status;
 }
 

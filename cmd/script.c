@@ -3,7 +3,6 @@
 #include "cmd/cli/stand_in.h"
 #include "cmd/dump.h"
 #include "cmd/script/request.h"
-#include "decoder/input/recording.h"
 #include "output/header/header_text.h"
 
 #include <poll.h>
@@ -15,21 +14,20 @@ extern const struct command script_command;
 #define SCRIPT_GROUPS(request)                                                                     \
     {                                                                                              \
         {"Samples", script_sample_specs, request}, {"Text", script_format_specs, request},         \
-            SELECTION_GROUP(&(request)->selection),                                                \
-            {"Other records", script_record_specs, request}, SOURCE_GROUPS(&(request)->source),    \
-            {NULL, script_perf_specs, request}, {0},                                               \
+            SELECTION_GROUP(&(request)->client), {"Other records", script_record_specs, request},  \
+            DECODING_GROUPS(&(request)->client), {NULL, script_perf_specs, request}, {0},          \
     }
 
 static struct script_request default_request(void)
 {
-    return (struct script_request){.itrace = itrace_defaults(), .output = script_defaults()};
+    return (struct script_request){.client = client_new(), .output = script_defaults()};
 }
 
-static void print_header(const struct script_request *request, const struct source *source)
+static void print_header(const struct script_request *request, const struct pttool *pt)
 {
     struct text text = {0};
 
-    header_text(&text, source->recording,
+    header_text(&text, pt->recording,
                 (struct header_style){.full = request->full_header, .only = request->header_only});
     text_flush(&text, stdout);
     fflush(stdout);
@@ -45,39 +43,38 @@ static bool reader_has_left(void)
 }
 
 /* False where no output is no surprise: few traces have rare events, and filters drop at will. */
-static bool expects_samples(const struct script_request *request, const struct session *session)
+static bool expects_samples(const struct script_request *request, const struct pttool *pt)
 {
-    const struct itrace_options *itrace = &request->itrace;
+    const struct itrace_options *itrace = &pt->options.session.itrace;
 
     if (request->output.dlfilter || request->output.graph_functions)
         return false;
-    if (itrace->disabled || !session_has_trace(session))
+    if (itrace->disabled || !session_has_trace(pt->session))
         return !request->output.side_band;
     return itrace->branches || itrace->instructions || itrace->cycles;
 }
 
-static int print_samples(const struct script_request *request, struct source *source,
-                         const struct selection *selection)
+static int print_samples(const struct script_request *request, struct client *client)
 {
-    struct session_options options = source_session_options(source, selection);
+    struct pttool *pt = client->pt;
+    struct session_options *options = &pt->options.session;
     struct failure failure, output_failure;
 
     /* perf shows rounds in file order, and so refuses to show them beside a decoded trace. */
     if (request->shows.rounds &&
-        (request->itrace.disabled ||
-         !recording_features(source->recording)->sections[FEATURE_AUXTRACE].data))
-        recording_leave_unsorted(source->recording);
-    options.itrace = request->itrace;
-    options.shard = request->shard;
-    options.shard_count = request->shard_count;
-    script_prepare_session(&request->output, &options);
+        (options->itrace.disabled ||
+         !recording_features(pt->recording)->sections[FEATURE_AUXTRACE].data))
+        recording_leave_unsorted(pt->recording);
+    options->shard = request->shard;
+    options->shard_count = request->shard_count;
+    script_prepare_session(&request->output, options);
 
     struct script_setup setup = {
         .options = &request->output,
-        .itrace = &options.itrace,
-        .recording = source->recording,
-        .selection = selection_limits(selection) ? selection : NULL,
-        .workers = source->workers,
+        .itrace = &options->itrace,
+        .recording = pt->recording,
+        .selection = selection_limits(pt->selection) ? pt->selection : NULL,
+        .workers = pt->workers,
         .descriptor = STDOUT_FILENO,
         .more_shards_follow = request->shard + 1 < request->shard_count,
     };
@@ -86,79 +83,64 @@ static int print_samples(const struct script_request *request, struct source *so
     if (!output)
         return report_failure(&failure);
     if (!request->stable)
-        source_mention_emulation(source);
+        client_mention_emulation(client);
 
-    struct session *session = session_new(source->recording, source->machine, &options);
     struct sink sink = script_output_sink(output);
-    bool decoded = session_run(session, &sink, &failure);
+    bool decoded = handle_run(pt, &sink, &failure);
     bool is_empty = script_output_selected_nothing(output);
     bool written = script_output_finish(output, &output_failure);
     int status;
 
     if (!written || !decoded) {
-        source_hide_progress(source);
+        client_hide_progress(client);
         status = report_failure(written ? &failure : &output_failure);
-    } else if (reader_has_left() && !request->source.strict) {
+    } else if (reader_has_left() && !client->strict) {
         status = STATUS_OK;
     } else {
         /* A pipe tells of its origin only as it is read. */
         if (!request->stable)
-            source_mention_emulation(source);
-        status = source_conclude(source, session);
+            client_mention_emulation(client);
+        status = client_conclude(client);
         /* Another shard may have what this one lacks. */
         if (request->shard_count <= 1) {
-            if (!note_unmet_selection(source, selection) && is_empty &&
-                expects_samples(request, session))
-                note_empty_window(source, &request->selection);
+            if (!note_unmet_selection(pt) && is_empty && expects_samples(request, pt))
+                note_empty_window(pt);
             if (is_empty)
-                note_unknown_functions(source, "--graph-function", request->output.graph_functions);
+                note_unknown_functions(pt, "--graph-function", request->output.graph_functions);
         }
     }
-    session_free(session);
     return status;
 }
 
-static int print_source(const struct script_request *request, struct source *source)
+static int print_input(struct script_request *request)
 {
+    struct client *client = &request->client;
     struct failure failure;
-    struct selection *selection = source_select(source, &request->selection, &failure);
-    int status;
 
-    if (!selection)
+    if (!script_request_finish(request, &failure))
+        return report_failure(&failure);
+    if (request->dump)
+        return dump_everything(client);
+    if (!client_open(client, &failure))
         return report_failure(&failure);
     if (isatty(STDOUT_FILENO))
-        source_hide_progress(source);
+        client_hide_progress(client);
     if ((request->header || request->header_only) && request->shard == 0)
-        print_header(request, source);
-    status = request->header_only ? source_conclude_unread(source)
-                                  : print_samples(request, source, selection);
-    selection_free(selection);
-    return status;
+        print_header(request, client->pt);
+    return request->header_only ? client_conclude_unread(client) : print_samples(request, client);
 }
 
 static int run_script(int argc, char **argv)
 {
     struct script_request request = default_request();
     const struct option_group groups[] = SCRIPT_GROUPS(&request);
-    struct command_line line = {.command = &script_command, .groups = groups, .keeps_last = true};
-    struct source source = {0};
-    struct failure failure;
-    int status;
+    struct command_line line = {
+        .command = &script_command, .groups = groups, .pt = request.client.pt, .keeps_last = true};
 
     signal(SIGPIPE, SIG_IGN);
-    if (!options_parse(&line, argc, argv))
-        status = line.status;
-    else if (!script_request_finish(&request, &failure))
-        status = report_failure(&failure);
-    else if (request.dump)
-        status = dump_recording(&request.source,
-                                &(struct dump_options){.walk = {.cpus = request.selection.cpus,
-                                                                .tids = request.selection.tids}});
-    else if (!source_open(&source, &request.source, &failure))
-        status = report_failure(&failure);
-    else
-        status = print_source(&request, &source);
-    source_close(&source);
+
+    int status = options_parse(&line, argc, argv) ? print_input(&request) : line.status;
+
     script_request_free(&request);
     return status;
 }
@@ -167,11 +149,13 @@ static bool can_stand_in(int argc, char **argv)
 {
     struct script_request request = default_request();
     const struct option_group groups[] = SCRIPT_GROUPS(&request);
-    enum options_verdict verdict = options_judge(&script_command, groups, argc, argv);
+    struct command_line line = {
+        .command = &script_command, .groups = groups, .pt = request.client.pt};
+    enum options_verdict verdict = options_judge(&line, argc, argv);
     bool counts_branches = script_chosen_fields(&request.output) & FIELD(BRCNTR);
     bool can_run =
         verdict == OPTIONS_WANT_HELP ||
-        (verdict == OPTIONS_ACCEPTED && !counts_branches && input_suits_pttool(&request.source));
+        (verdict == OPTIONS_ACCEPTED && !counts_branches && input_suits_pttool(&request.client));
 
     script_request_free(&request);
     return can_run;

@@ -3,13 +3,16 @@
 #include "decoder/base/suggest.h"
 #include "decoder/base/vector.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+/* The latest value of a string or a list; NULL after its negation. */
+struct given_string {
+    const struct option_spec *spec;
+    const char *value;
+};
 
 struct parser {
     struct command_line *line;
@@ -17,7 +20,7 @@ struct parser {
     struct failure *failure;
     /* The last option whose optional value was left out before a plain word, and that word. */
     const char *valueless_option, *word_after;
-    VECTOR(const char **) strings; /* the fields that have been given, and hold no default */
+    VECTOR(struct given_string) strings;
     bool warns;
 };
 
@@ -27,20 +30,6 @@ struct match {
     void *target;
     bool negated;
 };
-
-bool option_number(const char *text, uint64_t least, uint64_t most, uint64_t *number,
-                   struct failure *failure)
-{
-    char *end;
-
-    errno = 0;
-    *number = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
-    if (!isdigit((unsigned char)*text) || *end)
-        return fail(failure, "'%s' is not a whole number", text);
-    if (errno || *number < least || *number > most)
-        return fail(failure, "%s is not between %" PRIu64 " and %" PRIu64, text, least, most);
-    return true;
-}
 
 bool option_choice(const char *text, const char *const *choices, unsigned *index,
                    struct failure *failure)
@@ -68,34 +57,32 @@ static const char *join_lists(const char *first, const char *second)
     return VECTOR_LAST(joined);
 }
 
-/* `value` is NULL to undo the option. */
-static bool store_string(struct parser *parser, const struct option_spec *spec, const char **field,
-                         const char *value, struct failure *failure)
+/* Settles what an option that may have been given before now stands for. NULL undoes it. */
+static bool merge_string(struct parser *parser, const struct option_spec *spec, const char **value,
+                         struct failure *failure)
 {
-    const char *earlier = NULL;
+    const char *earlier = NULL, *later = *value;
 
     VECTOR_EACH (given, parser->strings)
-        if (*given == field)
-            earlier = *field;
-    if (!earlier)
-        VECTOR_PUSH(parser->strings, field);
-    *field = value;
-    if (!earlier || !*earlier || !value || strcmp(earlier, value) == 0)
-        return true;
-    if (parser->line->keeps_last) {
-        if (parser->warns)
-            warn_user("--%s is given twice; as in perf, '%s' counts and '%s' does not", spec->name,
-                      value, earlier);
-        return true;
+        if (given->spec == spec)
+            earlier = given->value;
+    if (earlier && *earlier && later && strcmp(earlier, later) != 0) {
+        if (parser->line->keeps_last) {
+            if (parser->warns)
+                warn_user("--%s is given twice; as in perf, '%s' counts and '%s' does not",
+                          spec->name, later, earlier);
+        } else if (spec->action == ACTION_LIST) {
+            *value = *later ? join_lists(earlier, later) : earlier;
+        } else {
+            return fail(failure, "takes one value, and was given both '%s' and '%s'", earlier,
+                        later);
+        }
     }
-    if (spec->action != ACTION_LIST)
-        return fail(failure, "takes one value, and was given both '%s' and '%s'", earlier, value);
-    *field = *value ? join_lists(earlier, value) : earlier;
+    VECTOR_PUSH(parser->strings, (struct given_string){spec, *value});
     return true;
 }
 
-static bool store(struct parser *parser, const struct match *match, const char *value,
-                  struct failure *failure)
+static bool store_in_target(const struct match *match, const char *value, struct failure *failure)
 {
     const struct option_spec *spec = match->spec;
     void *field = match->target ? (char *)match->target + spec->offset : NULL;
@@ -109,7 +96,8 @@ static bool store(struct parser *parser, const struct match *match, const char *
         break;
     case ACTION_STRING:
     case ACTION_LIST:
-        return store_string(parser, spec, field, (value || match->negated) ? value : "", failure);
+        *(const char **)field = value;
+        break;
     case ACTION_UNSIGNED:
         if (value && !option_number(value, 0, UINT_MAX, &number, failure))
             return false;
@@ -129,13 +117,40 @@ static bool store(struct parser *parser, const struct match *match, const char *
     return true;
 }
 
+static bool store_in_library(struct pttool *pt, const struct match *match, const char *value,
+                             struct failure *failure)
+{
+    char *name = format_string("%s%s", match->negated ? "no-" : "", match->spec->name);
+    bool stored = pttool_set(pt, name, value);
+
+    free(name);
+    return stored || fail(failure, "%s", pttool_error(pt));
+}
+
+static bool store(struct parser *parser, const struct match *match, const char *value)
+{
+    const struct option_spec *spec = match->spec;
+    bool is_string = spec->action == ACTION_STRING || spec->action == ACTION_LIST;
+    struct failure cause;
+
+    if (is_string && !value && !match->negated)
+        value = "";
+    if ((!is_string || merge_string(parser, spec, &value, &cause)) &&
+        (spec->offset == IN_LIBRARY ? store_in_library(parser->line->pt, match, value, &cause)
+                                    : store_in_target(match, value, &cause)))
+        return true;
+    /* The library's messages name the option already. */
+    if (strncmp(cause.message, "--", 2) == 0)
+        return fail(parser->failure, "%s", cause.message);
+    return fail(parser->failure, "--%s: %s", spec->name, cause.message);
+}
+
 /* `value` is what was attached to the option, if anything. */
 static enum options_verdict apply(struct parser *parser, const struct match *match,
                                   const char *value)
 {
     const struct option_spec *spec = match->spec;
     bool takes_value = spec->value && !match->negated;
-    struct failure cause;
 
     if (spec->action == ACTION_REFUSE) {
         if (match->negated)
@@ -157,9 +172,7 @@ static enum options_verdict apply(struct parser *parser, const struct match *mat
     }
     if (value && !takes_value)
         fail(parser->failure, "--%s takes no value", spec->name);
-    else if (!store(parser, match, value, &cause))
-        fail(parser->failure, "--%s: %s", spec->name, cause.message);
-    else
+    else if (store(parser, match, value))
         return OPTIONS_ACCEPTED;
     return OPTIONS_MISTAKEN;
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "cmd/cli/command.h"
+#include "synth/library/handle.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -34,7 +35,7 @@ struct option_spec {
     const char *value;
     const char *help; /* NULL hides the option */
     enum option_action action;
-    size_t offset;
+    size_t offset; /* of its field in the target, or IN_LIBRARY */
     /* `value` is NULL when there is none. The message of a failure need not name the option. */
     bool (*call)(void *target, const char *value, struct failure *failure);
     const char *const
@@ -56,6 +57,16 @@ struct option_spec {
 #define SETS_U64(type, field) OPTION_FIELD(ACTION_U64, uint64_t, type, field)
 #define CALLS(function) ACTION_CALL, 0, function, NULL
 #define CALLS_WITH_ONE_OF(choices, function) ACTION_CALL, 0, function, choices
+
+/* These give the option to pttool_set(), under the same name. The library checks the value. */
+#define IN_LIBRARY SIZE_MAX
+#define PASSES_FLAG ACTION_FLAG, IN_LIBRARY, NULL, NULL
+#define PASSES_STRING ACTION_STRING, IN_LIBRARY, NULL, NULL
+#define PASSES_LIST ACTION_LIST, IN_LIBRARY, NULL, NULL
+#define PASSES_NUMBER ACTION_UNSIGNED, IN_LIBRARY, NULL, NULL
+/* As it comes, each time that it comes. It has no negation. */
+#define PASSES_EACH ACTION_CALL, IN_LIBRARY, NULL, NULL
+
 /* Accepted for perf's sake, where pttool always does what the option asks. */
 #define CHANGES_NOTHING ACTION_IGNORE, 0, NULL, NULL
 /* An option of perf that pttool lacks. */
@@ -71,6 +82,7 @@ struct option_group {
 struct command_line {
     const struct command *command;
     const struct option_group *groups;
+    struct pttool *pt; /* takes the options that are IN_LIBRARY */
     size_t least_operands, most_operands;
     bool operand_ends_options; /* what follows the first operand is another program's */
     bool keeps_last;           /* of a repeated string or list, as perf does, but with a warning */
@@ -97,9 +109,6 @@ enum options_verdict options_try(struct command_line *line, int argc, char **arg
 
 void options_print_help(const struct command_line *line, FILE *stream);
 
-/* A whole decimal number, or a hexadecimal one after 0x. For the functions given to CALLS. */
-bool option_number(const char *text, uint64_t least, uint64_t most, uint64_t *number,
-                   struct failure *failure);
 /* Finds `text` among the choices, which end with NULL, or suggests the nearest. */
 bool option_choice(const char *text, const char *const *choices, unsigned *index,
                    struct failure *failure);

@@ -13,12 +13,12 @@ struct known_functions {
     VECTOR(const struct function *) all;
 };
 
-static struct known_functions list_functions(const struct source *source)
+static struct known_functions list_functions(const struct pttool *pt)
 {
     struct known_functions known = {.index = function_index_new(ALL_SYMBOLS)};
 
-    for (size_t index = 0; index < machine_dso_count(source->machine); index++) {
-        struct map whole = {.dso = machine_dso_at(source->machine, index)};
+    for (size_t index = 0; index < machine_dso_count(pt->machine); index++) {
+        struct map whole = {.dso = machine_dso_at(pt->machine, index)};
 
         if (dso_code_was_sought(whole.dso))
             VECTOR_EACH (symbol, dso_symbol_tree(whole.dso, ALL_SYMBOLS)->symbols)
@@ -49,13 +49,13 @@ static void suggest_function(struct suggestion *suggestion, const struct known_f
     }
 }
 
-static void suggest_file(struct suggestion *suggestion, const struct source *source)
+static void suggest_file(struct suggestion *suggestion, const struct pttool *pt)
 {
-    for (size_t index = 0; index < machine_dso_count(source->machine); index++)
-        suggestion_consider_name(suggestion, machine_dso_at(source->machine, index)->short_name);
+    for (size_t index = 0; index < machine_dso_count(pt->machine); index++)
+        suggestion_consider_name(suggestion, machine_dso_at(pt->machine, index)->short_name);
 }
 
-bool note_unmet_selection(const struct source *source, const struct selection *selection)
+bool note_unmet_selection(const struct pttool *pt)
 {
     static const struct {
         const char *option, *noun, *link;
@@ -69,7 +69,7 @@ bool note_unmet_selection(const struct source *source, const struct selection *s
     enum selection_list list = 0;
     const char *typed;
 
-    while (!(typed = selection_unmet(selection, list)))
+    while (!(typed = selection_unmet(pt->selection, list)))
         if (++list == SELECTION_LISTS)
             return false;
 
@@ -77,24 +77,26 @@ bool note_unmet_selection(const struct source *source, const struct selection *s
     struct known_functions known = {0};
 
     if (list == SELECTION_DSOS)
-        suggest_file(&suggestion, source);
+        suggest_file(&suggestion, pt);
     if (list == SELECTION_SYMBOLS) {
-        known = list_functions(source);
+        known = list_functions(pt);
         suggest_function(&suggestion, &known);
     }
     if (suggestion.nearest && strcmp(suggestion.nearest, typed) == 0)
-        warn_user("%s: %s: the %s '%s' exists, but nothing in it was sampled", source->name,
+        warn_user("%s: %s: the %s '%s' exists, but nothing in it was sampled", pt->input.name,
                   words[list].option, words[list].noun, typed);
     else
-        warn_user("%s: %s: nothing was sampled in a %s %s '%s'%s", source->name, words[list].option,
-                  words[list].noun, words[list].link, typed, suggestion_remark(&suggestion, ""));
+        warn_user("%s: %s: nothing was sampled in a %s %s '%s'%s", pt->input.name,
+                  words[list].option, words[list].noun, words[list].link, typed,
+                  suggestion_remark(&suggestion, ""));
     known_functions_free(&known);
     return true;
 }
 
-void note_empty_window(const struct source *source, const struct selection_options *options)
+void note_empty_window(const struct pttool *pt)
 {
-    struct time_range span = options->time ? source_time_span(source) : (struct time_range){0};
+    const struct selection_options *options = &pt->options.selection;
+    struct time_range span = options->time ? handle_time_span(pt) : (struct time_range){0};
     struct text note = {0};
 
     if (!options->cpus && !options->time)
@@ -110,7 +112,7 @@ void note_empty_window(const struct source *source, const struct selection_optio
         text_string(&note, " to ");
         text_seconds(&note, span.end, 0, 9);
     }
-    warn_user("%s:%.*s", source->name, (int)note.size, note.data);
+    warn_user("%s:%.*s", pt->input.name, (int)note.size, note.data);
     text_free(&note);
 }
 
@@ -123,13 +125,13 @@ static bool has_any_function(const struct known_functions *known,
     return false;
 }
 
-void note_unknown_functions(const struct source *source, const char *option, const char *list)
+void note_unknown_functions(const struct pttool *pt, const char *option, const char *list)
 {
     /* A file of names may be a pipe, which cannot be read again. */
     if (!list || strstr(list, "file://"))
         return;
 
-    struct known_functions known = list_functions(source);
+    struct known_functions known = list_functions(pt);
     struct function_list wanted = {0};
     struct failure ignored;
 
@@ -137,7 +139,7 @@ void note_unknown_functions(const struct source *source, const char *option, con
         struct suggestion suggestion = suggestion_for(list, strlen(list));
 
         suggest_function(&suggestion, &known);
-        warn_user("%s: %s: no function is named '%s'%s", source->name, option, list,
+        warn_user("%s: %s: no function is named '%s'%s", pt->input.name, option, list,
                   suggestion_remark(&suggestion, ""));
     }
     function_list_free(&wanted);

@@ -1,18 +1,15 @@
 #include "cmd/cli/stand_in.h"
 
-#include "decoder/input/recording.h"
-
-#include <sys/stat.h>
-
-enum options_verdict options_judge(const struct command *command, const struct option_group *groups,
-                                   int argc, char **argv)
+enum options_verdict options_judge(struct command_line *line, int argc, char **argv)
 {
     char **copy =
         memcpy(allocate((size_t)argc + 1, sizeof(*copy)), argv, (size_t)argc * sizeof(*copy));
-    /* A repeated option is no reason to hand over to perf, which would drop it in silence. */
-    struct command_line line = {.command = command, .groups = groups, .keeps_last = true};
     struct failure failure;
-    enum options_verdict verdict = options_try(&line, argc, copy, &failure);
+
+    /* A repeated option is no reason to hand over to perf, which would drop it in silence. */
+    line->keeps_last = true;
+
+    enum options_verdict verdict = options_try(line, argc, copy, &failure);
 
     free(copy);
     return verdict;
@@ -43,23 +40,11 @@ static bool needs_perf(struct recording *recording)
     return foreign;
 }
 
-bool input_suits_pttool(const struct source_options *options)
+bool input_suits_pttool(const struct client *client)
 {
-    const char *path = source_input(options);
-    struct stat status;
-    struct failure failure;
+    struct pttool *pt = client->raw_trace ? NULL : handle_peek(client_path(client));
+    bool suits = !pt || !needs_perf(pt->recording);
 
-    if (options->raw.path || source_is_piped(options) || stat(path, &status) != 0 ||
-        !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
-        return true;
-
-    struct recording *recording = recording_open(path, true, &failure);
-
-    if (!recording)
-        return true;
-
-    bool suits = !needs_perf(recording);
-
-    recording_close(recording);
+    pttool_close(pt);
     return suits;
 }

@@ -11,9 +11,8 @@ enum diff_mode {
 };
 
 struct diff_request {
-    struct source_options source;
+    struct client client; /* is never opened: each side has a copy */
     struct run_scope scope;
-    struct selection_options threads;
     enum diff_mode mode;
     double threshold;
     bool has_threshold, json;

@@ -2,35 +2,16 @@
 #include "cmd/diff/job.h"
 
 #include "decoder/files/atomic_file.h"
-#include "decoder/input/recording.h"
-#include "decoder/pack/reader.h"
 #include "output/diff/baseline.h"
-
-#include <sys/stat.h>
-
-static bool holds_recording(const char *path)
-{
-    struct failure ignored;
-    struct stat status;
-
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-
-    struct recording *recording = recording_open(path, true, &ignored);
-
-    if (recording)
-        recording_close(recording);
-    return recording || is_pack(path);
-}
 
 int diff_save_baseline(struct diff_side *side, const char *path)
 {
     struct traced_run *run = &side->run;
-    bool strict = side->options.strict;
+    bool strict = side->client.strict;
     struct atomic_file file;
     struct failure failure;
 
-    if (!source_spares_code(&side->source, path, &failure))
+    if (!handle_spares_code(side->client.pt, path, &failure))
         return report_failure(&failure);
     if (run_is_inconclusive(run)) {
         warn_user("%s: trace is missing (%s), so %s", run->name, gap_cause_name(run->gap),
@@ -40,7 +21,8 @@ int diff_save_baseline(struct diff_side *side, const char *path)
     }
     if (strcmp(path, "-") == 0)
         return baseline_write(run, stdout, &failure) ? STATUS_OK : report_failure(&failure);
-    if ((!run->is_baseline && source_reads(&side->options, path)) || holds_recording(path)) {
+    if ((!run->is_baseline && input_includes(client_path(&side->client), path)) ||
+        is_recording_or_pack(path)) {
         fail(&failure, "%s: the baseline would overwrite the recording", path);
         return report_failure(&failure);
     }

@@ -82,10 +82,11 @@ static bool adopt_baseline(struct diff_request *request, const struct traced_run
 bool diff_settle_scope(struct diff_job *job, struct failure *failure)
 {
     struct diff_request *request = job->request;
-    const struct selection_options *threads = &request->threads;
+    const struct handle_options *given = &request->client.pt->options;
+    const struct selection_options *threads = &given->selection;
     unsigned baselines = 0;
 
-    request->scope.mangled = request->source.no_demangle;
+    request->scope.mangled = given->code.no_demangle;
     request->scope.comms = threads->comms;
     for (unsigned side = 0; side < job->side_count; side++)
         if (job->sides[side].run.is_baseline &&
@@ -106,9 +107,10 @@ bool diff_settle_scope(struct diff_job *job, struct failure *failure)
                       side->run.name);
         side->run.scope = request->scope;
         side->run.counts_only = request->mode == BY_FUNCTION;
-        side->options.no_demangle = request->scope.mangled;
-        side->threads = *threads;
-        side->threads.comms = request->scope.comms;
+        if (request->scope.mangled)
+            pttool_set(side->client.pt, "no-demangle", NULL);
+        if (request->scope.comms)
+            pttool_set(side->client.pt, "comms", request->scope.comms);
     }
     return true;
 }
@@ -126,11 +128,11 @@ static bool check_threads_ran(const struct diff_job *job, struct failure *failur
     bool met = true;
 
     for (const struct diff_side *side = job->sides; side <= last; side++)
-        if (!is_beyond_checking(side) && selection_limits_context(side->selection) &&
+        if (!is_beyond_checking(side) && selection_limits_context(side->client.pt->selection) &&
             !capture_has_thread(side->capture, NULL))
             return fail(failure, "%s: none of the selected threads ran", side->run.name);
-    if (last->threads.comms)
-        met = name_list_parse(&comms, last->threads.comms, failure);
+    if (job->request->scope.comms)
+        met = name_list_parse(&comms, job->request->scope.comms, failure);
     VECTOR_EACH (comm, comms.names) {
         bool has_run = false;
 

@@ -1,7 +1,6 @@
 #include "cmd/diff/side.h"
 
 #include "decoder/input/peek.h"
-#include "decoder/input/recording.h"
 #include "decoder/process/machine.h"
 #include "output/diff/baseline.h"
 #include "output/errors/error_summary.h"
@@ -13,8 +12,8 @@
 
 static bool ran_other_build(const struct diff_side *side)
 {
-    const struct machine *machine = side->source.machine;
-    bool all_count = !selection_limits_context(side->selection);
+    const struct machine *machine = side->client.pt->machine;
+    bool all_count = !selection_limits_context(side->client.pt->selection);
 
     for (size_t index = 0; index < machine_dso_count(machine); index++) {
         struct dso *file = machine_dso_at(machine, index);
@@ -28,13 +27,13 @@ static bool ran_other_build(const struct diff_side *side)
 
 static enum gap_cause flaw_of(const struct diff_side *side)
 {
-    const struct features *features = recording_features(side->source.recording);
+    const struct features *features = recording_features(side->client.pt->recording);
 
     if (ran_other_build(side))
         return GAP_WRONG_BUILD;
-    if (session_timing(side->session).sampled)
+    if (session_timing(side->client.pt->session).sampled)
         return GAP_SNAPSHOT;
-    if (recording_was_cut_short(side->source.recording))
+    if (recording_was_cut_short(side->client.pt->recording))
         return GAP_CUT_SHORT;
     if (features->omission == OMITTED_OWN_CODE)
         return GAP_LOST;
@@ -47,32 +46,28 @@ static enum gap_cause flaw_of(const struct diff_side *side)
 
 static bool decode(struct diff_side *side, struct failure *failure)
 {
-    struct source *source = &side->source;
+    struct pttool *pt = side->client.pt;
 
-    if (!source_open(source, &side->options, failure))
+    if (!client_open(&side->client, failure))
         return false;
     if (side->hides_progress)
-        source_hide_progress(source);
-    side->selection = source_select(source, &side->threads, failure);
-    if (!side->selection)
-        return false;
+        client_hide_progress(&side->client);
     side->functions = function_index_new(scope_symbols(&side->run.scope));
-    side->capture =
-        capture_new(&side->run, side->functions, source->machine, side->selection, failure);
+    side->capture = capture_new(&side->run, side->functions, pt->machine, pt->selection, failure);
     if (!side->capture)
         return false;
 
-    struct session_options options = source_session_options(source, NULL);
     struct sink sink = capture_sink(side->capture);
 
-    options.itrace =
+    /* The capture selects the threads itself. */
+    pt->options.session.selection = NULL;
+    pt->options.session.itrace =
         (struct itrace_options){.given = true, .branches = true, .errors = true, .power = true};
-    side->session = session_new(source->recording, source->machine, &options);
-    if (!session_run(side->session, &sink, failure))
+    if (!handle_run(pt, &sink, failure))
         return false;
-    if (!session_has_trace(side->session))
-        return fail(failure, "%s: the recording holds no Intel PT", source->name);
-    side->run.is_raw = source->raw != NULL;
+    if (!session_has_trace(pt->session))
+        return fail(failure, "%s: the recording holds no Intel PT", pt->input.name);
+    side->run.is_raw = pt->input.raw != NULL;
     return capture_finish(side->capture, flaw_of(side), failure);
 }
 
@@ -82,19 +77,17 @@ static void run_task(struct task *task, unsigned worker)
 
     (void)worker;
     side->decoded = decode(side, &side->failure);
-    if (side->source.state)
-        source_hide_progress(&side->source);
+    client_hide_progress(&side->client);
 }
 
-bool diff_side_open(struct diff_side *side, const struct source_options *options,
-                    struct failure *failure)
+bool diff_side_open(struct diff_side *side, struct client client, struct failure *failure)
 {
-    const char *name = source_input(options);
+    const char *name = client_path(&client);
     const char *path = strcmp(name, "-") == 0 ? "/dev/stdin" : name;
     uint8_t beginning[1024];
 
-    *side = (struct diff_side){.task.run = run_task, .options = *options, .run.name = name};
-    side->held_descriptor = options->raw.path ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    *side = (struct diff_side){.task.run = run_task, .client = client, .run.name = name};
+    side->held_descriptor = client.raw_trace ? -1 : open(path, O_RDONLY | O_CLOEXEC);
     if (!baseline_recognise(peek_beginning(side->held_descriptor, beginning, sizeof(beginning))))
         return true;
     return baseline_read(&side->run, path, failure);
@@ -104,12 +97,9 @@ void diff_side_free(struct diff_side *side)
 {
     capture_free(side->capture);
     traced_run_free(&side->run);
-    if (side->session)
-        session_free(side->session);
     if (side->functions)
         function_index_free(side->functions);
-    selection_free(side->selection);
-    source_close(&side->source);
+    client_close(&side->client);
     if (side->held_descriptor > 0)
         close(side->held_descriptor);
 }

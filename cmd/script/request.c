@@ -3,15 +3,13 @@
 #include <limits.h>
 #include <string.h>
 
-static bool set_itrace(void *target, const char *value, struct failure *failure)
-{
-    return itrace_parse(&((struct script_request *)target)->itrace, value, failure);
-}
-
 static bool apply_preset(struct script_request *request, enum script_preset preset,
                          struct failure *failure)
 {
-    return itrace_parse(&request->itrace, script_apply_preset(&request->output, preset), failure);
+    struct pttool *pt = request->client.pt;
+
+    return pttool_set(pt, "itrace", script_apply_preset(&request->output, preset)) ||
+           fail(failure, "%s", pttool_error(pt));
 }
 
 static bool trace_calls(void *target, const char *value, struct failure *failure)
@@ -81,8 +79,8 @@ const struct option_spec script_sample_specs[] = {
      "I interrupts, d a log of the decoding,\n"
      "g[N] call chains, l[N] last branches,\n"
      "sN skip N, q quick, A rough IPC, Z no time",
-     CALLS(set_itrace)},
-    {0, "no-itrace", NULL, "do not decode the trace", FLAG(itrace.disabled)},
+     PASSES_EACH},
+    {0, "no-itrace", NULL, "do not decode the trace", PASSES_FLAG},
     {0, "call-trace", NULL, "calls, indented by depth", CALLS(trace_calls)},
     {0, "call-ret-trace", NULL, "calls and returns", CALLS(trace_calls_and_returns)},
     {0, "insn-trace", "[raw|disasm]", "every instruction", CALLS(trace_instructions)},
@@ -107,7 +105,7 @@ const struct option_spec script_format_specs[] = {
     {0, "max-stack", "N", "the most frames of a call chain (127)", NUMBER(output.max_stack)},
     {0, "stop-bt", "LIST", "end call chains at these functions", STRING(output.stop_symbols)},
     {0, "max-blocks", "N", "the most blocks of brstackinsn", NUMBER(output.max_blocks)},
-    {0, "full-source-path", NULL, "whole paths in srcline", FLAG(source.full_source_paths)},
+    {0, "full-source-path", NULL, "whole paths in srcline", FLAG(full_source_paths)},
     {0, "show-kernel-path", NULL, "the kernel's file as its dso", FLAG(output.show_kernel_path)},
     {0},
 };
@@ -183,7 +181,8 @@ static bool check_conflicts(const struct script_request *request, struct failure
 bool script_request_finish(struct script_request *request, struct failure *failure)
 {
     struct script_options *output = &request->output;
-    const struct itrace_options *itrace = &request->itrace;
+    struct handle_options *options = &request->client.pt->options;
+    const struct itrace_options *itrace = &options->session.itrace;
 
     output->format = request->json ? FORMAT_JSON : request->stable ? FORMAT_STABLE : FORMAT_PERF;
     output->time_origin = request->relative_time ? TIME_SINCE_FIRST
@@ -194,8 +193,9 @@ bool script_request_finish(struct script_request *request, struct failure *failu
     output->dlfilter_argument_count = request->dlfilter_arguments.count;
     if ((itrace->callchain || itrace->add_callchain) && itrace->callchain_size > output->max_stack)
         output->max_stack = itrace->callchain_size;
-    request->source.demangle_type_codes = output->format == FORMAT_PERF;
-    request->selection.relative_time = request->relative_time;
+    options->code.full_source_paths = request->full_source_paths;
+    options->code.demangle_type_codes = output->format == FORMAT_PERF;
+    options->selection.relative_time = request->relative_time;
     return check_conflicts(request, failure);
 }
 
@@ -204,5 +204,5 @@ void script_request_free(struct script_request *request)
     VECTOR_EACH (argument, request->dlfilter_arguments)
         free(*argument);
     VECTOR_FREE(request->dlfilter_arguments);
-    source_options_free(&request->source);
+    client_close(&request->client);
 }

@@ -1,8 +1,8 @@
 /* The command line of `pttool script`. */
 #pragma once
 
-#include "cmd/source.h"
 #include "output/fields/options.h"
+#include "cmd/cli/client.h"
 
 /* The --show-*-events options. */
 struct shown_records {
@@ -10,14 +10,12 @@ struct shown_records {
 };
 
 struct script_request {
-    struct source_options source;
-    struct selection_options selection;
-    struct itrace_options itrace;
+    struct client client;
     struct script_options output;
     VECTOR(char *) dlfilter_arguments;
     unsigned shard, shard_count; /* the shard counts from 0 */
     bool header, header_only, full_header, dump;
-    bool relative_time, delta_time, json, stable;
+    bool relative_time, delta_time, json, stable, full_source_paths;
     struct shown_records shows;
 };
 
@@ -25,6 +23,6 @@ struct script_request {
 extern const struct option_spec script_sample_specs[], script_format_specs[], script_record_specs[],
     script_perf_specs[];
 
-/* Checks the options against each other, and completes `output` and `selection`. */
+/* Checks the options against each other, and completes `output` and the handle's. */
 bool script_request_finish(struct script_request *request, struct failure *failure);
 void script_request_free(struct script_request *request);

@@ -91,8 +91,8 @@ static size_t piece_size(const uint8_t *data, size_t size)
     return last ? (size_t)(last - data) : size;
 }
 
-static bool copy_trace(FILE *input, struct writer *writer, const struct raw_trace_options *options,
-                       struct failure *failure)
+static bool copy_trace(FILE *input, const char *name, struct writer *writer,
+                       const struct raw_trace_options *options, struct failure *failure)
 {
     struct stat before = {0};
 
@@ -118,57 +118,37 @@ static bool copy_trace(FILE *input, struct writer *writer, const struct raw_trac
     }
     free(data);
     if (ferror(input))
-        return fail(failure, "%s: %s", options->path, strerror(errno));
+        return fail(failure, "%s: %s", name, strerror(errno));
     if (feof(input) && S_ISREG(before.st_mode) && ftello(input) < before.st_size)
-        return fail(failure, "%s: it was truncated while it was being read", options->path);
+        return fail(failure, "%s: it was truncated while it was being read", name);
     if (is_recording)
-        return fail(failure, "%s: a perf.data file, which goes with -i, not --pt", options->path);
+        return fail(failure, "%s: a perf.data file, which goes with -i, not --pt", name);
     return has_psb || writer_failed(writer) ||
-           fail(failure, "%s: not Intel PT: it holds no PSB packet", options->path);
+           fail(failure, "%s: not Intel PT: it holds no PSB packet", name);
 }
 
-/* Returns a descriptor, or -1. */
-static int wrap(FILE *input, const struct raw_trace_options *options, struct failure *failure)
+struct recording *raw_trace_open(FILE *input, const char *name,
+                                 const struct raw_trace_options *options, struct failure *failure)
 {
     struct features features = {.arch = "x86_64", .cpuid = *options->cpuid ? options->cpuid : NULL};
     FILE *wrapped = temporary_file(failure);
     int descriptor = -1;
 
     if (!wrapped)
-        return -1;
+        return NULL;
 
     struct writer *writer =
         writer_new(wrapped, "a temporary file",
                    &(struct writer_options){.features = &features, .unpadded_trace = true});
 
-    if (!copy_trace(input, writer, options, failure)) {
+    if (!copy_trace(input, name, writer, options, failure)) {
         writer_abandon(writer);
     } else if (writer_finish(writer, failure)) {
         rewind(wrapped);
         descriptor = fcntl(fileno(wrapped), F_DUPFD_CLOEXEC, 0);
         if (descriptor < 0)
-            fail(failure, "%s: %s", options->path, strerror(errno));
+            fail(failure, "%s: %s", name, strerror(errno));
     }
     fclose(wrapped);
-    return descriptor;
-}
-
-struct recording *raw_trace_open(const struct raw_trace_options *options, struct failure *failure)
-{
-    if (options->filter && !raw_trace_check_filter(options, failure))
-        return NULL;
-
-    const char *path = options->copy ? options->copy : options->path;
-    FILE *input = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
-
-    if (!input) {
-        fail(failure, "%s: %s", options->path, strerror(errno));
-        return NULL;
-    }
-
-    int descriptor = wrap(input, options, failure);
-
-    if (input != stdin)
-        fclose(input);
-    return descriptor < 0 ? NULL : recording_open_descriptor(descriptor, options->path, failure);
+    return descriptor < 0 ? NULL : recording_open_descriptor(descriptor, name, failure);
 }

@@ -2,13 +2,11 @@
 
 #include "decoder/files/host_file.h"
 #include "decoder/files/temporary_file.h"
-#include "decoder/input/peek.h"
 #include "decoder/pack/archive.h"
 #include "decoder/pack/format.h"
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -19,27 +17,28 @@
 struct unpacking {
     struct archive archive;
     struct unpacked *pack;
-    struct progress *progress;
+    struct pack_progress progress;
     uint64_t packed_size; /* 0 for a pipe */
 };
 
-bool begins_like_pack(int descriptor)
+bool begins_like_pack(struct bytes beginning)
 {
-    uint8_t buffer[2];
-    struct bytes magic = peek_beginning(descriptor, buffer, sizeof(buffer));
-
     /* A pipe may hold only the first byte so far. */
-    return magic.size && memcmp(magic.data, "\x1f\x8b", magic.size) == 0;
+    return beginning.size && memcmp(beginning.data, "\x1f\x8b", beginning.size < 2 ? 1 : 2) == 0;
 }
 
 bool is_pack(const char *path)
 {
     int descriptor = open_regular_file(path);
-    bool found = begins_like_pack(descriptor);
+    uint8_t magic[2];
 
-    if (descriptor >= 0)
-        close(descriptor);
-    return found;
+    if (descriptor < 0)
+        return false;
+
+    ssize_t size = read(descriptor, magic, sizeof(magic));
+
+    close(descriptor);
+    return size > 0 && begins_like_pack((struct bytes){magic, (size_t)size});
 }
 
 static bool read_mark(struct archive *archive, bool *is_raw, struct failure *failure)
@@ -113,9 +112,9 @@ static bool copy_member(struct unpacking *job, const struct member *member, FILE
         if (fwrite(chunk, 1, size, stream) != size)
             return fail_to_unpack(job, member, failure);
         left -= size;
-        if (job->progress->enabled && job->packed_size)
-            progress_update(job->progress, (uint64_t)gzoffset(job->archive.stream),
-                            job->packed_size);
+        if (job->progress.report && job->packed_size)
+            job->progress.report(job->progress.self, (uint64_t)gzoffset(job->archive.stream),
+                                 job->packed_size);
     }
     return archive_read_padding(&job->archive, member->size, failure);
 }
@@ -157,23 +156,13 @@ static bool unpack_members(struct unpacking *job, struct failure *failure)
                 PACK_MEMBER_LIMIT);
 }
 
-/* Each member takes one, and the usual soft limit is only 1,024. */
-static void allow_all_descriptors(void)
-{
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
-bool pack_open(struct unpacked *pack, int descriptor, const char *name, struct progress *progress,
-               struct failure *failure)
+bool pack_open(struct unpacked *pack, int descriptor, const char *name,
+               struct pack_progress progress, struct failure *failure)
 {
     struct stat status = {0};
 
     *pack = (struct unpacked){.is_open = true};
     fstat(descriptor, &status);
-    allow_all_descriptors();
 
     struct unpacking job = {archive_open(descriptor, name, false), pack, progress,
                             (uint64_t)status.st_size};
@@ -181,7 +170,6 @@ bool pack_open(struct unpacked *pack, int descriptor, const char *name, struct p
     bool done = read_mark(&job.archive, &is_raw, failure) && unpack_members(&job, failure);
 
     archive_close(&job.archive);
-    progress_clear(progress);
     pack->recording = temporary_set_path(&pack->top, PACK_RECORDING);
     pack->options = is_raw ? temporary_set_path(&pack->top, PACK_OPTIONS) : NULL;
     if (done && is_raw && !pack->options)

@@ -11,6 +11,7 @@
 #include "decoder/process/machine.h"
 #include "output/text/progress.h"
 #include "output/text/text.h"
+#include "synth/library/packed_options.h"
 
 #include <ctype.h>
 #include <elf.h>
@@ -58,12 +59,6 @@ static struct bytes bytes_of(const struct text *text)
     return (struct bytes){(const uint8_t *)text->data, text->size};
 }
 
-bool names_data_file(const char *name)
-{
-    return strcmp(name, "data") == 0 || (starts_with(name, "data.") && strlen(name) < 32 &&
-                                         !name[5 + strspn(name + 5, "0123456789")]);
-}
-
 static void add_data_file(struct plan *plan, const char *name, const char *path)
 {
     if (names_data_file(name))
@@ -71,22 +66,21 @@ static void add_data_file(struct plan *plan, const char *name, const char *path)
 }
 
 /* The kcore of a directory goes in as a part of the kernel. */
-static void add_recording(struct plan *plan, const struct pack_input *input)
+static void add_recording(struct plan *plan, const struct input *input)
 {
-    if (!input->recording) {
-        VECTOR_EACH (file, input->data_files->members)
+    if (!input->path) {
+        VECTOR_EACH (file, input->pack.directory.members)
             add_data_file(plan, (*file)->name, (*file)->path);
         return;
     }
 
     struct dirent **entries = NULL;
-    int count = list_folder(input->recording, &entries);
+    int count = list_folder(input->path, &entries);
 
     if (count < 0)
-        add_entry(plan, copy_string(PACK_RECORDING), copy_string(input->recording),
-                  (struct bytes){0});
+        add_entry(plan, copy_string(PACK_RECORDING), copy_string(input->path), (struct bytes){0});
     for (int index = 0; index < count; index++) {
-        char *path = path_under(input->recording, entries[index]->d_name);
+        char *path = path_under(input->path, entries[index]->d_name);
 
         add_data_file(plan, entries[index]->d_name, path);
         free(path);
@@ -240,28 +234,36 @@ static bool write_file(struct plan *plan, const char *path, struct failure *fail
     return false;
 }
 
-bool pack_write(const char *path, const struct pack_input *input, struct failure *failure)
+static void make_plan(struct plan *plan, const struct pttool *pt, struct bytes raw_options)
+{
+    text_printf(&plan->mark, PACK_MARK_PREFIX "%d\n",
+                pt->input.raw ? PACK_VERSION_OF_RAW_TRACE : PACK_VERSION_OF_RECORDING);
+    add_entry(plan, copy_string(PACK_MARK), NULL, bytes_of(&plan->mark));
+    add_recording(plan, &pt->input);
+    if (pt->input.raw)
+        add_entry(plan, copy_string(PACK_OPTIONS), NULL, raw_options);
+    for (size_t index = 0; index < machine_dso_count(pt->machine); index++)
+        add_parts(plan, machine_dso_at(pt->machine, index));
+    add_entry(plan, copy_string(PACK_CONTENTS), NULL, bytes_of(&plan->contents));
+}
+
+bool pack_write(const struct pttool *pt, const char *path, struct failure *failure)
 {
     struct plan plan = {.progress = progress_begin()};
-    struct machine *machine = input->machine;
-    const char *name = path ? path : "standard output";
-    bool is_raw = input->raw_options.size;
+    packed_options options =
+        pt->input.raw ? packed_options_store(pt->input.raw) : (packed_options){0};
+    bool to_file = strcmp(path, "-") != 0, done;
+    const char *name = to_file ? path : "standard output";
 
-    if (input->raw_options.size > PACK_OPTIONS_LIMIT)
-        return fail(failure, "%s: a pack holds at most 1 MiB of options", name);
-    text_printf(&plan.mark, PACK_MARK_PREFIX "%d\n",
-                is_raw ? PACK_VERSION_OF_RAW_TRACE : PACK_VERSION_OF_RECORDING);
-    add_entry(&plan, copy_string(PACK_MARK), NULL, bytes_of(&plan.mark));
-    add_recording(&plan, input);
-    if (is_raw)
-        add_entry(&plan, copy_string(PACK_OPTIONS), NULL, bytes_of(&input->raw_options));
-    for (size_t index = 0; index < machine_dso_count(machine); index++)
-        add_parts(&plan, machine_dso_at(machine, index));
-    add_entry(&plan, copy_string(PACK_CONTENTS), NULL, bytes_of(&plan.contents));
-
-    bool done = path ? write_file(&plan, path, failure)
-                     : write_archive(&plan, STDOUT_FILENO, name, failure);
-
+    /* This loads every file, so handle_spares_code() then knows them all. */
+    make_plan(&plan, pt, (struct bytes){(const uint8_t *)options.items, options.count});
+    if (options.count > PACK_OPTIONS_LIMIT)
+        done = fail(failure, "%s: a pack holds at most 1 MiB of options", name);
+    else if (to_file)
+        done = handle_spares_code(pt, path, failure) && write_file(&plan, path, failure);
+    else
+        done = write_archive(&plan, STDOUT_FILENO, name, failure);
+    VECTOR_FREE(options);
     progress_clear(&plan.progress);
     VECTOR_EACH (entry, plan.entries) {
         free(entry->name);

@@ -1,17 +1,10 @@
-/* Writing a pack: a recording, and whatever its machine's files were loaded from. */
+/* Writes a pack: a recording, and the files that its code and symbols are loaded from. */
 #pragma once
 
-#include "decoder/base/failure.h"
-#include "output/text/text.h"
+#include "synth/library/handle.h"
 
-struct pack_input {
-    const char *recording;                  /* the path of a file or a directory, not of a pipe */
-    const struct temporary_set *data_files; /* without that, those of an unpacked directory */
-    struct machine *machine;                /* which has seen all of it */
-    struct text raw_options;                /* of a raw trace; empty for a recording */
-};
-
-/* Without a path, to standard output. */
-bool pack_write(const char *path, const struct pack_input *input, struct failure *failure);
-/* "data" or "data.N": the files that hold the records of a recording that is a directory. */
-bool names_data_file(const char *name);
+/*
+ * The handle was opened with `rereads`, and its machine has seen every record. The path "-" is
+ * standard output.
+ */
+bool pack_write(const struct pttool *pt, const char *path, struct failure *failure);

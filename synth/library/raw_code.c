@@ -1,5 +1,4 @@
-/* The code of a raw trace: the files of --elf and --raw, and the filter that names them. */
-#include "decoder/input/raw_trace.h"
+#include "synth/library/raw_code.h"
 
 #include "decoder/process/machine.h"
 #include "synth/setup/address_filter.h"
@@ -21,7 +20,7 @@ static bool is_given(const char *const *values, size_t count, const char *path)
 }
 
 /* A range that can match no code would put every branch outside the filter. */
-bool raw_trace_check_filter(const struct raw_trace_options *options, struct failure *failure)
+bool raw_code_check_filter(const struct raw_trace_options *options, struct failure *failure)
 {
     struct address_filter filter = {0};
     bool good = address_filter_parse(&filter, options->filter) ||
@@ -42,7 +41,7 @@ bool raw_trace_check_filter(const struct raw_trace_options *options, struct fail
     return good;
 }
 
-bool raw_trace_gives_base(const struct raw_trace_options *options, const char *value)
+bool raw_code_has_base(const struct raw_trace_options *options, const char *value)
 {
     return strchr(value, ':') && (options->is_packed || access(value, F_OK) != 0);
 }
@@ -54,7 +53,7 @@ static bool map_file(const struct raw_trace_options *options, struct machine *ma
     uint64_t base = 0;
     bool mapped;
 
-    if (colon && raw_trace_gives_base(options, text)) {
+    if (colon && raw_code_has_base(options, text)) {
         *colon = '\0';
         errno = 0;
         base = strtoull(colon + 1, &end, 0);
@@ -71,8 +70,8 @@ static bool map_file(const struct raw_trace_options *options, struct machine *ma
     return mapped;
 }
 
-bool raw_trace_map_code(const struct raw_trace_options *options, struct machine *machine,
-                        struct failure *failure)
+bool raw_code_map(const struct raw_trace_options *options, struct machine *machine,
+                  struct failure *failure)
 {
     for (size_t index = 0; index < options->elf_files.count; index++)
         if (!map_file(options, machine, options->elf_files.items[index], true, failure))

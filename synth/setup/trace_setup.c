@@ -120,12 +120,11 @@ static void choose_output(struct trace_setup *setup, const struct session_option
 
     flow->max_loops = options->max_loops ? options->max_loops : DEFAULT_MAX_LOOPS;
     flow->pebs = itrace->pebs;
+    flow->wanted = wanted_branch_flags(options);
     if (for_analysis) {
-        flow->wanted = UINT16_MAX;
         flow->cycles = options->want_ipc ? CYCLES_PER_PSB : CYCLES_OFF;
         return;
     }
-    flow->wanted = wanted_branch_flags(options);
     if (options->want_ipc || itrace->cycles)
         flow->cycles = itrace->approximate_ipc ? CYCLES_APPROXIMATE : CYCLES_EXACT;
     choose_sampling(setup, itrace);

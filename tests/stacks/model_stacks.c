@@ -1,5 +1,5 @@
 /* Prints the stacks that the model finds in a recording, for compare.py: model_stacks FILE. */
-#include "cmd/analysis_run.h"
+#include "cmd/cli/client.h"
 #include "tests/stacks/call_paths.h"
 
 static struct call_paths paths;
@@ -44,11 +44,12 @@ static void leave(void *self, struct call_stack *stack, struct frame *frame, enu
 
 int main(int argc, char **argv)
 {
-    struct analysis_run run = {.source_options.input = argv[argc - 1]};
+    struct client client = client_new();
     struct failure failure;
 
-    if (!analysis_run_open(&run, (struct analysis_needs){0}, &failure) ||
-        !analysis_follow_calls(&run.analysis,
+    client.input = argv[argc - 1];
+    if (!client_open(&client, &failure) ||
+        !analysis_follow_calls(handle_analysis(client.pt, (struct analysis_needs){0}),
                                (struct call_observer){.enter = enter, .leave = leave}, &failure))
         return report_failure(&failure);
     call_paths_write(&paths, stdout);
