@@ -1,8 +1,8 @@
 /* The command line of `pttool script`. */
 #pragma once
 
-#include "output/fields/options.h"
 #include "cmd/cli/client.h"
+#include "output/fields/options.h"
 
 /* The --show-*-events options. */
 struct shown_records {

@@ -44,7 +44,7 @@ same_samples() {
 
 # The fields that steps and samples share, of the branches in the input.
 branches() {
-    awk '$6 ~ /^branch/ { $6 = ""; NF = 12; print }'
+    awk '$6 ~ /^branch/ { $6 = "branch"; NF = 12; print }'
 }
 
 @test "the manual's example has thirty lines at most, and counts the calls that gcov counts" {
@@ -70,8 +70,8 @@ branches() {
 @test "the manual's commands build and run the example" {
     cc -o program "$BATS_TEST_DIRNAME/../examples/phonebook.c"
     cp "$BATS_FILE_TMPDIR/calls.c" .
-    example library.md 'Counting calls' | sed "s/^cc -O2/cc ${CFLAGS:-}/; s/record/& --emulate/" >commands
-    bash -e commands | grep ' insert$'
+    example library.md 'Building it' | sed "s|^cc -O2|cc ${CFLAGS:-}|; s/record/& --emulate/" >commands
+    bash -e commands | grep ' hash$'
 }
 
 @test "samples of every kind are those of script" {
@@ -86,14 +86,14 @@ branches() {
     print-trace samples symfs=. itrace=bA cycles -- perf.data | diff expected -
 }
 
-@test "addresses are looked up in programs, source lines and the kernel" {
+@test "addresses are looked up in programs, source lines and the kernel of a directory" {
     build_scenario "$BATS_TEST_DIRNAME/pages/lines.scenario"
     same_samples leap.data symfs=. itrace=i1i
     grep -q ' count+0 /bin/app+0x[0-9a-f]* /src/app.c:20 ' got
     build_scenario kernel/kcore-directory "$BATS_TEST_TMPDIR/kernel"
-    [ -d perf.data ]
-    same_samples perf.data symfs=. itrace=b
-    grep -q 'kernel.kallsyms' got
+    same_samples timed itrace=b
+    grep -q ' 0xffffffff[0-9a-f]* [a-z_]*+' got
+    run -1 grep ' 0xffffffff[0-9a-f]* null+' got
 }
 
 @test "options select samples and steps as they do in script" {

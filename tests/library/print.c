@@ -58,7 +58,8 @@ static bool print_steps(void *user, const struct pttool_batch *batch)
 {
     struct reader *reader = user;
 
-    for (const struct pttool_step *step = batch->steps; step < batch->steps + batch->count; step++) {
+    for (const struct pttool_step *step = batch->steps; step < batch->steps + batch->count;
+         step++) {
         print_origin(reader, batch->comm, batch->pid, batch->tid, batch->cpu,
                      pttool_nanoseconds(reader->pt, step->ticks));
         fprintf(reader->out, " %s %u", step->kinds & PTTOOL_STEP_BRANCH ? "branch" : "other",
@@ -85,8 +86,9 @@ static bool print_sample(void *user, const struct pttool_sample *sample)
     }
     fprintf(reader->out, " %s %" PRIu32, sample->event, sample->flags);
     print_address(reader, sample->context, sample->ip);
-    fprintf(reader->out, " 0x%" PRIx64 " %" PRIu64 " %" PRIu64 "/%" PRIu64, sample->addr,
-            sample->period, sample->instructions, sample->cycles);
+    fprintf(reader->out, " 0x%" PRIx64 " %" PRIu64 " %" PRIu64 "/%" PRIu64,
+            strncmp(sample->event, "branches", 8) == 0 ? sample->addr : 0, sample->period,
+            sample->instructions, sample->cycles);
     /* The context markers are the highest 4,095 values. */
     for (size_t index = 0; index < sample->callchain_count; index++)
         if (sample->callchain[index] < (uint64_t)-4095)

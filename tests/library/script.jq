@@ -8,6 +8,6 @@ def bits: . as $set
 [.comm, .pid // -1, .tid // -1, .cpu // -1, .time // "0.000000000"]
 + if .type == "error" then ["error", .code, .ip] else
     [.event, (.flags | bits), .ip, "\(.sym)+\(.symoff // 0)", "\(.dso)+\(.dsoff // "0x0")",
-     "\(.file):\(.line // 0)", .addr // "0x0", .period, "\(.instructions // 0)/\(.cycles // 0)",
+     "\(.file):\(.line // 0)", (select(.type == "branch").addr // "0x0"), .period, "\(.instructions // 0)/\(.cycles // 0)",
      .callchain[]?.ip, (.brstack[]? | "\(.from)>\(.to)"), (select(.type == "ptwrite") | .payload)]
 end | join(" ")
