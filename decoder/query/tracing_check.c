@@ -146,10 +146,10 @@ static void check_apl12(struct tracing_state *state, struct held_items held, enu
 {
     bool psb_without_fup = kind == PACKET_PSBEND && state->in_psb && !state->psb_has_ip;
 
-    if (PACKET_BIT(kind) & SIGNS_OF_TRACING_OFF || psb_without_fup) {
+    if (packet_is_in(kind, SIGNS_OF_TRACING_OFF) || psb_without_fup) {
         end_overflow_disabled(state, held, ERRATUM_APL12);
         state->check = CHECK_NONE;
-    } else if (PACKET_BIT(kind) & SIGNS_OF_TRACING_ON || kind == PACKET_PSBEND) {
+    } else if (packet_is_in(kind, SIGNS_OF_TRACING_ON) || kind == PACKET_PSBEND) {
         state->check = CHECK_NONE;
     }
 }
