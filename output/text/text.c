@@ -4,8 +4,6 @@
 
 #include <stdarg.h>
 
-static const char hex_digits[] = "0123456789abcdef";
-
 void text_grow(struct text *text, size_t extra)
 {
     text->capacity = 2 * (text->size + extra) + 64;
@@ -45,7 +43,7 @@ static inline void append_number(struct text *text, uint64_t magnitude, bool neg
     size_t start = sizeof(digits);
 
     do {
-        digits[--start] = hex_digits[magnitude % base];
+        digits[--start] = HEX_DIGITS[magnitude % base];
         magnitude /= base;
     } while (magnitude);
     if (negative)
@@ -83,25 +81,13 @@ size_t text_seconds(struct text *text, uint64_t nanoseconds, int width, unsigned
     return text->size - digits;
 }
 
-void text_hex_digits(struct text *text, uint64_t value, unsigned digits)
-{
-    while (digits < 16 && value >> 4 * digits)
-        digits++;
-
-    char *out = text_reserve(text, digits);
-
-    text->size += digits;
-    for (; digits > 0; value >>= 4)
-        out[--digits] = hex_digits[value & 0xf];
-}
-
 void text_hex_bytes(struct text *text, struct bytes bytes)
 {
     char *out = text_reserve(text, 3 * bytes.size);
 
     for (size_t index = 0; index < bytes.size; index++) {
-        *out++ = hex_digits[bytes.data[index] >> 4];
-        *out++ = hex_digits[bytes.data[index] & 0xf];
+        *out++ = HEX_DIGITS[bytes.data[index] >> 4];
+        *out++ = HEX_DIGITS[bytes.data[index] & 0xf];
         *out++ = ' ';
     }
     text->size += bytes.size ? 3 * bytes.size - 1 : 0;

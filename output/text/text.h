@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define HEX_DIGITS "0123456789abcdef"
+
 /* A zeroed one is empty. */
 struct text {
     char *data; /* not terminated */
@@ -43,6 +45,18 @@ static inline void text_char(struct text *text, char character)
     text_append(text, &character, 1);
 }
 
+/* Like "%0*x": at least `digits` digits, with zeros in front. */
+static inline void text_hex_digits(struct text *text, uint64_t value, unsigned digits)
+{
+    char *out = memset(text_reserve(text, 16), '0', 16);
+
+    while (digits < 16 && value >> 4 * digits)
+        digits++;
+    text->size += digits;
+    for (; value; value >>= 4)
+        out[--digits] = HEX_DIGITS[value & 0xf];
+}
+
 /* Appends nothing when the count is negative. */
 void text_spaces(struct text *text, int count);
 
@@ -53,8 +67,6 @@ void text_unsigned(struct text *text, uint64_t value, int width);
 void text_signed(struct text *text, int64_t value, int width);
 /* Seconds, a point and 6 or 9 digits. Returns where those digits begin in the text. */
 size_t text_seconds(struct text *text, uint64_t nanoseconds, int width, unsigned digits);
-/* Like "%0*x": at least `digits` digits, with zeros in front. */
-void text_hex_digits(struct text *text, uint64_t value, unsigned digits);
 /* "48 89 e5" */
 void text_hex_bytes(struct text *text, struct bytes bytes);
 /* A row of a hex dump: up to `columns` bytes in hexadecimal, and then as ASCII. */

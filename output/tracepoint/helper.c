@@ -161,8 +161,10 @@ void tracepoint_helper_main(void)
     struct message sample = {0};
     struct trace_seq text;
 
-    /* The time limit must kill this process, whatever was inherited. */
+    /* The time limit and a fault must kill this process at once, whatever was set up before. */
     signal(SIGPROF, SIG_DFL);
+    signal(SIGSEGV, SIG_DFL);
+    signal(SIGFPE, SIG_DFL);
     sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
     /* A crash is expected here, and should leave no core file. */
     prctl(PR_SET_DUMPABLE, 0);
