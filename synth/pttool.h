@@ -236,6 +236,11 @@ bool pttool_read_samples(struct pttool *pt,
 
 /* ---- Looking up an address ---- */
 
+/*
+ * If the process runs out of descriptors for the files, lookups find nothing from then on, and
+ * pttool_error() says why. A reading that is under way fails when its callback returns.
+ */
+
 /* What lies at an address, as perf names it. The strings are as the recording or file has them. */
 struct pttool_location {
     const char *symbol;     /* demangled unless "no-demangle" is set; NULL if there is none */

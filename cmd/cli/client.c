@@ -5,6 +5,8 @@
 #include "output/errors/gap_text.h"
 
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 struct client client_new(void)
 {
@@ -18,11 +20,19 @@ void client_close(struct client *client)
     client->pt = NULL;
 }
 
+/* As in perf. */
+static const char *default_input(void)
+{
+    struct stat status;
+
+    return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
+}
+
 const char *client_path(const struct client *client)
 {
     if (client->raw_trace)
         return client->raw_trace;
-    return client->input ? client->input : recording_default_path();
+    return client->input ? client->input : default_input();
 }
 
 static void apply_perf_config(struct pttool *pt)

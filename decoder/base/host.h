@@ -21,7 +21,7 @@ struct host {
     /* Whether to ask elfutils' client, which takes its servers from $DEBUGINFOD_URLS. */
     bool asks_debuginfod;
 
-    /* These belong to failure.c. */
+    /* Only failure.c writes these. */
     pthread_mutex_t lock;
     atomic_bool is_abandoned;
     char reason[1024];

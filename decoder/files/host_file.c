@@ -34,9 +34,15 @@ int open_regular_file(const char *path)
     return descriptor;
 }
 
+/* alphasort() would follow the locale of the program that uses the library. */
+static int by_name(const struct dirent **left, const struct dirent **right)
+{
+    return strcmp((*left)->d_name, (*right)->d_name);
+}
+
 int list_folder(const char *path, struct dirent ***entries)
 {
-    int count = scandir(path, entries, NULL, alphasort);
+    int count = scandir(path, entries, NULL, by_name);
 
     if (count < 0)
         abandon_if_out_of_descriptors(path);

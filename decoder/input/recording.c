@@ -211,13 +211,6 @@ static struct recording *finish_opening(struct recording *recording, bool done)
     return recording;
 }
 
-const char *recording_default_path(void)
-{
-    struct stat status;
-
-    return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
-}
-
 struct recording *recording_open(const char *path, bool force, struct failure *failure)
 {
     return recording_open_named(path, path, force, failure);

@@ -15,8 +15,6 @@
 
 struct recording;
 
-/* As in perf: "-" if standard input is a pipe, else perf.data. */
-const char *recording_default_path(void);
 /* Without `force`, a file that belongs to neither the user nor root is refused. */
 struct recording *recording_open(const char *path, bool force, struct failure *failure);
 /* A file or a directory, which messages call `name`. */

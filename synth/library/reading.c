@@ -71,6 +71,7 @@ static bool check_unread(struct pttool *pt)
 struct step_reader {
     bool (*callback)(void *user, const struct pttool_batch *batch);
     void *user;
+    const struct host *host; /* a lookup in one callback may abandon the read before the next */
 };
 
 static bool pass_steps(void *self, struct batch *batch)
@@ -89,7 +90,8 @@ static bool pass_steps(void *self, struct batch *batch)
             .cpu = context->cpu,
         };
 
-        if (!run->left_out && !reader->callback(reader->user, &steps))
+        if (!run->left_out &&
+            (reader->host->is_abandoned || !reader->callback(reader->user, &steps)))
             return false;
     }
     return true;
@@ -98,7 +100,7 @@ static bool pass_steps(void *self, struct batch *batch)
 bool pttool_read_steps(struct pttool *pt,
                        bool (*callback)(void *user, const struct pttool_batch *batch), void *user)
 {
-    struct step_reader reader = {callback, user};
+    struct step_reader reader = {callback, user, pt->host};
     struct itrace_options *itrace = &pt->options.session.itrace;
 
     if (!check_unread(pt))
@@ -135,6 +137,7 @@ uint64_t pttool_nanoseconds(const struct pttool *pt, uint64_t ticks)
 struct sample_reader {
     bool (*callback)(void *user, const struct pttool_sample *sample);
     void *user;
+    const struct host *host; /* a lookup in one callback may abandon the read before the next */
 };
 
 static struct pttool_sample public_sample(const struct sample *sample)
@@ -177,7 +180,7 @@ static bool pass_samples(void *self, struct batch *batch)
 
         struct pttool_sample sample = public_sample(own);
 
-        if (!reader->callback(reader->user, &sample))
+        if (reader->host->is_abandoned || !reader->callback(reader->user, &sample))
             return false;
     }
     return true;
@@ -187,20 +190,34 @@ bool pttool_read_samples(struct pttool *pt,
                          bool (*callback)(void *user, const struct pttool_sample *sample),
                          void *user)
 {
-    struct sample_reader reader = {callback, user};
+    struct sample_reader reader = {callback, user, pt->host};
 
     return check_unread(pt) &&
            handle_run(pt, &(struct sink){.self = &reader, .consume = pass_samples}, &pt->failure);
 }
 
+/* Once a file has failed to open, a lookup may have taken its answer from the wrong one. */
+static bool lookups_failed(struct pttool *pt)
+{
+    return pt->host->is_abandoned && !fail(&pt->failure, "%s", pt->host->reason);
+}
+
 const struct pttool_location *pttool_look_up(struct pttool *pt,
                                              const struct pttool_context *context, uint64_t address)
 {
-    return lookup_address(&pt->lookups, pt->host, context, address);
+    static const struct pttool_location nothing;
+    const struct pttool_location *found = lookup_address(&pt->lookups, pt->host, context, address);
+
+    return lookups_failed(pt) ? &nothing : found;
 }
 
 const char *pttool_source_line(struct pttool *pt, const struct pttool_context *context,
                                uint64_t address, uint32_t *line)
 {
-    return lookup_source_line(pt->host, context, address, line);
+    const char *path = lookup_source_line(pt->host, context, address, line);
+
+    if (!lookups_failed(pt))
+        return path;
+    *line = 0;
+    return NULL;
 }

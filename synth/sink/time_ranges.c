@@ -1,6 +1,7 @@
 #include "synth/sink/time_ranges.h"
 
 #include <ctype.h>
+#include <locale.h>
 #include <math.h>
 #include <string.h>
 
@@ -67,9 +68,12 @@ static const char *parse_seconds(const char *at, uint64_t origin, time_range_lis
 
 static bool take_share(const char **at, double *share)
 {
+    /* A program that uses the library may have a locale with a decimal comma. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
     char *end;
 
-    *share = strtod(*at, &end) / 100;
+    *share = strtod_l(*at, &end, plain) / 100;
+    freelocale(plain);
     if (end == *at)
         return false;
     *at = end;

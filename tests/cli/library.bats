@@ -1,9 +1,10 @@
 #!/usr/bin/env bats
 # Programs that are built against an installed libpttool, through pkg-config.
-# shellcheck disable=SC2154 # bats sets stderr
+# shellcheck disable=SC2154,SC2016 # bats sets stderr, and inner shells expand
 
 bats_require_minimum_version 1.5.0
 load manual
+load ../fuzz/caps
 load ../scenario/scenario
 
 # The flags are the build's own, such as its sanitizers.
@@ -169,6 +170,45 @@ branches() {
     pttool pack -o trace.ptpack
     printf '[intel-pt]\nmax-loops=1\n' >.perfconfig
     TMPDIR=/absent print-trace samples -- trace.ptpack | diff expected -
+}
+
+@test "debuginfod and the build-id cache are used only if an option says so" {
+    cp /bin/true program
+    pttool record --emulate ./program
+    rm program
+    # A client that cannot be loaded shows, by its warning, that it was wanted.
+    : >libdebuginfod.so.1
+    local environment=(env LD_LIBRARY_PATH="$PWD:$LD_LIBRARY_PATH" DEBUGINFOD_URLS="file://$PWD"
+        PERF_BUILDID_DIR="$PWD/.debug")
+    "${environment[@]}" print-trace samples itrace=e -- perf.data >errors 2>warnings
+    grep -q ' error 5 ' errors
+    [ ! -s warnings ]
+    [ -z "$(print-trace samples itrace=e buildid-dir=.debug -- perf.data)" ]
+    "${environment[@]}" print-trace samples itrace=e debuginfod -- perf.data 2>&1 |
+        grep 'libdebuginfod.so.1 is not installed'
+}
+
+@test "with too few descriptors, a reading gives the right answer or fails before a wrong one" {
+    ! sanitized || skip 'the sanitizer needs its own'
+    build_scenario kernel/modules
+    pttool pack --symfs . -i xz.data -k vmlinux -o pack
+    for input in 'symfs=. vmlinux=vmlinux -- xz.data' '-- pack'; do
+        for kind in steps samples; do
+            read -ra words <<<"$kind jobs=2 itrace=be $input"
+            expected=$(print-trace "${words[@]}")
+            failures=0
+            for limit in {4..16}; do
+                run --separate-stderr bash -c 'exec 3>&- 4>&-; exec prlimit --nofile="$1" print-trace "${@:2}"' \
+                    - "$limit" "${words[@]}"
+                [[ $status == 0 && $output == "$expected" && -z $stderr ]] && continue
+                [[ $status == 2 && $stderr == 'failed: '*'Too many open files'* ]]
+                # In the last line, a lookup may have found nothing.
+                [[ $expected == "$(sed '$s/ null.*//' <<<"$output")"* ]]
+                failures=$((failures + 1))
+            done
+            [[ $failures -gt 0 && $status == 0 ]]
+        done
+    done
 }
 
 @test "handles that are read at once each give their own steps, warnings and failures" {

@@ -2,10 +2,13 @@
  * A client of the installed library, which prints what it is given:
  *     print steps|samples [NAME[=VALUE]...] -- PATH...
  * Several paths are read at once, each on a thread. "stop=N" ends the reading after N lines.
+ * The status is 3 if the library leaves a descriptor open or a signal blocked.
  */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <pttool.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -117,7 +120,22 @@ static void *read_input(void *user)
     reader->done = reader->done && pttool_open(reader->pt, reader->path) &&
                    (reader->takes_steps ? pttool_read_steps(reader->pt, print_steps, reader)
                                         : pttool_read_samples(reader->pt, print_sample, reader));
+
+    sigset_t blocked;
+
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    if (sigismember(&blocked, SIGTERM))
+        exit(3);
     return NULL;
+}
+
+static int open_descriptors(void)
+{
+    int count = 0;
+
+    for (int descriptor = 0; descriptor < 1024; descriptor++)
+        count += fcntl(descriptor, F_GETFD) >= 0;
+    return count;
 }
 
 static bool set_option(struct reader *reader, const char *word)
@@ -136,7 +154,7 @@ int main(int argc, char **argv)
 {
     struct reader readers[PATH_LIMIT];
     pthread_t threads[PATH_LIMIT];
-    int dashes = 2, count = 0, status = 0;
+    int dashes = 2, count = 0, status = 0, descriptors = open_descriptors();
 
     while (dashes < argc && strcmp(argv[dashes], "--") != 0)
         dashes++;
@@ -167,5 +185,5 @@ int main(int argc, char **argv)
         }
         pttool_close(reader->pt);
     }
-    return status;
+    return open_descriptors() == descriptors ? status : 3;
 }
