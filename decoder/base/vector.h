@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decoder/base/alloc.h"
+#include "decoder/base/bytes.h"
 
 #include <string.h>
 
@@ -40,6 +41,12 @@
 /* For an order: below, at or above zero as `left` is below, at or above `right`. */
 #define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 
+/* How many items of a vector that is sorted by the uint64_t `member` have it at or below `value`.
+ */
+#define VECTOR_COUNT_UP_TO(vector, member, value)                                                  \
+    vector_count_up_to((vector).items, (vector).count, sizeof(*(vector).items),                    \
+                       offsetof(__typeof__(*(vector).items), member), value)
+
 #define VECTOR_FREE(vector)                                                                        \
     (free((vector).items), (vector).items = NULL, (void)((vector).count = (vector).capacity = 0))
 
@@ -49,4 +56,20 @@ static inline void *vector_grow(void *items, size_t *capacity, size_t wanted, si
         return items;
     *capacity = wanted > 2 * *capacity ? wanted : 2 * *capacity;
     return reallocate(items, *capacity, item_size);
+}
+
+static inline size_t vector_count_up_to(const void *items, size_t count, size_t item_size,
+                                        size_t member_offset, uint64_t value)
+{
+    size_t low = 0;
+
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+
+        if (load_u64((const uint8_t *)items + middle * item_size + member_offset) > value)
+            count = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
 }

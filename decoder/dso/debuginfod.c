@@ -3,9 +3,9 @@
 #include "decoder/base/alloc.h"
 #include "decoder/base/failure.h"
 #include "decoder/base/host.h"
+#include "decoder/base/library.h"
 #include "decoder/elf/content_id.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -29,15 +29,6 @@ struct debuginfod *debuginfod_open(void)
     return servers;
 }
 
-/* ISO C has no conversion from an object pointer to a function pointer. */
-static bool find_function(const struct debuginfod *servers, const char *name, void *function)
-{
-    void *address = dlsym(servers->library, name);
-
-    memcpy(function, &address, sizeof(address));
-    return address;
-}
-
 static bool start_client(struct debuginfod *servers)
 {
     void *(*begin)(void);
@@ -48,7 +39,7 @@ static bool start_client(struct debuginfod *servers)
     servers->library = dlopen(CLIENT_LIBRARY, RTLD_LAZY);
     if (!servers->library)
         warn_user("DEBUGINFOD_URLS is set, but " CLIENT_LIBRARY " is not installed");
-    else if (find_function(servers, "debuginfod_begin", &begin))
+    else if (find_function(servers->library, "debuginfod_begin", &begin))
         servers->client = begin();
     return servers->client;
 }
@@ -59,7 +50,7 @@ void debuginfod_close(struct debuginfod *servers)
 
     if (!servers)
         return;
-    if (servers->client && find_function(servers, "debuginfod_end", &end))
+    if (servers->client && find_function(servers->library, "debuginfod_end", &end))
         end(servers->client);
     pthread_mutex_destroy(&servers->lock);
     free(servers);
@@ -77,9 +68,9 @@ static char *fetch(struct debuginfod *servers, const char *function, const struc
     if (!servers || !id->size || is_content_id(id))
         return NULL;
     pthread_mutex_lock(&servers->lock);
-    if (start_client(servers) && !source && find_function(servers, function, &find))
+    if (start_client(servers) && !source && find_function(servers->library, function, &find))
         descriptor = find(servers->client, id->bytes, id->size, &path);
-    else if (servers->client && source && find_function(servers, function, &find_source))
+    else if (servers->client && source && find_function(servers->library, function, &find_source))
         descriptor = find_source(servers->client, id->bytes, id->size, source, &path);
     pthread_mutex_unlock(&servers->lock);
     if (descriptor < 0)

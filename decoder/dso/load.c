@@ -58,7 +58,7 @@ static void load_code(struct dso *dso)
     } else if (dso->kind != DSO_ANONYMOUS && dso->kind != DSO_KERNEL && !dso->program.elf) {
         search_program(dso);
     }
-    /* Like perf, decode with another build if there is no other: much of it may be the same. */
+    /* Like perf, use another build if the recorded one is missing: much of it may be the same. */
     if (dso->program.elf && (dso->kind != DSO_KERNEL || dso_matching_elf(dso)))
         dso->code = dso->program.bytes;
     if (dso->program.is_elf)

@@ -10,14 +10,14 @@ struct file_to_pack dso_file_to_pack(struct dso *dso, enum dso_file file)
     dso_load_symbols(dso);
     if (file == DSO_FILE_DWARF)
         dso_find_dwarf(dso);
+    if (file != DSO_FILE_CODE)
+        return (struct file_to_pack){.path = dso->paths[file]};
     /* A recording can name any path, and nothing but programs should leave the machine. */
-    if (file == DSO_FILE_CODE && ((!dso->program.is_elf && !dso->is_raw_image) || !dso->code.data))
+    if ((!dso->program.is_elf && !dso->is_raw_image) || !dso->code.data ||
+        dso->status.state == CODE_WRONG_BUILD_ID)
         return (struct file_to_pack){0};
-    if (file == DSO_FILE_CODE && dso->status.state == CODE_WRONG_BUILD_ID)
-        return (struct file_to_pack){0};
-    if (file == DSO_FILE_CODE && !dso->paths[DSO_FILE_CODE])
-        return (struct file_to_pack){.bytes = dso->code};
-    return (struct file_to_pack){.path = dso->paths[file]};
+    return dso->paths[file] ? (struct file_to_pack){.path = dso->paths[file]}
+                            : (struct file_to_pack){.bytes = dso->code};
 }
 
 bool dso_was_read_from(const struct dso *dso, const char *path)

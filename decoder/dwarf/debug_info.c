@@ -78,9 +78,9 @@ static int compare_ranges(const void *one, const void *other)
     const struct unit_range *first = one, *second = other;
 
     if (first->start != second->start)
-        return first->start < second->start ? -1 : 1;
+        return COMPARE(first->start, second->start);
     /* Of the units that share an inline function, the first has the copy that was linked. */
-    return (first->unit.addr < second->unit.addr) - (first->unit.addr > second->unit.addr);
+    return COMPARE(second->unit.addr, first->unit.addr);
 }
 
 /* Reads the ranges from the units themselves, because clang writes no .debug_aranges. */
@@ -106,10 +106,10 @@ static int compare_labels(const void *one, const void *other)
     const struct code_label *first = one, *second = other;
 
     if (first->address != second->address)
-        return first->address < second->address ? -1 : 1;
+        return COMPARE(first->address, second->address);
     if (first->size != second->size)
-        return first->size < second->size ? -1 : 1;
-    return (first->order < second->order) - (first->order > second->order);
+        return COMPARE(first->size, second->size);
+    return COMPARE(second->order, first->order);
 }
 
 static bool is_code_label(const GElf_Sym *symbol)
@@ -188,22 +188,6 @@ void debug_info_free(struct debug_info *info)
     free(info);
 }
 
-/* Counts the sorted items that start at or below `address`. Each begins with its start. */
-static size_t count_up_to(const void *items, size_t count, size_t item_size, uint64_t address)
-{
-    size_t low = 0;
-
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-
-        if (load_u64((const uint8_t *)items + middle * item_size) > address)
-            count = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
 bool debug_info_next_unit(const struct debug_info *info, Dwarf_CU **cursor, Dwarf_Die *unit)
 {
     uint8_t type;
@@ -219,8 +203,7 @@ Dwarf_Die *debug_info_unit(struct debug_info *info, uint64_t address)
 {
     address += info->bias;
 
-    size_t count =
-        count_up_to(info->ranges.items, info->ranges.count, sizeof(struct unit_range), address);
+    size_t count = VECTOR_COUNT_UP_TO(info->ranges, start, address);
 
     return count && address < info->ranges.items[count - 1].end
                ? &info->ranges.items[count - 1].unit
@@ -253,8 +236,7 @@ const struct table_row *debug_info_row(struct debug_info *info, uint64_t address
         table_put(&info->line_tables, (uintptr_t)unit->addr, 0, table);
     }
 
-    size_t count =
-        count_up_to(table->rows.items, table->rows.count, sizeof(struct table_row), address);
+    size_t count = VECTOR_COUNT_UP_TO(table->rows, start, address);
 
     return count && address < table->rows.items[count - 1].end ? &table->rows.items[count - 1]
                                                                : NULL;
@@ -262,8 +244,7 @@ const struct table_row *debug_info_row(struct debug_info *info, uint64_t address
 
 const struct code_label *debug_info_label(const struct debug_info *info, uint64_t address)
 {
-    size_t count =
-        count_up_to(info->labels.items, info->labels.count, sizeof(struct code_label), address);
+    size_t count = VECTOR_COUNT_UP_TO(info->labels, address, address);
 
     return count && address < info->labels.items[count - 1].section_end
                ? &info->labels.items[count - 1]

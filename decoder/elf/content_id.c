@@ -45,18 +45,6 @@ static uint64_t append_aligned(FILE *stream, const void *bytes, size_t size)
     return offset;
 }
 
-static void append_section_header(FILE *stream, GElf_Shdr wide, bool is_32_bit)
-{
-    const uint64_t words[] = {wide.sh_name,      wide.sh_type,   wide.sh_flags, wide.sh_addr,
-                              wide.sh_offset,    wide.sh_size,   wide.sh_link,  wide.sh_info,
-                              wide.sh_addralign, wide.sh_entsize};
-
-    if (!is_32_bit)
-        fwrite(&wide, sizeof(wide), 1, stream);
-    for (size_t index = 0; is_32_bit && index < COUNT_OF(words); index++)
-        fwrite(&(Elf32_Word){(Elf32_Word)words[index]}, sizeof(Elf32_Word), 1, stream);
-}
-
 static void overwrite(FILE *stream, size_t offset, uint64_t value, size_t size)
 {
     fseeko(stream, (off_t)offset, SEEK_SET);
@@ -100,9 +88,9 @@ void write_with_build_id(FILE *stream, const struct elf_file *file, const struct
         if (header.sh_type == SHT_NOTE &&
             build_id_from_notes(elf_section_bytes(&section), header.sh_addralign).size)
             header = (GElf_Shdr){0};
-        append_section_header(stream, header, is_32_bit);
+        elf_write_section_header(stream, file, header);
     }
-    append_section_header(stream, added, is_32_bit);
+    elf_write_section_header(stream, file, added);
     overwrite(stream, is_32_bit ? offsetof(Elf32_Ehdr, e_shoff) : offsetof(Elf64_Ehdr, e_shoff),
               headers_offset, is_32_bit ? sizeof(Elf32_Off) : sizeof(Elf64_Off));
     overwrite(stream, is_32_bit ? offsetof(Elf32_Ehdr, e_shnum) : offsetof(Elf64_Ehdr, e_shnum),

@@ -3,8 +3,6 @@
 
 #include "decoder/elf/elf_file.h"
 
-#include <stdio.h>
-
 struct build_id content_id(struct bytes contents);
 bool is_content_id(const struct build_id *id);
 

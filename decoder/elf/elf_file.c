@@ -162,6 +162,23 @@ struct elf_section elf_section_named(const struct elf_file *file, const char *na
     return (struct elf_section){.name = ""};
 }
 
+bool elf_write_section_header(FILE *stream, const struct elf_file *file, GElf_Shdr wide)
+{
+    Elf32_Shdr narrow = {wide.sh_name,
+                         wide.sh_type,
+                         (Elf32_Word)wide.sh_flags,
+                         (Elf32_Addr)wide.sh_addr,
+                         (Elf32_Off)wide.sh_offset,
+                         (Elf32_Word)wide.sh_size,
+                         wide.sh_link,
+                         wide.sh_info,
+                         (Elf32_Word)wide.sh_addralign,
+                         (Elf32_Word)wide.sh_entsize};
+
+    return file->header.e_ident[EI_CLASS] == ELFCLASS32 ? fwrite(&narrow, sizeof(narrow), 1, stream)
+                                                        : fwrite(&wide, sizeof(wide), 1, stream);
+}
+
 struct bytes elf_section_bytes(const struct elf_section *section)
 {
     const Elf_Data *data = elf_rawdata(section->handle, NULL);

@@ -5,6 +5,7 @@
 #include "decoder/perf_data/record.h"
 
 #include <gelf.h>
+#include <stdio.h>
 
 /* Far above what linkers write; every symbol is looked up in the list of segments. */
 #define SEGMENT_LIMIT 4096
@@ -51,6 +52,8 @@ struct elf_section elf_section_at(const struct elf_file *file, size_t index);
 struct elf_section elf_section_named(const struct elf_file *file, const char *name);
 /* What the section holds; empty if it has no bytes in the file. */
 struct bytes elf_section_bytes(const struct elf_section *section);
+/* Writes a section header in the 32-bit or 64-bit form, whichever the file has. */
+bool elf_write_section_header(FILE *stream, const struct elf_file *file, GElf_Shdr wide);
 
 /* Both are empty if there is no such table. The full one is .symtab, which `strip` removes. */
 struct elf_symbols elf_symbols_of(const struct elf_file *file, struct elf_section section);

@@ -282,16 +282,8 @@ bool unwind_table_find(const struct unwind_table *table, uint64_t address,
                        struct unwind_entry *entry)
 {
     const struct unwind_entry *entries = table->entries.items;
-    size_t low = 0, high = table->entries.count;
+    size_t low = VECTOR_COUNT_UP_TO(table->entries, start, address);
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (entries[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     if (low > 0 && address < entries[low - 1].end) {
         *entry = entries[low - 1];
         return true;

@@ -21,24 +21,12 @@ static struct bytes frames_of(const struct elf_file *file, const struct elf_sect
 }
 
 /* Leaves the position at the end of the copy. */
-static bool replace_header(FILE *copy, const struct elf_file *file, size_t index, GElf_Shdr wide)
+static bool replace_header(FILE *copy, const struct elf_file *file, size_t index, GElf_Shdr header)
 {
-    Elf32_Shdr narrow = {wide.sh_name,
-                         wide.sh_type,
-                         (Elf32_Word)wide.sh_flags,
-                         (Elf32_Addr)wide.sh_addr,
-                         (Elf32_Off)wide.sh_offset,
-                         (Elf32_Word)wide.sh_size,
-                         wide.sh_link,
-                         wide.sh_info,
-                         (Elf32_Word)wide.sh_addralign,
-                         (Elf32_Word)wide.sh_entsize};
-    bool is_wide = file->header.e_ident[EI_CLASS] == ELFCLASS64;
-    size_t size = is_wide ? sizeof(wide) : sizeof(narrow);
+    size_t size = gelf_fsize(file->elf, ELF_T_SHDR, 1, EV_CURRENT);
 
     return fseeko(copy, (off_t)(file->header.e_shoff + index * size), SEEK_SET) == 0 &&
-           fwrite(is_wide ? (void *)&wide : (void *)&narrow, size, 1, copy) == 1 &&
-           fseeko(copy, 0, SEEK_END) == 0;
+           elf_write_section_header(copy, file, header) && fseeko(copy, 0, SEEK_END) == 0;
 }
 
 /* Writes the file, appends the decompressed sections, and points their headers at those. */

@@ -22,9 +22,7 @@ static bool is_kernel_name(const char *name)
     return starts_with(name, "[kernel.kallsyms") || starts_with(name, "[guest.kernel.kallsyms");
 }
 
-/*
- * "[snd_pcm]" for ".../snd-pcm.ko.xz", or NULL if the path is not a module's. The caller frees it.
- */
+/* "[snd_pcm]" for ".../snd-pcm.ko.xz"; NULL if it is no module. The caller frees it. */
 static char *module_name(const char *path)
 {
     static const char *const endings[] = {".ko", ".ko.gz", ".ko.xz", ".ko.zst"};
@@ -161,9 +159,7 @@ void kernel_map_listed_modules(struct kernel *kernel, const char *path)
     modules_read(path, map_listed_module, kernel);
 }
 
-/*
- * The record is named like "[kernel.kallsyms]_text", and has that symbol's address as its offset.
- */
+/* The record is named like "[kernel.kallsyms]_text". Its offset is that symbol's address. */
 static void describe_image(struct kernel *kernel, const struct mmap_record *record)
 {
     struct kernel_description *description = &kernel->description;
@@ -232,6 +228,7 @@ static void map_ksymbol(struct kernel *kernel, const struct ksymbol_record *reco
                               .dso = dso});
 }
 
+/* If the ksymbol hid a part of the image, that part is mapped again. */
 static void unmap_ksymbol(struct kernel *kernel, const struct map *ksymbol)
 {
     const struct kernel_image *image = current_image(kernel);

@@ -261,3 +261,13 @@ const char *record_type_name(uint32_t type);
 /* Lower-case hexadecimal. Returns `text`. */
 #define BUILD_ID_TEXT_SIZE (2 * BUILD_ID_SIZE_LIMIT + 1)
 char *build_id_text(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]);
+
+static inline bool is_kernel_mode(uint8_t cpumode)
+{
+    return cpumode == PERF_RECORD_MISC_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_KERNEL;
+}
+
+static inline bool is_guest_mode(uint8_t cpumode)
+{
+    return cpumode == PERF_RECORD_MISC_GUEST_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_USER;
+}

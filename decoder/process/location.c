@@ -4,14 +4,12 @@
 
 static const struct maps *maps_for(const struct view *view, uint8_t cpumode)
 {
-    bool is_guest_mode =
-        cpumode == PERF_RECORD_MISC_GUEST_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_USER;
-
-    if (is_guest_mode && !(view->thread && view->thread->machine->dsos.machine_pid != HOST_PID))
+    if (is_guest_mode(cpumode) &&
+        !(view->thread && view->thread->machine->dsos.machine_pid != HOST_PID))
         return NULL;
-    if (cpumode == PERF_RECORD_MISC_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_KERNEL)
+    if (is_kernel_mode(cpumode))
         return &view->kernel;
-    return cpumode == PERF_RECORD_MISC_USER || is_guest_mode ? &view->user : NULL;
+    return cpumode == PERF_RECORD_MISC_USER || is_guest_mode(cpumode) ? &view->user : NULL;
 }
 
 const struct map *view_find(const struct view *view, uint8_t cpumode, uint64_t address)

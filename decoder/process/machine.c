@@ -7,17 +7,14 @@
 
 static void note_build_id(struct machine *host, const struct build_id_record *record)
 {
-    bool in_guest = record->cpumode == PERF_RECORD_MISC_GUEST_KERNEL ||
-                    record->cpumode == PERF_RECORD_MISC_GUEST_USER;
-    struct machine *machine = !in_guest     ? host
-                              : record->pid ? machine_guest(host, record->pid)
-                                            : machine_default_guest(host);
+    struct machine *machine = !is_guest_mode(record->cpumode) ? host
+                              : record->pid                   ? machine_guest(host, record->pid)
+                                                              : machine_default_guest(host);
 
     if (!machine)
         return;
     dsos_note_recorded_id(&machine->dsos, record->path, &record->id);
-    if (record->cpumode == PERF_RECORD_MISC_KERNEL ||
-        record->cpumode == PERF_RECORD_MISC_GUEST_KERNEL)
+    if (is_kernel_mode(record->cpumode))
         kernel_note_build_id(&machine->kernel, record);
 }
 
@@ -105,8 +102,7 @@ static void map_kernel(struct machine *machine, const struct mmap_record *record
 
 static void apply_to(struct machine *machine, const struct record *record)
 {
-    bool in_kernel = record->cpumode == PERF_RECORD_MISC_KERNEL ||
-                     record->cpumode == PERF_RECORD_MISC_GUEST_KERNEL;
+    bool in_kernel = is_kernel_mode(record->cpumode);
 
     switch (record->type) {
     case PERF_RECORD_COMM:
@@ -145,8 +141,7 @@ void machine_apply(struct machine *machine, const struct record *record)
     } else if (record->type == RECORD_FEATURE && machines->recording) {
         search_setup_note_release(&machines->setup,
                                   recording_features(machines->recording)->os_release);
-    } else if (record->cpumode != PERF_RECORD_MISC_GUEST_KERNEL &&
-               record->cpumode != PERF_RECORD_MISC_GUEST_USER) {
+    } else if (!is_guest_mode(record->cpumode)) {
         apply_to(machine, record);
     } else if (record->type != PERF_RECORD_SAMPLE && record->type < RECORD_USER_FIRST) {
         struct machine *guest = guest_of_record(machine, record);

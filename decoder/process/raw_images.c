@@ -48,7 +48,7 @@ static bool check_room(const struct machine *machine, const struct map *added, b
     return true;
 }
 
-/* Raw traces do not tell the kernel from a process, so both get the mapping. */
+/* Raw traces do not tell the kernel from a process, so both get the map. */
 static void map_everywhere(struct machine *machine, const struct map *map)
 {
     struct machines *machines = machine->machines;

@@ -128,10 +128,10 @@ static struct thread *replace_thread(struct machine *machine, int32_t pid, int32
 /* If a thread of another process still has the parent's tid, its EXIT record was lost. */
 static struct thread *parent_of(struct machine *machine, const struct task_record *record)
 {
-    struct thread *holder = machine_thread(machine, record->parent_pid, record->parent_tid);
+    struct thread *thread = machine_thread(machine, record->parent_pid, record->parent_tid);
 
-    return holder->pid == record->parent_pid
-               ? holder
+    return thread->pid == record->parent_pid
+               ? thread
                : replace_thread(machine, record->parent_pid, record->parent_tid);
 }
 

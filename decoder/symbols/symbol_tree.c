@@ -236,18 +236,3 @@ struct symbol *symbol_tree_next(const struct symbol_tree *tree, const struct sym
         node = links[node].parent;
     return symbol_of(tree, links[node].parent);
 }
-
-size_t symbol_tree_count_up_to(const struct symbol_tree *tree, uint64_t offset)
-{
-    size_t low = 0, high = tree->symbols.count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (tree->symbols.items[middle].start > offset)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}

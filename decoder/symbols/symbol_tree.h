@@ -36,5 +36,3 @@ void symbol_tree_free(struct symbol_tree *tree);
 struct symbol *symbol_tree_find(const struct symbol_tree *tree, uint64_t offset);
 /* The next symbol by address, or the first if `symbol` is NULL. */
 struct symbol *symbol_tree_next(const struct symbol_tree *tree, const struct symbol *symbol);
-/* How many symbols of a compacted tree start at or below `offset`. */
-size_t symbol_tree_count_up_to(const struct symbol_tree *tree, uint64_t offset);

@@ -206,17 +206,7 @@ void code_counts_free(struct code_counts *counts)
 uint64_t file_counts_peak(const struct file_counts *counts, uint64_t start, uint64_t end)
 {
     const struct count_change *changes = counts->changes.items;
-    size_t low = 0, high = counts->changes.count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (changes[middle].address <= start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-
+    size_t low = VECTOR_COUNT_UP_TO(counts->changes, address, start);
     uint64_t peak = low > 0 ? changes[low - 1].count : 0;
 
     for (; low < counts->changes.count && changes[low].address < end; low++)

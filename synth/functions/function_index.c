@@ -224,7 +224,7 @@ static const struct symbol *bound_region(const struct symbol_tree *symbols,
 
     const struct symbol *symbol = covering_symbol(symbols, table, map, address, region);
     uint64_t offset = map_offset(map, address);
-    size_t before = symbol_tree_count_up_to(symbols, offset);
+    size_t before = VECTOR_COUNT_UP_TO(symbols->symbols, start, offset);
 
     if (before < symbols->symbols.count)
         clip(region, address, UINT64_MAX, symbols->symbols.items[before].start - offset);

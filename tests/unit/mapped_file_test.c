@@ -1,4 +1,4 @@
-/* Which file a mapping stands for, and what of it is packed. */
+/* Which DSO a map stands for, and which of its files are packed. */
 #include "decoder/dso/packing.h"
 #include "decoder/dwarf/srcline.h"
 #include "decoder/process/location.h"

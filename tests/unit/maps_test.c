@@ -1,4 +1,4 @@
-/* Address spaces and text pokes against plain arrays, old versions included. */
+/* Maps and text pokes, checked against plain arrays. Old copies must not change. */
 #include "decoder/base/alloc.h"
 #include "decoder/maps/map.h"
 #include "decoder/maps/maps.h"
