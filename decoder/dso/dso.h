@@ -86,8 +86,11 @@ struct dso {
     struct dso *container; /* the kernel's DSO that has the ksymbol's address */
     uint64_t container_offset;
 
-    /* Each group below never changes once its flag is set. */
-    atomic_bool code_loaded;
+    /* One flag for each group below, which never changes once its flag is set. */
+    atomic_bool code_loaded, symbols_loaded, all_symbols_loaded, dwarf_sought, debug_info_loaded;
+
+    /* Code */
+    bool is_32_bit;
     struct code_status status;
     VECTOR(const char *) searched;
     struct elf_file program;
@@ -95,24 +98,23 @@ struct dso {
     uint64_t text_offset; /* of a module's .text in its file */
     int kcore;            /* a descriptor that is read in place of `code`, or -1 */
     uint64_t kcore_size;  /* when it was opened; 0 for /proc/kcore */
-    bool is_32_bit;
 
-    atomic_bool symbols_loaded;
+    /* Symbols */
     bool has_offset_symbols;
     struct elf_file debug; /* DSO_FILE_DEBUG */
     struct symbol_names names;
     struct symbol_tree symbols;
     uint64_t elf_bias; /* from an offset to an ELF address */
 
-    atomic_bool all_symbols_loaded;
+    /* All symbols */
     struct elf_file mini_debug;
     struct symbol_tree all_symbols; /* empty if they are the same as `symbols` */
 
-    atomic_bool dwarf_sought;
+    /* Which file has the DWARF */
     const struct elf_file *with_dwarf; /* `program`, `debug`, `dwarf`, or NULL */
     struct elf_file dwarf;             /* DSO_FILE_DWARF */
 
-    atomic_bool debug_info_loaded;
+    /* The DWARF itself */
     struct debug_info *debug_info;
 };
 
