@@ -140,7 +140,7 @@ static void put_lines(struct text *text, const struct covered_source *source)
 
 static bool any_source_found(const struct coverage *coverage)
 {
-    VECTOR_EACH (source, coverage->sources)
+    VECTOR_EACH (source, coverage->sources.all)
         if ((*source)->is_found)
             return true;
     return false;
@@ -172,7 +172,7 @@ static void write_sources(const struct export_job *job, const struct coverage *c
     struct text text = {0};
     size_t left_out = 0;
 
-    VECTOR_EACH (source, coverage->sources) {
+    VECTOR_EACH (source, coverage->sources.all) {
         if (!(*source)->is_found && !keep_missing) {
             example = left_out++ ? example : (*source)->path;
             continue;
@@ -202,14 +202,14 @@ static bool write_lcov(const struct export_job *job, struct failure *failure)
     struct coverage coverage = {0};
     bool gathered = coverage_gather(&coverage, job->analysis, job->symfs, failure);
 
-    if (gathered && !coverage.sources.count && !coverage.nothing_selected)
+    if (gathered && !coverage.sources.all.count && !coverage.nothing_selected)
         gathered = fail(failure,
                         "%s: none of the code that ran has source lines; build with -g, or "
                         "install its debug files",
                         job->analysis->name);
     if (gathered)
         write_sources(job, &coverage);
-    coverage_free(&coverage);
+    covered_sources_free(&coverage.sources);
     return gathered;
 }
 

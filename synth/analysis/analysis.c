@@ -83,3 +83,17 @@ bool analysis_keeps_frame(const struct analysis *analysis, const struct frame *f
 
     return selection_keeps_place(analysis->selection, &place);
 }
+
+bool analysis_keeps_symbol(const struct analysis *analysis, const struct map *map,
+                           const struct symbol *symbol)
+{
+    if (!selection_limits_place(analysis->selection))
+        return true;
+
+    uint64_t start = map_address(map, symbol->start);
+    struct selection_place place = {start, map->dso->short_name, map->dso->path,
+                                    .function = function_index_of(analysis->functions, map, symbol),
+                                    .functions = analysis->functions};
+
+    return selection_keeps_place(analysis->selection, &place);
+}

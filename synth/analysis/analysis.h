@@ -5,8 +5,10 @@
 #include "synth/stacks/call_model.h"
 
 struct function_index;
+struct map;
+struct symbol;
 
-/* Any of these runs once, like its session. */
+/* An analysis can run only once, like its session. */
 struct analysis {
     const char *name; /* of the recording, for messages */
     struct session *session;
@@ -24,5 +26,7 @@ bool analysis_follow_steps(const struct analysis *analysis, const struct sink *s
 bool analysis_follow_calls(const struct analysis *analysis, struct call_observer observer,
                            struct failure *failure);
 
-/* Whether -S and --dsos keep the frame's function. Slow enough to be worth remembering. */
+/* Whether -S and --dsos keep the function. Slow enough for the answer to be worth keeping. */
 bool analysis_keeps_frame(const struct analysis *analysis, const struct frame *frame);
+bool analysis_keeps_symbol(const struct analysis *analysis, const struct map *map,
+                           const struct symbol *symbol);

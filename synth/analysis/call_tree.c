@@ -1,6 +1,7 @@
 /*
- * A stretch of trace grows a draft tree of its own, so that a caller that is discovered late can
- * still go above all of it. The draft joins the tree proper when the stretch ends.
+ * Each segment of a thread's trace grows a pending tree of its own, so that a caller that is
+ * discovered late can still go above all of it. That is merged into the whole when the segment
+ * ends.
  */
 #include "synth/analysis/call_tree.h"
 
@@ -21,11 +22,11 @@ enum {
 struct thread_tree {
     struct call_stack *stack;
     const char *comm;
-    struct tree_node
-        *pending; /* above the outermost frames; NULL once they are in the tree proper */
+    /* The root of its segment's tree. NULL once that has been merged, though frames are open. */
+    struct tree_node *pending;
     uint64_t segment;
-    unsigned discoveries;
-    uint64_t charged; /* the thread's weight so far */
+    unsigned discoveries; /* how many callers have been put above the pending tree */
+    uint64_t charged;     /* the thread's weight so far */
 };
 
 struct labelled_function {
@@ -46,10 +47,13 @@ struct call_tree {
     VECTOR(struct thread_tree *) threads;
     VECTOR(struct tree_node *) sorting;
     struct tree_node *spare_nodes;
-    size_t merged_nodes; /* how many there were when the drafts were last settled */
+    size_t merged_nodes; /* how many there were when all pending trees were last merged */
     bool cut_short;
     bool any_unselected;
-    /* By caller and callee. Mere hints, since a node may have moved or been used again. */
+    /*
+     * A cache of nodes, by caller and callee. Each is checked, since it may have moved or been
+     * reused.
+     */
     struct tree_node *recent[1 << RECENT_CALL_BITS];
 };
 
@@ -95,8 +99,7 @@ static const struct tree_label *label_function(struct call_tree *tree, const str
 {
     const struct function *function = frame->function;
 
-    while (tree->functions.count <= function->index)
-        VECTOR_PUSH(tree->functions, (struct labelled_function){0});
+    VECTOR_EXTEND(tree->functions, function->index);
 
     struct labelled_function *known = &tree->functions.items[function->index];
 
@@ -172,8 +175,8 @@ static struct tree_node *child_of(struct call_tree *tree, struct tree_node *pare
 }
 
 /*
- * Moves a draft's weights to a node of the tree proper, and gives up its nodes. If they are
- * `in_place`, at the depth that they were made for, a branch that is new there moves whole.
+ * Adds a pending tree's weights to a node of the whole, and gives up its nodes. If they are
+ * `in_place`, at the depth that they were made for, a subtree that is new there moves in one piece.
  */
 static void merge(struct call_tree *tree, struct tree_node *into, struct tree_node *pending,
                   size_t depth, bool in_place)
@@ -204,7 +207,7 @@ static struct tree_node *merge_segment(struct call_tree *tree, struct thread_tre
     return node;
 }
 
-/* Threads that have ended never say so, and their drafts would pile up. */
+/* The observer is not told that a thread has ended, so pending trees would pile up. */
 static void merge_all_segments(struct call_tree *tree)
 {
     VECTOR_EACH (thread, tree->threads) {
@@ -225,6 +228,7 @@ ALWAYS_INLINE uint64_t weight_of(const struct call_tree *tree, const struct cost
     return load_u64((const char *)cost + tree->weight_offset);
 }
 
+/* Gives the frame, if there is one, all the weight since the last charge. */
 ALWAYS_INLINE void charge(const struct call_tree *tree, const struct call_stack *stack,
                           const struct frame *frame)
 {

@@ -29,7 +29,7 @@ struct tree_node {
     struct tree_node *children, *sibling; /* by name, once the tree is gathered */
 };
 
-/* For a walk of the tree, whose nodes lie in the order that they first ran. */
+/* Speeds up a walk of the tree, whose nodes lie in memory in the order that they first ran. */
 static inline void tree_prefetch(const struct tree_node *node)
 {
     __builtin_prefetch(node->children);
@@ -44,6 +44,6 @@ void call_tree_free(struct call_tree *tree);
 /* Fails if the trace does not measure the weight. Warns if a limit was reached. */
 const struct tree_node *call_tree_gather(struct call_tree *tree, struct failure *failure);
 
-/* For a caller that drives a model of its own instead: observe, finish the model, then complete. */
+/* For a caller with a call-stack model of its own: observe, finish the model, then complete. */
 struct call_observer call_tree_observer(struct call_tree *tree);
 const struct tree_node *call_tree_complete(struct call_tree *tree);

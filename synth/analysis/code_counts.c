@@ -1,4 +1,7 @@
-/* Counts whole runs, from one step's target to the next step, and spreads them out at the end. */
+/*
+ * Code from one step's target to the next step is a run, without a taken branch. Whole runs are
+ * counted, and turned into counts of instructions at the end.
+ */
 #include "synth/analysis/code_counts.h"
 
 #include "decoder/process/location.h"
@@ -24,7 +27,7 @@ struct counter {
     struct code_counts *counts;
     struct table files;
     struct table positions; /* by thread: where its current run began, or 0 */
-    struct run uncounted;   /* for what is not one stretch of one file */
+    struct run uncounted;   /* for code that is not contiguous in one file */
     struct cached_run cache[1 << RUN_CACHE_BITS];
 };
 
@@ -38,11 +41,11 @@ static struct file_counts *counts_of(struct counter *counter, const struct map *
         table_put(&counter->files, (uintptr_t)map->dso, 0, counts);
         VECTOR_PUSH(counter->counts->files, counts);
     }
-    VECTOR_EACH (known, counts->mappings)
+    VECTOR_EACH (known, counts->maps)
         if ((*known)->file_offset == map->file_offset &&
             (*known)->end - (*known)->start == map->end - map->start)
             return counts;
-    VECTOR_PUSH(counts->mappings, map);
+    VECTOR_PUSH(counts->maps, map);
     return counts;
 }
 
@@ -66,19 +69,14 @@ static struct run *run_in_file(struct counter *counter, const struct view *view,
 
     struct file_counts *counts = counts_of(counter, map);
     uint64_t elf_address = map_elf_address(map, start);
-    struct run *run = table_get(&counts->runs, elf_address, elf_address + (end - start));
-
-    if (!run) {
-        run = ARENA_NEW(&counter->counts->arena, struct run);
-        table_put(&counts->runs, elf_address, elf_address + (end - start), run);
-    }
-    return run;
+    return table_get_or_add(&counts->runs, elf_address, elf_address + (end - start),
+                            &counter->counts->arena, sizeof(struct run));
 }
 
 static struct run *find_run(struct counter *counter, const struct view *view, uint64_t start,
                             uint64_t end)
 {
-    uint32_t maps_id = start >> 63 ? view->kernel.id : view->user.id;
+    uint32_t maps_id = view_maps_id(view, start);
     struct cached_run *cached = &counter->cache[hash_pair(start, end) % COUNT_OF(counter->cache)];
 
     if (cached->start != start || cached->end != end || cached->maps_id != maps_id)
@@ -88,14 +86,8 @@ static struct run *find_run(struct counter *counter, const struct view *view, ui
 
 static uint64_t *position_of(struct counter *counter, const struct sample_context *context)
 {
-    uint64_t thread = context_thread_key(context), cpu = context_cpu_key(context);
-    uint64_t *position = table_get(&counter->positions, thread, cpu);
-
-    if (!position) {
-        position = ARENA_NEW(&counter->counts->arena, uint64_t);
-        table_put(&counter->positions, thread, cpu, position);
-    }
-    return position;
+    return table_get_or_add(&counter->positions, context_thread_key(context),
+                            context_cpu_key(context), &counter->counts->arena, sizeof(uint64_t));
 }
 
 static void count_steps(void *self, const struct sample_context *context, const struct step *steps,
@@ -195,7 +187,7 @@ bool code_counts_gather(struct code_counts *counts, const struct analysis *analy
 void code_counts_free(struct code_counts *counts)
 {
     VECTOR_EACH (file, counts->files) {
-        VECTOR_FREE((*file)->mappings);
+        VECTOR_FREE((*file)->maps);
         VECTOR_FREE((*file)->changes);
         table_free(&(*file)->taken);
     }

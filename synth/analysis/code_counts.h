@@ -13,7 +13,7 @@ struct count_change {
 
 struct file_counts {
     struct dso *file;
-    VECTOR(const struct map *) mappings; /* one for each part of the file that ran */
+    VECTOR(const struct map *) maps;     /* one for each part of the file that ran */
     VECTOR(struct count_change) changes; /* by address */
     struct table taken;                  /* (address, 0) to a uint64_t */
     struct table runs;                   /* (start, end), while counting */

@@ -1,7 +1,13 @@
 #include "synth/analysis/profile.h"
 
-#include "synth/analysis/activity.h"
+#include "synth/functions/name_match.h"
 #include "synth/stacks/fast_path.h"
+
+/* The fast path's `self`. It is compiled twice, so that it need not test for a detail. */
+struct fast_profile {
+    struct profile *profile;
+    bool has_detail;
+};
 
 struct profile *profile_new(const struct analysis *analysis, const char *detail_name)
 {
@@ -19,7 +25,7 @@ void profile_free(struct profile *profile)
 {
     if (!profile)
         return;
-    table_free_with_values(&profile->activities);
+    table_free_with_values(&profile->counters.entries);
     VECTOR_FREE(profile->functions);
     VECTOR_FREE(profile->threads);
     arena_free(&profile->arena);
@@ -27,55 +33,208 @@ void profile_free(struct profile *profile)
     free(profile);
 }
 
-ALWAYS_INLINE void observe_enter(void *self, struct call_stack *stack, struct frame *frame,
-                                 enum enter_reason why)
+static struct function_profile *find_function(struct profile *profile, const struct frame *frame)
 {
-    activity_enter(self, stack, frame, why);
+    const struct function *function = frame->function;
+
+    VECTOR_EXTEND(profile->functions, function->index);
+    if (profile->functions.items[function->index])
+        return profile->functions.items[function->index];
+
+    struct function_profile *added = ARENA_NEW(&profile->arena, struct function_profile);
+
+    added->function = function;
+    added->selected = analysis_keeps_frame(profile->analysis, frame);
+    added->is_detailed =
+        profile->detail && added->selected &&
+        function_has_name(profile->analysis->functions, function, profile->detail->name);
+    return profile->functions.items[function->index] = added;
 }
 
-ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct frame *frame,
-                                 enum leave_reason why)
+static void widen_span(struct profile *profile, uint64_t time)
 {
-    (void)why;
-    activity_leave(self, stack, frame);
+    if (time && (!profile->start || time < profile->start))
+        profile->start = time;
+    if (time > profile->end)
+        profile->end = time;
 }
 
+static struct thread_profile *thread_of(struct profile *profile, struct call_stack *stack)
+{
+    struct thread_profile *thread = stack->data;
+
+    if (!thread) {
+        thread = stack->data = ARENA_NEW(&profile->arena, struct thread_profile);
+        VECTOR_PUSH(profile->threads, thread);
+    }
+    thread->pid = stack->context->pid;
+    thread->tid = stack->context->tid;
+    thread->comm = stack->context->view.comm;
+    return thread;
+}
+
+static uint32_t *detail_depth(const struct call_stack *stack)
+{
+    return &((struct thread_profile *)stack->data)->detail_depth;
+}
+
+/*
+ * A discovered frame is charged the whole segment when it is left. The segment so far has been
+ * counted once already: it was spent in callees, and any of this function's were recursive.
+ */
+static void discount_segment(struct profile *profile, const struct call_stack *stack,
+                             struct counters *counters)
+{
+    struct thread_profile *thread = stack->data;
+    struct cost so_far = cost_minus(stack->now, stack->segment_start);
+
+    counters_add_callee(counters, so_far);
+    thread->cost = cost_minus(thread->cost, so_far);
+    profile->cost = cost_minus(profile->cost, so_far);
+    counters->recursive =
+        cost_plus(counters->recursive, cost_minus(counters->outermost, counters->outermost_before));
+    counters->outermost = counters->outermost_before;
+}
+
+static void observe_enter(void *self, struct call_stack *stack, struct frame *frame,
+                          enum enter_reason why)
+{
+    struct profile *profile = self;
+    struct counters *counters =
+        table_get(&profile->counters.entries, frame->function->index, stack->index);
+
+    if (!counters)
+        counters = counter_table_add(&profile->counters, stack, find_function(profile, frame));
+    frame->data = counters;
+    counters->frames++;
+    counters->calls += why == ENTER_CALLED;
+    if (counters->segment != stack->segment) {
+        counters->segment = stack->segment;
+        counters->outermost_before = counters->outermost;
+    }
+    if (is_outermost(stack, frame)) {
+        thread_of(profile, stack);
+        widen_span(profile, stack->now.nanoseconds);
+        if (why == ENTER_DISCOVERED)
+            discount_segment(profile, stack, counters);
+    }
+    if (profile->detail && concerns_detail(stack, frame))
+        detail_enter(stack, frame, detail_depth(stack), why == ENTER_CALLED);
+}
+
+static void leave_outermost(struct profile *profile, struct call_stack *stack, struct cost cost)
+{
+    struct thread_profile *thread = thread_of(profile, stack);
+
+    thread->cost = cost_plus(thread->cost, cost);
+    profile->cost = cost_plus(profile->cost, cost);
+    if (stack->origin != ORIGIN_UNKNOWN)
+        profile->complete_instructions += cost.instructions;
+    widen_span(profile, stack->now.nanoseconds);
+}
+
+ALWAYS_INLINE void leave_frame(struct profile *profile, bool has_detail, struct call_stack *stack,
+                               const struct frame *frame, enum leave_reason why)
+{
+    struct counters *counters = frame->data;
+    struct cost cost = cost_minus(stack->now, frame->entered);
+
+    counters->frames--;
+    counters_add_cost(counters, cost);
+    if (is_outermost(stack, frame))
+        leave_outermost(profile, stack, cost);
+    else
+        counters_add_callee(frame[-1].data, cost);
+    if (has_detail && UNLIKELY(concerns_detail(stack, frame)))
+        detail_leave(profile->detail, stack, frame, detail_depth(stack), why);
+}
+
+static void observe_leave(void *self, struct call_stack *stack, struct frame *frame,
+                          enum leave_reason why)
+{
+    struct profile *profile = self;
+
+    leave_frame(profile, profile->detail, stack, frame, why);
+}
+
+static void observe_gap(void *self, struct call_stack *stack, const struct trace_gap *gap)
+{
+    struct profile *profile = self;
+
+    thread_of(profile, stack);
+    widen_span(profile, gap->start);
+    widen_span(profile, gap->end);
+    profile->losses[gap->fault].gaps++;
+    profile->losses[gap->fault].nanoseconds += gap->end - gap->start;
+}
+
+/* The cache holds the target's counters, and the segment in which they were last entered. */
 ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
                                 struct observer_cache *cache)
 {
-    activity_push(self, stack, frame, cache);
+    const struct fast_profile *fast = self;
+    struct counters *counters = cache->data;
+
+    if (UNLIKELY(cache->key != stack->segment)) {
+        observe_enter(fast->profile, stack, frame, enter_reason_of(frame));
+        *cache = (struct observer_cache){frame->data, stack->segment};
+        return;
+    }
+    frame->data = counters;
+    counters->frames++;
+    counters->calls += frame->called;
+    if (fast->has_detail && UNLIKELY(concerns_detail(stack, frame)))
+        detail_enter(stack, frame, detail_depth(stack), frame->called);
 }
 
 ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
 {
-    observe_leave(self, stack, frame, LEAVE_RETURNED);
+    const struct fast_profile *fast = self;
+
+    leave_frame(fast->profile, fast->has_detail, stack, frame, LEAVE_RETURNED);
 }
 
 ALWAYS_INLINE bool observe_leaf_call(void *self, struct call_stack *stack,
                                      const struct frame *caller, const struct observer_cache *cache,
                                      struct cost cost)
 {
-    (void)self;
-    if (!activity_is_at_hand(stack, cache))
+    const struct fast_profile *fast = self;
+    struct counters *counters = cache->data;
+
+    if (cache->key != stack->segment ||
+        (fast->has_detail && (counters->function->is_detailed || function_of(caller)->is_detailed)))
         return false;
-    activity_visit(cache->data, caller, cost);
+    counters->calls++;
+    counters_add_cost(counters, cost);
+    counters_add_callee(caller->data, cost);
     return true;
+}
+
+static const struct step *follow_without_detail(void *self, struct call_stack *stack,
+                                                const struct step *step, const struct step *end)
+{
+    return follow_fast_path(&(struct fast_profile){self, false}, stack, step, end);
+}
+
+static const struct step *follow_with_detail(void *self, struct call_stack *stack,
+                                             const struct step *step, const struct step *end)
+{
+    return follow_fast_path(&(struct fast_profile){self, true}, stack, step, end);
 }
 
 struct call_observer profile_observer(struct profile *profile)
 {
-    if (profile->detail)
-        return detail_observer(profile);
     return (struct call_observer){.self = profile,
                                   .enter = observe_enter,
                                   .leave = observe_leave,
-                                  .gap = activity_note_gap,
-                                  .follow_fast = follow_fast_path};
+                                  .gap = observe_gap,
+                                  .follow_fast =
+                                      profile->detail ? follow_with_detail : follow_without_detail};
 }
 
 void profile_complete(struct profile *profile)
 {
-    activity_forget_idle(profile);
+    counter_table_flush(&profile->counters);
 }
 
 bool profile_gather(struct profile *profile, struct failure *failure)

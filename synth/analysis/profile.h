@@ -1,32 +1,14 @@
 /* Calls and costs by function and by thread, and what was lost: all that `report` prints. */
 #pragma once
 
-#include "decoder/base/arena.h"
-#include "decoder/base/table.h"
 #include "synth/analysis/analysis.h"
-#include "synth/analysis/focus.h"
-
-/* Calls between one function and the focus. Their cost counts once under recursion. */
-struct call_edge {
-    uint64_t calls;
-    struct cost cost;
-};
-
-struct function_profile {
-    const struct function *function;
-    uint64_t calls;
-    struct cost self;
-    struct cost total; /* with callees; counts once under recursion */
-    bool selected;     /* by -S and --dsos */
-    bool is_detailed;
-    struct call_edge as_caller, as_callee; /* of the focus */
-};
+#include "synth/analysis/function_detail.h"
 
 struct thread_profile {
     int32_t pid, tid;
     const char *comm;
     struct cost cost;
-    uint32_t detail_depth; /* the profile's own */
+    uint32_t detail_depth; /* its frames of the detailed function */
 };
 
 struct loss {
@@ -47,8 +29,7 @@ struct profile {
     /* The rest is the profile's own. */
     const struct analysis *analysis;
     struct arena arena;
-    struct table activities;
-    size_t busy_activities; /* how many were kept when the idle ones were last dropped */
+    struct counter_table counters;
 };
 
 /* `detail_name` is a function's name or signature, or NULL. */
@@ -56,7 +37,7 @@ struct profile *profile_new(const struct analysis *analysis, const char *detail_
 void profile_free(struct profile *profile);
 
 bool profile_gather(struct profile *profile, struct failure *failure);
-/* For a caller that drives a model of its own instead: observe, finish the model, then complete. */
+/* For a caller with a call-stack model of its own: observe, finish the model, then complete. */
 struct call_observer profile_observer(struct profile *profile);
 void profile_complete(struct profile *profile);
 

@@ -102,6 +102,16 @@ ALWAYS_INLINE const struct step *copy_steps(struct call_stack *stack, struct tim
     return step;
 }
 
+/* Kept apart from its caller, so that the loop has all the registers. */
+NEVER_INLINE const struct step *copy_some_steps(struct call_stack *stack,
+                                                struct time_updates *updates,
+                                                const struct step *step, const struct step *end,
+                                                enum interval_end *why)
+{
+    return stack->model->timing.timed ? copy_steps(stack, updates, step, end, why, true)
+                                      : copy_steps(stack, updates, step, end, why, false);
+}
+
 /* Follows and removes the first `count` steps, which have been timed between these updates. */
 static void follow_timed_steps(struct call_stack *stack, const struct totals *updates,
                                size_t interval_count, size_t count)
@@ -227,9 +237,7 @@ static const struct step *take_running_steps(struct call_stack *stack, const str
     count = count < room ? count : room;
     VECTOR_RESERVE(untimed->steps, count);
     updates.items[0] = untimed->last_update;
-    end = stack->model->timing.timed
-              ? copy_steps(stack, &updates, first, first + count, &why, true)
-              : copy_steps(stack, &updates, first, first + count, &why, false);
+    end = copy_some_steps(stack, &updates, first, first + count, &why);
     untimed->latest_ip = end[-1].from;
     follow_evenly(stack, updates.items, updates.interval_count);
     if (why == INTERVAL_SLOW && !leaves_rep)

@@ -202,7 +202,7 @@ static void calls_still_count_after_a_crowd_has_had_their_record_dropped(void **
     follow(&bench, BEGIN, 0, A);
     call_and_return(&bench, rare);
     call_and_return(&bench, rare);
-    for (bench.context.tid = 2; !profile->busy_activities; bench.context.tid++) {
+    for (bench.context.tid = 2; !profile->counters.kept_count; bench.context.tid++) {
         follow(&bench, BEGIN, 0, A);
         for (uint64_t callee = B; callee < rare; callee += SIZE)
             call_and_return(&bench, callee);

@@ -1,7 +1,41 @@
-#include "synth/analysis/coverage_sums.h"
+#include "synth/analysis/covered_source.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+/* NULL if the source is not on this machine. The caller frees it. */
+static char *locate(const char *symfs, const char *path)
+{
+    char *inside = symfs ? format_string("%s/%s", symfs, path) : NULL;
+    char *found = inside ? realpath(inside, NULL) : NULL;
+
+    free(inside);
+    return found ? found : realpath(path, NULL);
+}
+
+/* Units may spell the path of one header in many ways. */
+struct covered_source *covered_source_at(struct covered_sources *sources, const char *spelling)
+{
+    struct covered_source *source = table_get(&sources->by_spelling, (uintptr_t)spelling, 0);
+
+    if (source)
+        return source;
+
+    char *found = locate(sources->symfs, spelling);
+    const char *path = found ? found : spelling;
+
+    source = table_get_text(&sources->by_path, 0, path);
+    if (!source) {
+        source = NEW(struct covered_source);
+        source->path = arena_copy_string(&sources->strings, path);
+        source->is_found = found != NULL;
+        table_put_text(&sources->by_path, 0, source->path, source);
+        VECTOR_PUSH(sources->all, source);
+    }
+    table_put(&sources->by_spelling, (uintptr_t)spelling, 0, source);
+    free(found);
+    return source;
+}
 
 static int by_declaration(const void *left, const void *right)
 {
@@ -70,7 +104,7 @@ static void sum_functions(struct covered_source *source)
             function->calls = 1;
 }
 
-/* Such as overloads that were always inlined. The functions are in the order of their names. */
+/* For overloads that were always inlined, for example. The functions are sorted by name. */
 static void number_duplicate_names(struct covered_source *source, struct arena *strings)
 {
     const char *previous = "";
@@ -136,7 +170,7 @@ static int branches_in_order(const void *left, const void *right)
     return a->line != b->line ? COMPARE(a->line, b->line) : COMPARE(a->order, b->order);
 }
 
-void coverage_sum_up(struct covered_source *source, struct arena *strings)
+static void sum_up(struct covered_source *source, struct arena *strings)
 {
     name_inlined_copies(source);
     sum_functions(source);
@@ -148,4 +182,40 @@ void coverage_sum_up(struct covered_source *source, struct arena *strings)
     sum_lines(source);
     keep_highest_count(source);
     VECTOR_SORT(source->branches, branches_in_order);
+}
+
+static int by_path(const void *left, const void *right)
+{
+    return strcmp((*(struct covered_source *const *)left)->path,
+                  (*(struct covered_source *const *)right)->path);
+}
+
+void covered_sources_finish(struct covered_sources *sources)
+{
+    size_t kept = 0;
+
+    VECTOR_EACH (source, sources->all) {
+        sum_up(*source, &sources->strings);
+        /* One that only declares a function has nothing to show. */
+        if ((*source)->lines.count)
+            sources->all.items[kept++] = *source;
+        else
+            free(*source);
+    }
+    sources->all.count = kept;
+    VECTOR_SORT(sources->all, by_path);
+    table_free(&sources->by_path);
+    table_free(&sources->by_spelling);
+}
+
+void covered_sources_free(struct covered_sources *sources)
+{
+    VECTOR_EACH (source, sources->all) {
+        VECTOR_FREE((*source)->lines);
+        VECTOR_FREE((*source)->functions);
+        VECTOR_FREE((*source)->branches);
+        free(*source);
+    }
+    VECTOR_FREE(sources->all);
+    arena_free(&sources->strings);
 }

@@ -1,0 +1,353 @@
+#include "synth/analysis/line_coverage.h"
+
+#include "decoder/dwarf/function_copies.h"
+#include "decoder/dwarf/srcline.h"
+#include "decoder/process/location.h"
+#include "decoder/x86/x86.h"
+
+#include <string.h>
+
+/* A row of the line table, in the function that is being scanned. */
+struct line_in_function {
+    struct covered_source *source;
+    uint32_t line;
+    bool is_statement;
+    uint64_t address, count;
+    struct covered_copy *copy; /* the inlined one that it lies in, or NULL */
+};
+
+/*
+ * One copy of a function's code: a symbol's own, or one that is inlined into that symbol, its host.
+ */
+struct covered_copy {
+    const struct function_copy *code;
+    struct covered_source *source; /* that declares it, or NULL */
+    size_t function;               /* its index among those of the source, if it is inlined */
+    struct covered_copy *next;     /* after a symbol's own copy, the inlined ones that ran */
+    const struct line_in_function
+        *first_statement; /* the first of its statements that ran, or NULL */
+};
+
+struct line_scan {
+    struct covered_sources *sources;
+    const struct analysis *analysis;
+    const struct file_counts *counts;
+    enum x86_mode mode;
+    struct table listed; /* symbols whose entry has been listed */
+    struct function_copies copies;
+    struct table hosts; /* symbols to their own covered_copy */
+
+    const struct symbol *symbol;
+    bool selected;
+    uint64_t entry;                     /* the symbol's address */
+    struct covered_source *declared_in; /* whose last function is the symbol's, or NULL */
+    VECTOR(struct line_in_function) lines;
+};
+
+static bool is_cold(const struct symbol *symbol)
+{
+    return strstr(symbol->raw_name, ".cold") != NULL;
+}
+
+static bool is_second_part(const struct symbol *symbol)
+{
+    return strstr(symbol->raw_name, ".part.") != NULL;
+}
+
+/* NULL if there is none. Ends count as inside, since a statement that needs no code lies there. */
+static const struct copy_range *range_at(const struct line_scan *scan,
+                                         const struct function_copy *copy, uint64_t address)
+{
+    const struct copy_range *ranges = scan->copies.ranges.items + copy->first_range;
+
+    for (size_t index = 0; index < copy->range_count; index++)
+        if (ranges[index].start <= address && address <= ranges[index].end)
+            return &ranges[index];
+    return NULL;
+}
+
+/* A line belongs to the function that is declared last before it. Its address tells which copy. */
+static struct covered_copy *inlined_copy_of(const struct line_scan *scan, struct covered_copy *host,
+                                            const struct line_in_function *line)
+{
+    struct covered_copy *found = NULL;
+    uint32_t nearest = 0;
+
+    for (struct covered_copy *copy = host; copy; copy = copy->next) {
+        if (copy->source != line->source || copy->code->line > line->line ||
+            copy->code->line < nearest)
+            continue;
+        if (copy->code->line > nearest)
+            found = NULL;
+        nearest = copy->code->line;
+        if (!found && copy != host &&
+            (line->address == copy->code->entry || range_at(scan, copy->code, line->address)))
+            found = copy;
+    }
+    return found;
+}
+
+/*
+ * Puts the most reliable row of each line in each copy first. The optimiser moves stray
+ * instructions of a line to where they run even if the line does not, so the start of a statement
+ * outranks them.
+ */
+static int by_line_then_rank(const void *left, const void *right)
+{
+    const struct line_in_function *a = left, *b = right;
+
+    if (a->source != b->source)
+        return COMPARE((uintptr_t)a->source, (uintptr_t)b->source);
+    if (a->line != b->line)
+        return COMPARE(a->line, b->line);
+    if (a->is_statement != b->is_statement)
+        return COMPARE(b->is_statement, a->is_statement);
+    return a->copy != b->copy ? COMPARE((uintptr_t)a->copy, (uintptr_t)b->copy)
+                              : COMPARE(b->count, a->count);
+}
+
+/* The second part of a split function repeats the line of its heading, though it is not called. */
+static enum line_origin origin_of(const struct line_scan *scan, uint32_t line)
+{
+    bool repeats = scan->declared_in && is_second_part(scan->symbol) &&
+                   VECTOR_LAST(scan->declared_in->functions).line == line;
+
+    return repeats || is_cold(scan->symbol) ? SEEN_IN_LATER_PART : SEEN_IN_FIRST_PART;
+}
+
+/* Lists the line at `index`, and returns the index of the next. */
+static size_t list_line(const struct line_scan *scan, size_t index)
+{
+    const struct line_in_function *lines = scan->lines.items, *first = &lines[index], *line;
+    const struct line_in_function *end = lines + scan->lines.count;
+    uint64_t inlined = 0;
+
+    for (line = first; line < end && line->source == first->source && line->line == first->line;
+         line++)
+        if (line->copy && line->is_statement == first->is_statement &&
+            (line == first || line->copy != line[-1].copy))
+            inlined += line->count;
+    /* Rows outside the inlined copies may have been moved out of one, so they are not added. */
+    VECTOR_PUSH(first->source->lines,
+                (struct covered_line){first->line, origin_of(scan, first->line),
+                                      inlined > first->count ? inlined : first->count});
+    return (size_t)(line - lines);
+}
+
+/* If the DWARF does not give a copy's entry, the range with its first statement stands in. */
+static void count_other_entry(const struct line_scan *scan, const struct covered_copy *copy)
+{
+    struct covered_function *function = &copy->source->functions.items[copy->function];
+    const struct copy_range *range = range_at(scan, copy->code, copy->first_statement->address);
+    uint64_t calls = range ? file_counts_peak(scan->counts, range->start, range->start) : 0;
+
+    function->has_run = true;
+    if (calls > function->calls && !(copy->code->is_entry_stated && function->calls))
+        function->calls = calls;
+}
+
+static void end_function(struct line_scan *scan)
+{
+    struct covered_copy *host = table_get(&scan->hosts, (uintptr_t)scan->symbol, 0);
+
+    VECTOR_EACH (line, scan->lines) {
+        struct covered_copy *copy = line->count ? inlined_copy_of(scan, host, line) : NULL;
+
+        line->copy = copy;
+        if (copy && line->is_statement &&
+            (!copy->first_statement || line->line < copy->first_statement->line))
+            copy->first_statement = line;
+        if (line->count && scan->declared_in)
+            VECTOR_LAST(scan->declared_in->functions).has_run = true;
+    }
+    for (struct covered_copy *copy = host; copy; copy = copy->next) {
+        if (copy->first_statement)
+            count_other_entry(scan, copy);
+        copy->first_statement = NULL;
+    }
+    VECTOR_SORT(scan->lines, by_line_then_rank);
+    for (size_t index = 0; index < scan->lines.count;)
+        index = list_line(scan, index);
+    scan->lines.count = 0;
+    scan->symbol = NULL;
+    scan->declared_in = NULL;
+}
+
+/* The map that holds an ELF address, and the address there. NULL for discarded code. */
+static const struct map *map_of(const struct file_counts *counts, uint64_t elf_address,
+                                uint64_t *address)
+{
+    VECTOR_EACH (map, counts->maps) {
+        *address = (*map)->start + (elf_address - map_elf_address(*map, (*map)->start));
+        if (*address >= (*map)->start && *address < (*map)->end)
+            return *map;
+    }
+    return NULL;
+}
+
+static void scan_jumps(struct line_scan *scan, struct covered_source *source,
+                       const struct line_row *row, const struct map *map, uint64_t address)
+{
+    struct x86_instruction instruction;
+    uint8_t bytes[X86_MAX_LENGTH];
+
+    for (uint64_t elf_address = row->start;
+         elf_address < row->end && address < map->end &&
+         x86_decode(bytes, map_read(map, address, bytes, sizeof(bytes)), scan->mode, &instruction);
+         elf_address += instruction.length, address += instruction.length) {
+        bool conditional = instruction.target == X86_CONDITIONAL;
+
+        if (!conditional && (instruction.operation != X86_JUMP || instruction.target != X86_DIRECT))
+            continue;
+
+        uint64_t taken = file_counts_taken(scan->counts, elf_address);
+        uint64_t target =
+            elf_address + instruction.length + (uint64_t)(int64_t)instruction.displacement;
+
+        if (conditional)
+            VECTOR_PUSH(source->branches,
+                        (struct covered_branch){
+                            row->line, scan->sources->branch_count++,
+                            file_counts_peak(scan->counts, elf_address, elf_address), taken});
+        /* A loop that starts at the function's first instruction does not call it. */
+        if (target == scan->entry && scan->declared_in) {
+            uint64_t *calls = &VECTOR_LAST(scan->declared_in->functions).calls;
+
+            *calls -= taken < *calls ? taken : *calls;
+        }
+    }
+}
+
+/* A function that the compiler derived from another has that one's name and a suffix. */
+static void list_function(struct line_scan *scan, struct covered_source *source,
+                          const struct line_row *row)
+{
+    static const char *const suffixes[] = {".constprop.", ".isra.", ".part.", ".lto_priv.",
+                                           ".llvm."};
+    const struct symbol *symbol = scan->symbol;
+    const struct covered_copy *own = table_get(&scan->hosts, (uintptr_t)symbol, 0);
+    bool is_declared = own && own->source == source;
+    char *name = arena_copy_string(&scan->sources->strings, symbol->raw_name), *suffix;
+    uint64_t calls =
+        is_second_part(symbol) ? 0 : file_counts_peak(scan->counts, row->start, row->start);
+
+    for (size_t index = 0; index < COUNT_OF(suffixes); index++)
+        if ((suffix = strstr(name, suffixes[index])) && suffix > name)
+            *suffix = '\0';
+    VECTOR_PUSH(source->functions, (struct covered_function){
+                                       .line = row->line,
+                                       .name = name,
+                                       .calls = calls,
+                                       .declared_name = is_declared ? own->code->name : name,
+                                       .declared_line = is_declared ? own->code->line : row->line});
+    scan->declared_in = source;
+    table_put(&scan->listed, (uintptr_t)symbol, 0, source);
+}
+
+static void scan_row(void *self, const struct line_row *row)
+{
+    struct line_scan *scan = self;
+    uint64_t address;
+    const struct map *map = map_of(scan->counts, row->start, &address);
+    const struct symbol *symbol = map ? map_symbol(map, address) : NULL;
+
+    if (!symbol || symbol->is_plt || !row->line)
+        return;
+    if (symbol != scan->symbol) {
+        end_function(scan);
+        scan->symbol = symbol;
+        scan->selected = analysis_keeps_symbol(scan->analysis, map, symbol);
+        scan->entry = row->start - (map_offset(map, address) - symbol->start);
+        /* The linker points the line tables of an inline function's copies at the one it kept. */
+        if (row->start == scan->entry)
+            scan->selected &= !table_get(&scan->listed, (uintptr_t)symbol, 0);
+    }
+    if (!scan->selected)
+        return;
+
+    struct covered_source *source = covered_source_at(scan->sources, row->path);
+
+    if (row->start == scan->entry && !scan->declared_in && !is_cold(symbol))
+        list_function(scan, source, row);
+    VECTOR_PUSH(scan->lines, (struct line_in_function){
+                                 source, row->line, row->is_statement, row->start,
+                                 file_counts_peak(scan->counts, row->start, row->end), NULL});
+    scan_jumps(scan, source, row, map, address);
+}
+
+static bool any_of_copy_ran(const struct line_scan *scan, const struct function_copy *copy)
+{
+    const struct copy_range *ranges = scan->copies.ranges.items + copy->first_range;
+
+    for (size_t index = 0; index < copy->range_count; index++)
+        if (file_counts_peak(scan->counts, ranges[index].start, ranges[index].end))
+            return true;
+    return false;
+}
+
+/* False if the copy is not selected, or is one of those that the linker did not keep. */
+static bool claim_symbol(struct line_scan *scan, const struct function_copy *code,
+                         struct covered_copy *copy)
+{
+    uint64_t address;
+    const struct map *map = map_of(scan->counts, code->entry, &address);
+    const struct symbol *symbol = map ? map_symbol(map, address) : NULL;
+
+    if (!symbol || table_get(&scan->hosts, (uintptr_t)symbol, 0) ||
+        !analysis_keeps_symbol(scan->analysis, map, symbol))
+        return false;
+    table_put(&scan->hosts, (uintptr_t)symbol, 0, copy);
+    return true;
+}
+
+static void list_inlined(const struct line_scan *scan, struct covered_copy *copy,
+                         struct covered_copy *host)
+{
+    const struct function_copy *code = copy->code;
+    uint64_t calls = file_counts_peak(scan->counts, code->entry, code->entry);
+
+    copy->function = copy->source->functions.count;
+    VECTOR_PUSH(copy->source->functions, (struct covered_function){.line = code->line,
+                                                                   .name = code->name,
+                                                                   .calls = calls,
+                                                                   .declared_name = code->name,
+                                                                   .declared_line = code->line,
+                                                                   .is_inlined = true});
+    if (calls || any_of_copy_ran(scan, code)) {
+        copy->next = host->next;
+        host->next = copy;
+    }
+}
+
+void cover_lines(struct covered_sources *sources, const struct analysis *analysis,
+                 const struct file_counts *counts)
+{
+    struct line_scan *scan = &(struct line_scan){
+        .sources = sources,
+        .analysis = analysis,
+        .counts = counts,
+        .mode = dso_is_64_bit(counts->file) ? X86_MODE_64 : X86_MODE_32,
+        .copies = find_function_copies(dso_debug_info(counts->file)),
+    };
+    struct covered_copy *copies = allocate(scan->copies.copies.count + 1, sizeof(*copies));
+
+    for (size_t index = 0; index < scan->copies.copies.count; index++) {
+        const struct function_copy *code = &scan->copies.copies.items[index];
+        struct covered_copy *copy = &copies[index], *host = &copies[code->host];
+
+        if (copy == host ? !claim_symbol(scan, code, copy) : !host->code)
+            continue;
+        copy->code = code;
+        copy->source = code->path ? covered_source_at(scan->sources, code->path) : NULL;
+        if (copy != host && copy->source)
+            list_inlined(scan, copy, host);
+    }
+    each_line_row(dso_debug_info(counts->file), scan_row, scan);
+    end_function(scan);
+    table_free(&scan->hosts);
+    table_free(&scan->listed);
+    free(copies);
+    VECTOR_FREE(scan->lines);
+    VECTOR_FREE(scan->copies.copies);
+    VECTOR_FREE(scan->copies.ranges);
+}
