@@ -72,6 +72,14 @@ static inline void spill_put(struct spill_file *spill, struct spill_stream *stre
 void spill_stream_free(struct spill_stream *stream);
 void spill_file_free(struct spill_file *spill);
 
+/* False, with the cause, if anything that was written has been lost. */
+static inline bool spill_file_check(const struct spill_file *spill, struct failure *failure)
+{
+    if (spill->failed)
+        *failure = spill->failure;
+    return !spill->failed;
+}
+
 struct spill_reader spill_read(struct spill_file *spill, const struct spill_stream *stream);
 bool spill_reader_refill(struct spill_reader *reader);
 void spill_reader_free(struct spill_reader *reader);

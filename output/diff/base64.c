@@ -1,5 +1,6 @@
 #include "output/diff/base64.h"
 
+#include "decoder/base/alloc.h"
 #include "decoder/base/bytes.h"
 #include "decoder/base/varint.h"
 

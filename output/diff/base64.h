@@ -1,9 +1,13 @@
-/* Numbers and bytes, compressed with zstd and spelled in base64 on lines that begin with "flow". */
+/*
+ * The binary part of a baseline: numbers and bytes, compressed with zstd and written in base64 on
+ * lines that begin with "flow".
+ */
 #pragma once
 
 #include "decoder/files/line_reader.h"
-#include "decoder/files/spill_file.h"
 
+#include <stdint.h>
+#include <stdio.h>
 #include <zstd.h>
 
 #define BASE64_KEYWORD "flow"

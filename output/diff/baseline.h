@@ -8,7 +8,7 @@
 
 enum {
     BASELINE_VERSION = 2,
-    BASELINE_ITEM_LIMIT = 1 << 19,   /* threads, functions, places and kinds of move, each */
+    BASELINE_ITEM_LIMIT = 1 << 19,   /* threads, functions, locations and edges, each */
     BASELINE_NAMES_LIMIT = 64 << 20, /* bytes, in the flow and again in the lines before it */
 };
 

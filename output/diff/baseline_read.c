@@ -255,11 +255,7 @@ bool baseline_read(struct traced_run *run, const char *path, struct failure *fai
 
     const char *problem = parse_lines(&parser);
 
-    if (!line_reader_close(&parser.lines, failure))
+    if (!line_reader_close(&parser.lines, failure) || !spill_file_check(&run->spill, failure))
         return false;
-    if (run->spill.failed) {
-        *failure = run->spill.failure;
-        return false;
-    }
     return !problem || fail(failure, "%s:%lu: %s", path, parser.lines.number, problem);
 }

@@ -132,7 +132,5 @@ bool baseline_write(struct traced_run *run, FILE *stream, struct failure *failur
     if (!run->counts_only && !put_flow(run, stream, failure))
         return false;
     fputs("end\n", stream);
-    if (run->spill.failed)
-        *failure = run->spill.failure;
-    return !run->spill.failed;
+    return spill_file_check(&run->spill, failure);
 }

@@ -1,5 +1,5 @@
 /*
- * The moves of all threads, as a baseline stores them. A name, a place or a move is spelled out
+ * The edges of all threads, as a baseline stores them. A name, a location or an edge is spelled out
  * where it first appears, and is a number from then on.
  */
 #pragma once

@@ -125,7 +125,7 @@ void comparison_json(struct text *text, const struct comparison *comparison,
         json_string(text, "divergence", NULL);
     json_open(text, "functions", '[');
     for (size_t index = 0;
-         index < comparison->changes.count && (!style.limit || index < style.limit); index++)
-        put_change(text, &comparison->changes.items[index]);
+         index < comparison->changes.all.count && (!style.limit || index < style.limit); index++)
+        put_change(text, &comparison->changes.all.items[index]);
     text_string(text, "]}\n");
 }

@@ -3,18 +3,17 @@
 #include "output/export/export.h"
 #include "output/text/printable.h"
 
-struct folder {
+struct folded_writer {
     FILE *stream;
     struct text stack;
     VECTOR(struct text) names; /* by label; empty until one is needed */
 };
 
-static const struct text *folded_name(struct folder *folder, const struct tree_label *label)
+static const struct text *folded_name(struct folded_writer *writer, const struct tree_label *label)
 {
-    while (folder->names.count <= label->index)
-        VECTOR_PUSH(folder->names, (struct text){0});
+    VECTOR_EXTEND(writer->names, label->index);
 
-    struct text *name = &folder->names.items[label->index];
+    struct text *name = &writer->names.items[label->index];
 
     if (name->data)
         return name;
@@ -25,13 +24,13 @@ static const struct text *folded_name(struct folder *folder, const struct tree_l
     return name;
 }
 
-static void write_stacks(struct folder *folder, const struct tree_node *parent)
+static void write_stacks(struct folded_writer *writer, const struct tree_node *parent)
 {
-    struct text *stack = &folder->stack;
+    struct text *stack = &writer->stack;
     size_t start = stack->size;
 
     for (const struct tree_node *node = parent->children; node; node = node->sibling) {
-        const struct text *name = folded_name(folder, node->label);
+        const struct text *name = folded_name(writer, node->label);
 
         tree_prefetch(node);
         text_append(stack, name->data, name->size);
@@ -41,11 +40,11 @@ static void write_stacks(struct folder *folder, const struct tree_node *parent)
             text_char(stack, ' ');
             text_unsigned(stack, node->self, 0);
             text_char(stack, '\n');
-            fwrite_unlocked(stack->data, 1, stack->size, folder->stream);
+            fwrite_unlocked(stack->data, 1, stack->size, writer->stream);
             stack->size = size;
         }
         text_char(stack, ';');
-        write_stacks(folder, node);
+        write_stacks(writer, node);
         stack->size = start;
     }
 }
@@ -54,14 +53,14 @@ static bool write_folded(const struct export_job *job, struct failure *failure)
 {
     struct call_tree *tree = call_tree_new(job->analysis, job->weight);
     const struct tree_node *root = call_tree_gather(tree, failure);
-    struct folder folder = {.stream = job->stream};
+    struct folded_writer writer = {.stream = job->stream};
 
     if (root)
-        write_stacks(&folder, root);
-    VECTOR_EACH (name, folder.names)
+        write_stacks(&writer, root);
+    VECTOR_EACH (name, writer.names)
         text_free(name);
-    VECTOR_FREE(folder.names);
-    text_free(&folder.stack);
+    VECTOR_FREE(writer.names);
+    text_free(&writer.stack);
     call_tree_free(tree);
     return root != NULL;
 }

@@ -40,10 +40,10 @@ struct thread_track {
     struct process_track *process; /* NULL for an idle thread or a guest's */
     const char *comm;
     uint64_t segment;
-    uint64_t earliest; /* for this stretch's slices; its late callers begin 1 ns before */
+    uint64_t earliest; /* for this segment's slices; its late callers begin 1 ns before */
     uint64_t latest;   /* of any slice's end */
     VECTOR(uint64_t) late_callers; /* their names, innermost first; their begins are held back */
-    unsigned depth, deepest;       /* of slices; the second in this stretch */
+    unsigned depth, deepest;       /* of slices; the second in this segment */
 };
 
 struct timeline {
@@ -62,22 +62,6 @@ struct timeline {
 static uint64_t time_of(const struct call_stack *stack)
 {
     return stack->now.nanoseconds ? stack->now.nanoseconds : stack->now.instructions;
-}
-
-/* Gives the track a number, and says whether it has only now got one. */
-static bool claim_track(struct timeline *timeline, enum track_kind kind, uint64_t owner,
-                        uint64_t *uuid)
-{
-    uint64_t *known = table_get(&timeline->tracks, kind, owner);
-    bool is_new = !known;
-
-    if (is_new) {
-        known = ARENA_NEW(&timeline->arena, uint64_t);
-        *known = ++timeline->track_count;
-        table_put(&timeline->tracks, kind, owner, known);
-    }
-    *uuid = *known;
-    return is_new;
 }
 
 static struct process_track *process_of(struct timeline *timeline, int32_t pid)
@@ -144,11 +128,14 @@ static uint64_t side_track(struct timeline *timeline, struct call_stack *stack,
         [TRACK_OF_POWER_EVENTS] = "power events",
     };
     int32_t cpu = kind >= TRACK_OF_FREQUENCY ? stack->context->cpu : -1;
-    uint64_t parent = cpu < 0 ? thread_of(timeline, stack)->uuid : 0, uuid;
+    uint64_t parent = cpu < 0 ? thread_of(timeline, stack)->uuid : 0;
+    uint64_t *uuid = table_get_or_add(&timeline->tracks, kind, parent << 32 | (uint32_t)cpu,
+                                      &timeline->arena, sizeof(*uuid));
     bool is_counter = kind == TRACK_OF_FREQUENCY || kind == TRACK_OF_SLEEP_STATE;
 
-    if (!claim_track(timeline, kind, parent << 32 | (uint32_t)cpu, &uuid))
-        return uuid;
+    if (*uuid)
+        return *uuid;
+    *uuid = ++timeline->track_count;
 
     struct short_text name = short_printf("%s", names[kind]);
 
@@ -156,8 +143,8 @@ static uint64_t side_track(struct timeline *timeline, struct call_stack *stack,
         name = short_printf("CPU %" PRId32 " %s", cpu, names[kind]);
     else if (!is_counter) /* Perfetto adds the tid only to a counter's name */
         name = short_printf("%s (%" PRId32 ")", names[kind], stack->context->tid);
-    perfetto_track(&timeline->file, uuid, name.text, parent, is_counter);
-    return uuid;
+    perfetto_track(&timeline->file, *uuid, name.text, parent, is_counter);
+    return *uuid;
 }
 
 /* A PLT stub would only double the slices of every library call. */
@@ -165,8 +152,7 @@ static bool is_shown(struct timeline *timeline, const struct frame *frame)
 {
     const struct function *function = frame->function;
 
-    while (timeline->names.count <= function->index)
-        VECTOR_PUSH(timeline->names, NAME_UNSEEN);
+    VECTOR_EXTEND(timeline->names, function->index);
 
     uint8_t *state = &timeline->names.items[function->index];
 
@@ -182,8 +168,8 @@ static bool is_shown(struct timeline *timeline, const struct frame *frame)
 }
 
 /*
- * Perfetto sorts by time, and keeps the file's order within a nanosecond. So callers that are found
- * late go round all that they called if they begin just before it, the outermost first.
+ * Perfetto sorts by time, and keeps the file's order within a nanosecond. So callers that are
+ * discovered late enclose all that they called if they begin just before it, the outermost first.
  */
 static void begin_late_callers(struct timeline *timeline, struct thread_track *thread)
 {

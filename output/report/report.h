@@ -19,6 +19,6 @@ struct report {
 /* Ends with NULL. The first is the default. */
 extern const char *const report_sort_keys[];
 
-/* The summary, and then the table of functions or the profile's focus. */
+/* The summary, and then the table of functions or the detail of one. */
 void report_text(struct text *text, const struct report *report);
 void report_json(struct text *text, const struct report *report);

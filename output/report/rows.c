@@ -35,28 +35,28 @@ const struct call_edge *edge_of(const struct function_profile *function, enum ro
     return set == ROWS_CALLERS ? &function->as_caller : &function->as_callee;
 }
 
+uint64_t count_in(const struct function_profile *function, enum column column)
+{
+    const uint64_t counts[COLUMN_COUNT] = {
+        [COLUMN_CALLS] = function->calls,
+        [COLUMN_SELF] = function->self.instructions,
+        [COLUMN_SELF_SHARE] = function->self.instructions,
+        [COLUMN_TOTAL] = function->total.instructions,
+        [COLUMN_TOTAL_SHARE] = function->total.instructions,
+        [COLUMN_SELF_CYCLES] = function->self.cycles,
+        [COLUMN_TOTAL_CYCLES] = function->total.cycles,
+        [COLUMN_SELF_TIME] = function->self.nanoseconds,
+        [COLUMN_TOTAL_TIME] = function->total.nanoseconds,
+    };
+
+    return counts[column];
+}
+
 static double sort_key(const struct function_profile *function, enum column column)
 {
-    switch (column) {
-    case COLUMN_SELF:
-        return (double)function->self.instructions;
-    case COLUMN_TOTAL:
-        return (double)function->total.instructions;
-    case COLUMN_CALLS:
-        return (double)function->calls;
-    case COLUMN_SELF_CYCLES:
-        return (double)function->self.cycles;
-    case COLUMN_TOTAL_CYCLES:
-        return (double)function->total.cycles;
-    case COLUMN_IPC:
+    if (column == COLUMN_IPC)
         return function->total.cycles ? instructions_per_cycle(&function->total) : -1;
-    case COLUMN_SELF_TIME:
-        return (double)function->self.nanoseconds;
-    case COLUMN_TOTAL_TIME:
-        return (double)function->total.nanoseconds;
-    default:
-        return 0;
-    }
+    return (double)count_in(function, column);
 }
 
 static int by_name(const void *left, const void *right)

@@ -41,6 +41,8 @@ enum row_set {
 
 /* Sorted and limited as the report asks; callers and callees by their cost. The caller frees. */
 struct report_rows report_rows(const struct report *report, enum row_set set);
+/* The instructions, calls, cycles or nanoseconds behind a column; 0 for the others. */
+uint64_t count_in(const struct function_profile *function, enum column column);
 const struct call_edge *edge_of(const struct function_profile *function, enum row_set set);
 
 /*

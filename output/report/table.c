@@ -32,72 +32,53 @@ static const struct column_layout {
     {"FILE", COLUMN_FILE, 8},
 };
 
-static double percent_of_all(const struct report *report, const struct cost *cost)
+static double percent_of_all(const struct report *report, uint64_t instructions)
 {
     uint64_t all = report->profile->cost.instructions;
 
-    return all ? 100 * (double)cost->instructions / (double)all : 0;
+    return all ? 100 * (double)instructions / (double)all : 0;
 }
 
-/* What the column's text grows with, or NULL. */
-static const uint64_t *count_in(const struct function_profile *function, enum column column)
+static bool is_time(enum column column)
 {
-    const uint64_t *const counts[COLUMN_COUNT] = {
-        [COLUMN_CALLS] = &function->calls,
-        [COLUMN_SELF] = &function->self.instructions,
-        [COLUMN_SELF_SHARE] = &function->self.instructions,
-        [COLUMN_TOTAL] = &function->total.instructions,
-        [COLUMN_TOTAL_SHARE] = &function->total.instructions,
-        [COLUMN_SELF_CYCLES] = &function->self.cycles,
-        [COLUMN_TOTAL_CYCLES] = &function->total.cycles,
-    };
-
-    return counts[column];
+    return column == COLUMN_SELF_TIME || column == COLUMN_TOTAL_TIME;
 }
 
 static struct short_text number_in(const struct report *report,
                                    const struct function_profile *function, enum column column)
 {
-    switch (column) {
-    case COLUMN_CALLS:
-    case COLUMN_SELF:
-    case COLUMN_TOTAL:
-    case COLUMN_SELF_CYCLES:
-    case COLUMN_TOTAL_CYCLES:
-        return short_printf("%" PRIu64, *count_in(function, column));
-    case COLUMN_SELF_SHARE:
-        return short_decimal(percent_of_all(report, &function->self), 1);
-    case COLUMN_TOTAL_SHARE:
-        return short_decimal(percent_of_all(report, &function->total), 1);
-    case COLUMN_SELF_TIME:
-        return short_duration(function->self.nanoseconds);
-    case COLUMN_TOTAL_TIME:
-        return short_duration(function->total.nanoseconds);
-    default:
+    uint64_t count = count_in(function, column);
+
+    if (column == COLUMN_IPC)
         return function->total.cycles ? short_decimal(instructions_per_cycle(&function->total), 2)
                                       : short_printf("-");
-    }
+    if (column == COLUMN_SELF_SHARE || column == COLUMN_TOTAL_SHARE)
+        return short_decimal(percent_of_all(report, count), 1);
+    return is_time(column) ? short_duration(count) : short_printf("%" PRIu64, count);
 }
 
 static bool is_measured(const struct profile *profile, enum column column)
 {
     if (column == COLUMN_SELF_CYCLES || column == COLUMN_TOTAL_CYCLES || column == COLUMN_IPC)
         return profile->cost.cycles > 0;
-    return profile->timing.timed || (column != COLUMN_SELF_TIME && column != COLUMN_TOTAL_TIME);
+    return profile->timing.timed || !is_time(column);
 }
 
 static size_t width_needed(const struct report *report, const struct report_rows *rows,
                            const struct column_layout *spec)
 {
     size_t width = strlen(spec->heading);
+    /* In these columns a larger count is never shorter, so most rows need no formatting. */
+    bool grows =
+        spec->column != COLUMN_FILE && spec->column != COLUMN_IPC && !is_time(spec->column);
     uint64_t most = 0;
 
     VECTOR_EACH (row, rows->rows) {
-        const uint64_t *count = count_in(row->of, spec->column);
+        uint64_t count = count_in(row->of, spec->column);
 
-        if (count && *count <= most)
+        if (grows && count <= most)
             continue;
-        most = count ? *count : 0;
+        most = count;
 
         size_t needed = spec->column == COLUMN_FILE
                             ? strlen(row->of->function->file_name)
@@ -137,7 +118,8 @@ static size_t choose_columns(const struct report *report, const struct report_ro
 static void print_cell(struct text *text, const struct report *report,
                        const struct function_profile *function, enum column column, size_t width)
 {
-    double share = column == COLUMN_SELF_SHARE ? percent_of_all(report, &function->self) : 0;
+    double share =
+        column == COLUMN_SELF_SHARE ? percent_of_all(report, function->self.instructions) : 0;
     const char *file = function->function->file_name;
 
     if (column == COLUMN_FILE) {

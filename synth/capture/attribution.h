@@ -1,17 +1,21 @@
-/* Decides which count each of a thread's instructions goes to, as frames come and go. */
+/*
+ * Decides which count each of a thread's instructions goes to. Compared code counts by function.
+ * Work in a library counts under the call that led there, and part of it may be allowed to vary or
+ * be ignored (tolerance.h).
+ */
 #pragma once
 
 #include "synth/capture/scope_index.h"
 
-/* One for each frame. */
+/* One for each frame of the call stack. */
 struct counted_frame {
     const struct function_info *function;
-    uint64_t *instructions;  /* where its own go */
-    struct run_count *count; /* of which that is a part, unless they are left out */
+    uint64_t *instructions;  /* where its own instructions are added */
+    struct run_count *count; /* holds that sum, unless the instructions are ignored */
     struct run_count *call;  /* the call into a library that it runs under, or NULL */
-    uint64_t entered;        /* moved on by the callees that have an allowance of their own */
-    enum work_kind kind;     /* that its callees take on: steady, variable or hidden */
-    bool absorbs; /* its callees' work, though they are compared code: libc in a static file */
+    uint64_t entered;        /* moved on by the length of callees with their own allowance */
+    enum work_kind kind;     /* which its callees inherit; never WORK_IGNORE_SELF */
+    bool absorbs; /* its callees count as its own, though they are compared: a static libc */
     bool is_in_flow;
     bool met_page_end;
 };
@@ -21,7 +25,10 @@ struct attribution {
     VECTOR(struct counted_frame) frames;
     uint64_t now, flow_instructions, left_out;
     struct run_count outside; /* what ran while none of the scope's functions did */
-    /* For a frame that is entered at just that time: a stub's is gone before its target's comes. */
+    /*
+     * The call into a library that began or was left last, and when. A frame that is entered at
+     * just that time continues it, as a function does once its PLT stub has been popped.
+     */
     struct run_count *last_call;
     uint64_t last_call_at;
     bool has_arena;
@@ -52,11 +59,11 @@ ALWAYS_INLINE void attribution_advance(struct attribution *attribution,
     attribution->now = now;
 }
 
-/* Fills in the top level, which has its function and the time. */
+/* Fills in the top frame, which has only its function and its time so far. */
 void attribution_begin_frame(struct attribution *attribution, enum scope_state scope_state,
                              bool is_called, bool is_handler);
 
-/* Adds the allowance of a level that has just been left. */
+/* Adds the allowance of a frame that has just been left. */
 void attribution_add_allowance(struct attribution *attribution, const struct counted_frame *counted,
                                uint64_t now);
 
@@ -88,7 +95,7 @@ ALWAYS_INLINE bool attribution_enter(struct attribution *attribution,
     return counted->is_in_flow;
 }
 
-/* The same. */
+/* Returns whether the frame was part of the flow. */
 ALWAYS_INLINE bool attribution_leave(struct attribution *attribution, uint64_t now)
 {
     const struct counted_frame *counted = &attribution->frames.items[--attribution->frames.count];

@@ -1,4 +1,4 @@
-/* Fills a run from the decoder's steps. */
+/* Captures a run for `diff`: reduces the decoder's steps to edges and counts (synth/diff/run.h). */
 #pragma once
 
 #include "synth/capture/scope_index.h"
@@ -7,7 +7,10 @@
 
 struct capture;
 
-/* The run has its scope. Its places refer to those of `functions`, and to their mappings. */
+/*
+ * The run has its scope already. Its locations will refer to `functions`, and to the machine's
+ * maps.
+ */
 struct capture *capture_new(struct traced_run *run, struct function_index *functions,
                             struct machine *machine, const struct selection *selection,
                             struct failure *failure);
@@ -18,9 +21,9 @@ struct sink capture_sink(struct capture *capture);
 /* Whether a selected thread started one of which there is no trace. */
 bool capture_lacks_child(struct capture *capture);
 /*
- * Completes the run. `recording_gap` is what the steps cannot show of the recording, or GAP_NONE.
- * GAP_UNRECORDED casts no doubt on the steps, GAP_CUT_SHORT and GAP_LOST on where each thread ends,
- * and any other on all of its steps.
+ * Completes the run. `recording_gap` is a gap that the steps cannot show, or GAP_NONE. After
+ * GAP_UNRECORDED all steps still hold, after GAP_CUT_SHORT and GAP_LOST only the end of each thread
+ * is unknown, and after any other no step can be trusted.
  */
 bool capture_finish(struct capture *capture, enum gap_cause recording_gap, struct failure *failure);
 

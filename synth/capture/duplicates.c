@@ -11,7 +11,7 @@ struct sibling {
     struct sibling *previous;
 };
 
-/* Baselines of version 1 count a PLT entry among the twins of its function. */
+/* Baselines of version 1 count a PLT entry as a duplicate of its function. */
 static bool is_kept_apart(const struct duplicates *duplicates, const struct symbol *symbol)
 {
     return symbol->is_plt && duplicates->set != PERF_SYMBOLS;
@@ -79,10 +79,10 @@ struct duplicate_name duplicates_find(struct duplicates *duplicates, const struc
                                ? table_get_text(&duplicates->by_name,
                                                 is_kept_apart(duplicates, symbol), symbol->raw_name)
                                : NULL;
-    struct duplicate_name discriminator = {0};
+    struct duplicate_name duplicate = {0};
 
     if (!last || !last->previous)
-        return discriminator;
+        return duplicate;
 
     const char *path = path_of(duplicates, &(struct sibling){.symbol = symbol}, map, arena);
     const char *shown = basename(path);
@@ -92,7 +92,7 @@ struct duplicate_name duplicates_find(struct duplicates *duplicates, const struc
         const char *other = path_of(duplicates, sibling, map, arena);
         bool is_before = sibling->symbol->start < symbol->start;
 
-        discriminator.number += is_before;
+        duplicate.number += is_before;
         if (strcmp(path, other) == 0)
             from_same_source += is_before;
         else if (distinct_end(path, other) < shown)
@@ -102,9 +102,9 @@ struct duplicate_name duplicates_find(struct duplicates *duplicates, const struc
     char *source = from_same_source || !*shown ? format_string("%s#%u", shown, from_same_source + 1)
                                                : copy_string(shown);
 
-    discriminator.source = arena_copy_string(arena, source);
+    duplicate.source = arena_copy_string(arena, source);
     free(source);
-    return discriminator;
+    return duplicate;
 }
 
 void duplicates_free(struct duplicates *duplicates)

@@ -16,7 +16,7 @@ struct duplicate_name {
     uint32_t number; /* how many of the others lie before it, which a rebuild may change */
     /*
      * As much of the path of its source as no other shares, then "#2" and so on if that is not
-     * enough. NULL if the function has no twin.
+     * enough. NULL if no other function has its name.
      */
     const char *source;
 };

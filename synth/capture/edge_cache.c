@@ -1,9 +1,9 @@
 #include "synth/capture/edge_cache.h"
 
-struct edge_cache edge_cache_for(struct scope_index *scope_index)
+struct edge_cache edge_cache_for(struct scope_index *code)
 {
     return (struct edge_cache){
-        .scope_index = scope_index,
+        .code = code,
         .slots = allocate_resident(EDGE_CACHE_WAYS << EDGE_CACHE_BITS, sizeof(struct cached_edge))};
 }
 
@@ -25,40 +25,37 @@ static enum edge_kind kind_of(unsigned flags)
 static void resolve_edge(struct edge_cache *cache, const struct view *view, unsigned flags,
                          struct cached_edge *edge)
 {
-    struct scope_index *scope_index = cache->scope_index;
+    struct scope_index *code = cache->code;
     enum edge_kind kind = kind_of(flags);
-    const struct run_location *from = scope_index_location(scope_index, view, edge->from);
-    const struct run_location *to =
-        edge->to ? scope_index_location(scope_index, view, edge->to) : NULL;
+    const struct run_location *from = scope_index_location(code, view, edge->from);
+    const struct run_location *to = edge->to ? scope_index_location(code, view, edge->to) : NULL;
 
     if (!from && (!to || kind == EDGE_RETURN)) {
         edge->token = NO_EDGE;
         return;
     }
     if (!from) {
-        from = scope_index_outside_location(scope_index, view, 0);
+        from = scope_index_outside_location(code, view, 0);
         kind = EDGE_ENTRY;
     } else if (!to) {
-        to = scope_index_outside_location(scope_index, view, kind == EDGE_RETURN ? 0 : edge->to);
+        to = scope_index_outside_location(code, view, kind == EDGE_RETURN ? 0 : edge->to);
     }
-    edge->token = run_edge_token(scope_index->run, kind, from, to);
-    edge->identity = run_edge_of(scope_index->run, edge->token)->identity;
-    while (cache->calls.count <= edge->token)
-        VECTOR_PUSH(cache->calls, NULL);
+    edge->token = run_edge_token(code->run, kind, from, to);
+    edge->identity = run_edge_of(code->run, edge->token)->identity;
+    VECTOR_EXTEND(cache->calls, edge->token);
     if (to->outside && *to->name && !cache->calls.items[edge->token])
-        cache->calls.items[edge->token] =
-            raw_counts_add(&scope_index->raw_counts,
-                           (struct raw_count){
-                               .count = {.kind = COUNT_CALL, .library = "", .name = to->name},
-                               .signature = to->signature,
-                           });
+        cache->calls.items[edge->token] = raw_counts_add(
+            &code->raw_counts, (struct raw_count){
+                                   .count = {.kind = COUNT_CALL, .library = "", .name = to->name},
+                                   .signature = to->signature,
+                               });
 }
 
-/* The older of two neighbours gives way, so that two busy branches do not evict each other. */
-const struct cached_edge *edge_cache_find_rare(struct edge_cache *cache, const struct view *view,
-                                               const struct step *step, uint64_t to)
+/* The cache has two ways, so that two busy branches do not evict each other. The older goes. */
+const struct cached_edge *edge_cache_miss(struct edge_cache *cache, const struct view *view,
+                                          const struct step *step, uint64_t to)
 {
-    uint32_t maps_id = edge_lineage(view, step->from);
+    uint32_t maps_id = view_maps_id(view, step->from);
     struct cached_edge *ways = edge_cache_ways(cache, step->from, to, maps_id);
 
     if (is_cached_edge(&ways[1], step->from, to, maps_id))

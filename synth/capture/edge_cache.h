@@ -1,4 +1,4 @@
-/* Turns a branch between two addresses into a move of the run, and remembers the answer. */
+/* Turns a branch between two addresses into an edge of the run, and caches the answer. */
 #pragma once
 
 #include "decoder/flow/step.h"
@@ -18,22 +18,17 @@ struct cached_edge {
 };
 
 struct edge_cache {
-    struct scope_index *scope_index;
+    struct scope_index *code;
     struct cached_edge *slots;
-    VECTOR(struct run_count *)
-    calls; /* by token: of the library function that it leads to, or NULL */
+    /* By token: the count of the library function that the edge leads to, or NULL. */
+    VECTOR(struct run_count *) calls;
 };
 
-struct edge_cache edge_cache_for(struct scope_index *scope_index);
+struct edge_cache edge_cache_for(struct scope_index *code);
 void edge_cache_free(struct edge_cache *cache);
 
-const struct cached_edge *edge_cache_find_rare(struct edge_cache *cache, const struct view *view,
-                                               const struct step *step, uint64_t to);
-
-static inline uint32_t edge_lineage(const struct view *view, uint64_t from)
-{
-    return from >> 63 ? view->kernel.id : view->user.id;
-}
+const struct cached_edge *edge_cache_miss(struct edge_cache *cache, const struct view *view,
+                                          const struct step *step, uint64_t to);
 
 static inline struct cached_edge *edge_cache_ways(const struct edge_cache *cache, uint64_t from,
                                                   uint64_t to, uint32_t maps_id)
@@ -55,10 +50,10 @@ static inline const struct cached_edge *edge_cache_find(struct edge_cache *cache
                                                         const struct view *view,
                                                         const struct step *step, uint64_t to)
 {
-    uint32_t maps_id = edge_lineage(view, step->from);
+    uint32_t maps_id = view_maps_id(view, step->from);
     const struct cached_edge *ways = edge_cache_ways(cache, step->from, to, maps_id);
 
     return UNLIKELY(!is_cached_edge(ways, step->from, to, maps_id))
-               ? edge_cache_find_rare(cache, view, step, to)
+               ? edge_cache_miss(cache, view, step, to)
                : ways;
 }

@@ -1,4 +1,7 @@
-/* The counts of a run that is being captured, before it is known which names are shared. */
+/*
+ * The counts of a run that is being captured. Only at the end is it known which of them share a
+ * name.
+ */
 #pragma once
 
 #include "synth/diff/run.h"

@@ -1,4 +1,6 @@
-/* Decides which code is inside a run's scope, and turns addresses into places. */
+/*
+ * Decides which files and functions are inside a run's scope, and turns addresses into locations.
+ */
 #pragma once
 
 #include "synth/capture/raw_counts.h"
@@ -8,7 +10,7 @@
 
 struct function_info {
     bool is_compared; /* else it is a library's, a stub or the kernel's */
-    bool is_named;    /* the scope names it */
+    bool is_named;    /* by --function */
     bool is_go_runtime;
     struct tolerance tolerance;
     uint32_t page_branch; /* see find_page_branch() */
@@ -20,8 +22,7 @@ struct function_info {
 
 struct scope_index {
     struct traced_run *run;
-    struct function_index *index;
-    struct code_map code;
+    struct function_index *function_index;
     struct raw_counts raw_counts;
     struct name_list libraries;
     VECTOR(struct file_info *) files;
@@ -36,39 +37,37 @@ static inline enum symbol_set scope_symbols(const struct run_scope *scope)
     return scope->as_version_1 ? PERF_SYMBOLS : ALL_SYMBOLS;
 }
 
-bool scope_index_init(struct scope_index *scope_index, struct traced_run *run,
+bool scope_index_init(struct scope_index *code, struct traced_run *run,
                       struct function_index *index, struct failure *failure);
-void scope_index_free(struct scope_index *scope_index);
+void scope_index_free(struct scope_index *code);
 
 /* `address` is any in the function. */
-struct function_info *scope_index_add_function(struct scope_index *scope_index,
-                                               const struct view *view,
+struct function_info *scope_index_add_function(struct scope_index *code, const struct view *view,
                                                const struct function *function, uint64_t address);
 
-static inline struct function_info *scope_index_function(struct scope_index *scope_index,
+static inline struct function_info *scope_index_function(struct scope_index *code,
                                                          const struct view *view,
                                                          const struct function *function,
                                                          uint64_t address)
 {
-    if (function->index < scope_index->functions.count &&
-        scope_index->functions.items[function->index])
-        return scope_index->functions.items[function->index];
-    return scope_index_add_function(scope_index, view, function, address);
+    if (function->index < code->functions.count && code->functions.items[function->index])
+        return code->functions.items[function->index];
+    return scope_index_add_function(code, view, function, address);
 }
 
 /* NULL outside the scope. */
-const struct run_location *scope_index_location(struct scope_index *scope_index,
-                                                const struct view *view, uint64_t address);
+const struct run_location *scope_index_location(struct scope_index *code, const struct view *view,
+                                                uint64_t address);
 /* For a target outside the scope: named as the library exports it, if it does. 0 has no name. */
-const struct run_location *scope_index_outside_location(struct scope_index *scope_index,
+const struct run_location *scope_index_outside_location(struct scope_index *code,
                                                         const struct view *view, uint64_t address);
 
-/* Whether any of its code has been charted. */
-bool scope_index_has_file(const struct scope_index *scope_index, const struct dso *file);
+/* Whether any of its code has been looked up. */
+bool scope_index_has_file(const struct scope_index *code, const struct dso *file);
 /* False only if no function that the scope names can be in the view's memory. */
-bool scope_index_may_hold_named(struct scope_index *scope_index, const struct view *view);
+bool scope_index_may_hold_named(struct scope_index *code, const struct view *view);
 
 /* A library of the scope that no code ran in, or NULL. */
-const char *scope_index_unused_library(const struct scope_index *scope_index);
+const char *scope_index_unused_library(const struct scope_index *code);
 /* The function that ran whose name is most like this one, or NULL. */
-const char *scope_index_nearest_function(const struct scope_index *scope_index, const char *name);
+const char *scope_index_nearest_function(const struct scope_index *code, const char *name);

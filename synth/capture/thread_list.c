@@ -12,30 +12,20 @@ struct thread_history {
 };
 
 struct cpu_history {
-    struct table threads; /* the facts of those that it has run since its last PSB */
+    struct table threads; /* the histories of those that it has run since its last PSB */
     enum gap_cause gap;   /* that has begun since then */
 };
 
 static struct thread_history *history_of(struct thread_list *list, const struct thread *thread)
 {
-    struct thread_history *history = table_get(&list->history, (uintptr_t)thread, 0);
-
-    if (!history) {
-        history = ARENA_NEW(&list->scope_index->run->storage, struct thread_history);
-        table_put(&list->history, (uintptr_t)thread, 0, history);
-    }
-    return history;
+    return table_get_or_add(&list->history, (uintptr_t)thread, 0, &list->run->storage,
+                            sizeof(struct thread_history));
 }
 
 static struct cpu_history *cpu_history_of(struct thread_list *list, int32_t cpu)
 {
-    struct cpu_history *history = table_get(&list->cpus, (uint32_t)cpu, 0);
-
-    if (!history) {
-        history = ARENA_NEW(&list->scope_index->run->storage, struct cpu_history);
-        table_put(&list->cpus, (uint32_t)cpu, 0, history);
-    }
-    return history;
+    return table_get_or_add(&list->cpus, (uint32_t)cpu, 0, &list->run->storage,
+                            sizeof(struct cpu_history));
 }
 
 /* Nothing is known of the thread after `steps`. */
@@ -61,32 +51,31 @@ static void note_start(void *self, const struct thread *parent, const struct thr
     struct thread_history *history = history_of(list, child);
 
     history->parent = parent;
-    history->started_in_scope =
-        starter && starter->scope_depth && !list->scope_index->run->scope.as_version_1;
+    history->started_in_scope = starter && starter->scope_depth && !list->run->scope.as_version_1;
 }
 
 static void note_scheduled(void *self, int32_t cpu, const struct thread *thread)
 {
-    struct cpu_history *host = cpu_history_of(self, cpu);
+    struct cpu_history *on_cpu = cpu_history_of(self, cpu);
     struct thread_history *history = history_of(self, thread);
 
-    table_put(&host->threads, (uintptr_t)thread, 0, history);
-    if (host->gap != GAP_NONE)
-        note_unseen(history, host->gap);
+    table_put(&on_cpu->threads, (uintptr_t)thread, 0, history);
+    if (on_cpu->gap != GAP_NONE)
+        note_unseen(history, on_cpu->gap);
 }
 
-void thread_list_init(struct thread_list *list, struct scope_index *scope_index,
-                      struct machine *machine, const struct selection *selection)
+void thread_list_init(struct thread_list *list, struct scope_index *code, struct machine *machine,
+                      const struct selection *selection)
 {
     *list = (struct thread_list){
-        .scope_index = scope_index, .machine = machine, .selection = selection};
+        .run = code->run, .code = code, .machine = machine, .selection = selection};
     machine_watch_threads(machine, (struct thread_watcher){list, note_start, note_scheduled});
 }
 
 void thread_list_add(struct thread_list *list, struct listed_thread *listed,
                      const struct view *view)
 {
-    struct traced_run *run = list->scope_index->run;
+    struct traced_run *run = list->run;
     struct thread_history *history = history_of(list, view->thread);
     bool is_in_scope = !run->scope.function_count || history->started_in_scope;
 
@@ -99,6 +88,17 @@ void thread_list_add(struct thread_list *list, struct listed_thread *listed,
     listed->thread->gap = list->gap_of_all != GAP_NONE ? list->gap_of_all : history->gap;
     VECTOR_PUSH(list->threads, listed);
     history->listed = listed;
+}
+
+void thread_list_update(struct thread_list *list, struct listed_thread *listed,
+                        const struct view *view, uint64_t last_ticks)
+{
+    if (view->comm && view->comm != listed->thread->name) {
+        listed->thread->name = view->comm;
+        table_put_text(&list->comms, 0, view->comm, listed);
+    }
+    listed->view = *view;
+    listed->last_ticks = last_ticks;
 }
 
 void thread_list_note_entry(struct thread_list *list, struct listed_thread *listed, size_t depth,
@@ -145,13 +145,13 @@ static void note_error(struct thread_list *list, const struct listed_thread *lis
                    cause);
     if (is_exact || cpu == -1)
         return;
-    if (!selection_limits_context(list->selection) && !list->scope_index->run->scope.function_count)
+    if (!selection_limits_context(list->selection) && !list->run->scope.function_count)
         cut_all_threads(list, cause);
 
-    struct cpu_history *host = cpu_history_of(list, cpu);
+    struct cpu_history *on_cpu = cpu_history_of(list, cpu);
 
-    host->gap = cause;
-    TABLE_EACH (entry, &host->threads)
+    on_cpu->gap = cause;
+    TABLE_EACH (entry, &on_cpu->threads)
         note_unseen(entry->value, cause);
 }
 
@@ -165,11 +165,41 @@ void thread_list_note_event(struct thread_list *list, struct listed_thread *list
     if (listed)
         listed->confirmed_steps = listed->thread->steps;
 
-    struct cpu_history *host = cpu_history_of(list, context->cpu);
+    struct cpu_history *on_cpu = cpu_history_of(list, context->cpu);
 
-    table_free(&host->threads);
-    host->gap = GAP_NONE;
+    table_free(&on_cpu->threads);
+    on_cpu->gap = GAP_NONE;
     note_scheduled(list, context->cpu, context->view.thread);
+}
+
+/* Without an address filter, user code leaves the trace only for the kernel. */
+static bool is_filtered_out(const struct step *step)
+{
+    const unsigned other_ways = BRANCH_RETURN | BRANCH_SYSCALL | BRANCH_ASYNC | BRANCH_INTERRUPT |
+                                BRANCH_TX_ABORT | BRANCH_VMENTRY | BRANCH_TRACE_BEGIN;
+
+    return step->flags & BRANCH_TRACE_END && !(step->flags & other_ways) && !(step->from >> 63);
+}
+
+void thread_list_note_step(struct thread_list *list, struct listed_thread *listed,
+                           const struct sample_context *context, const struct step *step,
+                           bool in_scope)
+{
+    /* A PSB+ has a FUP only while tracing is on. */
+    bool is_enabled_psb = step->kinds & STEP_PSB && step->from;
+
+    if (is_enabled_psb || step->kinds & STEP_BRANCH) {
+        if (!list->has_begun)
+            list->run->began_enabled = is_enabled_psb;
+        list->has_begun = true;
+        list->run->ended_enabled =
+            is_enabled_psb || (step->to && !(step->flags & BRANCH_TRACE_END));
+    }
+    if (step->kinds & STEP_BRANCH) {
+        list->is_filtered |= listed->left_trace;
+        listed->left_trace = in_scope && is_filtered_out(step);
+    }
+    thread_list_note_event(list, listed, context, step);
 }
 
 static uint32_t process_of(const struct thread *thread)
@@ -236,8 +266,7 @@ static void list_threads_in_gaps(struct thread_list *list)
         if (history_of(list, thread)->gap != GAP_NONE && is_missing(list, thread)) {
             struct view view = thread_view(thread);
 
-            thread_list_add(list, ARENA_NEW(&list->scope_index->run->storage, struct listed_thread),
-                            &view);
+            thread_list_add(list, ARENA_NEW(&list->run->storage, struct listed_thread), &view);
         }
     }
 }
@@ -247,22 +276,21 @@ static int by_creation(const void *left_pointer, const void *right_pointer)
     const struct listed_thread *left = *(struct listed_thread *const *)left_pointer;
     const struct listed_thread *right = *(struct listed_thread *const *)right_pointer;
 
-    if (left->creation != right->creation)
-        return left->creation < right->creation ? -1 : 1;
-    return COMPARE(left->arrival, right->arrival);
+    return left->creation != right->creation ? COMPARE(left->creation, right->creation)
+                                             : COMPARE(left->arrival, right->arrival);
 }
 
 /* Without its code, nobody knows which functions a program has. */
 static bool may_belong(struct thread_list *list, const struct listed_thread *listed)
 {
     return listed->was_in_scope || listed->thread->gap == GAP_NO_CODE ||
-           scope_index_may_hold_named(list->scope_index, &listed->view);
+           scope_index_may_hold_named(list->code, &listed->view);
 }
 
 /* Threads that never enter the scope are left out, as a library may start any number of them. */
 static void order_threads(struct thread_list *list)
 {
-    struct traced_run *run = list->scope_index->run;
+    struct traced_run *run = list->run;
 
     VECTOR_SORT(list->threads, by_creation);
     run->threads.count = 0;
@@ -282,13 +310,14 @@ static void order_threads(struct thread_list *list)
 
 void thread_list_finish(struct thread_list *list, enum gap_cause recording_gap)
 {
-    struct traced_run *run = list->scope_index->run;
+    struct traced_run *run = list->run;
+    bool cuts_threads = recording_gap != GAP_NONE && recording_gap != GAP_UNRECORDED;
 
     if (list->gap_of_all == GAP_NONE)
         list_threads_in_gaps(list);
-    if (recording_gap != GAP_NONE)
+    if (cuts_threads)
         cut_all_threads(list, recording_gap);
-    if (recording_gap != GAP_NONE && recording_gap != GAP_CUT_SHORT && recording_gap != GAP_LOST) {
+    if (cuts_threads && recording_gap != GAP_CUT_SHORT && recording_gap != GAP_LOST) {
         run->gap = recording_gap;
         VECTOR_EACH (thread, run->threads)
             (*thread)->steps = 0;
@@ -296,6 +325,8 @@ void thread_list_finish(struct thread_list *list, enum gap_cause recording_gap)
     order_threads(list);
     if (run->gap == GAP_NONE)
         run->gap = list->gap_of_all;
+    if (run->gap == GAP_NONE)
+        run->gap = recording_gap == GAP_NONE && list->is_filtered ? GAP_FILTERED : recording_gap;
 }
 
 void thread_list_free(struct thread_list *list)
@@ -304,5 +335,6 @@ void thread_list_free(struct thread_list *list)
     TABLE_EACH (entry, &list->cpus)
         table_free(&((struct cpu_history *)entry->value)->threads);
     table_free(&list->cpus);
+    table_free(&list->comms);
     table_free(&list->history);
 }

@@ -1,4 +1,7 @@
-/* The functions of the C library whose work depends on more than what the program asks of them. */
+/*
+ * How far the work of a function in the C library may differ between two runs that ask the same of
+ * it.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +16,7 @@ enum work_kind {
     WORK_IGNORE_TOTAL, /* left out with all under it, as it depends on the environment */
 };
 
-/* A path through a function that is far longer than the usual, for no reason of the program's. */
+/* A path through a function that is far longer than usual, for a reason outside the program. */
 enum slow_path {
     SLOW_NONE,
     SLOW_PAGE_END, /* the data lies near the end of a page */

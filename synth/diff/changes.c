@@ -3,7 +3,7 @@
 #include <math.h>
 
 enum {
-    /* Once for a count that may vary at all: a longer path to copy or print, a heap to grow. */
+    /* Allowed once for each count that may vary: a longer path to copy or print, a heap to grow. */
     SLACK = 256
 };
 
@@ -25,12 +25,13 @@ static double percent_of(double change, uint64_t base)
     return 100 * change / (double)base;
 }
 
+/* What is left of a change once the allowance is taken off its size. */
 static double beyond(double change, uint64_t allowance)
 {
     return fabs(change) > (double)allowance ? change - copysign((double)allowance, change) : 0;
 }
 
-/* A library's own thread, which no call leads to, goes round once more whenever it is woken. */
+/* A library's own thread, which no call leads to, runs its loop again whenever it is woken. */
 static bool may_vary(const struct run_count *count)
 {
     return count->variable || (count->kind == COUNT_CALL && !count->calls);
@@ -53,7 +54,7 @@ static double unexplained(const struct run_count *a, const struct run_count *b)
 /* For a function that one side did not run. */
 static const struct run_count none = {.library = "", .name = "", .which = ""};
 
-static void note_change(struct comparison *comparison, const struct run_count *a,
+static void note_change(struct changes *changes, const struct run_count *a,
                         const struct run_count *b)
 {
     const struct run_count *named = b == &none || *a->which ? a : b;
@@ -72,12 +73,12 @@ static void note_change(struct comparison *comparison, const struct run_count *a
     if (!(beyond_allowance > 0))
         return;
     change.percent = fabs(calls) > fabs(instructions) ? calls : instructions;
-    change.exceeds = beyond_allowance > comparison->threshold;
+    change.exceeds = beyond_allowance > changes->threshold;
     if (named->kind == COUNT_OTHERS)
-        comparison->others_differ |= change.exceeds;
+        changes->others_differ |= change.exceeds;
     else
-        comparison->exceeding_changes += change.exceeds;
-    VECTOR_PUSH(comparison->changes, change);
+        changes->exceeding += change.exceeds;
+    VECTOR_PUSH(changes->all, change);
 }
 
 static int largest_first(const void *left_pointer, const void *right_pointer)
@@ -121,7 +122,10 @@ static int by_stem(const void *left_pointer, const void *right_pointer)
     return order ? order : strcmp(left->count->library, right->count->library);
 }
 
-/* A function is still itself if a namesake comes or goes, but two namesakes are never one. */
+/*
+ * A function stays the same when another of its name comes or goes, unless `which` tells them
+ * apart.
+ */
 static bool are_one(const struct unmatched pair[2])
 {
     return pair[0].side != pair[1].side &&
@@ -129,8 +133,7 @@ static bool are_one(const struct unmatched pair[2])
              strcmp(pair[0].count->which, pair[1].count->which) != 0);
 }
 
-static void note_unmatched(struct comparison *comparison, const struct unmatched *unmatched,
-                           size_t count)
+static void note_unmatched(struct changes *changes, const struct unmatched *unmatched, size_t count)
 {
     for (size_t first = 0, end; first < count; first = end) {
         const struct run_count *pair[SIDES] = {&none, &none};
@@ -144,28 +147,30 @@ static void note_unmatched(struct comparison *comparison, const struct unmatched
             pair[unmatched[index].side] = unmatched[index].count;
             if (is_pair && index == first)
                 continue;
-            note_change(comparison, pair[SIDE_A], pair[SIDE_B]);
+            note_change(changes, pair[SIDE_A], pair[SIDE_B]);
             pair[SIDE_A] = pair[SIDE_B] = &none;
         }
     }
 }
 
-void find_changes(struct comparison *comparison)
+struct changes find_changes(struct traced_run *const runs[SIDES], double threshold)
 {
+    struct changes changes = {.threshold = threshold};
     VECTOR(struct unmatched) unmatched = {0};
 
     for (unsigned side = 0; side < SIDES; side++) {
-        VECTOR_EACH (count, comparison->runs[side]->counts) {
-            const struct run_count *other = run_find_count(comparison->runs[!side], *count);
+        VECTOR_EACH (count, runs[side]->counts) {
+            const struct run_count *other = run_find_count(runs[!side], *count);
 
             if (!other)
                 VECTOR_PUSH(unmatched, (struct unmatched){*count, side});
             else if (side == SIDE_A)
-                note_change(comparison, *count, other);
+                note_change(&changes, *count, other);
         }
     }
     VECTOR_SORT(unmatched, by_stem);
-    note_unmatched(comparison, unmatched.items, unmatched.count);
+    note_unmatched(&changes, unmatched.items, unmatched.count);
     VECTOR_FREE(unmatched);
-    VECTOR_SORT(comparison->changes, largest_first);
+    VECTOR_SORT(changes.all, largest_first);
+    return changes;
 }

@@ -1,7 +1,28 @@
-/* Pairs the counts of two runs, and finds those that differ. */
+/* Pairs the counts of two runs by function, and finds those that differ. */
 #pragma once
 
-#include "synth/diff/compare.h"
+#include "synth/diff/run.h"
 
-/* Fills in the comparison's changes. */
-void find_changes(struct comparison *comparison);
+enum {
+    SIDE_A,
+    SIDE_B,
+    SIDES,
+};
+
+/* A function whose counts differ. */
+struct change {
+    const char *library, *name, *which;
+    uint64_t calls[SIDES], instructions[SIDES];
+    double percent; /* the larger of the two changes, against side A; infinite from zero */
+    bool exceeds;   /* the threshold, even after the allowance */
+};
+
+struct changes {
+    VECTOR(struct change) all; /* those that exceed the threshold first, then the largest */
+    double threshold;          /* percent */
+    size_t exceeding;          /* how many functions do */
+    bool others_differ;        /* COUNT_OTHERS does, which is no proof either way */
+};
+
+/* The caller frees the vector. */
+struct changes find_changes(struct traced_run *const runs[SIDES], double threshold);

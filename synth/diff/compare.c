@@ -1,11 +1,9 @@
 #include "synth/diff/compare.h"
 
-#include "synth/diff/changes.h"
-
 #include <math.h>
 #include <string.h>
 
-/* Reads a thread's moves, as far as they are known. */
+/* Reads a thread's edges, as far as they are known. */
 struct replay {
     const struct traced_run *run;
     struct spill_reader reader;
@@ -95,8 +93,8 @@ static enum verdict compare_thread(const struct comparison *comparison, size_t i
 }
 
 /*
- * Only taken branches are moves. So where both sides run straight on through one function, the
- * first to branch does so at the instruction that the other passed.
+ * Which side shows where the runs part. Only taken branches are edges. So if both sides run
+ * straight on through one function, they part where the first of them branches.
  */
 static unsigned deciding_side(const struct run_edge *a, const struct run_edge *b)
 {
@@ -138,7 +136,7 @@ static void describe_divergence(const struct comparison *comparison, struct dive
     const struct run_edge *edge = divergence->after[decider].edges[0];
     const struct replay *replay = &replays[decider];
 
-    /* There is a move unless the spool has failed. */
+    /* There is an edge unless the spill file has failed. */
     if (edge) {
         divergence->location = edge->from->outside ? edge->to : edge->from;
         for (size_t index = 0; index + !edge->from->outside < replay->stack.count; index++)
@@ -152,7 +150,7 @@ static void describe_divergence(const struct comparison *comparison, struct dive
     }
 }
 
-static bool is_plainly_same(const struct run_thread *a, const struct run_thread *b)
+static bool have_same_digest(const struct run_thread *a, const struct run_thread *b)
 {
     return a && b && a->gap == GAP_NONE && b->gap == GAP_NONE && a->steps == b->steps &&
            a->digest == b->digest;
@@ -183,8 +181,8 @@ static void compare_flow(struct comparison *comparison)
     for (size_t index = 0; comparison_thread(comparison, SIDE_A, index) ||
                            comparison_thread(comparison, SIDE_B, index);
          index++) {
-        if (is_plainly_same(comparison_thread(comparison, SIDE_A, index),
-                            comparison_thread(comparison, SIDE_B, index)))
+        if (have_same_digest(comparison_thread(comparison, SIDE_A, index),
+                             comparison_thread(comparison, SIDE_B, index)))
             continue;
 
         uint64_t steps;
@@ -207,7 +205,10 @@ static void compare_flow(struct comparison *comparison)
     }
 }
 
-/* Nothing tells whether a raw trace is whole, so a difference at an open edge may be none. */
+/*
+ * Nothing tells whether a raw trace is whole. If tracing was on at the end where the runs differ,
+ * this gives the run a gap there and returns true.
+ */
 static bool assume_gap_at_end(const struct comparison *comparison, struct traced_run *run)
 {
     uint64_t common = comparison->divergence.common_steps;
@@ -232,20 +233,20 @@ static void reach_verdict(struct comparison *comparison)
     const struct traced_run *a = comparison->runs[SIDE_A], *b = comparison->runs[SIDE_B];
 
     if (run_is_whole(a) && run_is_whole(b))
-        find_changes(comparison);
+        comparison->changes = find_changes(comparison->runs, comparison->threshold);
     comparison->verdict =
-        run_is_inconclusive(a) || run_is_inconclusive(b) || comparison->others_differ
+        run_is_inconclusive(a) || run_is_inconclusive(b) || comparison->changes.others_differ
             ? VERDICT_UNKNOWN
             : VERDICT_SAME;
     if (!comparison->by_function)
         compare_flow(comparison);
-    else if (comparison->exceeding_changes)
+    else if (comparison->changes.exceeding)
         comparison->verdict = VERDICT_DIFFERENT;
 }
 
 bool compare_runs(struct comparison *comparison, struct failure *failure)
 {
-    bool blamed = false;
+    bool assumed_gap = false;
 
     if (comparison->runs[SIDE_A]->scope.as_version_1 ||
         comparison->runs[SIDE_B]->scope.as_version_1)
@@ -253,22 +254,16 @@ bool compare_runs(struct comparison *comparison, struct failure *failure)
             run_reduce_to_version_1(comparison->runs[side]);
     reach_verdict(comparison);
     for (unsigned side = 0; comparison->verdict == VERDICT_DIFFERENT && side < SIDES; side++)
-        blamed |= assume_gap_at_end(comparison, comparison->runs[side]);
-    if (blamed) {
-        VECTOR_FREE(comparison->divergence.callers);
-        memset(&comparison->divergence, 0, sizeof(comparison->divergence));
-        comparison->changes.count = comparison->exceeding_changes = comparison->differing_threads =
-            0;
-        comparison->others_differ = false;
+        assumed_gap |= assume_gap_at_end(comparison, comparison->runs[side]);
+    if (assumed_gap) {
+        comparison_free(comparison);
+        *comparison = (struct comparison){{comparison->runs[SIDE_A], comparison->runs[SIDE_B]},
+                                          comparison->by_function,
+                                          .threshold = comparison->threshold};
         reach_verdict(comparison);
     }
-    for (unsigned side = 0; side < SIDES; side++) {
-        if (comparison->runs[side]->spill.failed) {
-            *failure = comparison->runs[side]->spill.failure;
-            return false;
-        }
-    }
-    return true;
+    return spill_file_check(&comparison->runs[SIDE_A]->spill, failure) &&
+           spill_file_check(&comparison->runs[SIDE_B]->spill, failure);
 }
 
 double comparison_share(const struct comparison *comparison)
@@ -287,5 +282,5 @@ double comparison_share(const struct comparison *comparison)
 void comparison_free(struct comparison *comparison)
 {
     VECTOR_FREE(comparison->divergence.callers);
-    VECTOR_FREE(comparison->changes);
+    VECTOR_FREE(comparison->changes.all);
 }

@@ -1,13 +1,7 @@
 /* Compares two runs, by their flow or by their counts. */
 #pragma once
 
-#include "synth/diff/run.h"
-
-enum {
-    SIDE_A,
-    SIDE_B,
-    SIDES,
-};
+#include "synth/diff/changes.h"
 
 enum {
     CONTEXT_STEPS = 5
@@ -33,14 +27,6 @@ struct divergence {
     struct edge_list before, after[SIDES];
 };
 
-/* A function whose counts differ. */
-struct change {
-    const char *library, *name, *which;
-    uint64_t calls[SIDES], instructions[SIDES];
-    double percent; /* the larger of the two changes, against side A; infinite from zero */
-    bool exceeds;   /* the threshold, even after the allowance */
-};
-
 struct comparison {
     struct traced_run *runs[SIDES];
     bool by_function;
@@ -50,18 +36,14 @@ struct comparison {
     enum verdict verdict;
     size_t differing_threads; /* if there are any, the divergence is of the first */
     struct divergence divergence;
-    /* Of VERDICT_UNKNOWN by flow: the first thread in doubt, and how far it is known to agree. */
+    /* Of VERDICT_UNKNOWN by flow: the first thread with a gap, and how far it is known to agree. */
     size_t unknown_thread;
     uint64_t agreed_steps;
-    /* Those that exceed the threshold first, then the largest. Empty if trace was lost. */
-    VECTOR(struct change) changes;
-    size_t exceeding_changes;
-    bool others_differ; /* COUNT_OTHERS exceeds it, which is no proof either way */
+    struct changes changes; /* empty if trace was lost */
 };
 
 bool compare_runs(struct comparison *comparison, struct failure *failure);
-/* The percentage of instructions that were compared, on the side with less. NAN if neither knows.
- */
+/* The percentage of instructions that were compared, on the side with less. NAN if unknown. */
 double comparison_share(const struct comparison *comparison);
 void comparison_free(struct comparison *comparison);
 

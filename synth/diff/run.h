@@ -1,7 +1,8 @@
 /*
- * One run of a program, reduced to what two runs can have in common: the moves that each thread
- * made between places that have no addresses, and counts by function. It comes from a recording
- * or from a baseline.
+ * One run of a program, reduced to what two runs can have in common, which excludes addresses and
+ * time. A location is a function and an offset in it. An edge is a taken branch from one location
+ * to another, and a thread's flow is its edges in order. There are also counts by function. A run
+ * comes from a recording (synth/capture) or from a baseline.
  */
 #pragma once
 
@@ -25,14 +26,14 @@ struct run_scope {
     const char *comms; /* the names of the threads, between commas, or NULL; sides may differ */
     bool mangled;      /* names are not demangled */
     /*
-     * The rules that baselines of version 1 were saved by: names are perf's, twins go by their
-     * order, and a function is only its own symbol, on the threads that call it.
+     * The rules that baselines of version 1 were saved by: names are perf's, functions of one name
+     * go by their order, and a function is only its own symbol, on the threads that call it.
      */
     bool as_version_1;
 };
 
 struct run_location {
-    /* These tell places apart. Outside the scope there is only a signature, and that may be "". */
+    /* These tell locations apart. Outside the scope there is only a signature, which may be "". */
     const char *library; /* "" in a program's own file, so that it can be renamed */
     const char *signature;
     uint64_t offset;        /* in the function */
@@ -46,7 +47,7 @@ struct run_location {
     const struct map *map;
     uint64_t address;
 
-    uint64_t identity; /* equal for equal places, in any run */
+    uint64_t identity; /* equal for equal locations, in any run */
     uint32_t index;
 };
 
@@ -62,12 +63,14 @@ enum edge_kind {
 };
 
 struct run_edge {
-    uint64_t identity; /* equal for equal moves, in any run */
+    uint64_t identity; /* equal for equal edges, in any run */
     const struct run_location *from, *to;
     enum edge_kind kind;
 };
 
-/* A thread's track holds moves, and between them the changes to its call stack. */
+/*
+ * A thread's stream holds the numbers of its edges, and between them the changes to its call stack.
+ */
 enum token {
     TOKEN_PUSH,
     TOKEN_POP,
@@ -91,9 +94,9 @@ enum gap_cause {
 
 struct run_thread {
     const char *name;
-    uint64_t steps;     /* moves that are known to be the first ones; the track may hold more */
+    uint64_t steps;     /* the edges that are known to be its first; the stream may hold more */
     enum gap_cause gap; /* why nothing is known after them; GAP_NONE if the thread ended there */
-    uint64_t digest;    /* of all the moves in the track */
+    uint64_t digest;    /* of all the edges in the stream */
     struct spill_stream stream;
 };
 
@@ -118,13 +121,15 @@ struct traced_run {
     const char *name; /* of its file; the caller's */
     struct run_scope scope;
     bool is_baseline, is_raw;
-    bool began_enabled, ended_enabled;   /* tracing was on at its edges */
-    bool counts_only;                    /* it has no threads, places or moves */
+    bool began_enabled, ended_enabled;   /* tracing was on as the trace began, and ended */
+    bool counts_only;                    /* it has no threads, locations or edges */
     enum gap_cause gap;                  /* the first one anywhere */
     VECTOR(struct run_thread *) threads; /* in order of creation */
     VECTOR(struct run_edge) edges;
     VECTOR(struct run_count *) counts;
-    /* Of the selected threads: all, and those of the moves. A baseline has neither. */
+    /*
+     * The instructions of the selected threads: all, and those in the flow. A baseline has neither.
+     */
     uint64_t instructions, flow_instructions;
     struct spill_file spill;
 
@@ -140,7 +145,7 @@ uint32_t run_edge_token(struct traced_run *run, enum edge_kind kind,
 /* Adds to the run's count of that kind and those names, which it copies if it has none. */
 void run_add_count(struct traced_run *run, const struct run_count *count);
 struct run_count *run_find_count(const struct traced_run *run, const struct run_count *like);
-/* Leaves of the counts what a baseline of version 1 holds. */
+/* Reduces the counts to what a baseline of version 1 holds. */
 void run_reduce_to_version_1(struct traced_run *run);
 struct run_thread *run_add_thread(struct traced_run *run, const char *name);
 uint64_t run_steps(const struct traced_run *run);
@@ -154,7 +159,10 @@ static inline bool run_is_whole(const struct traced_run *run)
     return run->gap == GAP_NONE || run->gap >= GAP_UNRECORDED;
 }
 
-/* Whether no run can be called the same as this one. A flow does not go into libraries anyway. */
+/*
+ * Whether its gap rules out the verdict "same". An address filter does not for a flow, which would
+ * not go into the libraries anyway.
+ */
 static inline bool run_is_inconclusive(const struct traced_run *run)
 {
     return run->gap != GAP_NONE && (run->gap != GAP_FILTERED || run->counts_only);
@@ -187,7 +195,7 @@ static inline const struct run_edge *run_edge_of(const struct traced_run *run, u
     return &run->edges.items[token - TOKEN_FIRST_EDGE];
 }
 
-/* `identity` is that of the token's move. */
+/* `identity` is that of the token's edge. */
 static inline void run_put_edge(struct traced_run *run, struct run_thread *thread, uint32_t token,
                                 uint64_t identity)
 {

@@ -9,7 +9,7 @@
 /* What a function does to the stack beyond calling and returning. */
 enum function_kind {
     FUNCTION_ORDINARY,
-    FUNCTION_PLT_STUB,     /* a PLT entry, which gives its place to the function that it jumps to */
+    FUNCTION_PLT_STUB,     /* the function that it jumps to replaces it */
     FUNCTION_RETURN_THUNK, /* holds the RET of the function that jumps to it */
     FUNCTION_SETJMP,       /* control may later come back to where it was called */
     FUNCTION_UNWINDER,     /* longjmp and the exception unwinder */
@@ -25,13 +25,12 @@ struct function {
     const char *signature; /* as `script` prints the symbol; the name where there is none */
     const char *file;      /* the recorded path, or "" */
     const char *file_name; /* its last part */
-    const struct function
-        *first_of_name; /* the first one seen with this file and symbol, often itself */
-    uint32_t index;     /* counts up from 0 */
+    const struct function *first_of_name; /* the first with this file and symbol; often itself */
+    uint32_t index;                       /* counts up from 0 */
     enum function_kind kind;
     bool has_symbol;
-    bool examined; /* its code has been read, for its role and for this: */
-    bool has_rep;
+    bool examined; /* its code has been read, for its kind and for `has_rep` */
+    bool has_rep;  /* it is short, calls nothing, and has a REP MOVS or REP STOS */
 };
 
 /* The functions of FUNCTION_UNTRACED take the first indexes, in this order. */
@@ -48,7 +47,7 @@ struct code_region {
     uint64_t start, size;
     const struct function *function;
     bool at_entry; /* that address is where the function begins */
-    bool cold;     /* a part that the compiler moved away; `function` is its owner's namesake */
+    bool cold;     /* a .cold part; `function` is its owner's `first_of_name` */
     /*
      * Neither symbols nor unwind tables cover the region. It may hold many functions, and
      * `function` is the one that would begin at the address.

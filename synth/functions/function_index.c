@@ -7,7 +7,6 @@
 #include "synth/functions/function_names.h"
 #include "synth/functions/special_functions.h"
 
-#include <linux/perf_event.h>
 #include <pthread.h>
 
 struct function_index {
@@ -15,7 +14,7 @@ struct function_index {
     struct name_store store;
     VECTOR(const char *const *) aliases; /* by the index of a function */
     struct table by_offset; /* (file, offset), or (resolver, 0) for the targets of an IFUNC */
-    struct table by_name;   /* (file, raw name): the first namesake */
+    struct table by_name;   /* (file, raw name): the first of that name */
     struct function untraced[UNTRACED_CAUSES], unknown;
     pthread_mutex_t lock;       /* for what follows, which the decoder's threads use too */
     struct table unwind_tables; /* (file, 0) */
@@ -106,7 +105,7 @@ static bool is_mangled(const struct symbol *symbol)
     return strncmp(symbol->raw_name, "_Z", 2) == 0 || strncmp(symbol->raw_name, "_R", 2) == 0;
 }
 
-/* Any alias may be the name that the role is known by. */
+/* Any alias may be the name that the kind is known by. */
 static enum function_kind kind_of(const struct function *function, const struct symbol *symbol)
 {
     enum function_kind kind = symbol->is_plt ? FUNCTION_PLT_STUB : kind_by_name(function->name);
@@ -215,7 +214,7 @@ static const struct symbol *covering_symbol(const struct symbol_tree *symbols,
     return symbol;
 }
 
-/* Gives the region all but its function, and returns its symbol or NULL. */
+/* Fills in the region, except for its function. Returns its symbol, or NULL. */
 static const struct symbol *bound_region(const struct symbol_tree *symbols,
                                          const struct unwind_table *table, const struct map *map,
                                          uint64_t address, struct code_region *region)
@@ -247,11 +246,11 @@ static const struct symbol *bound_region(const struct symbol_tree *symbols,
     return NULL;
 }
 
-static const struct map *mapping_at(const struct view *view, uint64_t address)
+const struct map *map_of_code(const struct view *view, uint64_t address)
 {
-    const struct map *map = view_find(view, PERF_RECORD_MISC_USER, address);
+    const struct map *map = maps_find(&view->user, address);
 
-    return map ? map : view_find(view, PERF_RECORD_MISC_KERNEL, address);
+    return map ? map : maps_find(&view->kernel, address);
 }
 
 static void find_region(struct function_index *index, const struct map *map, uint64_t address,
@@ -278,13 +277,13 @@ static void find_region(struct function_index *index, const struct map *map, uin
     region->function = function;
 }
 
-const struct function *function_index_at(struct function_index *index, const struct map *map,
+struct code_region function_index_region(struct function_index *index, const struct map *map,
                                          uint64_t address)
 {
     struct code_region region;
 
     find_region(index, map, address, &region);
-    return region.function;
+    return region;
 }
 
 const struct function *function_index_of(struct function_index *index, const struct map *map,
@@ -307,7 +306,7 @@ const char *const *function_index_aliases(const struct function_index *index,
 static bool find(void *self, const struct view *view, uint64_t address, struct code_region *region)
 {
     struct function_index *index = self;
-    const struct map *map = mapping_at(view, address);
+    const struct map *map = map_of_code(view, address);
 
     if (map)
         find_region(index, map, address, region);
@@ -320,7 +319,7 @@ static bool find(void *self, const struct view *view, uint64_t address, struct c
 static uint64_t landing_pad(void *self, const struct view *view, uint64_t return_address)
 {
     uint64_t call = return_address - 1;
-    const struct map *map = mapping_at(view, call);
+    const struct map *map = map_of_code(view, call);
 
     if (!map)
         return 0;

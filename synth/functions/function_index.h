@@ -23,8 +23,11 @@ void function_index_free(struct function_index *index);
 struct code_map function_index_code_map(struct function_index *index);
 struct function_bounds function_index_bounds(struct function_index *index);
 
+/* The map that holds an address of user space or of the kernel, or NULL. */
+const struct map *map_of_code(const struct view *view, uint64_t address);
+
 /* These are for one thread at a time, which is the sink's while a session runs. */
-const struct function *function_index_at(struct function_index *index, const struct map *map,
+struct code_region function_index_region(struct function_index *index, const struct map *map,
                                          uint64_t address);
 /* The symbol is one of the map's file, but need not lie in the map. */
 const struct function *function_index_of(struct function_index *index, const struct map *map,

@@ -2,10 +2,10 @@
 
 #include "decoder/symbols/demangle.h"
 #include "decoder/symbols/symbol_tree.h"
-#include "synth/functions/alias_choice.h"
 #include "synth/functions/ifunc_targets.h"
 
 #include <elf.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 
 enum {
@@ -92,7 +92,7 @@ static const ifunc_target_list *scan_file(struct name_store *store, const struct
     return targets;
 }
 
-/* The run of targets that have the offset. */
+/* The IFUNC targets at an offset, which lie side by side in the list. */
 static const struct ifunc_target *targets_at(struct name_store *store, const struct map *map,
                                              uint64_t offset, size_t *count)
 {
@@ -108,6 +108,52 @@ static const struct ifunc_target *targets_at(struct name_store *store, const str
     while (first && first + *count < all->items + all->count && first[*count].offset == offset)
         ++*count;
     return first;
+}
+
+/* Linkers and assembly code mark where a run of functions begins or ends. */
+static bool is_marker(const struct symbol *symbol)
+{
+    static const char *const patterns[] = {
+        "_text",     "_[se]*text", "__*_start",    "__*_begin",     "__*_end",
+        "__start_*", "__stop_*",   "runtime.text", "runtime.etext", "go:textfips*",
+    };
+
+    for (size_t index = 0; index < COUNT_OF(patterns); index++)
+        if (fnmatch(patterns[index], symbol->raw_name, 0) == 0)
+            return true;
+    return false;
+}
+
+/* .symtab writes an old version of a symbol with one '@', and the current one with two. */
+static bool is_outdated(const struct symbol *symbol)
+{
+    const char *version = strchr(symbol->raw_name, '@');
+
+    return symbol->is_outdated || (version && version[1] != '@');
+}
+
+static size_t binding_rank(const struct symbol *symbol)
+{
+    return symbol->binding == STB_LOCAL ? 2 : symbol->binding == STB_WEAK;
+}
+
+/* Whether a programmer is likelier to have written `one`. The order of a symbol table has no say.
+ */
+static bool is_better_alias(const struct symbol *one, const struct symbol *other)
+{
+    const size_t penalties[][2] = {
+        {one->type == STT_NOTYPE, other->type == STT_NOTYPE},
+        {is_marker(one), is_marker(other)},
+        {strspn(one->raw_name, "_"), strspn(other->raw_name, "_")},
+        {is_outdated(one), is_outdated(other)},
+        {binding_rank(one), binding_rank(other)},
+        {strcspn(one->raw_name, "@"), strcspn(other->raw_name, "@")},
+    };
+
+    for (size_t index = 0; index < COUNT_OF(penalties); index++)
+        if (penalties[index][0] != penalties[index][1])
+            return penalties[index][0] < penalties[index][1];
+    return strcmp(one->raw_name, other->raw_name) < 0;
 }
 
 static bool is_ifunc(const struct symbol *symbol)
@@ -158,7 +204,7 @@ static const char *stub_suffix(const struct symbol *symbol)
 }
 
 /* The name has no parameters, and no version such as "@@GLIBC_2.34". */
-static struct spelling spell_as_perf(const struct naming *naming, const struct symbol *symbol)
+static struct spelling perf_spelling(const struct naming *naming, const struct symbol *symbol)
 {
     const char *printed = symbol_name(symbol), *raw = symbol->raw_name;
     struct spelling spelling = {printed, printed};
@@ -184,14 +230,14 @@ static struct spelling spell(const struct naming *naming, const struct symbol *s
     char *rust = may_demangle ? demangle_any_rust(symbol->raw_name) : NULL;
 
     if (!rust)
-        return spell_as_perf(naming, symbol);
+        return perf_spelling(naming, symbol);
 
     const char *name = with_suffix(naming, keep_string(naming, rust), stub_suffix(symbol));
 
     return (struct spelling){name, name};
 }
 
-/* Every way in which some command prints the symbol. */
+/* Adds, as aliases, every form in which some command prints the symbol. */
 static struct spelling add_spellings(struct naming *naming, const struct symbol *symbol,
                                      const char *suffix)
 {
@@ -259,7 +305,7 @@ struct function_names names_of_symbol(struct name_store *store, const struct map
                                       const struct symbol *symbol)
 {
     struct naming naming = {.store = store, .map = map};
-    bool is_own = store->set == ALL_SYMBOLS;
+    bool all_symbols = store->set == ALL_SYMBOLS;
     struct spelling printed = {0};
 
     add_offset_names(&naming, symbol->start);
@@ -267,13 +313,13 @@ struct function_names names_of_symbol(struct name_store *store, const struct map
     if (symbol->is_plt)
         VECTOR_PUSH(naming.aliases, ".plt");
 
-    const struct symbol *chosen = is_own ? best_alias(symbol, false) : symbol;
+    const struct symbol *chosen = all_symbols ? best_alias(symbol, false) : symbol;
 
     if (!chosen)
         chosen = best_alias(symbol, true);
     for (const struct symbol *alias = symbol; alias; alias = alias->alias) {
         /* An IFUNC's symbol lies at its resolver, but means the function that this picks. */
-        const char *suffix = is_own && is_ifunc(alias) ? RESOLVER_SUFFIX : "";
+        const char *suffix = all_symbols && is_ifunc(alias) ? RESOLVER_SUFFIX : "";
         struct spelling own = add_spellings(&naming, alias, suffix);
 
         add_cold_parts(&naming, alias);

@@ -1,4 +1,4 @@
-/* Gives a function the name to print, and every other name that it goes by. */
+/* Chooses the name to print for a function, and lists every other name that it goes by. */
 #pragma once
 
 #include "decoder/base/arena.h"
@@ -8,24 +8,28 @@
 /* What follows the name of an IFUNC in that of its resolver, as in GCC's own. */
 #define RESOLVER_SUFFIX ".resolver"
 
-/* Zero all but `set` to start. With PERF_SYMBOLS, it prints the names that perf would choose. */
+/*
+ * Holds the names, and what they need of each file. Zero all but `set` to start. With PERF_SYMBOLS,
+ * the names are those that perf would choose.
+ */
 struct name_store {
     enum symbol_set set;
     struct arena arena;
-    struct table files;
+    struct table files;      /* the IFUNC targets of each */
     struct table cold_parts; /* (hash of a file and a number, their function's raw name) */
 };
 
 void name_store_free(struct name_store *store);
 
-/* They live as long as the namer and the machine. */
+/* They live as long as the store and the machine. */
 struct function_names {
-    const char *name, *signature; /* as in a function */
+    const char *name, *signature; /* as in struct function */
     const char *const *aliases;   /* up to a NULL */
 };
 
 struct function_names names_of_symbol(struct name_store *store, const struct map *map,
                                       const struct symbol *symbol);
+/* For a function without a symbol, by its offset in the file. */
 struct function_names names_of_offset(struct name_store *store, const struct map *map,
                                       uint64_t offset);
 

@@ -1,4 +1,7 @@
-/* The functions that each IFUNC may stand for, read from the code of its resolver. */
+/*
+ * An IFUNC is a symbol whose resolver picks one of several functions at load time, as for memcpy.
+ * This finds those targets, as the addresses that the resolver's code loads.
+ */
 #pragma once
 
 #include "decoder/base/vector.h"

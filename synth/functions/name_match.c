@@ -105,7 +105,7 @@ bool function_list_has(const struct function_list *list, const struct function_i
     return false;
 }
 
-/* A bool under `key`. False if it is new, and so not yet worked out. */
+/* Finds the answer that is kept for `key`. False if it is new, and so not yet worked out. */
 static bool find_answer(struct function_finder *finder, const void *key, bool **answer)
 {
     *answer = table_get(&finder->answers, (uintptr_t)key, 0);
@@ -132,7 +132,7 @@ static bool has_other_name(const struct function_list *list, const struct map *m
                            uint64_t address)
 {
     struct function_index *index = list->finder->index;
-    const struct function *function = function_index_at(index, map, address);
+    const struct function *function = function_index_region(index, map, address).function;
     bool *has;
 
     /* The second question costs more: it may demangle the whole file. */

@@ -78,7 +78,7 @@ static bool repeats(const uint8_t *code, size_t length)
            (opcode == 0xa4 || opcode == 0xaa);
 }
 
-/* GCC's: a call over a trap, to code that drops that return address and returns. */
+/* GCC's return thunk calls over a trap, to code that drops that return address and returns. */
 static bool is_return_thunk(const uint8_t *code, size_t size, enum x86_mode mode)
 {
     static const char call[] = "\xe8\x07\0\0\0";
