@@ -95,8 +95,8 @@ static bool open_sides(struct diff_job *job, const struct command_line *line,
 /* Two recordings are decoded side by side, with half of the jobs each. */
 static bool decode_sides(struct diff_job *job, struct failure *failure)
 {
-    unsigned given = job->request->client.pt->options.jobs,
-             jobs = given ? given : available_cores();
+    unsigned given = job->request->client.pt->options.jobs;
+    unsigned jobs = given ? given : available_cores();
     struct diff_side *pending[SIDES];
     unsigned count = 0;
 

@@ -1,3 +1,4 @@
+/* pttool dump: records and packets as text. */
 #include "cmd/dump.h"
 
 #include "cmd/cli/packet_listing.h"

@@ -1,3 +1,4 @@
+/* pttool query: what the packets alone say, without the code. */
 #include "decoder/query/query.h"
 
 #include "cmd/cli/packet_listing.h"

@@ -1,4 +1,6 @@
+/* pttool script: prints the samples of a recording, as perf script does. */
 #include "output/script/script.h"
+
 #include "cmd/cli/selection_note.h"
 #include "cmd/cli/stand_in.h"
 #include "cmd/dump.h"

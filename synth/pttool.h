@@ -257,7 +257,8 @@ struct pttool_location {
 /*
  * Looks up a user or kernel address in a context of this handle. Never returns NULL. The struct is
  * valid until the next pttool_look_up(), and its strings until pttool_close(). Recent answers are
- * cached, so it is cheap enough to call for every step.
+ * cached, so it is cheap enough to call for every step. If a file cannot be opened for want of
+ * descriptors, its symbols are missing, and a read that is under way fails.
  */
 const struct pttool_location *
 pttool_look_up(struct pttool *pt, const struct pttool_context *context, uint64_t address);

@@ -92,7 +92,7 @@ branches() {
     same_samples leap.data symfs=. itrace=i1i
     grep -q ' count+0 /bin/app+0x[0-9a-f]* /src/app.c:20 ' got
     build_scenario kernel/kcore-directory "$BATS_TEST_TMPDIR/kernel"
-    same_samples timed itrace=b
+    same_samples timed symfs=. itrace=b
     grep -q ' 0xffffffff[0-9a-f]* [a-z_]*+' got
     run -1 grep ' 0xffffffff[0-9a-f]* null+' got
 }
@@ -118,8 +118,8 @@ branches() {
     [ $((4 * $(wc -l <few))) -lt "$(wc -l <all)" ]
     diff <(awk 'int($7 / 2) % 2' expected) <(branches <few | awk 'int($7 / 2) % 2')
     sum() { sed "s/.* $1=\([0-9]*\).*/\1/" "$2" | jq -s add; }
-    pttool report --json -i trace.ptpack >report
-    [[ $(sum insn all) == "$(jq .instructions report)" && $(sum insn few) == "$(sum insn all)" ]]
+    pttool report --json -i trace.ptpack >totals
+    [[ $(sum insn all) == "$(jq .instructions totals)" && $(sum insn few) == "$(sum insn all)" ]]
     [[ $(sum cyc all) -gt 0 && $(sum cyc few) == 0 ]]
 }
 

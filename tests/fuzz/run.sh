@@ -44,6 +44,7 @@ mkdir -p "$corpus" "$build/findings"
 case $fuzzer in
 baseline) keep_baselines ;;
 go_table) keep_from_scenarios $'\x7fELF' ;;
+options) tar xzOf tests/image/version-2.ptpack options >"$corpus/stored" ;;
 recording) keep_from_scenarios PERFILE2 ;;
 symbols) keep_from_scenarios $'\x7fELF|[0-9a-f]+ [0-9a-zA-Z]+ ' ;;
 *) "$PTTOOL_BUILD/tests/fuzz/seeds" "$fuzzer" "$corpus" ;;
