@@ -6,7 +6,6 @@
 
 typedef VECTOR(struct atomic_file) draft_list;
 
-/* Adds a draft under `output` for each file of the kernels in `input`, even if a later one fails.
- */
+/* Copies each kernel file of `input` under `output`, and lists it in `drafts`, even on failure. */
 bool copy_kernels(const char *input, const char *output, struct atomic_options options,
                   draft_list *drafts, struct failure *failure);

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 enum {
-    PIECE_SIZE = 16 << 20,
+    BUFFER_SIZE = 16 << 20,
     PROBE_SIZE = 1 << 20,
     PMU_TYPE = 8,
     THREAD = 1,
@@ -83,10 +83,10 @@ static void write_preamble(struct writer *writer, const struct raw_trace_options
                                         .sample = {.pid = THREAD, .tid = THREAD}});
 }
 
-/* Pieces end before a PSB where they can, so that each can be read alone. */
-static size_t piece_size(const uint8_t *data, size_t size)
+/* AUX buffers end before a PSB where they can, so that each can be read alone. */
+static size_t buffer_size(const uint8_t *data, size_t size)
 {
-    const uint8_t *last = size == PIECE_SIZE ? psb_find_last(data + 1, data + size) : NULL;
+    const uint8_t *last = size == BUFFER_SIZE ? psb_find_last(data + 1, data + size) : NULL;
 
     return last ? (size_t)(last - data) : size;
 }
@@ -98,23 +98,23 @@ static bool copy_trace(FILE *input, const char *name, struct writer *writer,
 
     fstat(fileno(input), &before);
 
-    uint8_t *data = allocate(PIECE_SIZE, 1);
-    size_t size = fread(data, 1, PIECE_SIZE, input);
+    uint8_t *data = allocate(BUFFER_SIZE, 1);
+    size_t size = fread(data, 1, BUFFER_SIZE, input);
     struct settings settings = probe(data, size);
     /* A reference only supplies the top byte of the TSC, and must lie after all of the trace. */
-    struct auxtrace_record piece = {
+    struct auxtrace_record buffer = {
         .reference = settings.first_tsc + (UINT64_C(1) << 50), .tid = THREAD, .cpu = -1};
     bool has_psb = false, is_recording = size >= 8 && memcmp(data, "PERFILE2", 8) == 0;
 
     write_preamble(writer, options, settings.config);
     while (size && !is_recording && !writer_failed(writer)) {
-        piece.data = (struct bytes){data, piece_size(data, size)};
+        buffer.data = (struct bytes){data, buffer_size(data, size)};
         has_psb = has_psb || psb_find_first(data, data + size);
-        writer_add(writer, &(struct record){.type = RECORD_AUXTRACE, .auxtrace = piece});
-        piece.offset += piece.data.size;
-        size -= piece.data.size;
-        memmove(data, data + piece.data.size, size);
-        size += fread(data + size, 1, PIECE_SIZE - size, input);
+        writer_add(writer, &(struct record){.type = RECORD_AUXTRACE, .auxtrace = buffer});
+        buffer.offset += buffer.data.size;
+        size -= buffer.data.size;
+        memmove(data, data + buffer.data.size, size);
+        size += fread(data + size, 1, BUFFER_SIZE - size, input);
     }
     free(data);
     if (ferror(input))

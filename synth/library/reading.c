@@ -155,7 +155,7 @@ static struct pttool_sample public_sample(const struct sample *sample)
         .pid = context->pid,
         .tid = context->tid,
         .cpu = context->cpu,
-        .time = sample->time,
+        .time = sample->time == NO_TIME ? 0 : sample->time,
         .ip = sample->ip,
         .addr = sample->addr,
         .period = sample->period,

@@ -21,7 +21,7 @@ setup_file() {
     export PKG_CONFIG_PATH=$prefix/lib/pkgconfig LD_LIBRARY_PATH=$prefix/lib PATH=$prefix/bin:$PATH
     example library.md 'Counting calls' c >"$prefix/calls.c"
     build -o "$prefix/bin/calls" "$prefix/calls.c"
-    build -pthread -o "$prefix/bin/print-trace" "$source/tests/library/print.c"
+    build -pthread -I "$source" -o "$prefix/bin/print-trace" "$source/tests/library/print.c"
 }
 
 setup() {
@@ -85,6 +85,12 @@ branches() {
     script_lines --symfs . --itrace=bA -F +ipc >expected
     grep -q ' [0-9]*/10$' expected
     print-trace samples symfs=. itrace=bA cycles -- perf.data | diff expected -
+}
+
+@test "recorded samples come too, and one without a time has time 0" {
+    build_scenario containers/aux-samples
+    same_samples timeless.data symfs=. itrace=be
+    grep -q ' 0.000000000 cycles ' got
 }
 
 @test "addresses are looked up in programs, source lines and the kernel of a directory" {

@@ -4,10 +4,11 @@
  * Several paths are read at once, each on a thread. "stop=N" ends the reading after N lines.
  * The status is 3 if the library leaves a descriptor open or a signal blocked.
  */
+#include "synth/pttool.h"
 #include <fcntl.h>
+
 #include <inttypes.h>
 #include <pthread.h>
-#include <pttool.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>

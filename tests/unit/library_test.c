@@ -50,6 +50,7 @@ static void a_bad_option_is_named_and_changes_nothing(void **state)
     struct pttool *pt = pttool_new();
 
     (void)state;
+    assert_string_equal(pttool_version(), PTTOOL_VERSION);
     assert_string_equal(pttool_error(pt), "");
     assert_failed(pt, pttool_set(pt, "symsf", "."), "did you mean 'symfs'");
     assert_failed(pt, pttool_set(pt, "symfs", NULL), "--symfs needs a value");
