@@ -195,7 +195,7 @@ static struct layout layout_of(const struct layouts *layouts, const struct event
         uncached |= FIELD(IP);
     if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
         uncached |= BRANCH_STACK_FIELDS | BRANCH_LISTING_FIELDS;
-    layout.shows_tracepoint = (layout.fields & FIELD(TRACE)) && event->trace_format;
+    layout.shows_tracepoint = (layout.fields & FIELD(TRACE)) && event_class == CLASS_TRACEPOINT;
     layout.uses_template = layout.fields && !(layout.fields & uncached);
     return layout;
 }

@@ -87,7 +87,10 @@ static struct tep_handle *open_parser(void)
     return parser;
 }
 
-/* Every sample does. The library learns where the ID lies from one format, for all of them. */
+/*
+ * Every sample starts with its tracepoint's ID. The library takes the place of that field from one
+ * format, so a format that is wrong about it would spoil the other tracepoints too.
+ */
 static bool starts_with_id(const struct tep_event *event)
 {
     const struct tep_format_field *first = event->format.common_fields;

@@ -12,10 +12,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* Each hang takes a quarter of a second, and a recording may have thousands of tracepoints. */
+#define HANG_LIMIT 4
+
 struct tracepoint_printer {
     const struct event_list *events;
     pid_t helper; /* 0 if none is running */
     int socket;
+    unsigned hangs;
     struct message reply;
     struct table given_up; /* a set of events, by index */
     struct table warned;   /* a set of pairs: the index of an event, and a result */
@@ -103,6 +107,10 @@ static const char *ask_helper(struct tracepoint_printer *printer, const struct e
 {
     const struct message *reply = &printer->reply;
 
+    if (!event->trace_format)
+        return "the recording lacks its format";
+    if (printer->hangs == HANG_LIMIT)
+        return "libtraceevent has hung too often";
     if (!printer->helper && !start_helper(printer))
         return "cannot start /proc/self/exe to run libtraceevent";
 
@@ -120,9 +128,10 @@ static const char *ask_helper(struct tracepoint_printer *printer, const struct e
 
     int status = stop_helper(printer);
 
-    return WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF
-               ? "libtraceevent hangs on its format or on a sample"
-               : "libtraceevent fails on its format or on a sample";
+    if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGPROF)
+        return "libtraceevent fails on its format or on a sample";
+    printer->hangs++;
+    return "libtraceevent hangs on its format or on a sample";
 }
 
 void tracepoint_print(struct tracepoint_printer *printer, struct text *text,
@@ -141,7 +150,8 @@ void tracepoint_print(struct tracepoint_printer *printer, struct text *text,
 
     uint64_t result = printer->reply.kind;
 
-    text_append(text, printer->reply.data.data, printer->reply.data.size);
+    if (printer->reply.data.size)
+        text_append(text, printer->reply.data.data, printer->reply.data.size);
     if (result == MESSAGE_TEXT || table_get(&printer->warned, event->index, result))
         return;
     warn_user("tracepoint %s: %s", event->name,

@@ -52,6 +52,24 @@ prints() {
     prints "|good||good|" "libtraceevent hangs on its format or on a sample; $LEFT_OUT"
 }
 
+@test "the library is not tried again after four hangs" {
+    local page=$BATS_TEST_TMPDIR/page.scenario id
+
+    {
+        for id in 1 2 3 4 5; do
+            echo "== file slow$id"
+            write_format "slow$id" "$id" '"%2000000000d", 1'
+        done
+        printf '== recording\nset no_trace\n'
+        for id in 1 2 3 4 5; do
+            echo "event demo:slow$id config=$id format=slow$id; sample demo:slow$id 1 raw=0$id${SOUND:2}"
+        done
+    } >"$page"
+    build_scenario "$page"
+    run -0 --separate-stderr capped script
+    [[ $stderr == *"slow4: libtraceevent hangs"*"slow5: libtraceevent has hung too often; $LEFT_OUT" ]]
+}
+
 @test "nothing past the end of a sample is printed" {
     record "$(write_format bad 2 '"%s", __print_hex(__get_dynamic_array(path), REC->count)')" \
         "$SOUND" "${SOUND:0:8}40${SOUND:10}"
@@ -79,7 +97,7 @@ prints() {
     local format size
 
     format=$(write_format bad 2 '"%s", (__print_flags(REC->count, "|", {2, "two"}))')
-    for ((size = 16; size < ${#format} - 1; size += 13)); do
+    for ((size = 3; size < ${#format} - 1; size += 13)); do
         record "${format:0:size}" "$SOUND"
         run -0 --separate-stderr capped script -F trace:trace
         [[ ${lines[-1]} == good && $stderr == "pttool: warning: tracepoint demo:bad: "* ]]
