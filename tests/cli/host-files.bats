@@ -54,6 +54,14 @@ END
     [[ $output == *"bin/app: too large for the memory"*"no code: "*bin/app* ]]
 }
 
+@test "a lack of memory gives one line and status 2" {
+    ! sanitized || skip 'the sanitizer must be loaded first'
+    cd "$BATS_TEST_TMPDIR"
+    gcc -shared -fPIC -x c -o full.so - <<<'void *calloc(unsigned long count, unsigned long size) { return 0; }'
+    run -2 env LD_PRELOAD="$PWD/full.so" "$PTTOOL" script
+    [ "$output" = 'pttool: out of memory' ]
+}
+
 @test "a folder is not the code of a raw trace" {
     cd "$BATS_TEST_TMPDIR"
     printf '\2\202%.0s' {1..8} >raw
