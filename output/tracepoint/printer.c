@@ -101,37 +101,37 @@ static bool answer(const struct tracepoint_printer *printer, const struct event 
     return sent;
 }
 
-/* Leaves the helper's result in `reply`. Returns NULL, or the reason why there is none. */
-static const char *ask_helper(struct tracepoint_printer *printer, const struct event *event,
-                              struct bytes raw, const struct symbol_namer *namer)
+/* Leaves the helper's result in `reply`. */
+static bool ask_helper(struct tracepoint_printer *printer, const struct event *event,
+                       struct bytes raw, const struct symbol_namer *namer, struct failure *failure)
 {
     const struct message *reply = &printer->reply;
 
     if (!event->trace_format)
-        return "the recording lacks its format";
+        return fail(failure, "the recording lacks its format");
     if (printer->hangs == HANG_LIMIT)
-        return "libtraceevent has hung too often";
+        return fail(failure, "libtraceevent has hung too often");
     if (!printer->helper && !start_helper(printer))
-        return "cannot start /proc/self/exe to run libtraceevent";
+        return fail(failure, "cannot start /proc/self/exe to run libtraceevent");
 
     bool alive = message_send(printer->socket, MESSAGE_SAMPLE, event->attr.config, raw);
 
     while (alive && message_receive(printer->socket, &printer->reply)) {
         if (reply->kind == MESSAGE_FAILURE) {
             stop_helper(printer);
-            return reply->data.data;
+            return fail(failure, "%s", reply->data.data);
         }
         if (reply->kind >= MESSAGE_TEXT)
-            return NULL;
+            return true;
         alive = answer(printer, event, namer);
     }
 
     int status = stop_helper(printer);
 
     if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGPROF)
-        return "libtraceevent fails on its format or on a sample";
+        return fail(failure, "libtraceevent fails on its format or on a sample");
     printer->hangs++;
-    return "libtraceevent hangs on its format or on a sample";
+    return fail(failure, "libtraceevent hangs on its format or on a sample");
 }
 
 void tracepoint_print(struct tracepoint_printer *printer, struct text *text,
@@ -140,18 +140,18 @@ void tracepoint_print(struct tracepoint_printer *printer, struct text *text,
     if (table_get(&printer->given_up, event->index, 0))
         return;
 
-    const char *trouble = ask_helper(printer, event, raw, namer);
+    struct failure failure;
 
-    if (trouble) {
-        warn_user("tracepoint %s: %s; its data is left out from here on", event->name, trouble);
+    if (!ask_helper(printer, event, raw, namer, &failure)) {
+        warn_user("tracepoint %s: %s; its data is left out from here on", event->name,
+                  failure.message);
         table_put(&printer->given_up, event->index, 0, printer);
         return;
     }
 
     uint64_t result = printer->reply.kind;
 
-    if (printer->reply.data.size)
-        text_append(text, printer->reply.data.data, printer->reply.data.size);
+    text_append(text, printer->reply.data.data, printer->reply.data.size);
     if (result == MESSAGE_TEXT || table_get(&printer->warned, event->index, result))
         return;
     warn_user("tracepoint %s: %s", event->name,
