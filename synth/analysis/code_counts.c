@@ -1,6 +1,6 @@
 /*
- * Code from one step's target to the next step is a run, without a taken branch. Whole runs are
- * counted, and turned into counts of instructions at the end.
+ * The code from one step's target to the next step is a range with no taken branch inside. Whole
+ * ranges are counted, and turned into counts of instructions at the end.
  */
 #include "synth/analysis/code_counts.h"
 
@@ -9,26 +9,26 @@
 #include <linux/perf_event.h>
 
 enum {
-    RUN_CACHE_BITS = 16,
+    RANGE_CACHE_BITS = 16,
 };
 
-struct run {
+struct range {
     uint64_t count;
     uint64_t taken; /* how often its last instruction branched */
 };
 
-struct cached_run {
+struct cached_range {
     uint64_t start, end;
     uint32_t maps_id;
-    struct run *run;
+    struct range *range;
 };
 
 struct counter {
     struct code_counts *counts;
     struct table files;
-    struct table positions; /* by thread: where its current run began, or 0 */
-    struct run uncounted;   /* for code that is not contiguous in one file */
-    struct cached_run cache[1 << RUN_CACHE_BITS];
+    struct table positions; /* by thread: where its current range began, or 0 */
+    struct range uncounted; /* for code that is not contiguous in one file */
+    struct cached_range cache[1 << RANGE_CACHE_BITS];
 };
 
 static struct file_counts *counts_of(struct counter *counter, const struct map *map)
@@ -49,15 +49,15 @@ static struct file_counts *counts_of(struct counter *counter, const struct map *
     return counts;
 }
 
-/* As when mprotect() has split one mapping in two. */
+/* As when mprotect() has split one map in two. */
 static bool are_contiguous(const struct map *first, const struct map *last)
 {
     return first->dso == last->dso &&
            last->file_offset - first->file_offset == last->start - first->start;
 }
 
-static struct run *run_in_file(struct counter *counter, const struct view *view, uint64_t start,
-                               uint64_t end)
+static struct range *range_in_file(struct counter *counter, const struct view *view, uint64_t start,
+                                   uint64_t end)
 {
     uint8_t cpumode = start >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
     const struct map *map = view_find(view, cpumode, start);
@@ -69,19 +69,20 @@ static struct run *run_in_file(struct counter *counter, const struct view *view,
 
     struct file_counts *counts = counts_of(counter, map);
     uint64_t elf_address = map_elf_address(map, start);
-    return table_get_or_add(&counts->runs, elf_address, elf_address + (end - start),
-                            &counter->counts->arena, sizeof(struct run));
+    return table_get_or_add(&counts->ranges, elf_address, elf_address + (end - start),
+                            &counter->counts->arena, sizeof(struct range));
 }
 
-static struct run *find_run(struct counter *counter, const struct view *view, uint64_t start,
-                            uint64_t end)
+static struct range *find_range(struct counter *counter, const struct view *view, uint64_t start,
+                                uint64_t end)
 {
     uint32_t maps_id = view_maps_id(view, start);
-    struct cached_run *cached = &counter->cache[hash_pair(start, end) % COUNT_OF(counter->cache)];
+    struct cached_range *cached = &counter->cache[hash_pair(start, end) % COUNT_OF(counter->cache)];
 
     if (cached->start != start || cached->end != end || cached->maps_id != maps_id)
-        *cached = (struct cached_run){start, end, maps_id, run_in_file(counter, view, start, end)};
-    return cached->run;
+        *cached =
+            (struct cached_range){start, end, maps_id, range_in_file(counter, view, start, end)};
+    return cached->range;
 }
 
 static uint64_t *position_of(struct counter *counter, const struct sample_context *context)
@@ -102,17 +103,17 @@ static void count_steps(void *self, const struct sample_context *context, const 
         if (!(step->kinds & STEP_BRANCH))
             continue;
 
-        /* A run holds the first byte of its last instruction, unless an interrupt came first. */
+        /* A range holds the first byte of its last instruction, unless an interrupt came first. */
         bool branched = !(step->flags & BRANCH_ASYNC);
         uint64_t end = step->from + branched;
 
         if (!start && branched && step->from)
             start = step->from;
         if (start && start < end && step->from) {
-            struct run *run = find_run(counter, &context->view, start, end);
+            struct range *range = find_range(counter, &context->view, start, end);
 
-            run->count++;
-            run->taken += branched;
+            range->count++;
+            range->taken += branched;
         }
         start = step->flags & BRANCH_TRACE_END ? 0 : step->to;
     }
@@ -138,20 +139,20 @@ static int by_address(const void *left, const void *right)
     return COMPARE(a, b);
 }
 
-static void spread_runs(struct file_counts *counts)
+static void spread_ranges(struct file_counts *counts)
 {
-    TABLE_EACH (entry, &counts->runs) {
-        struct run *run = entry->value;
+    TABLE_EACH (entry, &counts->ranges) {
+        struct range *range = entry->value;
         uint64_t *taken = table_get(&counts->taken, entry->subkey - 1, 0);
 
-        VECTOR_PUSH(counts->changes, (struct count_change){entry->key, run->count});
-        VECTOR_PUSH(counts->changes, (struct count_change){entry->subkey, -run->count});
+        VECTOR_PUSH(counts->changes, (struct count_change){entry->key, range->count});
+        VECTOR_PUSH(counts->changes, (struct count_change){entry->subkey, -range->count});
         if (taken)
-            *taken += run->taken;
+            *taken += range->taken;
         else
-            table_put(&counts->taken, entry->subkey - 1, 0, &run->taken);
+            table_put(&counts->taken, entry->subkey - 1, 0, &range->taken);
     }
-    table_free(&counts->runs);
+    table_free(&counts->ranges);
     VECTOR_SORT(counts->changes, by_address);
 
     uint64_t sum = 0;
@@ -180,7 +181,7 @@ bool code_counts_gather(struct code_counts *counts, const struct analysis *analy
     table_free(&counter->positions);
     free(counter);
     VECTOR_EACH (file, counts->files)
-        spread_runs(*file);
+        spread_ranges(*file);
     return counted;
 }
 

@@ -16,7 +16,7 @@ struct file_counts {
     VECTOR(const struct map *) maps;     /* one for each part of the file that ran */
     VECTOR(struct count_change) changes; /* by address */
     struct table taken;                  /* (address, 0) to a uint64_t */
-    struct table runs;                   /* (start, end), while counting */
+    struct table ranges;                 /* (start, end), while counting */
 };
 
 struct code_counts {

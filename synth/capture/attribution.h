@@ -20,7 +20,7 @@ struct counted_frame {
     bool met_page_end;
 };
 
-/* A zeroed one is at the start of a thread. Time is told in the thread's instructions. */
+/* A zeroed one is at the start of a thread. Its times are counts of the thread's instructions. */
 struct attribution {
     VECTOR(struct counted_frame) frames;
     uint64_t now, flow_instructions, left_out;

@@ -41,7 +41,7 @@ struct run_location {
     bool outside;
 
     const char *name; /* the signature without parameters */
-    /* Use run_location_line(), which looks the line up if there is a mapping. */
+    /* Use run_location_line(), which looks the line up if there is a map. */
     const char *source;
     uint32_t line;
     const struct map *map;

@@ -14,6 +14,6 @@ struct ifunc_target {
 
 typedef VECTOR(struct ifunc_target) ifunc_target_list;
 
-/* Adds those of a resolver in the mapping's file. */
+/* Adds those of a resolver in the map's file. */
 void ifunc_targets_add(ifunc_target_list *targets, const struct map *map,
                        const struct symbol *resolver);

@@ -28,7 +28,7 @@ bool function_list_has(const struct function_list *list, const struct function_i
                        const struct function *function);
 /*
  * For `script`, from any thread. In a file where perf knows any of the names, the list means only
- * what it does to perf. The mapping may be NULL.
+ * what it does to perf. The map may be NULL.
  */
 bool function_list_covers(const struct function_list *list, const struct map *map,
                           uint64_t address);

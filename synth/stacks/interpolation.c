@@ -62,16 +62,17 @@ ALWAYS_INLINE const struct step *copy_steps(struct call_stack *stack, struct tim
     union untimed_step *copy = untimed->steps.items + untimed->steps.count;
     uint64_t instructions = untimed->latest.instructions, cycles = untimed->latest.cycles,
              ticks = untimed->latest.ticks;
+    struct totals *ends = updates->items;
     size_t interval = 0;
 
     for (; step < end; step++) {
-        struct totals *ends = &updates->items[interval];
+        __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
+
         /* A trace without time may still count cycles. */
         bool is_update = timed ? step->ticks > ticks : step->cycles > 0;
         bool is_rare =
             may_cross_boundary(step) || HARDLY_EVER(step->ticks > ticks + SHORTEST_STALL);
 
-        __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
         if (is_rare && may_follow_untraced_code(step)) {
             *why = INTERVAL_CUT;
             break;
@@ -93,6 +94,7 @@ ALWAYS_INLINE const struct step *copy_steps(struct call_stack *stack, struct tim
             }
         }
         interval += is_update;
+        ends = &updates->items[interval];
         /* The next step overwrites the copy of an inner branch. */
         copy += !is_inner_branch(step);
     }
@@ -102,7 +104,7 @@ ALWAYS_INLINE const struct step *copy_steps(struct call_stack *stack, struct tim
     return step;
 }
 
-/* Kept apart from its caller, so that the loop has all the registers. */
+/* Not inlined, so that the loop has all the registers. */
 NEVER_INLINE const struct step *copy_some_steps(struct call_stack *stack,
                                                 struct time_updates *updates,
                                                 const struct step *step, const struct step *end,

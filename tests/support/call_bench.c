@@ -1,7 +1,7 @@
 #include "tests/support/call_bench.h"
 
 enum {
-    STUB = A + FUNCTION_PLT_STUB * SIZE /* once roles are assigned */
+    STUB = A + FUNCTION_PLT_STUB * SIZE /* once kinds are assigned */
 };
 
 static const struct instruction_bytes indirect = {2, {0xff, 0xe0}}, direct = {2, {0xeb}};

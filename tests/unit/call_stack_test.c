@@ -233,7 +233,7 @@ static void a_return_tells_which_coroutine_was_resumed(void **state)
     STEP(RETURN, C + 4, B + 6, "eadb");
 }
 
-static void what_a_switcher_calls_has_a_stack_of_its_own(void **state)
+static void what_a_stack_switch_calls_has_a_stack_of_its_own(void **state)
 {
     struct bench *bench = *state;
 
@@ -351,7 +351,7 @@ int main(void)
         ON_BENCH(a_call_to_the_next_instruction_is_no_call),
         ON_BENCH(a_jump_back_ends_a_tail_call),
         ON_BENCH(a_return_tells_which_coroutine_was_resumed),
-        ON_BENCH(what_a_switcher_calls_has_a_stack_of_its_own),
+        ON_BENCH(what_a_stack_switch_calls_has_a_stack_of_its_own),
         ON_BENCH(a_return_address_wins_over_any_number_of_frames),
         ON_BENCH(a_jump_to_an_unknown_place_drops_no_frame),
         ON_BENCH(a_retpoline_may_end_in_a_return_thunk),

@@ -20,33 +20,33 @@ static uint64_t next_random(uint64_t *state)
     return *state >> 33;
 }
 
-static void many_tracks_share_a_fixed_amount_of_memory(void **state)
+static void many_streams_share_a_fixed_amount_of_memory(void **state)
 {
     enum {
-        TRACKS = 150,
+        STREAMS = 150,
         NUMBERS = 40000
     };
-    struct spill_stream *tracks = allocate(TRACKS, sizeof(*tracks));
+    struct spill_stream *streams = allocate(STREAMS, sizeof(*streams));
     struct spill_file spill = {0};
 
     (void)state;
     for (uint32_t number = 0; number < NUMBERS; number++)
-        for (uint32_t stream = 0; stream < TRACKS; stream++)
-            spill_put(&spill, &tracks[stream], number * stream * stream);
+        for (uint32_t stream = 0; stream < STREAMS; stream++)
+            spill_put(&spill, &streams[stream], number * stream * stream);
     assert_in_range(spill.buffered_bytes, 1, 9 << 20);
     assert_true(spill.file_size > 0);
-    for (uint32_t stream = 0; stream < TRACKS; stream++) {
-        struct spill_reader reader = spill_read(&spill, &tracks[stream]);
+    for (uint32_t stream = 0; stream < STREAMS; stream++) {
+        struct spill_reader reader = spill_read(&spill, &streams[stream]);
         uint32_t count = 0, number;
 
         while (spill_next(&reader, &number) && number == count * stream * stream)
             count++;
         assert_int_equal(count, NUMBERS);
         spill_reader_free(&reader);
-        spill_stream_free(&tracks[stream]);
+        spill_stream_free(&streams[stream]);
     }
     spill_file_free(&spill);
-    free(tracks);
+    free(streams);
 }
 
 static const char odd_name[] = " a b%20\n\033\xff ";
@@ -54,7 +54,7 @@ static const struct run_count odd_count = {COUNT_CALL, "variable=x.so", odd_name
                                            10};
 
 /*
- * A letter is a move, and a capital enters from outside the scope. '(' and ')' change the stack,
+ * A letter is an edge, and a capital enters from outside the scope. '(' and ')' change the stack,
  * '|' starts a thread and '?' is a gap.
  */
 static void make_run(struct traced_run *run, const char *letters)
@@ -164,7 +164,7 @@ static void force_to_file(struct spill_file *spill, struct spill_stream *stream)
         spill_put(spill, stream, TOKEN_PUSH);
 }
 
-static void a_full_disk_fails_the_spool(void **state)
+static void a_full_disk_fails_the_spill_file(void **state)
 {
     struct spill_file spill = {0};
     struct spill_stream first = {0}, second = {0};
@@ -186,7 +186,7 @@ static void a_full_disk_fails_the_spool(void **state)
     spill_file_free(&spill);
 }
 
-static void a_spool_that_cannot_be_read_back_gives_no_verdict(void **state)
+static void a_spill_file_that_cannot_be_read_back_gives_no_verdict(void **state)
 {
     (void)state;
     for (unsigned side = 0; side < SIDES; side++) {
@@ -308,11 +308,11 @@ static void a_changed_flow_is_refused_and_never_misread(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(many_tracks_share_a_fixed_amount_of_memory),
+        cmocka_unit_test(many_streams_share_a_fixed_amount_of_memory),
         cmocka_unit_test(only_what_is_known_decides),
         cmocka_unit_test(runs_part_at_the_first_branch_or_else_at_the_entry),
-        cmocka_unit_test(a_full_disk_fails_the_spool),
-        cmocka_unit_test(a_spool_that_cannot_be_read_back_gives_no_verdict),
+        cmocka_unit_test(a_full_disk_fails_the_spill_file),
+        cmocka_unit_test(a_spill_file_that_cannot_be_read_back_gives_no_verdict),
         cmocka_unit_test(a_baseline_keeps_any_name),
         cmocka_unit_test(a_flow_that_cannot_be_read_back_is_not_saved),
         cmocka_unit_test(a_changed_flow_is_refused_and_never_misread),

@@ -1,4 +1,4 @@
-/* Time between readings of the clock, on hand-made steps. */
+/* Time between timing packets, on hand-made steps. */
 #include "synth/analysis/profile.h"
 #include "synth/stacks/frames.h"
 #include "tests/support/call_bench.h"
