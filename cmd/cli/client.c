@@ -164,7 +164,7 @@ int client_conclude(struct client *client)
                                    .machine = client->pt->machine};
     struct text text = {0};
 
-    report.tallies = session_faults(client->pt->session, &report.count);
+    report.tallies = session_errors(client->pt->session, &report.count);
     error_summary_text(&text, &report);
 
     int status = client_verdict(client, text.size > 0);

@@ -1,6 +1,6 @@
 /*
  * Why an operation failed, as one line for the user. A function that can fail takes a failure as
- * its last parameter and returns false or NULL. A fault in the trace is a record, not a failure.
+ * its last parameter and returns false or NULL. A trace error is a record, not a failure.
  */
 #pragma once
 

@@ -131,7 +131,7 @@ enum outcome handle_event_packet(struct flow *flow)
         break;
     case PACKET_EVD:
         if (waiting->data_count == EVENT_DATA_LIMIT)
-            return flow_fault(flow, FAULT_INTERNAL, STATE_IN_SYNC, "an event has too many EVDs");
+            return flow_error(flow, ERROR_INTERNAL, STATE_IN_SYNC, "an event has too many EVDs");
         payloads_of(flow->state)->data[waiting->data_count++] =
             (struct event_data){packet->detail, packet->payload};
         break;

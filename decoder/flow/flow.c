@@ -8,17 +8,17 @@
      STEP_CBR | STEP_PSB | STEP_PEBS | STEP_EVENT | STEP_INTERRUPT_FLAG | STEP_ERROR |             \
      STEP_NEW_TRACE)
 
-enum outcome flow_fault(struct flow *flow, enum trace_fault fault, enum packet_state packet_state,
+enum outcome flow_error(struct flow *flow, enum trace_error error, enum packet_state packet_state,
                         const char *reason)
 {
     const struct flow_observer *observer = flow->job->observer;
 
-    flow->fault = fault;
-    flow->fault_ip = flow->state->position.ip;
+    flow->error = error;
+    flow->error_ip = flow->state->position.ip;
     flow->state->packet_state = packet_state;
     if (observer)
-        observer->error(observer->self, reason, flow->fault_ip);
-    return OUTCOME_FAULT;
+        observer->error(observer->self, reason, flow->error_ip);
+    return OUTCOME_ERROR;
 }
 
 /* As in perf, an instruction is taken to last two cycles. */
@@ -90,7 +90,7 @@ static const struct step_detail *keep_detail(struct flow *flow, uint32_t kinds)
     detail->cbr = state->processor.cbr_payload;
     detail->exact_ip = state->pending.exact_ip;
     detail->interrupts_enabled = state->pending.is_interruptible;
-    detail->fault = kinds & STEP_ERROR ? flow->fault : FAULT_NONE;
+    detail->error = kinds & STEP_ERROR ? flow->error : ERROR_NONE;
     if (kinds & STEP_PEBS && flow->settings->pebs)
         detail->pebs =
             arena_copy(arena, &payloads_of(flow->state)->pebs, sizeof(struct pebs_record));
@@ -125,7 +125,8 @@ void flow_report_walked(struct flow *flow)
 {
     const struct flow_state *state = flow->state;
 
-    /* A PSB+ that breaks off is a fault, whose step counts them, and there is room for only one. */
+    /* A PSB+ that breaks off is an error, whose step counts them, and there is room for only one.
+     */
     if (flow->job->code->function_at && state->position.ip && !state->processor.in_psb &&
         state->instructions.total != state->instructions.reported)
         output_step(flow,
@@ -259,7 +260,7 @@ static void finish_step(struct flow *flow)
     }
 }
 
-/* At a fault or the end of the data, the walk will not reach the packets that were read ahead. */
+/* At an error or the end of the data, the walk will not reach the packets that were read ahead. */
 static void apply_packets_ahead(struct flow_state *state)
 {
     adopt_pip(&state->processor);
@@ -267,7 +268,7 @@ static void apply_packets_ahead(struct flow_state *state)
     flow_apply_time(state);
 }
 
-static void finish_fault(struct flow *flow)
+static void finish_error(struct flow *flow)
 {
     struct flow_state *state = flow->state;
 
@@ -275,7 +276,7 @@ static void finish_fault(struct flow *flow)
     apply_packets_ahead(state);
     if (flow->settings->kernel_start)
         state->time.ticks = flow_estimate_time(flow->state, flow->settings);
-    output_step(flow, (struct step){.from = flow->fault_ip,
+    output_step(flow, (struct step){.from = flow->error_ip,
                                     .kinds = STEP_ERROR | guest_kinds(&state->processor)});
     state->must_report = true;
 }
@@ -315,8 +316,8 @@ static void conclude(struct flow *flow, enum outcome outcome)
 
     if (outcome == OUTCOME_STEP)
         finish_step(flow);
-    else if (outcome == OUTCOME_FAULT)
-        finish_fault(flow);
+    else if (outcome == OUTCOME_ERROR)
+        finish_error(flow);
     else if (outcome == OUTCOME_END)
         apply_packets_ahead(flow->state);
     start_step(flow);

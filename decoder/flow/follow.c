@@ -132,7 +132,7 @@ NEVER_INLINE enum outcome report_emulated_ptwrite(struct flow *flow)
 
     while (known < EMULATED_PTWRITE_BITS) {
         if (!packet_find(&ahead, PACKET_BIT(TNT) | BREAKS_PTWRITE) || packet->kind != PACKET_TNT)
-            return flow_fault(flow, FAULT_BROKEN_PTWRITE, flow->state->packet_state,
+            return flow_error(flow, ERROR_BROKEN_PTWRITE, flow->state->packet_state,
                               "the trace leaves an emulated PTWRITE before its 64th bit");
         if (packet->detail) {
             value |= packet->payload << (64 - packet->detail) >> known;
@@ -258,7 +258,7 @@ enum outcome walk_to_fup(struct flow *flow)
         outcome = flow_mismatch(flow, "a branch that needs a packet lies before the FUP's address");
     }
     /* This FUP will never be reached, and a later one is not the transaction's. */
-    if (outcome == OUTCOME_FAULT || outcome == OUTCOME_START_OVER)
+    if (outcome == OUTCOME_ERROR || outcome == OUTCOME_START_OVER)
         flow->state->waiting.kinds &= ~(uint32_t)STEP_TRANSACTION;
     return outcome;
 }

@@ -53,7 +53,7 @@ static enum outcome skip_bad_byte(struct flow *flow)
     state->cursor.after_cyc = false;
     state->processor.transaction = 0;
     clock_await_tma(&state->clock);
-    return flow_fault(flow, FAULT_BAD_PACKET, state->packet_state,
+    return flow_error(flow, ERROR_BAD_PACKET, state->packet_state,
                       "the next byte starts no packet");
 }
 

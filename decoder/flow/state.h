@@ -162,7 +162,7 @@ struct loop_detector {
 /* What the caller has said to do about the code that is missing at `missing_ip`. */
 enum missing_code {
     MISSING_UNDECIDED,
-    MISSING_REPORT, /* as FAULT_NO_CODE */
+    MISSING_REPORT, /* as ERROR_NO_CODE */
     MISSING_SKIP,   /* in silence */
 };
 

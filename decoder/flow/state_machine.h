@@ -16,7 +16,7 @@
 enum outcome {
     OUTCOME_GO_ON,      /* the pending step is not finished */
     OUTCOME_STEP,       /* the pending step is finished */
-    OUTCOME_FAULT,      /* a trace error: see flow_fault() */
+    OUTCOME_ERROR,      /* a trace error: see flow_error() */
     OUTCOME_START_OVER, /* the pending step is dropped, as at a gap */
     OUTCOME_NEEDS_CODE, /* there is no code at `missing_ip`, and nothing else has changed */
     OUTCOME_END,        /* the trace has no more packets */
@@ -33,12 +33,12 @@ struct flow {
     bool packet_follows_cyc;
     enum packet_context context_before; /* that packet */
     struct step_detail detail;          /* of the pending step */
-    enum trace_fault fault;
-    uint64_t fault_ip;
+    enum trace_error error;
+    uint64_t error_ip;
 };
 
 /* Makes the pending step a trace error at the IP, and moves to `packet_state`. */
-enum outcome flow_fault(struct flow *flow, enum trace_fault fault, enum packet_state packet_state,
+enum outcome flow_error(struct flow *flow, enum trace_error error, enum packet_state packet_state,
                         const char *reason);
 
 /*
@@ -49,7 +49,7 @@ void flow_report_walked(struct flow *flow);
 /* The packet does not fit the code. Decoding goes on at the next packet with an IP. */
 static inline enum outcome flow_mismatch(struct flow *flow, const char *reason)
 {
-    return flow_fault(flow, FAULT_MISMATCH, STATE_RESYNC, reason);
+    return flow_error(flow, ERROR_MISMATCH, STATE_RESYNC, reason);
 }
 
 /* Finishes the pending step as something that happened at `ip` and is no branch. */

@@ -167,7 +167,7 @@ enum outcome overflow(struct flow *flow)
 {
     struct flow_state *state = flow->state;
     enum outcome outcome =
-        flow_fault(flow, FAULT_OVERFLOW, STATE_IN_SYNC, "the processor dropped packets");
+        flow_error(flow, ERROR_OVERFLOW, STATE_IN_SYNC, "the processor dropped packets");
 
     drop_waiting_events(flow);
     state->position.ip = 0;

@@ -33,20 +33,20 @@ enum step_kind {
 };
 
 /* The kinds of trace error, not of processor exception. The numbers are perf's "code". */
-enum trace_fault {
-    FAULT_NONE = 0,
-    FAULT_INTERNAL = 2,
-    FAULT_BAD_PACKET = 3,
-    FAULT_NO_CODE = 5,
-    FAULT_MISMATCH = 6,
-    FAULT_OVERFLOW = 7,
-    FAULT_LOST = 8,
-    FAULT_UNKNOWN = 9,
-    FAULT_ENDLESS_LOOP = 10,
-    FAULT_BROKEN_PTWRITE = 11,
+enum trace_error {
+    ERROR_NONE = 0,
+    ERROR_INTERNAL = 2,
+    ERROR_BAD_PACKET = 3,
+    ERROR_NO_CODE = 5,
+    ERROR_MISMATCH = 6,
+    ERROR_OVERFLOW = 7,
+    ERROR_LOST = 8,
+    ERROR_UNKNOWN = 9,
+    ERROR_ENDLESS_LOOP = 10,
+    ERROR_BROKEN_PTWRITE = 11,
 };
 
-#define FAULT_COUNT 12
+#define ERROR_COUNT 12
 
 /* The kinds of block in a PEBS record. */
 enum pebs_block {
@@ -89,7 +89,7 @@ struct step_detail {
     uint8_t event_type, event_vector;
     bool exact_ip; /* `from` came from a FUP; otherwise it is only the last address known */
     bool interrupts_enabled;
-    enum trace_fault fault;
+    enum trace_error error;
 };
 
 struct step {

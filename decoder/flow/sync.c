@@ -67,7 +67,7 @@ static enum outcome fail_to_enter(struct flow *flow)
     default:
         packet_state = state->packet_state;
     }
-    return flow_fault(flow, FAULT_MISMATCH, packet_state, no_psbend);
+    return flow_error(flow, ERROR_MISMATCH, packet_state, no_psbend);
 }
 
 /*

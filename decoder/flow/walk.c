@@ -167,7 +167,7 @@ static enum outcome take_direct_branch(struct flow *flow, const struct walk *wal
     if (!detect_endless_loop(&flow->state->loop, to, flow->settings->max_loops))
         return flow_branch(flow, from, to);
     flow->state->loop = (struct loop_detector){0};
-    return flow_fault(flow, FAULT_ENDLESS_LOOP, STATE_RESYNC, "direct branches form a loop");
+    return flow_error(flow, ERROR_ENDLESS_LOOP, STATE_RESYNC, "direct branches form a loop");
 }
 
 /* Keeps the return stack up to date, and takes the branch if it needs no packet. */
@@ -208,7 +208,7 @@ static enum outcome give_up_on_code(struct flow *flow)
     state->on_missing_code = MISSING_UNDECIDED;
     state->loop = (struct loop_detector){0};
     state->packet_state = STATE_NO_IP;
-    return report ? flow_fault(flow, FAULT_NO_CODE, STATE_NO_IP, "no code is known here")
+    return report ? flow_error(flow, ERROR_NO_CODE, STATE_NO_IP, "no code is known here")
                   : OUTCOME_START_OVER;
 }
 

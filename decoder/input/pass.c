@@ -48,11 +48,11 @@ static void note_touched(const struct recording *recording, struct pass *pass, u
 void recording_note_revisited(struct recording *recording, const void *bytes)
 {
     struct pass *pass = &recording->pass;
-    uint32_t block = (uint32_t)((uintptr_t)bytes / FAULT_SIZE);
+    uint32_t block = (uint32_t)((uintptr_t)bytes / ERROR_SIZE);
     uint32_t *slot = &pass->revisited[block % COUNT_OF(pass->revisited)];
 
     if (*slot != block)
-        note_touched(recording, pass, FAULT_SIZE);
+        note_touched(recording, pass, ERROR_SIZE);
     *slot = block;
 }
 

@@ -119,39 +119,39 @@ static void explain_unmapped(struct text *text, const struct error_summary *summ
 }
 
 static void explain(struct text *text, const struct error_summary *summary,
-                    const struct fault_tally *tally)
+                    const struct error_tally *tally)
 {
     static const struct {
         const char *cause, *remedy;
     } explanations[] = {
-        [FAULT_INTERNAL] = {"packets in an order that no CPU writes",
+        [ERROR_INTERNAL] = {"packets in an order that no CPU writes",
                             "'pttool dump' shows the packets."},
-        [FAULT_BAD_PACKET] = {"bad packet: the trace is damaged",
+        [ERROR_BAD_PACKET] = {"bad packet: the trace is damaged",
                               "'pttool dump' shows the packets."},
-        [FAULT_MISMATCH] =
+        [ERROR_MISMATCH] =
             {"the trace does not match the code",
              "The file is not the one that ran, or was patched; --itrace=de shows where."},
-        [FAULT_OVERFLOW] = {"overflow: the CPU made packets faster than it could store them",
+        [ERROR_OVERFLOW] = {"overflow: the CPU made packets faster than it could store them",
                             "Record less: no cyc, a longer mtc_period, or an address filter."},
-        [FAULT_LOST] = {"lost trace: the buffer filled up before perf had read it",
+        [ERROR_LOST] = {"lost trace: the buffer filled up before perf had read it",
                         "Record with a larger buffer, such as -m,128M, or in snapshot mode."},
-        [FAULT_UNKNOWN] = {"the decoder lost its way", "--itrace=de shows where."},
-        [FAULT_ENDLESS_LOOP] = {"never-ending loop",
+        [ERROR_UNKNOWN] = {"the decoder lost its way", "--itrace=de shows where."},
+        [ERROR_ENDLESS_LOOP] = {"never-ending loop",
                                 "The code jumps to itself, or is not what ran; see also "
                                 "intel-pt.max-loops."},
-        [FAULT_BROKEN_PTWRITE] = {"an emulated PTWRITE was cut short", "Its value is lost."},
+        [ERROR_BROKEN_PTWRITE] = {"an emulated PTWRITE was cut short", "Its value is lost."},
     };
-    size_t index = tally->fault < COUNT_OF(explanations) && explanations[tally->fault].cause
-                       ? tally->fault
-                       : FAULT_UNKNOWN;
+    size_t index = tally->error < COUNT_OF(explanations) && explanations[tally->error].cause
+                       ? tally->error
+                       : ERROR_UNKNOWN;
 
     text_unsigned(text, tally->count, COUNT_WIDTH);
-    if (tally->fault == FAULT_NO_CODE && tally->map) {
+    if (tally->error == ERROR_NO_CODE && tally->map) {
         explain_file(text, summary, tally->map->dso, tally->first_ip);
-    } else if (tally->fault == FAULT_NO_CODE) {
+    } else if (tally->error == ERROR_NO_CODE) {
         explain_unmapped(text, summary, tally->first_ip);
     } else {
-        if (tally->first_ip && index != FAULT_OVERFLOW && index != FAULT_LOST)
+        if (tally->first_ip && index != ERROR_OVERFLOW && index != ERROR_LOST)
             add_line(text, "%s, first at 0x%" PRIx64, explanations[index].cause, tally->first_ip);
         else
             add_line(text, "%s", explanations[index].cause);
@@ -161,8 +161,8 @@ static void explain(struct text *text, const struct error_summary *summary,
 
 static int commonest_first(const void *left_pointer, const void *right_pointer)
 {
-    const struct fault_tally *left = *(const struct fault_tally *const *)left_pointer;
-    const struct fault_tally *right = *(const struct fault_tally *const *)right_pointer;
+    const struct error_tally *left = *(const struct error_tally *const *)left_pointer;
+    const struct error_tally *right = *(const struct error_tally *const *)right_pointer;
 
     if (left->count != right->count)
         return left->count > right->count ? -1 : 1;
@@ -171,7 +171,7 @@ static int commonest_first(const void *left_pointer, const void *right_pointer)
 
 static void sum_up_errors(struct text *text, const struct error_summary *summary)
 {
-    const struct fault_tally **sorted = allocate(summary->count, sizeof(*sorted));
+    const struct error_tally **sorted = allocate(summary->count, sizeof(*sorted));
     uint64_t total = 0;
     size_t start = text->size, shown = 0;
 

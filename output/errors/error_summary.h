@@ -11,7 +11,7 @@ struct error_summary {
     bool is_raw;      /* bare packets, whose code comes from options */
     bool is_pack;     /* whose code comes from the pack alone */
     const struct machine *machine;
-    const struct fault_tally *tallies;
+    const struct error_tally *tallies;
     size_t count;
 };
 

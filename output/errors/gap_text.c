@@ -2,27 +2,27 @@
 
 static const struct {
     const char *key, *reason;
-} causes[FAULT_COUNT] = {
-    [FAULT_NONE] = {"not_recorded", "nothing was recorded, as between snapshots"},
-    [FAULT_INTERNAL] = {"internal", "the decoder could not go on"},
-    [FAULT_BAD_PACKET] = {"bad_packet", "the trace is damaged"},
-    [FAULT_NO_CODE] = {"no_code", "the code that ran is not at hand"},
-    [FAULT_MISMATCH] = {"mismatch", "the code does not match the trace"},
-    [FAULT_OVERFLOW] = {"overflow", "the processor's buffer overflowed"},
-    [FAULT_LOST] = {"lost_data", "perf's buffer was full"},
-    [FAULT_UNKNOWN] = {"unknown", "the cause is unknown"},
-    [FAULT_ENDLESS_LOOP] = {"endless_loop", "a loop never ended"},
-    [FAULT_BROKEN_PTWRITE] = {"broken_ptwrite", "an emulated PTWRITE was broken"},
+} causes[ERROR_COUNT] = {
+    [ERROR_NONE] = {"not_recorded", "nothing was recorded, as between snapshots"},
+    [ERROR_INTERNAL] = {"internal", "the decoder could not go on"},
+    [ERROR_BAD_PACKET] = {"bad_packet", "the trace is damaged"},
+    [ERROR_NO_CODE] = {"no_code", "the code that ran is not at hand"},
+    [ERROR_MISMATCH] = {"mismatch", "the code does not match the trace"},
+    [ERROR_OVERFLOW] = {"overflow", "the processor's buffer overflowed"},
+    [ERROR_LOST] = {"lost_data", "perf's buffer was full"},
+    [ERROR_UNKNOWN] = {"unknown", "the cause is unknown"},
+    [ERROR_ENDLESS_LOOP] = {"endless_loop", "a loop never ended"},
+    [ERROR_BROKEN_PTWRITE] = {"broken_ptwrite", "an emulated PTWRITE was broken"},
 };
 
-const char *gap_key(enum trace_fault fault)
+const char *gap_key(enum trace_error error)
 {
-    return causes[fault].key;
+    return causes[error].key;
 }
 
-const char *gap_reason(enum trace_fault fault)
+const char *gap_reason(enum trace_error error)
 {
-    return causes[fault].reason;
+    return causes[error].reason;
 }
 
 const char *omission_reason(enum omission omission)

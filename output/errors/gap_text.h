@@ -5,8 +5,8 @@
 #include "synth/analysis/profile.h"
 
 /* The name of a cause in JSON, and a clause that explains it. */
-const char *gap_key(enum trace_fault fault);
-const char *gap_reason(enum trace_fault fault);
+const char *gap_key(enum trace_error error);
+const char *gap_reason(enum trace_error error);
 
 /* Gaps in the recording as a whole. No trace error marks them, and their length is unknown. */
 struct recording_gaps {

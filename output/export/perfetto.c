@@ -233,7 +233,7 @@ static void put_gap(void *self, struct call_stack *stack, const struct trace_gap
 {
     struct timeline *timeline = self;
     uint64_t track = side_track(timeline, stack, TRACK_OF_GAPS), end = time_of(stack);
-    char *name = format_string("gap: %s", gap_reason(gap->fault));
+    char *name = format_string("gap: %s", gap_reason(gap->error));
 
     perfetto_begin(&timeline->file, track, end - (gap->end - gap->start), name);
     perfetto_end(&timeline->file, track, end);

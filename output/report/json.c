@@ -70,9 +70,9 @@ static void put_losses(struct text *text, const struct report *report)
     json_open(text, "causes", '[');
     for (unsigned index = 0; index < report->gaps.count; index++)
         put_cause(text, profile, report->gaps.items[index].key, &(struct loss){.gaps = 1}, false);
-    for (enum trace_fault fault = 0; fault < FAULT_COUNT; fault++)
-        if (profile->losses[fault].gaps)
-            put_cause(text, profile, gap_key(fault), &profile->losses[fault], timed);
+    for (enum trace_error error = 0; error < ERROR_COUNT; error++)
+        if (profile->losses[error].gaps)
+            put_cause(text, profile, gap_key(error), &profile->losses[error], timed);
     text_string(text, "]}");
 }
 

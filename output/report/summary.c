@@ -122,12 +122,12 @@ static void print_losses(struct text *text, const struct report *report)
     text_string(text, "; counts cover the rest\n");
     for (unsigned index = 0; index < report->gaps.count; index++)
         text_printf(text, "%*d  %s\n", LABEL_WIDTH - 2, 1, report->gaps.items[index].reason);
-    for (enum trace_fault fault = 0; fault < FAULT_COUNT; fault++) {
-        const struct loss *loss = &profile->losses[fault];
+    for (enum trace_error error = 0; error < ERROR_COUNT; error++) {
+        const struct loss *loss = &profile->losses[error];
 
         if (!loss->gaps)
             continue;
-        text_printf(text, "%*" PRIu64 "  %s", LABEL_WIDTH - 2, loss->gaps, gap_reason(fault));
+        text_printf(text, "%*" PRIu64 "  %s", LABEL_WIDTH - 2, loss->gaps, gap_reason(error));
         if (loss->nanoseconds)
             text_printf(text, " (%s)", short_duration(loss->nanoseconds).text);
         text_char(text, '\n');

@@ -119,20 +119,20 @@ const char *x86_register_name(unsigned number)
     return number < COUNT_OF(general) ? general[number] : "unknown";
 }
 
-static const char *fault_message(enum trace_fault fault)
+static const char *error_message(enum trace_error error)
 {
     static const char *const messages[] = {
-        [FAULT_INTERNAL] = "Internal error",
-        [FAULT_BAD_PACKET] = "Bad packet",
-        [FAULT_NO_CODE] = "Failed to get instruction",
-        [FAULT_MISMATCH] = "Trace doesn't match instruction",
-        [FAULT_OVERFLOW] = "Overflow packet",
-        [FAULT_LOST] = "Lost trace data",
-        [FAULT_ENDLESS_LOOP] = "Never-ending loop (refer perf config intel-pt.max-loops)",
-        [FAULT_BROKEN_PTWRITE] = "Broken emulated ptwrite",
+        [ERROR_INTERNAL] = "Internal error",
+        [ERROR_BAD_PACKET] = "Bad packet",
+        [ERROR_NO_CODE] = "Failed to get instruction",
+        [ERROR_MISMATCH] = "Trace doesn't match instruction",
+        [ERROR_OVERFLOW] = "Overflow packet",
+        [ERROR_LOST] = "Lost trace data",
+        [ERROR_ENDLESS_LOOP] = "Never-ending loop (refer perf config intel-pt.max-loops)",
+        [ERROR_BROKEN_PTWRITE] = "Broken emulated ptwrite",
     };
 
-    return fault < COUNT_OF(messages) && messages[fault] ? messages[fault] : "Unknown error!";
+    return error < COUNT_OF(messages) && messages[error] ? messages[error] : "Unknown error!";
 }
 
 struct auxtrace_error_record trace_error_of(const struct sample *sample)
@@ -144,7 +144,7 @@ struct auxtrace_error_record trace_error_of(const struct sample *sample)
         return detail->record->auxtrace_error;
     return (struct auxtrace_error_record){
         .type = 1,
-        .code = detail->fault,
+        .code = detail->error,
         .cpu = context->cpu,
         .pid = context->pid,
         .tid = context->tid,
@@ -152,7 +152,7 @@ struct auxtrace_error_record trace_error_of(const struct sample *sample)
         .vcpu = context->vcpu,
         .ip = sample->ip,
         .time = sample->time,
-        .message = fault_message(detail->fault),
+        .message = error_message(detail->error),
     };
 }
 

@@ -164,8 +164,8 @@ static void observe_gap(void *self, struct call_stack *stack, const struct trace
     thread_of(profile, stack);
     widen_span(profile, gap->start);
     widen_span(profile, gap->end);
-    profile->losses[gap->fault].gaps++;
-    profile->losses[gap->fault].nanoseconds += gap->end - gap->start;
+    profile->losses[gap->error].gaps++;
+    profile->losses[gap->error].nanoseconds += gap->end - gap->start;
 }
 
 /* The cache holds the target's counters, and the segment in which they were last entered. */
@@ -274,9 +274,9 @@ struct loss profile_loss(const struct profile *profile)
 {
     struct loss sum = {0};
 
-    for (size_t fault = 0; fault < FAULT_COUNT; fault++) {
-        sum.gaps += profile->losses[fault].gaps;
-        sum.nanoseconds += profile->losses[fault].nanoseconds;
+    for (size_t error = 0; error < ERROR_COUNT; error++) {
+        sum.gaps += profile->losses[error].gaps;
+        sum.nanoseconds += profile->losses[error].nanoseconds;
     }
     return sum;
 }

@@ -21,7 +21,7 @@ struct profile {
     struct cost cost;                            /* of all threads */
     uint64_t complete_instructions;              /* those whose stack is known to its root */
     uint64_t start, end;                         /* nanoseconds */
-    struct loss losses[FAULT_COUNT];             /* by the first fault of each gap */
+    struct loss losses[ERROR_COUNT];             /* by the first error of each gap */
     struct trace_timing timing;
     uint64_t clock_period;          /* nanoseconds between MTC packets, or 0 */
     struct function_detail *detail; /* may be NULL */

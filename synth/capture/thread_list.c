@@ -131,13 +131,13 @@ void thread_list_note_gap(const struct listed_thread *listed)
 }
 
 static void note_error(struct thread_list *list, const struct listed_thread *listed, int32_t cpu,
-                       enum trace_fault fault)
+                       enum trace_error error)
 {
-    enum gap_cause cause = fault == FAULT_OVERFLOW  ? GAP_OVERFLOW
-                           : fault == FAULT_NO_CODE ? GAP_NO_CODE
-                           : fault == FAULT_LOST    ? GAP_LOST
+    enum gap_cause cause = error == ERROR_OVERFLOW  ? GAP_OVERFLOW
+                           : error == ERROR_NO_CODE ? GAP_NO_CODE
+                           : error == ERROR_LOST    ? GAP_LOST
                                                     : GAP_DAMAGE;
-    /* The other faults show only some way after the decoder has gone astray. */
+    /* The other errors show only some way after the decoder has gone astray. */
     bool is_exact = cause == GAP_OVERFLOW || cause == GAP_NO_CODE;
 
     if (listed)
@@ -159,7 +159,7 @@ void thread_list_note_event(struct thread_list *list, struct listed_thread *list
                             const struct sample_context *context, const struct step *step)
 {
     if (step->kinds & STEP_ERROR)
-        note_error(list, listed, context->cpu, step->detail->fault);
+        note_error(list, listed, context->cpu, step->detail->error);
     if (!(step->kinds & STEP_PSB))
         return;
     if (listed)

@@ -57,7 +57,7 @@ void thread_list_note_entry(struct thread_list *list, struct listed_thread *list
                             uint64_t ticks);
 void thread_list_note_exit(struct thread_list *list, struct listed_thread *listed);
 
-/* Trace is missing from here on, though the decoder has seen no fault. */
+/* Trace is missing from here on, though the decoder has seen no error. */
 void thread_list_note_gap(const struct listed_thread *listed);
 /* Takes in an error or a PSB. `listed` is NULL if the context's thread is not selected. */
 void thread_list_note_event(struct thread_list *list, struct listed_thread *listed,

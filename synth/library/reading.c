@@ -119,7 +119,7 @@ enum pttool_trace_error pttool_step_error(const struct pttool_step *step)
 {
     const struct step *own = (const struct step *)step;
 
-    return own->kinds & STEP_ERROR ? (enum pttool_trace_error)own->detail->fault : PTTOOL_NO_ERROR;
+    return own->kinds & STEP_ERROR ? (enum pttool_trace_error)own->detail->error : PTTOOL_NO_ERROR;
 }
 
 uint64_t pttool_step_ptwrite(const struct pttool_step *step)
@@ -148,7 +148,7 @@ static struct pttool_sample public_sample(const struct sample *sample)
 
     return (struct pttool_sample){
         .event = is_sample(sample) ? sample->event->name : NULL,
-        .error = (enum pttool_trace_error)detail->fault,
+        .error = (enum pttool_trace_error)detail->error,
         .flags = sample->flags,
         .context = public_context(context),
         .comm = context->view.comm,

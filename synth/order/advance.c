@@ -28,7 +28,7 @@ static void report_progress(struct sequencer *sequencer)
 static bool refill(struct sequencer *sequencer, struct queue *queue, bool single_step)
 {
     if (sequencer->delivery->log)
-        decode_log_turn(sequencer->delivery->log, queue->number, queue->identity);
+        decode_log_queue(sequencer->delivery->log, queue->number, queue->identity);
     limit_block_memory(sequencer);
     report_progress(sequencer);
     return !sequencer->delivery->builder.stopped &&

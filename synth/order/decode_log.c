@@ -7,7 +7,7 @@
 
 #define LOG_FILE "intel_pt.log"
 #define LINE_SIZE 160
-#define LINES_BEFORE_FAULT 128
+#define LINES_BEFORE_ERROR 128
 
 struct decode_log {
     struct flow_observer observer;
@@ -16,9 +16,9 @@ struct decode_log {
     const struct sample_context *context;
     uint32_t queue;
     struct identity identity;
-    bool only_faults;
-    uint64_t held_count; /* lines since the last fault, of which the latest are in `held` */
-    char held[LINES_BEFORE_FAULT][LINE_SIZE];
+    bool only_errors;
+    uint64_t held_count; /* lines since the last error, of which the latest are in `held` */
+    char held[LINES_BEFORE_ERROR][LINE_SIZE];
 };
 
 static void write_line(struct decode_log *log, const char *line)
@@ -35,13 +35,13 @@ static void write_line(struct decode_log *log, const char *line)
 __attribute__((format(printf, 2, 3))) static void log_line(struct decode_log *log,
                                                            const char *format, ...)
 {
-    char *line = log->held[log->held_count++ % LINES_BEFORE_FAULT];
+    char *line = log->held[log->held_count++ % LINES_BEFORE_ERROR];
     va_list arguments;
 
     va_start(arguments, format);
     vsnprintf(line, LINE_SIZE, format, arguments);
     va_end(arguments);
-    if (!log->only_faults)
+    if (!log->only_errors)
         write_line(log, line);
 }
 
@@ -73,15 +73,15 @@ static void log_trouble(void *self, const char *reason, uint64_t ip)
 {
     struct decode_log *log = self;
 
-    if (log->only_faults)
+    if (log->only_errors)
         log_queue(log);
     log_line(log, "fault at 0x%" PRIx64 ": %s\n", ip, reason);
-    if (!log->only_faults)
+    if (!log->only_errors)
         return;
-    for (uint64_t line = log->held_count > LINES_BEFORE_FAULT ? log->held_count - LINES_BEFORE_FAULT
+    for (uint64_t line = log->held_count > LINES_BEFORE_ERROR ? log->held_count - LINES_BEFORE_ERROR
                                                               : 0;
          line < log->held_count; line++)
-        write_line(log, log->held[line % LINES_BEFORE_FAULT]);
+        write_line(log, log->held[line % LINES_BEFORE_ERROR]);
     log->held_count = 0;
 }
 
@@ -95,7 +95,7 @@ struct decode_log *decode_log_new(const struct itrace_options *itrace,
     log->builder = builder;
     log->context = contexts_resolve(contexts, (struct identity){-1, -1, -1, 0, -1}, 0);
     log->queue = UINT32_MAX;
-    log->only_faults = itrace->log_plus & ITRACE_FLAG('e');
+    log->only_errors = itrace->log_plus & ITRACE_FLAG('e');
     if (!(itrace->log_plus & ITRACE_FLAG('o')) &&
         !atomic_file_open(&log->file, LOG_FILE, failure)) {
         free(log);
@@ -117,7 +117,7 @@ const struct flow_observer *decode_log_observer(struct decode_log *log)
     return &log->observer;
 }
 
-void decode_log_turn(struct decode_log *log, uint32_t queue, struct identity identity)
+void decode_log_queue(struct decode_log *log, uint32_t queue, struct identity identity)
 {
     bool changes = queue != log->queue || identity.tid != log->identity.tid;
 

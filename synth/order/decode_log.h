@@ -1,6 +1,6 @@
 /*
- * The log of --itrace=d: each packet, each step, and the reason for each fault. It goes to the file
- * intel_pt.log, or with d+o among the samples. With d+e, only what led up to a fault is kept.
+ * The log of --itrace=d: each packet, each step, and the reason for each error. It goes to the file
+ * intel_pt.log, or with d+o among the samples. With d+e, only what led up to an error is kept.
  */
 #pragma once
 
@@ -19,5 +19,5 @@ bool decode_log_close(struct decode_log *log, struct failure *failure);
 
 const struct flow_observer *decode_log_observer(struct decode_log *log);
 /* Says whose trace the lines after this are about. */
-void decode_log_turn(struct decode_log *log, uint32_t queue, struct identity identity);
+void decode_log_queue(struct decode_log *log, uint32_t queue, struct identity identity);
 void decode_log_step(struct decode_log *log, const struct step *step);

@@ -37,8 +37,8 @@ void delivery_free(struct delivery *delivery)
     batch_builder_free(&delivery->builder);
     synthesizer_free(&delivery->synthesizer);
     contexts_free(&delivery->contexts);
-    VECTOR_FREE(delivery->faults);
-    table_free(&delivery->fault_indexes);
+    VECTOR_FREE(delivery->errors);
+    table_free(&delivery->error_indexes);
     arena_free(&delivery->memory);
 }
 
@@ -70,20 +70,20 @@ void delivery_advance_shard(struct delivery *delivery, uint64_t bytes)
         batch_builder_stop(&delivery->builder);
 }
 
-static void tally_fault(struct delivery *delivery, enum trace_fault fault, const struct map *map,
+static void tally_error(struct delivery *delivery, enum trace_error error, const struct map *map,
                         uint64_t ip)
 {
     uintptr_t file = map ? (uintptr_t)map->dso : 0;
-    size_t *index = table_get(&delivery->fault_indexes, fault, file);
+    size_t *index = table_get(&delivery->error_indexes, error, file);
 
     if (delivery->builder.in_earlier_shard || delivery->builder.stopped)
         return;
     if (!index) {
-        index = arena_copy(&delivery->memory, &delivery->faults.count, sizeof(*index));
-        table_put(&delivery->fault_indexes, fault, file, index);
-        VECTOR_PUSH(delivery->faults, (struct fault_tally){fault, map, ip, 0});
+        index = arena_copy(&delivery->memory, &delivery->errors.count, sizeof(*index));
+        table_put(&delivery->error_indexes, error, file, index);
+        VECTOR_PUSH(delivery->errors, (struct error_tally){error, map, ip, 0});
     }
-    delivery->faults.items[*index].count++;
+    delivery->errors.items[*index].count++;
 }
 
 static void pass_steps(struct delivery *delivery, const struct sample_context *context,
@@ -97,11 +97,11 @@ static void pass_steps(struct delivery *delivery, const struct sample_context *c
 }
 
 static void add_error(struct delivery *delivery, const struct sample_context *context,
-                      enum trace_fault fault, uint64_t ip, uint64_t time)
+                      enum trace_error error, uint64_t ip, uint64_t time)
 {
     const struct itrace_options *itrace = &delivery->options->itrace;
-    uint32_t letter = fault == FAULT_OVERFLOW ? ITRACE_FLAG('o')
-                      : fault == FAULT_LOST   ? ITRACE_FLAG('l')
+    uint32_t letter = error == ERROR_OVERFLOW ? ITRACE_FLAG('o')
+                      : error == ERROR_LOST   ? ITRACE_FLAG('l')
                                               : 0;
 
     if (!itrace->errors || itrace->error_minus & letter)
@@ -109,7 +109,7 @@ static void add_error(struct delivery *delivery, const struct sample_context *co
     batch_builder_add(
         &delivery->builder,
         &(struct sample){.context = context, .time = time, .ip = ip, .kind = SAMPLE_TRACE_ERROR});
-    batch_builder_detail(&delivery->builder)->fault = fault;
+    batch_builder_detail(&delivery->builder)->error = error;
 }
 
 void deliver_lost_trace(struct delivery *delivery, const struct record *record)
@@ -117,26 +117,26 @@ void deliver_lost_trace(struct delivery *delivery, const struct record *record)
     const struct sample_context *context =
         contexts_resolve(&delivery->contexts, identity_of_record(record), PERF_RECORD_MISC_USER);
     const struct trace_setup *setup = delivery->setup;
-    struct step_detail detail = {.fault = FAULT_LOST};
+    struct step_detail detail = {.error = ERROR_LOST};
     struct step step = {
         .ticks = setup->timing.timed ? timebase_ticks(&setup->timebase, record->sample.time) : 0,
         .detail = &detail,
         .kinds = STEP_ERROR};
 
-    tally_fault(delivery, FAULT_LOST, NULL, 0);
+    tally_error(delivery, ERROR_LOST, NULL, 0);
     if (!delivery_takes_samples(delivery))
         pass_steps(delivery, context, &step, 1);
     else
-        add_error(delivery, context, FAULT_LOST, 0, record->sample.time);
+        add_error(delivery, context, ERROR_LOST, 0, record->sample.time);
 }
 
 static void tally_error_step(struct delivery *delivery, const struct thread_code *code,
                              const struct step *step)
 {
-    enum trace_fault fault = step->detail->fault;
+    enum trace_error error = step->detail->error;
 
-    tally_fault(delivery, fault,
-                fault == FAULT_NO_CODE
+    tally_error(delivery, error,
+                error == ERROR_NO_CODE
                     ? thread_code_map(code, step->from, step->kinds & STEP_FROM_GUEST)
                     : NULL,
                 step->from);
@@ -153,7 +153,7 @@ static void deliver_special_step(struct delivery *delivery, struct stream *strea
         tally_error_step(delivery, code, step);
         add_error(
             delivery, step->kinds & STEP_FROM_GUEST ? stream->crossing_context : stream->context,
-            step->detail->fault, step->from, step_nanoseconds(&delivery->synthesizer, step->ticks));
+            step->detail->error, step->from, step_nanoseconds(&delivery->synthesizer, step->ticks));
         return;
     }
     if (step->kinds & STEP_PSB && step->detail->psb_offset > stream->psb_offset) {

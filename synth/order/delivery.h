@@ -2,7 +2,7 @@
 #pragma once
 
 #include "synth/order/decode_log.h"
-#include "synth/order/fault_tally.h"
+#include "synth/order/error_tally.h"
 #include "synth/parallel/thread_code.h"
 #include "synth/samples/synthesizer.h"
 #include "synth/sink/contexts.h"
@@ -23,8 +23,8 @@ struct delivery {
     struct contexts contexts;
     struct decode_log *log; /* NULL unless one was asked for */
     struct shard_progress shard;
-    VECTOR(struct fault_tally) faults;
-    struct table fault_indexes; /* by fault and file */
+    VECTOR(struct error_tally) errors;
+    struct table error_indexes; /* by error and file */
     struct arena memory;        /* for the values of that table */
 };
 

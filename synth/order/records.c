@@ -97,5 +97,5 @@ void deliver_recorded_error(struct delivery *delivery, const struct record *reco
                                .time = error->time,
                                .ip = error->ip,
                                .kind = SAMPLE_TRACE_ERROR})
-        ->fault = error->code < FAULT_COUNT ? (enum trace_fault)error->code : FAULT_UNKNOWN;
+        ->error = error->code < ERROR_COUNT ? (enum trace_error)error->code : ERROR_UNKNOWN;
 }

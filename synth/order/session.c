@@ -158,10 +158,10 @@ uint64_t session_ticks(const struct session *session, uint64_t nanoseconds)
                : 0;
 }
 
-const struct fault_tally *session_faults(const struct session *session, size_t *count)
+const struct error_tally *session_errors(const struct session *session, size_t *count)
 {
-    *count = session->delivery.faults.count;
-    return session->delivery.faults.items;
+    *count = session->delivery.errors.count;
+    return session->delivery.errors.items;
 }
 
 bool session_passed_flow(const struct session *session)

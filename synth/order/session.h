@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "synth/order/fault_tally.h"
+#include "synth/order/error_tally.h"
 #include "synth/setup/trace_setup.h"
 #include "synth/sink/sink.h"
 
@@ -26,7 +26,7 @@ struct time_scale session_time_scale(const struct session *session);
 uint64_t session_ticks(const struct session *session, uint64_t nanoseconds);
 
 /* These two describe what has been read so far. The tallies are in order of first occurrence. */
-const struct fault_tally *session_faults(const struct session *session, size_t *count);
+const struct error_tally *session_errors(const struct session *session, size_t *count);
 struct trace_timing session_timing(const struct session *session);
 /* Whether a sink of SINK_STEPS has had any selected branch, PTWRITE or error. */
 bool session_passed_flow(const struct session *session);

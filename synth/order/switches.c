@@ -297,12 +297,6 @@ static void note_guest_switch(struct sequencer *sequencer, const struct record *
                                                         sample->machine_pid, sample->vcpu});
 }
 
-static bool is_from_guest(const struct record *record)
-{
-    return record->cpumode == PERF_RECORD_MISC_GUEST_KERNEL ||
-           record->cpumode == PERF_RECORD_MISC_GUEST_USER;
-}
-
 /* The sched:sched_switch tracepoint gives the next thread, but not its process. */
 static void note_sched_switch(struct sequencer *sequencer, const struct record *record)
 {
@@ -317,7 +311,7 @@ void note_switch_record(struct sequencer *sequencer, const struct record *record
     switch (record->type) {
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
-        if (is_from_guest(record))
+        if (is_guest_mode(record->cpumode))
             note_guest_switch(sequencer, record);
         else
             note_host_switch(sequencer, record);

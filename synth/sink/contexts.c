@@ -80,10 +80,9 @@ static struct thread *guest_thread(struct machine *host, struct identity identit
 const struct sample_context *contexts_resolve(struct contexts *contexts, struct identity identity,
                                               uint8_t cpumode)
 {
-    struct thread *thread =
-        cpumode == PERF_RECORD_MISC_GUEST_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_USER
-            ? guest_thread(contexts->host, identity)
-            : machine_thread(contexts->host, identity.pid, identity.tid);
+    struct thread *thread = is_guest_mode(cpumode)
+                                ? guest_thread(contexts->host, identity)
+                                : machine_thread(contexts->host, identity.pid, identity.tid);
 
     return thread ? contexts_of_thread(contexts, identity, thread) : NULL;
 }

@@ -55,7 +55,7 @@ struct sample_detail {
     struct bytes payload;
     /* Of SAMPLE_RECORDED and SAMPLE_SIDE_BAND: a copy of the whole record. */
     const struct record *record;
-    enum trace_fault fault; /* of SAMPLE_TRACE_ERROR */
+    enum trace_error error; /* of SAMPLE_TRACE_ERROR */
 };
 
 struct counts {

@@ -96,7 +96,7 @@ struct call_stack {
     struct suspended_stack *inherited; /* from the parent, until the thread runs in user space */
     uint64_t trace_number;             /* of the last new trace */
     uint64_t gap_start;
-    enum trace_fault gap_fault;
+    enum trace_error gap_error;
     bool in_gap;
     bool switched_out; /* another thread has had its CPU since its last step */
 };
@@ -123,10 +123,10 @@ enum leave_reason {
     LEAVE_CUT,       /* by a gap or the end of the trace */
 };
 
-/* Trace that is missing. FAULT_NONE stands for the time between two snapshots. */
+/* Trace that is missing. ERROR_NONE stands for the time between two snapshots. */
 struct trace_gap {
     uint64_t start, end; /* nanoseconds */
-    enum trace_fault fault;
+    enum trace_error error;
 };
 
 /* Any function may be NULL. For enter and leave, `frame` is the last of the stack's frames. */

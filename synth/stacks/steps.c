@@ -7,12 +7,12 @@ enum {
         STEP_BRANCH | STEP_INSTRUCTION | STEP_EXACT_CYCLES | STEP_FROM_GUEST | STEP_TO_GUEST,
 };
 
-static void open_gap(struct call_stack *stack, enum trace_fault fault)
+static void open_gap(struct call_stack *stack, enum trace_error error)
 {
     pop_frames(stack, 0, LEAVE_CUT);
     if (!stack->in_gap) {
         stack->in_gap = true;
-        stack->gap_fault = fault;
+        stack->gap_error = error;
         stack->gap_start = stack->now.nanoseconds;
     }
 }
@@ -20,8 +20,8 @@ static void open_gap(struct call_stack *stack, enum trace_fault fault)
 static void close_gap(struct call_stack *stack)
 {
     uint64_t now = stack->now.nanoseconds;
-    /* A fault before the thread's first step has no known start. */
-    struct trace_gap gap = {stack->gap_start ? stack->gap_start : now, now, stack->gap_fault};
+    /* An error before the thread's first step has no known start. */
+    struct trace_gap gap = {stack->gap_start ? stack->gap_start : now, now, stack->gap_error};
 
     if (stack->in_gap && stack->model->observer.gap)
         stack->model->observer.gap(stack->model->observer.self, stack, &gap);
@@ -42,7 +42,7 @@ static void follow_new_trace(struct call_stack *stack, uint64_t number)
     /* Every step up to the first branch says that the trace is new. */
     if (stack->frames.count && !(first && *first == number) &&
         (!number || number != stack->trace_number))
-        open_gap(stack, FAULT_NONE);
+        open_gap(stack, ERROR_NONE);
     stack->trace_number = number;
 }
 
@@ -62,7 +62,7 @@ static void push_untraced(struct call_stack *stack, enum untraced_cause cause, u
 static void resume_trace(struct call_stack *stack, uint64_t address, uint64_t ticks)
 {
     if (is_running(stack))
-        open_gap(stack, FAULT_NONE);
+        open_gap(stack, ERROR_NONE);
     advance_time(stack, ticks);
     if (stack->frames.count) {
         uint64_t expected = top_frame(stack)->return_address;
@@ -149,7 +149,7 @@ static void follow_step(struct call_stack *stack, const struct step *step)
     if (begins && step->to)
         resume_trace(stack, step->to, step->ticks);
     if (step->kinds & STEP_ERROR)
-        open_gap(stack, step->detail->fault);
+        open_gap(stack, step->detail->error);
     advance_time(stack, step->ticks);
     if (!is_only_a_branch(step) && stack->model->observer.event)
         stack->model->observer.event(stack->model->observer.self, stack, step);

@@ -23,12 +23,12 @@ struct tools {
 };
 
 static void report(struct tally *tally, const struct plan *plan, const char *options,
-                   const char *fault)
+                   const char *error)
 {
     struct text name = {0};
 
     plan_format(&name, plan);
-    printf("%.*s \"%s\": %s\n", (int)name.size, name.data, options, fault);
+    printf("%.*s \"%s\": %s\n", (int)name.size, name.data, options, error);
     fflush(stdout);
     text_free(&name);
     tally->failed++;
@@ -53,7 +53,7 @@ static struct simulated_cpu *cpu_of(const struct simulation *simulation, long ti
 }
 
 /* Lines are "TID [CPU] EVENT: ADDRESS". In the kernel, the thread is known only roughly. */
-static const char *flow_fault(const struct simulation *simulation, char *lines, size_t *decoded)
+static const char *flow_error(const struct simulation *simulation, char *lines, size_t *decoded)
 {
     for (char *line; (line = strtok_r(lines, "\n", &lines));) {
         if (strstr(line, "trace error"))
@@ -89,19 +89,19 @@ static void test_flow(const struct simulation *simulation, const struct tools *t
                                                                : "--itrace=i1ie -F tid,event,ip";
     size_t *decoded = allocate(simulation->cpus.count, sizeof(*decoded));
     struct text output = {0};
-    const char *fault = "fails";
+    const char *error = "fails";
 
     if (decode(simulation, tools->tested, options, &output) == 0) {
         text_char(&output, '\0');
-        fault = flow_fault(simulation, output.data, decoded);
+        error = flow_error(simulation, output.data, decoded);
     }
     /* Where it need not show each instruction, the decoder takes a faster path. */
-    if (!fault && (decode(simulation, tools->tested, options = "--itrace=e", &output) != 0 ||
+    if (!error && (decode(simulation, tools->tested, options = "--itrace=e", &output) != 0 ||
                    memmem(output.data, output.size, "trace error", strlen("trace error"))))
-        fault = "a trace error";
-    if (fault)
-        report(tally, &simulation->plan, options, fault);
-    tally->passed += !fault;
+        error = "a trace error";
+    if (error)
+        report(tally, &simulation->plan, options, error);
+    tally->passed += !error;
     text_free(&output);
     free(decoded);
 }

@@ -5,7 +5,7 @@ enum {
 };
 
 static const struct instruction_bytes indirect = {2, {0xff, 0xe0}}, direct = {2, {0xeb}};
-static const struct step_detail overflow = {.fault = FAULT_OVERFLOW};
+static const struct step_detail overflow = {.error = ERROR_OVERFLOW};
 
 static bool find(void *self, const struct view *view, uint64_t address, struct code_region *region)
 {

@@ -128,7 +128,7 @@ enum flow_stop decode_runs(struct flow_bench *bench, struct flow_state *state, s
         for (size_t index = 0; index < output.step_count; index++) {
             struct step step = output.steps[index];
 
-            step.to = step.kinds & STEP_ERROR ? step.detail->fault : step.to;
+            step.to = step.kinds & STEP_ERROR ? step.detail->error : step.to;
             step.detail = NULL;
             VECTOR_PUSH(*list, step);
         }

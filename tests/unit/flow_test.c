@@ -143,7 +143,7 @@ static void missing_code_waits_for_the_caller(void **state)
     assert_int_equal(steps.count, before + 1);
     for (size_t index = before; index < steps.count; index++) {
         assert_int_equal(steps.items[index].from, 0x7000);
-        assert_int_equal(steps.items[index].to, FAULT_NO_CODE);
+        assert_int_equal(steps.items[index].to, ERROR_NO_CODE);
     }
     free(steps.items);
     flow_state_free(flow);
@@ -187,7 +187,7 @@ static void a_jump_to_itself_ends_in_an_error_every_time(void **state)
         step_list steps = decode_all(bench, 10);
 
         assert_int_equal(steps.count, 8);
-        assert_int_equal(VECTOR_LAST(steps).to, FAULT_ENDLESS_LOOP);
+        assert_int_equal(VECTOR_LAST(steps).to, ERROR_ENDLESS_LOOP);
         free(steps.items);
     }
 }

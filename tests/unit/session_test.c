@@ -116,7 +116,7 @@ static void of_an_unknown_guest_errors_are_kept_and_samples_dropped(void **state
                                              .misc = PERF_RECORD_MISC_GUEST_KERNEL,
                                              .sample = {.pid = GUEST_PID, .tid = GUEST_PID}});
     writer_add(file.writer, &(struct record){.type = RECORD_AUXTRACE_ERROR,
-                                             .auxtrace_error = {.code = FAULT_OVERFLOW,
+                                             .auxtrace_error = {.code = ERROR_OVERFLOW,
                                                                 .pid = 7,
                                                                 .tid = 7,
                                                                 .machine_pid = GUEST_PID,

@@ -3,9 +3,9 @@
 
 #include "decoder/flow/step.h"
 
-struct fault_tally {
-    enum trace_fault fault;
-    const struct map *map; /* of FAULT_NO_CODE: the first of its file; NULL if unmapped */
+struct error_tally {
+    enum trace_error error;
+    const struct map *map; /* of ERROR_NO_CODE: the first of its file; NULL if unmapped */
     uint64_t first_ip;
     uint64_t count;
 };
