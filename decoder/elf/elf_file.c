@@ -47,6 +47,14 @@ static bool segment_at(const struct elf_file *file, int index, GElf_Phdr *segmen
     return file->is_elf && index < SEGMENT_LIMIT && gelf_getphdr(file->elf, index, segment);
 }
 
+bool elf_find_segment(const struct elf_file *file, GElf_Word type, GElf_Phdr *segment)
+{
+    for (int index = 0; segment_at(file, index, segment); index++)
+        if (segment->p_type == type)
+            return true;
+    return false;
+}
+
 static void read_build_id(struct elf_file *file)
 {
     for (Elf_Scn *handle = NULL; !file->id.size && (handle = elf_nextscn(file->elf, handle));) {
@@ -68,16 +76,21 @@ static void read_build_id(struct elf_file *file)
                 segment.p_align);
 }
 
-static bool read_headers(struct elf_file *file, int descriptor, Elf_Cmd mode)
+static void read_handle(struct elf_file *file, Elf *elf)
 {
     GElf_Phdr segment;
 
-    elf_version(EV_CURRENT);
-    *file = (struct elf_file){.elf = descriptor < 0 ? NULL : elf_begin(descriptor, mode, NULL)};
-    file->is_elf = file->elf && gelf_getehdr(file->elf, &file->header);
+    *file = (struct elf_file){.elf = elf};
+    file->is_elf = elf && gelf_getehdr(elf, &file->header);
     for (int index = 0; segment_at(file, index, &segment); index++)
         if (segment.p_type == PT_LOAD)
             VECTOR_PUSH(file->segments, segment);
+}
+
+static bool read_headers(struct elf_file *file, int descriptor, Elf_Cmd mode)
+{
+    elf_version(EV_CURRENT);
+    read_handle(file, descriptor < 0 ? NULL : elf_begin(descriptor, mode, NULL));
     return file->elf;
 }
 
@@ -127,6 +140,16 @@ bool elf_file_open_compressed(struct elf_file *file, struct bytes bytes, const c
 bool elf_file_open_headers(struct elf_file *file, int descriptor)
 {
     return read_headers(file, descriptor, ELF_C_READ);
+}
+
+struct elf_file elf_file_borrow(struct bytes bytes)
+{
+    struct elf_file file;
+
+    elf_version(EV_CURRENT);
+    read_handle(&file, bytes.size ? elf_memory(as_writable(bytes.data), bytes.size) : NULL);
+    file.bytes = bytes;
+    return file;
 }
 
 void elf_file_close(struct elf_file *file)

@@ -39,6 +39,17 @@ struct elf_symbols {
     size_t count;
 };
 
+/* libelf and libdw ask for writable memory, and only read it. */
+static inline void *as_writable(const uint8_t *bytes)
+{
+    union {
+        const uint8_t *constant;
+        void *writable;
+    } same = {bytes};
+
+    return same.writable;
+}
+
 /* With `decompress`, opens what a compressed file holds, as kernel modules need. */
 bool elf_file_open(struct elf_file *file, const char *path, bool decompress);
 bool elf_file_open_bytes(struct elf_file *file, struct bytes bytes);
@@ -46,6 +57,9 @@ bool elf_file_open_bytes(struct elf_file *file, struct bytes bytes);
 bool elf_file_open_compressed(struct elf_file *file, struct bytes bytes, const char *shown);
 /* Reads the headers alone, of a file that cannot be mapped, such as /proc/kcore. */
 bool elf_file_open_headers(struct elf_file *file, int descriptor);
+/* Reads bytes in place, without their build-id. Gives a thread a handle of its own on an open file.
+ */
+struct elf_file elf_file_borrow(struct bytes bytes);
 void elf_file_close(struct elf_file *file);
 
 struct elf_section elf_section_at(const struct elf_file *file, size_t index);
@@ -65,6 +79,8 @@ size_t elf_symbol_section(const struct elf_symbols *symbols, size_t index);
 /* Whether the symbol has a hidden version: name@V rather than the default, name@@V. */
 bool elf_symbol_is_outdated(const struct elf_symbols *symbols, size_t index);
 
+/* Finds the first segment of a type. */
+bool elf_find_segment(const struct elf_file *file, GElf_Word type, GElf_Phdr *segment);
 /* The offset in the file of an address in a loadable segment. */
 bool elf_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);
 /* The name of the separate debug file, from .gnu_debuglink, or NULL. */

@@ -139,17 +139,6 @@ static void add_entry(struct unwind_table *table, const Dwarf_FDE *fde,
         VECTOR_PUSH(table->entries, entry);
 }
 
-/* libelf and libdw ask for writable memory, and only read it. */
-static void *as_writable(const uint8_t *bytes)
-{
-    union {
-        const uint8_t *constant;
-        void *writable;
-    } same = {bytes};
-
-    return same.writable;
-}
-
 static void read_entries(struct unwind_table *table, const unsigned char *identity,
                          struct cursor cursor, uint64_t count)
 {
@@ -175,25 +164,18 @@ static void read_entries(struct unwind_table *table, const unsigned char *identi
     }
 }
 
-static bool read_section(struct unwind_table *table, Elf *elf, const unsigned char *identity)
+/* A file may have more than one section of this name. */
+static void read_sections(struct unwind_table *table, const struct elf_file *file)
 {
-    size_t names;
+    for (Elf_Scn *handle = NULL; (handle = elf_nextscn(file->elf, handle));) {
+        struct elf_section section = elf_section_at(file, elf_ndxscn(handle));
+        struct loaded_bytes frames = {.address = section.header.sh_addr};
 
-    if (elf_getshdrstrndx(elf, &names))
-        return false;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        Elf_Data *data = name && strcmp(name, ".eh_frame") == 0 ? elf_rawdata(section, NULL) : NULL;
-
-        if (data && data->d_buf) {
-            struct loaded_bytes frames = {{data->d_buf, data->d_size}, header.sh_addr};
-
-            read_entries(table, identity, cursor_over(table, frames), UINT64_MAX);
-        }
+        if (strcmp(section.name, ".eh_frame") == 0)
+            frames.bytes = elf_section_bytes(&section);
+        if (frames.bytes.size)
+            read_entries(table, file->header.e_ident, cursor_over(table, frames), UINT64_MAX);
     }
-    return table->entries.count;
 }
 
 /* A program needs no sections: .eh_frame_hdr, which has a segment, leads to the entries too. */
@@ -220,26 +202,17 @@ static void read_through_index(struct unwind_table *table, uint64_t address,
                                                  : take_number(&cursor, count_encoding));
 }
 
-/* Returns the address of .eh_frame_hdr, or 0. */
-static uint64_t read_segments(struct unwind_table *table, Elf *elf, struct bytes file)
+static void add_segments(struct unwind_table *table, const struct elf_file *file)
 {
-    uint64_t index_address = 0;
-    GElf_Phdr segment;
+    VECTOR_EACH (segment, file->segments) {
+        size_t rest = file->bytes.size - segment->p_offset;
 
-    for (int index = 0; index < SEGMENT_LIMIT && gelf_getphdr(elf, index, &segment); index++) {
-        if (segment.p_type == PT_GNU_EH_FRAME)
-            index_address = segment.p_vaddr;
-        if (segment.p_type != PT_LOAD || segment.p_offset >= file.size)
-            continue;
-
-        size_t rest = file.size - segment.p_offset;
-
-        VECTOR_PUSH(table->segments,
-                    (struct loaded_bytes){{file.data + segment.p_offset,
-                                           segment.p_filesz < rest ? segment.p_filesz : rest},
-                                          segment.p_vaddr});
+        if (segment->p_offset < file->bytes.size)
+            VECTOR_PUSH(table->segments,
+                        (struct loaded_bytes){{file->bytes.data + segment->p_offset,
+                                               segment->p_filesz < rest ? segment->p_filesz : rest},
+                                              segment->p_vaddr});
     }
-    return index_address;
 }
 
 static int by_start(const void *left, const void *right)
@@ -250,25 +223,21 @@ static int by_start(const void *left, const void *right)
     return COMPARE(a, b);
 }
 
-void unwind_table_read(struct unwind_table *table, struct bytes file)
+void unwind_table_read(struct unwind_table *table, struct bytes bytes)
 {
-    GElf_Ehdr header;
+    struct elf_file file = elf_file_borrow(bytes);
+    GElf_Phdr index;
 
     *table = (struct unwind_table){0};
-    elf_version(EV_CURRENT);
-
-    Elf *elf = file.size ? elf_memory(as_writable(file.data), file.size) : NULL;
-
-    if (elf && gelf_getehdr(elf, &header) && header.e_type != ET_REL) {
-        table->pointer_size = header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
-        table->program_entry = header.e_entry;
-
-        uint64_t index_address = read_segments(table, elf, file);
-
-        if (!read_section(table, elf, header.e_ident) && index_address)
-            read_through_index(table, index_address, header.e_ident);
+    if (file.is_elf && file.header.e_type != ET_REL) {
+        table->pointer_size = file.header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+        table->program_entry = file.header.e_entry;
+        add_segments(table, &file);
+        read_sections(table, &file);
+        if (!table->entries.count && elf_find_segment(&file, PT_GNU_EH_FRAME, &index))
+            read_through_index(table, index.p_vaddr, file.header.e_ident);
     }
-    elf_end(elf);
+    elf_file_close(&file);
     VECTOR_SORT(table->entries, by_start);
 }
 

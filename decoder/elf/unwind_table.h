@@ -26,8 +26,8 @@ struct unwind_table {
     size_t pointer_size;
 };
 
-/* `file` must outlive the table. What is not ELF, or is damaged, gives fewer entries or none. */
-void unwind_table_read(struct unwind_table *table, struct bytes file);
+/* `bytes` must outlive the table. What is not ELF, or is damaged, gives fewer entries or none. */
+void unwind_table_read(struct unwind_table *table, struct bytes bytes);
 void unwind_table_free(struct unwind_table *table);
 
 /* The entry that holds the address; if none does, false and the space between its neighbours. */

@@ -1,45 +1,26 @@
 #include "synth/functions/linkage.h"
 
+#include "decoder/elf/elf_file.h"
 #include "synth/functions/ifunc_targets.h"
 
 #include <fnmatch.h>
-#include <gelf.h>
 
-static Elf *open_elf(struct dso *file)
+static Elf_Data *find_section(const struct elf_file *file, GElf_Word type, GElf_Shdr *header)
 {
-    struct bytes bytes = dso_code(file);
-    union {
-        const uint8_t *given;
-        char *writable;
-    } image = {bytes.data};
-
-    return bytes.size ? elf_memory(image.writable, bytes.size) : NULL;
-}
-
-static Elf_Data *find_section(Elf *elf, GElf_Word type, GElf_Shdr *header)
-{
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
         if (gelf_getshdr(section, header) && header->sh_type == type)
             return elf_getdata(section, NULL);
     return NULL;
 }
 
-static bool find_segment(Elf *elf, GElf_Word type, GElf_Phdr *segment)
-{
-    for (int index = 0; gelf_getphdr(elf, index, segment); index++)
-        if (segment->p_type == type)
-            return true;
-    return false;
-}
-
-static bool find_dynamic(Elf *elf, GElf_Sxword tag, uint64_t *value)
+static bool find_dynamic(const struct elf_file *file, GElf_Sxword tag, uint64_t *value)
 {
     GElf_Phdr segment;
     GElf_Dyn entry;
-    Elf_Data *entries =
-        find_segment(elf, PT_DYNAMIC, &segment)
-            ? elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_DYN)
-            : NULL;
+    Elf_Data *entries = elf_find_segment(file, PT_DYNAMIC, &segment)
+                            ? elf_getdata_rawchunk(file->elf, (int64_t)segment.p_offset,
+                                                   segment.p_filesz, ELF_T_DYN)
+                            : NULL;
 
     for (int at = 0; gelf_getdyn(entries, at, &entry) && entry.d_tag != DT_NULL; at++) {
         if (entry.d_tag == tag) {
@@ -50,23 +31,23 @@ static bool find_dynamic(Elf *elf, GElf_Sxword tag, uint64_t *value)
     return false;
 }
 
-static enum linkage linkage_of(Elf *elf)
+static enum linkage linkage_of(const struct elf_file *file)
 {
-    GElf_Ehdr header;
     GElf_Phdr segment;
     GElf_Shdr dynamic;
     uint64_t value;
 
-    if (!gelf_getehdr(elf, &header))
+    if (!file->is_elf)
         return LINKAGE_PROGRAM;
     /* Only a program has a slot for the debugger; the C library has an interpreter too. */
-    if (header.e_type == ET_EXEC || find_dynamic(elf, DT_DEBUG, &value) ||
-        (find_dynamic(elf, DT_FLAGS_1, &value) && value & DF_1_PIE))
-        return find_segment(elf, PT_INTERP, &segment) ? LINKAGE_PROGRAM : LINKAGE_STATIC_PROGRAM;
+    if (file->header.e_type == ET_EXEC || find_dynamic(file, DT_DEBUG, &value) ||
+        (find_dynamic(file, DT_FLAGS_1, &value) && value & DF_1_PIE))
+        return elf_find_segment(file, PT_INTERP, &segment) ? LINKAGE_PROGRAM
+                                                           : LINKAGE_STATIC_PROGRAM;
 
     const char *name =
-        find_dynamic(elf, DT_SONAME, &value) && find_section(elf, SHT_DYNAMIC, &dynamic)
-            ? elf_strptr(elf, dynamic.sh_link, value)
+        find_dynamic(file, DT_SONAME, &value) && find_section(file, SHT_DYNAMIC, &dynamic)
+            ? elf_strptr(file->elf, dynamic.sh_link, value)
             : NULL;
 
     if (name && fnmatch("ld-linux*", name, 0) == 0)
@@ -78,10 +59,10 @@ static enum linkage linkage_of(Elf *elf)
 
 enum linkage file_linkage(struct dso *file)
 {
-    Elf *elf = open_elf(file);
-    enum linkage linkage = elf ? linkage_of(elf) : LINKAGE_LIBRARY;
+    struct elf_file elf = elf_file_borrow(dso_code(file));
+    enum linkage linkage = elf.elf ? linkage_of(&elf) : LINKAGE_LIBRARY;
 
-    elf_end(elf);
+    elf_file_close(&elf);
     return linkage;
 }
 
@@ -123,13 +104,13 @@ static bool is_bsd_alias(const char *name)
 
 void file_list_exports(const struct map *map, struct table *names, struct arena *arena)
 {
-    Elf *elf = open_elf(map->dso);
+    struct elf_file elf = elf_file_borrow(dso_code(map->dso));
     GElf_Shdr header = {0};
-    Elf_Data *symbols = find_section(elf, SHT_DYNSYM, &header);
+    Elf_Data *symbols = find_section(&elf, SHT_DYNSYM, &header);
     GElf_Sym symbol;
 
     for (int index = 0; gelf_getsym(symbols, index, &symbol); index++) {
-        const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+        const char *name = elf_strptr(elf.elf, header.sh_link, symbol.st_name);
 
         if (!name || symbol.st_shndx == SHN_UNDEF)
             continue;
@@ -140,24 +121,24 @@ void file_list_exports(const struct map *map, struct table *names, struct arena 
             add_targets(map, &symbol, name, names, arena);
         }
     }
-    elf_end(elf);
+    elf_file_close(&elf);
 }
 
 void file_list_sources(struct dso *file, struct table *names, struct arena *arena)
 {
-    Elf *elf = open_elf(file);
+    struct elf_file elf = elf_file_borrow(dso_code(file));
     GElf_Shdr header = {0};
-    Elf_Data *symbols = find_section(elf, SHT_SYMTAB, &header);
+    Elf_Data *symbols = find_section(&elf, SHT_SYMTAB, &header);
     GElf_Sym symbol;
     char *source = NULL;
 
     for (int index = 0; gelf_getsym(symbols, index, &symbol); index++) {
-        const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+        const char *name = elf_strptr(elf.elf, header.sh_link, symbol.st_name);
 
         if (name && GELF_ST_TYPE(symbol.st_info) == STT_FILE)
             source = arena_copy_string(arena, name);
         else if (source && symbol.st_info == GELF_ST_INFO(STB_LOCAL, STT_FUNC))
             table_put(names, symbol.st_value, 0, source);
     }
-    elf_end(elf);
+    elf_file_close(&elf);
 }
