@@ -49,7 +49,6 @@ bool analysis_follow_calls(const struct analysis *analysis, struct call_observer
 {
     struct call_model *model =
         call_model_new(function_index_code_map(analysis->functions), analysis->session, observer);
-    struct function_bounds bounds = function_index_bounds(analysis->functions);
 
     machine_watch_threads(analysis->machine,
                           (struct thread_watcher){.self = model, .started = note_fork});
@@ -59,7 +58,7 @@ bool analysis_follow_calls(const struct analysis *analysis, struct call_observer
                               &(struct sink){.self = model,
                                              .consume = follow_calls,
                                              .input = SINK_STEPS,
-                                             .functions = &bounds,
+                                             .functions = analysis->functions,
                                              .wants_time_updates = !observer.ignores_time},
                               failure);
 

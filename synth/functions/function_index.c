@@ -335,15 +335,11 @@ struct code_map function_index_code_map(struct function_index *index)
     return (struct code_map){index, find, landing_pad, index->untraced};
 }
 
-static struct code_extent extent_around(void *self, const struct map *map, uint64_t address)
+struct code_extent function_index_extent(struct function_index *index, const struct map *map,
+                                         uint64_t address)
 {
     struct code_region region;
 
-    bound_region(symbols_of(self, map), unwind_table_of(self, map->dso), map, address, &region);
+    bound_region(symbols_of(index, map), unwind_table_of(index, map->dso), map, address, &region);
     return (struct code_extent){region.start, region.size};
-}
-
-struct function_bounds function_index_bounds(struct function_index *index)
-{
-    return (struct function_bounds){index, extent_around};
 }

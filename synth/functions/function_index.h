@@ -8,12 +8,6 @@
 #include "decoder/process/location.h"
 #include "synth/functions/function.h"
 
-/* Where functions begin and end. Any thread may ask. */
-struct function_bounds {
-    void *self;
-    struct code_extent (*around)(void *self, const struct map *map, uint64_t address);
-};
-
 struct function_index;
 
 /* Functions live as long as the index, and their names no longer than the machine. */
@@ -21,7 +15,9 @@ struct function_index *function_index_new(enum symbol_set set);
 void function_index_free(struct function_index *index);
 
 struct code_map function_index_code_map(struct function_index *index);
-struct function_bounds function_index_bounds(struct function_index *index);
+/* Where the function at the address begins and ends. Any thread may ask. */
+struct code_extent function_index_extent(struct function_index *index, const struct map *map,
+                                         uint64_t address);
 
 /* The map that holds an address of user space or of the kernel, or NULL. */
 const struct map *map_of_code(const struct view *view, uint64_t address);

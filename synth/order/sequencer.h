@@ -41,7 +41,7 @@ struct sequencer {
     const struct session_options *options;
     struct machine *machine;
     struct delivery *delivery;
-    const struct function_bounds *functions; /* may be NULL */
+    struct function_index *functions; /* may be NULL */
     struct trace_setup setup;
     struct decoder_shared shared;
     VECTOR(struct queue *) queues; /* by number; NULL where there is no trace */

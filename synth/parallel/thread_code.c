@@ -56,9 +56,7 @@ static bool leaves_filter(const struct code_source *source, uint64_t ip, bool gu
 static struct code_extent function_at(const struct code_source *source,
                                       const struct code_span *span, uint64_t ip)
 {
-    const struct function_bounds *functions = ((const struct thread_code *)source)->functions;
-
-    return functions->around(functions->self, span->handle, ip);
+    return function_index_extent(((const struct thread_code *)source)->functions, span->handle, ip);
 }
 
 void thread_code_complete(struct thread_code *code, uint64_t kernel_start,

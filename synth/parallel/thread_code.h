@@ -14,7 +14,7 @@ struct thread_code {
     struct maps maps[2][2]; /* by [is guest][is kernel]; zeroed ones have no code */
     uint64_t kernel_start;
     const struct address_filter *filter;
-    const struct function_bounds *functions; /* may be NULL */
+    struct function_index *functions; /* may be NULL */
 };
 
 /* Fills in the rest, once `maps` and `functions` are set. */

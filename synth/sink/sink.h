@@ -7,7 +7,7 @@
 
 #include "synth/sink/sample.h"
 
-struct function_bounds;
+struct function_index;
 
 #define BATCH_LIMIT 4096
 
@@ -56,8 +56,8 @@ struct sink {
     enum sink_input input;
     size_t capacity;     /* of the first batch; 0 for the default */
     bool selects_itself; /* it gets the samples that the selection would leave out, too */
-    /* For SINK_STEPS. With these bounds, jumps inside a function may be left out, which is most. */
-    const struct function_bounds *functions;
+    /* For SINK_STEPS. If set, jumps inside a function, which are most branches, may be left out. */
+    struct function_index *functions;
     bool wants_time_updates; /* a step wherever the time changes, even at a branch not taken */
 };
 
