@@ -34,7 +34,7 @@ static bool follow_calls(void *model, struct batch *batch)
         if (run->left_out)
             call_model_skip(stack);
         else
-            call_model_follow(model, stack, run->steps, run->count);
+            call_model_follow(stack, run->steps, run->count);
     }
     return true;
 }

@@ -282,8 +282,8 @@ static void observe_enter(void *self, struct call_stack *stack, struct frame *fr
         merge_all_segments(tree);
 }
 
-ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct frame *frame,
-                                 enum leave_reason why)
+ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame,
+                               enum leave_reason why)
 {
     (void)why;
     charge(self, stack, frame);
@@ -339,16 +339,11 @@ ALWAYS_INLINE bool observe_leaf_call(void *self, struct call_stack *stack,
     return true;
 }
 
-ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
-{
-    observe_leave(self, stack, frame, LEAVE_RETURNED);
-}
-
 struct call_observer call_tree_observer(struct call_tree *tree)
 {
     return (struct call_observer){.self = tree,
                                   .enter = observe_enter,
-                                  .leave = observe_leave,
+                                  .leave = observe_pop,
                                   .follow_fast = follow_fast_path,
                                   .ignores_time = tree->weight == WEIGHT_INSTRUCTIONS};
 }

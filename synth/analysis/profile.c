@@ -187,11 +187,12 @@ ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct fra
         detail_enter(stack, frame, detail_depth(stack), frame->called);
 }
 
-ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
+ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame,
+                               enum leave_reason why)
 {
     const struct fast_profile *fast = self;
 
-    leave_frame(fast->profile, fast->has_detail, stack, frame, LEAVE_RETURNED);
+    leave_frame(fast->profile, fast->has_detail, stack, frame, why);
 }
 
 ALWAYS_INLINE bool observe_leaf_call(void *self, struct call_stack *stack,

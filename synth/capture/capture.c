@@ -31,8 +31,8 @@ static void observe_enter(void *self, struct call_stack *stack, struct frame *fr
     thread_enter_frame(capture->run, stack, frame, why, frame_info(capture, stack, frame));
 }
 
-ALWAYS_INLINE void observe_leave(void *self, struct call_stack *stack, struct frame *frame,
-                                 enum leave_reason why)
+ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame,
+                               enum leave_reason why)
 {
     (void)frame;
     thread_leave_frame(((struct capture *)self)->run, stack, why);
@@ -45,11 +45,6 @@ ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct fra
         cache->data = frame_info(self, stack, frame);
     thread_enter_frame(((struct capture *)self)->run, stack, frame, enter_reason_of(frame),
                        cache->data);
-}
-
-ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
-{
-    observe_leave(self, stack, frame, LEAVE_RETURNED);
 }
 
 ALWAYS_INLINE bool observe_leaf_call(void *self, struct call_stack *stack,
@@ -190,7 +185,7 @@ NEVER_INLINE void take_any_step(struct capture *capture, struct call_stack *stac
                     step->flags & BRANCH_RETURN && stack->frames.count &&
                         step->to == top_frame(stack)->return_address);
     thread->in_async_branch = step->flags & BRANCH_ASYNC;
-    call_model_follow(capture->model, stack, step, 1);
+    call_model_follow(stack, step, 1);
     thread->in_async_branch = false;
     if (stack->frames.count)
         note_page_end(&VECTOR_LAST(thread->attribution.frames), top_frame(stack), step, step + 1);
@@ -242,7 +237,7 @@ struct capture *capture_new(struct traced_run *run, struct function_index *funct
     struct capture *capture = NEW(struct capture);
     struct call_observer observer = {.self = capture,
                                      .enter = observe_enter,
-                                     .leave = observe_leave,
+                                     .leave = observe_pop,
                                      .gap = observe_gap,
                                      .ignores_time = true};
 

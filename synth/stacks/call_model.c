@@ -5,18 +5,6 @@
 #include "synth/stacks/interpolation.h"
 #include "synth/stacks/steps.h"
 
-static void ignore_enter(void *self, struct call_stack *stack, struct frame *frame,
-                         enum enter_reason why)
-{
-    (void)self, (void)stack, (void)frame, (void)why;
-}
-
-static void ignore_leave(void *self, struct call_stack *stack, struct frame *frame,
-                         enum leave_reason why)
-{
-    (void)self, (void)stack, (void)frame, (void)why;
-}
-
 /* The fast path, for an observer that has no copy of its own. */
 ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
                                 struct observer_cache *cache)
@@ -25,9 +13,10 @@ ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct fra
     stack->model->observer.enter(self, stack, frame, enter_reason_of(frame));
 }
 
-ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame)
+ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame,
+                               enum leave_reason why)
 {
-    stack->model->observer.leave(self, stack, frame, LEAVE_RETURNED);
+    stack->model->observer.leave(self, stack, frame, why);
 }
 
 ALWAYS_INLINE bool observe_leaf_call(void *self, struct call_stack *stack,
@@ -49,8 +38,6 @@ struct call_model *call_model_new(struct code_map code, const struct session *se
     model->timing.timed = true;
     suspended_init(&model->suspended);
     model->observer = observer;
-    model->observer.enter = observer.enter ? observer.enter : ignore_enter;
-    model->observer.leave = observer.leave ? observer.leave : ignore_leave;
     if (!observer.follow_fast)
         model->observer.follow_fast = follow_fast_path;
     /* The zeros of an empty slot would pass for address 0 in maps whose id is 0. */
@@ -179,9 +166,10 @@ struct call_stack *call_model_stack(struct call_model *model, const struct sampl
     return stack;
 }
 
-void call_model_follow(struct call_model *model, struct call_stack *stack, const struct step *steps,
-                       size_t count)
+void call_model_follow(struct call_stack *stack, const struct step *steps, size_t count)
 {
+    struct call_model *model = stack->model;
+
     if (model->session) {
         model->time_scale = session_time_scale(model->session);
         model->timing = session_timing(model->session);

@@ -21,8 +21,7 @@ struct call_stack *call_model_stack(struct call_model *model, const struct sampl
  * Takes a thread's steps in order, any number at a time. Unless time is ignored, the observer hears
  * of a step only once a timing packet has come after it.
  */
-void call_model_follow(struct call_model *model, struct call_stack *stack, const struct step *steps,
-                       size_t count);
+void call_model_follow(struct call_stack *stack, const struct step *steps, size_t count);
 /*
  * At a FORK record, which comes while the parent is inside the system call. A process starts with a
  * copy of its parent's stack, and a thread in the function that made it.

@@ -129,7 +129,7 @@ struct trace_gap {
     enum trace_error error;
 };
 
-/* Any function may be NULL. For enter and leave, `frame` is the last of the stack's frames. */
+/* All but `enter` and `leave` may be NULL. For those, `frame` is the last of the stack's frames. */
 struct call_observer {
     void *self;
     void (*enter)(void *self, struct call_stack *stack, struct frame *frame, enum enter_reason why);

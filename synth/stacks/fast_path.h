@@ -13,7 +13,8 @@
 /* An observer's `enter` and `leave`, for a frame that is not the outermost. */
 ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct frame *frame,
                                 struct observer_cache *cache);
-ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame);
+ALWAYS_INLINE void observe_pop(void *self, struct call_stack *stack, struct frame *frame,
+                               enum leave_reason why);
 /*
  * Both at once, for a call from the top frame that makes no call itself, and so needs no frame. Its
  * cost is not in `now` yet. False, with nothing changed, if the observer wants a frame after all.
@@ -69,7 +70,7 @@ ALWAYS_INLINE void fast_push(struct fast_path *fast, struct cached_region *targe
 ALWAYS_INLINE void fast_pop(struct fast_path *fast)
 {
     ASSUME(!is_outermost(fast->stack, fast->top));
-    observe_pop(fast->observer, fast->stack, fast->top--);
+    observe_pop(fast->observer, fast->stack, fast->top--, LEAVE_RETURNED);
     fast->stack->frames.count--;
 }
 

@@ -27,6 +27,18 @@ static uint64_t no_landing_pad(void *self, const struct view *view, uint64_t ret
     return 0;
 }
 
+static void ignore_enter(void *self, struct call_stack *stack, struct frame *frame,
+                         enum enter_reason why)
+{
+    (void)self, (void)stack, (void)frame, (void)why;
+}
+
+static void ignore_leave(void *self, struct call_stack *stack, struct frame *frame,
+                         enum leave_reason why)
+{
+    (void)self, (void)stack, (void)frame, (void)why;
+}
+
 void bench_start(struct bench *bench, struct call_observer observer)
 {
     static const char *const names[] = {"S", "I", "U", "W", "a", "b", "c", "d",
@@ -43,6 +55,8 @@ void bench_start(struct bench *bench, struct call_observer observer)
             .index = index,
             .kind = index < UNTRACED_CAUSES ? FUNCTION_UNTRACED : FUNCTION_ORDINARY,
             .has_symbol = true};
+    observer.enter = observer.enter ? observer.enter : ignore_enter;
+    observer.leave = observer.leave ? observer.leave : ignore_leave;
     bench->model = call_model_new((struct code_map){bench, find, no_landing_pad, bench->functions},
                                   NULL, observer);
 }
@@ -114,7 +128,7 @@ static void assign_kinds(struct bench *bench)
 
 void bench_follow(struct bench *bench, const struct step *steps, size_t count)
 {
-    call_model_follow(bench->model, call_model_stack(bench->model, &bench->context), steps, count);
+    call_model_follow(call_model_stack(bench->model, &bench->context), steps, count);
 }
 
 uint64_t bench_follow_nonsense(struct bench *bench, uint64_t seed)

@@ -19,7 +19,7 @@ static void expect_after(struct bench *bench, struct step step, const char *expe
     struct call_stack *stack = call_model_stack(bench->model, &bench->context);
     char names[64] = "";
 
-    call_model_follow(bench->model, stack, &step, 1);
+    call_model_follow(stack, &step, 1);
     for (size_t index = 0; index < stack->frames.count && index + 1 < sizeof(names); index++)
         names[index] = *stack->frames.items[index].function->name;
     assert_string_equal(names, expected);
