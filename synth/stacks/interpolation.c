@@ -15,6 +15,7 @@ enum {
     STEPS_AT_ONCE = 256,
     /* An interval with more steps than this is cut, and the earlier ones take no time. */
     UNTIMED_STEP_LIMIT = 1 << 19,
+    STALE_COPY_BYTES = 2048, /* are left alone, or each batch would allocate and free */
 };
 
 /* Interval `n` runs from items[n] to items[n + 1]. */
@@ -130,7 +131,7 @@ static void follow_timed_steps(struct call_stack *stack, const struct totals *up
         untimed->steps.count -= count;
         memmove(steps, steps + count, untimed->steps.count * sizeof(*steps));
         untimed->owned_count -= count < untimed->owned_count ? count : untimed->owned_count;
-        if (!untimed->owned_count)
+        if (!untimed->owned_count && untimed->copies.total > STALE_COPY_BYTES)
             arena_free(&untimed->copies);
     }
     /* The steps that are left lie after the last update, in what is now the first interval. */
