@@ -1,5 +1,7 @@
 #include "synth/sink/contexts.h"
 
+#include "decoder/perf_data/record.h"
+
 #include <linux/perf_event.h>
 
 void contexts_free(struct contexts *contexts)
