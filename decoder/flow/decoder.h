@@ -49,6 +49,11 @@ struct flow_settings {
     bool pebs; /* collect the records that BBP and BIP packets carry */
     /* Estimate the time of errors, and of entries to the user space below this; 0 for neither. */
     uint64_t kernel_start;
+    /*
+     * Two kernel functions, or 0, for a caller that follows context switches. It gets as special
+     * steps each branch to them, each that ends the trace, and the branch after any of those.
+     */
+    uint64_t switch_to, record_writer;
     uint32_t max_loops; /* more direct branches in a row than this are an endless loop */
 };
 
@@ -125,6 +130,7 @@ enum flow_stop {
     FLOW_FULL,       /* the output has reached a limit */
     FLOW_PAUSED,     /* at the job's `pause` */
     FLOW_NEEDS_CODE, /* see flow_missing_code() */
+    FLOW_SWITCH,     /* the last step is a branch to `switch_to`, or an error in the kernel */
     FLOW_END,        /* every buffer of the job has been read */
 };
 

@@ -206,12 +206,14 @@ ALWAYS_INLINE bool push_return(const struct fast_path *fast)
     return true;
 }
 
-/* The time of such a branch is an estimate, which is left to the state machine. */
-ALWAYS_INLINE bool enters_user_space(const struct fast_path *fast, uint64_t target)
+/* An entry to user space has an estimated time, and one to the scheduler is a special step. */
+ALWAYS_INLINE bool needs_handler(const struct fast_path *fast, uint64_t target)
 {
-    uint64_t kernel_start = fast->flow->settings->kernel_start;
+    const struct flow_settings *settings = fast->flow->settings;
 
-    return fast->bias + fast->block->last >= kernel_start && target < kernel_start;
+    if (target >= settings->kernel_start)
+        return is_scheduler_entry(settings, target);
+    return fast->bias + fast->block->last >= settings->kernel_start;
 }
 
 ALWAYS_INLINE bool follow_direct(struct fast_path *fast)
@@ -283,7 +285,7 @@ ALWAYS_INLINE bool follow_compressed_return(struct fast_path *fast)
     struct return_address top = VECTOR_LAST(state->returns);
     struct block *next = top.caller ? block_next(top.caller, EDGE_FALL_THROUGH) : NULL;
 
-    if (UNLIKELY(!next || enters_user_space(fast, top.ip)))
+    if (UNLIKELY(!next || needs_handler(fast, top.ip)))
         return false;
     state->returns.count--;
     fast->tnt_bits <<= 1;
@@ -315,7 +317,7 @@ ALWAYS_INLINE bool follow_indirect(struct fast_path *fast, uint64_t target, bool
     enum block_end end = fast->block->end;
     struct block *next = block_find(job->finder, job->code, target, state->processor.code_is_guest);
 
-    if (UNLIKELY(!next || enters_user_space(fast, target)) ||
+    if (UNLIKELY(!next || needs_handler(fast, target)) ||
         (end == BLOCK_INDIRECT_CALL && !push_return(fast)))
         return false;
     state->returns.count -= end == BLOCK_RETURN && state->returns.count;

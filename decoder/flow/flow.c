@@ -222,6 +222,12 @@ static struct step step_from_pending(const struct flow *flow, bool timed_by_cyc)
     };
 }
 
+static bool bears_on_switch(const struct flow *flow, const struct step *step)
+{
+    return flow->settings->switch_to && step->kinds & STEP_BRANCH &&
+           (!step->to || is_scheduler_entry(flow->settings, step->to));
+}
+
 /* Only a plain taken branch can be left out, if the caller has not asked for it in any way. */
 static bool is_wanted(const struct flow *flow, const struct step *step, bool updates_time)
 {
@@ -250,8 +256,13 @@ static void finish_step(struct flow *flow)
     bool updates_time = update.ticks != state->time.ticks || state->must_report;
 
     state->time.ticks = update.ticks;
-    if (is_wanted(flow, &step, updates_time))
+    if (bears_on_switch(flow, &step)) {
         output_step(flow, step);
+        state->must_report_branch = true;
+        flow->at_switch = step.to == flow->settings->switch_to;
+    } else if (is_wanted(flow, &step, updates_time)) {
+        output_step(flow, step);
+    }
     state->must_report = false;
     /* Traces are merged by time, so a change counts even if its step is left out. */
     if (updates_time) {
@@ -279,6 +290,9 @@ static void finish_error(struct flow *flow)
     output_step(flow, (struct step){.from = flow->error_ip,
                                     .kinds = STEP_ERROR | guest_kinds(&state->processor)});
     state->must_report = true;
+    /* It may hide a branch to `switch_to`. */
+    if (flow->settings->switch_to && flow->error_ip >= flow->settings->kernel_start)
+        flow->at_switch = state->must_report_branch = true;
 }
 
 static void start_step(struct flow *flow)
@@ -384,6 +398,8 @@ static enum flow_stop run_until_stop(const struct flow_job *job, struct flow_sta
         conclude(&flow, outcome);
         if (outcome == OUTCOME_END)
             return FLOW_END;
+        if (flow.at_switch)
+            return FLOW_SWITCH;
     }
     return FLOW_FULL;
 }

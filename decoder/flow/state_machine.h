@@ -35,6 +35,7 @@ struct flow {
     struct step_detail detail;          /* of the pending step */
     enum trace_error error;
     uint64_t error_ip;
+    bool at_switch; /* the run is to stop with FLOW_SWITCH */
 };
 
 /* Makes the pending step a trace error at the IP, and moves to `packet_state`. */
@@ -103,6 +104,12 @@ static inline void flow_output_time_update(struct flow_output *output,
     output->time_updates[output->time_update_count++] = time_update;
     output->latest_ticks =
         time_update.ticks > output->latest_ticks ? time_update.ticks : output->latest_ticks;
+}
+
+/* Blocks there are never linked to, so that the fast path leaves such a branch to the handlers. */
+static inline bool is_scheduler_entry(const struct flow_settings *settings, uint64_t ip)
+{
+    return ip == settings->switch_to || ip == settings->record_writer;
 }
 
 static inline bool flow_output_full(const struct flow_output *output)

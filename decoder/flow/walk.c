@@ -16,7 +16,8 @@ static struct block_cursor enter_block(struct flow *flow, const struct block_cur
     if (!block) {
         block = block_find(flow->job->finder, flow->job->code, ip,
                            flow->state->processor.code_is_guest);
-        if (block && before->block && ip - block->start == before->bias)
+        if (block && before->block && ip - block->start == before->bias &&
+            !is_scheduler_entry(flow->settings, ip))
             block_link(before->block, before->edge, block);
     }
     return (struct block_cursor){.block = block, .bias = block ? ip - block->start : 0, .ip = ip};

@@ -44,6 +44,9 @@ static void deliver_up_to(struct sequencer *sequencer, struct queue *queue, size
         struct step_span span = queue_decoder_take(decoder, end);
 
         deliver_steps(sequencer->delivery, &queue->stream, &decoder->code, &span);
+        for (size_t index = 0; !span.routine && queue->switches.followed && index < span.count;
+             index++)
+            note_delivered_step(sequencer, queue, &span.steps[index]);
     }
     decoder->steps_taken = end;
 }
@@ -66,6 +69,7 @@ bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t 
     queue_decoder_rewind(decoder);
     for (;;) {
         flow_report_next_step(decoder->state);
+        flow_report_next_branch(decoder->state);
         if (!refill(sequencer, queue, true))
             return false;
         if (!decoder->run->output.step_count)
@@ -86,33 +90,6 @@ bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t 
     }
 }
 
-/* The usual way, which reads no step: the time updates say how many steps precede the limit. */
-static bool advance_by_time(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
-{
-    struct queue_decoder *decoder = &queue->decoder;
-    uint64_t limit = *ticks;
-
-    do {
-        const struct flow_output *output = &decoder->run->output;
-        size_t count = output->time_update_count;
-        size_t index = output->latest_ticks < limit ? count : decoder->seen.time_updates;
-
-        while (index < count && output->time_updates[index].ticks < limit)
-            index++;
-        if (index < count) {
-            const struct time_update *update = &output->time_updates[index];
-
-            deliver_up_to(sequencer, queue, update->steps_before);
-            decoder->seen = (struct run_size){update->steps_after, index + 1};
-            decoder->seen_by_time_update = true;
-            *ticks = update->ticks;
-            return true;
-        }
-        deliver_up_to(sequencer, queue, output->step_count);
-    } while (refill(sequencer, queue, false));
-    return false;
-}
-
 /* If there is one. False if the queue must then wait for the record of a context switch. */
 static bool deliver_pending_step(struct sequencer *sequencer, struct queue *queue)
 {
@@ -124,13 +101,75 @@ static bool deliver_pending_step(struct sequencer *sequencer, struct queue *queu
         drop_step(queue);
         return true;
     }
-
-    const struct step *step = queue_decoder_peek(decoder);
-
     deliver_up_to(sequencer, queue, decoder->seen.steps);
-    if (queue->switches.followed)
-        note_delivered_step(sequencer, queue, step);
     return !awaits_switch_record(&queue->switches);
+}
+
+/* The steps of the run before one that can change the thread, which is always its last. */
+static size_t steps_before_switch(const struct run *run)
+{
+    return run->output.step_count - (run->stop == FLOW_SWITCH);
+}
+
+/* Sees the next step. An error is delivered at once; any other step is returned, and is pending. */
+static struct step *see_step(struct sequencer *sequencer, struct queue *queue)
+{
+    struct queue_decoder *decoder = &queue->decoder;
+    struct step *step = queue_decoder_peek(decoder);
+
+    decoder->seen.steps = decoder->steps_taken + 1;
+    decoder->seen_by_time_update = queue->pending_before_range = false;
+    if (step->kinds & STEP_ERROR) {
+        note_trace_error(sequencer, queue, step);
+        deliver_up_to(sequencer, queue, decoder->seen.steps);
+        return NULL;
+    }
+    if (queue->switches.followed)
+        estimate_switch_time(sequencer, queue, step);
+    return step;
+}
+
+/* The usual way, which reads no step: the time updates say how many steps precede the limit. */
+static bool advance_by_time(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
+{
+    struct queue_decoder *decoder = &queue->decoder;
+    uint64_t limit = *ticks;
+
+    if (queue->switches.followed && !deliver_pending_step(sequencer, queue))
+        return false;
+    do {
+        const struct flow_output *output = &decoder->run->output;
+        size_t count = output->time_update_count, end = steps_before_switch(decoder->run);
+        size_t index = output->latest_ticks < limit ? count : decoder->seen.time_updates;
+
+        while (index < count && output->time_updates[index].ticks < limit)
+            index++;
+        if (index < count && output->time_updates[index].steps_after <= end) {
+            const struct time_update *update = &output->time_updates[index];
+
+            deliver_up_to(sequencer, queue, update->steps_before);
+            decoder->seen = (struct run_size){update->steps_after, index + 1};
+            decoder->seen_by_time_update = true;
+            *ticks = update->ticks;
+            return true;
+        }
+        if (decoder->seen.steps > end || end == output->step_count) {
+            deliver_up_to(sequencer, queue, output->step_count);
+            continue;
+        }
+        deliver_up_to(sequencer, queue, end);
+        decoder->seen.time_updates = count;
+
+        const struct step *step = see_step(sequencer, queue);
+
+        if (step && step->ticks >= limit) {
+            *ticks = step->ticks;
+            return true;
+        }
+        if (!deliver_pending_step(sequencer, queue))
+            return false;
+    } while (refill(sequencer, queue, false));
+    return false;
 }
 
 /* Delivers at once the steps up to the next that needs a decision. */
@@ -139,29 +178,20 @@ static void deliver_ordinary_steps(struct sequencer *sequencer, struct queue *qu
     if (queue->range.before)
         return;
 
-    const struct flow_output *output = &queue->decoder.run->output;
-    uint64_t range_end = sequencer->ranges.count ? current_range(sequencer, queue)->end : 0;
-    uint32_t stop_kinds = STEP_ERROR | (awaits_trace_begin(&queue->switches) ? STEP_BRANCH : 0);
-    bool followed = queue->switches.followed;
+    const struct run *run = queue->decoder.run;
+    uint64_t range_end = current_range(sequencer, queue)->end;
     size_t end = queue->decoder.seen.steps;
 
     if (range_end && range_end < limit)
         limit = range_end + 1;
-    for (; end < output->step_count; end++) {
-        const struct step *step = &output->steps[end];
-
-        if (step->ticks >= limit || step->kinds & stop_kinds ||
-            (followed && may_affect_switch(&sequencer->scheduler, step)))
-            break;
-    }
+    while (end < steps_before_switch(run) && run->output.steps[end].ticks < limit &&
+           !(run->output.steps[end].kinds & STEP_ERROR))
+        end++;
     deliver_up_to(sequencer, queue, end);
     queue->decoder.seen.steps = end;
 }
 
-/*
- * The way for ranges of time and for switches in a kernel trace, which can act on any step. With
- * either, the decoder outputs every branch.
- */
+/* The way for ranges of time, which can act on any step. The decoder outputs every branch. */
 static bool advance_by_step(struct sequencer *sequencer, struct queue *queue, uint64_t *ticks)
 {
     struct queue_decoder *decoder = &queue->decoder;
@@ -176,24 +206,14 @@ static bool advance_by_step(struct sequencer *sequencer, struct queue *queue, ui
             continue;
         }
 
-        struct step *step = queue_decoder_peek(decoder);
+        const struct step *step = see_step(sequencer, queue);
 
-        decoder->seen.steps++;
-        queue->pending_before_range = false;
-        if (step->kinds & STEP_ERROR) {
-            note_trace_error(sequencer, queue, step);
-            deliver_up_to(sequencer, queue, decoder->seen.steps);
-            continue;
-        }
-        if (queue->switches.followed)
-            estimate_switch_time(sequencer, queue, step);
-        if (sequencer->ranges.count &&
-            !apply_time_ranges(sequencer, queue, step->ticks, &skipped_to)) {
+        if (step && !apply_time_ranges(sequencer, queue, step->ticks, &skipped_to)) {
             drop_step(queue);
             note_trace_end(queue);
             return false;
         }
-        if (step->ticks >= *ticks) {
+        if (step && step->ticks >= *ticks) {
             *ticks = step->ticks;
             return true;
         }
@@ -223,7 +243,6 @@ bool advance_queue(struct sequencer *sequencer, struct queue *queue, uint64_t *t
 {
     queue->started = true;
     report_branch_in_new_trace(sequencer, queue);
-    return sequencer->ranges.count || follows_switches(&sequencer->scheduler)
-               ? advance_by_step(sequencer, queue, ticks)
-               : advance_by_time(sequencer, queue, ticks);
+    return sequencer->ranges.count ? advance_by_step(sequencer, queue, ticks)
+                                   : advance_by_time(sequencer, queue, ticks);
 }

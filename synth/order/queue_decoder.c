@@ -151,7 +151,8 @@ struct flow_state *queue_decoder_rewind(struct queue_decoder *decoder)
         at_limit = limits.steps == run->output.step_limit;
     }
     /* There is nothing to forget if there is no run, or if it stopped just where the caller is. */
-    if (run->output.step_limit && !(at_limit && run->stop == FLOW_FULL))
+    if (run->output.step_limit && !(at_limit && run->stop == FLOW_FULL) &&
+        !(run->stop == FLOW_SWITCH && decoder->seen.steps == run->output.step_count))
         run_cut(run, &decoder->shared->scratch, own_job(decoder), limits, decoder->state);
     return decoder->state;
 }

@@ -58,7 +58,6 @@ struct sequencer {
     struct table vcpus;         /* by the tid of a hypervisor's thread */
     struct arena numbers;       /* the values of those tables */
     bool has_guest_side_band;
-    struct scheduler scheduler;
 };
 
 struct sequencer *sequencer_new(struct recording *recording, struct machine *machine,

@@ -1,13 +1,8 @@
-/* The state that switches.c keeps, and the tests of it that are too frequent for a call. */
+/* The state that switches.c keeps, for each queue. */
 #pragma once
 
-#include "decoder/flow/step.h"
-
-/* The kernel functions that show a context switch in the trace. An address is 0 if unknown. */
-struct scheduler {
-    uint64_t switch_to;
-    uint64_t record_writer; /* writes the record that names the next thread */
-};
+#include <stdbool.h>
+#include <stdint.h>
 
 /* The half of a context switch that has come without the other. */
 enum unpaired {
@@ -30,27 +25,8 @@ struct switch_state {
     int32_t next_tid;
 };
 
-static inline bool follows_switches(const struct scheduler *scheduler)
-{
-    return scheduler->switch_to != 0;
-}
-
 /* The queue cannot go on until the record says which thread the trace belongs to. */
 static inline bool awaits_switch_record(const struct switch_state *state)
 {
     return state->followed && state->unpaired == UNPAIRED_BRANCH;
-}
-
-/* While tracing is off, any branch matters, since it shows that tracing has begun again. */
-static inline bool awaits_trace_begin(const struct switch_state *state)
-{
-    return state->followed && !state->tracing;
-}
-
-/* Whether a step can matter to a followed queue while it is tracing. Errors are left aside. */
-static inline bool may_affect_switch(const struct scheduler *scheduler, const struct step *step)
-{
-    if (!step->to)
-        return step->kinds & STEP_BRANCH;
-    return step->to == scheduler->switch_to || step->to == scheduler->record_writer;
 }

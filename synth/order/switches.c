@@ -46,24 +46,25 @@ static const char *record_writer_name(enum switch_source source)
 
 void init_switch_state(const struct sequencer *sequencer, struct queue *queue)
 {
-    queue->switches = (struct switch_state){.followed = follows_switches(&sequencer->scheduler),
+    queue->switches = (struct switch_state){.followed = sequencer->shared.settings.switch_to != 0,
                                             .next_tid = NO_TID};
 }
 
 void begin_following_switches(struct sequencer *sequencer)
 {
-    struct scheduler *scheduler = &sequencer->scheduler;
+    struct flow_settings *settings = &sequencer->shared.settings;
 
     /* First, since loading the kernel's symbols is slow and can warn. */
     if (!can_follow_switches(sequencer))
         return;
-    scheduler->switch_to = machine_kernel_symbol(sequencer->machine, "__switch_to", false);
-    if (!follows_switches(scheduler))
+    settings->switch_to = machine_kernel_symbol(sequencer->machine, "__switch_to", false);
+    if (!settings->switch_to)
         return;
-    scheduler->record_writer = machine_kernel_symbol(
+    settings->record_writer = machine_kernel_symbol(
         sequencer->machine, record_writer_name(sequencer->setup.switches), true);
-    /* The kernel reaches __switch_to by a plain jump, which the samples may not call for. */
-    sequencer->shared.settings.wanted = UINT16_MAX;
+    /* Blocks that were linked before this would hide the branches to those two. */
+    sequencer_stop_workers(sequencer);
+    block_cache_clear(sequencer->shared.planner.blocks);
     VECTOR_EACH (queue, sequencer->queues)
         if (*queue)
             init_switch_state(sequencer, *queue);
@@ -95,7 +96,7 @@ static struct queue *queue_of_cpu(const struct sequencer *sequencer, int32_t cpu
 /* NULL if the CPU is not followed. */
 static struct queue *followed_queue(const struct sequencer *sequencer, int32_t cpu)
 {
-    if (!follows_switches(&sequencer->scheduler))
+    if (!sequencer->shared.settings.switch_to)
         return NULL;
 
     struct queue *queue = queue_of_cpu(sequencer, cpu);
@@ -105,18 +106,18 @@ static struct queue *followed_queue(const struct sequencer *sequencer, int32_t c
 
 /* What the trace shows. */
 
-static bool is_switch_branch(const struct scheduler *scheduler, const struct step *step)
+static bool is_switch_branch(const struct flow_settings *settings, const struct step *step)
 {
     const uint16_t excluded =
         BRANCH_CONDITIONAL | BRANCH_ASYNC | BRANCH_INTERRUPT | BRANCH_TX_ABORT;
 
-    return step->to == scheduler->switch_to &&
+    return step->to == settings->switch_to &&
            (step->flags & (BRANCH_TAKEN | excluded)) == BRANCH_TAKEN;
 }
 
-static bool calls_record_writer(const struct scheduler *scheduler, const struct step *step)
+static bool calls_record_writer(const struct flow_settings *settings, const struct step *step)
 {
-    return step->to == scheduler->record_writer && step->flags & BRANCH_CALL;
+    return step->to == settings->record_writer && step->flags & BRANCH_CALL;
 }
 
 /* The trace does not show what the scheduler does meanwhile. */
@@ -171,9 +172,9 @@ void note_delivered_step(struct sequencer *sequencer, struct queue *queue, const
         note_trace_end(queue);
         return;
     }
-    if (is_switch_branch(&sequencer->scheduler, step))
+    if (is_switch_branch(&sequencer->shared.settings, step))
         note_switch_branch(sequencer, queue);
-    else if (state->tracing && calls_record_writer(&sequencer->scheduler, step))
+    else if (state->tracing && calls_record_writer(&sequencer->shared.settings, step))
         state->expects_record = true;
     state->tracing = true;
 }
@@ -188,7 +189,7 @@ static bool switches_without_record(const struct switch_state *state)
 /* A step has the time of the last timing packet, which can be before the record was written. */
 void estimate_switch_time(struct sequencer *sequencer, struct queue *queue, struct step *step)
 {
-    if (!is_switch_branch(&sequencer->scheduler, step) ||
+    if (!is_switch_branch(&sequencer->shared.settings, step) ||
         !switches_without_record(&queue->switches))
         return;
 

@@ -10,7 +10,7 @@ static bool warm_up(struct chunk *chunk, struct flow_job job)
     do {
         run_set_limits(run, run->capacity);
         run_decode(run, job, chunk->state);
-    } while (run->stop == FLOW_FULL && !run->output.saw_end);
+    } while ((run->stop == FLOW_FULL || run->stop == FLOW_SWITCH) && !run->output.saw_end);
     if (run->stop != FLOW_PAUSED || run->output.saw_end)
         return false;
     flow_prepare_join(chunk->state, &run->settings, continuous);
