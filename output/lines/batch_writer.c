@@ -1,6 +1,7 @@
 #include "output/lines/batch_writer.h"
 
 #include "decoder/base/alloc.h"
+#include "decoder/base/cache_lines.h"
 #include "decoder/base/worker_pool.h"
 
 #include <errno.h>
@@ -83,6 +84,8 @@ static void format_slot(const struct batch_writer *writer, struct slot *slot,
 {
     slot->text.size = 0;
     writer->format.format(writer->format.self, worker, &slot->batch, state, &slot->text);
+    if (worker)
+        dirty_cache_lines(slot->batch.samples, slot->batch.count * sizeof(struct sample));
 }
 
 /* This and the next three functions are called with the lock held. */

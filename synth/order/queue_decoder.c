@@ -1,5 +1,7 @@
 #include "synth/order/queue_decoder.h"
 
+#include "decoder/base/cache_lines.h"
+
 enum {
     /* Short enough to stay in the nearest cache, and to be cheap to repeat. */
     RUN_STEPS = 384,
@@ -19,8 +21,21 @@ void queue_decoder_init(struct queue_decoder *decoder, struct decoder_shared *sh
     thread_code_complete(&decoder->code, 0, &shared->setup->filter);
 }
 
+/* A worker will write this memory again. See dirty_cache_lines(). */
+static void dirty_output(const struct queue_decoder *decoder)
+{
+    const struct flow_output *output = &decoder->run->output;
+
+    dirty_cache_lines(output->time_updates,
+                      decoder->seen.time_updates * sizeof(*output->time_updates));
+    if (!decoder->chunk->references)
+        dirty_cache_lines(output->steps, output->step_count * sizeof(*output->steps));
+}
+
 static void drop_run(struct queue_decoder *decoder)
 {
+    if (decoder->chunk && decoder->chunk->by_worker)
+        dirty_output(decoder);
     if (decoder->chunk)
         chunk_pool_release(&decoder->shared->planner.pool, decoder->chunk);
     decoder->chunk = NULL;

@@ -27,6 +27,7 @@ struct chunk {
     struct flow_state *state; /* the guess at first, and the state after the run once decoded */
     struct run run;
     bool has_run;        /* it reached the join, and the run did not need the next buffer */
+    bool by_worker;      /* it was not decoded on the main thread */
     unsigned references; /* from batches to its steps; it is not used again while there are any */
 };
 

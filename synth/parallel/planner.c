@@ -149,6 +149,7 @@ static void decode_chunk(struct task *task, unsigned worker)
 {
     struct chunk *chunk = (struct chunk *)task;
 
+    chunk->by_worker = worker != 0;
     chunk_decode(chunk, finder_of(chunk->planner, worker),
                  chunk->planner->test ? TEST_CHUNK_BYTE_LIMIT : CHUNK_BYTE_LIMIT);
 }
