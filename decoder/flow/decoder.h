@@ -100,6 +100,7 @@ struct flow_output {
      */
     VECTOR(uint32_t) special_steps;
     struct arena details; /* of the steps; they last until the next run */
+    bool read_user_code;  /* if not, the run would have been the same in any process */
     bool saw_end;         /* more trace would have changed what the run did last */
 };
 
@@ -157,6 +158,9 @@ void flow_restore(struct flow_state *state, const struct flow_state *checkpoint)
 
 /* Of the next packet to be read; all zero at the start. No earlier buffer is read again. */
 struct trace_position flow_position(const struct flow_state *state);
+
+/* The page tables that the last PIP packet gave, or 0. The decoder itself makes no use of them. */
+uint64_t flow_cr3(const struct flow_state *state);
 
 struct code_address {
     uint64_t ip;

@@ -82,7 +82,7 @@ enum outcome handle_packet(struct flow *flow)
         stop_tracing(flow);
         return OUTCOME_GO_ON;
     case PACKET_PIP:
-        state->processor.pip_guest = flow->packet.payload & PIP_NON_ROOT;
+        handle_pip(flow);
         return OUTCOME_GO_ON;
     case PACKET_CBR:
         handle_timing_packet(flow);
@@ -124,7 +124,7 @@ static bool handle_packet_before_tip(struct flow *flow)
         processor->interrupts.next = flow->packet.payload & MODE_EXEC_IF;
         return true;
     case PACKET_PIP:
-        processor->pip_guest = flow->packet.payload & PIP_NON_ROOT;
+        handle_pip(flow);
         return true;
     case PACKET_CYC:
     case PACKET_MTC:

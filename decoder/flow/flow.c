@@ -374,6 +374,10 @@ static enum flow_stop run_until_stop(const struct flow_job *job, struct flow_sta
     output->latest_ticks = 0;
     state->journal.entries.count = 0;
     output->saw_end = false;
+    /* Workarounds and address filters look at code that is not walked. */
+    output->read_user_code = state->position.ip < job->settings->kernel_start ||
+                             !job->settings->kernel_start || job->settings->errata ||
+                             job->code->leaves_filter;
     arena_free(&output->details);
     if (state->cursor.buffers_opened)
         flow.data = trace_buffer(&job->trace, state->cursor.buffers_opened - 1)->data;

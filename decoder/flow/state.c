@@ -27,6 +27,11 @@ struct trace_position flow_position(const struct flow_state *state)
     return (struct trace_position){opened ? opened - 1 : 0, state->cursor.offset};
 }
 
+uint64_t flow_cr3(const struct flow_state *state)
+{
+    return state->cr3;
+}
+
 struct code_address flow_missing_code(const struct flow_state *state)
 {
     return (struct code_address){state->missing_ip, state->processor.code_is_guest};
@@ -66,6 +71,7 @@ static void copy_state(struct flow_state *copy, const struct flow_state *state)
 {
     memcpy(copy, state, FLOW_STATE_PLAIN_BYTES);
     copy->block_cursor = state->block_cursor;
+    copy->cr3 = state->cr3;
     copy->maps_id = state->maps_id;
     copy->generation = state->generation;
     if (state->payloads)

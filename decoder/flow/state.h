@@ -206,6 +206,7 @@ struct flow_state {
     struct event_payloads *payloads;       /* NULL until one is needed */
     struct cycle_journal journal;          /* of the last run from this state; never copied */
     struct block_cursor block_cursor;
+    uint64_t cr3; /* of the last PIP; only a hint for guesses, and so not compared */
     /* Pointers to blocks hold only for these maps, and for this generation of the block cache. */
     uint64_t maps_id;
     uint32_t generation;

@@ -106,6 +106,12 @@ static inline void flow_output_time_update(struct flow_output *output,
         time_update.ticks > output->latest_ticks ? time_update.ticks : output->latest_ticks;
 }
 
+static inline void handle_pip(struct flow *flow)
+{
+    flow->state->processor.pip_guest = flow->packet.payload & PIP_NON_ROOT;
+    flow->state->cr3 = packet_cr3(&flow->packet);
+}
+
 /* Blocks there are never linked to, so that the fast path leaves such a branch to the handlers. */
 static inline bool is_scheduler_entry(const struct flow_settings *settings, uint64_t ip)
 {

@@ -97,7 +97,7 @@ bool handle_status_packet(struct flow *flow)
 
     switch (flow->packet.kind) {
     case PACKET_PIP:
-        processor->pip_guest = payload & PIP_NON_ROOT;
+        handle_pip(flow);
         adopt_pip(processor);
         return true;
     case PACKET_MODE_EXEC:

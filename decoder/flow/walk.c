@@ -13,6 +13,7 @@ static struct block_cursor enter_block(struct flow *flow, const struct block_cur
 {
     struct block *block = before->block ? block_next(before->block, before->edge) : NULL;
 
+    flow->output->read_user_code |= ip < flow->settings->kernel_start;
     if (!block) {
         block = block_find(flow->job->finder, flow->job->code, ip,
                            flow->state->processor.code_is_guest);

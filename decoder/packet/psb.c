@@ -86,3 +86,11 @@ size_t psb_tsc(struct bytes data, size_t psb, uint64_t *tsc)
     *tsc = ahead.packet.payload;
     return (size_t)(ahead.at - data.data) - ahead.packet.length;
 }
+
+uint64_t psb_cr3(struct bytes data, size_t psb)
+{
+    struct packet_iterator ahead = packets_from(data, psb, CONTEXT_NO_BLOCK);
+    bool found = packet_find(&ahead, PACKET_BIT(PIP) | PACKET_BIT(PSBEND));
+
+    return found && ahead.packet.kind == PACKET_PIP ? packet_cr3(&ahead.packet) : 0;
+}

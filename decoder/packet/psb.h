@@ -26,3 +26,5 @@ bool psb_is_completed_by(struct bytes data, size_t begun);
 size_t psb_next(struct bytes data, size_t offset);
 /* The offset of the TSC packet in the PSB+ at `psb`, or 0 if it has none. */
 size_t psb_tsc(struct bytes data, size_t psb, uint64_t *tsc);
+/* The CR3 in its PIP packet, or 0 if it has none. */
+uint64_t psb_cr3(struct bytes data, size_t psb);

@@ -28,17 +28,14 @@ static void dirty_output(const struct queue_decoder *decoder)
 
     dirty_cache_lines(output->time_updates,
                       decoder->seen.time_updates * sizeof(*output->time_updates));
-    if (!decoder->chunk->references)
+    if (!decoder->chunks.current->references)
         dirty_cache_lines(output->steps, output->step_count * sizeof(*output->steps));
 }
 
 static void drop_run(struct queue_decoder *decoder)
 {
-    if (decoder->chunk && decoder->chunk->by_worker)
+    if (decoder->run != &decoder->own && decoder->chunks.current->by_worker)
         dirty_output(decoder);
-    if (decoder->chunk)
-        chunk_pool_release(&decoder->shared->planner.pool, decoder->chunk);
-    decoder->chunk = NULL;
     decoder->run = &decoder->own;
     decoder->own.output.step_count = decoder->own.output.time_update_count = 0;
     decoder->seen = (struct run_size){0};
@@ -49,6 +46,7 @@ void queue_decoder_free(struct queue_decoder *decoder)
 {
     planner_cancel(&decoder->shared->planner, &decoder->chunks);
     drop_run(decoder);
+    planner_release(&decoder->shared->planner, &decoder->chunks);
     run_free(&decoder->own);
     flow_state_free(decoder->state);
     queue_trace_free(&decoder->trace);
@@ -113,14 +111,16 @@ bool queue_decoder_refill(struct queue_decoder *decoder, bool single_step)
     shared->totals.bytes_passed +=
         queue_trace_release(&decoder->trace, shared->recording, flow_position(decoder->state));
     if (stop == FLOW_END) {
+        planner_release(&shared->planner, &decoder->chunks);
         run_free(&decoder->own);
         return false;
     }
     single_step |= shared->observer != NULL;
-    if (!single_step)
-        decoder->chunk = planner_take(&shared->planner, &decoder->chunks, stop == FLOW_PAUSED);
-    if (decoder->chunk)
-        decoder->run = &decoder->chunk->run;
+
+    struct run *ahead = single_step ? NULL : planner_take(&shared->planner, &decoder->chunks, stop);
+
+    if (ahead)
+        decoder->run = ahead;
     else
         decode_own_run(decoder, single_step);
     return true;
@@ -148,7 +148,7 @@ struct step_span queue_decoder_take(struct queue_decoder *decoder, size_t end)
         .steps = output->steps + first,
         .count = stop - first,
         .routine = routine ? &decoder->run->settings : NULL,
-        .references = decoder->chunk ? &decoder->chunk->references : NULL,
+        .references = decoder->run != &decoder->own ? &decoder->chunks.current->references : NULL,
     };
 }
 

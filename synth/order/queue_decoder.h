@@ -28,10 +28,9 @@ struct queue_decoder {
     struct queue_trace trace;
     struct thread_code code;  /* as it is now, which may be newer than the run's */
     struct flow_state *state; /* at the end of the run */
-    struct run *run;          /* `own`, or that of `chunk` */
+    struct run *run;          /* `own`, or one of the current chunk */
     struct run own;
-    struct chunk *chunk;
-    struct chunk_list chunks; /* those still ahead */
+    struct chunk_list chunks;
 
     /*
      * The caller's place in the run. It has seen this many steps or, if `seen_by_time_update`, this

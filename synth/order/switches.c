@@ -63,7 +63,6 @@ void begin_following_switches(struct sequencer *sequencer)
     settings->record_writer = machine_kernel_symbol(
         sequencer->machine, record_writer_name(sequencer->setup.switches), true);
     /* Blocks that were linked before this would hide the branches to those two. */
-    sequencer_stop_workers(sequencer);
     block_cache_clear(sequencer->shared.planner.blocks);
     VECTOR_EACH (queue, sequencer->queues)
         if (*queue)

@@ -1,25 +1,50 @@
 #include "synth/parallel/chunk.h"
 
 /* Decodes from the guess up to the join. False if it cannot get there. */
-static bool warm_up(struct chunk *chunk, struct flow_job job)
+static bool warm_up(struct chunk *chunk, struct flow_job job, struct code_by_cr3 *known)
 {
-    struct run *run = &chunk->run;
-    bool continuous = flow_window_is_continuous(chunk->state);
+    struct run *run = &chunk->runs->run;
+    struct flow_state *state = chunk->runs->exit;
+    bool continuous = flow_window_is_continuous(state);
 
     job.pause.offset = chunk->join;
     do {
         run_set_limits(run, run->capacity);
-        run_decode(run, job, chunk->state);
+        run_decode(run, job, state);
+        if (run->stop == FLOW_SWITCH)
+            code_by_cr3_guess(known, flow_cr3(state), &run->code);
     } while ((run->stop == FLOW_FULL || run->stop == FLOW_SWITCH) && !run->output.saw_end);
     if (run->stop != FLOW_PAUSED || run->output.saw_end)
         return false;
-    flow_prepare_join(chunk->state, &run->settings, continuous);
+    flow_prepare_join(state, &run->settings, continuous);
     return true;
 }
 
-void chunk_decode(struct chunk *chunk, struct block_finder *finder, size_t byte_limit)
+/* Sets up the run after a context switch. False if there is no room for it. */
+static bool prepare_next_run(struct chunk *chunk, struct code_by_cr3 *known)
 {
-    struct run *run = &chunk->run;
+    const struct run *first = &chunk->runs->run;
+    struct run_size left = {first->capacity.steps - chunk->used.steps,
+                            first->capacity.time_updates - chunk->used.time_updates};
+
+    if (chunk->run_count == CHUNK_RUN_LIMIT || !left.steps || !left.time_updates)
+        return false;
+
+    struct chunk_run *next = &chunk->runs[chunk->run_count], *last = next - 1;
+
+    run_use_memory(&next->run, first->output.steps + chunk->used.steps,
+                   first->output.time_updates + chunk->used.time_updates, left);
+    next->run.settings = first->settings;
+    next->run.code = last->run.code;
+    code_by_cr3_guess(known, flow_cr3(last->exit), &next->run.code);
+    flow_save(&next->exit, last->exit);
+    flow_prepare_join(next->exit, &first->settings, true);
+    return true;
+}
+
+void chunk_decode(struct chunk *chunk, struct block_finder *finder, struct code_by_cr3 *known,
+                  size_t byte_limit)
+{
     size_t limit = chunk->join + byte_limit;
     struct flow_job job = {
         .finder = finder,
@@ -27,12 +52,19 @@ void chunk_decode(struct chunk *chunk, struct block_finder *finder, size_t byte_
         .pause = {chunk->buffer_index, chunk->end < limit ? chunk->end : limit},
     };
 
-    chunk->has_run = chunk->is_continuation || warm_up(chunk, job);
-    if (!chunk->has_run)
+    if (!chunk->is_continuation && !warm_up(chunk, job, known))
         return;
-    run_set_limits(run, run->capacity);
-    run_decode(run, job, chunk->state);
-    chunk->has_run = !run->output.saw_end;
+    for (struct chunk_run *each = chunk->runs;; each++) {
+        struct run *run = &each->run;
+
+        run_set_limits(run, run->capacity);
+        run_decode(run, job, each->exit);
+        chunk->used.steps += run->output.step_count;
+        chunk->used.time_updates += run->output.time_update_count;
+        chunk->run_count += !run->output.saw_end;
+        if (run->output.saw_end || run->stop != FLOW_SWITCH || !prepare_next_run(chunk, known))
+            return;
+    }
 }
 
 /* Whether it lacked code that may have been mapped since, as happens while a program starts. */
@@ -42,17 +74,24 @@ static bool ran_before_mmap(const struct run *run, const struct thread_code *cod
            !thread_code_equals(code, &run->code);
 }
 
-enum chunk_verdict chunk_check(struct chunk *chunk, struct flow_state *state,
+/* A run that stayed in the kernel is right for any thread. */
+static bool had_right_code(const struct run *run, const struct thread_code *code)
+{
+    return thread_code_extends(code, &run->code) ||
+           (!run->output.read_user_code && thread_code_extends_kernel(code, &run->code));
+}
+
+enum chunk_verdict chunk_check(struct chunk *chunk, size_t index, struct flow_state *state,
                                const struct thread_code *code, const struct flow_settings *settings)
 {
-    struct run *run = &chunk->run;
+    struct run *run = &chunk->runs[index].run;
+    struct flow_state *exit = chunk->runs[index].exit;
 
-    if (!chunk->has_run)
+    if (!had_right_code(run, code))
+        return settings->switch_to ? CHUNK_UNLUCKY : CHUNK_WRONG;
+    if (index >= chunk->run_count)
         return ran_before_mmap(run, code) ? CHUNK_UNLUCKY : CHUNK_WRONG;
-    if (flow_misguessed_pause(state, run->entry, chunk->state))
+    if (flow_misguessed_pause(state, run->entry, exit))
         return CHUNK_UNLUCKY;
-    if (!thread_code_extends(code, &run->code) || run->settings.wanted != settings->wanted)
-        return CHUNK_WRONG;
-    return flow_join(state, run->entry, chunk->state, &run->output, settings) ? CHUNK_RIGHT
-                                                                              : CHUNK_WRONG;
+    return flow_join(state, run->entry, exit, &run->output, settings) ? CHUNK_RIGHT : CHUNK_WRONG;
 }

@@ -13,8 +13,10 @@ void chunk_pool_free(struct chunk_pool *pool)
         struct chunk *chunk = pool->spare;
 
         pool->spare = chunk->next;
-        run_free(&chunk->run);
-        flow_state_free(chunk->state);
+        for (size_t index = 0; index < CHUNK_RUN_LIMIT; index++) {
+            run_free(&chunk->runs[index].run);
+            flow_state_free(chunk->runs[index].exit);
+        }
         free(chunk);
     }
     VECTOR_EACH (slab, pool->slabs)
@@ -30,20 +32,25 @@ static struct chunk *new_chunk(struct chunk_pool *pool)
 
     if (!index)
         VECTOR_PUSH(pool->slabs, allocate_huge(CHUNKS_PER_SLAB * bytes));
-    run_use_memory(&chunk->run, VECTOR_LAST(pool->slabs) + index * bytes, pool->usual);
+
+    struct step *steps = (void *)(VECTOR_LAST(pool->slabs) + index * bytes);
+
+    run_use_memory(&chunk->runs->run, steps, (void *)(steps + pool->usual.steps), pool->usual);
     return chunk;
 }
 
-/* Enlarges whichever array the last run filled. */
-static void grow_if_full(struct run *run, struct run_size largest)
+/* Empties the chunk, and enlarges whichever array it filled. */
+static void reuse_chunk(struct chunk *chunk, struct run_size largest)
 {
-    struct run_size size = run->capacity;
+    struct run_size size = chunk->runs->run.capacity;
 
-    if (run->output.step_count == size.steps)
+    if (chunk->used.steps == size.steps)
         size.steps = largest.steps;
-    if (run->output.time_update_count == size.time_updates)
+    if (chunk->used.time_updates == size.time_updates)
         size.time_updates = largest.time_updates;
-    run_set_limits(run, size);
+    run_set_limits(&chunk->runs->run, size);
+    chunk->used = (struct run_size){0};
+    chunk->run_count = 0;
 }
 
 struct chunk *chunk_pool_get(struct chunk_pool *pool)
@@ -59,7 +66,7 @@ struct chunk *chunk_pool_get(struct chunk_pool *pool)
         return pool->chunk_count < CHUNK_LIMIT ? new_chunk(pool) : NULL;
     *link = chunk->next;
     chunk->next = NULL;
-    grow_if_full(&chunk->run, pool->largest);
+    reuse_chunk(chunk, pool->largest);
     return chunk;
 }
 

@@ -64,6 +64,7 @@ void planner_init(struct chunk_planner *planner, const struct session_options *o
         .blocks = block_cache_new(samples_densely(settings)),
         .finders = allocate(jobs, sizeof(struct block_finder *)),
         .pool = options->chunk_test ? test_pool : pool_for(settings, has_cyc),
+        .known_code.lock = PTHREAD_MUTEX_INITIALIZER,
         .warm_up = has_cyc ? LONGEST_WARM_UP / 2 : SHORTEST_WARM_UP,
     };
 }
@@ -71,6 +72,7 @@ void planner_init(struct chunk_planner *planner, const struct session_options *o
 void planner_free(struct chunk_planner *planner)
 {
     chunk_pool_free(&planner->pool);
+    code_by_cr3_free(&planner->known_code);
     for (unsigned worker = 0; worker < planner->jobs; worker++)
         free(planner->finders[worker]);
     free(planner->finders);
@@ -150,7 +152,7 @@ static void decode_chunk(struct task *task, unsigned worker)
     struct chunk *chunk = (struct chunk *)task;
 
     chunk->by_worker = worker != 0;
-    chunk_decode(chunk, finder_of(chunk->planner, worker),
+    chunk_decode(chunk, finder_of(chunk->planner, worker), &chunk->planner->known_code,
                  chunk->planner->test ? TEST_CHUNK_BYTE_LIMIT : CHUNK_BYTE_LIMIT);
 }
 
@@ -166,9 +168,9 @@ static struct chunk *get_chunk(struct chunk_planner *planner, const struct chunk
     chunk->planner = planner;
     chunk->buffer = *trace_buffer(list->trace, buffer_index);
     chunk->buffer_index = buffer_index;
-    chunk->run.settings = *planner->settings;
-    chunk->run.code = *list->code;
-    flow_save(&chunk->state, list->state);
+    chunk->runs->run.settings = *planner->settings;
+    chunk->runs->run.code = *list->code;
+    flow_save(&chunk->runs->exit, list->state);
     return chunk;
 }
 
@@ -188,8 +190,12 @@ static bool start_next_chunk(struct chunk_planner *planner, struct chunk_list *l
     chunk->warm_up = list->next_warm_up;
     chunk->join = join_after(planner, data, psb.offset, chunk->warm_up);
     /* If the queue is between the PSB and the join already, its own state is the best guess. */
-    if (!position_is_before(psb, flow_position(list->state)))
-        flow_guess(chunk->state, list->trace, psb, planner->continuous_votes >= 0);
+    if (!position_is_before(psb, flow_position(list->state))) {
+        flow_guess(chunk->runs->exit, list->trace, psb, planner->continuous_votes >= 0);
+        if (planner->settings->switch_to)
+            code_by_cr3_guess(&planner->known_code, psb_cr3(data, psb.offset),
+                              &chunk->runs->run.code);
+    }
 
     list->next.offset = psb_next(data, psb.offset + chunk_bytes(planner));
     list->next_tsc = 0;
@@ -205,13 +211,14 @@ static bool start_next_chunk(struct chunk_planner *planner, struct chunk_list *l
     return true;
 }
 
-/* If the chunk just taken stopped short, a worker decodes the rest while its steps are used. */
+/* If the run just taken stopped short, a worker decodes the rest while its steps are used. */
 static void start_continuation(struct chunk_planner *planner, struct chunk_list *list,
-                               const struct chunk *taken)
+                               enum flow_stop stop)
 {
+    const struct chunk *taken = list->current;
     size_t offset = flow_position(list->state).offset;
 
-    if (offset >= taken->end || (taken->run.stop != FLOW_FULL && taken->run.stop != FLOW_PAUSED))
+    if (offset >= taken->end || (stop != FLOW_FULL && stop != FLOW_PAUSED))
         return;
 
     struct chunk *chunk = get_chunk(planner, list, taken->buffer_index);
@@ -381,11 +388,21 @@ static void learn_from_wrong_guess(struct chunk_planner *planner, struct chunk_l
     }
 }
 
-/* Removes the first chunk from the list, and says whether its run can be used. */
-static bool check_first(struct chunk_planner *planner, struct chunk_list *list)
+void planner_release(struct chunk_planner *planner, struct chunk_list *list)
+{
+    if (list->current)
+        chunk_pool_release(&planner->pool, list->current);
+    list->current = NULL;
+}
+
+/* Makes the first chunk the current one, and says whether its first run can be used. */
+static bool join_first(struct chunk_planner *planner, struct chunk_list *list)
 {
     struct chunk *chunk = list->first;
 
+    planner_release(planner, list);
+    list->current = chunk;
+    list->next_run = 1;
     count_vote(planner, flow_window_is_continuous(list->state));
     if (!remove_first(planner, list)) {
         /* The queue's own runs are quicker, but a test wants every chunk decoded. */
@@ -394,7 +411,7 @@ static bool check_first(struct chunk_planner *planner, struct chunk_list *list)
         decode_chunk(&chunk->task, 0);
     }
 
-    enum chunk_verdict verdict = chunk_check(chunk, list->state, list->code, planner->settings);
+    enum chunk_verdict verdict = chunk_check(chunk, 0, list->state, list->code, planner->settings);
 
     if (verdict == CHUNK_RIGHT && planner->test == CHUNK_TEST_DISTRUST)
         verdict = CHUNK_WRONG;
@@ -405,23 +422,48 @@ static bool check_first(struct chunk_planner *planner, struct chunk_list *list)
     return verdict == CHUNK_RIGHT;
 }
 
-struct chunk *planner_take(struct chunk_planner *planner, struct chunk_list *list, bool paused)
+/* After a context switch: whether a run of the current chunk begins here, and can be used. */
+static bool join_next_run(const struct chunk_planner *planner, struct chunk_list *list)
+{
+    struct chunk *chunk = list->current;
+    struct trace_position here = flow_position(list->state);
+
+    while (chunk && list->next_run < chunk->run_count) {
+        struct trace_position start = flow_position(chunk->runs[list->next_run].run.entry);
+
+        if (position_is_before(here, start))
+            break;
+        list->next_run++;
+        if (!position_is_before(start, here))
+            return chunk_check(chunk, list->next_run - 1, list->state, list->code,
+                               planner->settings) == CHUNK_RIGHT;
+    }
+    return false;
+}
+
+struct run *planner_take(struct chunk_planner *planner, struct chunk_list *list,
+                         enum flow_stop stop)
 {
     if (!planner->workers)
         return NULL;
+    if (planner->settings->switch_to)
+        code_by_cr3_note(&planner->known_code, flow_cr3(list->state), list->code);
+    if (list->current && list->next_run >= list->current->run_count)
+        planner_release(planner, list);
     start_chunks(planner, list);
-    if (!is_at_join(list, paused))
+
+    bool joined = is_at_join(list, stop == FLOW_PAUSED)
+                      ? join_first(planner, list)
+                      : stop == FLOW_SWITCH && join_next_run(planner, list);
+
+    if (!joined)
         return NULL;
 
-    struct chunk *chunk = list->first;
+    struct chunk_run *taken = &list->current->runs[list->next_run - 1];
 
-    if (!check_first(planner, list)) {
-        chunk_pool_release(&planner->pool, chunk);
-        return NULL;
-    }
-    flow_restore(list->state, chunk->state);
-    start_continuation(planner, list, chunk);
+    flow_restore(list->state, taken->exit);
+    start_continuation(planner, list, taken->run.stop);
     planner_drop_passed(planner, list);
     start_chunks(planner, list);
-    return chunk;
+    return &taken->run;
 }

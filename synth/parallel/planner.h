@@ -21,6 +21,9 @@ struct chunk_list {
 
     struct chunk *first, *last;
     unsigned count;
+    /* The chunk that the queue has reached, or NULL, and the first of its runs not yet passed. */
+    struct chunk *current;
+    size_t next_run;
 
     /* The chunk to be started next. */
     struct trace_position next; /* its PSB, or where to look for one while `next_tsc` is 0 */
@@ -38,6 +41,7 @@ struct chunk_planner {
     struct block_cache *blocks;
     struct block_finder **finders; /* by worker; each is NULL until it is needed */
     struct chunk_pool pool;
+    struct code_by_cr3 known_code;
 
     /* The queues that were decoded lately, among which the workers are shared. Some are NULL. */
     struct chunk_list *recent[RECENT_LISTS];
@@ -57,12 +61,15 @@ void planner_free(struct chunk_planner *planner);
 struct block_finder *planner_finder(struct chunk_planner *planner);
 
 /*
- * Call this between the queue's runs; `paused` says that the last one stopped at its pause. It
- * keeps the workers busy. If the queue is at the join of a chunk that was guessed right, it moves
- * the state to the end of that chunk and returns it, for the caller to release to the pool.
- * Otherwise it returns NULL, and the queue's own run should pause at planner_next_join().
+ * Call this between the queue's runs, with the reason that the last one stopped. It keeps the
+ * workers busy. If a run that was guessed right begins here, it moves the state to the end of that
+ * run and returns it. The run is one of `list->current`, and lasts until the next call. Otherwise
+ * it returns NULL, and the queue's own run should pause at planner_next_join().
  */
-struct chunk *planner_take(struct chunk_planner *planner, struct chunk_list *list, bool paused);
+struct run *planner_take(struct chunk_planner *planner, struct chunk_list *list,
+                         enum flow_stop stop);
+/* For when the queue is done with the last run that it took, and will make no such call soon. */
+void planner_release(struct chunk_planner *planner, struct chunk_list *list);
 /* Past the end of any trace if the queue has no chunk. */
 struct trace_position planner_next_join(const struct chunk_list *list);
 

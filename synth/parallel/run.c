@@ -9,11 +9,12 @@ void run_free(struct run *run)
     *run = (struct run){0};
 }
 
-void run_use_memory(struct run *run, void *memory, struct run_size capacity)
+void run_use_memory(struct run *run, struct step *steps, struct time_update *time_updates,
+                    struct run_size capacity)
 {
     run->capacity = capacity;
-    run->output.steps = memory;
-    run->output.time_updates = (void *)(run->output.steps + capacity.steps);
+    run->output.steps = steps;
+    run->output.time_updates = time_updates;
 }
 
 void run_set_limits(struct run *run, struct run_size limits)

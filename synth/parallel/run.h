@@ -30,8 +30,9 @@ struct run {
 
 /* Leaves the run empty and ready for use. */
 void run_free(struct run *run);
-/* Has an empty run put its output in `memory`, which outlives it, until it needs more. */
-void run_use_memory(struct run *run, void *memory, struct run_size capacity);
+/* Has the run put its output in these arrays, which outlive it, until it needs more. */
+void run_use_memory(struct run *run, struct step *steps, struct time_update *time_updates,
+                    struct run_size capacity);
 /* Drops the output, and sets the limits of the next. The capacity grows to hold that much. */
 void run_set_limits(struct run *run, struct run_size limits);
 

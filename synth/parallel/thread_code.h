@@ -33,5 +33,14 @@ static inline bool thread_code_extends(const struct thread_code *code,
            code->kernel_start == earlier->kernel_start;
 }
 
-/* The same, and nothing more has been mapped. */
+/* The same for all but the code of the host's user space. */
+static inline bool thread_code_extends_kernel(const struct thread_code *code,
+                                              const struct thread_code *earlier)
+{
+    return code->maps[0][1].id == earlier->maps[0][1].id &&
+           code->source.maps_id[1] == earlier->source.maps_id[1] &&
+           code->kernel_start == earlier->kernel_start;
+}
+
+/* Whether it extends `earlier`, and nothing more has been mapped. */
 bool thread_code_equals(const struct thread_code *code, const struct thread_code *earlier);
