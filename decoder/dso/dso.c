@@ -3,8 +3,6 @@
 #include "decoder/dwarf/debug_info.h"
 #include "decoder/files/host_file.h"
 
-#include <unistd.h>
-
 static enum demangling demangling_of(const struct dso_options *options, enum dso_kind kind)
 {
     bool in_kernel = kind == DSO_KERNEL || kind == DSO_MODULE;
@@ -26,7 +24,6 @@ struct dso *dso_new(const struct search_setup *setup, enum dso_kind kind, const 
     dso->setup = setup;
     dso->machine_pid = HOST_PID;
     dso->root = "";
-    dso->kcore = -1;
     dso->status.state = CODE_MISSING;
     dso->names.demangling = demangling_of(&setup->options, kind);
     dso->symbols.names = dso->all_symbols.names = &dso->names;
@@ -51,8 +48,7 @@ void dso_free(struct dso *dso)
     elf_file_close(&dso->mini_debug);
     elf_file_close(&dso->debug);
     elf_file_close(&dso->program);
-    if (dso->kcore >= 0)
-        close(dso->kcore);
+    paged_file_free(dso->kcore);
     VECTOR_FREE(dso->searched);
     arena_free(&dso->names.strings);
     arena_free(&dso->strings);
@@ -63,7 +59,7 @@ void dso_free(struct dso *dso)
 
 const char *dso_name_for_offsets(const struct dso *dso)
 {
-    return *dso->printed_name == '[' || dso->kcore >= 0 ? dso->path : dso->printed_name;
+    return *dso->printed_name == '[' || dso->kcore ? dso->path : dso->printed_name;
 }
 
 bool dso_is_object(const struct dso *dso)

@@ -8,6 +8,7 @@
 #include "decoder/base/table.h"
 #include "decoder/dso/search_setup.h"
 #include "decoder/elf/elf_file.h"
+#include "decoder/files/paged_file.h"
 #include "decoder/symbols/symbol_tree.h"
 
 /* The `machine_pid` of the host's DSOs, and of those of the guest that the options describe. */
@@ -58,6 +59,8 @@ struct source_file {
     VECTOR(struct bytes) lines;
 };
 
+struct kernel_image;
+
 struct dso {
     /* These are set before any other thread can reach the DSO. */
     enum dso_kind kind;
@@ -73,6 +76,9 @@ struct dso {
     struct build_id mapped_id; /* from an MMAP2 record */
     bool is_kallsyms_only;     /* a kernel with names but no code */
     bool is_raw_image;         /* named by the user as the code of a raw trace */
+    /* Of a kernel that was not given its symbols when it was made. */
+    void (*read_symbols)(const struct kernel_image *image);
+    const struct kernel_image *image;
 
     /* It was mapped for execution, and kcore does not replace it. For the machine's thread only. */
     bool is_needed;
@@ -95,9 +101,8 @@ struct dso {
     VECTOR(const char *) searched;
     struct elf_file program;
     struct bytes code;
-    uint64_t text_offset; /* of a module's .text in its file */
-    int kcore;            /* a descriptor that is read in place of `code`, or -1 */
-    uint64_t kcore_size;  /* when it was opened; 0 for /proc/kcore */
+    uint64_t text_offset;     /* of a module's .text in its file */
+    struct paged_file *kcore; /* read in place of `code`; or NULL */
 
     /* Symbols */
     bool has_offset_symbols;

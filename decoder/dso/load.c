@@ -1,14 +1,11 @@
 #include "decoder/dso/load.h"
 
-#include "decoder/base/failure.h"
 #include "decoder/dso/search.h"
 #include "decoder/dwarf/debug_info.h"
 #include "decoder/files/host_file.h"
 #include "decoder/symbols/all_symbols.h"
 #include "decoder/symbols/elf_symbols.h"
 #include "decoder/symbols/symbol_lists.h"
-
-#include <unistd.h>
 
 /* Above any eBPF program, and a bound on what a KSYMBOL record can make us allocate. */
 #define KSYMBOL_SIZE_LIMIT (16 << 20)
@@ -70,7 +67,7 @@ static void load_code(struct dso *dso)
     dso->status.path = shown_path(dso, dso->status.path);
     dso->status.searched = dso->searched.items;
     dso->status.searched_count = dso->searched.count;
-    dso->status.unopened = !dso->code.data && dso->kcore < 0;
+    dso->status.unopened = !dso->code.data && !dso->kcore;
     /* perf opens a JIT map as if it held the code, and then fails on every read. */
     if (dso->kind == DSO_JIT && dso->status.path && !*dso->setup->options.symfs)
         dso->status.unopened = false;
@@ -103,15 +100,19 @@ static void load_elf_symbols(struct dso *dso)
 
 static void name_module_from_kallsyms(struct dso *module)
 {
-    VECTOR_EACH (listed, module->kallsyms->symbols)
-        if (*listed->module && strcmp(listed->module, module->short_name) == 0)
-            symbol_tree_add_at(&module->symbols, listed->symbol,
-                               listed->symbol.start - module->address + module->text_offset);
+    struct kallsyms_reader reader = {module->kallsyms, module->short_name, &module->symbols.arena,
+                                     0};
+
+    for (struct symbol symbol; *module->short_name && kallsyms_next(&reader, &symbol);)
+        symbol_tree_add_at(&module->symbols, symbol,
+                           symbol.start - module->address + module->text_offset);
 }
 
-/* A kernel or a ksymbol is given its symbols when it is made. */
+/* A ksymbol, and a kernel without kcore, are given their symbols when they are made. */
 static void load_symbols(struct dso *dso)
 {
+    if (dso->read_symbols)
+        dso->read_symbols(dso->image);
     if (dso->kind == DSO_JIT && dso->status.path)
         jit_map_read(&dso->symbols, dso->paths[DSO_FILE_SYMBOL_LIST]);
     if (dso->kind == DSO_PROGRAM || dso->kind == DSO_VDSO || dso->kind == DSO_MODULE)
@@ -205,14 +206,8 @@ size_t dso_read(struct dso *dso, uint64_t offset, void *buffer, size_t size)
 {
     struct bytes code = dso_code(dso);
 
-    if (dso->kcore >= 0) {
-        ssize_t count = pread(dso->kcore, buffer, size, (off_t)offset);
-
-        if (count >= 0 && (size_t)count < size && offset + (size_t)count < dso->kcore_size)
-            abandon_read("%s: it was truncated while it was being read",
-                         dso->paths[DSO_FILE_KCORE]);
-        return count < 0 ? 0 : (size_t)count;
-    }
+    if (dso->kcore)
+        return paged_file_read(dso->kcore, offset, buffer, size);
     if (offset >= code.size)
         return 0;
     if (size > code.size - offset)

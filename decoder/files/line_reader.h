@@ -13,7 +13,8 @@ struct line_reader {
     FILE *stream;
     const char *path;     /* the caller's */
     unsigned long number; /* of the last line read */
-    char *line;
+    char *buffer;
+    char *next, *end;    /* what has been read ahead, which a null character follows */
     const char *problem; /* why reading ended early */
 };
 

@@ -2,7 +2,6 @@
 
 #include "decoder/files/host_file.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 static struct map segment_map(struct dso *dso, const GElf_Phdr *segment)
@@ -37,33 +36,34 @@ static bool map_kcore(struct kernel_image *image, struct maps_pool *pool, const 
     /* Segments may overlap. Of those that have the text, only the smallest can be read. */
     maps_insert(pool, &image->maps, &smallest);
     if (image->maps.root) {
-        struct stat status;
-
-        dso->kcore = descriptor;
-        if (fstat(descriptor, &status) == 0 && status.st_blocks)
-            dso->kcore_size = (uint64_t)status.st_size;
+        dso->kcore = paged_file_new(descriptor, path);
         dso->is_32_bit = headers.header.e_ident[EI_CLASS] == ELFCLASS32;
     } else if (descriptor >= 0) {
         close(descriptor);
     }
     elf_file_close(&headers);
-    return dso->kcore >= 0;
+    return dso->kcore;
 }
 
-static void add_kcore_symbols(struct kernel_image *image)
+/* Runs when a symbol is first wanted, on any thread. */
+static void read_kcore_symbols(const struct kernel_image *image)
 {
-    VECTOR_EACH (listed, image->kallsyms.symbols) {
-        struct symbol symbol = listed->symbol;
+    struct symbol_tree *tree = &image->dso->symbols;
+    struct kallsyms kallsyms = {0};
+    struct kallsyms_reader reader = {.kallsyms = &kallsyms, .aliases = &kallsyms.strings};
+
+    kallsyms_read(&kallsyms, image->dso->paths[DSO_FILE_SYMBOL_LIST]);
+    for (struct symbol symbol; kallsyms_next(&reader, &symbol);) {
         const struct map *map = maps_find(&image->maps, symbol.start);
 
         if (!map)
             continue;
         if (symbol.end > map->end)
             symbol.end = map->end;
-        symbol_tree_add_at(&image->dso->symbols, symbol, map_offset(map, symbol.start));
+        symbol_tree_add_at(tree, symbol, map_offset(map, symbol.start));
     }
-    image->dso->has_offset_symbols = true;
-    VECTOR_FREE(image->kallsyms.symbols);
+    tree->arena = kallsyms.strings;
+    VECTOR_FREE(kallsyms.lines);
 }
 
 /* Without code, the kernel is taken to reach from its first symbol to its last. */
@@ -71,16 +71,16 @@ static void map_names_only(struct kernel_image *image, struct maps_pool *pool,
                            uint64_t kaslr_offset)
 {
     struct map map = {.start = UINT64_MAX, .dso = image->dso, .absolute = true};
+    struct kallsyms_reader reader = {&image->kallsyms, "", &image->kallsyms.strings, 0};
 
-    VECTOR_EACH (listed, image->kallsyms.symbols) {
-        const struct symbol *symbol = &listed->symbol;
-
-        if (*listed->module || strcmp(symbol->raw_name, ENTRY_TRAMPOLINE) == 0)
+    kallsyms_read(&image->kallsyms, image->dso->paths[DSO_FILE_SYMBOL_LIST]);
+    for (struct symbol symbol; kallsyms_next(&reader, &symbol);) {
+        if (strcmp(symbol.raw_name, ENTRY_TRAMPOLINE) == 0)
             continue;
-        symbol_tree_add_at(&image->dso->symbols, *symbol, symbol->start + kaslr_offset);
-        if (map.start > symbol->start + kaslr_offset)
-            map.start = symbol->start + kaslr_offset;
-        map.end = symbol->end + kaslr_offset;
+        symbol_tree_add_at(&image->dso->symbols, symbol, symbol.start + kaslr_offset);
+        if (map.start > symbol.start + kaslr_offset)
+            map.start = symbol.start + kaslr_offset;
+        map.end = symbol.end + kaslr_offset;
     }
     maps_insert(pool, &image->maps, &map);
     image->dso->is_kallsyms_only = true;
@@ -97,7 +97,7 @@ bool kernel_read_kallsyms(const struct kernel_loader *loader, const char *kallsy
     uint64_t kaslr_offset = listed ? description->ref_address - listed : 0;
 
     VECTOR_PUSH(dso->searched, kallsyms);
-    if ((description->ref_symbol && !listed) || !kallsyms_read(&image->kallsyms, kallsyms))
+    if ((description->ref_symbol && !listed) || !kallsyms_is_usable(kallsyms))
         return false;
     elf_file_close(&dso->program);
     dso->paths[DSO_FILE_CODE] = NULL;
@@ -110,7 +110,9 @@ bool kernel_read_kallsyms(const struct kernel_loader *loader, const char *kallsy
         map_kcore(image, loader->pool, kcore, kallsyms_address(kallsyms, "_stext"))) {
         dso->paths[DSO_FILE_KCORE] = dso->status.path = kcore;
         dso->status.state = CODE_FOUND;
-        add_kcore_symbols(image);
+        dso->has_offset_symbols = true;
+        dso->read_symbols = read_kcore_symbols;
+        dso->image = image;
     } else {
         map_names_only(image, loader->pool, kaslr_offset);
     }

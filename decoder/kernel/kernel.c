@@ -66,7 +66,7 @@ static bool is_replaced_by(const struct kernel_image *image, const struct map *m
 {
     if (map->dso->kind == DSO_KERNEL)
         return true;
-    if (image->dso->kcore < 0)
+    if (!image->dso->kcore)
         return false;
     return map->dso->kind == DSO_MODULE ||
            (!is_bpf_program(map->dso) && maps_find(&image->maps, map->start));
@@ -191,7 +191,7 @@ static void map_entry_trampoline(struct kernel *kernel, const struct mmap_record
         .dso = image->dso,
     };
 
-    if (image->dso->kcore < 0)
+    if (!image->dso->kcore)
         maps_insert(kernel->pool, &kernel->maps, &alias);
 }
 
@@ -203,7 +203,7 @@ void kernel_apply_mmap(struct kernel *kernel, const struct mmap_record *record)
         describe_image(kernel, record);
     else if (strcmp(record->path, ENTRY_TRAMPOLINE) == 0)
         map_entry_trampoline(kernel, record);
-    else if ((*record->path == '/' || *record->path == '[') && (!image || image->dso->kcore < 0))
+    else if ((*record->path == '/' || *record->path == '[') && (!image || !image->dso->kcore))
         map_module(kernel, record);
 }
 
@@ -254,7 +254,7 @@ void kernel_apply_ksymbol(struct kernel *kernel, const struct ksymbol_record *re
     if (record->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) {
         if (old && old->dso->kind == DSO_KSYMBOL)
             unmap_ksymbol(kernel, old);
-    } else if (!old || old->dso->kcore < 0 || code.data) {
+    } else if (!old || !old->dso->kcore || code.data) {
         map_ksymbol(kernel, record, code);
     }
 }
@@ -279,6 +279,15 @@ void kernel_apply_text_poke(struct kernel *kernel, const struct text_poke_record
 uint64_t kernel_symbol_address(struct kernel *kernel, const char *name, bool any_binding)
 {
     const struct kernel_image *image = kernel_load(kernel);
+    /* Decoding needs a few addresses, and perhaps no other symbol. */
+    uint64_t listed =
+        image->dso->kcore
+            ? kallsyms_find_early(image->dso->paths[DSO_FILE_SYMBOL_LIST], name, any_binding)
+            : 0;
+
+    if (listed && maps_find(&image->maps, listed))
+        return listed;
+
     size_t count;
     const struct symbol *symbols = dso_symbols(image->dso, &count);
 

@@ -26,8 +26,8 @@ struct kernel_description {
 /* Never changes once it is loaded. */
 struct kernel_image {
     struct dso *dso;
-    struct maps maps; /* without the modules, unless it is from kcore */
-    struct kallsyms kallsyms;
+    struct maps maps;         /* without the modules, unless it is from kcore */
+    struct kallsyms kallsyms; /* for naming modules; empty with kcore */
 };
 
 /* An image while it is being loaded. */

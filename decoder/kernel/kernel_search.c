@@ -46,7 +46,7 @@ static bool try_kallsyms(const struct kernel_loader *loader, char *path)
 
     if (!kernel_read_kallsyms(loader, kallsyms, kcore))
         return false;
-    if (dso->kcore >= 0)
+    if (dso->kcore)
         dso->path = kcore;
     return true;
 }

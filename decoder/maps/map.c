@@ -26,7 +26,7 @@ uint64_t map_address(const struct map *map, uint64_t offset)
 uint64_t map_elf_address(const struct map *map, uint64_t address)
 {
     dso_load_symbols(map->dso);
-    if (map->dso->kcore >= 0)
+    if (map->dso->kcore)
         return address;
     return map_offset(map, address) + map->dso->elf_bias;
 }

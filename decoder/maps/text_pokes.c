@@ -7,6 +7,7 @@
 
 #define LINE_SIZE 32
 #define BUCKET_COUNT (1 << 16)
+#define NEIGHBOURS 1024
 
 /* What the first `count` pokes wrote to one aligned run of LINE_SIZE bytes. Never changes. */
 struct poked_line {
@@ -18,9 +19,10 @@ struct poked_line {
     uint8_t bytes[LINE_SIZE];
 };
 
+/* A read spans several lines, so neighbours have buckets side by side. */
 static size_t bucket_index(const struct dso *dso, uint64_t number)
 {
-    return hash_pair(number, (uintptr_t)dso) % BUCKET_COUNT;
+    return (hash_pair(number / NEIGHBOURS, (uintptr_t)dso) + number) % BUCKET_COUNT;
 }
 
 static const struct poked_line *find_line(const struct text_pokes *pokes, uint32_t count,
@@ -60,12 +62,13 @@ uint32_t text_pokes_add(struct text_pokes *pokes, const struct dso *dso, uint64_
 void text_pokes_apply(const struct text_pokes *pokes, uint32_t count, const struct dso *dso,
                       uint64_t offset, uint8_t *bytes, size_t size)
 {
-    for (size_t done = 0; done < size;) {
+    for (size_t done = 0; done < size; done += LINE_SIZE - (offset + done) % LINE_SIZE) {
         const struct poked_line *line = find_line(pokes, count, dso, (offset + done) / LINE_SIZE);
+        size_t at = (offset + done) % LINE_SIZE;
 
-        for (size_t at = (offset + done) % LINE_SIZE; at < LINE_SIZE && done < size; at++, done++)
-            if (line && line->written >> at & 1)
-                bytes[done] = line->bytes[at];
+        for (size_t to = done; line && at < LINE_SIZE && to < size; at++, to++)
+            if (line->written >> at & 1)
+                bytes[to] = line->bytes[at];
     }
 }
 

@@ -32,50 +32,80 @@ static void close_lines(struct line_reader *lines)
         warn_user("%s; the rest is left out", failure.message);
 }
 
+static char *skip_blanks(char *cursor)
+{
+    while (*cursor == ' ' || *cursor == '\t')
+        cursor++;
+    return cursor;
+}
+
 /* Takes a number and the blanks after it. */
 static bool take_number(char **cursor, int base, uint64_t *value)
 {
-    char *start = *cursor;
+    char *start = *cursor, *end;
 
-    *value = strtoull(start, cursor, base);
+    *value = strtoull(start, &end, base);
+    *cursor = skip_blanks(end);
+    return end != start && *cursor != end;
+}
 
-    size_t blanks = strspn(*cursor, BLANKS);
-    bool found = *cursor != start && blanks;
+/* The same in base 16. strtoull() would take most of the time of reading kallsyms. */
+static bool take_address(char **cursor, uint64_t *address)
+{
+    char *end = *cursor;
+    uint64_t value = 0;
 
-    *cursor += blanks;
-    return found;
+    for (; isxdigit((unsigned char)*end); end++)
+        value = value << 4 | (uint64_t)((*end & 15) + 9 * (*end >> 6));
+    if (end - *cursor != 16 || *end != ' ')
+        return take_number(cursor, 16, address);
+    *address = value;
+    *cursor = skip_blanks(end);
+    return true;
 }
 
 /* Ends the word at the cursor, and moves to the next. */
 static char *take_word(char **cursor)
 {
-    char *word = *cursor + strspn(*cursor, BLANKS), *end = word + strcspn(word, BLANKS);
+    char *word = *cursor, *end = word + strcspn(word, BLANKS);
 
-    *cursor = end + strspn(end, BLANKS);
+    *cursor = skip_blanks(end);
     *end = '\0';
     return word;
 }
 
-struct kallsyms_line {
-    uint64_t address;
-    char type;
-    const char *name, *module;
-};
-
 static bool next_kallsyms_line(struct line_reader *lines, struct kallsyms_line *line)
 {
     for (char *cursor; (cursor = next_line(lines));) {
-        if (!take_number(&cursor, 16, &line->address))
+        if (!take_address(&cursor, &line->address) || !*cursor ||
+            skip_blanks(cursor + 1) == cursor + 1)
             continue;
-
-        const char *type = take_word(&cursor);
-
-        line->type = *type;
+        line->type = *cursor;
+        cursor = skip_blanks(cursor + 1);
         line->name = take_word(&cursor);
         line->module = *cursor == '[' ? cursor : "";
-        if (strlen(type) == 1 && *line->name)
-            return true;
+        line->number = (uint32_t)lines->number;
+        return true;
     }
+    return false;
+}
+
+static bool is_function(char type)
+{
+    return type == 'T' || type == 't' || type == 'W' || type == 'w';
+}
+
+static uint8_t binding_of(char type)
+{
+    return type == 'W' ? STB_WEAK : type <= 'Z' ? STB_GLOBAL : STB_LOCAL;
+}
+
+/* Passes over the lines that perf makes no symbol of. */
+static bool next_symbol_line(struct line_reader *lines, struct kallsyms_line *line)
+{
+    while (next_kallsyms_line(lines, line))
+        if ((is_function(line->type) || strchr("DdBb", line->type)) && *line->name != '$')
+            return true;
     return false;
 }
 
@@ -86,89 +116,134 @@ uint64_t kallsyms_address(const char *path, const char *name)
     uint64_t address = 0;
 
     while (!address && next_kallsyms_line(&lines, &line))
-        if (strchr("TtWwA", line.type) && !*line.module && strcmp(line.name, name) == 0)
+        if ((is_function(line.type) || line.type == 'A') && !*line.module &&
+            strcmp(line.name, name) == 0)
             address = line.address;
     close_lines(&lines);
     return address;
 }
 
-/* Until the ends are known, `end` holds the line's number, which keeps the sort stable. */
-static int compare_addresses(const void *one, const void *other)
-{
-    const struct symbol *first = one, *second = other;
-
-    if (first->start != second->start)
-        return first->start < second->start ? -1 : 1;
-    return COMPARE(first->end, second->end);
-}
-
-/* A symbol reaches the next, but not across the gap to another module. */
-static uint64_t end_of(const struct listed_symbol *symbol, const struct listed_symbol *next)
-{
-    uint64_t guess = guessed_end(symbol->symbol.start);
-
-    if (next && (strcmp(symbol->module, next->module) == 0 || next->symbol.start < guess))
-        return next->symbol.start;
-    return guess;
-}
-
-static void sort_and_merge(struct kallsyms *kallsyms)
-{
-    struct listed_symbol *symbols = kallsyms->symbols.items;
-    size_t count = kallsyms->symbols.count, kept = 0;
-
-    qsort(symbols, count, sizeof(*symbols), compare_addresses);
-    /* Of the names for one address only the last gets a size, which makes it the one to keep. */
-    for (size_t index = 0; index < count; index++) {
-        struct listed_symbol *next = index + 1 < count ? &symbols[index + 1] : NULL;
-
-        symbols[index].symbol.end = end_of(&symbols[index], next);
-        if (!next || next->symbol.start != symbols[index].symbol.start)
-            symbols[kept++] = symbols[index];
-        else
-            keep_as_alias(&next->symbol, &symbols[index].symbol, &kallsyms->strings);
-    }
-    kallsyms->symbols.count = kept;
-}
-
-bool kallsyms_read(struct kallsyms *kallsyms, const char *path)
+uint64_t kallsyms_find_early(const char *path, const char *name, bool any_binding)
 {
     struct line_reader lines = open_lines(path);
     struct kallsyms_line line;
-    const char *module = "";
-    bool has_addresses = false;
+    uint64_t address = 0;
+    bool matches = false, found = false;
 
-    while (next_kallsyms_line(&lines, &line)) {
-        if (!strchr("TtWwDdBb", line.type) || *line.name == '$')
+    /* A name counts only if it is the last for its address, which the next line shows. */
+    while (!found && next_symbol_line(&lines, &line) && line.address >= address) {
+        found = matches && line.address > address;
+        if (found)
             continue;
-        if (strcmp(module, line.module) != 0)
+        address = line.address;
+        matches = *line.name == *name && strcmp(line.name, name) == 0 &&
+                  (any_binding || binding_of(line.type) == STB_GLOBAL);
+    }
+    lines.problem = NULL; /* kallsyms_read() tells of it */
+    close_lines(&lines);
+    return found ? address : 0;
+}
+
+bool kallsyms_is_usable(const char *path)
+{
+    struct line_reader lines = open_lines(path);
+    struct kallsyms_line line;
+    bool is_usable = false;
+
+    while (!is_usable && next_symbol_line(&lines, &line))
+        is_usable = line.address;
+    close_lines(&lines);
+    return is_usable;
+}
+
+static int compare_addresses(const void *one, const void *other)
+{
+    const struct kallsyms_line *first = one, *second = other;
+
+    if (first->address != second->address)
+        return COMPARE(first->address, second->address);
+    return COMPARE(first->number, second->number);
+}
+
+/* The kernel's own lines come first and in order, so mostly just the modules are left to sort. */
+static void sort_lines(struct kallsyms_line *lines, size_t count)
+{
+    size_t first = count;
+    uint64_t lowest = UINT64_MAX;
+
+    for (size_t index = count; index--;)
+        if (lines[index].address > lowest)
+            first = index;
+        else
+            lowest = lines[index].address;
+    if (first < count)
+        qsort(lines + first, count - first, sizeof(*lines), compare_addresses);
+}
+
+void kallsyms_read(struct kallsyms *kallsyms, const char *path)
+{
+    struct line_reader lines = open_lines(path);
+    const char *module = "";
+
+    for (struct kallsyms_line line; next_symbol_line(&lines, &line);) {
+        if ((*module || *line.module) && strcmp(module, line.module) != 0)
             module = arena_copy_string(&kallsyms->strings, line.module);
-
-        struct symbol symbol = {
-            .start = line.address,
-            .end = kallsyms->symbols.count,
-            .raw_name = arena_copy_string(&kallsyms->strings, line.name),
-            .binding = line.type == 'W'     ? STB_WEAK
-                       : isupper(line.type) ? STB_GLOBAL
-                                            : STB_LOCAL,
-            .type = strchr("TtWw", line.type) ? STT_FUNC : STT_OBJECT,
-        };
-
-        symbol.printed_name = symbol.raw_name;
-        VECTOR_PUSH(kallsyms->symbols, (struct listed_symbol){symbol, module});
-        has_addresses |= line.address != 0;
+        line.module = module;
+        line.name = arena_copy_string(&kallsyms->strings, line.name);
+        VECTOR_PUSH(kallsyms->lines, line);
     }
     close_lines(&lines);
-    if (has_addresses)
-        sort_and_merge(kallsyms);
-    else
-        kallsyms_free(kallsyms);
-    return has_addresses;
+    sort_lines(kallsyms->lines.items, kallsyms->lines.count);
+}
+
+/* A symbol reaches the next, but not across the gap to another module. `next` may be NULL. */
+static struct symbol symbol_of_line(const struct kallsyms_line *line,
+                                    const struct kallsyms_line *next)
+{
+    uint64_t end = guessed_end(line->address);
+
+    if (next && (next->address < end || strcmp(line->module, next->module) == 0))
+        end = next->address;
+    return (struct symbol){
+        .start = line->address,
+        .end = end,
+        .raw_name = line->name,
+        .printed_name = line->name,
+        .binding = binding_of(line->type),
+        .type = is_function(line->type) ? STT_FUNC : STT_OBJECT,
+    };
+}
+
+bool kallsyms_next(struct kallsyms_reader *reader, struct symbol *symbol)
+{
+    const struct kallsyms_line *lines = reader->kallsyms->lines.items;
+    size_t count = reader->kallsyms->lines.count;
+
+    while (reader->next < count) {
+        size_t first = reader->next, last = first;
+
+        /* Of the names for one address only the last gets a size, so perf keeps that one. */
+        while (last + 1 < count && lines[last + 1].address == lines[first].address)
+            last++;
+        reader->next = last + 1;
+        if (reader->module && strcmp(lines[last].module, reader->module) != 0)
+            continue;
+        for (size_t index = first; index <= last; index++) {
+            struct symbol later =
+                symbol_of_line(&lines[index], index + 1 < count ? &lines[index + 1] : NULL);
+
+            if (index > first)
+                keep_as_alias(&later, symbol, reader->aliases);
+            *symbol = later;
+        }
+        return true;
+    }
+    return false;
 }
 
 void kallsyms_free(struct kallsyms *kallsyms)
 {
-    VECTOR_FREE(kallsyms->symbols);
+    VECTOR_FREE(kallsyms->lines);
     arena_free(&kallsyms->strings);
 }
 
