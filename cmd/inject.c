@@ -72,7 +72,7 @@ static bool write_samples(const struct inject_request *request, FILE *stream,
 
 /* What is written has no name until all has gone well. */
 struct destination {
-    draft_list drafts; /* the samples come last */
+    atomic_file_list outputs; /* the samples come last */
     bool is_input;
 };
 
@@ -89,7 +89,7 @@ static bool open_data_file(struct destination *destination, const char *input, c
         free(file.old_path);
         file.old_path = NULL;
     }
-    VECTOR_PUSH(destination->drafts, file);
+    VECTOR_PUSH(destination->outputs, file);
     /* data.N.old would be read as more of the recording. */
     return !destination->is_input || !starts_with(path_last_part(file.path), "data.") ||
            !is_directory(input) ||
@@ -107,7 +107,7 @@ static bool open_destination(struct destination *destination, const struct injec
         .is_private = true, .keeps_old = true, .makes_folders = is_folder};
     char *path = format_string("%s%s", output, is_folder ? "/data" : "");
     bool done = (is_own || !has_kernel ||
-                 copy_kernels(input, output, options, &destination->drafts, failure)) &&
+                 copy_kernels(input, output, options, &destination->outputs, failure)) &&
                 open_data_file(destination, input, path, options, failure);
 
     free(path);
@@ -117,7 +117,7 @@ static bool open_destination(struct destination *destination, const struct injec
 static int fill_destination(const struct destination *destination, struct inject_request *request)
 {
     const struct pttool *pt = request->client.pt;
-    const struct atomic_file *file = &VECTOR_LAST(destination->drafts);
+    const struct atomic_file *file = &VECTOR_LAST(destination->outputs);
     struct failure failure;
 
     if (!write_samples(request, file->stream, &failure) ||
@@ -145,13 +145,13 @@ static int write_files(struct inject_request *request)
     if (spares_input)
         warn_user("%s: left as it is, since not all of its trace was decoded",
                   request->client.pt->input.name);
-    VECTOR_EACH (draft, destination.drafts) {
+    VECTOR_EACH (file, destination.outputs) {
         if (spares_input || status == STATUS_TROUBLE)
-            atomic_file_discard(draft);
-        else if (!atomic_file_commit(draft, &failure))
+            atomic_file_discard(file);
+        else if (!atomic_file_commit(file, &failure))
             status = report_failure(&failure);
     }
-    VECTOR_FREE(destination.drafts);
+    VECTOR_FREE(destination.outputs);
     return status;
 }
 

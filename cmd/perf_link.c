@@ -14,11 +14,11 @@
 /* Names the real perf, which is otherwise looked for in PATH. */
 #define REAL_PERF_VARIABLE "PTTOOL_PERF"
 /*
- * A `perf` in PATH may be a script that leads back here. So each hand-over leaves a mark in this
- * variable, made of the program and the arguments, and none is made twice.
+ * A `perf` in PATH may be a script that leads back here. So each hand-over adds a hash of the
+ * program and the arguments to this variable, and no hand-over is made twice.
  */
-#define MARKS_VARIABLE "PTTOOL_PERF_TRIED"
-#define MARK_LENGTH 17
+#define TRIED_VARIABLE "PTTOOL_PERF_TRIED"
+#define ENTRY_LENGTH 17
 #define HAND_OVER_LIMIT 16
 
 bool invoked_as_perf(const char *program_path)
@@ -27,10 +27,10 @@ bool invoked_as_perf(const char *program_path)
 }
 
 /* Returns only if the path is no program, is pttool, or has had this command line already. */
-static void hand_over(char *path, char **argv, const char *marks)
+static void hand_over(char *path, char **argv, const char *tried)
 {
     struct stat program;
-    char *name = argv[0], *more_marks, mark[MARK_LENGTH + 1];
+    char *name = argv[0], *all_tried, entry[ENTRY_LENGTH + 1];
     uint64_t hash;
 
     if (stat(path, &program) != 0 || !S_ISREG(program.st_mode) ||
@@ -39,12 +39,12 @@ static void hand_over(char *path, char **argv, const char *marks)
     hash = hash_pair(program.st_dev, program.st_ino);
     for (char **argument = argv + 1; *argument; argument++)
         hash = hash_pair(hash, hash_text(*argument));
-    snprintf(mark, sizeof(mark), "%016" PRIx64 ",", hash);
-    if (strstr(marks, mark) || strlen(marks) >= HAND_OVER_LIMIT * MARK_LENGTH)
+    snprintf(entry, sizeof(entry), "%016" PRIx64 ",", hash);
+    if (strstr(tried, entry) || strlen(tried) >= HAND_OVER_LIMIT * ENTRY_LENGTH)
         return;
-    more_marks = format_string("%s%s", marks, mark);
-    setenv(MARKS_VARIABLE, more_marks, true);
-    free(more_marks);
+    all_tried = format_string("%s%s", tried, entry);
+    setenv(TRIED_VARIABLE, all_tried, true);
+    free(all_tried);
     argv[0] = path;
     execv(path, argv);
     argv[0] = name;
@@ -59,19 +59,19 @@ static char *copy_variable(const char *name)
 
 static int run_real_perf(char **argv, const char *command)
 {
-    char *marks = copy_variable(MARKS_VARIABLE), *named = copy_variable(REAL_PERF_VARIABLE);
+    char *tried = copy_variable(TRIED_VARIABLE), *named = copy_variable(REAL_PERF_VARIABLE);
     char *search_path = copy_variable("PATH"), *rest = search_path;
     struct failure failure;
 
     if (*named) {
-        hand_over(named, argv, marks);
+        hand_over(named, argv, tried);
         fail(&failure, "this 'perf %s' needs the real perf, which " REAL_PERF_VARIABLE "=%s is not",
              command, named);
     } else {
         for (const char *folder; (folder = strsep(&rest, ":"));) {
             char *path = format_string("%s/perf", *folder ? folder : ".");
 
-            hand_over(path, argv, marks);
+            hand_over(path, argv, tried);
             free(path);
         }
         fail(&failure,
@@ -81,7 +81,7 @@ static int run_real_perf(char **argv, const char *command)
     }
     free(search_path);
     free(named);
-    free(marks);
+    free(tried);
     return report_failure(&failure);
 }
 

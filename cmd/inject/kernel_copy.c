@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 static bool copy_file(const char *from, const char *to, struct atomic_options options,
-                      draft_list *drafts, struct failure *failure)
+                      atomic_file_list *outputs, struct failure *failure)
 {
     int input = open(from, O_RDONLY | O_CLOEXEC);
     struct atomic_file copy;
@@ -18,13 +18,13 @@ static bool copy_file(const char *from, const char *to, struct atomic_options op
     bool done = atomic_file_open_with(&copy, to, options, failure) &&
                 atomic_file_copy(&copy, input, from, failure);
 
-    VECTOR_PUSH(*drafts, copy);
+    VECTOR_PUSH(*outputs, copy);
     close(input);
     return done;
 }
 
 bool copy_kernels(const char *input, const char *output, struct atomic_options options,
-                  draft_list *drafts, struct failure *failure)
+                  atomic_file_list *outputs, struct failure *failure)
 {
     static const char *const files[] = {"kcore", "kallsyms", "modules"};
     DIR *directory = opendir(input);
@@ -40,7 +40,7 @@ bool copy_kernels(const char *input, const char *output, struct atomic_options o
             char *from = format_string("%s/%s/%s", input, entry->d_name, files[index]);
             char *to = format_string("%s/%s/%s", output, entry->d_name, files[index]);
 
-            done = copy_file(from, to, options, drafts, failure);
+            done = copy_file(from, to, options, outputs, failure);
             free(to);
             free(from);
         }

@@ -4,8 +4,8 @@
 #include "decoder/base/vector.h"
 #include "decoder/files/atomic_file.h"
 
-typedef VECTOR(struct atomic_file) draft_list;
+typedef VECTOR(struct atomic_file) atomic_file_list;
 
-/* Copies each kernel file of `input` under `output`, and lists it in `drafts`, even on failure. */
+/* Copies each kernel file of `input` under `output`, and lists it in `outputs`, even on failure. */
 bool copy_kernels(const char *input, const char *output, struct atomic_options options,
-                  draft_list *drafts, struct failure *failure);
+                  atomic_file_list *outputs, struct failure *failure);

@@ -13,11 +13,11 @@
 #include <stdint.h>
 
 enum {
-    CHANNEL_VERSION = 4, /* raise it with any change to this file */
-    CHANNEL_LANES = 4096,
-    LANE_ENTRIES = 1 << 14,
+    CHANNEL_VERSION = 5, /* raise it with any change to this file */
+    CHANNEL_SLOTS = 4096,
+    RING_ENTRIES = 1 << 14,
     /* The recorder is woken for each batch, and the rest of the ring covers the time that takes. */
-    LANE_BATCH = LANE_ENTRIES / 4,
+    RING_BATCH = RING_ENTRIES / 4,
 };
 
 /* The modelled clock counts cycles, which are also ticks of the TSC. */
@@ -40,24 +40,24 @@ enum transfer {
     TRANSFER_KERNEL,
 };
 
-/* An instruction within its block. */
-struct mark {
+/* Where an instruction lies in its block, and what kind of branch it is. */
+struct block_position {
     int64_t displacement;
     uint64_t offset, length;
     uint64_t ordinal; /* from 1; 0 when no instruction has begun */
     enum transfer transfer;
 };
 
-/* A mark travels as one word, which can be the argument of a callback. */
-static inline uint64_t mark_pack(struct mark mark)
+/* A position travels as one word, which can be the argument of a callback. */
+static inline uint64_t position_pack(struct block_position position)
 {
-    return (uint64_t)mark.displacement << 32 | mark.ordinal << 22 | mark.offset << 8 |
-           mark.length << 4 | mark.transfer;
+    return (uint64_t)position.displacement << 32 | position.ordinal << 22 | position.offset << 8 |
+           position.length << 4 | position.transfer;
 }
 
-static inline struct mark mark_unpack(uint64_t word)
+static inline struct block_position position_unpack(uint64_t word)
 {
-    return (struct mark){
+    return (struct block_position){
         .displacement = (int64_t)word >> 32,
         .ordinal = (uint32_t)word >> 22,
         .offset = word >> 8 & 0x3fff,
@@ -67,7 +67,7 @@ static inline struct mark mark_unpack(uint64_t word)
 }
 
 /* The time that a block takes up to and including an instruction. */
-static inline uint64_t mark_cycles(struct mark mark)
+static inline uint64_t position_cycles(struct block_position position)
 {
     static const uint8_t branch_cycles[16] = {
         [TRANSFER_CONDITIONAL] = 1,   [TRANSFER_JUMP] = 1,          [TRANSFER_CALL] = 2,
@@ -75,16 +75,17 @@ static inline uint64_t mark_cycles(struct mark mark)
         [TRANSFER_FAR] = 4,
     };
 
-    return (mark.ordinal + 1) / 2 + branch_cycles[mark.transfer];
+    return (position.ordinal + 1) / 2 + branch_cycles[position.transfer];
 }
 
 /* The top byte of an entry's tag. */
 enum entry_kind {
-    /* Below the kind, an address. The value marks the last instruction begun before the block. */
+    /* Below the kind, an address. The value is the position of the last instruction begun before
+     * the block. */
     ENTRY_BLOCK = 0,
     BLOCK_UNTRACED = 1 << 0, /* no file holds this code */
     BLOCK_HANDLER = 1 << 1,  /* a signal may have led here */
-    /* The value marks the system call. */
+    /* The value is the position of the system call. */
     ENTRY_SYSCALL = 1 << 2,
     /* The thread's clock jumps to the value. */
     ENTRY_RESUME,
@@ -134,19 +135,19 @@ struct message {
     char text[PATH_MAX];
 };
 
-enum lane_state {
-    LANE_FREE,
-    LANE_CLAIMED,
-    LANE_OPEN,
+enum slot_state {
+    SLOT_FREE,
+    SLOT_CLAIMED,
+    SLOT_OPEN,
 };
 
 /* One thread's end of the channel. */
-struct lane {
+struct slot {
     _Alignas(64) _Atomic uint64_t head; /* entries written */
     _Atomic uint64_t cycles;
-    _Atomic uint64_t mark;              /* of the last instruction begun */
+    _Atomic uint64_t position;          /* of the last instruction begun */
     _Alignas(64) _Atomic uint64_t tail; /* entries read */
-    _Atomic enum lane_state state;
+    _Atomic enum slot_state state;
     atomic_bool wants_room;
     sem_t room;
     pthread_mutex_t life; /* robust: the kernel releases it however the thread ends */
@@ -158,13 +159,13 @@ struct channel {
     char program[PATH_MAX]; /* its real path */
     atomic_bool plugin_loaded;
     atomic_bool closed; /* nobody reads any more */
-    _Atomic uint32_t lanes_used;
+    _Atomic uint32_t slots_used;
     _Atomic uint32_t threads_turned_away;
     _Atomic uint64_t latest_cycles; /* of any system call */
     sem_t doorbell;                 /* there is something to read */
     pthread_mutex_t recorder_life;
-    struct lane lanes[CHANNEL_LANES];
-    struct entry rings[CHANNEL_LANES][LANE_ENTRIES];
+    struct slot slots[CHANNEL_SLOTS];
+    struct entry rings[CHANNEL_SLOTS][RING_ENTRIES];
 };
 
 /* It is mapped between QEMU's generated code and the plugin. Calls over 2 GiB are much slower. */

@@ -1,18 +1,18 @@
 #include "cmd/plugin/openings.h"
 
-struct opening *openings_keep(struct openings *openings, uint64_t tag, uint64_t mark)
+struct opening *openings_keep(struct openings *openings, uint64_t tag, uint64_t position)
 {
     pthread_mutex_lock(&openings->lock);
 
-    struct opening *kept = table_get(&openings->known, tag, mark);
+    struct opening *kept = table_get(&openings->known, tag, position);
 
     if (!kept) {
         bool is_handler = table_get(&openings->handlers, entry_address(tag), 0);
 
         kept = ARENA_NEW(&openings->memory, struct opening);
         kept->tag = tag | entry_tag(is_handler ? BLOCK_HANDLER : 0, 0);
-        kept->mark = mark;
-        table_put(&openings->known, tag, mark, kept);
+        kept->position = position;
+        table_put(&openings->known, tag, position, kept);
     }
     pthread_mutex_unlock(&openings->lock);
     return kept;

@@ -7,7 +7,7 @@
 
 struct opening {
     _Atomic uint64_t tag; /* gains BLOCK_HANDLER once a signal handler has been set here */
-    uint64_t mark;        /* of the first instruction at which the block can end */
+    uint64_t position;    /* of the first instruction at which the block can end */
 };
 
 struct openings {
@@ -18,5 +18,5 @@ struct openings {
 };
 
 /* The result never moves. */
-struct opening *openings_keep(struct openings *openings, uint64_t tag, uint64_t mark);
+struct opening *openings_keep(struct openings *openings, uint64_t tag, uint64_t position);
 void openings_note_handler(struct openings *openings, uint64_t address);

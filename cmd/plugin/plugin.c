@@ -2,7 +2,7 @@
  * The QEMU plugin of `pttool record`. It only tells the recorder which instructions begin; the
  * recorder, in a process of its own, turns that into packets.
  */
-#include "cmd/plugin/marks.h"
+#include "cmd/plugin/positions.h"
 #include "cmd/plugin/qemu.h"
 #include "cmd/plugin/signal_frame.h"
 #include "cmd/plugin/syscalls.h"
@@ -35,11 +35,11 @@ static void *word_as_data(uint64_t word)
     return (void *)(uintptr_t)word; // NOLINT(*-int-to-ptr): QEMU only hands it back
 }
 
-/* A fault can end a block early, so not only the last instruction leaves its mark. */
-static void on_instruction(unsigned cpu, void *mark)
+/* A fault can end a block early, so the position is noted before the last instruction too. */
+static void on_instruction(unsigned cpu, void *position)
 {
     (void)cpu;
-    sender_set_mark(&thread.sender, (uintptr_t)mark);
+    sender_set_position(&thread.sender, (uintptr_t)position);
 }
 
 static bool code_has_changed(void)
@@ -58,7 +58,7 @@ static void send_interrupted_address(struct sender *sender, uint64_t address)
     if (sender_has_open_instruction(sender) && !handlers_entered(&process.handlers, address) &&
         code_map_matches(&process.code, address, address + 1)) {
         sender_reserve(sender);
-        sender_put_mark(sender, entry_tag(ENTRY_BLOCK, address));
+        sender_put_position(sender, entry_tag(ENTRY_BLOCK, address));
     }
 }
 
@@ -68,7 +68,7 @@ __attribute__((cold, noinline)) static void send_unusual_block(const struct open
     struct sender *sender = &thread.sender;
     uint64_t tag = opening->tag;
 
-    if (!sender->lane) {
+    if (!sender->slot) {
         sender_open(sender, process.channel);
         code_map_resume(&process.code, sender, ENTRY_RESUME, 0);
     }
@@ -77,10 +77,10 @@ __attribute__((cold, noinline)) static void send_unusual_block(const struct open
     if (!handlers_entered(&process.handlers, entry_address(tag)))
         tag &= ~entry_tag(BLOCK_HANDLER, 0);
     sender_reserve(sender);
-    sender_put_mark(sender, tag);
+    sender_put_position(sender, tag);
     if (code_has_changed())
         code_map_resume(&process.code, sender, ENTRY_RESUME, 0);
-    sender_set_mark(sender, opening->mark);
+    sender_set_position(sender, opening->position);
 }
 
 static void on_block(unsigned cpu, void *data)
@@ -95,8 +95,8 @@ static void on_block(unsigned cpu, void *data)
         send_unusual_block(opening, CALLING_GUEST_REGISTERS());
         return;
     }
-    sender_put_mark(sender, tag);
-    sender_set_mark(sender, opening->mark);
+    sender_put_position(sender, tag);
+    sender_set_position(sender, opening->position);
 }
 
 /* QEMU itself has mapped the program and its interpreter, in which the first block lies. */
@@ -127,10 +127,11 @@ static bool is_near_page_end(uint64_t address)
 }
 
 /*
- * Has a mark left before each instruction at which the block can end. The first of them is returned
- * instead: nothing before it can fault, so the block's own callback leaves it, and saves a call.
+ * Adds a callback that notes the position of each instruction at which the block can end. The first
+ * position is returned instead: nothing before it can fault, so the block's own callback notes it.
  */
-static uint64_t plant_marks(const struct qemu_block *block, uint64_t start, const uint8_t *code)
+static uint64_t instrument_block(const struct qemu_block *block, uint64_t start,
+                                 const uint8_t *code)
 {
     size_t count = qemu_plugin_tb_n_insns(block);
     uint64_t first = 0;
@@ -145,13 +146,14 @@ static uint64_t plant_marks(const struct qemu_block *block, uint64_t start, cons
             cannot_fault(code + (address - start), size, process.mode))
             continue;
 
-        uint64_t mark = mark_pack(mark_of(code, address - start, size, index, process.mode));
+        uint64_t position =
+            position_pack(position_of(code, address - start, size, index, process.mode));
 
         if (first)
             qemu_plugin_register_vcpu_insn_exec_cb(instruction, on_instruction, QEMU_NO_REGISTERS,
-                                                   word_as_data(mark));
+                                                   word_as_data(position));
         else
-            first = mark;
+            first = position;
     }
     return first;
 }
@@ -170,8 +172,9 @@ static void on_translation(uint64_t plugin, struct qemu_block *block)
         start_process(start, code);
 
     unsigned kind = code_map_matches(&process.code, start, end) ? ENTRY_BLOCK : BLOCK_UNTRACED;
-    struct opening *opening = openings_keep(
-        &process.openings, entry_tag(kind, entry_address(start)), plant_marks(block, start, code));
+    struct opening *opening =
+        openings_keep(&process.openings, entry_tag(kind, entry_address(start)),
+                      instrument_block(block, start, code));
 
     qemu_plugin_register_vcpu_tb_exec_cb(block, on_block, QEMU_NO_REGISTERS, opening);
 }
@@ -190,8 +193,8 @@ static void on_syscall(uint64_t plugin, unsigned cpu, int64_t number, uint64_t f
 static void on_syscall_return(uint64_t plugin, unsigned cpu, int64_t number, int64_t result)
 {
     (void)plugin, (void)cpu, (void)number;
-    /* The child of a fork has no lane until its first block. */
-    if (thread.sender.lane && thread.call.begun)
+    /* The child of a fork has no slot until its first block. */
+    if (thread.sender.slot && thread.call.begun)
         syscall_end(&thread.call, result, &process, &thread.sender);
 }
 

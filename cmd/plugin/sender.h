@@ -5,7 +5,7 @@
 
 struct sender {
     struct channel *channel; /* NULL if what this thread sends is thrown away */
-    struct lane *lane;       /* NULL until it is opened */
+    struct slot *slot;       /* NULL until it is opened */
     struct entry *ring;
     uint64_t head;
     uint64_t limit;        /* the head may reach this before the sender looks at the tail again */
@@ -30,44 +30,44 @@ static inline void sender_reserve(struct sender *sender)
 
 static inline void sender_put(struct sender *sender, uint64_t tag, uint64_t value)
 {
-    struct lane *lane = sender->lane;
-    uint64_t position = sender->head++;
+    struct slot *slot = sender->slot;
+    uint64_t cursor = sender->head++;
 
-    sender->ring[position % LANE_ENTRIES] = (struct entry){tag, value};
-    atomic_store_explicit(&lane->head, position + 1, memory_order_release);
+    sender->ring[cursor % RING_ENTRIES] = (struct entry){tag, value};
+    atomic_store_explicit(&slot->head, cursor + 1, memory_order_release);
 }
 
-static inline void sender_set_mark(struct sender *sender, uint64_t mark)
+static inline void sender_set_position(struct sender *sender, uint64_t position)
 {
-    atomic_store_explicit(&sender->lane->mark, mark, memory_order_relaxed);
+    atomic_store_explicit(&sender->slot->position, position, memory_order_relaxed);
 }
 
 static inline uint64_t sender_cycles(const struct sender *sender)
 {
-    return atomic_load_explicit(&sender->lane->cycles, memory_order_relaxed);
+    return atomic_load_explicit(&sender->slot->cycles, memory_order_relaxed);
 }
 
 /* Sends the last instruction begun with the tag, and counts the time up to it. */
-static inline void sender_put_mark(struct sender *sender, uint64_t tag)
+static inline void sender_put_position(struct sender *sender, uint64_t tag)
 {
-    struct lane *lane = sender->lane;
-    uint64_t mark = atomic_load_explicit(&lane->mark, memory_order_relaxed);
-    uint64_t cycles = sender_cycles(sender) + mark_cycles(mark_unpack(mark));
+    struct slot *slot = sender->slot;
+    uint64_t position = atomic_load_explicit(&slot->position, memory_order_relaxed);
+    uint64_t cycles = sender_cycles(sender) + position_cycles(position_unpack(position));
 
-    /* In this order, a kill between the two cannot give the new block the old one's mark. */
-    atomic_store_explicit(&lane->mark, 0, memory_order_relaxed);
-    atomic_store_explicit(&lane->cycles, cycles, memory_order_relaxed);
-    sender_put(sender, tag, mark);
+    /* In this order, a kill between the two cannot give the new block the old one's position. */
+    atomic_store_explicit(&slot->position, 0, memory_order_relaxed);
+    atomic_store_explicit(&slot->cycles, cycles, memory_order_relaxed);
+    sender_put(sender, tag, position);
 }
 
 static inline bool sender_is_entering_kernel(const struct sender *sender)
 {
-    return mark_unpack(sender->lane->mark).transfer == TRANSFER_KERNEL;
+    return position_unpack(sender->slot->position).transfer == TRANSFER_KERNEL;
 }
 
 static inline bool sender_has_open_instruction(const struct sender *sender)
 {
-    return mark_unpack(sender->lane->mark).ordinal && !sender_is_entering_kernel(sender);
+    return position_unpack(sender->slot->position).ordinal && !sender_is_entering_kernel(sender);
 }
 
 void sender_put_message(struct sender *sender, const struct message *message);

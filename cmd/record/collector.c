@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 enum {
-    TRACE_PIECE_BYTES = 256 << 10
+    AUX_BUFFER_BYTES = 256 << 10
 };
 
 /* Outlives its first thread, whose EXIT would otherwise take the process's maps away too soon. */
@@ -31,7 +31,7 @@ struct collector {
     int32_t first_pid;
     struct address_range program;
     struct table processes; /* by pid */
-    struct thread *threads[CHANNEL_LANES];
+    struct thread *threads[CHANNEL_SLOTS];
 };
 
 struct collector *collector_new(struct channel *channel, struct perf_file *file,
@@ -52,26 +52,26 @@ static void end_process(struct collector *collector, struct process *process)
     free(process);
 }
 
-static struct thread *begin_thread(struct collector *collector, const struct lane *lane)
+static struct thread *begin_thread(struct collector *collector, const struct slot *slot)
 {
     struct thread *thread = NEW(struct thread);
-    struct process *process = table_get(&collector->processes, (uint32_t)lane->pid, 0);
+    struct process *process = table_get(&collector->processes, (uint32_t)slot->pid, 0);
 
     /* The kernel has given the id of a process that ended to a new one. */
-    if (process && lane->tid == lane->pid && process->end_cycles) {
+    if (process && slot->tid == slot->pid && process->end_cycles) {
         end_process(collector, process);
         process = NULL;
     }
     if (!process) {
         process = NEW(struct process);
-        *process = (struct process){.pid = lane->pid, .parent_pid = lane->parent_pid};
-        table_put(&collector->processes, (uint32_t)lane->pid, 0, process);
+        *process = (struct process){.pid = slot->pid, .parent_pid = slot->parent_pid};
+        table_put(&collector->processes, (uint32_t)slot->pid, 0, process);
     }
     if (!collector->first_pid)
-        collector->first_pid = lane->pid;
+        collector->first_pid = slot->pid;
     thread->follower.program = &collector->program;
     thread->follower.encoder.options = collector->options;
-    thread->task = (struct task_id){lane->pid, lane->tid};
+    thread->task = (struct task_id){slot->pid, slot->tid};
     thread->queue = perf_file_add_queue(collector->file, thread->task);
     collector->collection.threads++;
     return thread;
@@ -101,12 +101,13 @@ static void report_exec(struct collector *collector, const struct thread *thread
                   thread->task.pid, thread->exec_path);
 }
 
-static void end_thread(struct collector *collector, struct thread *thread, struct mark mark)
+static void end_thread(struct collector *collector, struct thread *thread,
+                       struct block_position position)
 {
     struct follower *follower = &thread->follower;
     struct process *process = table_get(&collector->processes, (uint32_t)thread->task.pid, 0);
 
-    follower_finish(follower, mark);
+    follower_finish(follower, position);
     if (follower->first_cycles)
         perf_file_add_trace_start(collector->file, thread->task,
                                   follower->first_cycles - KERNEL_STEP_CYCLES / 2);
@@ -140,11 +141,11 @@ static void note_mapping(struct collector *collector, const struct message *mapp
         program->end = mapping->start + mapping->size;
 }
 
-/* Returns the position after the message. */
+/* Returns the cursor after the message. */
 static uint64_t take_message(struct collector *collector, struct thread *thread,
-                             const struct entry *ring, uint64_t position)
+                             const struct entry *ring, uint64_t cursor)
 {
-    uint64_t size = ring[position++ % LANE_ENTRIES].value;
+    uint64_t size = ring[cursor++ % RING_ENTRIES].value;
     union {
         struct message message;
         struct entry entries[sizeof(struct message) / sizeof(struct entry) + 1];
@@ -152,7 +153,7 @@ static uint64_t take_message(struct collector *collector, struct thread *thread,
 
     for (size_t index = 0; index * sizeof(struct entry) < size && index < COUNT_OF(copy.entries);
          index++)
-        copy.entries[index] = ring[position++ % LANE_ENTRIES];
+        copy.entries[index] = ring[cursor++ % RING_ENTRIES];
     copy.message.text[PATH_MAX - 1] = '\0';
     if (copy.message.kind == MESSAGE_MAPPING)
         note_mapping(collector, &copy.message);
@@ -163,54 +164,53 @@ static uint64_t take_message(struct collector *collector, struct thread *thread,
     } else {
         perf_file_add_message(collector->file, thread->task, &copy.message);
     }
-    return position;
+    return cursor;
 }
 
 static void drain(struct collector *collector, uint32_t index)
 {
-    struct lane *lane = &collector->channel->lanes[index];
+    struct slot *slot = &collector->channel->slots[index];
     const struct entry *ring = collector->channel->rings[index];
     struct thread *thread = collector->threads[index];
-    uint64_t head = lane->head;
+    uint64_t head = slot->head;
 
-    for (uint64_t position = lane->tail; position < head;) {
-        size_t start = position % LANE_ENTRIES;
-        size_t count =
-            head - position < LANE_ENTRIES - start ? head - position : LANE_ENTRIES - start;
+    for (uint64_t cursor = slot->tail; cursor < head;) {
+        size_t start = cursor % RING_ENTRIES;
+        size_t count = head - cursor < RING_ENTRIES - start ? head - cursor : RING_ENTRIES - start;
         size_t taken = follower_take(&thread->follower, ring + start, count);
 
-        position += taken;
+        cursor += taken;
         if (taken < count)
-            position = take_message(collector, thread, ring, position);
+            cursor = take_message(collector, thread, ring, cursor);
     }
-    lane->tail = head;
-    if (atomic_exchange(&lane->wants_room, false))
-        sem_post(&lane->room);
-    if (thread->follower.encoder.packets.count >= TRACE_PIECE_BYTES)
+    slot->tail = head;
+    if (atomic_exchange(&slot->wants_room, false))
+        sem_post(&slot->room);
+    if (thread->follower.encoder.packets.count >= AUX_BUFFER_BYTES)
         perf_file_add_trace(collector->file, &thread->queue, &thread->follower.encoder);
 }
 
 void collector_poll(struct collector *collector)
 {
-    uint32_t used = collector->channel->lanes_used;
+    uint32_t used = collector->channel->slots_used;
 
     /* All new threads come first: a process's first thread is known before any other ends. */
     for (uint32_t index = 0; index < used; index++)
-        if (!collector->threads[index] && collector->channel->lanes[index].state == LANE_OPEN)
-            collector->threads[index] = begin_thread(collector, &collector->channel->lanes[index]);
+        if (!collector->threads[index] && collector->channel->slots[index].state == SLOT_OPEN)
+            collector->threads[index] = begin_thread(collector, &collector->channel->slots[index]);
     for (uint32_t index = 0; index < used; index++) {
-        struct lane *lane = &collector->channel->lanes[index];
+        struct slot *slot = &collector->channel->slots[index];
 
         if (!collector->threads[index])
             continue;
 
-        bool ended = life_has_ended(&lane->life);
+        bool ended = life_has_ended(&slot->life);
 
         drain(collector, index);
         if (ended) {
-            end_thread(collector, collector->threads[index], mark_unpack(lane->mark));
+            end_thread(collector, collector->threads[index], position_unpack(slot->position));
             collector->threads[index] = NULL;
-            lane->state = LANE_FREE;
+            slot->state = SLOT_FREE;
         }
     }
 }
@@ -219,12 +219,12 @@ struct collection collector_finish(struct collector *collector)
 {
     collector->channel->closed = true;
     collector_poll(collector);
-    for (uint32_t index = 0; index < CHANNEL_LANES; index++) {
+    for (uint32_t index = 0; index < CHANNEL_SLOTS; index++) {
         struct thread *thread = collector->threads[index];
 
         if (thread) {
             collector->collection.threads_cut_off += !has_called_exec(thread);
-            end_thread(collector, thread, (struct mark){0});
+            end_thread(collector, thread, (struct block_position){0});
         }
     }
     TABLE_EACH (entry, &collector->processes)

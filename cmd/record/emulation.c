@@ -167,7 +167,7 @@ static void report_omissions(const struct run *run)
                   collection->threads_cut_off, collection->threads_cut_off == 1 ? "" : "s");
     if (run->channel->threads_turned_away)
         warn_user("%" PRIu32 " threads were not recorded because %d others were running",
-                  run->channel->threads_turned_away, CHANNEL_LANES);
+                  run->channel->threads_turned_away, CHANNEL_SLOTS);
 }
 
 static void print_summary(const struct run *run)

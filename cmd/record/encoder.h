@@ -12,7 +12,7 @@
 enum {
     MODEL_BUS_RATIO = 20, /* of 100 MHz */
     MODEL_CYCLES_PER_CTC = 100,
-    MODEL_MTC_PERIOD = 3, /* an MTC for every 2^3 ticks of the crystal */
+    MODEL_MTC_PERIOD = 3, /* an MTC for every 2^3 ticks of the CTC */
     RETURN_STACK_DEPTH = 64,
 };
 
@@ -30,7 +30,7 @@ struct encoder {
     uint64_t last_ip;
     int64_t bytes_until_psb;
     struct {
-        uint64_t outcomes, first_at;
+        uint64_t bits, first_at;
         unsigned count;
     } tnt;
     struct {
@@ -76,9 +76,9 @@ static inline void encoder_flush_tnt(struct encoder *encoder)
     if (encoder->options.cycle_accurate && count > 0)
         encoder_stamp(encoder, encoder->tnt.first_at);
     /* Written even if empty, which costs less than guessing wrong whether it is. */
-    *encoder_reserve(encoder) = short_tnt_byte(1U << count | encoder->tnt.outcomes);
+    *encoder_reserve(encoder) = short_tnt_byte(1U << count | encoder->tnt.bits);
     encoder_commit(encoder, count > 0);
-    encoder->tnt.outcomes = encoder->tnt.count = 0;
+    encoder->tnt.bits = encoder->tnt.count = 0;
 }
 
 /* Comes before any packet that tells of the present moment. */
@@ -100,7 +100,7 @@ static inline void encoder_conditional(struct encoder *encoder, bool taken)
 {
     if (encoder->options.cycle_accurate && encoder->tnt.count == 0)
         encoder->tnt.first_at = encoder->now;
-    encoder->tnt.outcomes = encoder->tnt.outcomes << 1 | taken;
+    encoder->tnt.bits = encoder->tnt.bits << 1 | taken;
     if (++encoder->tnt.count == SHORT_TNT_CAPACITY)
         encoder_flush_tnt(encoder);
 }

@@ -4,12 +4,12 @@
 
 static uint64_t end_of(struct open_instruction instruction)
 {
-    return instruction.address + instruction.mark.length;
+    return instruction.address + instruction.position.length;
 }
 
 static uint64_t target_of(const struct follower *follower, struct open_instruction instruction)
 {
-    uint64_t target = end_of(instruction) + (uint64_t)instruction.mark.displacement;
+    uint64_t target = end_of(instruction) + (uint64_t)instruction.position.displacement;
 
     return follower->encoder.options.mode == X86_MODE_64 ? target : (uint32_t)target;
 }
@@ -18,7 +18,7 @@ static uint64_t target_of(const struct follower *follower, struct open_instructi
 static inline bool leads_to(const struct follower *follower, struct open_instruction instruction,
                             uint64_t next, bool next_is_handler)
 {
-    switch (instruction.mark.transfer) {
+    switch (instruction.position.transfer) {
     case TRANSFER_NONE:
         return next == end_of(instruction);
     case TRANSFER_CONDITIONAL:
@@ -42,13 +42,13 @@ static inline void complete(struct follower *follower, struct open_instruction i
     struct encoder *encoder = &follower->encoder;
 
     follower->instructions++;
-    switch (instruction.mark.transfer) {
+    switch (instruction.position.transfer) {
     case TRANSFER_CONDITIONAL:
         encoder_conditional(encoder, next != end_of(instruction));
         break;
     case TRANSFER_CALL:
         /* A call to the next instruction only fetches its address, and processors know that. */
-        if (instruction.mark.displacement != 0)
+        if (instruction.position.displacement != 0)
             encoder_call(encoder, end_of(instruction));
         break;
     case TRANSFER_INDIRECT_CALL:
@@ -70,24 +70,25 @@ static inline void complete(struct follower *follower, struct open_instruction i
 }
 
 /*
- * Accounts for the current block up to its marked instruction, and returns that one if its outcome
- * is still to be traced.
+ * Accounts for the current block up to the instruction at `position`, and returns that one if its
+ * outcome is still to be traced.
  */
-static struct open_instruction close_block(struct follower *follower, struct mark mark)
+static struct open_instruction close_block(struct follower *follower,
+                                           struct block_position position)
 {
-    struct open_instruction last = {follower->block + mark.offset, mark};
+    struct open_instruction last = {follower->block + position.offset, position};
 
-    encoder_advance(&follower->encoder, mark_cycles(mark));
+    encoder_advance(&follower->encoder, position_cycles(position));
     if (!follower->encoder.enabled) {
-        follower->untraced_instructions += mark.ordinal;
+        follower->untraced_instructions += position.ordinal;
         return (struct open_instruction){0};
     }
-    if (mark.transfer == TRANSFER_KERNEL) {
-        follower->instructions += mark.ordinal;
+    if (position.transfer == TRANSFER_KERNEL) {
+        follower->instructions += position.ordinal;
         encoder_disable(&follower->encoder);
         return (struct open_instruction){0};
     }
-    follower->instructions += mark.ordinal ? mark.ordinal - 1 : 0;
+    follower->instructions += position.ordinal ? position.ordinal - 1 : 0;
     return last;
 }
 
@@ -101,10 +102,11 @@ static void enter_handler(struct follower *follower, struct open_instruction int
  * is traced as coming before that instruction, which is also the truth for a fault, and the outcome
  * is learnt when the handler returns.
  */
-static void take_block(struct follower *follower, unsigned flags, uint64_t next, struct mark mark)
+static void take_block(struct follower *follower, unsigned flags, uint64_t next,
+                       struct block_position position)
 {
     struct encoder *encoder = &follower->encoder;
-    struct open_instruction last = close_block(follower, mark);
+    struct open_instruction last = close_block(follower, position);
     bool is_handler = flags & BLOCK_HANDLER;
 
     if (encoder->enabled) {
@@ -117,7 +119,7 @@ static void take_block(struct follower *follower, unsigned flags, uint64_t next,
     } else {
         last = follower->resumed;
         follower->resumed = (struct open_instruction){0};
-        if (last.mark.ordinal && leads_to(follower, last, next, is_handler)) {
+        if (last.position.ordinal && leads_to(follower, last, next, is_handler)) {
             encoder_enable(encoder, last.address);
             complete(follower, last, next);
         } else if (is_handler) {
@@ -167,12 +169,12 @@ static void leave_handler(struct follower *follower)
 NEVER_INLINE void take(struct follower *follower, struct entry entry)
 {
     unsigned kind = entry_kind(entry.tag);
-    struct mark mark = mark_unpack(entry.value);
+    struct block_position position = position_unpack(entry.value);
 
     if (kind < ENTRY_SYSCALL) {
-        take_block(follower, kind, entry_address(entry.tag), mark);
+        take_block(follower, kind, entry_address(entry.tag), position);
     } else if (kind == ENTRY_SYSCALL) {
-        close_block(follower, mark);
+        close_block(follower, position);
     } else {
         if (kind == ENTRY_RESUME_FROM_SIGNAL)
             leave_handler(follower);
@@ -184,17 +186,17 @@ NEVER_INLINE void take(struct follower *follower, struct entry entry)
 ALWAYS_INLINE bool take_block_ending_in(enum transfer transfer, struct follower *follower,
                                         struct entry entry)
 {
-    struct mark mark = mark_unpack(entry.value);
+    struct block_position position = position_unpack(entry.value);
 
-    mark.transfer = transfer;
+    position.transfer = transfer;
 
-    struct open_instruction last = {follower->block + mark.offset, mark};
+    struct open_instruction last = {follower->block + position.offset, position};
     uint64_t next = entry.tag;
 
     if (!leads_to(follower, last, next, false))
         return false;
-    encoder_advance(&follower->encoder, mark_cycles(mark));
-    follower->instructions += mark.ordinal - 1;
+    encoder_advance(&follower->encoder, position_cycles(position));
+    follower->instructions += position.ordinal - 1;
     follower->block = next;
     complete(follower, last, next);
     return true;
@@ -203,7 +205,7 @@ ALWAYS_INLINE bool take_block_ending_in(enum transfer transfer, struct follower 
 /* What take() does with nearly every entry, in few steps. With others it does nothing. */
 static inline bool take_ordinary_block(struct follower *follower, struct entry entry)
 {
-    enum transfer transfer = mark_unpack(entry.value).transfer;
+    enum transfer transfer = position_unpack(entry.value).transfer;
 
     if (entry_kind(entry.tag) != ENTRY_BLOCK || !follower->encoder.enabled ||
         encoder_wants_psb(&follower->encoder))
@@ -243,9 +245,9 @@ __attribute__((flatten)) size_t follower_take(struct follower *follower,
     return taken;
 }
 
-void follower_finish(struct follower *follower, struct mark mark)
+void follower_finish(struct follower *follower, struct block_position position)
 {
-    struct open_instruction last = close_block(follower, mark);
+    struct open_instruction last = close_block(follower, position);
 
     if (follower->encoder.enabled)
         encoder_interrupt(&follower->encoder, last.address);

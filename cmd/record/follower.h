@@ -14,7 +14,7 @@ enum {
 /* An instruction that began, and whose outcome is not known yet. */
 struct open_instruction {
     uint64_t address;
-    struct mark mark; /* zero for no instruction */
+    struct block_position position; /* zero for no instruction */
 };
 
 struct address_range {
@@ -39,4 +39,4 @@ struct follower {
 /* Takes the entries before the first message, and returns how many those were. */
 size_t follower_take(struct follower *follower, const struct entry *entries, size_t count);
 /* The thread has ended, with this instruction begun. */
-void follower_finish(struct follower *follower, struct mark mark);
+void follower_finish(struct follower *follower, struct block_position position);

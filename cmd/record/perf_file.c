@@ -228,11 +228,11 @@ void perf_file_add_trace(struct perf_file *file, struct trace_queue *queue, stru
 {
     if (encoder->packets.count == 0)
         return;
-    /* Pad here, so that the next piece's offset follows on from this one's end. */
+    /* Pad here, so that the next buffer's offset follows on from this one's end. */
     while (encoder->packets.count % 8)
         VECTOR_PUSH(encoder->packets, 0);
 
-    struct auxtrace_record piece = {
+    struct auxtrace_record buffer = {
         .data = {encoder->packets.items, encoder->packets.count},
         .offset = queue->offset,
         .reference = encoder->now,
@@ -241,7 +241,7 @@ void perf_file_add_trace(struct perf_file *file, struct trace_queue *queue, stru
         .cpu = -1,
     };
 
-    writer_add(file->writer, &(struct record){.type = RECORD_AUXTRACE, .auxtrace = piece});
-    queue->offset += piece.data.size;
+    writer_add(file->writer, &(struct record){.type = RECORD_AUXTRACE, .auxtrace = buffer});
+    queue->offset += buffer.data.size;
     encoder->packets.count = 0;
 }

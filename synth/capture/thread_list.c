@@ -4,28 +4,28 @@
 #include "decoder/process/thread.h"
 
 /* What is known of a thread, whether or not any of its steps are. */
-struct thread_history {
+struct known_thread {
     struct listed_thread *listed;
     const struct thread *parent;
     bool started_in_scope;
     enum gap_cause gap; /* it was on a CPU whose trace is missing */
 };
 
-struct cpu_history {
-    struct table threads; /* the histories of those that it has run since its last PSB */
+struct known_cpu {
+    struct table threads; /* the known_thread of each that it has run since its last PSB */
     enum gap_cause gap;   /* that has begun since then */
 };
 
-static struct thread_history *history_of(struct thread_list *list, const struct thread *thread)
+static struct known_thread *known_thread_of(struct thread_list *list, const struct thread *thread)
 {
-    return table_get_or_add(&list->history, (uintptr_t)thread, 0, &list->run->storage,
-                            sizeof(struct thread_history));
+    return table_get_or_add(&list->known, (uintptr_t)thread, 0, &list->run->storage,
+                            sizeof(struct known_thread));
 }
 
-static struct cpu_history *cpu_history_of(struct thread_list *list, int32_t cpu)
+static struct known_cpu *known_cpu_of(struct thread_list *list, int32_t cpu)
 {
     return table_get_or_add(&list->cpus, (uint32_t)cpu, 0, &list->run->storage,
-                            sizeof(struct cpu_history));
+                            sizeof(struct known_cpu));
 }
 
 /* Nothing is known of the thread after `steps`. */
@@ -37,31 +37,31 @@ static void cut_thread(struct run_thread *thread, uint64_t steps, enum gap_cause
     }
 }
 
-static void note_unseen(struct thread_history *history, enum gap_cause cause)
+static void note_unseen(struct known_thread *known, enum gap_cause cause)
 {
-    history->gap = cause;
-    if (history->listed)
-        cut_thread(history->listed->thread, history->listed->thread->steps, cause);
+    known->gap = cause;
+    if (known->listed)
+        cut_thread(known->listed->thread, known->listed->thread->steps, cause);
 }
 
 static void note_start(void *self, const struct thread *parent, const struct thread *child)
 {
     struct thread_list *list = self;
-    const struct listed_thread *starter = history_of(list, parent)->listed;
-    struct thread_history *history = history_of(list, child);
+    const struct listed_thread *starter = known_thread_of(list, parent)->listed;
+    struct known_thread *known = known_thread_of(list, child);
 
-    history->parent = parent;
-    history->started_in_scope = starter && starter->scope_depth && !list->run->scope.as_version_1;
+    known->parent = parent;
+    known->started_in_scope = starter && starter->scope_depth && !list->run->scope.as_version_1;
 }
 
 static void note_scheduled(void *self, int32_t cpu, const struct thread *thread)
 {
-    struct cpu_history *on_cpu = cpu_history_of(self, cpu);
-    struct thread_history *history = history_of(self, thread);
+    struct known_cpu *on_cpu = known_cpu_of(self, cpu);
+    struct known_thread *known = known_thread_of(self, thread);
 
-    table_put(&on_cpu->threads, (uintptr_t)thread, 0, history);
+    table_put(&on_cpu->threads, (uintptr_t)thread, 0, known);
     if (on_cpu->gap != GAP_NONE)
-        note_unseen(history, on_cpu->gap);
+        note_unseen(known, on_cpu->gap);
 }
 
 void thread_list_init(struct thread_list *list, struct scope_index *code, struct machine *machine,
@@ -76,8 +76,8 @@ void thread_list_add(struct thread_list *list, struct listed_thread *listed,
                      const struct view *view)
 {
     struct traced_run *run = list->run;
-    struct thread_history *history = history_of(list, view->thread);
-    bool is_in_scope = !run->scope.function_count || history->started_in_scope;
+    struct known_thread *known = known_thread_of(list, view->thread);
+    bool is_in_scope = !run->scope.function_count || known->started_in_scope;
 
     *listed = (struct listed_thread){.thread = run_add_thread(run, ""),
                                      .view = *view,
@@ -85,9 +85,9 @@ void thread_list_add(struct thread_list *list, struct listed_thread *listed,
                                      .arrival = (uint32_t)list->threads.count,
                                      .scope_depth = is_in_scope ? ALWAYS_IN_SCOPE : 0,
                                      .was_in_scope = is_in_scope};
-    listed->thread->gap = list->gap_of_all != GAP_NONE ? list->gap_of_all : history->gap;
+    listed->thread->gap = list->gap_of_all != GAP_NONE ? list->gap_of_all : known->gap;
     VECTOR_PUSH(list->threads, listed);
-    history->listed = listed;
+    known->listed = listed;
 }
 
 void thread_list_update(struct thread_list *list, struct listed_thread *listed,
@@ -148,7 +148,7 @@ static void note_error(struct thread_list *list, const struct listed_thread *lis
     if (!selection_limits_context(list->selection) && !list->run->scope.function_count)
         cut_all_threads(list, cause);
 
-    struct cpu_history *on_cpu = cpu_history_of(list, cpu);
+    struct known_cpu *on_cpu = known_cpu_of(list, cpu);
 
     on_cpu->gap = cause;
     TABLE_EACH (entry, &on_cpu->threads)
@@ -165,7 +165,7 @@ void thread_list_note_event(struct thread_list *list, struct listed_thread *list
     if (listed)
         listed->confirmed_steps = listed->thread->steps;
 
-    struct cpu_history *on_cpu = cpu_history_of(list, context->cpu);
+    struct known_cpu *on_cpu = known_cpu_of(list, context->cpu);
 
     table_free(&on_cpu->threads);
     on_cpu->gap = GAP_NONE;
@@ -211,7 +211,7 @@ static uint32_t process_of(const struct thread *thread)
 static bool may_take_work(struct thread_list *list, const struct thread *thread,
                           const struct table *processes)
 {
-    const struct thread *parent = history_of(list, thread)->parent;
+    const struct thread *parent = known_thread_of(list, thread)->parent;
 
     return table_get(processes, process_of(thread), 0)
                ? thread->tid != thread->pid
@@ -239,7 +239,7 @@ void thread_list_add_others(struct thread_list *list, struct run_count *others)
 /* Selected, but without a step. */
 static bool is_missing(struct thread_list *list, struct thread *thread)
 {
-    return !history_of(list, thread)->listed &&
+    return !known_thread_of(list, thread)->listed &&
            selection_keeps_context(
                list->selection,
                &(struct sample_context){
@@ -250,9 +250,9 @@ bool thread_list_lacks_child(struct thread_list *list)
 {
     for (size_t index = 0; index < machine_thread_count(list->machine); index++) {
         struct thread *thread = machine_thread_at(list->machine, index);
-        const struct thread *parent = history_of(list, thread)->parent;
+        const struct thread *parent = known_thread_of(list, thread)->parent;
 
-        if (parent && history_of(list, parent)->listed && is_missing(list, thread))
+        if (parent && known_thread_of(list, parent)->listed && is_missing(list, thread))
             return true;
     }
     return false;
@@ -263,7 +263,7 @@ static void list_threads_in_gaps(struct thread_list *list)
     for (size_t index = 0; index < machine_thread_count(list->machine); index++) {
         struct thread *thread = machine_thread_at(list->machine, index);
 
-        if (history_of(list, thread)->gap != GAP_NONE && is_missing(list, thread)) {
+        if (known_thread_of(list, thread)->gap != GAP_NONE && is_missing(list, thread)) {
             struct view view = thread_view(thread);
 
             thread_list_add(list, ARENA_NEW(&list->run->storage, struct listed_thread), &view);
@@ -333,8 +333,8 @@ void thread_list_free(struct thread_list *list)
 {
     VECTOR_FREE(list->threads);
     TABLE_EACH (entry, &list->cpus)
-        table_free(&((struct cpu_history *)entry->value)->threads);
+        table_free(&((struct known_cpu *)entry->value)->threads);
     table_free(&list->cpus);
     table_free(&list->comms);
-    table_free(&list->history);
+    table_free(&list->known);
 }

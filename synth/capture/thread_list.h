@@ -31,7 +31,7 @@ struct thread_list {
     struct machine *machine;
     const struct selection *selection;
     VECTOR(struct listed_thread *) threads; /* the caller's */
-    struct table history;                   /* by struct thread */
+    struct table known;                     /* by struct thread */
     struct table cpus;
     struct table comms;        /* of the listed threads */
     enum gap_cause gap_of_all; /* any thread may have run unseen */

@@ -66,10 +66,10 @@ static uint64_t level_of(enum core core, unsigned code)
 static uint64_t snoop_of(enum core core, unsigned code)
 {
     /* A letter for each code: unknown, none, hit, modified, forwarded, x for a miss, or either. */
-    static const char *const outcomes[] = {
+    static const char *const snoops[] = {
         [GRACEMONT] = "unnnnhmmfmhheenn", [CRESTMONT] = "unnnnxhfmmnnfmnn"};
 
-    switch (outcomes[core][code]) {
+    switch (snoops[core][code]) {
     case 'n':
         return FIELD(SNOOP, NONE);
     case 'h':

@@ -1,4 +1,4 @@
-#include "cmd/plugin/marks.h"
+#include "cmd/plugin/positions.h"
 
 static enum transfer transfer_of(const struct x86_instruction *instruction)
 {
@@ -26,13 +26,13 @@ static enum transfer transfer_of(const struct x86_instruction *instruction)
     }
 }
 
-struct mark mark_of(const uint8_t *block, size_t offset, size_t size, size_t index,
-                    enum x86_mode mode)
+struct block_position position_of(const uint8_t *block, size_t offset, size_t size, size_t index,
+                                  enum x86_mode mode)
 {
     struct x86_instruction instruction = {.length = (uint8_t)size};
 
     x86_decode(block + offset, size, mode, &instruction);
-    return (struct mark){
+    return (struct block_position){
         .displacement = instruction.displacement,
         .offset = offset,
         .length = instruction.length,
