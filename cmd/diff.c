@@ -203,12 +203,12 @@ static int run_diff(int argc, char **argv)
 
 const struct command diff_command = {
     .name = "diff",
-    .summary = "find where two runs part, or which functions changed",
+    .summary = "find where two runs diverge, or which functions changed",
     .help =
         "usage: pttool diff [OPTION...] A B\n"
         "       pttool diff [OPTION...] --save FILE A\n"
         "\n"
-        "  pttool diff good.data bad.data               the first place where they part\n"
+        "  pttool diff good.data bad.data               where they first diverge\n"
         "  pttool diff --save app.baseline perf.data    a baseline to commit\n"
         "  pttool diff --by=function --threshold 5 app.baseline perf.data\n"
         "\n"

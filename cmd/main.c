@@ -18,7 +18,7 @@ static void print_overview(FILE *stream)
           "  pttool record -- ./program        trace it, with or without Intel PT\n"
           "  pttool script --call-ret-trace    print every call and return\n"
           "  pttool report                     see where the time went\n"
-          "  pttool diff old.data new.data     find where two runs part\n"
+          "  pttool diff old.data new.data     find where two runs diverge\n"
           "\n"
           "Commands:\n",
           stream);
