@@ -2,11 +2,10 @@
 
 #include "decoder/flow/state_machine.h"
 
-/* The kinds of step that have payloads. */
-#define DETAILED_KINDS                                                                             \
-    (STEP_PTWRITE | STEP_MWAIT | STEP_POWER_ENTRY | STEP_EXECUTION_STOP | STEP_POWER_EXIT |        \
-     STEP_CBR | STEP_PSB | STEP_PEBS | STEP_EVENT | STEP_INTERRUPT_FLAG | STEP_ERROR |             \
-     STEP_NEW_TRACE)
+/* A step that is of no other kind than these has no detail. */
+#define KINDS_WITHOUT_DETAIL                                                                       \
+    (STEP_BRANCH | STEP_INSTRUCTION | STEP_TRANSACTION | STEP_EXACT_CYCLES | STEP_FROM_GUEST |     \
+     STEP_TO_GUEST)
 
 enum outcome flow_error(struct flow *flow, enum trace_error error, enum packet_state packet_state,
                         const char *reason)
@@ -106,7 +105,7 @@ static void output_step(struct flow *flow, struct step step)
     step.ticks = state->time.ticks;
     step.instructions = state->instructions.total - state->instructions.reported;
     step.cycles = cycles_report(&state->cycles, flow->settings->cycles);
-    if (step.kinds & DETAILED_KINDS)
+    if (step.kinds & ~(uint32_t)KINDS_WITHOUT_DETAIL)
         step.detail = keep_detail(flow, step.kinds);
     state->instructions.reported = state->instructions.total;
     if (step.kinds & STEP_BRANCH)
