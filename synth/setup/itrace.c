@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stddef.h>
 #include <string.h>
 
 enum {
@@ -140,37 +141,53 @@ static bool take_flags(struct itrace_parser *parser, uint32_t *plus, uint32_t *m
     return true;
 }
 
+#define FLAG(member) offsetof(struct itrace_options, member)
+#define NO_FLAG SIZE_MAX
+
+/* Every letter, and the bool that it sets. take_letter() does whatever else it needs. */
+static const struct {
+    char letter;
+    size_t flag;
+} letters[] = {
+    {'i', FLAG(instructions)},
+    {'y', FLAG(cycles)},
+    {'b', FLAG(branches)},
+    {'c', FLAG(calls)},
+    {'r', FLAG(returns)},
+    {'x', FLAG(transactions)},
+    {'w', FLAG(ptwrites)},
+    {'p', FLAG(power)},
+    {'o', FLAG(pebs)},
+    {'I', FLAG(interrupts)},
+    {'e', FLAG(errors)},
+    {'d', FLAG(log)},
+    {'g', FLAG(callchain)},
+    {'G', FLAG(add_callchain)},
+    {'l', FLAG(last_branch)},
+    {'L', FLAG(add_last_branch)},
+    {'s', NO_FLAG},
+    {'q', NO_FLAG},
+    {'A', FLAG(approximate_ipc)},
+    {'Z', FLAG(timeless)},
+    {'T', FLAG(use_timestamp)},
+};
+
 static bool *flag_of(struct itrace_options *options, char letter)
 {
-    const struct {
-        char letter;
-        bool *field;
-    } flags[] = {
-        {'i', &options->instructions},
-        {'y', &options->cycles},
-        {'b', &options->branches},
-        {'c', &options->calls},
-        {'r', &options->returns},
-        {'x', &options->transactions},
-        {'w', &options->ptwrites},
-        {'p', &options->power},
-        {'o', &options->pebs},
-        {'I', &options->interrupts},
-        {'e', &options->errors},
-        {'d', &options->log},
-        {'g', &options->callchain},
-        {'G', &options->add_callchain},
-        {'l', &options->last_branch},
-        {'L', &options->add_last_branch},
-        {'A', &options->approximate_ipc},
-        {'Z', &options->timeless},
-        {'T', &options->use_timestamp},
-    };
-
-    for (size_t index = 0; index < COUNT_OF(flags); index++)
-        if (flags[index].letter == letter)
-            return flags[index].field;
+    for (size_t index = 0; index < COUNT_OF(letters); index++)
+        if (letters[index].letter == letter && letters[index].flag != NO_FLAG)
+            return (bool *)((char *)options + letters[index].flag);
     return NULL;
+}
+
+static bool expected_letter(const struct itrace_parser *parser)
+{
+    char what[sizeof("one of the letters ") + COUNT_OF(letters)] = "one of the letters ";
+    char *end = what + strlen(what);
+
+    for (size_t index = 0; index < COUNT_OF(letters); index++)
+        end[index] = letters[index].letter;
+    return expected(parser, what);
 }
 
 static bool take_letter(struct itrace_parser *parser)
@@ -210,7 +227,7 @@ static bool take_letter(struct itrace_parser *parser)
         if (field || strchr(without_effect, letter))
             return true;
         parser->at--;
-        return expected(parser, "one of the letters iybcrxwpoIedgGlLsqAZT");
+        return expected_letter(parser);
     }
 }
 

@@ -3,6 +3,8 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
 
 #include <cmocka.h>
 
@@ -66,8 +68,6 @@ static void a_mistake_says_what_was_expected(void **state)
 {
     static const char *const cases[][2] = {
         {"i10g", "in 'i10g', a unit (i, t, ns, us or ms) should follow 'i10'"},
-        {"bz", "in 'bz', one of the letters iybcrxwpoIedgGlLsqAZT should follow 'b'"},
-        {"=b", "'=b' should begin with one of the letters iybcrxwpoIedgGlLsqAZT"},
         {"g1025", "in 'g1025', a size is not between 1 and 1024"},
         {"l0", "in 'l0', a size is not between 1 and 1024"},
         {"s", "in 's', a number should follow 's'"},
@@ -85,6 +85,28 @@ static void a_mistake_says_what_was_expected(void **state)
     }
 }
 
+static void an_unknown_letter_is_answered_with_those_that_have_an_effect(void **state)
+{
+    static const char start[] = "'=b' should begin with one of the letters ";
+    struct itrace_options options = itrace_defaults();
+    struct failure first, later, ignored;
+    const char *listed = first.message + strlen(start);
+    char wanted[sizeof(later.message) * 2];
+
+    (void)state;
+    assert_false(itrace_parse(&options, "=b", &first));
+    assert_memory_equal(first.message, start, strlen(start));
+    assert_false(itrace_parse(&options, "b=", &later));
+    snprintf(wanted, sizeof(wanted), "in 'b=', one of the letters %s should follow 'b'", listed);
+    assert_string_equal(later.message, wanted);
+    for (int letter = 'A'; letter <= 'z'; letter++) {
+        const char text[] = {(char)letter, letter == 's' ? '1' : '\0', '\0'};
+        bool has_effect = itrace_parse(&options, text, &ignored) && !strchr("fmtaM", letter);
+
+        assert_int_equal(strchr(listed, letter) ? letter : 0, has_effect ? letter : 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -92,6 +114,7 @@ int main(void)
         cmocka_unit_test(periods_have_units),
         cmocka_unit_test(letters_take_sizes_and_flags),
         cmocka_unit_test(a_mistake_says_what_was_expected),
+        cmocka_unit_test(an_unknown_letter_is_answered_with_those_that_have_an_effect),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
