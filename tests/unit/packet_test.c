@@ -113,7 +113,10 @@ static void every_packet_reads_prints_and_writes_back(void **state)
         kinds |= UINT64_C(1) << packet.kind;
         text_free(&text);
     }
-    assert_int_equal(kinds, (UINT64_C(1) << PACKET_KIND_COUNT) - 1);
+    for (enum packet_kind kind = 0; kind < PACKET_KIND_COUNT; kind++)
+        if (!packet_is_in(kind, kinds))
+            fail_msg("%s has no example: add its bytes and text to examples[] in %s",
+                     packet_name(kind), __FILE__);
 }
 
 static void reserved_encodings_are_bad(void **state)
@@ -176,7 +179,7 @@ static void a_block_outlives_timing_but_not_flow(void **state)
     }
 }
 
-static void only_the_packets_that_the_manual_forbids_end_a_block(void **state)
+static void only_the_packets_that_the_manual_forbids_end_a_pebs_block(void **state)
 {
     static const enum packet_kind ending[] = {
         PACKET_TNT,      PACKET_TIP,     PACKET_TIP_PGE, PACKET_TIP_PGD,   PACKET_MODE_EXEC,
@@ -195,7 +198,10 @@ static void only_the_packets_that_the_manual_forbids_end_a_block(void **state)
         for (size_t i = 0; i < COUNT_OF(ending); i++)
             ends |= ending[i] == kind;
         assert_int_equal(packet_read(bytes, bytes + length, &reading, &packet), PACKET_OK);
-        assert_int_equal(reading, ends ? CONTEXT_NO_BLOCK : CONTEXT_BLOCK_8);
+        if (reading != (ends ? CONTEXT_NO_BLOCK : CONTEXT_BLOCK_8))
+            fail_msg("%s %s a PEBS block: it must be either IN_BLOCK in decoder/packet/packets.def "
+                     "or in ending[] in %s, and not both",
+                     packet_name(kind), ends ? "does not end" : "ends", __FILE__);
     }
 }
 
@@ -295,7 +301,7 @@ int main(void)
         cmocka_unit_test(reserved_encodings_are_bad),
         cmocka_unit_test(the_writer_refuses_what_does_not_fit),
         cmocka_unit_test(a_block_outlives_timing_but_not_flow),
-        cmocka_unit_test(only_the_packets_that_the_manual_forbids_end_a_block),
+        cmocka_unit_test(only_the_packets_that_the_manual_forbids_end_a_pebs_block),
         cmocka_unit_test(compressed_ips_expand_to_themselves),
         cmocka_unit_test(psb_search_agrees_with_a_plain_one),
         cmocka_unit_test(a_payload_can_pose_as_the_start_of_a_psb),
