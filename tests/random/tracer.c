@@ -44,13 +44,18 @@ void tracer_free(struct tracer *tracer)
     VECTOR_FREE(tracer->returns);
 }
 
-/* Well formed, but not what the processor did. */
+/* The kinds before TRIG in packets.def are those that perf 6.12 knows. */
+#define PERF_PACKET_COUNT PACKET_TRIG
+
+/* Well formed, but not what the processor did. The highest roll sends nothing. */
 static void put_stray_packet(struct tracer *tracer)
 {
     struct dice *dice = &tracer->dice;
-    struct packet packet = {.kind = (enum packet_kind)roll(dice, PACKET_KIND_COUNT)};
+    struct packet packet = {.kind = (enum packet_kind)roll(dice, PERF_PACKET_COUNT + 1)};
 
-    if (packet.kind == PACKET_TRIG || packet.kind == PACKET_PWRE || packet.kind == PACKET_BBP)
+    if (packet.kind == PERF_PACKET_COUNT)
+        return;
+    if (packet.kind == PACKET_PWRE || packet.kind == PACKET_BBP)
         return; /* pttool differs from perf on purpose, or the packet changes what bytes mean */
     if ((packet.kind == PACKET_CFE || packet.kind == PACKET_EVD) &&
         tracer->trace.context != CONTEXT_NO_BLOCK)
