@@ -10,7 +10,10 @@
 /* The attr.type of the events below. */
 #define SYNTH_EVENT_TYPE 0x80000000U
 
-/* Their attr.config. */
+/*
+ * Their attr.config, which injected files keep. perf counts its kinds up from 0, so a kind that it
+ * lacks takes a number from 0x10000 up.
+ */
 enum synth_config {
     SYNTH_PTWRITE,
     SYNTH_MWAIT,

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# The pages that teach PT, Documentation/decoding.md and time.md, show what is so.
+# The pages that teach PT, Documentation/decoding.md and time.md, show what is so, and the paths
+# in those and the pages for developers exist.
 
 load manual
 load ../scenario/scenario
@@ -52,8 +53,8 @@ listings_are_exact() {
 
 @test "the source files that the pages point to exist" {
     cd "$SOURCE"
-    mapfile -t files < <(grep -ohE '\b(decoder|synth|output|tests)/[a-z0-9_/]+\.[a-z]+' \
-        Documentation/{decoding,time}.md)
+    mapfile -t files < <(grep -ohE '\b(cmd|decoder|synth|output|tests)/[a-z0-9_/-]+\.[a-z]+' \
+        Documentation/{architecture,decoding,extending,time}.md)
     [ "${#files[@]}" -gt 10 ]
     ls -- "${files[@]}"
 }
