@@ -1,5 +1,6 @@
 #include "decoder/elf/unwind_table.h"
 
+#include "decoder/base/radix_sort.h"
 #include "decoder/elf/elf_file.h"
 #include "decoder/perf_data/codec.h"
 
@@ -215,14 +216,6 @@ static void add_segments(struct unwind_table *table, const struct elf_file *file
     }
 }
 
-static int by_start(const void *left, const void *right)
-{
-    uint64_t a = ((const struct unwind_entry *)left)->start;
-    uint64_t b = ((const struct unwind_entry *)right)->start;
-
-    return COMPARE(a, b);
-}
-
 void unwind_table_read(struct unwind_table *table, struct bytes bytes)
 {
     struct elf_file file = elf_file_borrow(bytes);
@@ -238,7 +231,7 @@ void unwind_table_read(struct unwind_table *table, struct bytes bytes)
             read_through_index(table, index.p_vaddr, file.header.e_ident);
     }
     elf_file_close(&file);
-    VECTOR_SORT(table->entries, by_start);
+    VECTOR_SORT_BY(table->entries, start);
 }
 
 void unwind_table_free(struct unwind_table *table)

@@ -63,8 +63,10 @@ bool kernel_read_vmlinux(const struct kernel_loader *loader)
             dso = map_section(loader, found.section, kaslr_offset);
             table_put(&sections, found.section_index, 0, dso);
         }
-        symbol_tree_add_at(&dso->symbols, found.symbol, found.symbol.start - dso->elf_bias);
+        symbol_tree_defer(&dso->symbols, found.symbol, found.symbol.start - dso->elf_bias);
     }
+    TABLE_EACH (entry, &sections)
+        symbol_tree_link(&((struct dso *)entry->value)->symbols);
     merge_aliases(&kernel->symbols);
 
     bool has_symbols = sections.count;

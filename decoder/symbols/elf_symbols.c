@@ -74,8 +74,9 @@ void add_table_symbols(struct symbol_tree *tree, const struct elf_file *names,
 
         if (!elf_offset_of(layout, found.symbol.start, &offset))
             offset = found.symbol.start - section->sh_addr + section->sh_offset;
-        symbol_tree_add_at(tree, found.symbol, offset);
+        symbol_tree_defer(tree, found.symbol, offset);
     }
+    symbol_tree_link(tree);
 }
 
 static void read_program_table(struct symbol_tree *tree, const struct elf_file *names,

@@ -27,8 +27,9 @@ struct symbol {
     uint8_t binding; /* STB_GLOBAL and so on */
     uint8_t type;    /* STT_FUNC and so on */
     bool is_plt;
-    bool is_resolver; /* this or an alias is an ifunc */
-    bool is_outdated; /* has a version that is kept only for old programs */
+    bool is_resolver;   /* this or an alias is an ifunc */
+    bool is_outdated;   /* has a version that is kept only for old programs */
+    bool is_overlapped; /* an earlier symbol reaches its start; set by symbol_tree_compact() */
 };
 
 /* Any thread may call this. */

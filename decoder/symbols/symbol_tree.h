@@ -19,6 +19,10 @@ struct symbol_tree {
     VECTOR(struct symbol) symbols;
     VECTOR(struct symbol_links) links;
     uint32_t root;
+    bool is_shuffled; /* the array is out of order, or has removed symbols */
+    /* Of a compact tree: how many symbols start below each stretch of 2^`stretch_bits` offsets. */
+    VECTOR(uint32_t) below;
+    int stretch_bits;
     struct symbol_names *names; /* given to each symbol that is added */
     struct arena arena;         /* aliases, and names that no file holds */
 };
@@ -27,8 +31,14 @@ struct symbol_tree {
 void symbol_tree_add(struct symbol_tree *tree, const struct symbol *symbol);
 /* The same, with the symbol moved so that it starts at `offset`. */
 void symbol_tree_add_at(struct symbol_tree *tree, struct symbol symbol, uint64_t offset);
+/*
+ * The same for many symbols in no order, and quicker. Once some have been deferred, the tree must
+ * not be used until they have been linked.
+ */
+void symbol_tree_defer(struct symbol_tree *tree, struct symbol symbol, uint64_t offset);
+void symbol_tree_link(struct symbol_tree *tree);
 void symbol_tree_remove(struct symbol_tree *tree, const struct symbol *symbol);
-/* Drops the removed symbols and sorts the array, keeping the shape. */
+/* Drops the removed symbols and sorts the array, keeping the shape. Lookups are then quicker. */
 void symbol_tree_compact(struct symbol_tree *tree);
 void symbol_tree_free(struct symbol_tree *tree);
 

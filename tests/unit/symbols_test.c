@@ -59,6 +59,49 @@ static void the_tree_stays_balanced_with_one_symbol_for_each_start(void **state)
     symbol_tree_free(&tree);
 }
 
+/* Empty names, whose addresses tell the symbols apart. */
+static const char names_by_number[400];
+
+static uint64_t number_at(const struct symbol_tree *tree, uint64_t offset)
+{
+    const struct symbol *symbol = symbol_tree_find(tree, offset);
+
+    return symbol ? (uint64_t)(symbol->raw_name - names_by_number) + 1 : 0;
+}
+
+static void overlaps_resolve_alike_however_the_tree_is_built(void **state)
+{
+    (void)state;
+    for (unsigned round = 0, seed = 1; round < 200; round++) {
+        struct symbol_names names = {.demangling = DEMANGLE_NOTHING};
+        struct symbol_tree plain = {.names = &names}, quick = {.names = &names};
+        uint64_t base = round % 2 ? UINT64_MAX - 3000 : 0;
+        size_t number = 0;
+
+        for (int table = 0; table < 2; table++) {
+            for (unsigned left = round; left; left--) {
+                uint64_t start = base + (round % 5 ? (uint64_t)rand_r(&seed) % 3000 : number * 7);
+                uint64_t size = (uint64_t)rand_r(&seed) % (left % 16 ? 12 : 200);
+                struct symbol symbol = {
+                    .start = start, .end = start + size, .raw_name = &names_by_number[number++]};
+
+                symbol_tree_add(&plain, &symbol);
+                symbol_tree_defer(&quick, symbol, start);
+            }
+            symbol_tree_link(&quick);
+            if (round % 3) {
+                merge_aliases(&plain);
+                merge_aliases(&quick);
+            }
+        }
+        symbol_tree_compact(&quick);
+        for (uint64_t offset = base - 100; offset != base + 3300; offset++)
+            assert_int_equal(number_at(&quick, offset), number_at(&plain, offset));
+        symbol_tree_free(&plain);
+        symbol_tree_free(&quick);
+    }
+}
+
 static void aliases_are_ranked_as_perf_ranks_them(void **state)
 {
     /* Each is better than the next. */
@@ -196,6 +239,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_tree_stays_balanced_with_one_symbol_for_each_start),
+        cmocka_unit_test(overlaps_resolve_alike_however_the_tree_is_built),
         cmocka_unit_test(aliases_are_ranked_as_perf_ranks_them),
         cmocka_unit_test(names_are_spelled_as_perf_spells_them),
         cmocka_unit_test(a_build_id_is_found_among_notes_of_either_alignment),
