@@ -1,5 +1,6 @@
 /* A timeline for Perfetto: which tracks it has, and what goes on them as the trace is decoded. */
 #include "decoder/base/arena.h"
+#include "decoder/base/hints.h"
 #include "decoder/base/table.h"
 #include "output/errors/gap_text.h"
 #include "output/export/export.h"
@@ -101,12 +102,10 @@ static void describe_thread(struct timeline *timeline, const struct call_stack *
                     (uint64_t)context->tid, comm);
 }
 
-static struct thread_track *thread_of(struct timeline *timeline, struct call_stack *stack)
+NEVER_INLINE struct thread_track *name_thread(struct timeline *timeline, struct call_stack *stack)
 {
     struct thread_track *thread = stack->data;
 
-    if (thread && thread->comm == stack->context->view.comm)
-        return thread;
     if (!thread) {
         thread = stack->data = ARENA_NEW(&timeline->arena, struct thread_track);
         thread->uuid = ++timeline->track_count;
@@ -115,6 +114,14 @@ static struct thread_track *thread_of(struct timeline *timeline, struct call_sta
     thread->comm = stack->context->view.comm;
     describe_thread(timeline, stack, thread);
     return thread;
+}
+
+static inline struct thread_track *thread_of(struct timeline *timeline, struct call_stack *stack)
+{
+    struct thread_track *thread = stack->data;
+
+    return thread && thread->comm == stack->context->view.comm ? thread
+                                                               : name_thread(timeline, stack);
 }
 
 static uint64_t side_track(struct timeline *timeline, struct call_stack *stack,

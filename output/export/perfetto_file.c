@@ -1,5 +1,6 @@
 #include "output/export/perfetto_file.h"
 
+#include "decoder/base/hints.h"
 #include "output/export/protobuf.h"
 #include "output/text/short_text.h"
 
@@ -49,7 +50,9 @@ enum event_type {
 };
 
 enum {
-    FLUSH_SIZE = 1 << 16
+    FLUSH_SIZE = 1 << 18,
+    PACKET_FIELDS = 8,
+    TIME_LOW_BITS = 14, /* the first two bytes of a varint */
 };
 
 /* A packet and the message in it, both open. */
@@ -57,15 +60,40 @@ struct opened {
     size_t packet, message;
 };
 
-static size_t open_packet(struct perfetto_file *file)
+/* A packet that is being written in place. There is room for PACKET_FIELDS fields in all. */
+struct cursor {
+    uint8_t *packet, *message, *end;
+};
+
+ALWAYS_INLINE struct cursor put_packet(struct perfetto_file *file)
 {
-    if (file->out.size >= FLUSH_SIZE)
+    if (UNLIKELY(file->out.size >= FLUSH_SIZE))
         text_flush(&file->out, file->stream);
 
-    size_t packet = proto_open(&file->out, TRACE_PACKET);
+    uint8_t *packet = proto_put_open(proto_reserve(&file->out, PACKET_FIELDS), TRACE_PACKET);
 
-    proto_number(&file->out, PACKET_SEQUENCE, 1);
-    return packet;
+    return (struct cursor){packet, packet, proto_put_number(packet, PACKET_SEQUENCE, 1)};
+}
+
+/* Lets the packet go on with fields of any length. */
+static struct opened leave_open(struct perfetto_file *file, struct cursor cursor)
+{
+    file->out.size = proto_offset(&file->out, cursor.end);
+    return (struct opened){proto_offset(&file->out, cursor.packet),
+                           proto_offset(&file->out, cursor.message)};
+}
+
+/* A packet of a few numbers is under 128 bytes long, so each length takes one byte. */
+ALWAYS_INLINE void close_short(struct perfetto_file *file, struct cursor cursor)
+{
+    file->out.size = proto_offset(&file->out, cursor.end);
+    cursor.message[-1] = (uint8_t)(cursor.end - cursor.message);
+    cursor.packet[-1] = (uint8_t)(cursor.end - cursor.packet);
+}
+
+static size_t open_packet(struct perfetto_file *file)
+{
+    return leave_open(file, put_packet(file)).packet;
 }
 
 static void close_both(struct perfetto_file *file, struct opened opened)
@@ -151,33 +179,59 @@ void perfetto_intern(struct perfetto_file *file, uint64_t number, const char *na
     close_both(file, opened);
 }
 
-static inline struct opened open_event(struct perfetto_file *file, uint64_t track, uint64_t time,
-                                       enum event_type type, bool uses_interned_name)
+/* Most times differ from the last only in their low bits, so the bytes of the rest are kept. */
+ALWAYS_INLINE uint8_t *put_timestamp(struct perfetto_file *file, uint8_t *out, uint64_t time)
 {
-    struct text *out = &file->out;
-    struct opened opened = {.packet = open_packet(file)};
+    uint64_t high = time >> TIME_LOW_BITS;
 
-    proto_number(out, PACKET_TIMESTAMP, time);
+    if (UNLIKELY(!high))
+        return proto_put_number(out, PACKET_TIMESTAMP, time);
+    if (UNLIKELY(high != file->time_high)) {
+        file->time_high = high;
+        file->time_high_size = put_varint(file->time_high_bytes, high);
+    }
+
+    size_t size = file->time_high_size;
+
+    memcpy(out + 3, file->time_high_bytes, LONGEST_VARINT);
+    out[0] = PACKET_TIMESTAMP << 3;
+    out[1] = (uint8_t)(time | 0x80);
+    out[2] = (uint8_t)(time >> 7 | 0x80);
+    return out + 3 + size;
+}
+
+ALWAYS_INLINE struct cursor put_event(struct perfetto_file *file, uint64_t track, uint64_t time,
+                                      enum event_type type, bool uses_interned_name)
+{
+    struct cursor cursor = put_packet(file);
+    uint8_t *out = put_timestamp(file, cursor.end, time);
+
     if (uses_interned_name)
-        proto_number(out, PACKET_SEQUENCE_FLAGS, SEQUENCE_NEEDS_STATE);
-    opened.message = proto_open(out, PACKET_TRACK_EVENT);
-    proto_number(out, EVENT_TYPE, type);
-    proto_number(out, EVENT_TRACK, track);
-    return opened;
+        out = proto_put_number(out, PACKET_SEQUENCE_FLAGS, SEQUENCE_NEEDS_STATE);
+    cursor.message = proto_put_open(out, PACKET_TRACK_EVENT);
+    cursor.end =
+        proto_put_number(proto_put_number(cursor.message, EVENT_TYPE, type), EVENT_TRACK, track);
+    return cursor;
+}
+
+static struct opened open_event(struct perfetto_file *file, uint64_t track, uint64_t time,
+                                enum event_type type)
+{
+    return leave_open(file, put_event(file, track, time, type, false));
 }
 
 void perfetto_begin_interned(struct perfetto_file *file, uint64_t track, uint64_t time,
                              uint64_t number)
 {
-    struct opened opened = open_event(file, track, time, SLICE_BEGIN, true);
+    struct cursor cursor = put_event(file, track, time, SLICE_BEGIN, true);
 
-    proto_number(&file->out, EVENT_NAME_ID, number);
-    close_both(file, opened);
+    cursor.end = proto_put_number(cursor.end, EVENT_NAME_ID, number);
+    close_short(file, cursor);
 }
 
 void perfetto_begin(struct perfetto_file *file, uint64_t track, uint64_t time, const char *name)
 {
-    struct opened opened = open_event(file, track, time, SLICE_BEGIN, false);
+    struct opened opened = open_event(file, track, time, SLICE_BEGIN);
 
     proto_string(&file->out, EVENT_NAME, name);
     close_both(file, opened);
@@ -185,7 +239,7 @@ void perfetto_begin(struct perfetto_file *file, uint64_t track, uint64_t time, c
 
 void perfetto_end(struct perfetto_file *file, uint64_t track, uint64_t time)
 {
-    close_both(file, open_event(file, track, time, SLICE_END, false));
+    close_short(file, put_event(file, track, time, SLICE_END, false));
 }
 
 static size_t open_annotation(struct perfetto_file *file, const char *name)
@@ -200,7 +254,7 @@ static size_t open_annotation(struct perfetto_file *file, const char *name)
 void perfetto_instant(struct perfetto_file *file, uint64_t track, uint64_t time, const char *name,
                       const uint64_t *value, bool also_in_hex)
 {
-    struct opened opened = open_event(file, track, time, INSTANT, false);
+    struct opened opened = open_event(file, track, time, INSTANT);
 
     proto_string(&file->out, EVENT_NAME, name);
     if (value) {
@@ -220,7 +274,7 @@ void perfetto_instant(struct perfetto_file *file, uint64_t track, uint64_t time,
 
 void perfetto_counter(struct perfetto_file *file, uint64_t track, uint64_t time, uint64_t value)
 {
-    struct opened opened = open_event(file, track, time, COUNTER, false);
+    struct opened opened = open_event(file, track, time, COUNTER);
 
     proto_number(&file->out, EVENT_COUNTER_VALUE, value);
     close_both(file, opened);

@@ -1,6 +1,7 @@
 /* Writes Perfetto's own format: tracks, and events on them. Times are in nanoseconds. */
 #pragma once
 
+#include "decoder/base/varint.h"
 #include "output/text/text.h"
 
 #include <stdbool.h>
@@ -8,6 +9,10 @@
 struct perfetto_file {
     FILE *stream;
     struct text out;
+    /* The high bits of the last time, and their varint. */
+    uint64_t time_high;
+    size_t time_high_size;
+    uint8_t time_high_bytes[LONGEST_VARINT];
 };
 
 struct perfetto_file perfetto_open(FILE *stream);
