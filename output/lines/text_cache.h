@@ -103,15 +103,24 @@ static inline const struct cached_text *text_cache_likeliest(const struct text_c
                           cache->buckets[text_key_bucket(tagged, cache->hash_shift)]);
 }
 
+/* The fast part of text_cache_get(). NULL if it takes a search. */
+ALWAYS_INLINE const struct cached_text *
+text_cache_try(const struct text_cache *cache, const struct space_key *space, struct text_key key)
+{
+    key.tag |= space->maps_id;
+
+    const struct cached_text *entry = text_cache_likeliest(cache, &key);
+
+    return text_keys_equal(&entry->key, &key) ? entry : NULL;
+}
+
 /* Finds the text, or has it rendered. It is valid until the next call. */
 ALWAYS_INLINE const struct cached_text *text_cache_get(struct text_cache *cache,
                                                        const struct space_key *space,
                                                        struct text_key key,
                                                        struct text_renderer renderer)
 {
-    struct text_key tagged = {key.address, key.target, key.extra, key.tag | space->maps_id};
-    const struct cached_text *entry = text_cache_likeliest(cache, &tagged);
+    const struct cached_text *entry = text_cache_try(cache, space, key);
 
-    return text_keys_equal(&entry->key, &tagged) ? entry
-                                                 : text_cache_search(cache, space, key, renderer);
+    return entry ? entry : text_cache_search(cache, space, key, renderer);
 }

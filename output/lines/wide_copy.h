@@ -6,7 +6,7 @@
 
 #include "decoder/base/hints.h"
 
-#include <stddef.h>
+#include <string.h>
 
 #define COPY_STEP ((size_t)64)
 
@@ -31,6 +31,17 @@ ALWAYS_INLINE char *copy_wide(char *to, const char *from, size_t size, size_t st
         copy_step(to + 2 * COPY_STEP, from + 2 * COPY_STEP);
     for (size_t at = steps * COPY_STEP; UNLIKELY(at < size); at += COPY_STEP)
         copy_step(to + at, from + at);
+    return to + size;
+}
+
+/* The same for code that is not compiled for AVX2, where wide_bytes would go through the stack. */
+ALWAYS_INLINE char *copy_short(char *to, const char *from, size_t size, size_t steps)
+{
+    size_t usual = steps * COPY_STEP;
+
+    memcpy(to, from, usual);
+    if (UNLIKELY(size > usual))
+        memcpy(to + usual, from + usual, size - usual);
     return to + size;
 }
 
