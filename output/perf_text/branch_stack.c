@@ -1,4 +1,5 @@
 /* The brstack, brstacksym and brstackoff fields: the last branches, newest first. */
+#include "output/lines/wide_copy.h"
 #include "output/perf_text/line.h"
 
 /* For brstackoff. perf shows the address itself, not an offset, in a file that has ELF symbols. */
@@ -83,8 +84,15 @@ void print_branch_stack(const struct line *line)
         return;
     for (size_t index = 0; index < detail->last_branch_count; index++) {
         const struct last_branch *branch = &detail->last_branches[index];
+        struct text_key key = {branch->from, branch->to, branch->flags, tag};
+        const struct cached_text *field = text_cache_try(line->cache, &line->space, key);
 
-        print_cached_field(line, (struct text_key){branch->from, branch->to, branch->flags, tag},
-                           render_branch);
+        if (UNLIKELY(!field))
+            field = find_cached_field(line, key, render_branch);
+
+        char *out = text_reserve(line->text, field->size + COPY_STEP);
+
+        line->text->size += field->size;
+        copy_short(out, field->text, field->size, 1);
     }
 }

@@ -67,17 +67,14 @@ ALWAYS_INLINE size_t add_branch_samples(struct synthesizer *synthesizer, struct 
     const struct step *step = steps;
     uint16_t wanted = synthesizer->branch_flags;
     struct counts total = stream->total;
-    bool only_stack =
-        stack && thread_stack_needs_only_calls(stack, &synthesizer->stacks, stream->trace_number);
+    bool keep_calls = stack && synthesizer->stacks.keep_calls;
 
     for (; step < end && is_plain_branch(step); step++) {
         __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
         total.instructions += step->instructions;
         total.cycles += step->cycles;
-        if (only_stack)
+        if (keep_calls)
             thread_stack_update_calls(stack, step);
-        else if (stack)
-            thread_stack_note_branch(stack, &synthesizer->stacks, step, stream->trace_number);
         if (!(step->flags & wanted))
             continue;
         fill_sample(sample, &common, step, thread_stack_depth(stack));
@@ -90,16 +87,39 @@ ALWAYS_INLINE size_t add_branch_samples(struct synthesizer *synthesizer, struct 
     return (size_t)(step - steps);
 }
 
+/* For branches that are no samples, and only wanted as last branches. */
+static size_t count_branches(struct stream *stream, const struct step *steps, size_t count)
+{
+    const struct step *step = steps;
+    struct counts total = stream->total;
+
+    for (; step < steps + count && is_plain_branch(step); step++) {
+        __builtin_prefetch(step + 2 * STEPS_FETCHED_AHEAD);
+        total.instructions += step->instructions;
+        total.cycles += step->cycles;
+    }
+    stream->total = total;
+    return (size_t)(step - steps);
+}
+
 size_t synthesize_plain_branches(struct synthesizer *synthesizer, struct stream *stream,
                                  const struct step *steps, size_t count)
 {
     struct thread_stack *stack = stream->stack;
 
-    if (stack)
+    if (!stack)
         return synthesizer->want_ipc
-                   ? add_branch_samples(synthesizer, stream, steps, count, stack, true)
-                   : add_branch_samples(synthesizer, stream, steps, count, stack, false);
-    return synthesizer->want_ipc
-               ? add_branch_samples(synthesizer, stream, steps, count, NULL, true)
-               : add_branch_samples(synthesizer, stream, steps, count, NULL, false);
+                   ? add_branch_samples(synthesizer, stream, steps, count, NULL, true)
+                   : add_branch_samples(synthesizer, stream, steps, count, NULL, false);
+    if (stack->trace_number != stream->trace_number)
+        return 0;
+    if (!synthesizer->branch_flags && !synthesizer->stacks.keep_calls)
+        count = count_branches(stream, steps, count);
+    else if (synthesizer->want_ipc)
+        count = add_branch_samples(synthesizer, stream, steps, count, stack, true);
+    else
+        count = add_branch_samples(synthesizer, stream, steps, count, stack, false);
+    if (stack->ring_size)
+        thread_stack_add_last_branches(stack, &synthesizer->stacks, steps, count);
+    return count;
 }

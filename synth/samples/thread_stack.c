@@ -53,17 +53,27 @@ static uint64_t last_branch_flags(const struct step *step, bool mispredict_all)
            (mispredict_all ? LAST_BRANCH_MISPREDICTED : 0U);
 }
 
-static void add_last_branch(struct thread_stack *stack, const struct step *step,
-                            bool mispredict_all)
+void thread_stack_add_last_branches(struct thread_stack *stack, const struct thread_stacks *stacks,
+                                    const struct step *steps, size_t count)
 {
+    size_t size = stack->ring_size, slot = stack->next_slot;
+    bool mispredict_all = stacks->mispredict_all;
+
     if (!stack->ring)
-        stack->ring = allocate(stack->ring_size, sizeof(*stack->ring));
-    stack->ring[stack->next_slot++] =
-        (struct last_branch){step->from, step->to, last_branch_flags(step, mispredict_all)};
-    if (stack->next_slot == stack->ring_size)
-        stack->next_slot = 0;
-    if (stack->branch_count < stack->ring_size)
-        stack->branch_count++;
+        stack->ring = allocate(size, sizeof(*stack->ring));
+
+    struct last_branch *ring = stack->ring;
+
+    /* Any earlier ones would be overwritten. */
+    for (size_t index = count > size ? count - size : 0; index < count; index++) {
+        const struct step *step = &steps[index];
+
+        ring[slot] =
+            (struct last_branch){step->from, step->to, last_branch_flags(step, mispredict_all)};
+        slot = slot + 1 == size ? 0 : slot + 1;
+    }
+    stack->next_slot = slot;
+    stack->branch_count = stack->branch_count + count < size ? stack->branch_count + count : size;
 }
 
 void thread_stack_note_branch(struct thread_stack *stack, const struct thread_stacks *stacks,
@@ -72,7 +82,7 @@ void thread_stack_note_branch(struct thread_stack *stack, const struct thread_st
     if (stack->trace_number != trace_number)
         change_trace(stack, trace_number);
     if (stack->ring_size)
-        add_last_branch(stack, step, stacks->mispredict_all);
+        thread_stack_add_last_branches(stack, stacks, step, 1);
     if (stacks->keep_calls)
         thread_stack_update_calls(stack, step);
 }

@@ -37,7 +37,11 @@ struct thread_stack *thread_stack_of(struct thread_stacks *stacks, const struct 
 void thread_stack_note_branch(struct thread_stack *stack, const struct thread_stacks *stacks,
                               const struct step *step, uint64_t trace_number);
 
-/* The thread stack's part of that is inline, for loops over many branches. */
+/* The two parts of that, for loops over many branches of the trace that the stack was built from.
+ */
+
+void thread_stack_add_last_branches(struct thread_stack *stack, const struct thread_stacks *stacks,
+                                    const struct step *steps, size_t count);
 
 static inline void thread_stack_push_call(struct thread_stack *stack, const struct step *step)
 {
@@ -80,14 +84,6 @@ ALWAYS_INLINE void thread_stack_update_calls(struct thread_stack *stack, const s
     } else if (step->flags & BRANCH_RETURN && step->from) {
         thread_stack_unwind_to(stack, step->to);
     }
-}
-
-/* Whether thread_stack_update_calls() is all that the branches of this trace need. */
-static inline bool thread_stack_needs_only_calls(const struct thread_stack *stack,
-                                                 const struct thread_stacks *stacks,
-                                                 uint64_t trace_number)
-{
-    return stacks->keep_calls && !stack->ring_size && stack->trace_number == trace_number;
 }
 
 static inline uint32_t thread_stack_depth(const struct thread_stack *stack)
