@@ -26,21 +26,19 @@ static inline enum filter_result call_filter(struct dlfilter *filter,
     return result < 0 ? FILTER_FAILS : result ? FILTER_DROPS : FILTER_KEEPS;
 }
 
-static inline bool has_same_common_fields(const struct dlfilter *filter,
-                                          const struct sample *sample)
+/* Comes first for every sample. The steps of a run need it only once. */
+static inline void dlfilter_begin_sample(struct dlfilter *filter, const struct sample *sample)
 {
-    return sample->context == filter->context && sample->event == filter->ctx.event &&
-           !sample->detail;
+    if (sample->context != filter->context || sample->event != filter->ctx.event || sample->detail)
+        dlfilter_set_common_fields(filter, sample);
 }
 
-/* Comes first for every sample. `selected` says whether --pid, --dsos and the like keep it. */
-static inline enum filter_result dlfilter_event_early(struct dlfilter *filter,
+/* `selected` says whether --pid, --dsos and the like keep the sample. */
+ALWAYS_INLINE enum filter_result dlfilter_event_early(struct dlfilter *filter,
                                                       const struct sample *sample, bool selected)
 {
     struct filter_sample *copy = &filter->ctx.sample;
 
-    if (!has_same_common_fields(filter, sample))
-        dlfilter_set_common_fields(filter, sample);
     filter->ctx.unselected = !selected;
     copy->ip = sample->ip;
     copy->addr = sample->addr;
@@ -69,8 +67,8 @@ static inline struct text *dlfilter_printed(struct dlfilter *filter)
 }
 
 /* Most filters resolve both ends of a branch, and would wait for two cache misses in turn. */
-static inline void dlfilter_prefetch(const struct dlfilter *filter, const struct sample *next)
+static inline void dlfilter_prefetch(const struct dlfilter *filter, uint64_t ip, uint64_t addr)
 {
-    __builtin_prefetch(&filter->ctx.ips[recent_location_slot(next->ip)]);
-    __builtin_prefetch(&filter->ctx.targets[recent_location_slot(next->addr)]);
+    __builtin_prefetch(&filter->ctx.ips[recent_location_slot(ip)]);
+    __builtin_prefetch(&filter->ctx.targets[recent_location_slot(addr)]);
 }

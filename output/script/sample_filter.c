@@ -26,6 +26,7 @@ struct sample_filter {
     struct table graph_states; /* by thread */
     struct arena memory;
     struct text_cache function_cache;
+    struct batch kept; /* only its samples are used; they take the place of each batch's */
 
     /* What holds for the last sample's context. */
     const struct sample_context *context;
@@ -45,6 +46,7 @@ struct sample_filter *sample_filter_new(const struct script_setup *setup, struct
     filter->dlfilter = dlfilter;
     selector_init(&filter->selector, dlfilter ? setup->selection : NULL);
     text_cache_init(&filter->function_cache, 8);
+    batch_init(&filter->kept);
     if (!functions || function_list_parse(&filter->graph_functions, functions, failure))
         return filter;
     sample_filter_free(filter);
@@ -58,6 +60,7 @@ void sample_filter_free(struct sample_filter *filter)
     table_free(&filter->graph_states);
     arena_free(&filter->memory);
     text_cache_free(&filter->function_cache);
+    batch_free(&filter->kept);
     free(filter);
 }
 
@@ -117,19 +120,21 @@ static bool in_graph(struct sample_filter *filter, const struct sample *sample)
     return graph->inside;
 }
 
-static enum filter_result filter_sample(struct sample_filter *filter, const struct sample *sample)
+/* Without `only_dlfilter`, the selection and --graph-function have a say too. */
+ALWAYS_INLINE enum filter_result filter_sample(struct sample_filter *filter,
+                                               struct dlfilter *dlfilter,
+                                               const struct sample *sample, bool only_dlfilter)
 {
-    bool kept = selector_keeps_place(&filter->selector, sample);
-    enum filter_result result = FILTER_KEEPS;
+    bool kept = only_dlfilter || selector_keeps_place(&filter->selector, sample);
+    enum filter_result result =
+        dlfilter ? dlfilter_event_early(dlfilter, sample, kept) : FILTER_KEEPS;
 
-    if (filter->dlfilter)
-        result = dlfilter_event_early(filter->dlfilter, sample, kept);
     if (result != FILTER_KEEPS)
         return result;
-    if (!kept || !selector_keeps_time(&filter->selector, sample->time) ||
-        (filter->options->graph_functions && !in_graph(filter, sample)))
+    if (!only_dlfilter && (!kept || !selector_keeps_time(&filter->selector, sample->time) ||
+                           (filter->options->graph_functions && !in_graph(filter, sample))))
         return FILTER_DROPS;
-    return filter->dlfilter ? dlfilter_event(filter->dlfilter) : FILTER_KEEPS;
+    return dlfilter ? dlfilter_event(dlfilter) : FILTER_KEEPS;
 }
 
 /* The event whose fields perf shows before a side-band record; NULL for none. */
@@ -163,59 +168,118 @@ static bool keeps_side_band(const struct sample_filter *filter, struct sample *s
         sample->event && !sample->event->attr.sample_id_all ? 0 : record->sample.cpu);
 }
 
-static struct sample printed_text(struct batch *batch, const struct sample_context *context,
-                                  struct text *printed)
+NEVER_INLINE void keep_text(struct sample_filter *filter, struct batch *batch, struct text *printed)
 {
     struct sample_detail *detail = ARENA_NEW(&batch->details, struct sample_detail);
 
     detail->payload =
         (struct bytes){arena_copy(&batch->details, printed->data, printed->size), printed->size};
     printed->size = 0;
-    return (struct sample){
-        .context = context, .detail = detail, .kind = SAMPLE_LOG, .flags = LOG_VERBATIM};
+    filter->kept.samples[filter->kept.count++] =
+        (struct sample){.detail = detail, .kind = SAMPLE_LOG, .flags = LOG_VERBATIM};
 }
 
-static bool check_result(const struct sample_filter *filter, enum filter_result result,
-                         struct failure *failure)
+static inline void keep_printed(struct sample_filter *filter, struct batch *batch)
 {
-    return result != FILTER_FAILS ||
-           fail(failure, "%s: the filter returned an error", filter->options->dlfilter);
+    struct text *printed = filter->dlfilter ? dlfilter_printed(filter->dlfilter) : NULL;
+
+    if (UNLIKELY(printed))
+        keep_text(filter, batch, printed);
+}
+
+/* These two return false if the dlfilter fails. */
+static bool filter_samples(struct sample_filter *filter, struct batch *batch, size_t first,
+                           size_t end)
+{
+    struct dlfilter *dlfilter = filter->dlfilter;
+
+    for (size_t index = first; index < end; index++) {
+        struct sample *sample = &batch->samples[index];
+        enum filter_result result = FILTER_KEEPS;
+
+        if (dlfilter && index + 1 < end)
+            dlfilter_prefetch(dlfilter, sample[1].ip, sample[1].addr);
+        if (dlfilter && is_sample(sample))
+            dlfilter_begin_sample(dlfilter, sample);
+        if (is_sample(sample))
+            result = filter_sample(filter, dlfilter, sample, false);
+        else if (sample->kind == SAMPLE_SIDE_BAND && !keeps_side_band(filter, sample))
+            result = FILTER_DROPS;
+        if (result == FILTER_FAILS)
+            return false;
+        keep_printed(filter, batch);
+        if (result == FILTER_KEEPS)
+            filter->kept.samples[filter->kept.count++] = *sample;
+    }
+    return true;
+}
+
+/* Only a dlfilter gets runs. It drops most steps, whose samples never leave the registers. */
+ALWAYS_INLINE bool filter_run(struct sample_filter *filter, struct batch *batch,
+                              const struct step_run *run, bool only_dlfilter)
+{
+    struct dlfilter *dlfilter = filter->dlfilter;
+    struct counts since_ipc = run->since_ipc;
+    struct sample first;
+
+    ASSUME(dlfilter);
+    fill_sample(&first, &run->common, run->steps, 0);
+    dlfilter_begin_sample(dlfilter, &first);
+    for (const struct step *step = run->steps, *end = step + run->count; step < end; step++) {
+        struct sample sample;
+
+        __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
+        if (step + 1 < end)
+            dlfilter_prefetch(dlfilter, step[1].from, step[1].to);
+        fill_sample(&sample, &run->common, step, 0);
+        sample.ipc = count_ipc(&since_ipc, step, run->approximate_ipc);
+
+        enum filter_result result = filter_sample(filter, dlfilter, &sample, only_dlfilter);
+
+        if (result == FILTER_FAILS)
+            return false;
+        keep_printed(filter, batch);
+        if (result == FILTER_KEEPS) {
+            struct sample *kept = &filter->kept.samples[filter->kept.count++];
+
+            fill_sample(kept, &run->common, step, 0);
+            kept->ipc = sample.ipc;
+        }
+    }
+    return true;
+}
+
+static bool filter_batch(struct sample_filter *filter, struct batch *batch)
+{
+    bool only_dlfilter = !filter->selector.selection && !filter->options->graph_functions;
+    size_t next = 0;
+
+    VECTOR_EACH (run, batch->runs) {
+        if (!filter_samples(filter, batch, next, run->before) ||
+            !(only_dlfilter ? filter_run(filter, batch, run, true)
+                            : filter_run(filter, batch, run, false)))
+            return false;
+        next = run->before;
+    }
+    return filter_samples(filter, batch, next, batch->count);
 }
 
 bool sample_filter_apply(struct sample_filter *filter, struct batch *batch, struct failure *failure)
 {
-    struct sample *end = batch->samples + batch->count;
-    struct sample *next = batch->samples, *kept = next;
-    enum filter_result result = FILTER_KEEPS;
+    struct sample *unfiltered = batch->samples;
 
     text_cache_limit_spaces(&filter->function_cache);
     filter->context = NULL;
+    filter->kept.count = 0;
     if (filter->dlfilter)
         dlfilter_begin_batch(filter->dlfilter);
-    for (; next < end && result != FILTER_FAILS; next++) {
-        if (filter->dlfilter && next + 1 < end)
-            dlfilter_prefetch(filter->dlfilter, next + 1);
-        if (is_sample(next))
-            result = filter_sample(filter, next);
-        else if (next->kind == SAMPLE_SIDE_BAND)
-            result = keeps_side_band(filter, next) ? FILTER_KEEPS : FILTER_DROPS;
-        else
-            result = FILTER_KEEPS;
 
-        struct text *printed = filter->dlfilter ? dlfilter_printed(filter->dlfilter) : NULL;
+    bool done = filter_batch(filter, batch);
 
-        /* The text needs a slot before its sample, so the samples that are left move up. */
-        if (printed && kept == next) {
-            size_t left = (size_t)(end - next);
-
-            next = memmove(next + left, next, left * sizeof(*next));
-            end += left;
-        }
-        if (printed)
-            *kept++ = printed_text(batch, next->context, printed);
-        if (result == FILTER_KEEPS)
-            *kept++ = *next;
-    }
-    batch->count = (size_t)(kept - batch->samples);
-    return check_result(filter, result, failure);
+    keep_printed(filter, batch);
+    batch_clear_runs(batch);
+    batch->samples = filter->kept.samples;
+    batch->count = filter->kept.count;
+    filter->kept.samples = unfiltered;
+    return done || fail(failure, "%s: the filter returned an error", filter->options->dlfilter);
 }

@@ -17,7 +17,8 @@ void sample_filter_free(struct sample_filter *filter);
 
 /*
  * What a dlfilter prints joins the batch as SAMPLE_LOG, so with one the batch needs room for twice
- * as many. If the dlfilter fails, the batch keeps what came before.
+ * as many. If the dlfilter fails, the batch keeps what came before. Runs of steps, which need a
+ * dlfilter, become samples.
  */
 bool sample_filter_apply(struct sample_filter *filter, struct batch *batch,
                          struct failure *failure);

@@ -98,9 +98,9 @@ struct script_output *script_output_new(const struct script_setup *setup, struct
     }
     output->selects = setup->selection || output->sample_filter;
     /* Lines can come straight from steps if nothing has to see each sample in order. */
-    output->takes_steps = !output->sample_filter && setup->options->format != FORMAT_STABLE &&
-                          setup->options->time_origin == TIME_ABSOLUTE &&
-                          !(script_chosen_fields(setup->options) & FIELD(CALLINDENT));
+    output->takes_steps = output->dlfilter ||
+                          (!output->sample_filter && setup->options->time_origin == TIME_ABSOLUTE &&
+                           !(script_chosen_fields(setup->options) & FIELD(CALLINDENT)));
     output->writer = batch_writer_new(&output->format.batches, setup->workers, setup->descriptor);
     return output;
 }
@@ -150,6 +150,7 @@ struct sink script_output_sink(struct script_output *output)
         .input = output->takes_steps ? SINK_SAMPLES_OR_STEPS : SINK_SAMPLES,
         .capacity = SMALLEST_BATCH,
         .selects_itself = output->dlfilter != NULL,
+        .counts_ipc = output->dlfilter != NULL,
     };
 }
 

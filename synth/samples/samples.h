@@ -104,7 +104,7 @@ static inline struct counts take_ipc(const struct synthesizer *synthesizer, cons
 {
     struct counts ipc = {now.instructions - baseline->instructions, now.cycles - baseline->cycles};
 
-    if (!ipc.cycles || !(step->kinds & STEP_EXACT_CYCLES || synthesizer->itrace->approximate_ipc))
+    if (!step_gives_ipc(step, ipc.cycles, synthesizer->itrace->approximate_ipc))
         return (struct counts){0};
     *baseline = now;
     return ipc;

@@ -160,12 +160,17 @@ static bool needs_slow_path(const struct synthesizer *synthesizer, const struct 
 static enum sample_kind routine_kind(const struct synthesizer *synthesizer,
                                      const struct stream *stream, const struct flow_settings *flow)
 {
-    if (stream->stack || flow->cycles != CYCLES_OFF || needs_slow_path(synthesizer, stream))
+    const struct itrace_options *itrace = synthesizer->itrace;
+    bool sink_counts_ipc =
+        synthesizer->builder->sink->counts_ipc && !itrace->instructions && !itrace->cycles;
+
+    if (stream->stack || (flow->cycles != CYCLES_OFF && !sink_counts_ipc) ||
+        needs_slow_path(synthesizer, stream))
         return SAMPLE_RECORDED;
     if (flow->sampling == SAMPLING_OFF && flow->wanted == synthesizer->branch_flags)
         return SAMPLE_BRANCH;
     if (flow->sampling == SAMPLING_INSTRUCTIONS && flow->period == 1 &&
-        !synthesizer->branch_flags && instruction_samples_are_bare(synthesizer->itrace) &&
+        !synthesizer->branch_flags && instruction_samples_are_bare(itrace) &&
         stream->period_start == stream->total.instructions)
         return SAMPLE_INSTRUCTIONS;
     return SAMPLE_RECORDED;
@@ -177,16 +182,28 @@ bool synthesize_run(struct synthesizer *synthesizer, struct stream *stream,
     enum sample_kind kind =
         span->routine ? routine_kind(synthesizer, stream, span->routine) : SAMPLE_RECORDED;
 
-    if (kind == SAMPLE_RECORDED ||
-        !batch_builder_add_run(synthesizer->builder,
-                               (struct step_run){.common = host_template(synthesizer, stream, kind),
-                                                 .steps = span->steps,
-                                                 .count = (uint32_t)span->count,
-                                                 .references = span->references}))
+    if (kind == SAMPLE_RECORDED)
         return false;
-    /* With branches alone, nothing shows the count of instructions. */
+
+    struct counts *total = &stream->total, *at_branch = &stream->at_branch;
+    struct step_run run = {
+        .common = host_template(synthesizer, stream, kind),
+        .steps = span->steps,
+        .count = (uint32_t)span->count,
+        .approximate_ipc = synthesizer->itrace->approximate_ipc,
+        .since_ipc = {total->instructions - at_branch->instructions,
+                      total->cycles - at_branch->cycles},
+        .references = span->references,
+    };
+
+    if (!batch_builder_add_run(synthesizer->builder, &run))
+        return false;
+    /* With branches alone, nothing shows the totals but their IPC. */
     if (kind == SAMPLE_INSTRUCTIONS)
-        stream->period_start = stream->total.instructions += span->count;
+        stream->period_start = total->instructions += span->count;
+    else
+        *total = (struct counts){at_branch->instructions + run.since_ipc.instructions,
+                                 at_branch->cycles + run.since_ipc.cycles};
     return true;
 }
 

@@ -13,7 +13,7 @@ void synthesizer_free(struct synthesizer *synthesizer);
 /* Takes steps for as long as they are of the commonest kinds, and returns how many. */
 size_t synthesize_plain(struct synthesizer *synthesizer, struct stream *stream,
                         const struct step *steps, size_t count);
-/* Takes all the steps or none. It does not read them, and leaves that to other threads. */
+/* Takes all the steps or none. It leaves the reading of them to the sink, where it can. */
 bool synthesize_run(struct synthesizer *synthesizer, struct stream *stream,
                     const struct step_span *span);
 /* Takes any step but an error. */

@@ -79,19 +79,72 @@ static void append_run(struct batch *batch, struct step_run *run, size_t count)
     run->count -= (uint32_t)count;
 }
 
-bool batch_builder_add_run(struct batch_builder *builder, struct step_run run)
+/* For steps that the decoder is about to overwrite. A copy costs less than a sample does. */
+static void copy_last_run(struct batch *batch)
+{
+    struct step_run *run = &VECTOR_LAST(batch->runs);
+
+    if (!batch->step_copies)
+        batch->step_copies = allocate_buffer(BATCH_LIMIT * sizeof(struct step));
+    run->steps = memcpy(batch->step_copies + batch->step_count - run->count, run->steps,
+                        run->count * sizeof(struct step));
+}
+
+/* The counts start again at a step that gives its own cycles, so earlier steps need not be read. */
+static struct counts since_ipc_after(const struct step_run *run, size_t count)
+{
+    const struct step *step = run->steps + count;
+
+    while (step > run->steps && !step_gives_ipc(step - 1, step[-1].cycles, run->approximate_ipc))
+        step--;
+
+    struct counts since = step > run->steps ? (struct counts){0} : run->since_ipc;
+
+    for (; step < run->steps + count; step++)
+        count_ipc(&since, step, run->approximate_ipc);
+    return since;
+}
+
+/* Only the steps that -S and --dsos keep become samples. */
+static void add_selected_steps(struct batch_builder *builder, const struct step_run *run)
+{
+    const struct selector selector = builder->selector;
+    const struct sample_template common = run->common;
+
+    for (const struct step *step = run->steps, *end = step + run->count; step < end; step++) {
+        __builtin_prefetch(step + 2 * STEPS_FETCHED_AHEAD);
+        if (UNLIKELY(selector_keeps_address(&selector, step_cpumode(&common, step), step->from))) {
+            struct batch *batch = batch_builder_room(builder);
+            struct sample *sample = &batch->samples[batch->count];
+
+            fill_sample(sample, &common, step, 0);
+            batch->count += selector_keeps_time(&selector, sample->time);
+        }
+    }
+}
+
+bool batch_builder_add_run(struct batch_builder *builder, struct step_run *run)
 {
     struct selector *selector = &builder->selector;
 
-    if (!selector_keeps_context(selector, run.common.context))
+    if (!selector_keeps_context(selector, run->common.context))
         return true;
-    if (builder->sink->input != SINK_SAMPLES_OR_STEPS || !run.references || selector->places ||
-        selector->limits_time)
+    if (selector->places) {
+        add_selected_steps(builder, run);
+        return true;
+    }
+    if (builder->sink->input != SINK_SAMPLES_OR_STEPS || selector->limits_time)
         return false;
-    while (run.count) {
+    while (run->count) {
         size_t room = batch_room(batch_builder_room(builder));
+        size_t count = run->count < room ? run->count : room;
+        struct counts since_ipc =
+            builder->sink->counts_ipc ? since_ipc_after(run, count) : run->since_ipc;
 
-        append_run(&builder->batch, &run, run.count < room ? run.count : room);
+        append_run(&builder->batch, run, count);
+        if (!run->references)
+            copy_last_run(&builder->batch);
+        run->since_ipc = since_ipc;
     }
     return true;
 }

@@ -44,9 +44,9 @@ static inline struct arena *batch_builder_arena(struct batch_builder *builder)
 }
 
 /*
- * Adds steps that each stand for one sample, without reading them. False, with nothing done, if
- * the sink or the selection needs the samples themselves.
+ * Adds steps that each stand for one sample, and moves the run's `since_ipc` past them. False, with
+ * nothing done, if the sink or the selection needs the samples themselves.
  */
-bool batch_builder_add_run(struct batch_builder *builder, struct step_run run);
+bool batch_builder_add_run(struct batch_builder *builder, struct step_run *run);
 /* For SINK_STEPS: hands the steps over at once. `common` gives their context and their time. */
 void batch_builder_pass_steps(struct batch_builder *builder, struct step_run run);

@@ -113,6 +113,12 @@ static inline void fill_sample(struct sample *sample, const struct sample_templa
     sample->cpumode = step_cpumode(common, step);
 }
 
+/* Whether a sample of this step shows the IPC, given the cycles since one last did. */
+static inline bool step_gives_ipc(const struct step *step, uint64_t cycles, bool approximate)
+{
+    return cycles && (step->kinds & STEP_EXACT_CYCLES || approximate);
+}
+
 /* Trace errors, side-band records and lines of the log travel as samples, but are none. */
 static inline bool is_sample(const struct sample *sample)
 {

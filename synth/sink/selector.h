@@ -40,22 +40,25 @@ static inline bool selector_keeps_context(struct selector *selector,
     return selector->keeps_context;
 }
 
+/* For a selector with `places`, in the context that was asked about last. */
+ALWAYS_INLINE bool selector_keeps_address(const struct selector *selector, uint8_t cpumode,
+                                          uint64_t address)
+{
+    struct known_place *known =
+        &selector->places[(address + selector->spaces) * 0x9e3779b97f4a7c15 >>
+                          (64 - SELECTOR_PLACE_BITS)];
+
+    if (UNLIKELY(known->address != address || known->spaces != selector->spaces ||
+                 known->cpumode != cpumode))
+        return selector_learn_place(selector, known, cpumode, address);
+    return known->kept;
+}
+
 /* By its thread and its address, which is what perf decides before it asks a dlfilter. */
 ALWAYS_INLINE bool selector_keeps_place(struct selector *selector, const struct sample *sample)
 {
-    if (!selector_keeps_context(selector, sample->context))
-        return false;
-    if (!selector->places)
-        return true;
-
-    struct known_place *known =
-        &selector->places[(sample->ip + selector->spaces) * 0x9e3779b97f4a7c15 >>
-                          (64 - SELECTOR_PLACE_BITS)];
-
-    if (UNLIKELY(known->address != sample->ip || known->spaces != selector->spaces ||
-                 known->cpumode != sample->cpumode))
-        return selector_learn_place(selector, known, sample->cpumode, sample->ip);
-    return known->kept;
+    return selector_keeps_context(selector, sample->context) &&
+           (!selector->places || selector_keeps_address(selector, sample->cpumode, sample->ip));
 }
 
 static inline bool selector_keeps_time(const struct selector *selector, uint64_t nanoseconds)

@@ -5,12 +5,18 @@ void batch_init(struct batch *batch)
     *batch = (struct batch){.samples = allocate_buffer(BATCH_LIMIT * sizeof(struct sample))};
 }
 
-void batch_clear(struct batch *batch)
+void batch_clear_runs(struct batch *batch)
 {
     VECTOR_EACH (run, batch->runs)
         if (run->references)
             --*run->references;
-    batch->count = batch->runs.count = batch->step_count = 0;
+    batch->runs.count = batch->step_count = 0;
+}
+
+void batch_clear(struct batch *batch)
+{
+    batch_clear_runs(batch);
+    batch->count = 0;
     if (batch->details.total)
         arena_free(&batch->details);
 }
@@ -18,6 +24,7 @@ void batch_clear(struct batch *batch)
 void batch_free(struct batch *batch)
 {
     free(batch->samples);
+    free(batch->step_copies);
     VECTOR_FREE(batch->runs);
     arena_free(&batch->details);
 }

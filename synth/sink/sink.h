@@ -21,6 +21,8 @@ struct step_run {
     uint32_t count;
     uint32_t before; /* the index of the sample that comes after them */
     bool left_out;   /* by the selection. Only SINK_STEPS gets such runs, so that it sees the gap */
+    bool approximate_ipc;
+    struct counts since_ipc; /* before its first step, for a sink that counts the IPC */
     unsigned *references; /* may be NULL; the steps last for as long as this count is above zero */
 };
 
@@ -29,10 +31,11 @@ struct batch {
     struct sample *samples; /* room for BATCH_LIMIT */
     size_t count;
     VECTOR(struct step_run) runs;
-    size_t step_count;    /* of all runs */
-    size_t capacity;      /* it is full at this many samples and steps */
-    bool earlier_shard;   /* its samples are only for carrying state from line to line */
-    struct arena details; /* owns the samples' details and what they point to */
+    size_t step_count;        /* of all runs */
+    struct step *step_copies; /* for runs without references; NULL until there is one */
+    size_t capacity;          /* it is full at this many samples and steps */
+    bool earlier_shard;       /* its samples are only for carrying state from line to line */
+    struct arena details;     /* owns the samples' details and what they point to */
 };
 
 enum sink_input {
@@ -56,6 +59,8 @@ struct sink {
     enum sink_input input;
     size_t capacity;     /* of the first batch; 0 for the default */
     bool selects_itself; /* it gets the samples that the selection would leave out, too */
+    /* If it selects itself: it uses count_ipc(), so it gets runs even where samples have an IPC. */
+    bool counts_ipc;
     /* For SINK_STEPS. If set, jumps inside a function, which are most branches, may be left out. */
     struct function_index *functions;
     bool wants_time_updates; /* a step wherever the time changes, even at a branch not taken */
@@ -64,7 +69,19 @@ struct sink {
 void batch_init(struct batch *batch);
 /* Only the session's thread may empty a batch, since that lets go of its steps. */
 void batch_clear(struct batch *batch);
+void batch_clear_runs(struct batch *batch);
 void batch_free(struct batch *batch);
+
+/* Adds the next step of a run to `since`, and returns the IPC of its sample. */
+static inline struct counts count_ipc(struct counts *since, const struct step *step,
+                                      bool approximate)
+{
+    struct counts sum = {since->instructions + step->instructions, since->cycles + step->cycles};
+    bool gives = step_gives_ipc(step, sum.cycles, approximate);
+
+    *since = gives ? (struct counts){0} : sum;
+    return gives ? sum : (struct counts){0};
+}
 
 static inline bool batch_is_empty(const struct batch *batch)
 {
