@@ -106,6 +106,22 @@ END
     [ "${lines[-1]}" = "  error   Overflow packet" ]
 }
 
+@test "--stable prints more different lines than it can number" {
+    cd "$BATS_TEST_TMPDIR"
+    # 270 jumps, each with two names of 64 KiB, and all taken twice.
+    cat >app.c <<END
+void jumps(void) __asm__("f$(printf '%065536d' 0)");
+void jumps(void) { __asm__ volatile(".rept 270\n jmp 1f\n nop\n 1:\n .endr"); }
+int main(void) { jumps(); jumps(); return 0; }
+END
+    cc -o app app.c
+    HOME=$PWD "$PTTOOL" record --emulate -q ./app
+    "$PTTOOL" script --itrace=b -F flags,ip,addr,sym,symoff |
+        awk '$1 == "jmp" && $3 ~ /^f00/ { print "  jmp     app " $3 " => app " $6 }' >expected
+    [ "$(wc -l <expected)" -eq 540 ]
+    "$PTTOOL" script --itrace=b --stable | grep '^  jmp     app f00' | cmp expected -
+}
+
 @test "--inline adds the frames of inlined functions" {
     cd "$BATS_TEST_TMPDIR"
     export HOME=$PWD
@@ -147,6 +163,20 @@ END
         script --itrace=bwe -F +ipc --dlfilter "$(filter probe)" --dlarg $argument -c app >selected
         grep -q ' ip: main' alone
         cmp alone selected
+    done
+}
+
+@test "a filter that keeps everything leaves the IPC of a long trace as it is" {
+    cd "$BATS_TEST_TMPDIR"
+    "$PTTOOL_BUILD/tests/random/random" write 41/20000/tsc,mtc,cyc,psb,threads random
+    cd random
+    for itrace in b bA cr; do
+        script --itrace=$itrace -F ip,addr,ipc >plain 2>/dev/null
+        grep -q IPC plain
+        for jobs in 1 2; do
+            script --itrace=$itrace -F ip,addr,ipc --dlfilter "$(filter probe)" --dlarg quiet \
+                --jobs $jobs 2>/dev/null | sed '1d;$d' | cmp plain -
+        done
     done
 }
 
