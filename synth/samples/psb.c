@@ -10,6 +10,7 @@ static void synthesize(const struct synth_input *input)
     struct psb_payload payload = {.offset = input->step->detail->psb_offset};
     struct sample *sample = add_payload_sample(input, SAMPLE_PSB, &payload, sizeof(payload));
 
+    /* The step of an event still has the flags of the last branch. */
     if (sample)
         sample->flags = 0;
 }

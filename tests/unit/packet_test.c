@@ -98,6 +98,9 @@ static void every_packet_reads_prints_and_writes_back(void **state)
         struct text text = {0};
         struct packet packet;
 
+        if (read_exactly(example->bytes, &(enum packet_context){reading}, &packet) == PACKET_OK &&
+            !strstr(example->text, packet_name(packet.kind)))
+            fail_msg("\"%s\" has the opcode of %s", example->text, packet_name(packet.kind));
         for (size_t size = 0; size < example->bytes.size; size++)
             assert_int_equal(
                 read_exactly((struct bytes){example->bytes.data, size}, &reading, &packet),
