@@ -1,23 +1,50 @@
 #include "decoder/dwarf/debug_info.h"
 
-#include "decoder/elf/zstd_sections.h"
+#include "decoder/elf/compressed_sections.h"
 #include "decoder/files/host_file.h"
 
 #include <dwarf.h>
 #include <unistd.h>
 
-static struct elf_section line_section(const struct elf_file *file)
+/* A walk over the units gives back their memory each time that it has passed this many bytes. */
+#define RELEASE_STEP ((Dwarf_Off)8 << 20)
+
+static struct elf_section debug_section(const struct elf_file *file, const char *suffix)
 {
-    struct elf_section section = elf_section_named(file, ".debug_line");
+    char name[32];
+
+    snprintf(name, sizeof(name), ".debug_%s", suffix);
+
+    struct elf_section section = elf_section_named(file, name);
 
     /* The second name is that of GNU's older way to compress a section. */
-    return section.header.sh_type == SHT_PROGBITS ? section
-                                                  : elf_section_named(file, ".zdebug_line");
+    snprintf(name, sizeof(name), ".zdebug_%s", suffix);
+    return section.header.sh_type == SHT_PROGBITS ? section : elf_section_named(file, name);
 }
 
 bool has_line_table(const struct elf_file *file)
 {
-    return file && line_section(file).header.sh_type == SHT_PROGBITS;
+    return file && debug_section(file, "line").header.sh_type == SHT_PROGBITS;
+}
+
+/* In libdw's copy, the sections are decompressed and relocated. */
+static struct elf_file file_of(Dwarf *dwarf)
+{
+    return (struct elf_file){.elf = dwarf_getelf(dwarf), .is_elf = true};
+}
+
+static struct bytes debug_bytes(Dwarf *dwarf, const char *suffix)
+{
+    struct elf_file file = file_of(dwarf);
+    const Elf_Data *data = elf_getdata(debug_section(&file, suffix).handle, NULL);
+
+    return data && data->d_buf ? (struct bytes){data->d_buf, data->d_size} : (struct bytes){0};
+}
+
+static struct line_sections line_sections_of(Dwarf *dwarf)
+{
+    return (struct line_sections){debug_bytes(dwarf, "line"), debug_bytes(dwarf, "str"),
+                                  debug_bytes(dwarf, "line_str")};
 }
 
 /* The file is already chosen; left to itself, libdw would search on, and ask servers too. */
@@ -36,7 +63,7 @@ static void open_dwarf(struct debug_info *info, const struct elf_file *file)
                                              .section_address = dwfl_offline_section_address};
 
     bool is_module = file->header.e_type == ET_REL;
-    int descriptor = open_without_zstd_sections(file);
+    int descriptor = open_with_plain_sections(file);
     Dwarf_Addr bias;
 
     if (descriptor < 0)
@@ -58,14 +85,34 @@ static void open_dwarf(struct debug_info *info, const struct elf_file *file)
     if (!info->dwarf)
         return;
 
-    /* In libdw's copy, the sections are decompressed and relocated. */
-    struct elf_file relocated = {.elf = dwarf_getelf(info->dwarf), .is_elf = true};
-    const Elf_Data *lines = elf_getdata(line_section(&relocated).handle, NULL);
+    struct elf_file relocated = file_of(info->dwarf);
 
-    if (lines && lines->d_buf)
-        info->line_programs = (struct bytes){lines->d_buf, lines->d_size};
+    info->sections = line_sections_of(info->dwarf);
+    info->entries = debug_bytes(info->dwarf, "info");
     if (is_module)
         info->bias = elf_section_named(&relocated, ".text").header.sh_addr;
+    else
+        info->mapped.data = (const uint8_t *)elf_rawfile(relocated.elf, &info->mapped.size);
+}
+
+void debug_info_release_pages(const struct debug_info *info)
+{
+    release_mapped_pages(info->mapped, info->entries);
+    release_mapped_pages(info->mapped, info->sections.programs);
+    release_mapped_pages(info->mapped, info->sections.strings);
+}
+
+/* Steps to the next unit of any type. */
+static bool next_unit(const struct debug_info *info, Dwarf_CU **cursor, uint8_t *type,
+                      Dwarf_Die *unit)
+{
+    Dwarf_Off before = *cursor && unit->addr ? dwarf_dieoffset(unit) : 0;
+
+    if (!info->dwarf || dwarf_get_units(info->dwarf, *cursor, cursor, NULL, type, unit, NULL) != 0)
+        return false;
+    if (unit->addr && dwarf_dieoffset(unit) / RELEASE_STEP != before / RELEASE_STEP)
+        debug_info_release_pages(info);
+    return true;
 }
 
 bool debug_info_is_discarded(const struct debug_info *info, uint64_t start)
@@ -88,8 +135,7 @@ static void index_units(struct debug_info *info)
 {
     Dwarf_Die unit;
 
-    for (Dwarf_CU *cursor = NULL;
-         dwarf_get_units(info->dwarf, cursor, &cursor, NULL, NULL, &unit, NULL) == 0;) {
+    for (Dwarf_CU *cursor = NULL; next_unit(info, &cursor, NULL, &unit);) {
         Dwarf_Addr base, start, end;
 
         for (ptrdiff_t at = 0;
@@ -163,8 +209,7 @@ struct debug_info *debug_info_open(const struct elf_file *file, enum demangling 
         return info;
     info->has_text_at_zero = !elf_section_named(file, ".text").header.sh_addr;
     open_dwarf(info, file);
-    if (info->dwarf)
-        index_units(info);
+    index_units(info);
     index_labels(info, file);
     return info;
 }
@@ -177,12 +222,16 @@ void debug_info_free(struct debug_info *info)
 
     VECTOR_FREE(info->ranges);
     VECTOR_FREE(info->labels);
-    TABLE_EACH (entry, &info->line_tables) {
+    TABLE_EACH (entry, &info->line_tables)
         line_table_free(entry->value);
-        free(entry->value);
-    }
-    table_free(&info->line_tables);
-    table_free(&info->joined_paths);
+    table_free_with_values(&info->line_tables);
+    TABLE_EACH (entry, &info->file_tables)
+        file_table_free(entry->value);
+    table_free_with_values(&info->file_tables);
+    table_free(&info->paths);
+    table_free(&info->spellings);
+    table_free_with_values(&info->function_lists);
+    table_free(&info->demangled);
     arena_free(&info->strings);
     pthread_mutex_destroy(&info->lock);
     free(info);
@@ -192,8 +241,7 @@ bool debug_info_next_unit(const struct debug_info *info, Dwarf_CU **cursor, Dwar
 {
     uint8_t type;
 
-    while (info->dwarf &&
-           dwarf_get_units(info->dwarf, *cursor, cursor, NULL, &type, unit, NULL) == 0)
+    while (next_unit(info, cursor, &type, unit))
         if (type == DW_UT_compile || type == DW_UT_skeleton)
             return true;
     return false;
@@ -210,14 +258,20 @@ Dwarf_Die *debug_info_unit(struct debug_info *info, uint64_t address)
                : NULL;
 }
 
-void debug_info_read_table(const struct debug_info *info, Dwarf_Die *unit, struct line_table *table)
+static bool find_line_program(Dwarf_Die *unit, Dwarf_Word *offset)
 {
     Dwarf_Attribute attribute;
+
+    return dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), offset) == 0;
+}
+
+void debug_info_read_table(const struct debug_info *info, Dwarf_Die *unit, struct line_table *table)
+{
     Dwarf_Word offset;
 
     *table = (struct line_table){0};
-    if (dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset) == 0)
-        line_table_read(table, info->line_programs, offset, info->has_text_at_zero);
+    if (find_line_program(unit, &offset))
+        line_table_read(table, info->sections.programs, offset, info->has_text_at_zero);
 }
 
 const struct table_row *debug_info_row(struct debug_info *info, uint64_t address)
@@ -272,44 +326,88 @@ bool is_scope_tag(int tag)
            tag == DW_TAG_catch_block || tag == DW_TAG_with_stmt;
 }
 
-/* Whether libdw made the path from the table's first directory, the folder of the compilation. */
-static bool is_in_first_directory(Dwarf_Files *files, const char *path, const char *folder)
+static const struct file_table *files_of(struct debug_info *info, Dwarf_Die *unit)
 {
-    size_t length = (size_t)(path_last_part(path) - path), count;
-    const char *const *directories;
+    struct file_table *table = table_get(&info->file_tables, (uintptr_t)unit->addr, 0);
+    Dwarf_Word offset;
 
-    if (!starts_with(path, folder) || path[strlen(folder)] != '/' ||
-        dwarf_getsrcdirs(files, &directories, &count) != 0)
+    if (table)
+        return table;
+    table = NEW(struct file_table);
+    table_put(&info->file_tables, (uintptr_t)unit->addr, 0, table);
+    if (find_line_program(unit, &offset)) {
+        /* dwz moves what several files share into another. */
+        Dwarf *owner = dwarf_cu_getdwarf(unit->cu);
+        struct line_sections sections =
+            owner == info->dwarf ? info->sections : line_sections_of(owner);
+
+        file_table_read(table, &sections, offset, string_attribute(unit, DW_AT_comp_dir));
+    }
+    return table;
+}
+
+/* Whether the path was made from the table's first directory, the folder of the compilation. */
+static bool is_in_first_directory(const struct file_table *table, const char *path,
+                                  const char *folder)
+{
+    size_t length = (size_t)(path_last_part(path) - path);
+
+    if (!starts_with(path, folder) || path[strlen(folder)] != '/')
         return false;
     if (length == strlen(folder) + 1)
         return true;
-    for (size_t index = 1; index < count; index++)
-        if (strlen(directories[index]) + 1 == length && starts_with(path, directories[index]))
+    for (size_t index = 1; index < table->directories.count; index++) {
+        const char *directory = table->directories.items[index];
+
+        if (strlen(directory) + 1 == length && starts_with(path, directory))
             return false;
+    }
     return true;
+}
+
+/* The caller frees it. */
+static char *make_path(const struct file_table *table, Dwarf_Die *unit, struct table_file file,
+                       enum path_style style)
+{
+    char *path = *file.name != '/' && file.directory
+                     ? format_string("%s/%s", file.directory, file.name)
+                     : copy_string(file.name);
+    const char *folder = string_attribute(unit, DW_AT_comp_dir);
+    Dwarf_Half version = 0;
+
+    dwarf_cu_info(unit->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL);
+    if (*path == '/' || !folder ||
+        ((version < 5 || style == PATH_TRUE) && is_in_first_directory(table, path, folder)))
+        return path;
+
+    char *joined = format_string("%s/%s", folder, path);
+
+    free(path);
+    return joined;
 }
 
 const char *debug_info_path(struct debug_info *info, Dwarf_Die *unit, uint64_t file,
                             enum path_style style)
 {
-    Dwarf_Files *files;
-    const char *path =
-        dwarf_getsrcfiles(unit, &files, NULL) == 0 ? dwarf_filesrc(files, file, NULL, NULL) : NULL;
+    const struct file_table *table = unit ? files_of(info, unit) : NULL;
 
-    if (!path || *path == '/')
+    if (!table || file >= table->files.count)
+        return NULL;
+
+    uint64_t key = file << 1 | (style == PATH_TRUE);
+    char *path = table_get(&info->paths, (uintptr_t)unit->addr, key);
+
+    if (path)
         return path;
 
-    const char *folder = string_attribute(unit, DW_AT_comp_dir);
-    char *joined = table_get(&info->joined_paths, (uintptr_t)path, (uintptr_t)folder);
-    Dwarf_Half version = 0;
+    char *made = make_path(table, unit, table->files.items[file], style);
 
-    dwarf_cu_info(unit->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL);
-    if (!folder ||
-        ((version < 5 || style == PATH_TRUE) && is_in_first_directory(files, path, folder)))
-        return path;
-    if (!joined) {
-        joined = arena_take_string(&info->strings, format_string("%s/%s", folder, path));
-        table_put(&info->joined_paths, (uintptr_t)path, (uintptr_t)folder, joined);
+    path = table_get_text(&info->spellings, 0, made);
+    if (!path) {
+        path = arena_copy_string(&info->strings, made);
+        table_put_text(&info->spellings, 0, path, path);
     }
-    return joined;
+    free(made);
+    table_put(&info->paths, (uintptr_t)unit->addr, key, path);
+    return path;
 }

@@ -41,10 +41,16 @@ struct debug_info {
 
     pthread_mutex_t lock; /* for libdw, which is not thread-safe, and for all below */
     Dwfl *session;
-    Dwarf *dwarf;               /* may be NULL */
-    struct bytes line_programs; /* .debug_line */
-    struct table line_tables;   /* by unit, read on first use */
-    struct table joined_paths;  /* by libdw's relative path and the unit's directory */
+    Dwarf *dwarf; /* may be NULL */
+    struct line_sections sections;
+    struct bytes entries; /* .debug_info */
+    struct bytes mapped;  /* the file that libdw reads; empty if it has relocated that */
+    /* These are filled on first use. */
+    struct table line_tables, file_tables; /* by unit */
+    struct table paths;                    /* by unit, and the file's number and style */
+    struct table spellings;                /* the same paths, by their text */
+    struct table function_lists;           /* see function_ranges.h */
+    struct table demangled;                /* by the address of the mangled name */
     struct arena strings;
 };
 
@@ -60,6 +66,8 @@ void debug_info_free(struct debug_info *info);
 bool debug_info_is_discarded(const struct debug_info *info, uint64_t start);
 /* Steps to the next compilation unit. The cursor starts as NULL. */
 bool debug_info_next_unit(const struct debug_info *info, Dwarf_CU **cursor, Dwarf_Die *unit);
+/* Call it after a walk over a whole unit, so that those of a large file do not add up in memory. */
+void debug_info_release_pages(const struct debug_info *info);
 /* The caller frees the table. */
 void debug_info_read_table(const struct debug_info *info, Dwarf_Die *unit,
                            struct line_table *table);

@@ -102,14 +102,22 @@ static void collect_copies(struct copy_search *search, Dwarf_Die *parent, Dwarf_
     } while (++search->visited < DIE_VISIT_LIMIT && dwarf_siblingof(&entry, &entry) == 0);
 }
 
-struct function_copies find_function_copies(struct debug_info *info)
+void each_unit_of_copies(struct debug_info *info,
+                         void (*visit)(void *self, const struct function_copies *unit), void *self)
 {
     struct copy_search search = {.info = info};
     Dwarf_Die unit;
 
     pthread_mutex_lock(&info->lock);
-    for (Dwarf_CU *cursor = NULL; debug_info_next_unit(info, &cursor, &unit); search.visited = 0)
+    for (Dwarf_CU *cursor = NULL; debug_info_next_unit(info, &cursor, &unit);) {
+        search.visited = search.found.copies.count = search.found.ranges.count = 0;
         collect_copies(&search, &unit, NULL, 0, NO_HOST);
+        /* The visitor may look up lines itself. */
+        pthread_mutex_unlock(&info->lock);
+        visit(self, &search.found);
+        pthread_mutex_lock(&info->lock);
+    }
     pthread_mutex_unlock(&info->lock);
-    return search.found;
+    VECTOR_FREE(search.found.copies);
+    VECTOR_FREE(search.found.ranges);
 }

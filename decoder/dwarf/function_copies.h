@@ -28,5 +28,6 @@ struct function_copies {
     VECTOR(struct copy_range) ranges;
 };
 
-/* Any thread may call this. The caller frees both vectors. */
-struct function_copies find_function_copies(struct debug_info *info);
+/* Visits the copies of each unit in turn. Its strings last, and the rest only for the visit. */
+void each_unit_of_copies(struct debug_info *info,
+                         void (*visit)(void *self, const struct function_copies *unit), void *self);

@@ -1,7 +1,8 @@
 /*
  * Reads the line table of one compilation unit (DWARF 5, section 6.2). libdw's reader will not do:
  * it sorts the rows of all sequences together, and then rows of code that the linker discarded
- * cannot be told from those of the real code at the same addresses.
+ * cannot be told from those of the real code at the same addresses. It also keeps every row for
+ * good, even if only the names of the files are wanted.
  */
 #pragma once
 
@@ -28,3 +29,27 @@ struct line_table {
 void line_table_read(struct line_table *table, struct bytes section, uint64_t offset,
                      bool has_code_at_zero);
 void line_table_free(struct line_table *table);
+
+struct line_sections {
+    struct bytes programs;              /* .debug_line */
+    struct bytes strings, line_strings; /* .debug_str and .debug_line_str */
+};
+
+struct table_file {
+    const char *name;
+    const char *directory; /* NULL if there is none */
+};
+
+/* The strings lie in the sections. */
+struct file_table {
+    VECTOR(const char *) directories;
+    VECTOR(struct table_file) files; /* by the number that rows and DIEs use */
+};
+
+/*
+ * Reads the names in the header of a line program. Before DWARF 5, the first directory is not among
+ * them: it is `compiled_in`, which may be NULL. Damage gives fewer files or none.
+ */
+void file_table_read(struct file_table *table, const struct line_sections *sections,
+                     uint64_t offset, const char *compiled_in);
+void file_table_free(struct file_table *table);

@@ -1,6 +1,6 @@
 #include "decoder/dwarf/srcline.h"
 
-#include "decoder/dwarf/debug_info.h"
+#include "decoder/dwarf/function_ranges.h"
 #include "decoder/files/host_file.h"
 
 #include <dwarf.h>
@@ -58,57 +58,18 @@ const char *find_unit_path(struct debug_info *info, uint64_t address)
     return path;
 }
 
-/* A search for the functions around an address. */
-struct function_search {
-    const struct debug_info *info;
-    uint64_t address;                     /* as the DWARF counts it */
-    Dwarf_Die functions[DIE_DEPTH_LIMIT]; /* outermost first */
-    size_t count;
-    size_t visited;
-    bool enters_all; /* also look inside the functions that do not have the address */
-};
-
-static bool has_address(const struct function_search *search, Dwarf_Die *function)
+static const char *demangled_name(struct debug_info *info, const char *name)
 {
-    Dwarf_Addr base, start, end;
+    char *shown = table_get(&info->demangled, (uintptr_t)name, 0);
 
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(function, at, &base, &start, &end)) > 0;)
-        if (start <= search->address && search->address < end &&
-            !debug_info_is_discarded(search->info, start))
-            return true;
-    return false;
-}
+    if (!shown) {
+        char *demangled = demangle(name, info->demangling);
 
-/* Returns whether a function below `parent` has the address. */
-static bool descend(struct function_search *search, Dwarf_Die *parent, unsigned depth)
-{
-    Dwarf_Die entry;
-
-    if (depth == DIE_DEPTH_LIMIT || dwarf_child(parent, &entry) != 0)
-        return false;
-    do {
-        int tag = dwarf_tag(&entry);
-        bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
-
-        if (is_function && has_address(search, &entry)) {
-            search->functions[search->count++] = entry;
-            search->enters_all = false;
-            descend(search, &entry, depth + 1);
-            return true;
-        }
-        if ((is_scope_tag(tag) || search->enters_all) && descend(search, &entry, depth + 1))
-            return true;
-    } while (++search->visited < DIE_VISIT_LIMIT && dwarf_siblingof(&entry, &entry) == 0);
-    return false;
-}
-
-static void find_functions(struct function_search *search, Dwarf_Die *unit)
-{
-    if (!unit || descend(search, unit, 0))
-        return;
-    /* The code of a lambda or a local class lies outside the function that declares it. */
-    search->enters_all = true;
-    descend(search, unit, 0);
+        shown = arena_copy_string(&info->strings, demangled ? demangled : name);
+        table_put(&info->demangled, (uintptr_t)name, 0, shown);
+        free(demangled);
+    }
+    return shown;
 }
 
 static const char *function_name(struct debug_info *info, uint64_t address, Dwarf_Die *function)
@@ -124,12 +85,7 @@ static const char *function_name(struct debug_info *info, uint64_t address, Dwar
         name = label->name;
     if (!name && function)
         name = string_attribute(function, DW_AT_name);
-    if (!name)
-        return "??";
-
-    char *demangled = demangle(name, info->demangling);
-
-    return demangled ? arena_take_string(&info->strings, demangled) : name;
+    return name ? demangled_name(info, name) : "??";
 }
 
 size_t find_inlined_frames(struct debug_info *info, uint64_t address, struct inlined_frame *frames,
@@ -138,15 +94,14 @@ size_t find_inlined_frames(struct debug_info *info, uint64_t address, struct inl
     pthread_mutex_lock(&info->lock);
 
     struct srcline line = look_up_line(info, address);
-    struct function_search search = {.info = info, .address = address + info->bias};
-    size_t count = 0;
+    Dwarf_Die functions[DIE_DEPTH_LIMIT];
+    size_t depth = find_functions_at(info, address, functions), count = 0;
 
-    find_functions(&search, debug_info_unit(info, address));
     while (line.state != SRCLINE_ABSENT && count < capacity) {
-        Dwarf_Die *function = search.count ? &search.functions[--search.count] : NULL;
+        Dwarf_Die *function = depth ? &functions[--depth] : NULL;
 
         frames[count++] = (struct inlined_frame){function_name(info, address, function), line};
-        if (!search.count || dwarf_tag(function) != DW_TAG_inlined_subroutine)
+        if (!depth || dwarf_tag(function) != DW_TAG_inlined_subroutine)
             break;
         line = srcline_in_unit(info, address, number_attribute(function, DW_AT_call_file),
                                number_attribute(function, DW_AT_call_line));

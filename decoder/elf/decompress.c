@@ -11,13 +11,11 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-/* The largest drivers have several hundred MiB of DWARF. */
-#define OUTPUT_SIZE_LIMIT ((size_t)1 << 30)
 #define CHUNK_SIZE (64 << 10)
 /* A dictionary of 128 MiB, which is also as much as zstd allows by itself, and the decoder. */
 #define XZ_MEMORY_LIMIT (129 << 20)
 #define WINDOW_TOO_LARGE "its window is past the limit of 128 MiB"
-#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
+#define GZIP_OR_ZLIB_WINDOW_BITS (32 + MAX_WBITS)
 
 struct output_file {
     FILE *file;
@@ -32,7 +30,7 @@ typedef bool decompressor(struct bytes input, struct output_file *output);
 static bool write_chunk(struct output_file *output, size_t size)
 {
     output->size += size;
-    if (output->size > OUTPUT_SIZE_LIMIT)
+    if (output->size > DECOMPRESSED_SIZE_LIMIT)
         output->problem = "it expands past the limit of 1 GiB";
     else if (fwrite(output->chunk, 1, size, output->file) != size)
         output->problem = strerror(errno);
@@ -44,10 +42,10 @@ static bool is_gzip(struct bytes input)
     return input.size >= 2 && memcmp(input.data, "\x1f\x8b", 2) == 0;
 }
 
-static bool decompress_gzip(struct bytes input, struct output_file *output)
+static bool decompress_deflate(struct bytes input, struct output_file *output)
 {
     z_stream stream = {.next_in = input.data, .avail_in = (uInt)input.size};
-    int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
+    int status = inflateInit2(&stream, GZIP_OR_ZLIB_WINDOW_BITS);
 
     while (status == Z_OK) {
         stream.next_out = output->chunk;
@@ -103,10 +101,10 @@ static bool decompress_zstd(struct bytes input, struct output_file *output)
 
 static decompressor *decompressor_for(struct bytes input)
 {
-    if (input.size < 4 || input.size > OUTPUT_SIZE_LIMIT)
+    if (input.size < 4 || input.size > DECOMPRESSED_SIZE_LIMIT)
         return NULL;
     if (is_gzip(input))
-        return decompress_gzip;
+        return decompress_deflate;
     if (memcmp(input.data, "\3757zX", 4) == 0)
         return decompress_xz;
 
@@ -116,9 +114,9 @@ static decompressor *decompressor_for(struct bytes input)
     return magic == ZSTD_MAGICNUMBER || is_skippable ? decompress_zstd : NULL;
 }
 
-const char *append_decompressed(FILE *file, struct bytes compressed, size_t *total)
+static const char *append(FILE *file, decompressor *decompress, struct bytes compressed,
+                          size_t *total)
 {
-    decompressor *decompress = decompressor_for(compressed);
     struct output_file output = {.file = file, .size = *total};
 
     if (!decompress || !decompress(compressed, &output))
@@ -127,7 +125,18 @@ const char *append_decompressed(FILE *file, struct bytes compressed, size_t *tot
     return NULL;
 }
 
-int open_temporary_copy(decompressing_writer *write_to, const void *source, const char *path)
+const char *append_decompressed(FILE *file, struct bytes compressed, size_t *total)
+{
+    return append(file, decompressor_for(compressed), compressed, total);
+}
+
+const char *append_inflated(FILE *file, struct bytes compressed)
+{
+    return append(file, decompress_deflate, compressed, &(size_t){0});
+}
+
+int open_temporary_copy(decompressing_writer *write_to, const void *source, const char *path,
+                        bool warns)
 {
     struct failure failure;
     FILE *file = temporary_file(&failure);
@@ -144,7 +153,8 @@ int open_temporary_copy(decompressing_writer *write_to, const void *source, cons
         fclose(file);
     if (!problem)
         return descriptor;
-    warn_user("%s: cannot decompress: %s", path, problem);
+    if (warns)
+        warn_user("%s: cannot decompress: %s", path, problem);
     if (descriptor >= 0)
         close(descriptor);
     return -1;
@@ -157,5 +167,6 @@ static const char *write_whole(FILE *file, const void *compressed)
 
 int open_decompressed(struct bytes compressed, const char *path)
 {
-    return decompressor_for(compressed) ? open_temporary_copy(write_whole, &compressed, path) : -1;
+    return decompressor_for(compressed) ? open_temporary_copy(write_whole, &compressed, path, true)
+                                        : -1;
 }

@@ -3,7 +3,11 @@
 
 #include "decoder/base/bytes.h"
 
+#include <stdbool.h>
 #include <stdio.h>
+
+/* The largest drivers have several hundred MiB of DWARF. */
+#define DECOMPRESSED_SIZE_LIMIT ((size_t)1 << 30)
 
 /*
  * Returns a descriptor of a temporary file that holds the decompressed data, or -1 if the data is
@@ -11,8 +15,11 @@
  */
 int open_decompressed(struct bytes compressed, const char *path);
 
-/* Both return what went wrong, or NULL. `total` counts all that was decompressed into the file. */
+/* These return what went wrong, or NULL. `total` counts all that was decompressed into the file. */
 typedef const char *decompressing_writer(FILE *file, const void *source);
 const char *append_decompressed(FILE *file, struct bytes compressed, size_t *total);
-/* Returns a descriptor of a temporary file that the writer fills, or -1 after a warning. */
-int open_temporary_copy(decompressing_writer *write_to, const void *source, const char *path);
+/* For a zlib stream, which has no magic number to be known by. */
+const char *append_inflated(FILE *file, struct bytes compressed);
+/* Returns a descriptor of a temporary file that the writer fills, or -1. */
+int open_temporary_copy(decompressing_writer *write_to, const void *source, const char *path,
+                        bool warns);

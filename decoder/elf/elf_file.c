@@ -5,6 +5,7 @@
 #include "decoder/files/host_file.h"
 
 #include <limits.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define HIDDEN_VERSION 0x8000
@@ -158,6 +159,18 @@ void elf_file_close(struct elf_file *file)
     free(file->path);
     VECTOR_FREE(file->segments);
     *file = (struct elf_file){0};
+}
+
+void release_mapped_pages(struct bytes file, struct bytes part)
+{
+    uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+    uintptr_t offset = (uintptr_t)part.data - (uintptr_t)file.data;
+    uintptr_t start = (offset + page - 1) & -page, end = (offset + part.size) & -page;
+    /* What libelf cannot map, it reads into the heap, where so large a block starts no page. */
+    bool is_mapped = file.size >= LARGE_FILE_SIZE && (uintptr_t)file.data % page == 0;
+
+    if (is_mapped && offset < file.size && start < end && end <= file.size)
+        madvise(as_writable(file.data + start), end - start, MADV_DONTNEED);
 }
 
 struct elf_section elf_section_at(const struct elf_file *file, size_t index)

@@ -9,6 +9,8 @@
 
 /* Far above what linkers write; every symbol is looked up in the list of segments. */
 #define SEGMENT_LIMIT 4096
+/* Below this, holding all of a file in memory does no harm. */
+#define LARGE_FILE_SIZE ((size_t)32 << 20)
 
 /*
  * Zeroed when closed. It holds no descriptor. libelf is not thread-safe, so only `bytes` may be
@@ -61,6 +63,12 @@ bool elf_file_open_headers(struct elf_file *file, int descriptor);
  */
 struct elf_file elf_file_borrow(struct bytes bytes);
 void elf_file_close(struct elf_file *file);
+
+/*
+ * Gives back the memory that reading a part of a large file took. The part stays readable. `file`
+ * is all of it, as libelf mapped it, and nothing may have written to the part.
+ */
+void release_mapped_pages(struct bytes file, struct bytes part);
 
 struct elf_section elf_section_at(const struct elf_file *file, size_t index);
 struct elf_section elf_section_named(const struct elf_file *file, const char *name);

@@ -20,10 +20,11 @@ struct line_in_function {
  * One copy of a function's code: a symbol's own, or one that is inlined into that symbol, its host.
  */
 struct covered_copy {
-    const struct function_copy *code;
-    struct covered_source *source; /* that declares it, or NULL */
-    size_t function;               /* its index among those of the source, if it is inlined */
-    struct covered_copy *next;     /* after a symbol's own copy, the inlined ones that ran */
+    struct function_copy code;
+    const struct copy_range *ranges; /* if it is inlined */
+    struct covered_source *source;   /* that declares it, or NULL */
+    size_t function;                 /* its index among those of the source, if it is inlined */
+    struct covered_copy *next;       /* after a symbol's own copy, the inlined ones that ran */
     const struct line_in_function
         *first_statement; /* the first of its statements that ran, or NULL */
 };
@@ -34,8 +35,9 @@ struct line_scan {
     const struct file_counts *counts;
     enum x86_mode mode;
     struct table listed; /* symbols whose entry has been listed */
-    struct function_copies copies;
-    struct table hosts; /* symbols to their own covered_copy */
+    struct table hosts;  /* symbols to their own covered_copy */
+    struct table idle;   /* by name and source: the line of an inlined function that is listed */
+    struct arena copies; /* of the inlined ones, only those that ran */
 
     const struct symbol *symbol;
     bool selected;
@@ -55,33 +57,30 @@ static bool is_second_part(const struct symbol *symbol)
 }
 
 /* NULL if there is none. Ends count as inside, since a statement that needs no code lies there. */
-static const struct copy_range *range_at(const struct line_scan *scan,
-                                         const struct function_copy *copy, uint64_t address)
+static const struct copy_range *range_at(const struct covered_copy *copy, uint64_t address)
 {
-    const struct copy_range *ranges = scan->copies.ranges.items + copy->first_range;
-
-    for (size_t index = 0; index < copy->range_count; index++)
-        if (ranges[index].start <= address && address <= ranges[index].end)
-            return &ranges[index];
+    for (size_t index = 0; index < copy->code.range_count; index++)
+        if (copy->ranges[index].start <= address && address <= copy->ranges[index].end)
+            return &copy->ranges[index];
     return NULL;
 }
 
 /* A line belongs to the function that is declared last before it. Its address tells which copy. */
-static struct covered_copy *inlined_copy_of(const struct line_scan *scan, struct covered_copy *host,
+static struct covered_copy *inlined_copy_of(struct covered_copy *host,
                                             const struct line_in_function *line)
 {
     struct covered_copy *found = NULL;
     uint32_t nearest = 0;
 
     for (struct covered_copy *copy = host; copy; copy = copy->next) {
-        if (copy->source != line->source || copy->code->line > line->line ||
-            copy->code->line < nearest)
+        if (copy->source != line->source || copy->code.line > line->line ||
+            copy->code.line < nearest)
             continue;
-        if (copy->code->line > nearest)
+        if (copy->code.line > nearest)
             found = NULL;
-        nearest = copy->code->line;
+        nearest = copy->code.line;
         if (!found && copy != host &&
-            (line->address == copy->code->entry || range_at(scan, copy->code, line->address)))
+            (line->address == copy->code.entry || range_at(copy, line->address)))
             found = copy;
     }
     return found;
@@ -138,11 +137,11 @@ static size_t list_line(const struct line_scan *scan, size_t index)
 static void count_other_entry(const struct line_scan *scan, const struct covered_copy *copy)
 {
     struct covered_function *function = &copy->source->functions.items[copy->function];
-    const struct copy_range *range = range_at(scan, copy->code, copy->first_statement->address);
+    const struct copy_range *range = range_at(copy, copy->first_statement->address);
     uint64_t calls = range ? file_counts_peak(scan->counts, range->start, range->start) : 0;
 
     function->has_run = true;
-    if (calls > function->calls && !(copy->code->is_entry_stated && function->calls))
+    if (calls > function->calls && !(copy->code.is_entry_stated && function->calls))
         function->calls = calls;
 }
 
@@ -151,7 +150,7 @@ static void end_function(struct line_scan *scan)
     struct covered_copy *host = table_get(&scan->hosts, (uintptr_t)scan->symbol, 0);
 
     VECTOR_EACH (line, scan->lines) {
-        struct covered_copy *copy = line->count ? inlined_copy_of(scan, host, line) : NULL;
+        struct covered_copy *copy = line->count ? inlined_copy_of(host, line) : NULL;
 
         line->copy = copy;
         if (copy && line->is_statement &&
@@ -238,8 +237,8 @@ static void list_function(struct line_scan *scan, struct covered_source *source,
                                        .line = row->line,
                                        .name = name,
                                        .calls = calls,
-                                       .declared_name = is_declared ? own->code->name : name,
-                                       .declared_line = is_declared ? own->code->line : row->line});
+                                       .declared_name = is_declared ? own->code.name : name,
+                                       .declared_line = is_declared ? own->code.line : row->line});
     scan->declared_in = source;
     table_put(&scan->listed, (uintptr_t)symbol, 0, source);
 }
@@ -275,19 +274,23 @@ static void scan_row(void *self, const struct line_row *row)
     scan_jumps(scan, source, row, map, address);
 }
 
-static bool any_of_copy_ran(const struct line_scan *scan, const struct function_copy *copy)
+static bool any_range_ran(const struct line_scan *scan, const struct copy_range *ranges,
+                          size_t count)
 {
-    const struct copy_range *ranges = scan->copies.ranges.items + copy->first_range;
-
-    for (size_t index = 0; index < copy->range_count; index++)
+    for (size_t index = 0; index < count; index++)
         if (file_counts_peak(scan->counts, ranges[index].start, ranges[index].end))
             return true;
     return false;
 }
 
-/* False if the copy is not selected, or is one of those that the linker did not keep. */
-static bool claim_symbol(struct line_scan *scan, const struct function_copy *code,
-                         struct covered_copy *copy)
+static struct covered_source *source_of(const struct line_scan *scan,
+                                        const struct function_copy *code)
+{
+    return code->path ? covered_source_at(scan->sources, code->path) : NULL;
+}
+
+/* NULL if the copy is not selected, or is one of those that the linker did not keep. */
+static struct covered_copy *claim_symbol(struct line_scan *scan, const struct function_copy *code)
 {
     uint64_t address;
     const struct map *map = map_of(scan->counts, code->entry, &address);
@@ -295,28 +298,71 @@ static bool claim_symbol(struct line_scan *scan, const struct function_copy *cod
 
     if (!symbol || table_get(&scan->hosts, (uintptr_t)symbol, 0) ||
         !analysis_keeps_symbol(scan->analysis, map, symbol))
-        return false;
+        return NULL;
+
+    struct covered_copy *copy = ARENA_NEW(&scan->copies, struct covered_copy);
+
+    *copy = (struct covered_copy){.code = *code, .source = source_of(scan, code)};
     table_put(&scan->hosts, (uintptr_t)symbol, 0, copy);
-    return true;
+    return copy;
 }
 
-static void list_inlined(const struct line_scan *scan, struct covered_copy *copy,
-                         struct covered_copy *host)
+/* A large program has millions of inlined copies. Of those that did not run, one tells all. */
+static bool repeats_idle_copy(struct line_scan *scan, const struct covered_source *source,
+                              const struct function_copy *code)
 {
-    const struct function_copy *code = copy->code;
+    uint32_t *line = table_get_or_add(&scan->idle, (uintptr_t)code->name, (uintptr_t)source,
+                                      &scan->copies, sizeof(*line));
+    bool repeats = *line == code->line;
+
+    *line = code->line;
+    return repeats;
+}
+
+static void list_inlined(struct line_scan *scan, const struct function_copy *code,
+                         const struct copy_range *ranges, struct covered_copy *host)
+{
+    struct covered_source *source = source_of(scan, code);
     uint64_t calls = file_counts_peak(scan->counts, code->entry, code->entry);
 
-    copy->function = copy->source->functions.count;
-    VECTOR_PUSH(copy->source->functions, (struct covered_function){.line = code->line,
-                                                                   .name = code->name,
-                                                                   .calls = calls,
-                                                                   .declared_name = code->name,
-                                                                   .declared_line = code->line,
-                                                                   .is_inlined = true});
-    if (calls || any_of_copy_ran(scan, code)) {
-        copy->next = host->next;
+    if (!source)
+        return;
+    if (calls || any_range_ran(scan, ranges, code->range_count)) {
+        struct covered_copy *copy = ARENA_NEW(&scan->copies, struct covered_copy);
+
+        *copy = (struct covered_copy){
+            .code = *code,
+            .ranges = arena_copy(&scan->copies, ranges, code->range_count * sizeof(*ranges)),
+            .source = source,
+            .function = source->functions.count,
+            .next = host->next,
+        };
         host->next = copy;
+    } else if (repeats_idle_copy(scan, source, code)) {
+        return;
     }
+    VECTOR_PUSH(source->functions, (struct covered_function){.line = code->line,
+                                                             .name = code->name,
+                                                             .calls = calls,
+                                                             .declared_name = code->name,
+                                                             .declared_line = code->line,
+                                                             .is_inlined = true});
+}
+
+static void scan_copies(void *self, const struct function_copies *unit)
+{
+    struct line_scan *scan = self;
+    struct covered_copy **hosts = allocate(unit->copies.count + 1, sizeof(void *));
+
+    for (size_t index = 0; index < unit->copies.count; index++) {
+        const struct function_copy *code = &unit->copies.items[index];
+
+        if (code->host == index)
+            hosts[index] = claim_symbol(scan, code);
+        else if (hosts[code->host])
+            list_inlined(scan, code, unit->ranges.items + code->first_range, hosts[code->host]);
+    }
+    free(hosts);
 }
 
 void cover_lines(struct covered_sources *sources, const struct analysis *analysis,
@@ -327,27 +373,14 @@ void cover_lines(struct covered_sources *sources, const struct analysis *analysi
         .analysis = analysis,
         .counts = counts,
         .mode = dso_is_64_bit(counts->file) ? X86_MODE_64 : X86_MODE_32,
-        .copies = find_function_copies(dso_debug_info(counts->file)),
     };
-    struct covered_copy *copies = allocate(scan->copies.copies.count + 1, sizeof(*copies));
 
-    for (size_t index = 0; index < scan->copies.copies.count; index++) {
-        const struct function_copy *code = &scan->copies.copies.items[index];
-        struct covered_copy *copy = &copies[index], *host = &copies[code->host];
-
-        if (copy == host ? !claim_symbol(scan, code, copy) : !host->code)
-            continue;
-        copy->code = code;
-        copy->source = code->path ? covered_source_at(scan->sources, code->path) : NULL;
-        if (copy != host && copy->source)
-            list_inlined(scan, copy, host);
-    }
+    each_unit_of_copies(dso_debug_info(counts->file), scan_copies, scan);
+    table_free(&scan->idle);
     each_line_row(dso_debug_info(counts->file), scan_row, scan);
     end_function(scan);
     table_free(&scan->hosts);
     table_free(&scan->listed);
-    free(copies);
+    arena_free(&scan->copies);
     VECTOR_FREE(scan->lines);
-    VECTOR_FREE(scan->copies.copies);
-    VECTOR_FREE(scan->copies.ranges);
 }

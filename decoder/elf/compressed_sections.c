@@ -1,0 +1,126 @@
+#include "decoder/elf/compressed_sections.h"
+
+#include "decoder/elf/decompress.h"
+#include "decoder/files/host_file.h"
+
+#include <errno.h>
+
+enum {
+    COMPRESSED_WITH_ZSTD = 2, /* the gABI's ELFCOMPRESS_ZSTD */
+};
+
+struct compressed {
+    GElf_Chdr header; /* zeroed if the section is not compressed */
+    struct bytes stream;
+};
+
+static struct compressed compressed_in(const struct elf_file *file,
+                                       const struct elf_section *section)
+{
+    size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    struct bytes bytes =
+        section->header.sh_flags & SHF_COMPRESSED ? elf_section_bytes(section) : (struct bytes){0};
+    GElf_Chdr header;
+
+    if (bytes.size <= skipped || !gelf_getchdr(section->handle, &header))
+        return (struct compressed){0};
+    return (struct compressed){header, {bytes.data + skipped, bytes.size - skipped}};
+}
+
+static bool can_expand_zlib(struct compressed compressed)
+{
+    return compressed.header.ch_type == ELFCOMPRESS_ZLIB &&
+           compressed.header.ch_size <= DECOMPRESSED_SIZE_LIMIT;
+}
+
+/* Nothing asks where variables are, or for macros. */
+static bool is_unused(const struct elf_section *section)
+{
+    return starts_with(section->name, ".debug_loc") || starts_with(section->name, ".debug_mac");
+}
+
+/* Leaves the position at the end of the copy. */
+static bool replace_header(FILE *copy, const struct elf_file *file, size_t index, GElf_Shdr header)
+{
+    size_t size = gelf_fsize(file->elf, ELF_T_SHDR, 1, EV_CURRENT);
+
+    return fseeko(copy, (off_t)(file->header.e_shoff + index * size), SEEK_SET) == 0 &&
+           elf_write_section_header(copy, file, header) && fseeko(copy, 0, SEEK_END) == 0;
+}
+
+static bool write_original(FILE *copy, const struct elf_file *file)
+{
+    for (size_t at = 0; at < file->bytes.size; at += LARGE_FILE_SIZE) {
+        size_t left = file->bytes.size - at;
+        struct bytes part = {file->bytes.data + at,
+                             left < LARGE_FILE_SIZE ? left : LARGE_FILE_SIZE};
+
+        if (fwrite(part.data, 1, part.size, copy) != part.size)
+            return false;
+        release_mapped_pages(file->bytes, part);
+    }
+    return true;
+}
+
+/* Writes the file, appends the decompressed sections, and points their headers at those. */
+static const char *write_copy(FILE *copy, const void *source)
+{
+    const struct elf_file *file = source;
+    size_t from_zstd = 0;
+
+    if (!write_original(copy, file))
+        return strerror(errno);
+    for (Elf_Scn *handle = NULL; (handle = elf_nextscn(file->elf, handle));) {
+        struct elf_section section = elf_section_at(file, elf_ndxscn(handle));
+        struct compressed compressed = compressed_in(file, &section);
+        bool is_zstd = compressed.header.ch_type == COMPRESSED_WITH_ZSTD;
+        const char *problem = NULL;
+
+        if (!is_zstd && !can_expand_zlib(compressed))
+            continue;
+        section.header.sh_offset = (GElf_Off)ftello(copy);
+        if (is_unused(&section))
+            section.header.sh_type = SHT_NOBITS;
+        else if (is_zstd)
+            problem = append_decompressed(copy, compressed.stream, &from_zstd);
+        else
+            problem = append_inflated(copy, compressed.stream);
+        if (problem)
+            return problem;
+        release_mapped_pages(file->bytes, compressed.stream);
+        section.header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+        section.header.sh_size = (GElf_Off)ftello(copy) - section.header.sh_offset;
+        section.header.sh_addralign = 1;
+        if (!replace_header(copy, file, elf_ndxscn(handle), section.header))
+            return strerror(errno);
+    }
+    return NULL;
+}
+
+/* libdw looks for such a file from the folder of the one that it reads, so a copy would lose it. */
+static bool has_relative_supplement(const struct elf_file *file)
+{
+    struct elf_section link = elf_section_named(file, ".gnu_debugaltlink");
+    struct bytes path = elf_section_bytes(&link);
+
+    return path.size && *path.data != '/';
+}
+
+int open_with_plain_sections(const struct elf_file *file)
+{
+    uint64_t from_zlib = 0;
+
+    for (Elf_Scn *handle = NULL; file->path && (handle = elf_nextscn(file->elf, handle));) {
+        struct elf_section section = elf_section_at(file, elf_ndxscn(handle));
+        struct compressed compressed = compressed_in(file, &section);
+
+        if (compressed.header.ch_type == COMPRESSED_WITH_ZSTD)
+            return open_temporary_copy(write_copy, file, file->path, true);
+        if (can_expand_zlib(compressed))
+            from_zlib += compressed.header.ch_size;
+    }
+    /* This copy only saves memory, so its failure deserves no warning. */
+    return from_zlib >= LARGE_FILE_SIZE && !has_relative_supplement(file)
+               ? open_temporary_copy(write_copy, file, file->path, false)
+               : -1;
+}
