@@ -1,4 +1,4 @@
-"""Records three workloads under emulation, then times pttool beside perf, libipt and itself.
+"""Records workloads under emulation, then times pttool beside perf, libipt and itself.
 
 Each time is that of a whole process, with its output thrown away: the median of up to 25 runs,
 which alternate with those of the other side. A speed-up is the median over those pairs, since a
@@ -20,6 +20,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 WORKLOADS = ["python", "sqlite", "xz"]
+# These have much DWARF, and are timed on the tasks that read it.
+DWARF_WORKLOADS = ["python-dbg", "librados"]
 SCRIPT_TASKS = ["--itrace=be", "--call-ret-trace", "--itrace=i100usg", "--itrace=e"]
 RUNS = 25
 SECONDS_PER_COMMAND = 5
@@ -90,12 +92,19 @@ def output_of(command: str) -> str:
 
 
 def workload(name: str, scale: float, folder: Path) -> list[str]:
-    """A command that runs about 150 million instructions at a scale of 1. cc1 has one size."""
-    if name == "python":
+    """A command that runs about 150 million instructions at a scale of 1. cc1 has one size.
+
+    librados is only loaded, so it gives a short trace of a very large C++ library.
+    """
+    if name == "librados":
+        return ["/usr/bin/python3", "-I", "-S", "-c", "import ctypes; ctypes.CDLL('librados.so.2')"]
+    if name in ("python", "python-dbg"):
+        turns = 4000 if name == "python" else 500
         program = ("import json\n"
-                   f"for i in range({int(4000 * scale)}):\n"
+                   f"for i in range({int(turns * scale)}):\n"
                    "    json.loads(json.dumps({'id': i, 'tags': sorted(str(i))}))")
-        return ["/usr/bin/python3", "-I", "-S", "-c", program]
+        interpreter = "/usr/bin/python3" if name == "python" else "/usr/bin/python3-dbg"
+        return [interpreter, "-I", "-S", "-c", program]
     if name == "sqlite":
         return ["sqlite3", ":memory:",
                 "create table t as with recursive n(i) as (select 1 union all select i + 1 from n "
@@ -160,6 +169,18 @@ def contests(options: argparse.Namespace, whole: Recording, part: Recording) -> 
                       f"dd if=/dev/zero bs=1M count={size} iflag=count_bytes | cat")
 
 
+def dwarf_contests(options: argparse.Namespace, recording: Recording) -> Iterator[Contest]:
+    pttool, data = shlex.quote(options.pttool), shlex.quote(str(recording.path))
+    script = f"{pttool} script -f -i {data}"
+    decode, chains = f"{script} --itrace=e", f"{script} --itrace=i10usg"
+
+    yield Contest("--inline", f"{chains} --inline", "without it", chains)
+    yield Contest("-F +srccode", f"{script} --itrace=b -F +srccode", "decoding", decode)
+    yield Contest("-F +srcline", f"{script} --itrace=i1us -F +srcline", "decoding", decode)
+    yield Contest("export --to lcov", f"{pttool} export --to lcov --missing-sources -i {data}",
+                  "decoding", decode)
+
+
 def is_wanted(options: argparse.Namespace, *row: str) -> bool:
     return all(word in " ".join(row) for word in options.only)
 
@@ -181,7 +202,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--folder", type=Path, required=True,
                         help="holds the helper programs, and gets the recordings")
     parser.add_argument("--scale", type=float, default=1, help="the size of the workloads")
-    parser.add_argument("--workload", action="append", choices=WORKLOADS)
+    parser.add_argument("--workload", action="append", choices=WORKLOADS + DWARF_WORKLOADS)
     parser.add_argument("--only", action="append", default=[], metavar="TEXT",
                         help="time only the rows that hold this text")
     options = parser.parse_args()
@@ -200,11 +221,14 @@ def main() -> None:
           f"{output_of(shlex.quote(options.perf) + ' --version').strip()}")
 
     print_heading("Workload", "Instructions", "Trace", "Recording time", "Instructions a second")
-    pairs: list[tuple[Recording, Recording]] = []
-    for name in options.workload or WORKLOADS:
+    tasks: dict[str, Iterator[Contest]] = {}
+    for name in options.workload or WORKLOADS + DWARF_WORKLOADS:
         whole = record(options, name, options.scale, name)
+        if name in DWARF_WORKLOADS:
+            tasks[name] = dwarf_contests(options, whole)
+            continue
         part = record(options, name, options.scale * INSTRUCTION_TRACE_SHARE, f"{name}-short")
-        pairs.append((whole, part))
+        tasks[name] = contests(options, whole, part)
         again = [word if word != str(whole.path) else f"{word}.timed" for word in whole.command]
         seconds = measure(shlex.join(again))[0].seconds
         print_row(name, f"{whole.instructions / 1e6:.0f} million",
@@ -212,11 +236,11 @@ def main() -> None:
                   f"{whole.instructions / seconds / 1e6:.0f} million")
 
     print_heading("Workload", "Task", "pttool", "Memory", "Against", "Its time", "Speed-up")
-    for whole, part in pairs:
-        for contest in contests(options, whole, part):
-            if is_wanted(options, contest.title, contest.peer, whole.name):
+    for name, its_contests in tasks.items():
+        for contest in its_contests:
+            if is_wanted(options, contest.title, contest.peer, name):
                 ours, theirs = measure(contest.ours, contest.theirs)
-                print_row(whole.name, contest.title, f"{ours.seconds:.3f} s",
+                print_row(name, contest.title, f"{ours.seconds:.3f} s",
                           f"{ours.peak_mib} MiB", contest.peer, f"{theirs.seconds:.3f} s",
                           f"{speed_up(ours, theirs):.2f}x")
 
