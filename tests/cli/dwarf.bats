@@ -4,6 +4,7 @@
 
 bats_require_minimum_version 1.5.0
 load ../scenario/scenario
+load ../fuzz/caps
 
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
@@ -110,6 +111,18 @@ END
         run -0 with_room $room script --itrace=i1i -F ip,sym,srcline
         [[ $output == *"program: cannot decompress: File too large"* && $output == *" main"* ]]
     done
+}
+
+@test "large compressed sections stay out of memory, and still give lines without room for a copy" {
+    PERF_BUILDID_DIR=/dev/null record_main
+    objcopy -O binary --dump-section .debug_str=strings program /dev/null
+    truncate -s 48M strings
+    objcopy --update-section .debug_str=strings program
+    objcopy --compress-debug-sections=zlib program
+    /usr/bin/time -o peak -f %M "$PTTOOL" script --itrace=i1i -F ip,srcline | grep main.c:1
+    sanitized || (($(<peak) < 40 << 10))
+    run -0 with_room $((1 << 20)) script --itrace=i1i -F ip,srcline
+    [[ $output == *main.c:1* && $output != *decompress* ]]
 }
 
 @test "a module that there is no room to relocate keeps its names" {

@@ -39,6 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size >= SELFMAG && memcmp(data, ELFMAG, SELFMAG) == 0) {
         workspace_write(".", "bin/app", data, size);
         stage_run("script --jobs 1 --symfs . -k bin/app --itrace=be -F +srcline,+dsoff");
+        stage_run("script --jobs 1 --symfs . --itrace=i1ig --inline");
         stage_run("report --jobs 1 --symfs . -S main");
     } else {
         workspace_write(".", "kallsyms", data, size);

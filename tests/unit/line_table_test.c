@@ -28,7 +28,8 @@ enum {
         (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__})                     \
     }
 
-static byte_vector section_of(unsigned version, size_t offset_size, struct bytes program)
+static byte_vector section_with(unsigned version, size_t offset_size, struct bytes names,
+                                struct bytes program)
 {
     static const uint8_t fields[] = {
         1, (uint8_t)LINE_BASE, LINE_RANGE, FIRST_SPECIAL, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1, 2};
@@ -39,14 +40,21 @@ static byte_vector section_of(unsigned version, size_t offset_size, struct bytes
     codec_put(&codec, NULL, OFFSET);
     if (offset_size == 8)
         codec_put_number(&codec, DWARF3_LENGTH_64_BIT, 4);
-    codec_put_number(&codec, 2 + before + offset_size + header + program.size, offset_size);
+    codec_put_number(&codec, 2 + before + offset_size + header + names.size + program.size,
+                     offset_size);
     codec_put_number(&codec, version, 2);
     codec_put(&codec, NULL, before);
-    codec_put_number(&codec, header, offset_size);
+    codec_put_number(&codec, header + names.size, offset_size);
     codec_put(&codec, "\1\1", header - sizeof(fields));
     codec_put(&codec, fields, sizeof(fields));
+    codec_put(&codec, names.data, names.size);
     codec_put(&codec, program.data, program.size);
     return section;
+}
+
+static byte_vector section_of(unsigned version, size_t offset_size, struct bytes program)
+{
+    return section_with(version, offset_size, PROGRAM(0, 0), program);
 }
 
 /* Frees the section. A row is START-END=FILE:LINE, with a ? if it begins no statement. */
@@ -132,10 +140,48 @@ static void damage_never_gives_rows_out_of_order(void **state)
     assert_rows(section_of(6, 4, program), false, "");
 }
 
+/* Frees the section. A file is DIRECTORY|NAME. */
+static void assert_files(byte_vector section, const char *expected)
+{
+    static const uint8_t strings[] = "\0shared.h\0cut";
+    struct line_sections sections = {{section.items, section.count},
+                                     .line_strings = {strings, sizeof(strings) - 1}};
+    struct file_table table;
+    struct text text = {0};
+
+    file_table_read(&table, &sections, OFFSET, "/build");
+    VECTOR_EACH (file, table.files)
+        text_printf(&text, "%s|%s ", file->directory ? file->directory : "", file->name);
+    text_char(&text, '\0');
+    assert_string_equal(text.data, expected);
+    text_free(&text);
+    file_table_free(&table);
+    VECTOR_FREE(section);
+}
+
+static void files_are_named_in_every_version(void **state)
+{
+    struct bytes fixed =
+        PROGRAM('i', 0, 0, 'a', 0, 0, 0, 0, 'b', 0, 1, 0x80, 1, 9, 'c', 0, 2, 0, 0, 0);
+    struct bytes described =
+        PROGRAM(1, DW_LNCT_path, DW_FORM_string, 2, '.', 0, 'i', 0, 3, DW_LNCT_size, DW_FORM_block,
+                DW_LNCT_directory_index, DW_FORM_data2, DW_LNCT_path, DW_FORM_line_strp, 3, 1, 9, 1,
+                0, 1, 0, 0, 0, 0, 0, 0, 8, 0, 0, 0, 0, 0, 0, 10, 0, 0, 0);
+    struct bytes endless = PROGRAM(0, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f);
+
+    (void)state;
+    for (unsigned version = 2; version < 5; version++)
+        assert_files(section_with(version, 4, fixed, PROGRAM(END(0))), "|??? /build|a i|b |c ");
+    /* The third name has no end. */
+    assert_files(section_with(5, 4, described, PROGRAM(END(0))), "i|shared.h .|h ");
+    assert_files(section_with(5, 4, endless, PROGRAM(END(0))), "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_opcode_works_in_every_version),
+        cmocka_unit_test(files_are_named_in_every_version),
         cmocka_unit_test(discarded_code_has_no_rows),
         cmocka_unit_test(a_row_at_the_end_of_a_sequence_leaves_the_next_alone),
         cmocka_unit_test(of_folded_functions_the_last_counts),
