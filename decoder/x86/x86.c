@@ -173,7 +173,7 @@ static int take_up_to_immediate(struct parse *parse)
 {
     int sized = parse->operand_size_prefix && !parse->wide ? 2 : 4;
 
-    switch (x86_operands_of(parse->opcode)) {
+    switch (x86_operands_of(&parse->opcode)) {
     case OPERANDS_NONE:
         return 0;
     case OPERANDS_BYTE:

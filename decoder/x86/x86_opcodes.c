@@ -111,50 +111,50 @@ static enum x86_operands look_up(const opcode_map map, uint8_t byte)
     return (enum x86_operands)map[byte >> 4][byte & 15];
 }
 
-static enum x86_operands legacy_0f_operands(struct x86_opcode opcode)
+static enum x86_operands legacy_0f_operands(const struct x86_opcode *opcode)
 {
     /* These are undefined without a prefix. */
     static const uint8_t prefixed_only[] = {0x6c, 0x6d, 0x7c, 0x7d, 0xb8, 0xd0, 0xd6, 0xe6, 0xf0};
 
     /* AMD's EXTRQ and INSERTQ share the opcode of VMREAD. */
-    if (opcode.byte == 0x78 &&
-        (opcode.mandatory_prefix == PREFIX_66 || opcode.mandatory_prefix == PREFIX_F2))
+    if (opcode->byte == 0x78 &&
+        (opcode->mandatory_prefix == PREFIX_66 || opcode->mandatory_prefix == PREFIX_F2))
         return OPERANDS_MODRM_WORD;
-    if (opcode.mandatory_prefix == PREFIX_NONE &&
-        memchr(prefixed_only, opcode.byte, sizeof(prefixed_only)))
+    if (opcode->mandatory_prefix == PREFIX_NONE &&
+        memchr(prefixed_only, opcode->byte, sizeof(prefixed_only)))
         return OPERANDS_NONE;
-    return look_up(map_0f, opcode.byte);
+    return look_up(map_0f, opcode->byte);
 }
 
-static enum x86_operands vector_0f_operands(struct x86_opcode opcode)
+static enum x86_operands vector_0f_operands(const struct x86_opcode *opcode)
 {
-    char digit = vex_0f_selectors[opcode.byte >> 4][opcode.byte & 15];
+    char digit = vex_0f_selectors[opcode->byte >> 4][opcode->byte & 15];
     int selectors = digit <= '9' ? digit - '0' : digit - 'a' + 10;
 
     /* Stray bytes often look like VEX, and perf stops at those that are no instruction. */
-    if (opcode.encoding == ENCODING_VEX && !(selectors >> opcode.mandatory_prefix & 1))
+    if (opcode->encoding == ENCODING_VEX && !(selectors >> opcode->mandatory_prefix & 1))
         return OPERANDS_INVALID;
-    return look_up(vector_map_0f, opcode.byte);
+    return look_up(vector_map_0f, opcode->byte);
 }
 
 /* XOP has three maps. With any other number, its prefix is read as a POP. */
-static enum x86_operands xop_operands(struct x86_opcode opcode)
+static enum x86_operands xop_operands(const struct x86_opcode *opcode)
 {
-    if (opcode.map == MAP_XOP_8)
+    if (opcode->map == MAP_XOP_8)
         return OPERANDS_MODRM_BYTE;
-    return opcode.map == MAP_XOP_9 ? OPERANDS_MODRM : OPERANDS_MODRM_DOUBLEWORD;
+    return opcode->map == MAP_XOP_9 ? OPERANDS_MODRM : OPERANDS_MODRM_DOUBLEWORD;
 }
 
-enum x86_operands x86_operands_of(struct x86_opcode opcode)
+enum x86_operands x86_operands_of(const struct x86_opcode *opcode)
 {
-    bool legacy = opcode.encoding == ENCODING_LEGACY;
-    bool evex = opcode.encoding == ENCODING_EVEX;
+    bool legacy = opcode->encoding == ENCODING_LEGACY;
+    bool evex = opcode->encoding == ENCODING_EVEX;
 
-    if (opcode.encoding == ENCODING_XOP)
+    if (opcode->encoding == ENCODING_XOP)
         return xop_operands(opcode);
-    switch (opcode.map) {
+    switch (opcode->map) {
     case MAP_PRIMARY:
-        return legacy ? look_up(primary_map, opcode.byte) : OPERANDS_INVALID;
+        return legacy ? look_up(primary_map, opcode->byte) : OPERANDS_INVALID;
     case MAP_0F:
         return legacy ? legacy_0f_operands(opcode) : vector_0f_operands(opcode);
     case MAP_0F38:
@@ -162,14 +162,14 @@ enum x86_operands x86_operands_of(struct x86_opcode opcode)
     case MAP_0F3A:
         return OPERANDS_MODRM_BYTE;
     case MAP_APX:
-        return evex ? look_up(apx_map, opcode.byte) : OPERANDS_INVALID;
+        return evex ? look_up(apx_map, opcode->byte) : OPERANDS_INVALID;
     case MAP_HALF_FLOAT_5: /* VEX has only the dot products of AMX-FP8 here */
-        return evex || opcode.byte == 0xfd ? OPERANDS_MODRM : OPERANDS_INVALID;
+        return evex || opcode->byte == 0xfd ? OPERANDS_MODRM : OPERANDS_INVALID;
     case MAP_HALF_FLOAT_6:
         return evex ? OPERANDS_MODRM : OPERANDS_INVALID;
     case MAP_MSR:
-        return opcode.byte == 0xf6 || opcode.byte == 0xf8 ? OPERANDS_MODRM_DOUBLEWORD
-                                                          : OPERANDS_INVALID;
+        return opcode->byte == 0xf6 || opcode->byte == 0xf8 ? OPERANDS_MODRM_DOUBLEWORD
+                                                            : OPERANDS_INVALID;
     default:
         return OPERANDS_INVALID;
     }

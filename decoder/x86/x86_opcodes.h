@@ -62,4 +62,4 @@ struct x86_opcode {
     uint8_t byte;
 };
 
-enum x86_operands x86_operands_of(struct x86_opcode opcode);
+enum x86_operands x86_operands_of(const struct x86_opcode *opcode);
