@@ -182,6 +182,24 @@ static void a_kernel_symbol_is_found_in_any_segment_of_kcore(void **state)
     assert_int_equal(machine_kernel_symbol(machine, "_text", false), KERNEL);
 }
 
+static void a_kernel_symbol_is_the_one_that_names_its_address(void **state)
+{
+    struct machine *machine = boot_with_kcore(*state);
+
+    write_kallsyms(*state, "ffffffff81000000 T _text\n"
+                           "ffffffff81000001 T dropped\n"
+                           "ffffffff81000001 t kept\n"
+                           "ffffffff81000002 T kept\n"
+                           "ffffffff81000004 T last\n"
+                           "ffffffff81000003 T out_of_order\n");
+    assert_int_equal(machine_kernel_symbol(machine, "kept", true), KERNEL + 1);
+    assert_int_equal(machine_kernel_symbol(machine, "kept", false), KERNEL + 2);
+    assert_false(kernel_load(&machine->kernel)->dso->symbols_loaded);
+    assert_int_equal(machine_kernel_symbol(machine, "dropped", true), 0);
+    assert_int_equal(machine_kernel_symbol(machine, "out_of_order", false), KERNEL + 3);
+    assert_place(view_of(machine, 0, 0), KERNEL + 4, "last [kernel.kallsyms]");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -192,6 +210,7 @@ int main(void)
         MACHINE_TEST(ebpf_functions_take_their_code_from_the_header),
         MACHINE_TEST(a_kcore_that_is_not_elf_leaves_the_names),
         MACHINE_TEST(a_kernel_symbol_is_found_in_any_segment_of_kcore),
+        MACHINE_TEST(a_kernel_symbol_is_the_one_that_names_its_address),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
