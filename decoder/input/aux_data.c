@@ -61,16 +61,12 @@ const struct auxtrace_record *recording_aux_buffers(struct recording *recording,
 
 struct bytes recording_keep(struct recording *recording, struct bytes data)
 {
-    void *copy;
-
     if (!data.size)
         return (struct bytes){(const uint8_t *)"", 0};
     VECTOR_EACH (source, recording->sources)
         if (byte_source_holds(source, data))
             return data;
-    copy = memcpy(reallocate(NULL, data.size, 1), data.data, data.size);
-    table_put(&recording->kept, (uintptr_t)copy, 0, copy);
-    return (struct bytes){copy, data.size};
+    return trace_store_keep(recording->store, data);
 }
 
 void recording_release(const struct recording *recording, struct bytes data)
@@ -79,16 +75,11 @@ void recording_release(const struct recording *recording, struct bytes data)
     VECTOR_EACH (source, recording->sources)
         if (source->mapping)
             byte_source_release(source, data);
+    trace_store_release(recording->store, data);
 }
 
 void recording_discard(struct recording *recording, struct bytes data)
 {
-    void *copy = table_get(&recording->kept, (uintptr_t)data.data, 0);
-
-    if (copy) {
-        table_remove(&recording->kept, (uintptr_t)copy, 0);
-        free(copy);
-    } else {
-        recording_release(recording, data);
-    }
+    recording_release(recording, data);
+    trace_store_discard(recording->store, data);
 }

@@ -177,7 +177,7 @@ void byte_source_release(struct byte_source *source, struct bytes bytes)
     if (!source->mapping || !byte_source_holds(source, bytes))
         return;
     /* A page fault also maps nearby pages that were released, so now and then release all. */
-    if (atomic_fetch_add(&source->released, bytes.size + ERROR_SIZE) >= RELEASE_INTERVAL) {
+    if (atomic_fetch_add(&source->released, bytes.size + FAULT_SIZE) >= RELEASE_INTERVAL) {
         atomic_store(&source->released, 0);
         bytes = source->window;
     }

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 /* Touching one byte of a mapped file makes about this much of it resident. */
-#define ERROR_SIZE 65536
+#define FAULT_SIZE 65536
 /* A mapped file is dropped from memory whenever this much of it has been touched. */
 #define RELEASE_INTERVAL ((uint64_t)16 << 20)
 

@@ -11,7 +11,8 @@ void pass_begin(struct pass *pass, struct recording *recording)
 {
     *pass = (struct pass){.end = READ_RECORD};
     VECTOR_EACH (source, recording->sources) {
-        struct record_reader reader = {.source = source, .end = UINT64_MAX};
+        struct record_reader reader = {
+            .source = source, .store = recording->store, .end = UINT64_MAX};
 
         if (source == recording->sources.items) {
             reader.position =
@@ -48,11 +49,11 @@ static void note_touched(const struct recording *recording, struct pass *pass, u
 void recording_note_revisited(struct recording *recording, const void *bytes)
 {
     struct pass *pass = &recording->pass;
-    uint32_t block = (uint32_t)((uintptr_t)bytes / ERROR_SIZE);
+    uint32_t block = (uint32_t)((uintptr_t)bytes / FAULT_SIZE);
     uint32_t *slot = &pass->revisited[block % COUNT_OF(pass->revisited)];
 
     if (*slot != block)
-        note_touched(recording, pass, ERROR_SIZE);
+        note_touched(recording, pass, FAULT_SIZE);
     *slot = block;
 }
 

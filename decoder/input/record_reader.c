@@ -2,7 +2,11 @@
 
 #include "decoder/perf_data/framing.h"
 
+#include <errno.h>
 #include <inttypes.h>
+
+#define LONG_RECORD_SIZE ((uint64_t)8 << 20)
+#define PIECE_SIZE ((uint64_t)1 << 20)
 
 static enum read_result damaged(const struct record_reader *reader, uint64_t offset,
                                 const char *why, struct failure *failure)
@@ -34,12 +38,62 @@ static enum read_result end_of_data(struct record_reader *reader, size_t left,
     return READ_END;
 }
 
+static bool begin_long_record(struct record_reader *reader, struct bytes bytes, uint64_t whole)
+{
+    struct long_record *record = &reader->long_record;
+
+    if (whole < LONG_RECORD_SIZE || !reader->source->streaming || reader->source->hold ||
+        load_u32(bytes.data) != RECORD_AUXTRACE)
+        return false;
+    record->file = trace_store_begin_file(reader->store);
+    if (!record->file)
+        return false;
+    record->bytes.count = 0;
+    VECTOR_RESERVE(record->bytes, bytes.size);
+    memcpy(record->bytes.items, bytes.data, bytes.size);
+    record->bytes.count = bytes.size;
+    record->offset = reader->position;
+    record->end = reader->position + whole;
+    reader->position += bytes.size;
+    return true;
+}
+
+static enum read_result continue_long_record(struct record_reader *reader, struct raw_record *raw,
+                                             struct failure *failure)
+{
+    struct long_record *record = &reader->long_record;
+    struct bytes piece;
+    bool is_kept;
+
+    do {
+        uint64_t left = record->end - reader->position;
+
+        if (!get(reader, left < PIECE_SIZE ? left : PIECE_SIZE, &piece))
+            return READ_WOULD_BLOCK;
+        is_kept = fwrite(piece.data, 1, piece.size, record->file) == piece.size;
+        reader->position += piece.size;
+    } while (is_kept && piece.size);
+    if (!is_kept || !trace_store_keep_file(reader->store, record->file, &raw->payload)) {
+        fail(failure, "%s: cannot copy its trace to a temporary file: %s", reader->source->name,
+             strerror(errno));
+        return READ_FAILED;
+    }
+    fclose(record->file);
+    record->file = NULL;
+    reader->cut_short |= reader->position < record->end;
+    raw->bytes = (struct bytes){record->bytes.items, record->bytes.count};
+    raw->offset = record->offset;
+    return READ_RECORD;
+}
+
 static enum read_result next_stored(struct record_reader *reader, struct raw_record *raw,
                                     struct failure *failure)
 {
     struct bytes bytes;
     uint64_t size, whole;
 
+    if (reader->long_record.file)
+        return continue_long_record(reader, raw, failure);
     if (!get(reader, RECORD_HEADER_SIZE, &bytes))
         return READ_WOULD_BLOCK;
     if (bytes.size < RECORD_HEADER_SIZE)
@@ -57,6 +111,8 @@ static enum read_result next_stored(struct record_reader *reader, struct raw_rec
     if (__builtin_add_overflow(size, payload_size(bytes), &whole) ||
         whole > reader->end - reader->position)
         return damaged(reader, reader->position, "it runs past the end of the data", failure);
+    if (begin_long_record(reader, bytes, whole))
+        return continue_long_record(reader, raw, failure);
     if (whole > size && !get(reader, whole, &bytes))
         return READ_WOULD_BLOCK;
     reader->cut_short |= bytes.size < whole; /* the trace that is there is still of use */
@@ -89,4 +145,7 @@ enum read_result record_reader_next(struct record_reader *reader, struct raw_rec
 void record_reader_free(struct record_reader *reader)
 {
     decompressor_free(&reader->decompressor);
+    VECTOR_FREE(reader->long_record.bytes);
+    if (reader->long_record.file)
+        fclose(reader->long_record.file);
 }

@@ -197,6 +197,7 @@ static struct recording *new_recording(const char *name)
 {
     struct recording *recording = NEW(struct recording);
 
+    recording->store = trace_store_new();
     recording->name = copy_string(name);
     return recording;
 }
@@ -266,7 +267,7 @@ void recording_close(struct recording *recording)
     pass_end(&recording->pass);
     ordered_events_free(&recording->queue);
     metadata_free(&recording->metadata);
-    table_free_with_values(&recording->kept);
+    trace_store_free(recording->store);
     VECTOR_EACH (source, recording->sources)
         byte_source_close(source);
     VECTOR_FREE(recording->sources);

@@ -44,7 +44,7 @@ struct recording {
     struct record counted; /* a sample whose counters are being delivered */
     size_t next_counter;
 
-    struct table kept; /* allocations that hold trace data, by address */
+    struct trace_store *store;
     VECTOR(struct auxtrace_record) aux_buffers;
     bool aux_buffers_listed;
 };

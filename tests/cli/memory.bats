@@ -55,6 +55,40 @@ counts() {
         --time "0.$(printf %06d $((count - 10))),"
 }
 
+# piped_like_a_file FILE LINES: from a pipe, it gives the same lines in little more memory.
+piped_like_a_file() {
+    local options=(script --symfs . --itrace=be --jobs 1) allowed
+
+    resident_under_cap "${options[@]}" -i "$1" >expected
+    allowed=$(($(<"$BATS_TEST_TMPDIR/peak") + (32 << 10)))
+    resident_under_cap "${options[@]}" -i - < <(cat "$1") >piped
+    sanitized || (($(<"$BATS_TEST_TMPDIR/peak") < allowed))
+    cmp expected piped
+    [ "$(grep -c leaf piped)" = "$2" ]
+}
+
+@test "the trace of a pipe without rounds waits in temporary files, or else in memory" {
+    large buffers 2000 | cat >stream
+    piped_like_a_file stream 4000
+    TMPDIR=/no/folder "$PTTOOL" script --symfs . --itrace=be < <(cat stream) 2>errors | cmp - piped
+    [[ $(<errors) == *'/no/folder: '*'using more memory instead' && $(wc -l <errors) == 1 ]]
+}
+
+@test "one buffer of 48 MiB in a pipe, whole or cut short" {
+    local size_at
+
+    size_at=$(($(large buffers 0 | wc -c) + 8))
+    large buffers 1 | cat >stream
+    printf '\3' | dd of=stream bs=1 seek=$((size_at + 3)) conv=notrunc status=none
+    truncate -s +48M stream
+    piped_like_a_file stream 2
+    run -3 --separate-stderr "$PTTOOL" script --strict --symfs . --itrace=be < <(head -c 1M stream)
+    # shellcheck disable=SC2154 # bats sets stderr
+    [[ $output == "$(<piped)" && $stderr == *'cut short in the middle of a record'* ]]
+    run -2 prlimit --fsize=1000000 "$PTTOOL" script --symfs . < <(cat stream)
+    [[ $output == *'cannot copy its trace to a temporary file: File too large' ]]
+}
+
 @test "a million text pokes" {
     large text-pokes $((1000000 / SHARE)) | counts $((1000000 / SHARE)) event script -F event
 }
