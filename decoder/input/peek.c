@@ -36,7 +36,8 @@ bool check_recording_magic(struct bytes beginning, const char *name, struct fail
         {"\37\213",
          "not a perf.data file but gzip data; name a pack with -i, or gunzip a recording"},
         {"\3757zXZ", "not a perf.data file but xz data; pipe it through 'xz -dc'"},
-        {"\50\265\57\375", "not a perf.data file but zstd data; pipe it through 'zstd -dc'"},
+        {"\50\265\57\375", "not a perf.data file but zstd data; name a pack with -i, or pipe a "
+                           "recording through 'zstd -dc'"},
     };
 
     if (begins_with(beginning, PERF_DATA_MAGIC))

@@ -4,12 +4,13 @@
 /* The first member, which holds the prefix, the version and a newline. */
 #define PACK_MARK "pttool-pack"
 #define PACK_MARK_PREFIX "pttool pack version "
-#define PACK_VERSION_OF_RECORDING 1
+#define PACK_VERSION 3
+/* Version 1 holds a recording, and this one a raw trace. Later ones hold either. */
 #define PACK_VERSION_OF_RAW_TRACE 2
 
 /* A file, or a folder with the data files of a recording that is a directory. */
 #define PACK_RECORDING "recording"
-/* In version 2, where the recording is a raw trace: its options, each ended by a zero byte. */
+/* Only if the recording is a raw trace: its options, each ended by a zero byte. */
 #define PACK_OPTIONS "options"
 /* A folder, whose members are named by dso_name_in_pack(). */
 #define PACK_FILES "files"

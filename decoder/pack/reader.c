@@ -6,6 +6,7 @@
 #include "decoder/pack/format.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -21,12 +22,6 @@ struct unpacking {
     uint64_t packed_size; /* 0 for a pipe */
 };
 
-bool begins_like_pack(struct bytes beginning)
-{
-    /* A pipe may hold only the first byte so far. */
-    return beginning.size && memcmp(beginning.data, "\x1f\x8b", beginning.size < 2 ? 1 : 2) == 0;
-}
-
 bool is_pack(const char *path)
 {
     int descriptor = open_regular_file(path);
@@ -41,27 +36,26 @@ bool is_pack(const char *path)
     return size > 0 && begins_like_pack((struct bytes){magic, (size_t)size});
 }
 
-static bool read_mark(struct archive *archive, bool *is_raw, struct failure *failure)
+static bool read_mark(struct archive *archive, unsigned long *version, struct failure *failure)
 {
     struct member member;
     char mark[64] = {0};
     bool is_marked = archive_read_header(archive, &member, failure) &&
                      strcmp(member.name, PACK_MARK) == 0 && member.size < sizeof(mark) &&
-                     archive_read(archive, mark, member.size, failure) &&
+                     pack_stream_read(archive->stream, mark, member.size, failure) &&
                      starts_with(mark, PACK_MARK_PREFIX);
 
-    if (!is_marked && archive_is_broken(archive))
+    if (!is_marked && pack_stream_is_broken(archive->stream))
         return false;
     if (!is_marked)
-        return fail(failure, "%s: compressed with gzip, but not a pack; gunzip a recording first",
-                    archive->name);
-
-    unsigned long version = strtoul(mark + strlen(PACK_MARK_PREFIX), NULL, 10);
-
-    *is_raw = version == PACK_VERSION_OF_RAW_TRACE;
-    if (version != PACK_VERSION_OF_RECORDING && !*is_raw)
-        return fail(failure, "%s: the pack has version %lu, and this pttool reads versions 1 and 2",
-                    archive->name, version);
+        return fail(failure, "%s: compressed with %s", archive->name,
+                    pack_stream_is_gzip(archive->stream)
+                        ? "gzip, but not a pack; gunzip a recording first"
+                        : "zstd, but not a pack; pipe a recording through 'zstd -dc'");
+    *version = strtoul(mark + strlen(PACK_MARK_PREFIX), NULL, 10);
+    if (!*version || *version > PACK_VERSION)
+        return fail(failure, "%s: the pack has version %lu, and this pttool reads versions 1 to %d",
+                    archive->name, *version, PACK_VERSION);
     return archive_read_padding(archive, member.size, failure);
 }
 
@@ -83,8 +77,8 @@ static struct temporary_set *folder_for(struct unpacked *pack, const char *name)
 static bool fail_to_unpack(const struct unpacking *job, const struct member *member,
                            struct failure *failure)
 {
-    return fail(failure, "%s: cannot unpack '%s' under %s: %s", job->archive.name, member->name,
-                temporary_folder(), strerror(errno));
+    return fail(failure, "%s: cannot unpack '%s' (%" PRIu64 " bytes) under %s: %s",
+                job->archive.name, member->name, member->size, temporary_folder(), strerror(errno));
 }
 
 static FILE *create_member(struct temporary_set *folder, const struct member *member)
@@ -104,16 +98,17 @@ static bool copy_member(struct unpacking *job, const struct member *member, FILE
 {
     uint8_t chunk[CHUNK_SIZE];
 
+    setvbuf(stream, NULL, _IONBF, 0); /* or each chunk takes two writes */
     for (uint64_t left = member->size; left;) {
         size_t size = left < sizeof(chunk) ? (size_t)left : sizeof(chunk);
 
-        if (!archive_read(&job->archive, chunk, size, failure))
+        if (!pack_stream_read(job->archive.stream, chunk, size, failure))
             return false;
         if (fwrite(chunk, 1, size, stream) != size)
             return fail_to_unpack(job, member, failure);
         left -= size;
         if (job->progress.report && job->packed_size)
-            job->progress.report(job->progress.self, (uint64_t)gzoffset(job->archive.stream),
+            job->progress.report(job->progress.self, pack_stream_position(job->archive.stream),
                                  job->packed_size);
     }
     return archive_read_padding(&job->archive, member->size, failure);
@@ -148,7 +143,7 @@ static bool unpack_members(struct unpacking *job, struct failure *failure)
         if (!archive_read_header(&job->archive, &member, failure))
             return false;
         if (!*member.name)
-            return archive_finish_reading(&job->archive, failure);
+            return pack_stream_finish_reading(job->archive.stream, failure);
         if (!member.is_folder && !unpack_member(job, &member, failure))
             return false;
     }
@@ -164,18 +159,20 @@ bool pack_open(struct unpacked *pack, int descriptor, const char *name,
     *pack = (struct unpacked){.is_open = true};
     fstat(descriptor, &status);
 
-    struct unpacking job = {archive_open(descriptor, name, false), pack, progress,
+    struct unpacking job = {archive_open(descriptor, name), pack, progress,
                             (uint64_t)status.st_size};
-    bool is_raw = false;
-    bool done = read_mark(&job.archive, &is_raw, failure) && unpack_members(&job, failure);
+    unsigned long version = 0;
+    bool done = read_mark(&job.archive, &version, failure) && unpack_members(&job, failure);
 
-    archive_close(&job.archive);
+    pack_stream_close(job.archive.stream);
     pack->recording = temporary_set_path(&pack->top, PACK_RECORDING);
-    pack->options = is_raw ? temporary_set_path(&pack->top, PACK_OPTIONS) : NULL;
-    if (done && is_raw && !pack->options)
+    pack->options =
+        version >= PACK_VERSION_OF_RAW_TRACE ? temporary_set_path(&pack->top, PACK_OPTIONS) : NULL;
+    if (done && version == PACK_VERSION_OF_RAW_TRACE && !pack->options)
         return fail(failure, "%s: the pack has version 2, but not the options of a raw trace",
                     name);
-    if (done && !pack->recording && (is_raw || !temporary_set_path(&pack->directory, "data")))
+    if (done && !pack->recording &&
+        (pack->options || !temporary_set_path(&pack->directory, "data")))
         return fail(failure, "%s: the pack holds no recording", name);
     return done;
 }

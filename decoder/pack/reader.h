@@ -1,9 +1,8 @@
 /* A pack as input: unpacked into temporary files, which last until it is closed. */
 #pragma once
 
-#include "decoder/base/bytes.h"
-#include "decoder/base/failure.h"
 #include "decoder/files/temporary_set.h"
+#include "decoder/pack/stream.h"
 
 /* Zeroed when closed. */
 struct unpacked {
@@ -21,9 +20,7 @@ struct pack_progress {
     void *self;
 };
 
-/* Goes by up to two of the first bytes, which are those of gzip. */
-bool begins_like_pack(struct bytes beginning);
-/* The same for a regular file. */
+/* Whether a regular file begins like one. */
 bool is_pack(const char *path);
 /* Takes the descriptor over. Close the pack after a failure too. */
 bool pack_open(struct unpacked *pack, int descriptor, const char *name,

@@ -122,7 +122,7 @@ static bool write_bytes(struct archive *archive, const char *name, struct bytes 
                         struct failure *failure)
 {
     return archive_write_header(archive, name, bytes.size, failure) &&
-           archive_write(archive, bytes, failure) &&
+           pack_stream_write(archive->stream, bytes, failure) &&
            archive_write_padding(archive, bytes.size, failure);
 }
 
@@ -159,7 +159,7 @@ static bool write_sized(struct archive *archive, struct plan *plan, const struct
         if (fread(chunk, 1, size, stream) != size)
             return fail(failure, "%s: cannot read: %s", entry->path,
                         ferror(stream) ? strerror(errno) : "it shrank while it was being packed");
-        if (!archive_write(archive, (struct bytes){chunk, size}, failure))
+        if (!pack_stream_write(archive->stream, (struct bytes){chunk, size}, failure))
             return false;
         left -= size;
         plan->done += size;
@@ -212,13 +212,18 @@ static bool write_archive(struct plan *plan, int descriptor, const char *name,
     if (plan->entries.count > PACK_MEMBER_LIMIT)
         return fail(failure, "%s: a pack has at most %d members", name, PACK_MEMBER_LIMIT);
 
-    struct archive archive = archive_open(dup(descriptor), name, true);
-    bool done = archive.stream || fail(failure, "%s: cannot write: %s", name, strerror(errno));
+    int copy = dup(descriptor);
+
+    if (copy < 0)
+        return fail(failure, "%s: cannot write: %s", name, strerror(errno));
+
+    struct archive archive = archive_open(copy, name);
+    bool done = true;
 
     VECTOR_EACH (entry, plan->entries)
         done = done && write_entry(&archive, plan, entry, failure);
     done = done && archive_finish_writing(&archive, failure);
-    archive_close(&archive);
+    pack_stream_close(archive.stream);
     return done;
 }
 
@@ -236,8 +241,7 @@ static bool write_file(struct plan *plan, const char *path, struct failure *fail
 
 static void make_plan(struct plan *plan, const struct pttool *pt, struct bytes raw_options)
 {
-    text_printf(&plan->mark, PACK_MARK_PREFIX "%d\n",
-                pt->input.raw ? PACK_VERSION_OF_RAW_TRACE : PACK_VERSION_OF_RECORDING);
+    text_printf(&plan->mark, PACK_MARK_PREFIX "%d\n", PACK_VERSION);
     add_entry(plan, copy_string(PACK_MARK), NULL, bytes_of(&plan->mark));
     add_recording(plan, &pt->input);
     if (pt->input.raw)

@@ -63,6 +63,32 @@ refused() {
     [ "$output" = "$(<"$BATS_TEST_DIRNAME/../image/version-2.txt")" ]
 }
 
+@test "packs of version 3 stay readable" {
+    local stored=$BATS_TEST_DIRNAME/../image
+
+    run -0 "$PTTOOL" script -i "$stored/version-3.ptpack" "${BRANCHES[@]}"
+    [ "$output" = "$(<"$stored/version-1.txt")" ]
+    run -0 "$PTTOOL" script -i "$stored/version-3-raw.ptpack" "${BRANCHES[@]}"
+    [ "$output" = "$(<"$stored/version-2.txt")" ]
+}
+
+@test "an old pack is packed again with all that it holds" {
+    cd "$BATS_TEST_TMPDIR"
+    for old in "$BATS_TEST_DIRNAME"/../image/version-[12].ptpack; do
+        "$PTTOOL" pack -i "$old" -o "$PACK"
+        [ "$(tar xOf "$PACK" pttool-pack)" = 'pttool pack version 3' ]
+        cmp <(tar xOf "$old" recording files) <(tar xOf "$PACK" recording files)
+    done
+}
+
+@test "a pack may come in several frames, and a byte at a time" {
+    pack_example
+    for compress in gzip zstd; do
+        zstd -dc "$PACK" | split -b 3000 --filter=$compress >parts
+        dd if=parts bs=1 status=none | "$PTTOOL" pack -o - | cmp - "$PACK"
+    done
+}
+
 everything_from() {
     "$PTTOOL" script --strict --itrace=i1ibe "$@"
     "$PTTOOL" dump "${@:1:2}"
@@ -152,7 +178,7 @@ END
 @test "with a pipe as the default input, perf.data is free to be the output" {
     build_scenario "$BATS_TEST_DIRNAME/pages/pack.scenario"
     "$PTTOOL" pack --symfs . -o "$PACK"
-    gzip -dc "$PACK" | gzip | "$PTTOOL" pack -o perf.data
+    zstd -dc "$PACK" | zstd | "$PTTOOL" pack -o perf.data
     cmp "$PACK" perf.data
 }
 
@@ -284,15 +310,36 @@ END
     [[ $output == 'pttool: a pack is not for a terminal'* ]]
 }
 
-@test "damage, a newer version and other gzip files are refused" {
+@test "damage, a newer version and other compressed files are refused" {
     pack_example
-    head -c -6 "$PACK" >short && refused short "cut short"
-    { head -c -8 "$PACK" && printf 12345678; } >changed && refused changed damaged
-    gzip -k perf.data && refused perf.data.gz "not a pack"
-    echo 'pttool pack version 3' >pttool-pack
-    tar czf newer pttool-pack && refused newer "version 3"
+    for pack in "$PACK" "$BATS_TEST_DIRNAME/../image/version-1.ptpack"; do
+        for size in 3 100 -1 -6; do
+            head -c $size "$pack" >short && refused short "cut short"
+        done
+        { head -c -4 "$pack" && printf 1234; } >changed && refused changed damaged
+    done
+    gzip -k perf.data && refused perf.data.gz "not a pack; gunzip"
+    echo 'pttool pack version 4' >pttool-pack
+    tar --zstd -cf newer pttool-pack && refused newer "version 4"
     echo 'pttool pack version 1' >pttool-pack
     tar czf empty pttool-pack && refused empty "no recording"
+}
+
+@test "a pack that claims a huge window or member, or never ends, is refused" {
+    pack_example
+    zstd -dc "$PACK" >archive
+    zstd --long=27 < <(cat archive) | "$PTTOOL" pack -o - | cmp - "$PACK"
+    zstd --long=28 < <(cat archive) >wide && refused wide 'window is past the limit of 128 MiB'
+    # A frame of one segment, whose window is its size of 2^60 bytes.
+    printf '\x28\xb5\x2f\xfd\xe0\0\0\0\0\0\0\0\x10\1\0\0' >huge && refused huge 'window'
+    head -c 20M /dev/zero | cat archive - | zstd >endless && refused endless damaged
+
+    # The size of the recording, in binary, and then the checksum of its header.
+    printf '\x80\0\0\0\x10\0\0\0\0\0\0\00000000000000\0        ' |
+        dd of=archive bs=1 seek=$((1024 + 124)) conv=notrunc status=none
+    od -An -v -tu1 -w1 -j1024 -N512 archive | awk '{ sum += $1 } END { printf "%07o", sum }' >sum
+    dd if=sum of=archive bs=1 seek=$((1024 + 148)) conv=notrunc status=none
+    zstd <archive >large && refused large "'recording' ($((1 << 60)) bytes) under $TMPDIR: No space"
 }
 
 @test "a member with a link or a path that leads elsewhere is refused" {

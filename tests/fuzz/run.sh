@@ -39,12 +39,23 @@ keep_baselines() (
     done
 )
 
+keep_packs() {
+    local pack
+
+    for pack in tests/image/*.ptpack; do
+        keep "$pack"
+        zstd -dc <"$pack" >"$work/archive"
+        keep "$work/archive"
+    done
+}
+
 mkdir -p "$corpus" "$build/findings"
 "$scenario" build tests/fuzz/stage.scenario "$work/stage"
 case $fuzzer in
 baseline) keep_baselines ;;
 go_table) keep_from_scenarios $'\x7fELF' ;;
 options) tar xzOf tests/image/version-2.ptpack options >"$corpus/stored" ;;
+pack) keep_packs ;;
 recording) keep_from_scenarios PERFILE2 ;;
 symbols) keep_from_scenarios $'\x7fELF|[0-9a-f]+ [0-9a-zA-Z]+ ' ;;
 *) "$PTTOOL_BUILD/tests/fuzz/seeds" "$fuzzer" "$corpus" ;;
