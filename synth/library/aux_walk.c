@@ -9,6 +9,9 @@ static void learn_settings(struct aux_walk *walk, const struct auxtrace_info_rec
     walk->info = *info;
     walk->info.words = (struct bytes){0};
     walk->info.filter = NULL;
+    walk->has_copies = info->snapshot_mode;
+    VECTOR_EACH (event, recording_events(walk->recording)->events)
+        walk->has_copies |= (*event)->attr.sample_type & PERF_SAMPLE_AUX;
     VECTOR_EACH (event, recording_events(walk->recording)->events) {
         if ((*event)->attr.type == info->pmu_type) {
             walk->config = (*event)->attr.config;
@@ -30,38 +33,29 @@ static struct walk_queue *find_queue(struct aux_walk *walk, int32_t index)
     return queue;
 }
 
-static struct aux_buffer add_buffer(const struct aux_walk *walk, struct walk_queue *queue,
-                                    const struct auxtrace_record *auxtrace)
+static void add_buffer(struct aux_walk *walk, const struct auxtrace_record *auxtrace)
 {
+    struct walk_queue *queue = walk->queue;
     struct bytes earlier = queue->aux.last;
 
     /* A raw trace is addressed as its own file, which lacks the padding of buffers. */
     if (walk->is_raw)
         queue->aux.size = auxtrace->offset;
-
-    struct aux_buffer buffer =
+    walk->in_memory = auxtrace->data;
+    walk->buffer =
         aux_queue_add(&queue->aux, auxtrace->data, auxtrace->reference,
-                      aux_overlap_of(walk->info.snapshot_mode, walk->config & walk->info.tsc_bit));
-
-    /* Only one buffer stays in memory, even if it had nothing new. */
-    if (earlier.data)
+                      aux_overlap_of(walk->has_copies, walk->config & walk->info.tsc_bit));
+    if (earlier.data && walk->buffer.data.size)
         recording_discard(walk->recording, earlier);
-    queue->aux.last = auxtrace->data;
     queue->cpu = auxtrace->cpu;
     queue->tid = auxtrace->tid;
-    return buffer;
 }
 
-/* Each AUX sample is shown whole. */
-static struct aux_buffer add_sample(struct walk_queue *queue, const struct sample_fields *sample)
+static void add_sample(struct aux_walk *walk, const struct sample_fields *sample)
 {
-    struct aux_buffer buffer = {
-        .data = sample->aux, .recorded = sample->aux, .position = queue->aux.size};
-
-    queue->aux.size += sample->aux.size;
-    queue->cpu = sample->cpu;
-    queue->tid = sample->tid;
-    return buffer;
+    add_buffer(walk, &(struct auxtrace_record){.data = recording_keep(walk->recording, sample->aux),
+                                               .cpu = sample->cpu,
+                                               .tid = sample->tid});
 }
 
 static bool sort_record(struct aux_walk *walk, const struct record *record, struct failure *failure)
@@ -87,8 +81,10 @@ static bool sort_record(struct aux_walk *walk, const struct record *record, stru
         return fail(failure, "%s: trace of more than %d CPUs or threads",
                     recording_name(walk->recording), QUEUE_LIMIT);
     walk->queue = queue;
-    walk->buffer =
-        is_buffer ? add_buffer(walk, queue, &record->auxtrace) : add_sample(queue, &record->sample);
+    if (is_buffer)
+        add_buffer(walk, &record->auxtrace);
+    else
+        add_sample(walk, &record->sample);
     walk->is_selected = selection_keeps_context(
         walk->selection, &(struct sample_context){.cpu = queue->cpu, .tid = queue->tid});
     return true;
@@ -96,8 +92,8 @@ static bool sort_record(struct aux_walk *walk, const struct record *record, stru
 
 enum read_result aux_walk_next(struct aux_walk *walk, struct failure *failure)
 {
-    /* A queue reads its last buffer again, to find where the next one overlaps it. */
-    if (walk->in_memory.data && walk->queue)
+    /* A queue reads its last buffer with new trace again, to find where the next overlaps it. */
+    if (walk->queue && walk->buffer.data.size)
         recording_release(walk->recording, walk->in_memory);
     else if (walk->in_memory.data)
         recording_discard(walk->recording, walk->in_memory);

@@ -22,6 +22,7 @@ struct aux_walk {
 
     struct auxtrace_info_record info; /* without its pointers; zero until Intel PT is announced */
     uint64_t config;                  /* of the Intel PT event */
+    bool has_copies;                  /* snapshots or AUX samples, which may overlap */
     VECTOR(struct walk_queue *) queues;
     struct table queues_by_index;
 
@@ -30,7 +31,7 @@ struct aux_walk {
     struct walk_queue *queue; /* NULL for a record without Intel PT */
     struct aux_buffer buffer; /* with a queue: what the record adds to it */
     bool is_selected;         /* false for the trace of a queue that the selection leaves out */
-    struct bytes in_memory;   /* the data of an AUXTRACE record */
+    struct bytes in_memory;   /* the data of an AUXTRACE record or AUX sample */
 };
 
 enum read_result aux_walk_next(struct aux_walk *walk, struct failure *failure);

@@ -42,10 +42,17 @@ END
     run -0 "$PTTOOL" query --strict -C 0
 }
 
-@test "query joins buffers, overlapping snapshots and pipes, but not samples" {
+@test "query joins buffers, overlapping snapshots and pipes" {
     [[ $(items -i - < <(cat pipe.data)) == 'enabled ip=0x401000;taken;not_taken;disabled' ]]
     [[ $(items -i snapshot.data) == 'indirect ip=0x401001;indirect ip=0x401002;indirect ip=0x401003' ]]
     [[ $(items -i samples.data) == 'indirect ip=0x401001;indirect ip=0x401003' ]]
+}
+
+@test "query shows no trace twice" {
+    local once='indirect ip=0x401001;indirect ip=0x401002;indirect ip=0x401003'
+    [[ $(items -i overlapping-samples.data) == "$once" ]]
+    [[ $(items -i - < <(cat untimed-samples.data)) == "$once" ]]
+    [[ $(items -i empty-snapshot.data) == "$once" ]]
 }
 
 @test "query starts from an offset, or from the end" {
