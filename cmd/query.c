@@ -41,48 +41,34 @@ static struct query_options decoder_options(const struct query_run *run)
     return options;
 }
 
-static void time_text(struct query_run *run, const struct queue_decoder *decoder,
-                      struct query_time time)
+static void print_items(struct query_run *run, const struct queue_decoder *decoder)
 {
     const struct auxtrace_info_record *info = &run->listing.walk.info;
     struct timebase base = {info->time_zero, (uint32_t)info->time_multiplier,
                             (unsigned)info->time_shift};
-    bool convertible = info->has_time_zero && base.multiplier && info->time_shift <= 32;
+    bool in_seconds = info->has_time_zero && base.multiplier && info->time_shift <= 32 &&
+                      !run->show_ticks && !run->listing.walk.is_raw;
+    struct time_scale scale = in_seconds ? timebase_scale(&base) : (struct time_scale){.whole = 1};
+    enum query_time_format format = in_seconds ? QUERY_SECONDS : QUERY_TICKS;
     struct text *text = &run->listing.text;
-    uint64_t ticks =
-        decoder->reference ? clock_full_tsc(time.ticks, decoder->reference) : time.ticks;
+    struct query_prefix prefix = {.label = decoder->label};
+    const struct query_item *item;
 
-    if (!time.absolute) {
-        /* Until the first TSC, timing packets can only say how much has passed. */
-        char elapsed[24] = "-";
+    while (listing_print(&run->listing) && (item = query_next(decoder->query))) {
+        size_t start = text->size;
+        uint64_t time = item->time.ticks;
 
-        if (time.ticks)
-            snprintf(elapsed, sizeof(elapsed), "+%" PRIu64, time.ticks);
-        text_padded(text, elapsed, 16);
-    } else if (run->show_ticks || run->listing.walk.is_raw || !convertible) {
-        text_unsigned(text, ticks, 16);
-    } else {
-        text_seconds(text, timebase_nanoseconds(&base, ticks), 6, 9);
+        run->listing.unread = decoder->end - item->offset;
+        run->errors += item->kind == ITEM_ERROR;
+        run->overflows += item->kind == ITEM_OVERFLOW;
+        if (item->time.absolute)
+            time = scale_ticks(&scale, decoder->reference ? clock_full_tsc(time, decoder->reference)
+                                                          : time);
+        query_prefix_text(text, &prefix, item->offset, time,
+                          item->time.absolute ? format : QUERY_ELAPSED);
+        query_item_text(text, start, item);
     }
-}
-
-static void print_items(struct query_run *run, const struct queue_decoder *decoder)
-{
-    struct text *text = &run->listing.text;
-    struct query_item item;
-
-    while (listing_print(&run->listing) && query_next(decoder->query, &item)) {
-        run->listing.unread = decoder->end - item.offset;
-        run->errors += item.kind == ITEM_ERROR;
-        run->overflows += item.kind == ITEM_OVERFLOW;
-        text_string(text, decoder->label);
-        text_hex(text, item.offset, 9);
-        text_char(text, ' ');
-        time_text(run, decoder, item.time);
-        text_string(text, "  ");
-        query_item_text(text, &item);
-        text_char(text, '\n');
-    }
+    text_free(&prefix.text);
 }
 
 static void finish_decoder(struct query_run *run, const struct queue_decoder *decoder)

@@ -5,8 +5,7 @@
 #include "decoder/time/timer.h"
 
 enum item_kind {
-    ITEM_TAKEN, /* a conditional branch, or a compressed return */
-    ITEM_NOT_TAKEN,
+    ITEM_TNT,            /* conditional branches and compressed returns: at least one bit */
     ITEM_INDIRECT,       /* TIP: an indirect branch, a far transfer or an uncompressed return */
     ITEM_ENABLED,        /* TIP.PGE */
     ITEM_DISABLED,       /* TIP.PGD */

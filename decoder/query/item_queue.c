@@ -1,5 +1,7 @@
 #include "decoder/query/item_queue.h"
 
+#include "decoder/base/hints.h"
+
 void item_queue_restart(struct item_queue *queue, const struct timer_options *timing,
                         uint32_t errata)
 {
@@ -255,7 +257,7 @@ static void apply_outside_psb(struct item_queue *queue, struct query_item item)
     switch (item.packet.kind) {
     case PACKET_TNT:
         if (item.packet.detail > 0)
-            emit(queue, item, ITEM_TAKEN); /* item_queue_take() splits it into bits */
+            emit(queue, item, ITEM_TNT);
         break;
     case PACKET_TIP:
         on_tip(queue, item);
@@ -372,24 +374,11 @@ static bool passes_check(struct item_queue *queue, struct query_item item)
     return false;
 }
 
-void item_queue_apply(struct item_queue *queue, const struct packet *packet, uint64_t offset,
-                      enum erratum erratum)
+/* For a packet that may complete waiting events, or have to wait itself. */
+NEVER_INLINE void apply_with_events(struct item_queue *queue, struct query_item item)
 {
-    enum packet_kind kind = packet->kind;
+    enum packet_kind kind = item.packet.kind;
 
-    timer_apply(&queue->timer, packet, queue->tracing.in_psb);
-    /* These give no item, and may come between the packets of one event. */
-    if (kind == PACKET_TSC || kind == PACKET_TMA || kind == PACKET_MTC || kind == PACKET_CYC ||
-        (packet_is_without_flow(kind) && !event_kind(kind)))
-        return;
-
-    struct query_item item = {
-        .packet = *packet, .offset = offset, .time = queue->timer.now, .erratum = erratum};
-
-    if (kind >= PACKET_TIP && kind <= PACKET_FUP && packet->detail != IP_SUPPRESSED) {
-        item.ip = queue->last_ip = packet_expand_ip(packet, queue->last_ip);
-        item.has_ip = true;
-    }
     if (!may_precede_shared_fup(kind))
         emit_waiting(queue, SHARES_FUP, NULL);
     if (queue->tracing.check == CHECK_NONE || passes_check(queue, item)) {
@@ -402,6 +391,39 @@ void item_queue_apply(struct item_queue *queue, const struct packet *packet, uin
     }
     if (queue->ready_count >= MAX_HELD_ITEMS)
         queue->tracing.check = CHECK_NONE;
+}
+
+void item_queue_apply(struct item_queue *queue, const struct packet *packet, uint64_t offset,
+                      enum erratum erratum)
+{
+    enum packet_kind kind = packet->kind;
+
+    timer_apply(&queue->timer, packet, queue->tracing.in_psb);
+    /* These give no item, and may come between the packets of one event. */
+    if (kind == PACKET_TSC || kind == PACKET_TMA || kind == PACKET_MTC || kind == PACKET_CYC ||
+        (packet_is_without_flow(kind) && !event_kind(kind)))
+        return;
+
+    /* Nearly every item is ready at once, so it is made in its place and never copied. */
+    struct query_item *item = &queue->ready[queue->ready_count];
+
+    item->error = QUERY_NO_ERROR;
+    item->packet = *packet;
+    item->offset = offset;
+    item->time = queue->timer.now;
+    item->ip = item->from = 0;
+    item->has_ip = kind >= PACKET_TIP && kind <= PACKET_FUP && packet->detail != IP_SUPPRESSED;
+    item->status_update = false;
+    item->erratum = erratum;
+    if (item->has_ip)
+        item->ip = queue->last_ip = packet_expand_ip(packet, queue->last_ip);
+    if ((kind == PACKET_TIP || (kind == PACKET_TNT && packet->detail)) && !queue->waiting_count &&
+        queue->tracing.check == CHECK_NONE && !queue->tracing.in_psb) {
+        item->kind = kind == PACKET_TIP ? ITEM_INDIRECT : ITEM_TNT;
+        queue->ready_count++;
+    } else {
+        apply_with_events(queue, *item);
+    }
 }
 
 void item_queue_fail(struct item_queue *queue, enum query_error error, const struct packet *packet,
@@ -417,24 +439,4 @@ void item_queue_finish(struct item_queue *queue)
 {
     emit_waiting(queue, SHARES_FUP, NULL);
     queue->tracing.check = CHECK_NONE;
-}
-
-bool item_queue_take(struct item_queue *queue, struct query_item *item)
-{
-    if (queue->tracing.check != CHECK_NONE || queue->ready_count == 0)
-        return false;
-
-    struct query_item *next = &queue->ready[queue->taken_count];
-
-    *item = *next;
-    /* A TNT stays in the queue until each of its bits has been given, the oldest first. */
-    if (next->kind == ITEM_TAKEN) {
-        next->packet.detail--;
-        item->kind = next->packet.payload >> next->packet.detail & 1 ? ITEM_TAKEN : ITEM_NOT_TAKEN;
-        if (next->packet.detail > 0)
-            return true;
-    }
-    if (++queue->taken_count == queue->ready_count)
-        queue->taken_count = queue->ready_count = 0;
-    return true;
 }

@@ -54,5 +54,15 @@ void item_queue_fail(struct item_queue *queue, enum query_error error, const str
 /* Ends the trace. No packet can correct the held items now, so they can be taken. */
 void item_queue_finish(struct item_queue *queue);
 
-/* False if it takes more packets to finish an item. */
-bool item_queue_take(struct item_queue *queue, struct query_item *item);
+/* NULL if it takes more packets to finish an item. The item lasts until the queue next changes. */
+static inline const struct query_item *item_queue_take(struct item_queue *queue)
+{
+    if (queue->tracing.check != CHECK_NONE || queue->ready_count == 0)
+        return NULL;
+
+    const struct query_item *item = &queue->ready[queue->taken_count];
+
+    if (++queue->taken_count == queue->ready_count)
+        queue->taken_count = queue->ready_count = 0;
+    return item;
+}

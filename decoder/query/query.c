@@ -25,7 +25,7 @@ struct query {
 };
 
 /* The next unread bytes in one piece: enough for any packet, unless the buffer ends first. */
-static struct bytes cursor_view(struct cursor *cursor)
+static inline struct bytes cursor_view(struct cursor *cursor)
 {
     size_t size = cursor->buffer.size - cursor->position;
     size_t room = sizeof(cursor->joined) - cursor->leftover;
@@ -235,18 +235,20 @@ static bool read_packet(struct query *query)
     return true;
 }
 
-bool query_next(struct query *query, struct query_item *item)
+const struct query_item *query_next(struct query *query)
 {
-    while (!item_queue_take(&query->queue, item)) {
+    const struct query_item *item;
+
+    while (!(item = item_queue_take(&query->queue))) {
         if (query->queue.failed)
             lose_sync(query);
         if (query->synchronized ? read_packet(query) : seek_psb(query))
             continue;
         if (!query->finishing)
-            return false;
+            return NULL;
         query->finishing = query->synchronized = false;
         query->cursor.leftover = 0;
         item_queue_finish(&query->queue);
     }
-    return true;
+    return item;
 }

@@ -20,17 +20,18 @@ void query_free(struct query *query);
 
 /*
  * Supplies the next buffer, which starts at `offset` in the trace and must stay in place until
- * query_next() returns false. A packet may straddle buffers.
+ * query_next() returns NULL. A packet may straddle buffers.
  */
 void query_feed(struct query *query, struct bytes buffer, uint64_t offset);
 /*
- * Marks the end of the trace, or a gap in it. Call query_next() until it returns false; a buffer
+ * Marks the end of the trace, or a gap in it. Call query_next() until it returns NULL; a buffer
  * fed after that is decoded from its first PSB.
  */
 void query_finish(struct query *query);
 
-/* False when the decoder needs another buffer, or has reached the end. */
-bool query_next(struct query *query, struct query_item *item);
+/* NULL when the decoder needs another buffer, or is at the end. An item lasts until the next call.
+ */
+const struct query_item *query_next(struct query *query);
 
 /*
  * These restart decoding at a PSB of the current buffer: the first at or after a trace offset, the

@@ -36,34 +36,69 @@ void text_padded(struct text *text, const char *string, int width)
     append_padded(text, string, strlen(string), width);
 }
 
-static inline void append_number(struct text *text, uint64_t magnitude, bool negative,
-                                 unsigned base, int width)
+/* Writes 8 digits at once, by moving each to a byte of its own. */
+static inline void put_hex_word(char *out, uint32_t value)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word = value;
+
+    word = (word | word << 16) & 0x0000ffff0000ffff;
+    word = (word | word << 8) & 0x00ff00ff00ff00ff;
+    word = (word | word << 4) & 0xf * ones;
+
+    uint64_t letters = (word + 6 * ones) >> 4 & ones;
+
+    word = __builtin_bswap64(word + '0' * ones + letters * ('a' - '0' - 10));
+    memcpy(out, &word, sizeof(word));
+}
+
+static unsigned hex_length(uint64_t value)
+{
+    return (unsigned)(67 - __builtin_clzll(value | 1)) / 4;
+}
+
+void text_hex_digits(struct text *text, uint64_t value, unsigned digits)
+{
+    char *out = text_reserve(text, 16);
+
+    digits = digits > hex_length(value) ? digits : hex_length(value);
+    text->size += digits;
+    value <<= 64 - 4 * digits;
+    put_hex_word(out, (uint32_t)(value >> 32));
+    put_hex_word(out + 8, (uint32_t)value);
+}
+
+void text_hex(struct text *text, uint64_t value, int width)
+{
+    int length = (int)hex_length(value);
+
+    text_spaces(text, width - length);
+    text_hex_digits(text, value, 1);
+    text_spaces(text, -width - length);
+}
+
+static inline void append_decimal(struct text *text, uint64_t magnitude, bool negative, int width)
 {
     char digits[24];
     size_t start = sizeof(digits);
 
     do {
-        digits[--start] = HEX_DIGITS[magnitude % base];
-        magnitude /= base;
+        digits[--start] = (char)('0' + magnitude % 10);
+        magnitude /= 10;
     } while (magnitude);
     if (negative)
         digits[--start] = '-';
     append_padded(text, digits + start, sizeof(digits) - start, width);
 }
 
-void text_hex(struct text *text, uint64_t value, int width)
-{
-    append_number(text, value, false, 16, width);
-}
-
 void text_unsigned(struct text *text, uint64_t value, int width)
 {
-    append_number(text, value, false, 10, width);
+    append_decimal(text, value, false, width);
 }
 
 void text_signed(struct text *text, int64_t value, int width)
 {
-    append_number(text, value < 0 ? -(uint64_t)value : (uint64_t)value, value < 0, 10, width);
+    append_decimal(text, value < 0 ? -(uint64_t)value : (uint64_t)value, value < 0, width);
 }
 
 size_t text_seconds(struct text *text, uint64_t nanoseconds, int width, unsigned digits)

@@ -45,17 +45,8 @@ static inline void text_char(struct text *text, char character)
     text_append(text, &character, 1);
 }
 
-/* Like "%0*x": at least `digits` digits, with zeros in front. */
-static inline void text_hex_digits(struct text *text, uint64_t value, unsigned digits)
-{
-    char *out = memset(text_reserve(text, 16), '0', 16);
-
-    while (digits < 16 && value >> 4 * digits)
-        digits++;
-    text->size += digits;
-    for (; value; value >>= 4)
-        out[--digits] = HEX_DIGITS[value & 0xf];
-}
+/* Like "%0*x": at least `digits` digits, from 1 to 16, with zeros in front. */
+void text_hex_digits(struct text *text, uint64_t value, unsigned digits);
 
 /* Appends nothing when the count is negative. */
 void text_spaces(struct text *text, int count);

@@ -36,8 +36,8 @@ static void dump(struct bytes trace, struct text *text)
 
 static void drain(struct query *query, struct text *text)
 {
-    for (struct query_item item; query_next(query, &item); text->size = 0)
-        query_item_text(text, &item);
+    for (const struct query_item *item; (item = query_next(query)); text->size = 0)
+        query_item_text(text, 0, item);
 }
 
 /* Each piece is freed once it is drained, as the buffers of a pipe are. */

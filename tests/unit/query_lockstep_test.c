@@ -195,10 +195,12 @@ static void compare_item(struct pair *pair)
     uint64_t target = 0;
     int taken = 0;
 
-    if (item->kind == ITEM_TAKEN || item->kind == ITEM_NOT_TAKEN) {
-        SAME(pair, pte_ok, pt_errcode(pt_qry_cond_branch(pair->theirs, &taken)));
-        SAME(pair, item->kind == ITEM_TAKEN, taken != 0);
-        compare_current_time(pair);
+    if (item->kind == ITEM_TNT) {
+        for (unsigned bit = item->packet.detail; bit--;) {
+            SAME(pair, pte_ok, pt_errcode(pt_qry_cond_branch(pair->theirs, &taken)));
+            SAME(pair, item->packet.payload >> bit & 1, taken != 0);
+            compare_current_time(pair);
+        }
     } else if (item->kind == ITEM_INDIRECT) {
         SAME(pair, pte_ok, pt_errcode(pt_qry_indirect_branch(pair->theirs, &target)));
         SAME(pair, item->ip, target);
@@ -215,7 +217,8 @@ struct coverage {
 
 static void drain(struct pair *pair, struct coverage *coverage)
 {
-    while (query_next(pair->ours, &pair->item)) {
+    for (const struct query_item *item; (item = query_next(pair->ours));) {
+        pair->item = *item;
         compare_item(pair);
         coverage->kinds |= UINT64_C(1) << pair->item.kind;
         coverage->errata |= pair->item.erratum;

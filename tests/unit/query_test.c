@@ -353,13 +353,12 @@ static void append(trace_bytes *trace, enum packet_context *context, const struc
 
 static void drain(struct query *query, struct text *text)
 {
-    struct query_item item;
+    for (const struct query_item *item; (item = query_next(query));) {
+        size_t start = text->size;
 
-    while (query_next(query, &item)) {
-        if (item.time.ticks)
-            text_printf(text, "@%lu ", item.time.ticks);
-        query_item_text(text, &item);
-        text_char(text, '\n');
+        if (item->time.ticks)
+            text_printf(text, "@%lu ", item->time.ticks);
+        query_item_text(text, start, item);
     }
 }
 
