@@ -40,9 +40,10 @@ struct flow_settings {
     bool fup_after_branch;   /* Goldmont's FUP can point just past an interrupted branch */
     uint32_t errata;         /* those to work around: enum erratum */
     /* What to make of it. */
-    uint16_t wanted;   /* a plain branch is output only if it has one of these branch flags */
-    bool reports_time; /* every branch at which the time changes is output, even if not taken */
-    unsigned quick;    /* the count of q in --itrace: 1 walks no code, and 2 reads only PSB+ */
+    uint16_t wanted;    /* a plain branch is output only if it has one of these branch flags */
+    bool reports_time;  /* every branch at which the time changes is output, even if not taken */
+    unsigned quick;     /* the count of q in --itrace: 1 walks no code, and 2 reads only PSB+ */
+    bool omits_targets; /* in quick mode, a step that only gives an IP is not output */
     enum flow_sampling sampling;
     uint64_t period; /* a power of two, for SAMPLING_TICKS */
     enum cycle_counting cycles;

@@ -1,6 +1,6 @@
 /*
  * The fast path, which decodes nearly all of a trace: TNT, TIP, CYC and MTC packets, over blocks
- * that are already linked.
+ * that are already linked, or in quick mode without the code.
  *
  * It adds nothing to what the state machine does, so skip it on a first reading. It stops before
  * any packet or branch that is unusual, and the handlers go on from there. The output is the same
@@ -188,6 +188,31 @@ ALWAYS_INLINE enum packet_state follow_packets(struct fast_path *fast,
     return packet_state;
 }
 
+/* In quick mode a TNT means nothing, and the target of a TIP is a step by itself. */
+ALWAYS_INLINE void sample_targets(struct fast_path *fast)
+{
+    struct flow_state *state = fast->state;
+    bool wanted = !fast->flow->settings->omits_targets;
+    enum packet_state packet_state;
+
+    while ((packet_state = read_to_branch_packet(fast)) != STATE_IN_SYNC) {
+        if (packet_state != STATE_TIP)
+            continue;
+
+        uint64_t ip = state->position.ip = state->position.last_ip;
+
+        fast->exact = 0;
+        apply_time(fast, true);
+        if (fast->stop_flags > UINT16_MAX)
+            output_time_update(fast, wanted);
+        if (!wanted)
+            continue;
+        /* As in perf, any step from address 0 has the flags of a trace's start. */
+        fill_step(fast, ip, 0, NULL, fast->exact, ip ? 0 : BRANCH_TAKEN | BRANCH_TRACE_BEGIN);
+        stop_if(fast, ++fast->step == fast->step_end);
+    }
+}
+
 /*
  * Packets are read with no check of their length, so the loop stops short of the end of the buffer.
  * Returns that offset, or that of the pause if it is earlier.
@@ -207,7 +232,7 @@ static size_t fast_limit(const struct flow *flow)
 
 static uint32_t common_kinds(const struct flow_state *state, enum fast_output output)
 {
-    return (output == EVERY_INSTRUCTION ? STEP_INSTRUCTION : STEP_BRANCH) |
+    return (output == EVERY_INSTRUCTION || output == TARGETS ? STEP_INSTRUCTION : STEP_BRANCH) |
            (state->processor.code_is_guest ? STEP_FROM_GUEST | STEP_TO_GUEST : 0) |
            (state->cycles.from_cyc ? 0 : STEP_EXACT_CYCLES);
 }
@@ -227,12 +252,15 @@ ALWAYS_INLINE void leave_fast_path(const struct fast_path *fast)
 
     state->cursor.offset = (size_t)(fast->at - flow->data.data);
     state->cursor.after_cyc = fast->at == fast->cyc_end;
+    state->cycles.reported -= fast->cycles;
+    flow->output->step_count = (size_t)(fast->step - flow->output->steps);
+    if (fast->output == TARGETS)
+        return;
     state->position.ip = fast->bias + fast->block->start;
     state->position.tnt_bits = fast->tnt_bits;
     state->position.tip_suppressed = false;
     state->instructions.total = fast->instructions;
     state->instructions.reported = fast->reported;
-    state->cycles.reported -= fast->cycles;
     if (fast->output == EVERY_INSTRUCTION)
         state->instructions.period = fast->instructions;
     if (fast->walked) {
@@ -241,7 +269,6 @@ ALWAYS_INLINE void leave_fast_path(const struct fast_path *fast)
     }
     flow->state->block_cursor =
         (struct block_cursor){.block = fast->block, .bias = fast->bias, .ip = state->position.ip};
-    flow->output->step_count = (size_t)(fast->step - flow->output->steps);
 }
 
 ALWAYS_INLINE void run_fast_loop(struct flow *flow, uint64_t instruction_limit,
@@ -274,7 +301,10 @@ ALWAYS_INLINE void run_fast_loop(struct flow *flow, uint64_t instruction_limit,
         .time_unapplied = true,
     };
 
-    state->packet_state = follow_packets(&fast, state->packet_state);
+    if (kind == TARGETS)
+        sample_targets(&fast);
+    else
+        state->packet_state = follow_packets(&fast, state->packet_state);
     leave_fast_path(&fast);
 }
 
@@ -293,12 +323,14 @@ DEFINE_FAST_LOOP(every_branch, EVERY_BRANCH, false)
 DEFINE_FAST_LOOP(every_branch_with_cycles, EVERY_BRANCH, true)
 DEFINE_FAST_LOOP(every_instruction, EVERY_INSTRUCTION, false)
 DEFINE_FAST_LOOP(every_instruction_with_cycles, EVERY_INSTRUCTION, true)
+DEFINE_FAST_LOOP(targets, TARGETS, false)
+DEFINE_FAST_LOOP(targets_with_cycles, TARGETS, true)
 
 static bool settings_allow(const struct flow *flow)
 {
     const struct flow_settings *settings = flow->settings;
 
-    return settings->branches && !settings->quick && !flow->job->observer &&
+    return settings->branches && settings->quick < 2 && !flow->job->observer &&
            settings->max_loops >= BLOCK_CHAIN_LIMIT;
 }
 
@@ -324,7 +356,7 @@ static bool is_plain(const struct flow_state *state)
            processor->interrupts.now == processor->interrupts.next &&
            processor->reported_cbr == state->clock.cbr && state->pending.kinds == STEP_BRANCH &&
            !state->pending.flags && !state->pending.standalone_fup && !state->waiting.announced &&
-           !state->must_report && !state->must_report_branch && !state->new_trace;
+           !state->must_report && !state->new_trace;
 }
 
 static enum fast_output branch_output(const struct flow *flow)
@@ -337,7 +369,7 @@ static enum fast_output branch_output(const struct flow *flow)
                                                                    : WANTED_BRANCHES;
 }
 
-void run_fast(struct flow *flow)
+static void run_through_code(struct flow *flow)
 {
     static void (*const loops[][2])(struct flow *, uint64_t) = {
         [WANTED_BRANCHES] = {wanted_branches, wanted_branches_with_cycles},
@@ -347,10 +379,6 @@ void run_fast(struct flow *flow)
     };
     const struct flow_settings *settings = flow->settings;
     const struct flow_state *state = flow->state;
-
-    if (!packet_state_allows(state) || !settings_allow(flow) || !is_plain(state))
-        return;
-
     struct block_cursor cursor = find_block_cursor(flow);
     uint64_t total = state->instructions.total;
     uint64_t instruction_limit = sampling_limit(state, settings);
@@ -367,10 +395,29 @@ void run_fast(struct flow *flow)
         return;
     if (!cursor.block || cursor.index || total + cursor.block->count >= instruction_limit)
         return;
+    loops[kind][settings->cycles != CYCLES_OFF](flow, instruction_limit);
+}
 
+static void run_without_code(struct flow *flow)
+{
+    /* After an overflow, an erratum can make a TIP stand for a FUP. */
+    if (flow->settings->errata && flow->state->processor.overflowed)
+        return;
+    (flow->settings->cycles == CYCLES_OFF ? targets : targets_with_cycles)(flow, UINT64_MAX);
+}
+
+void run_fast(struct flow *flow)
+{
+    const struct flow_settings *settings = flow->settings;
+    const struct flow_state *state = flow->state;
     size_t first = flow->output->step_count;
 
-    loops[kind][settings->cycles != CYCLES_OFF](flow, instruction_limit);
-    while (state->processor.code_is_guest && first < flow->output->step_count)
+    if (!packet_state_allows(state) || !settings_allow(flow) || !is_plain(state))
+        return;
+    if (settings->quick)
+        run_without_code(flow);
+    else if (!state->must_report_branch)
+        run_through_code(flow);
+    while ((settings->quick || state->processor.code_is_guest) && first < flow->output->step_count)
         VECTOR_PUSH(flow->output->special_steps, (uint32_t)first++);
 }

@@ -13,6 +13,7 @@ enum fast_output {
     OUTWARD_BRANCHES, /* the same, for profiles, which want those with BRANCH_OUTWARD */
     EVERY_BRANCH,
     EVERY_INSTRUCTION,
+    TARGETS, /* of TIP packets, in quick mode, unless they are omitted */
 };
 
 /*

@@ -227,7 +227,7 @@ static bool bears_on_switch(const struct flow *flow, const struct step *step)
            (!step->to || is_scheduler_entry(flow->settings, step->to));
 }
 
-/* Only a plain taken branch can be left out, if the caller has not asked for it in any way. */
+/* Only a plain taken branch or target can be left out, if the caller has not asked for it. */
 static bool is_wanted(const struct flow *flow, const struct step *step, bool updates_time)
 {
     const struct flow_state *state = flow->state;
@@ -235,6 +235,10 @@ static bool is_wanted(const struct flow *flow, const struct step *step, bool upd
         (step->kinds & ~(uint32_t)STEP_EXACT_CYCLES) == STEP_BRANCH && step->flags & BRANCH_TAKEN;
     uint16_t wanted_flags = step->flags & flow->settings->wanted;
 
+    if (flow->settings->omits_targets &&
+        (step->kinds & ~(uint32_t)(STEP_EXACT_CYCLES | STEP_FROM_GUEST | STEP_TO_GUEST)) ==
+            STEP_INSTRUCTION)
+        return state->must_report || state->new_trace;
     if (state->pending.stays_inside)
         wanted_flags &= (uint16_t)~BRANCH_OUTWARD;
     return !plain_branch || wanted_flags || state->must_report || state->must_report_branch ||

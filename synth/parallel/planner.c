@@ -40,12 +40,13 @@ static bool samples_densely(const struct flow_settings *settings)
 static struct chunk_pool pool_for(const struct flow_settings *settings, bool has_cyc)
 {
     struct chunk_pool pool = {
-        .usual = {.steps = settings->wanted ? 10 << 10 : 1 << 10,
+        .usual = {.steps = settings->wanted && !settings->quick ? 10 << 10 : 1 << 10,
                   .time_updates = has_cyc ? 24 << 10 : 4 << 10},
         .largest = {.steps = 48 << 10, .time_updates = 64 << 10},
     };
 
-    if (settings->wanted & BRANCH_TAKEN || samples_densely(settings))
+    if (settings->quick ? !settings->omits_targets
+                        : settings->wanted & BRANCH_TAKEN || samples_densely(settings))
         pool.usual.steps = pool.largest.steps;
     return pool;
 }

@@ -97,15 +97,22 @@ uint16_t sampled_branch_flags(const struct itrace_options *itrace)
                       (itrace->returns ? BRANCH_RETURN | BRANCH_TRACE_BEGIN : 0));
 }
 
+static bool needs_every_step(const struct session_options *options)
+{
+    const struct itrace_options *itrace = &options->itrace;
+
+    /* Once sN has skipped its samples, the CBR is reported at the next step of any kind. */
+    return (itrace->skip && itrace->power) || selection_limits_time(options->selection) ||
+           itrace->log;
+}
+
 /* Plain branches that change nothing in the output never leave the decoder. */
 static uint16_t wanted_branch_flags(const struct session_options *options)
 {
     const struct itrace_options *itrace = &options->itrace;
     unsigned wanted = itrace->branches ? sampled_branch_flags(itrace) : 0;
 
-    /* Once sN has skipped its samples, the CBR is reported at the next branch of any kind. */
-    if (keeps_last_branches(itrace) || (itrace->skip && itrace->power) ||
-        selection_limits_time(options->selection) || itrace->log)
+    if (keeps_last_branches(itrace) || needs_every_step(options))
         return UINT16_MAX;
     if (keeps_call_stacks(itrace))
         wanted |= BRANCH_CALL | BRANCH_RETURN | BRANCH_TRACE_BEGIN | BRANCH_TRACE_END;
@@ -128,6 +135,8 @@ static void choose_output(struct trace_setup *setup, const struct session_option
     if (options->want_ipc || itrace->cycles)
         flow->cycles = itrace->approximate_ipc ? CYCLES_APPROXIMATE : CYCLES_EXACT;
     choose_sampling(setup, itrace);
+    flow->omits_targets =
+        flow->quick && flow->sampling == SAMPLING_OFF && !needs_every_step(options);
 }
 
 static bool is_goldmont(const struct recording *recording)

@@ -250,11 +250,29 @@ static void every_instruction(void **state)
     compare_all_ways(bench);
 }
 
+static void targets_in_quick_mode(void **state)
+{
+    struct flow_bench *bench = *state;
+
+    bench->settings.quick = 1;
+    compare_all_ways(bench);
+    bench->settings.omits_targets = true;
+    compare_all_ways(bench);
+
+    step_list steps = decode_all(bench, LONG_RUN);
+
+    VECTOR_EACH (step, steps)
+        assert_int_not_equal(step->kinds & ~(uint32_t)STEP_EXACT_CYCLES, STEP_INSTRUCTION);
+    free(steps.items);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        FLOW_TEST(no_branches),      FLOW_TEST(calls_and_returns), FLOW_TEST(conditional_branches),
-        FLOW_TEST(outward_branches), FLOW_TEST(every_branch),      FLOW_TEST(every_instruction),
+        FLOW_TEST(no_branches),           FLOW_TEST(calls_and_returns),
+        FLOW_TEST(conditional_branches),  FLOW_TEST(outward_branches),
+        FLOW_TEST(every_branch),          FLOW_TEST(every_instruction),
+        FLOW_TEST(targets_in_quick_mode),
     };
 
     return cmocka_run_group_tests_name("flow_fast", tests, NULL, NULL);
