@@ -56,7 +56,12 @@ static bool expects_samples(const struct script_request *request, const struct p
     return itrace->branches || itrace->instructions || itrace->cycles;
 }
 
-static int print_samples(const struct script_request *request, struct client *client)
+/* Not an exit status: the shard's shortcut has failed. */
+#define START_AGAIN (-1)
+
+/* Leaves out the first `*bytes_written` of the text, and adds to that. */
+static int print_samples(const struct script_request *request, struct client *client,
+                         uint64_t *bytes_written)
 {
     struct pttool *pt = client->pt;
     struct session_options *options = &pt->options.session;
@@ -78,6 +83,7 @@ static int print_samples(const struct script_request *request, struct client *cl
         .selection = selection_limits(pt->selection) ? pt->selection : NULL,
         .workers = pt->workers,
         .descriptor = STDOUT_FILENO,
+        .bytes_written = bytes_written,
         .more_shards_follow = request->shard + 1 < request->shard_count,
     };
     struct script_output *output = script_output_new(&setup, &failure);
@@ -93,7 +99,11 @@ static int print_samples(const struct script_request *request, struct client *cl
     bool written = script_output_finish(output, &output_failure);
     int status;
 
-    if (!written || !decoded) {
+    if (options->chunk_test && session_shortcut(pt->session) == SHORTCUT_TAKEN)
+        fputs("pttool: the shard took a shortcut\n", stderr);
+    if (written && session_shortcut(pt->session) == SHORTCUT_FAILED) {
+        status = START_AGAIN;
+    } else if (!written || !decoded) {
         client_hide_progress(client);
         status = report_failure(written ? &failure : &output_failure);
     } else if (reader_has_left() && !client->strict) {
@@ -114,6 +124,23 @@ static int print_samples(const struct script_request *request, struct client *cl
     return status;
 }
 
+static int print_part(const struct script_request *request, struct client *client)
+{
+    struct pttool *pt = client->pt;
+    uint64_t bytes_written = 0;
+
+    pt->options.session.allows_shortcut = !pt->input.raw && !input_is_piped(client_path(client)) &&
+                                          !script_carries_state(&request->output);
+
+    int status = print_samples(request, client, &bytes_written);
+
+    if (status != START_AGAIN)
+        return status;
+    pt->options.session.allows_shortcut = false;
+    return handle_reopen(pt, client_path(client)) ? print_samples(request, client, &bytes_written)
+                                                  : report_failure(&pt->failure);
+}
+
 static int print_input(struct script_request *request)
 {
     struct client *client = &request->client;
@@ -129,7 +156,7 @@ static int print_input(struct script_request *request)
         client_hide_progress(client);
     if ((request->header || request->header_only) && request->shard == 0)
         print_header(request, client->pt);
-    return request->header_only ? client_conclude_unread(client) : print_samples(request, client);
+    return request->header_only ? client_conclude_unread(client) : print_part(request, client);
 }
 
 static int run_script(int argc, char **argv)

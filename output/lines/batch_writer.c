@@ -33,6 +33,7 @@ struct batch_writer {
     struct batch_format format;
     struct worker_pool *workers;
     int descriptor;
+    uint64_t *bytes_written, bytes_to_omit;
     struct carried_state state; /* after the last batch that was submitted */
     size_t batch_capacity;
     struct slot *slots;
@@ -88,6 +89,17 @@ static void format_slot(const struct batch_writer *writer, struct slot *slot,
         dirty_cache_lines(slot->batch.samples, slot->batch.count * sizeof(struct sample));
 }
 
+static int write_text(struct batch_writer *writer, const struct text *text)
+{
+    size_t omitted = writer->bytes_to_omit < text->size ? writer->bytes_to_omit : text->size;
+
+    writer->bytes_to_omit -= omitted;
+    if (omitted == text->size)
+        return 0;
+    *writer->bytes_written += text->size - omitted;
+    return write_fully(writer->descriptor, text->data + omitted, text->size - omitted);
+}
+
 /* This and the next three functions are called with the lock held. */
 static bool write_oldest(struct batch_writer *writer)
 {
@@ -99,7 +111,7 @@ static bool write_oldest(struct batch_writer *writer)
     writer->writing = true;
     pthread_mutex_unlock(&writer->lock);
     if (!error)
-        error = write_fully(writer->descriptor, slot->text.data, slot->text.size);
+        error = write_text(writer, &slot->text);
     pthread_mutex_lock(&writer->lock);
     writer->error = error;
     writer->writing = false;
@@ -160,7 +172,8 @@ static void help(struct task *task, unsigned worker)
 }
 
 struct batch_writer *batch_writer_new(const struct batch_format *format,
-                                      struct worker_pool *workers, int descriptor)
+                                      struct worker_pool *workers, int descriptor,
+                                      uint64_t *bytes_written)
 {
     struct batch_writer *writer = NEW(struct batch_writer);
     size_t others = workers ? worker_pool_jobs(workers) - 1 : 0;
@@ -168,6 +181,8 @@ struct batch_writer *batch_writer_new(const struct batch_format *format,
     writer->format = *format;
     writer->workers = workers;
     writer->descriptor = descriptor;
+    writer->bytes_written = bytes_written;
+    writer->bytes_to_omit = *bytes_written;
     writer->batch_capacity = SMALLEST_BATCH;
     writer->helper_limit = others < SLOT_LIMIT / 2 - 2 ? others : SLOT_LIMIT / 2 - 2;
     writer->slot_count = others ? 2 * writer->helper_limit + 4 : 1;

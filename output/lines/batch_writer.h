@@ -28,9 +28,13 @@ struct batch_format {
     bool (*skip)(void *self, const struct batch *batch, struct carried_state *state);
 };
 
-/* The pool may be NULL. Only the pool's own thread calls these functions. */
+/*
+ * The pool may be NULL. Only the pool's own thread calls these functions. `*bytes_written` is how
+ * much of the same text an earlier writer wrote, which this one leaves out and adds to.
+ */
 struct batch_writer *batch_writer_new(const struct batch_format *format,
-                                      struct worker_pool *workers, int descriptor);
+                                      struct worker_pool *workers, int descriptor,
+                                      uint64_t *bytes_written);
 /* As a sink's `consume` and `drain`. False means that nothing more can be written. */
 bool batch_writer_consume(struct batch_writer *writer, struct batch *batch);
 bool batch_writer_drain(struct batch_writer *writer);

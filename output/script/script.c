@@ -37,6 +37,13 @@ void script_prepare_session(const struct script_options *options, struct session
         (options->fields.classes[CLASS_HARDWARE].shown & FIELD(CALLINDENT));
 }
 
+bool script_carries_state(const struct script_options *options)
+{
+    return options->dlfilter || options->graph_functions || options->format == FORMAT_STABLE ||
+           options->time_origin != TIME_ABSOLUTE ||
+           script_chosen_fields(options) & (FIELD(CALLINDENT) | FIELD(SRCCODE));
+}
+
 static bool open_stages(struct script_output *output, const struct script_setup *setup,
                         struct failure *failure)
 {
@@ -101,7 +108,8 @@ struct script_output *script_output_new(const struct script_setup *setup, struct
     output->takes_steps = output->dlfilter ||
                           (!output->sample_filter && setup->options->time_origin == TIME_ABSOLUTE &&
                            !(script_chosen_fields(setup->options) & FIELD(CALLINDENT)));
-    output->writer = batch_writer_new(&output->format.batches, setup->workers, setup->descriptor);
+    output->writer = batch_writer_new(&output->format.batches, setup->workers, setup->descriptor,
+                                      setup->bytes_written);
     return output;
 }
 

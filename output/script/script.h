@@ -9,6 +9,9 @@ struct script_output;
 /* Sets what the output needs of the session: IPC, side band and call depths. */
 void script_prepare_session(const struct script_options *options, struct session_options *session);
 
+/* Whether a line can depend on the samples before it. */
+bool script_carries_state(const struct script_options *options);
+
 /* Fails if the fields do not suit the recording's events, or if a dlfilter does not load. */
 struct script_output *script_output_new(const struct script_setup *setup, struct failure *failure);
 /* The sink leaves SIGPIPE to the caller, and may reorder or change the samples of a batch. */

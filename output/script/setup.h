@@ -14,6 +14,7 @@ struct script_setup {
     const struct selection *selection; /* may be NULL */
     struct worker_pool *workers;       /* may be NULL */
     int descriptor;
+    uint64_t *bytes_written; /* as for batch_writer_new() */
     bool more_shards_follow; /* then what a dlfilter prints as it stops is left out */
 };
 

@@ -181,13 +181,8 @@ bool pttool_open(struct pttool *pt, const char *path)
     return opened;
 }
 
-void pttool_close(struct pttool *pt)
+static void close_input(struct pttool *pt)
 {
-    if (!pt)
-        return;
-
-    struct host *caller = host_enter(pt->host);
-
     lookup_cache_free(&pt->lookups);
     function_index_free(pt->analysis.functions);
     session_free(pt->session);
@@ -199,6 +194,27 @@ void pttool_close(struct pttool *pt)
     if (pt->recording)
         recording_close(pt->recording);
     input_close(&pt->input);
+}
+
+bool handle_reopen(struct pttool *pt, const char *path)
+{
+    struct host *caller = host_enter(pt->host);
+
+    close_input(pt);
+    host_enter(caller);
+    memset(&pt->input, 0, sizeof(*pt) - offsetof(struct pttool, input));
+    pt->state = HANDLE_NEW;
+    return pttool_open(pt, path);
+}
+
+void pttool_close(struct pttool *pt)
+{
+    if (!pt)
+        return;
+
+    struct host *caller = host_enter(pt->host);
+
+    close_input(pt);
     host_enter(caller);
     options_free(&pt->options);
     VECTOR_FREE(pt->settings);

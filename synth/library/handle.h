@@ -51,6 +51,9 @@ struct pttool *handle_peek(const char *path);
 /* Whether the path is a regular file that holds a recording or a pack. */
 bool is_recording_or_pack(const char *path);
 
+/* Closes the input and opens one with the same options, so that the handle can be read again. */
+bool handle_reopen(struct pttool *pt, const char *path);
+
 /* An open handle is read once, by one of these three or by the calls of pttool.h. */
 
 /* Decodes for a sink, with `options.session` as it is now. True also if the sink stops it. */

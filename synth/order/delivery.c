@@ -60,8 +60,10 @@ void delivery_advance_shard(struct delivery *delivery, uint64_t bytes)
         return;
     progress->done += bytes;
 
-    uint64_t shard = progress->done / (progress->total / options->shard_count + 1);
+    uint64_t shard = current_shard(progress, options);
 
+    if (shard >= options->shard && progress->warming_up)
+        batch_builder_doubt(&delivery->builder);
     if (shard >= options->shard && delivery->builder.in_earlier_shard) {
         batch_builder_flush(&delivery->builder);
         delivery->builder.in_earlier_shard = false;
@@ -135,6 +137,9 @@ static void tally_error_step(struct delivery *delivery, const struct thread_code
 {
     enum trace_error error = step->detail->error;
 
+    /* An overflow is in the packets. Any other error may be one that the past would have spared. */
+    if (delivery->shard.warming_up && error != ERROR_OVERFLOW)
+        batch_builder_doubt(&delivery->builder);
     tally_error(delivery, error,
                 error == ERROR_NO_CODE
                     ? thread_code_map(code, step->from, step->kinds & STEP_FROM_GUEST)

@@ -13,7 +13,14 @@
  */
 struct shard_progress {
     uint64_t done, total;
+    bool warming_up; /* on a shortcut, so the steps may not yet be the true ones */
 };
+
+static inline uint64_t current_shard(const struct shard_progress *progress,
+                                     const struct session_options *options)
+{
+    return progress->done / (progress->total / options->shard_count + 1);
+}
 
 struct delivery {
     const struct session_options *options;

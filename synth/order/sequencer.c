@@ -57,6 +57,7 @@ void sequencer_free(struct sequencer *sequencer)
             queue_decoder_free(&(*queue)->decoder);
         free(*queue);
     }
+    free_shortcut(sequencer);
     planner_free(&sequencer->shared.planner);
     run_free(&sequencer->shared.scratch);
     trace_setup_free(&sequencer->setup);
@@ -102,10 +103,12 @@ static void begin_decoding(struct sequencer *sequencer)
     if (sequencer->setup.timing.timed)
         sequencer->shared.settings.kernel_start = sequencer->kernel_start;
     begin_following_switches(sequencer);
+    plan_shortcut(sequencer);
 }
 
 static void advance_earliest_queue(struct sequencer *sequencer, uint64_t ticks)
 {
+    uint64_t now = time_heap_earliest(&sequencer->heap);
     struct queue *queue = time_heap_pop(&sequencer->heap);
     uint64_t next = time_heap_earliest(&sequencer->heap);
     /* One tick past the next queue's time, so that this queue goes on in a tie. */
@@ -115,6 +118,8 @@ static void advance_earliest_queue(struct sequencer *sequencer, uint64_t ticks)
     begin_decoding(sequencer);
     if (queue->side_band_version != sequencer->side_band_version)
         identify_queue(sequencer, queue);
+    if (UNLIKELY(sequencer->shortcut) && !follow_shortcut(sequencer, queue, now, &limit))
+        return;
     if (advance_queue(sequencer, queue, &limit))
         enqueue(sequencer, queue, limit);
 }

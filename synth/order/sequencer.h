@@ -58,6 +58,7 @@ struct sequencer {
     struct table vcpus;         /* by the tid of a hypervisor's thread */
     struct arena numbers;       /* the values of those tables */
     bool has_guest_side_band;
+    struct shortcut *shortcut; /* NULL unless a shard takes one */
 };
 
 struct sequencer *sequencer_new(struct recording *recording, struct machine *machine,
@@ -114,6 +115,18 @@ static inline const struct tick_range *current_range(const struct sequencer *seq
 {
     return &sequencer->ranges.items[queue->range.index];
 }
+
+/* shortcut.c */
+
+/* Just before any queue first advances. Sets `shortcut` if the shard can take one. */
+void plan_shortcut(struct sequencer *sequencer);
+void free_shortcut(struct sequencer *sequencer);
+/*
+ * For a queue that has left the heap at `ticks`, to advance up to `*limit`, which this may lower.
+ * False if it is not to advance, because it has jumped or the shortcut has failed.
+ */
+bool follow_shortcut(struct sequencer *sequencer, struct queue *queue, uint64_t ticks,
+                     uint64_t *limit);
 
 /* threads.c */
 

@@ -169,6 +169,13 @@ bool session_passed_flow(const struct session *session)
     return session->delivery.builder.passed_flow;
 }
 
+enum shortcut_result session_shortcut(const struct session *session)
+{
+    if (session->delivery.builder.in_doubt)
+        return SHORTCUT_FAILED;
+    return session->sequencer && session->sequencer->shortcut ? SHORTCUT_TAKEN : SHORTCUT_NONE;
+}
+
 bool session_has_trace(const struct session *session)
 {
     return session->has_trace;

@@ -30,5 +30,15 @@ const struct error_tally *session_errors(const struct session *session, size_t *
 struct trace_timing session_timing(const struct session *session);
 /* Whether a sink of SINK_STEPS has had any selected branch, PTWRITE or error. */
 bool session_passed_flow(const struct session *session);
+
+enum shortcut_result {
+    SHORTCUT_NONE,
+    SHORTCUT_TAKEN,
+    /* The sink has had a true beginning of the shard. Only a session without one gives the rest. */
+    SHORTCUT_FAILED,
+};
+
+/* Whether a shard has done without most of the trace before its part. */
+enum shortcut_result session_shortcut(const struct session *session);
 /* Whether the recording has announced Intel PT. */
 bool session_has_trace(const struct session *session);

@@ -13,6 +13,8 @@ bool missing_files_report(struct missing_files *files, const struct map *map)
 {
     if (!map || !dso_code_status(map->dso)->unopened)
         return true;
+    if (files->met)
+        *files->met = true;
     for (uint64_t attempt = 0; attempt < ATTEMPTS_REPORTED; attempt++) {
         if (!table_get(&files->attempts, map->dso->index, attempt)) {
             table_put(&files->attempts, map->dso->index, attempt, map->dso);

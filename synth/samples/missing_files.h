@@ -12,6 +12,7 @@
 /* A zeroed one has seen no attempt. */
 struct missing_files {
     bool samples_read_no_code;
+    bool *met;             /* may be NULL; is set when the decoder meets a missing file */
     struct table attempts; /* by file and number of the attempt */
 };
 

@@ -27,6 +27,8 @@ struct session_options {
     bool errata;
     /* Stop after part `shard` (from 0) of `shard_count`. A count of 0 delivers everything. */
     unsigned shard, shard_count;
+    /* The sink needs no samples from before that part, and the caller minds session_shortcut(). */
+    bool allows_shortcut;
     /* Threads that may decode ahead, or NULL. They never change the result. */
     struct worker_pool *workers;
     enum chunk_test chunk_test;

@@ -10,12 +10,14 @@
 static const char usage[] =
     "usage: random flow TOOL FIRST COUNT            the decoded flow is the one that ran\n"
     "       random jobs PTTOOL FIRST COUNT          every --jobs prints the same\n"
+    "       random shards PTTOOL FIRST COUNT        shards join to the whole\n"
     "       random compare PTTOOL PERF FIRST COUNT  pttool prints what perf does\n"
     "       random shrink PTTOOL PERF PLAN OPTIONS  a smaller recording with a difference\n"
     "       random write PLAN FOLDER                one recording and its files";
 
 struct tally {
     unsigned passed, failed, unjudged;
+    unsigned shortcuts; /* shards that did without their past */
 };
 
 struct tools {
@@ -159,6 +161,40 @@ static void test_jobs(const struct simulation *simulation, const struct tools *t
              tally);
 }
 
+/* Frees the options. */
+static void try_shards(const struct simulation *simulation, const struct tools *tools,
+                       char *options, struct tally *tally)
+{
+    char *script = script_command(&simulation->plan, options);
+    unsigned count = 3 + simulation->plan.seed % 3;
+    char *command = format_string(
+        "export PTTOOL_TEST_CHUNKS=every-psb; %s >whole || exit 2; "
+        "for ((k = 1; k <= %u; k++)); do %s --jobs $((k %% 2 + 1)) --shard $k/%u || exit 1; done "
+        ">joined 2>notes; cmp -s whole joined; grep -c 'took a shortcut' notes || true",
+        script, count, script, count);
+    struct text output = {0};
+    int status = workspace_run(simulation->folder, tools->tested, command, &output);
+
+    text_char(&output, '\0');
+    tally->shortcuts += (unsigned)strtoul(output.data, NULL, 10);
+    if (status == 0 || status == 2)
+        ++*(status == 0 ? &tally->passed : &tally->unjudged);
+    else
+        report(tally, &simulation->plan, options, "the shards do not join to the whole");
+    text_free(&output);
+    free(command);
+    free(script);
+    free(options);
+}
+
+static void test_shards(const struct simulation *simulation, const struct tools *tools,
+                        struct tally *tally)
+{
+    try_shards(simulation, tools, random_forgetful_options(simulation), tally);
+    if (simulation->plan.seed % 4 == 0)
+        try_shards(simulation, tools, random_options(simulation, 0), tally);
+}
+
 enum verdict {
     VERDICT_SAME,
     VERDICT_DIFFERENT,
@@ -212,6 +248,8 @@ static int run_seeds(void (*test)(const struct simulation *, const struct tools 
 
         if (tools->reference)
             plan = plan_for_perf(plan);
+        if (test == test_shards && seed % 8)
+            plan = plan_for_shortcuts(plan);
         simulation_run(&simulation, plan, folder);
         test(&simulation, tools, &tally);
         simulation_free(&simulation);
@@ -220,7 +258,9 @@ static int run_seeds(void (*test)(const struct simulation *, const struct tools 
     if (tally.unjudged)
         printf("%u not judged, because the options were refused or perf failed\n", tally.unjudged);
     printf("%u passed, %u failed\n", tally.passed, tally.failed);
-    return tally.failed || !tally.passed;
+    if (test == test_shards)
+        printf("%u shards took a shortcut\n", tally.shortcuts);
+    return tally.failed || !tally.passed || (test == test_shards && tally.shortcuts < count / 8);
 }
 
 static bool differs(struct plan plan, const struct tools *tools, const char *options, bool show)
@@ -290,14 +330,18 @@ int main(int argc, char **argv)
 {
     const char *mode = argc >= 4 ? argv[1] : "";
     bool is_flow = strcmp(mode, "flow") == 0, is_shrink = strcmp(mode, "shrink") == 0;
-    bool alone = argc == 5 && (is_flow || strcmp(mode, "jobs") == 0);
+    bool is_shards = strcmp(mode, "shards") == 0;
+    bool alone = argc == 5 && (is_flow || is_shards || strcmp(mode, "jobs") == 0);
 
     if (argc == 4 && strcmp(mode, "write") == 0)
         return write_recording(plan_parse(argv[2]), argv[3]);
     if (!alone && !(argc == 6 && (is_shrink || strcmp(mode, "compare") == 0)))
         give_up("%s", usage);
     struct tools tools = {find_tool(argv[2]), alone ? NULL : find_tool(argv[3])};
-    int status = alone       ? run_seeds(is_flow ? test_flow : test_jobs, &tools, argv + 3)
+    int status = alone ? run_seeds(is_flow     ? test_flow
+                                   : is_shards ? test_shards
+                                               : test_jobs,
+                                   &tools, argv + 3)
                  : is_shrink ? shrink(plan_parse(argv[4]), &tools, argv[5])
                              : run_seeds(test_against_perf, &tools, argv + 4);
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#define STREAM_FORGETFUL 48
 #define STREAM_RANGES 49
 #define STREAM_FIRST_OPTIONS 50
 
@@ -130,6 +131,22 @@ char *random_options(const struct simulation *simulation, unsigned number)
         text_printf(&options, " %s", PICK(&dice, extras));
     text_char(&options, '\0');
     return options.data;
+}
+
+char *random_forgetful_options(const struct simulation *simulation)
+{
+    static const char *const samples[] = {"be", "bep", "b", "cre", "i1ie", "bi1ixwpe", "pe"};
+    static const char *const extras[] = {"",
+                                         "-F +flags,+addr,+insn",
+                                         "--show-switch-events --show-task-events",
+                                         "--tid 1000",
+                                         "-C 0",
+                                         "-S app0_1,lib1_0",
+                                         "--json"};
+    struct dice dice = dice_for(simulation->plan.seed, STREAM_FORGETFUL);
+    const char *letters = PICK(&dice, samples);
+
+    return format_string("--ns --itrace=%s %s", letters, PICK(&dice, extras));
 }
 
 char *random_ranges(const struct simulation *simulation)

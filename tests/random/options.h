@@ -7,5 +7,7 @@
 char *script_command(const struct plan *plan, const char *options);
 /* A mix of options; free it. Only number 0 can have several time ranges, which perf gets wrong. */
 char *random_options(const struct simulation *simulation, unsigned number);
+/* A mix that lets a shard take a shortcut. Free it. */
+char *random_forgetful_options(const struct simulation *simulation);
 /* All branches in some ranges of time, in a recording that has time. Free it. */
 char *random_ranges(const struct simulation *simulation);

@@ -7,7 +7,7 @@
 
 static const struct {
     const char *name;
-    unsigned odds; /* 1 stands for "mostly" */
+    unsigned odds; /* 1 stands for "mostly", and 0 for "never" */
     bool exact;
 } traits[] = {
 #define TRAIT(NAME, name, odds, exact) {#name, odds, exact},
@@ -46,7 +46,7 @@ struct plan plan_from_seed(uint64_t seed, bool exact)
 
     for (unsigned trait = 0; trait < TRAIT_COUNT; trait++) {
         unsigned odds = traits[trait].odds;
-        bool chosen = odds == 1 ? !one_in(&dice, 6) : one_in(&dice, odds);
+        bool chosen = odds == 1 ? !one_in(&dice, 6) : odds && one_in(&dice, odds);
 
         if (chosen && (traits[trait].exact || !exact))
             plan.traits |= UINT64_C(1) << trait;
@@ -77,6 +77,24 @@ struct plan plan_for_perf(struct plan plan)
     /* It takes a stale payload for a MODE.TSX or a PWRE that has lost its neighbour. */
     if (plan.traits & (BIT(STRAY_PACKETS) | BIT(DAMAGE)))
         plan.traits &= ~(BIT(TSX) | BIT(POWER));
+    return settle(plan);
+}
+
+struct plan plan_for_shortcuts(struct plan plan)
+{
+    const uint64_t needs_past = BIT(CYC) | BIT(TSX) | BIT(PTWRITE) | BIT(POWER) | BIT(PEBS) |
+                                BIT(EVENT_TRACE) | BIT(GUEST) | BIT(PIPE) | BIT(NO_BRANCHES) |
+                                BIT(NO_TNT);
+
+    plan.length = 20000 + plan.length % 6000;
+    plan.traits |= BIT(TSC) | BIT(MTC) | BIT(PSB) | (plan.seed % 3 ? BIT(SKEW) : 0);
+    if (plan.seed % 2)
+        plan.traits &= ~(BIT(STRAY_PACKETS) | BIT(DAMAGE) | BIT(WRONG_BINARY) | BIT(KERNEL) |
+                         BIT(SNAPSHOTS) | BIT(AUX_SAMPLES) | BIT(LOST));
+    if (plan.seed % 4 == 1)
+        plan.traits &= ~BIT(THREADS);
+    /* Some keep one such trait, which the shard must notice. */
+    plan.traits &= ~needs_past | UINT64_C(1) << plan.seed % TRAIT_COUNT;
     return settle(plan);
 }
 

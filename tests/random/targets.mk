@@ -17,6 +17,7 @@ test-random: all $(RANDOM)
 
 test-jobs: $(PROGRAM) $(RANDOM)
 	$(RANDOM) jobs $(PTTOOL) $(FIRST_SEED) $(SEEDS)
+	$(RANDOM) shards $(PTTOOL) $(FIRST_SEED) $$(($(SEEDS) / 5))
 
 compare-perf: all $(RANDOM)
 	$(RANDOM) compare $(PTTOOL) $(PERF_PATH) $(FIRST_SEED) $(SEEDS)

@@ -11,7 +11,7 @@ static bool has(const struct tracer *tracer, enum trait trait)
 static uint64_t ctc_ticks(const struct tracer *tracer)
 {
     const struct auxtrace_info_record *info = &tracer->draft->info;
-    uint64_t tsc = tracer->clock.tsc, numerator = info->tsc_ctc_numerator;
+    uint64_t tsc = tracer->clock.tsc + tracer->clock.skew, numerator = info->tsc_ctc_numerator;
 
     return tsc / numerator * info->tsc_ctc_denominator +
            tsc % numerator * info->tsc_ctc_denominator / numerator;
@@ -32,6 +32,7 @@ void tracer_init(struct tracer *tracer, const struct plan *plan, const struct dr
                               .announced_mode = UINT64_MAX,
                               .clock = {.tsc = tsc},
                               .interrupts_on = true};
+    tracer->clock.skew = has(tracer, TRAIT_SKEW) ? stream % 8 * 11 : 0;
     tracer->clock.ratio = roll_between(&tracer->dice, 8, 45);
     tracer->clock.last_mtc = mtc_periods(tracer);
     tracer->psb_interval = (size_t)48 << roll(&tracer->dice, 5);
@@ -244,7 +245,8 @@ static void put_time(struct tracer *tracer)
     const struct auxtrace_info_record *info = &tracer->draft->info;
     uint64_t ticks = ctc_ticks(tracer), denominator = info->tsc_ctc_denominator;
     uint64_t last_tick = ticks / denominator * info->tsc_ctc_numerator +
-                         ticks % denominator * info->tsc_ctc_numerator / denominator;
+                         ticks % denominator * info->tsc_ctc_numerator / denominator -
+                         tracer->clock.skew;
 
     put_cycles(tracer);
     if (has(tracer, TRAIT_TSC))

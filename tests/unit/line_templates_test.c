@@ -188,7 +188,8 @@ static size_t write_toy(struct toy *toy, unsigned jobs, int descriptor, bool *su
     struct line_format lines = {toy, toy_prefix, toy_suffix, toy_ipc, toy_line, toy->origin, ':'};
     struct batch_format batches = {toy, toy_format, toy_skip};
     struct worker_pool *pool = worker_pool_new(jobs);
-    struct batch_writer *writer = batch_writer_new(&batches, pool, descriptor);
+    uint64_t written = 0;
+    struct batch_writer *writer = batch_writer_new(&batches, pool, descriptor, &written);
     struct batch batch;
     struct failure failure;
     size_t done = 0;
