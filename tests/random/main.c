@@ -166,7 +166,7 @@ static void try_shards(const struct simulation *simulation, const struct tools *
                        char *options, struct tally *tally)
 {
     char *script = script_command(&simulation->plan, options);
-    unsigned count = 3 + simulation->plan.seed % 3;
+    unsigned count = 3 + (unsigned)(simulation->plan.seed % 3);
     char *command = format_string(
         "export PTTOOL_TEST_CHUNKS=every-psb; %s >whole || exit 2; "
         "for ((k = 1; k <= %u; k++)); do %s --jobs $((k %% 2 + 1)) --shard $k/%u || exit 1; done "
