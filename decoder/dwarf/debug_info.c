@@ -108,8 +108,11 @@ static bool next_unit(const struct debug_info *info, Dwarf_CU **cursor, uint8_t 
 {
     Dwarf_Off before = *cursor && unit->addr ? dwarf_dieoffset(unit) : 0;
 
-    if (!info->dwarf || dwarf_get_units(info->dwarf, *cursor, cursor, NULL, type, unit, NULL) != 0)
+    if (!info->dwarf ||
+        dwarf_get_units(info->dwarf, *cursor, cursor, NULL, type, unit, NULL) != 0) {
+        debug_info_release_pages(info);
         return false;
+    }
     if (unit->addr && dwarf_dieoffset(unit) / RELEASE_STEP != before / RELEASE_STEP)
         debug_info_release_pages(info);
     return true;

@@ -34,10 +34,10 @@ struct line_scan {
     const struct analysis *analysis;
     const struct file_counts *counts;
     enum x86_mode mode;
-    struct table listed; /* symbols whose entry has been listed */
-    struct table hosts;  /* symbols to their own covered_copy */
-    struct table idle;   /* by name and source: the line of an inlined function that is listed */
-    struct arena copies; /* of the inlined ones, only those that ran */
+    struct table listed;  /* symbols whose entry has been listed */
+    struct table hosts;   /* symbols to their own covered_copy */
+    struct table inlined; /* by the DWARF's name and the source, to an inlined_function */
+    struct arena copies;  /* of the inlined ones, only those that ran */
 
     const struct symbol *symbol;
     bool selected;
@@ -303,20 +303,26 @@ static struct covered_copy *claim_symbol(struct line_scan *scan, const struct fu
     struct covered_copy *copy = ARENA_NEW(&scan->copies, struct covered_copy);
 
     *copy = (struct covered_copy){.code = *code, .source = source_of(scan, code)};
+    if (copy->source)
+        copy->code.name = arena_copy_string(&scan->sources->strings, code->name);
     table_put(&scan->hosts, (uintptr_t)symbol, 0, copy);
     return copy;
 }
 
-/* A large program has millions of inlined copies. Of those that did not run, one tells all. */
-static bool repeats_idle_copy(struct line_scan *scan, const struct covered_source *source,
-                              const struct function_copy *code)
-{
-    uint32_t *line = table_get_or_add(&scan->idle, (uintptr_t)code->name, (uintptr_t)source,
-                                      &scan->copies, sizeof(*line));
-    bool repeats = *line == code->line;
+struct inlined_function {
+    const char *name;   /* a copy, so that sorting brings no DWARF back into memory */
+    uint32_t idle_line; /* at which a copy that did not run is listed, or 0 */
+};
 
-    *line = code->line;
-    return repeats;
+static struct inlined_function *
+inlined_function(struct line_scan *scan, const struct covered_source *source, const char *name)
+{
+    struct inlined_function *function = table_get_or_add(
+        &scan->inlined, (uintptr_t)name, (uintptr_t)source, &scan->copies, sizeof(*function));
+
+    if (!function->name)
+        function->name = arena_copy_string(&scan->sources->strings, name);
+    return function;
 }
 
 static void list_inlined(struct line_scan *scan, const struct function_copy *code,
@@ -327,6 +333,9 @@ static void list_inlined(struct line_scan *scan, const struct function_copy *cod
 
     if (!source)
         return;
+
+    struct inlined_function *function = inlined_function(scan, source, code->name);
+
     if (calls || any_range_ran(scan, ranges, code->range_count)) {
         struct covered_copy *copy = ARENA_NEW(&scan->copies, struct covered_copy);
 
@@ -338,13 +347,17 @@ static void list_inlined(struct line_scan *scan, const struct function_copy *cod
             .next = host->next,
         };
         host->next = copy;
-    } else if (repeats_idle_copy(scan, source, code)) {
+    } else if (function->idle_line != code->line) {
+        function->idle_line = code->line;
+    } else {
+        /* A large program has millions of inlined copies. Of those that did not run, one tells all.
+         */
         return;
     }
     VECTOR_PUSH(source->functions, (struct covered_function){.line = code->line,
-                                                             .name = code->name,
+                                                             .name = function->name,
                                                              .calls = calls,
-                                                             .declared_name = code->name,
+                                                             .declared_name = function->name,
                                                              .declared_line = code->line,
                                                              .is_inlined = true});
 }
@@ -376,7 +389,7 @@ void cover_lines(struct covered_sources *sources, const struct analysis *analysi
     };
 
     each_unit_of_copies(dso_debug_info(counts->file), scan_copies, scan);
-    table_free(&scan->idle);
+    table_free(&scan->inlined);
     each_line_row(dso_debug_info(counts->file), scan_row, scan);
     end_function(scan);
     table_free(&scan->hosts);
