@@ -19,7 +19,7 @@ struct line_config {
     const struct script_options *options;
     struct layouts layouts;
     struct clock_data clock;
-    bool in_order; /* a field needs struct line_history, so one thread formats every line */
+    bool in_order; /* a field needs struct earlier_lines, so one thread formats every line */
     bool is_x86_64;
     bool fetches_instructions; /* from the mapped file, for samples that lack them */
     struct disassembler *disassembler;
@@ -27,7 +27,7 @@ struct line_config {
 };
 
 /* What a few fields remember from earlier lines. Such lines are formatted in order. */
-struct line_history {
+struct earlier_lines {
     struct table source_lines; /* by thread: the last one shown */
     struct table cgroups;      /* by id: the path */
     struct arena memory;
@@ -38,7 +38,7 @@ struct line_history {
 /* One line, being rendered. */
 struct line {
     const struct line_config *config;
-    struct line_history *history;
+    struct earlier_lines *earlier;
     struct text_cache *cache;
     struct space_key space;
     const struct sample *sample;

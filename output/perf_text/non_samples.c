@@ -53,8 +53,8 @@ static void print_side_band(const struct line *line)
     struct line_prefix prefix;
 
     if (record->type == PERF_RECORD_CGROUP && line->config->in_order)
-        table_put(&line->history->cgroups, record->cgroup.id, 0,
-                  arena_copy_string(&line->history->memory, record->cgroup.path));
+        table_put(&line->earlier->cgroups, record->cgroup.id, 0,
+                  arena_copy_string(&line->earlier->memory, record->cgroup.path));
     if (!script_shows_record(options, record->type))
         return;
     if (prefix_of_side_band(line->sample, &prefix)) {

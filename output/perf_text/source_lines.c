@@ -52,7 +52,7 @@ void print_source_code(const struct line *line, uint8_t cpumode, uint64_t addres
     struct text_key key = {.address = address, .tag = field_tag(CACHED_SOURCE_CODE, cpumode)};
     const struct cached_text *field = find_cached_field(line, key, render_source_code);
     uintptr_t thread = (uintptr_t)line->sample->context->view.thread;
-    struct shown_source *last = table_get(&line->history->source_lines, thread, 0), now;
+    struct shown_source *last = table_get(&line->earlier->source_lines, thread, 0), now;
 
     if (!field->size)
         return;
@@ -60,8 +60,8 @@ void print_source_code(const struct line *line, uint8_t cpumode, uint64_t addres
     if (last && last->line == now.line && !strcmp(last->path, now.path))
         return;
     if (!last) {
-        last = ARENA_NEW(&line->history->memory, struct shown_source);
-        table_put(&line->history->source_lines, thread, 0, last);
+        last = ARENA_NEW(&line->earlier->memory, struct shown_source);
+        table_put(&line->earlier->source_lines, thread, 0, last);
     }
     *last = now;
     text_append(line->text, field->text + sizeof(now), field->size - sizeof(now));

@@ -156,7 +156,7 @@ static void print_other_sample(const struct line *line)
     struct line for_namer = *line;
 
     if (line->layout->shows_tracepoint && values.raw.data)
-        tracepoint_print(line->history->tracepoints, line->text, line->sample->event, values.raw,
+        tracepoint_print(line->earlier->tracepoints, line->text, line->sample->event, values.raw,
                          &(struct symbol_namer){&for_namer, name_kernel_address});
     if (attr->type == SYNTH_EVENT_TYPE && shows(line, FIELD(SYNTH)))
         print_synth(line->text, attr->config, values.raw);

@@ -17,9 +17,9 @@ static void print_data_source(const struct line *line, uint64_t source)
 
     int width = (int)(text->size - start);
 
-    if (width > line->history->data_source_width)
-        line->history->data_source_width = width;
-    text_spaces(text, line->history->data_source_width - width);
+    if (width > line->earlier->data_source_width)
+        line->earlier->data_source_width = width;
+    text_spaces(text, line->earlier->data_source_width - width);
 }
 
 void print_memory_access(const struct line *line, const struct sample_fields *values)
@@ -33,7 +33,7 @@ void print_memory_access(const struct line *line, const struct sample_fields *va
     if (shows(line, FIELD(RETIRE_LAT)))
         text_unsigned(line->text, values->retire_latency, 16);
     if (shows(line, FIELD(CGROUP))) {
-        const char *path = table_get(&line->history->cgroups, values->cgroup, 0);
+        const char *path = table_get(&line->earlier->cgroups, values->cgroup, 0);
 
         text_char(line->text, ' ');
         text_string(line->text, path ? path : "unknown");

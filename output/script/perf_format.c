@@ -8,7 +8,7 @@
 
 struct perf_format {
     struct line_config config;
-    struct line_history history;
+    struct earlier_lines earlier;
     struct line_templates *templates;
     bool shows_tracepoints;
 };
@@ -25,7 +25,7 @@ static struct line line_for(struct perf_format *format, struct line_job job)
 {
     struct line line = {
         .config = &format->config,
-        .history = &format->history,
+        .earlier = &format->earlier,
         .cache = job.cache,
         .sample = job.sample,
         .layout = layout_for(format, job.sample),
@@ -235,10 +235,10 @@ static void free_format(void *self)
     disassembler_free(format->config.disassembler);
     function_list_free(&format->config.stop_symbols);
     layouts_free(&format->config.layouts);
-    table_free(&format->history.source_lines);
-    table_free(&format->history.cgroups);
-    arena_free(&format->history.memory);
-    tracepoint_printer_free(format->history.tracepoints);
+    table_free(&format->earlier.source_lines);
+    table_free(&format->earlier.cgroups);
+    arena_free(&format->earlier.memory);
+    tracepoint_printer_free(format->earlier.tracepoints);
     free(format);
 }
 
@@ -253,7 +253,7 @@ bool perf_format_new(struct output_format *result, const struct script_setup *se
     };
 
     format->templates = line_templates_new(&lines, script_jobs(setup));
-    format->history.tracepoints = tracepoint_printer_new(recording_events(setup->recording));
+    format->earlier.tracepoints = tracepoint_printer_new(recording_events(setup->recording));
     config->options = options;
     config->disassembler = disassembler_new();
     *result =

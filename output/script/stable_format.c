@@ -306,7 +306,7 @@ static void format_batch(void *self, unsigned worker, const struct batch *batch,
     keep_samples(format, batch->samples + next, batch->samples + batch->count);
 }
 
-static bool check_spool(const struct stable_format *format, struct failure *failure)
+static bool check_spill(const struct stable_format *format, struct failure *failure)
 {
     return !format->spill.failed || fail(failure, "%s", format->spill.failure.message);
 }
@@ -315,7 +315,7 @@ static bool prepare(void *self, const struct batch *batch, struct batch_writer *
                     struct failure *failure)
 {
     (void)batch, (void)writer;
-    return check_spool(self, failure);
+    return check_spill(self, failure);
 }
 
 static void read_text(struct spill_reader *reader, struct text *text)
@@ -379,7 +379,7 @@ static bool flush(void *self, int descriptor, struct failure *failure)
         }
         spill_reader_free(&reader);
     }
-    return check_spool(format, failure) && check_output_error(error, failure);
+    return check_spill(format, failure) && check_output_error(error, failure);
 }
 
 static void free_format(void *self)
