@@ -49,19 +49,19 @@ static uint64_t count_run(struct pt_block_decoder *decoder, int status)
     return instructions;
 }
 
-static uint64_t count_queue(const struct auxtrace_record *pieces, size_t count, int32_t queue,
+static uint64_t count_queue(const struct auxtrace_record *buffers, size_t count, int32_t queue,
                             struct pt_image *image)
 {
     VECTOR(uint8_t) trace = {0};
     struct pt_config config;
     uint64_t instructions = 0;
 
-    for (const struct auxtrace_record *piece = pieces; piece < pieces + count; piece++) {
-        if (piece->index != queue)
+    for (const struct auxtrace_record *buffer = buffers; buffer < buffers + count; buffer++) {
+        if (buffer->index != queue)
             continue;
-        VECTOR_RESERVE(trace, piece->data.size);
-        memcpy(trace.items + trace.count, piece->data.data, piece->data.size);
-        trace.count += piece->data.size;
+        VECTOR_RESERVE(trace, buffer->data.size);
+        memcpy(trace.items + trace.count, buffer->data.data, buffer->data.size);
+        trace.count += buffer->data.size;
     }
     pt_config_init(&config);
     config.begin = trace.items;
@@ -89,14 +89,14 @@ int main(int argc, char **argv)
 
     struct code code = {pt_iscache_alloc(NULL), pt_image_alloc(NULL)};
     size_t count;
-    const struct auxtrace_record *pieces = recording_aux_buffers(recording, &count);
+    const struct auxtrace_record *buffers = recording_aux_buffers(recording, &count);
     uint64_t instructions = 0;
 
     pt_iscache_set_limit(code.sections, SECTION_CACHE_BYTES);
     recording_scan(recording, add_mapping, &code);
     for (size_t index = 0; index < count; index++)
-        if (pieces[index].offset == 0)
-            instructions += count_queue(pieces, count, pieces[index].index, code.image);
+        if (buffers[index].offset == 0)
+            instructions += count_queue(buffers, count, buffers[index].index, code.image);
     printf("%" PRIu64 "\n", instructions);
     pt_image_free(code.image);
     pt_iscache_free(code.sections);

@@ -67,7 +67,7 @@ probed_from() {
     probed_from "main;through_inline_thunk"
 }
 
-@test "a PLT stub and the lazy binder give way to the function that was called" {
+@test "a PLT stub and the loader's lazy binding give way to the function that was called" {
     perform signal
     [ "$(stacks_of raise@plt)" = "main;signal_self;raise@plt" ]
     [ "$(grep -c '@plt;' stacks)" = 0 ]

@@ -1,7 +1,7 @@
 /* Bytes as code and as the trace through it: the flow decoder, the synthesizers and the printer. */
 #include "tests/fuzz/stage.h"
-#include "tests/support/draft.h"
-#include "tests/support/elf_draft.h"
+#include "tests/support/elf_builder.h"
+#include "tests/support/recording_builder.h"
 
 #include <elf.h>
 #include <sys/mman.h>
@@ -28,11 +28,11 @@ static const char *const processors[] = {"GenuineIntel,6,61,0", "GenuineIntel,6,
 
 static void write_program(struct bytes code, bool is_32_bit)
 {
-    struct elf_draft elf = {.type = ET_EXEC, .is_32_bit = is_32_bit};
+    struct elf_builder elf = {.type = ET_EXEC, .is_32_bit = is_32_bit};
 
     VECTOR_PUSH(elf.segments, (struct elf_segment){FLOW_FUZZ_ADDRESS, code});
     VECTOR_PUSH(elf.functions, (struct elf_function){"main", FLOW_FUZZ_ADDRESS, code.size});
-    elf_draft_write(&elf, ".", "bin/app");
+    elf_builder_write(&elf, ".", "bin/app");
 }
 
 static void write_recording(const struct flow_fuzz_settings *settings, struct bytes trace)
@@ -41,32 +41,33 @@ static void write_recording(const struct flow_fuzz_settings *settings, struct by
     struct mmap_record mapping = {.pid = 1,
                                   .tid = 1,
                                   .start = FLOW_FUZZ_ADDRESS,
-                                  .size = ELF_DRAFT_PAGE_SIZE,
-                                  .file_offset = ELF_DRAFT_PAGE_SIZE,
+                                  .size = ELF_BUILDER_PAGE_SIZE,
+                                  .file_offset = ELF_BUILDER_PAGE_SIZE,
                                   .protection = PROT_READ | PROT_EXEC,
                                   .path = "/bin/app"};
-    struct draft draft;
+    struct recording_builder builder;
 
-    draft_init(&draft);
-    draft.config ^= settings->config_changes;
-    draft.config ^= settings->flags & FLOW_FUZZ_NO_TNT ? PT_CONFIG_NO_TNT : 0;
-    draft.kernel = settings->flags & FLOW_FUZZ_KERNEL;
-    draft.info.snapshot_mode = (settings->flags & FLOW_FUZZ_SNAPSHOT) != 0;
-    draft.info.filter = settings->flags & FLOW_FUZZ_FILTER ? "filter 0x1000/0x40@/bin/app" : NULL;
-    draft.features.cpuid =
+    builder_init(&builder);
+    builder.config ^= settings->config_changes;
+    builder.config ^= settings->flags & FLOW_FUZZ_NO_TNT ? PT_CONFIG_NO_TNT : 0;
+    builder.kernel = settings->flags & FLOW_FUZZ_KERNEL;
+    builder.info.snapshot_mode = (settings->flags & FLOW_FUZZ_SNAPSHOT) != 0;
+    builder.info.filter = settings->flags & FLOW_FUZZ_FILTER ? "filter 0x1000/0x40@/bin/app" : NULL;
+    builder.features.cpuid =
         processors[settings->command / COUNT_OF(commands) % COUNT_OF(processors)];
-    draft_add(&draft, &(struct record){.type = PERF_RECORD_MMAP2,
-                                       .misc = PERF_RECORD_MISC_USER,
-                                       .mmap = mapping,
-                                       .sample = {.pid = 1, .tid = 1}});
+    builder_add(&builder, &(struct record){.type = PERF_RECORD_MMAP2,
+                                           .misc = PERF_RECORD_MISC_USER,
+                                           .mmap = mapping,
+                                           .sample = {.pid = 1, .tid = 1}});
 
-    size_t ring = draft_ring(&draft, -1, 1);
+    size_t ring = builder_ring(&builder, -1, 1);
 
     if (cut)
-        draft_add_trace(&draft, ring, (struct bytes){trace.data, cut}, 0, 1 << 20);
-    draft_add_trace(&draft, ring, (struct bytes){trace.data + cut, trace.size - cut}, cut, 1 << 30);
-    draft_write(&draft, ".", "perf.data");
-    draft_free(&draft);
+        builder_add_trace(&builder, ring, (struct bytes){trace.data, cut}, 0, 1 << 20);
+    builder_add_trace(&builder, ring, (struct bytes){trace.data + cut, trace.size - cut}, cut,
+                      1 << 30);
+    builder_write(&builder, ".", "perf.data");
+    builder_free(&builder);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 struct packet_fuzz_settings {
     uint16_t errata, ticks_numerator;
     uint8_t ticks_denominator, mtc_shift, nominal_ratio;
-    uint8_t buffer_size; /* of the pieces that the trace is fed in */
+    uint8_t buffer_size; /* of the buffers that the trace is fed in */
 };
 
 #define FLOW_FUZZ_ADDRESS 0x401000

@@ -40,17 +40,17 @@ static void drain(struct query *query, struct text *text)
         query_item_text(text, 0, item);
 }
 
-/* Each piece is freed once it is drained, as the buffers of a pipe are. */
-static void query_in_pieces(struct query *query, struct bytes trace, size_t stride,
-                            struct text *text)
+/* Each buffer is freed once it is drained, as those of a pipe are. */
+static void query_in_buffers(struct query *query, struct bytes trace, size_t buffer_size,
+                             struct text *text)
 {
-    for (size_t at = 0; at < trace.size; at += stride) {
-        size_t size = trace.size - at < stride ? trace.size - at : stride;
-        uint8_t *piece = memcpy(allocate(size, 1), trace.data + at, size);
+    for (size_t at = 0; at < trace.size; at += buffer_size) {
+        size_t size = trace.size - at < buffer_size ? trace.size - at : buffer_size;
+        uint8_t *buffer = memcpy(allocate(size, 1), trace.data + at, size);
 
-        query_feed(query, (struct bytes){piece, size}, at);
+        query_feed(query, (struct bytes){buffer, size}, at);
         drain(query, text);
-        free(piece);
+        free(buffer);
     }
     query_finish(query);
     drain(query, text);
@@ -73,7 +73,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     });
 
     dump(trace, &text);
-    query_in_pieces(query, trace, 1 + (size_t)settings.buffer_size, &text);
+    query_in_buffers(query, trace, 1 + (size_t)settings.buffer_size, &text);
     query_feed(query, trace, 0);
     if (query_sync_backward(query, trace.size) && query_sync_at(query, query_offset(query)))
         drain(query, &text);

@@ -1,8 +1,8 @@
 /* `seeds FUZZER FOLDER` writes that fuzzer's first inputs, made by the project's own writers. */
 #include "tests/fuzz/fuzzer.h"
-#include "tests/support/draft.h"
 #include "tests/support/packet_soup.h"
-#include "tests/support/trace_draft.h"
+#include "tests/support/recording_builder.h"
+#include "tests/support/trace_builder.h"
 #include "tests/support/workspace.h"
 
 #include <stdio.h>
@@ -35,7 +35,7 @@ static void write_flow(FILE *file, unsigned number)
                                           (uint8_t)(number % 5 ? 0 : number), (uint8_t)number,
                                           sizeof(code), 0};
     struct packet_soup soup = packet_soup_make(number, number % 16, true);
-    struct trace_draft trace = {0};
+    struct trace_builder trace = {0};
 
     for (unsigned lap = 0; lap < 6; lap++) {
         if (lap % 3 == 0) {

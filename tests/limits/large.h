@@ -1,10 +1,10 @@
 /* Recordings that are large in one way each. They are written as a stream, in little memory. */
 #pragma once
 
-#include "tests/support/draft.h"
+#include "tests/support/recording_builder.h"
 
 struct large {
-    struct draft settings; /* only its configuration, clock and features */
+    struct recording_builder settings; /* only its configuration, clock and features */
     struct writer *writer;
     struct bytes code; /* of the program */
     uint32_t count;    /* of whatever there is much of */

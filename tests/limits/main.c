@@ -180,7 +180,7 @@ int main(int argc, char **argv)
         kind++;
     if (argc != 3 || kind == COUNT_OF(kinds))
         give_up("usage: large KIND COUNT");
-    draft_init(&large.settings);
+    builder_init(&large.settings);
     large.count = (uint32_t)strtoul(argv[2], NULL, 10);
     large.writer =
         writer_new(stdout, "stdout",
@@ -189,6 +189,6 @@ int main(int argc, char **argv)
     kinds[kind].write(&large);
     if (!writer_finish(large.writer, &failure))
         give_up("%s", failure.message);
-    draft_free(&large.settings);
+    builder_free(&large.settings);
     return 0;
 }

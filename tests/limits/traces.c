@@ -1,7 +1,7 @@
 /* Large recordings that hold trace. */
 #include "tests/limits/large.h"
-#include "tests/support/elf_draft.h"
-#include "tests/support/trace_draft.h"
+#include "tests/support/elf_builder.h"
+#include "tests/support/trace_builder.h"
 
 #include <elf.h>
 #include <sys/mman.h>
@@ -36,7 +36,7 @@ static const uint8_t small_code[] = {
 static void begin(struct large *large, bool per_cpu)
 {
     struct auxtrace_info_record info = large->settings.info;
-    struct elf_draft program = {.type = ET_EXEC};
+    struct elf_builder program = {.type = ET_EXEC};
 
     if (!large->code.size)
         large->code = (struct bytes){small_code, sizeof(small_code)};
@@ -46,7 +46,7 @@ static void begin(struct large *large, bool per_cpu)
     VECTOR_PUSH(program.functions, (struct elf_function){"recurse", BASE + RECURSE, 8});
     VECTOR_PUSH(program.functions, (struct elf_function){"left", BASE + LEFT, 13});
     VECTOR_PUSH(program.functions, (struct elf_function){"right", BASE + RIGHT, 13});
-    elf_draft_write(&program, ".", "app");
+    elf_builder_write(&program, ".", "app");
     info.per_cpu_buffers = per_cpu;
     info.switch_source = per_cpu ? SWITCHES_PER_TASK : SWITCHES_NONE;
     large_add_event(large, (uint32_t)info.pmu_type, 1, 1);
@@ -65,11 +65,11 @@ static void map_program(struct large *large, struct sample_fields now, uint64_t 
 {
     add(large, now,
         (struct record){.type = PERF_RECORD_MMAP2,
-                        .mmap = {now.pid, now.tid, address, large->code.size, ELF_DRAFT_PAGE_SIZE,
+                        .mmap = {now.pid, now.tid, address, large->code.size, ELF_BUILDER_PAGE_SIZE,
                                  .protection = PROT_EXEC, .path = "/app"}});
 }
 
-static void put_psb(struct trace_draft *trace, uint64_t time)
+static void put_psb(struct trace_builder *trace, uint64_t time)
 {
     trace_put(trace, (struct packet){.kind = PACKET_PSB});
     trace_put(trace, (struct packet){.kind = PACKET_TSC, .payload = time});
@@ -77,22 +77,22 @@ static void put_psb(struct trace_draft *trace, uint64_t time)
     trace_put(trace, (struct packet){.kind = PACKET_PSBEND});
 }
 
-static void put_outcome(struct trace_draft *trace, bool taken)
+static void put_tnt_bit(struct trace_builder *trace, bool taken)
 {
     trace_put(trace, (struct packet){.kind = PACKET_TNT, .payload = taken, .detail = 1});
 }
 
 /* One run of main(), which is mapped at that address. */
-static void put_run(struct trace_draft *trace, uint64_t time, uint64_t address)
+static void put_run(struct trace_builder *trace, uint64_t time, uint64_t address)
 {
     trace_put(trace, (struct packet){.kind = PACKET_TSC, .payload = time});
     trace_put_ip(trace, PACKET_TIP_PGE, address);
-    put_outcome(trace, true);
+    put_tnt_bit(trace, true);
     trace_put(trace, (struct packet){.kind = PACKET_TIP_PGD});
 }
 
 /* Leaves the trace empty. */
-static void send(struct large *large, struct trace_draft *trace, struct auxtrace_record buffer)
+static void send(struct large *large, struct trace_builder *trace, struct auxtrace_record buffer)
 {
     buffer.data = trace_since(trace, 0);
     buffer.reference = (UINT64_C(1) << 40) + buffer.offset;
@@ -107,7 +107,7 @@ static uint64_t random_address(uint64_t time)
 }
 
 /* It runs a little after each mapping, so that every version of its memory is in use. */
-static void run_child(struct large *large, struct trace_draft *trace, struct sample_fields *now)
+static void run_child(struct large *large, struct trace_builder *trace, struct sample_fields *now)
 {
     struct task_record task = {now->pid, PARENT, now->tid, PARENT, now->time};
 
@@ -133,7 +133,7 @@ static void run_child(struct large *large, struct trace_draft *trace, struct sam
 /* Like a build: short processes, each with mappings of its own besides those that it inherits. */
 void large_processes(struct large *large)
 {
-    struct trace_draft traces[BUILD_CPUS] = {0};
+    struct trace_builder traces[BUILD_CPUS] = {0};
     struct sample_fields now = {.pid = PARENT, .tid = PARENT};
 
     begin(large, true);
@@ -160,7 +160,7 @@ static void write_traces(struct large *large, bool per_cpu, uint32_t first, uint
     for (int32_t index = (int32_t)first; index < (int32_t)(first + count); index++) {
         struct sample_fields now = {
             .pid = PARENT, .tid = PARENT + index, .cpu = per_cpu ? index : 0, .time = 2};
-        struct trace_draft trace = {0};
+        struct trace_builder trace = {0};
 
         add(large, now,
             (struct record){.type = PERF_RECORD_COMM, .comm = {PARENT, now.tid, "app"}});
@@ -192,9 +192,9 @@ void large_trace_number(struct large *large)
 }
 
 /* Starts the trace of one thread at that offset in the code. */
-static struct trace_draft begin_one_thread(struct large *large, uint64_t offset)
+static struct trace_builder begin_one_thread(struct large *large, uint64_t offset)
 {
-    struct trace_draft trace = {0};
+    struct trace_builder trace = {0};
 
     begin(large, false);
     map_program(large, (struct sample_fields){.pid = PARENT, .tid = PARENT, .time = 1}, BASE);
@@ -203,7 +203,7 @@ static struct trace_draft begin_one_thread(struct large *large, uint64_t offset)
     return trace;
 }
 
-static void end_one_thread(struct large *large, struct trace_draft *trace)
+static void end_one_thread(struct large *large, struct trace_builder *trace)
 {
     trace_put(trace, (struct packet){.kind = PACKET_TIP_PGD});
     send(large, trace, (struct auxtrace_record){.tid = PARENT, .cpu = -1});
@@ -212,26 +212,26 @@ static void end_one_thread(struct large *large, struct trace_draft *trace)
 /* So many calls, and as many compressed returns, with no PSB between them. */
 void large_call_depth(struct large *large)
 {
-    struct trace_draft trace = begin_one_thread(large, RECURSE);
+    struct trace_builder trace = begin_one_thread(large, RECURSE);
 
-    for (uint64_t outcome = 0; outcome <= 2 * (uint64_t)large->count; outcome++)
-        put_outcome(&trace, outcome >= large->count);
+    for (uint64_t bit = 0; bit <= 2 * (uint64_t)large->count; bit++)
+        put_tnt_bit(&trace, bit >= large->count);
     end_one_thread(large, &trace);
 }
 
-static void put_tree(struct trace_draft *trace, uint32_t height)
+static void put_tree(struct trace_builder *trace, uint32_t height)
 {
-    put_outcome(trace, height == 1);
+    put_tnt_bit(trace, height == 1);
     for (int call = 0; height > 1 && call < 2; call++) {
         put_tree(trace, height - 1);
-        put_outcome(trace, true);
+        put_tnt_bit(trace, true);
     }
 }
 
 /* A full binary tree of calls of that height, in which no two stacks are alike. */
 void large_call_tree(struct large *large)
 {
-    struct trace_draft trace = begin_one_thread(large, LEFT);
+    struct trace_builder trace = begin_one_thread(large, LEFT);
 
     put_tree(&trace, large->count);
     end_one_thread(large, &trace);
@@ -243,7 +243,7 @@ void large_buffers(struct large *large)
     begin(large, false);
     map_program(large, (struct sample_fields){.pid = PARENT, .tid = PARENT, .time = 1}, BASE);
     for (uint64_t index = 0; index < large->count; index++) {
-        struct trace_draft trace = {0};
+        struct trace_builder trace = {0};
 
         put_psb(&trace, 1000 * index + 10);
         put_run(&trace, 1000 * index + 20, BASE);
@@ -264,12 +264,12 @@ void large_blocks(struct large *large)
         memcpy(code + at, at + 2 < size ? (uint8_t[]){0x74, 0} : (uint8_t[]){0x0f, 0x05}, 2);
     large->code = (struct bytes){code, size};
 
-    struct trace_draft trace = begin_one_thread(large, 0);
+    struct trace_builder trace = begin_one_thread(large, 0);
 
     for (uint32_t jump = 0; jump < large->count; jump++) {
         if (jump % 256 == 0)
             trace_put(&trace, (struct packet){.kind = PACKET_TSC, .payload = 100 + jump});
-        put_outcome(&trace, true);
+        put_tnt_bit(&trace, true);
     }
     end_one_thread(large, &trace);
 }

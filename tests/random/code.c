@@ -1,7 +1,7 @@
 #include "tests/random/code.h"
 
 #include "decoder/base/arena.h"
-#include "tests/support/elf_draft.h"
+#include "tests/support/elf_builder.h"
 #include "tests/support/workspace.h"
 
 #include <elf.h>
@@ -258,7 +258,7 @@ static void spoil_instruction(const struct random_code *code, struct dice *dice,
 void code_write(const struct random_code *code, uint64_t address, struct dice *spoil,
                 const char *folder, const char *path)
 {
-    struct elf_draft elf = {.type = ET_EXEC, .is_32_bit = code->kind == CODE_32_BIT};
+    struct elf_builder elf = {.type = ET_EXEC, .is_32_bit = code->kind == CODE_32_BIT};
     struct arena arena = {0};
     uint8_t *bytes = arena_copy(&arena, code->bytes.items, code->bytes.count);
 
@@ -277,6 +277,6 @@ void code_write(const struct random_code *code, uint64_t address, struct dice *s
                                           address + start,
                                           code_function_offset(code, function + 1) - start});
     }
-    elf_draft_write(&elf, folder, path);
+    elf_builder_write(&elf, folder, path);
     arena_free(&arena);
 }

@@ -1,4 +1,4 @@
-/* How a CPU's trace gets into the file: whole, in pieces, in snapshots, damaged, or not at all. */
+/* How a CPU's trace gets into the file: whole, in buffers, in snapshots, damaged, or not at all. */
 #include "tests/random/machine.h"
 
 #define TRIG_OPCODE 0xd9
@@ -12,14 +12,14 @@ void add_sample(struct simulation *simulation, struct simulated_cpu *cpu, struct
                             .misc = in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
                             .sample = stamp_of(simulation, cpu)};
     size_t padded = (trace.size + 7) / 8 * 8;
-    uint8_t *copy = arena_allocate(&simulation->draft.arena, padded + 1);
+    uint8_t *copy = arena_allocate(&simulation->builder.arena, padded + 1);
 
     if (trace.size)
         memcpy(copy, trace.data, trace.size);
     record.sample.ip = cpu->tracer.ip;
     record.sample.period = 100000;
     record.sample.aux = (struct bytes){copy, padded};
-    draft_add(&simulation->draft, &record)->event = simulation->sample_event;
+    builder_add(&simulation->builder, &record)->event = simulation->sample_event;
 }
 
 static bool spells_mode_tsx(const uint8_t *pair)
@@ -59,10 +59,10 @@ void deliver(struct simulation *simulation, struct simulated_cpu *cpu)
         add_sample(simulation, cpu, trace_since(&tracer->trace, start));
         return;
     }
-    draft_add_trace(&simulation->draft, cpu->ring, trace_since(&tracer->trace, start), start,
-                    tracer->clock.tsc + 1);
+    builder_add_trace(&simulation->builder, cpu->ring, trace_since(&tracer->trace, start), start,
+                      tracer->clock.tsc + 1);
     if (simulates(simulation, TRAIT_PIPE) && one_in(&simulation->dice, 3))
-        draft_add(&simulation->draft, &(struct record){.type = RECORD_FINISHED_ROUND});
+        builder_add(&simulation->builder, &(struct record){.type = RECORD_FINISHED_ROUND});
 }
 
 static void maybe_lose(struct simulation *simulation, struct simulated_cpu *cpu)
@@ -78,20 +78,21 @@ static void maybe_lose(struct simulation *simulation, struct simulated_cpu *cpu)
     if (overflows)
         return;
     deliver(simulation, cpu);
-    draft_add(&simulation->draft, &(struct record){.type = PERF_RECORD_AUX,
-                                                   .sample = stamp_of(simulation, cpu),
-                                                   .aux = {.flags = PERF_AUX_FLAG_TRUNCATED}});
+    builder_add(&simulation->builder, &(struct record){.type = PERF_RECORD_AUX,
+                                                       .sample = stamp_of(simulation, cpu),
+                                                       .aux = {.flags = PERF_AUX_FLAG_TRUNCATED}});
 }
 
 void maybe_deliver(struct simulation *simulation, struct simulated_cpu *cpu)
 {
-    bool in_pieces = simulates(simulation, TRAIT_SPLIT) || simulates(simulation, TRAIT_SNAPSHOTS) ||
-                     simulates(simulation, TRAIT_AUX_SAMPLES);
+    bool in_buffers = simulates(simulation, TRAIT_SPLIT) ||
+                      simulates(simulation, TRAIT_SNAPSHOTS) ||
+                      simulates(simulation, TRAIT_AUX_SAMPLES);
 
     if (!cpu->muted_for)
         maybe_lose(simulation, cpu);
     else if (--cpu->muted_for == 0)
         (cpu->overflowed ? tracer_end_overflow : tracer_restart)(&cpu->tracer);
-    if (in_pieces && one_in(&simulation->dice, 250))
+    if (in_buffers && one_in(&simulation->dice, 250))
         deliver(simulation, cpu);
 }

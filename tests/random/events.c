@@ -8,7 +8,7 @@ enum block_type {
     BLOCK_XMM = 16,
 };
 
-void add_pebs_events(struct draft *draft, struct dice *dice)
+void add_pebs_events(struct recording_builder *builder, struct dice *dice)
 {
     static const char *const names[PEBS_EVENT_COUNT] = {"branch-misses/aux-output/",
                                                         "mem-loads/aux-output/"};
@@ -27,7 +27,7 @@ void add_pebs_events(struct draft *draft, struct dice *dice)
             attr.sample_regs_intr = roll_word(dice) & UINT64_C(0xffffffff00ff03ff);
         if (attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
             attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
-        VECTOR_PUSH(draft->events, (struct draft_event){names[index], attr});
+        VECTOR_PUSH(builder->events, (struct builder_event){names[index], attr});
     }
 }
 
@@ -94,7 +94,7 @@ void send_ptwrite(struct tracer *tracer)
         packet.detail = PTWRITE_8_BYTES;
     else
         packet.payload &= UINT32_MAX;
-    if (tracer->draft->config & PT_CONFIG_FUP_ON_PTW)
+    if (tracer->builder->config & PT_CONFIG_FUP_ON_PTW)
         send_with_ip(tracer, packet);
     else
         tracer_send(tracer, packet);

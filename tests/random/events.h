@@ -3,10 +3,10 @@
 
 #include "tests/random/tracer.h"
 
-/* The PEBS events of a draft, which are counted by the counters of the same numbers. */
+/* The PEBS events of a recording, which are counted by the counters of the same numbers. */
 #define PEBS_EVENT_COUNT 2
 
-void add_pebs_events(struct draft *draft, struct dice *dice);
+void add_pebs_events(struct recording_builder *builder, struct dice *dice);
 
 void send_pebs_record(struct tracer *tracer);
 void send_ptwrite(struct tracer *tracer);

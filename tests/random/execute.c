@@ -327,15 +327,15 @@ void start_cpu(struct simulation *simulation, struct simulated_cpu *cpu)
     VECTOR_EACH (thread, simulation->threads)
         if (simulates(simulation, TRAIT_KERNEL) && !(*thread)->on_cpu && !(*thread)->stack.count)
             park(*thread);
-    draft_add(&simulation->draft, &(struct record){.type = PERF_RECORD_ITRACE_START,
-                                                   .sample = stamp,
-                                                   .thread = {stamp.pid, stamp.tid}});
+    builder_add(&simulation->builder, &(struct record){.type = PERF_RECORD_ITRACE_START,
+                                                       .sample = stamp,
+                                                       .thread = {stamp.pid, stamp.tid}});
     for (size_t counter = 0; simulates(simulation, TRAIT_PEBS) && counter < PEBS_EVENT_COUNT;
          counter++)
-        draft_add(&simulation->draft, &(struct record){.type = PERF_RECORD_AUX_OUTPUT_HW_ID,
-                                                       .sample = stamp,
-                                                       .hardware_id = counter})
-            ->event = DRAFT_FIRST_OWN_EVENT + counter;
+        builder_add(&simulation->builder, &(struct record){.type = PERF_RECORD_AUX_OUTPUT_HW_ID,
+                                                           .sample = stamp,
+                                                           .hardware_id = counter})
+            ->event = BUILDER_FIRST_OWN_EVENT + counter;
     tracer_spend(&cpu->tracer, 100);
     go_to(cpu, cpu->thread->place);
     /* Tracing may have been on before the first PSB. */

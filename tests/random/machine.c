@@ -20,7 +20,7 @@ static void stop_machine(struct simulation *simulation)
         if (cpu->tracer.clock.tsc > simulation->last_tsc)
             simulation->last_tsc = cpu->tracer.clock.tsc;
     }
-    uint64_t time = draft_nanoseconds(&simulation->draft, simulation->last_tsc + 100000);
+    uint64_t time = builder_nanoseconds(&simulation->builder, simulation->last_tsc + 100000);
 
     /* Last first, so that a process outlives its threads. */
     for (size_t index = simulation->threads.count; index--;) {
@@ -28,10 +28,10 @@ static void stop_machine(struct simulation *simulation)
         int32_t pid = thread->process->pid, tid = thread->tid;
 
         if (!one_in(&simulation->dice, 3) && !thread->exited)
-            draft_add(&simulation->draft,
-                      &(struct record){.type = PERF_RECORD_EXIT,
-                                       .sample = {.pid = pid, .tid = tid, .time = time},
-                                       .task = {pid, pid, tid, tid, time}});
+            builder_add(&simulation->builder,
+                        &(struct record){.type = PERF_RECORD_EXIT,
+                                         .sample = {.pid = pid, .tid = tid, .time = time},
+                                         .task = {pid, pid, tid, tid, time}});
     }
 }
 
@@ -45,7 +45,7 @@ void simulation_run(struct simulation *simulation, struct plan plan, const char 
     for (uint64_t count = 0; count < plan.length; count++)
         execute(simulation, earliest_cpu(simulation));
     stop_machine(simulation);
-    draft_write(&simulation->draft, folder, "perf.data");
+    builder_write(&simulation->builder, folder, "perf.data");
 }
 
 void simulation_free(struct simulation *simulation)
@@ -69,5 +69,5 @@ void simulation_free(struct simulation *simulation)
     VECTOR_FREE(simulation->processes);
     VECTOR_FREE(simulation->threads);
     VECTOR_FREE(simulation->cpus);
-    draft_free(&simulation->draft);
+    builder_free(&simulation->builder);
 }

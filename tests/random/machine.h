@@ -66,7 +66,7 @@ struct simulation {
     struct plan plan;
     const char *folder;
     struct dice dice;
-    struct draft draft;
+    struct recording_builder builder;
     VECTOR(struct simulated_file *) files;
     VECTOR(struct simulated_process *) processes;
     VECTOR(struct simulated_thread *) threads;

@@ -69,7 +69,7 @@ static void add_fields(struct text *options, struct dice *dice, bool has_last_br
 
 static void add_time(struct text *options, const struct simulation *simulation, uint64_t tsc)
 {
-    uint64_t time = draft_nanoseconds(&simulation->draft, tsc);
+    uint64_t time = builder_nanoseconds(&simulation->builder, tsc);
 
     text_printf(options, "%" PRIu64 ".%09" PRIu64, time / 1000000000, time % 1000000000);
 }

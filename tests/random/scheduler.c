@@ -51,10 +51,10 @@ static void maybe_exit(struct simulation *simulation, struct simulated_cpu *cpu)
         !one_in(&simulation->dice, 8))
         return;
     cpu->thread->exited = true;
-    draft_add(&simulation->draft,
-              &(struct record){.type = PERF_RECORD_EXIT,
-                               .sample = stamp,
-                               .task = {stamp.pid, stamp.pid, stamp.tid, stamp.tid, stamp.time}});
+    builder_add(&simulation->builder,
+                &(struct record){.type = PERF_RECORD_EXIT,
+                                 .sample = stamp,
+                                 .task = {stamp.pid, stamp.pid, stamp.tid, stamp.tid, stamp.time}});
     resume_later(simulation, cpu);
     tracer_spend(&cpu->tracer, 60);
 }
@@ -70,7 +70,7 @@ void switch_out(struct simulation *simulation, struct simulated_cpu *cpu)
     }
     outwait_estimates(simulation, cpu);
     maybe_exit(simulation, cpu);
-    draft_add_switch_out(&simulation->draft, stamp_of(simulation, cpu), identity_of(cpu->next));
+    builder_add_switch_out(&simulation->builder, stamp_of(simulation, cpu), identity_of(cpu->next));
     /* The record may come before or after the branch to __switch_to, by the trace's clock. */
     if (one_in(&simulation->dice, 2))
         resume_later(simulation, cpu);
@@ -89,14 +89,15 @@ void switch_to(struct simulated_cpu *cpu)
 void switch_in(struct simulation *simulation, struct simulated_cpu *cpu)
 {
     outwait_estimates(simulation, cpu);
-    draft_add_switch_in(&simulation->draft, stamp_of(simulation, cpu), identity_of(cpu->previous));
+    builder_add_switch_in(&simulation->builder, stamp_of(simulation, cpu),
+                          identity_of(cpu->previous));
     resume_later(simulation, cpu);
     cpu->previous->ready_tsc = cpu->tracer.clock.tsc;
     cpu->previous->on_cpu = cpu->previous == cpu->thread;
     if (cpu->paused && one_in(&simulation->dice, 2)) {
-        draft_add(&simulation->draft, &(struct record){.type = PERF_RECORD_ITRACE_START,
-                                                       .sample = stamp_of(simulation, cpu),
-                                                       .thread = identity_of(cpu->thread)});
+        builder_add(&simulation->builder, &(struct record){.type = PERF_RECORD_ITRACE_START,
+                                                           .sample = stamp_of(simulation, cpu),
+                                                           .thread = identity_of(cpu->thread)});
         resume_later(simulation, cpu);
         tracer_send_psb(&cpu->tracer);
     }
@@ -153,9 +154,10 @@ void maybe_fork(struct simulation *simulation, struct simulated_cpu *cpu)
     VECTOR_PUSH(simulation->threads, child);
     struct sample_fields stamp = stamp_of(simulation, cpu);
 
-    draft_add(&simulation->draft, &(struct record){.type = PERF_RECORD_FORK,
-                                                   .sample = stamp,
-                                                   .task = {child->process->pid, stamp.pid,
-                                                            child->tid, stamp.tid, stamp.time}});
+    builder_add(&simulation->builder,
+                &(struct record){
+                    .type = PERF_RECORD_FORK,
+                    .sample = stamp,
+                    .task = {child->process->pid, stamp.pid, child->tid, stamp.tid, stamp.time}});
     resume_later(simulation, cpu);
 }

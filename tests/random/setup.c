@@ -1,7 +1,7 @@
 /* The settings of a random recording, and the processes that it starts with. */
 #include "tests/random/events.h"
 #include "tests/random/machine.h"
-#include "tests/support/elf_draft.h"
+#include "tests/support/elf_builder.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>
@@ -37,12 +37,12 @@ static void choose_config(struct simulation *simulation, struct dice *dice)
     config |= PICK(dice, mtc_periods) << PT_CONFIG_MTC_PERIOD_SHIFT;
     if (simulates(simulation, TRAIT_CYC_THRESHOLD))
         config |= threshold << PT_CONFIG_CYC_THRESHOLD_SHIFT;
-    simulation->draft.config = config;
+    simulation->builder.config = config;
 }
 
 static void choose_clock(struct simulation *simulation, struct dice *dice)
 {
-    struct auxtrace_info_record *info = &simulation->draft.info;
+    struct auxtrace_info_record *info = &simulation->builder.info;
 
     info->max_non_turbo_ratio = roll_between(dice, 12, 40);
     info->time_shift = 31;
@@ -57,25 +57,25 @@ static void choose_clock(struct simulation *simulation, struct dice *dice)
 
 static void choose_settings(struct simulation *simulation, struct dice *dice)
 {
-    struct draft *draft = &simulation->draft;
+    struct recording_builder *builder = &simulation->builder;
     bool tracepoint = one_in(dice, 4), untimed = one_in(dice, 2);
 
     choose_config(simulation, dice);
     choose_clock(simulation, dice);
-    draft->kernel = simulates(simulation, TRAIT_KERNEL);
-    draft->info.per_cpu_buffers = simulates(simulation, TRAIT_PER_CPU);
-    draft->info.snapshot_mode = simulates(simulation, TRAIT_SNAPSHOTS);
-    draft->info.has_event_trace = simulates(simulation, TRAIT_EVENT_TRACE);
-    draft->untimed = untimed && !simulates(simulation, TRAIT_TSC);
-    draft->format.pipe = simulates(simulation, TRAIT_PIPE);
-    draft->format.compression = simulates(simulation, TRAIT_ZSTD);
+    builder->kernel = simulates(simulation, TRAIT_KERNEL);
+    builder->info.per_cpu_buffers = simulates(simulation, TRAIT_PER_CPU);
+    builder->info.snapshot_mode = simulates(simulation, TRAIT_SNAPSHOTS);
+    builder->info.has_event_trace = simulates(simulation, TRAIT_EVENT_TRACE);
+    builder->untimed = untimed && !simulates(simulation, TRAIT_TSC);
+    builder->format.pipe = simulates(simulation, TRAIT_PIPE);
+    builder->format.compression = simulates(simulation, TRAIT_ZSTD);
     if (simulates(simulation, TRAIT_CPU_WIDE))
-        draft->info.switch_source =
-            tracepoint && !draft->format.pipe ? SWITCHES_TRACEPOINT : SWITCHES_CPU_WIDE;
-    else if (draft->info.per_cpu_buffers)
-        draft->info.switch_source = SWITCHES_PER_TASK;
+        builder->info.switch_source =
+            tracepoint && !builder->format.pipe ? SWITCHES_TRACEPOINT : SWITCHES_CPU_WIDE;
+    else if (builder->info.per_cpu_buffers)
+        builder->info.switch_source = SWITCHES_PER_TASK;
     if (simulates(simulation, TRAIT_PEBS))
-        add_pebs_events(draft, dice);
+        add_pebs_events(builder, dice);
     if (simulates(simulation, TRAIT_SAMPLES) || simulates(simulation, TRAIT_AUX_SAMPLES)) {
         struct perf_event_attr attr = {.sample_period = 100000, .sample_type = PERF_SAMPLE_PERIOD};
 
@@ -83,18 +83,18 @@ static void choose_settings(struct simulation *simulation, struct dice *dice)
             attr.sample_type |= PERF_SAMPLE_AUX;
             attr.aux_sample_size = 4096;
         }
-        simulation->sample_event = draft->events.count;
-        VECTOR_PUSH(draft->events, (struct draft_event){"cycles", attr});
+        simulation->sample_event = builder->events.count;
+        VECTOR_PUSH(builder->events, (struct builder_event){"cycles", attr});
     }
 }
 
 struct sample_fields stamp_of(const struct simulation *simulation, const struct simulated_cpu *cpu)
 {
-    return (struct sample_fields){.pid = cpu->thread->process->pid,
-                                  .tid = cpu->thread->tid,
-                                  .cpu = cpu->number,
-                                  .time =
-                                      draft_nanoseconds(&simulation->draft, cpu->tracer.clock.tsc)};
+    return (struct sample_fields){
+        .pid = cpu->thread->process->pid,
+        .tid = cpu->thread->tid,
+        .cpu = cpu->number,
+        .time = builder_nanoseconds(&simulation->builder, cpu->tracer.clock.tsc)};
 }
 
 static const struct simulated_file *add_file(struct simulation *simulation, enum slot slot,
@@ -129,18 +129,18 @@ static void add_mmap(struct simulation *simulation, const struct simulated_proce
                             .mmap = {.pid = stamp.pid,
                                      .tid = stamp.tid,
                                      .start = process->slots[slot].address,
-                                     .size = 2 * ELF_DRAFT_PAGE_SIZE,
-                                     .file_offset = ELF_DRAFT_PAGE_SIZE,
+                                     .size = 2 * ELF_BUILDER_PAGE_SIZE,
+                                     .file_offset = ELF_BUILDER_PAGE_SIZE,
                                      .protection = PROT_READ | PROT_EXEC,
                                      .flags = MAP_PRIVATE,
                                      .path = file->path}};
 
     if (slot == SLOT_PROGRAM)
-        draft_add(&simulation->draft,
-                  &(struct record){.type = PERF_RECORD_COMM,
-                                   .misc = PERF_RECORD_MISC_COMM_EXEC,
-                                   .sample = stamp,
-                                   .comm = {stamp.pid, stamp.tid, file->path + 1}});
+        builder_add(&simulation->builder,
+                    &(struct record){.type = PERF_RECORD_COMM,
+                                     .misc = PERF_RECORD_MISC_COMM_EXEC,
+                                     .sample = stamp,
+                                     .comm = {stamp.pid, stamp.tid, file->path + 1}});
     if (slot == SLOT_KERNEL) {
         record.type = PERF_RECORD_MMAP;
         record.misc = PERF_RECORD_MISC_KERNEL;
@@ -148,7 +148,7 @@ static void add_mmap(struct simulation *simulation, const struct simulated_proce
         record.mmap.file_offset = record.mmap.start;
         record.mmap.path = "[kernel.kallsyms]_text";
     }
-    draft_add(&simulation->draft, &record);
+    builder_add(&simulation->builder, &record);
 }
 
 void map_new_file(struct simulation *simulation, struct simulated_cpu *cpu, enum slot slot)
@@ -195,7 +195,7 @@ static void add_thread(struct simulation *simulation, struct dice *dice)
 {
     struct simulated_thread *thread = NEW(struct simulated_thread);
     int32_t tid = FIRST_TID + (int32_t)simulation->threads.count;
-    uint64_t time = draft_nanoseconds(&simulation->draft, simulation->first_tsc - 1000);
+    uint64_t time = builder_nanoseconds(&simulation->builder, simulation->first_tsc - 1000);
     struct sample_fields stamp = {.pid = tid, .tid = tid, .time = time};
 
     thread->tid = tid;
@@ -204,10 +204,10 @@ static void add_thread(struct simulation *simulation, struct dice *dice)
     } else {
         thread->process = VECTOR_LAST(simulation->processes);
         stamp.pid = stamp.tid = thread->process->pid;
-        draft_add(&simulation->draft,
-                  &(struct record){.type = PERF_RECORD_FORK,
-                                   .sample = stamp,
-                                   .task = {stamp.pid, stamp.pid, tid, stamp.pid, time}});
+        builder_add(&simulation->builder,
+                    &(struct record){.type = PERF_RECORD_FORK,
+                                     .sample = stamp,
+                                     .task = {stamp.pid, stamp.pid, tid, stamp.pid, time}});
     }
     thread->process->thread_count++;
     VECTOR_PUSH(simulation->threads, thread);
@@ -219,9 +219,9 @@ static void add_cpu(struct simulation *simulation, struct dice *dice)
     struct simulated_cpu cpu = {.thread = simulation->threads.items[index]};
 
     cpu.number = index ? VECTOR_LAST(simulation->cpus).number + 1 + one_in(dice, 6) : 0;
-    cpu.ring = draft_ring(&simulation->draft, cpu.number, cpu.thread->tid);
+    cpu.ring = builder_ring(&simulation->builder, cpu.number, cpu.thread->tid);
     cpu.thread->on_cpu = true;
-    tracer_init(&cpu.tracer, &simulation->plan, &simulation->draft, STREAM_FIRST_CPU + index,
+    tracer_init(&cpu.tracer, &simulation->plan, &simulation->builder, STREAM_FIRST_CPU + index,
                 simulation->first_tsc + roll(dice, 2) * 500);
     VECTOR_PUSH(simulation->cpus, cpu);
 }
@@ -235,9 +235,9 @@ static void choose_filter(struct simulation *simulation, struct dice *dice)
     simulation->filter_start = code_function_offset(&file->code, roll(dice, (end + 1) / 2));
     simulation->filter_end = code_function_offset(&file->code, end);
     snprintf(filter, sizeof(filter), "filter %#" PRIx64 "/%#" PRIx64 "@%s",
-             ELF_DRAFT_PAGE_SIZE + simulation->filter_start,
+             ELF_BUILDER_PAGE_SIZE + simulation->filter_start,
              simulation->filter_end - simulation->filter_start, file->path);
-    simulation->draft.info.filter = arena_copy_string(&simulation->draft.arena, filter);
+    simulation->builder.info.filter = arena_copy_string(&simulation->builder.arena, filter);
 }
 
 void set_up_machine(struct simulation *simulation)
@@ -249,7 +249,7 @@ void set_up_machine(struct simulation *simulation)
         threads = cpus = 1;
     if (!simulates(simulation, TRAIT_PER_CPU))
         cpus = threads;
-    draft_init(&simulation->draft);
+    builder_init(&simulation->builder);
     choose_settings(simulation, &dice);
     while (simulation->threads.count < threads)
         add_thread(simulation, &dice);

@@ -19,16 +19,16 @@ static uint64_t ctc_ticks(const struct tracer *tracer)
 
 static uint64_t mtc_periods(const struct tracer *tracer)
 {
-    return ctc_ticks(tracer) >> (tracer->draft->config >> PT_CONFIG_MTC_PERIOD_SHIFT & 0xf);
+    return ctc_ticks(tracer) >> (tracer->builder->config >> PT_CONFIG_MTC_PERIOD_SHIFT & 0xf);
 }
 
-void tracer_init(struct tracer *tracer, const struct plan *plan, const struct draft *draft,
-                 uint64_t stream, uint64_t tsc)
+void tracer_init(struct tracer *tracer, const struct plan *plan,
+                 const struct recording_builder *builder, uint64_t stream, uint64_t tsc)
 {
     *tracer = (struct tracer){.plan = plan,
-                              .draft = draft,
+                              .builder = builder,
                               .dice = dice_for(plan->seed, stream),
-                              .outcomes = {.kind = PACKET_TNT},
+                              .tnt = {.kind = PACKET_TNT},
                               .announced_mode = UINT64_MAX,
                               .clock = {.tsc = tsc},
                               .interrupts_on = true};
@@ -125,7 +125,7 @@ static void put_address(struct tracer *tracer, enum packet_kind kind, uint64_t i
 /* Goes before each packet that may have a cycle count. */
 static void put_cycles(struct tracer *tracer)
 {
-    unsigned setting = tracer->draft->config >> PT_CONFIG_CYC_THRESHOLD_SHIFT & 0xf;
+    unsigned setting = tracer->builder->config >> PT_CONFIG_CYC_THRESHOLD_SHIFT & 0xf;
 
     if (has(tracer, TRAIT_CYC) && tracer->clock.cycles >= (UINT64_C(1) << setting) / 2 &&
         tracer->clock.cycles) {
@@ -136,11 +136,11 @@ static void put_cycles(struct tracer *tracer)
 
 void tracer_flush(struct tracer *tracer)
 {
-    if (!tracer->outcomes.detail)
+    if (!tracer->tnt.detail)
         return;
     put_cycles(tracer);
-    put(tracer, tracer->outcomes);
-    tracer->outcomes = (struct packet){.kind = PACKET_TNT};
+    put(tracer, tracer->tnt);
+    tracer->tnt = (struct packet){.kind = PACKET_TNT};
     VECTOR_EACH (target, tracer->deferred_targets)
         put_address(tracer, PACKET_TIP, *target);
     tracer->deferred_targets.count = 0;
@@ -225,7 +225,7 @@ void tracer_spend(struct tracer *tracer, uint64_t cycles)
 
         cycles -= step;
         clock->cycles += step;
-        clock->remainder += step * tracer->draft->info.max_non_turbo_ratio;
+        clock->remainder += step * tracer->builder->info.max_non_turbo_ratio;
         clock->tsc += clock->remainder / clock->ratio;
         clock->remainder %= clock->ratio;
         if (!has(tracer, TRAIT_MTC) || mtc_periods(tracer) == clock->last_mtc)
@@ -242,7 +242,7 @@ void tracer_spend(struct tracer *tracer, uint64_t cycles)
 
 static void put_time(struct tracer *tracer)
 {
-    const struct auxtrace_info_record *info = &tracer->draft->info;
+    const struct auxtrace_info_record *info = &tracer->builder->info;
     uint64_t ticks = ctc_ticks(tracer), denominator = info->tsc_ctc_denominator;
     uint64_t last_tick = ticks / denominator * info->tsc_ctc_numerator +
                          ticks % denominator * info->tsc_ctc_numerator / denominator -
@@ -304,13 +304,13 @@ bool tracer_psb_is_due(const struct tracer *tracer)
 
 void tracer_conditional(struct tracer *tracer, bool taken)
 {
-    struct packet *outcomes = &tracer->outcomes;
+    struct packet *tnt = &tracer->tnt;
 
     if (!tracer->enabled)
         return;
-    outcomes->payload = outcomes->payload << 1 | taken;
-    outcomes->detail++;
-    if (outcomes->detail == (has(tracer, TRAIT_LONG_TNT) ? LONG_TNT_CAPACITY : SHORT_TNT_CAPACITY))
+    tnt->payload = tnt->payload << 1 | taken;
+    tnt->detail++;
+    if (tnt->detail == (has(tracer, TRAIT_LONG_TNT) ? LONG_TNT_CAPACITY : SHORT_TNT_CAPACITY))
         tracer_flush(tracer);
 }
 
@@ -329,7 +329,7 @@ void tracer_indirect(struct tracer *tracer, uint64_t target)
     if (!tracer->enabled)
         return;
     send_context(tracer);
-    if (has(tracer, TRAIT_DEFERRED_TIP) && tracer->outcomes.detail && !one_in(&tracer->dice, 4))
+    if (has(tracer, TRAIT_DEFERRED_TIP) && tracer->tnt.detail && !one_in(&tracer->dice, 4))
         VECTOR_PUSH(tracer->deferred_targets, target);
     else
         send_address(tracer, PACKET_TIP, target);
@@ -346,7 +346,7 @@ void tracer_return(struct tracer *tracer, uint64_t target, bool leaves)
         tracer_disable(tracer, target);
     else if (expected && !has(tracer, TRAIT_NO_RETURN_COMPRESSION) && !crosses_guest_border(tracer))
         tracer_conditional(tracer, true);
-    else /* never deferred: the next outcome would be taken for this return's */
+    else /* never deferred: the next TNT bit would be taken for this return's */
         send_target(tracer, PACKET_TIP, target);
 }
 

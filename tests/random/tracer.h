@@ -4,8 +4,8 @@
 
 #include "tests/random/dice.h"
 #include "tests/random/plan.h"
-#include "tests/support/draft.h"
-#include "tests/support/trace_draft.h"
+#include "tests/support/recording_builder.h"
+#include "tests/support/trace_builder.h"
 
 #define RETURN_STACK_DEPTH 64
 
@@ -20,9 +20,9 @@ struct tracer_clock {
 
 struct tracer {
     const struct plan *plan;
-    const struct draft *draft;
+    const struct recording_builder *builder;
     struct dice dice;
-    struct trace_draft trace;
+    struct trace_builder trace;
     struct tracer_clock clock;
     /* What the CPU is doing; the owner sets these. */
     uint64_t ip, cr3;
@@ -30,15 +30,15 @@ struct tracer {
     bool enabled; /* branches are traced */
     bool muted;   /* every packet is lost */
     /* What has not been sent yet. */
-    struct packet outcomes;
+    struct packet tnt;
     VECTOR(uint64_t) deferred_targets;
     uint64_t announced_mode, announced_space;
     VECTOR(uint64_t) returns;
     size_t psb_interval, last_psb;
 };
 
-void tracer_init(struct tracer *tracer, const struct plan *plan, const struct draft *draft,
-                 uint64_t stream, uint64_t tsc);
+void tracer_init(struct tracer *tracer, const struct plan *plan,
+                 const struct recording_builder *builder, uint64_t stream, uint64_t tsc);
 void tracer_free(struct tracer *tracer);
 
 /* Time passes, with the MTC packets that fall in it. */
@@ -47,7 +47,7 @@ void tracer_spend(struct tracer *tracer, uint64_t cycles);
 void tracer_sleep_until(struct tracer *tracer, uint64_t tsc);
 void tracer_change_ratio(struct tracer *tracer);
 
-/* Sends the outcomes that wait, and then a packet. */
+/* Sends the TNT bits that wait, and then a packet. */
 void tracer_flush(struct tracer *tracer);
 void tracer_send(struct tracer *tracer, struct packet packet);
 /* A FUP for the current instruction. */

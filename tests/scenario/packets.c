@@ -84,7 +84,7 @@ static void run_tnt(struct recorder *recorder, struct statement *statement)
     for (const char *word; (word = take_word(statement));)
         for (; *word; word++, packet.detail++) {
             if (*word != 'T' && *word != 'N')
-                reject(statement->line, "an outcome is T or N");
+                reject(statement->line, "a TNT bit is T or N");
             packet.payload = packet.payload << 1 | (*word == 'T');
         }
     put(recorder, statement, packet);
@@ -151,18 +151,18 @@ static void run_bytes(struct recorder *recorder, struct statement *statement)
 
 static void run_repeat(struct recorder *recorder, struct statement *statement)
 {
-    struct trace_draft *trace = &current_trace(recorder)->packets;
-    struct bytes piece = trace_since(trace, take_value(recorder, statement, "from", 0));
+    struct trace_builder *trace = &current_trace(recorder)->packets;
+    struct bytes repeated = trace_since(trace, take_value(recorder, statement, "from", 0));
 
-    piece.data = arena_copy(&recorder->build->arena, piece.data, piece.size);
+    repeated.data = arena_copy(&recorder->build->arena, repeated.data, repeated.size);
     for (uint64_t count = need_value(recorder, statement); count; count--)
-        trace_put_bytes(trace, piece);
+        trace_put_bytes(trace, repeated);
 }
 
-/* A whole PSB+. With MTC on, its TMA is that of a crystal clock that began with the TSC. */
+/* A whole PSB+. With MTC on, its TMA is that of a CTC that began with the TSC. */
 static void run_psb_group(struct recorder *recorder, struct statement *statement)
 {
-    const struct auxtrace_info_record *info = &recorder->draft.info;
+    const struct auxtrace_info_record *info = &recorder->builder.info;
     uint64_t tsc = take_value(recorder, statement, "tsc", 0);
     uint64_t cbr = take_value(recorder, statement, "cbr", 0);
     uint64_t ip = take_value(recorder, statement, "ip", 0);
@@ -170,7 +170,7 @@ static void run_psb_group(struct recorder *recorder, struct statement *statement
     put(recorder, statement, (struct packet){.kind = PACKET_PSB});
     if (tsc)
         put_tsc(recorder, statement, tsc);
-    if (tsc && recorder->draft.config & PT_CONFIG_MTC) {
+    if (tsc && recorder->builder.config & PT_CONFIG_MTC) {
         uint64_t ctc = tsc * info->tsc_ctc_denominator / info->tsc_ctc_numerator;
         uint64_t fast = tsc - ctc * info->tsc_ctc_numerator / info->tsc_ctc_denominator;
 

@@ -29,7 +29,7 @@ struct thread_record parse_thread(const struct recorder *recorder,
 
 struct ring_trace *current_trace(struct recorder *recorder)
 {
-    size_t ring = draft_ring(&recorder->draft, recorder->now.cpu, recorder->now.tid);
+    size_t ring = builder_ring(&recorder->builder, recorder->now.cpu, recorder->now.tid);
 
     while (recorder->traces.count <= ring)
         VECTOR_PUSH(recorder->traces, (struct ring_trace){0});
@@ -53,9 +53,9 @@ static void run_buffer(struct recorder *recorder, struct statement *statement)
     struct bytes bytes = take_trace(recorder, statement);
     struct ring_trace *trace = current_trace(recorder);
 
-    draft_add_trace(&recorder->draft, (size_t)(trace - recorder->traces.items), bytes,
-                    trace->sent - bytes.size,
-                    take_value(recorder, statement, "reference", trace->last_tsc + 1));
+    builder_add_trace(&recorder->builder, (size_t)(trace - recorder->traces.items), bytes,
+                      trace->sent - bytes.size,
+                      take_value(recorder, statement, "reference", trace->last_tsc + 1));
 }
 
 static void run_mark(struct recorder *recorder, struct statement *statement)
@@ -127,7 +127,7 @@ void record_section(struct build *build, struct section *section)
                                 .now = {.pid = DEFAULT_PID, .tid = DEFAULT_PID, .time = 1}};
     struct statement statement;
 
-    draft_init(&recorder.draft);
+    builder_init(&recorder.builder);
     for (size_t index = 0; index < section->line_count; index++) {
         const struct line *line = &section->lines[index];
 
@@ -139,11 +139,11 @@ void record_section(struct build *build, struct section *section)
         struct bytes rest = trace_since(&trace->packets, trace->sent);
 
         if (rest.size)
-            draft_add_trace(&recorder.draft, (size_t)(trace - recorder.traces.items), rest,
-                            trace->sent, trace->last_tsc + 1);
+            builder_add_trace(&recorder.builder, (size_t)(trace - recorder.traces.items), rest,
+                              trace->sent, trace->last_tsc + 1);
         VECTOR_FREE(trace->packets.bytes);
     }
-    draft_write(&recorder.draft, build->folder, path ? path : "perf.data");
-    draft_free(&recorder.draft);
+    builder_write(&recorder.builder, build->folder, path ? path : "perf.data");
+    builder_free(&recorder.builder);
     VECTOR_FREE(recorder.traces);
 }

@@ -2,19 +2,19 @@
 #pragma once
 
 #include "tests/scenario/program.h"
-#include "tests/support/draft.h"
-#include "tests/support/trace_draft.h"
+#include "tests/support/recording_builder.h"
+#include "tests/support/trace_builder.h"
 
 /* What was traced into one ring buffer. */
 struct ring_trace {
-    struct trace_draft packets;
+    struct trace_builder packets;
     size_t sent;       /* bytes that a record already holds */
     uint64_t last_tsc; /* the highest in a packet */
 };
 
 struct recorder {
     struct build *build;
-    struct draft draft;
+    struct recording_builder builder;
     /* Who runs where and when. With a machine_pid, records are the side band of that guest. */
     struct sample_fields now;
     int32_t vcpu_tid;                 /* the host's thread that runs that guest's CPU */

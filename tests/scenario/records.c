@@ -14,20 +14,20 @@ static uint16_t cpumode(const struct recorder *recorder, bool kernel)
 }
 
 /* Adds a record from the current thread, CPU and time. */
-static struct draft_record *add(struct recorder *recorder, struct record record)
+static struct builder_record *add(struct recorder *recorder, struct record record)
 {
     const struct sample_fields *now = &recorder->now;
-    struct draft *draft = &recorder->draft;
+    struct recording_builder *builder = &recorder->builder;
 
     record.sample = *now;
     if (!now->machine_pid)
-        return draft_add(draft, &record);
+        return builder_add(builder, &record);
     if (!(record.misc & PERF_RECORD_MISC_CPUMODE_MASK))
         record.misc |= cpumode(recorder, false);
-    struct draft_ring ring = {now->cpu, recorder->vcpu_tid, now->machine_pid, now->vcpu};
-    struct draft_record *added = draft_add(draft, &record);
+    struct builder_ring ring = {now->cpu, recorder->vcpu_tid, now->machine_pid, now->vcpu};
+    struct builder_record *added = builder_add(builder, &record);
 
-    added->ring = draft_guest_ring(draft, ring);
+    added->ring = builder_guest_ring(builder, ring);
     return added;
 }
 
@@ -51,7 +51,7 @@ static struct mmap_record map_program(struct recorder *recorder, struct statemen
 {
     uint64_t address = take_value(recorder, statement, "at", program->address);
     uint64_t start = address & ~PAGE_MASK;
-    char *path = arena_allocate(&recorder->draft.arena, strlen(program->path) + 2);
+    char *path = arena_allocate(&recorder->builder.arena, strlen(program->path) + 2);
 
     stpcpy(stpcpy(path, "/"), program->path);
     program->bias = address - program->address;
@@ -124,7 +124,7 @@ static void run_kernel(struct recorder *recorder, struct statement *statement)
     mmap.file_offset = mmap.start;
     add_mmap(recorder, statement, mmap, old);
     if (of_default_guest) {
-        struct record *added = &VECTOR_LAST(recorder->draft.records).record;
+        struct record *added = &VECTOR_LAST(recorder->builder.records).record;
 
         added->misc = PERF_RECORD_MISC_GUEST_KERNEL;
         added->mmap.pid = 0;
@@ -156,18 +156,18 @@ static void run_switch(struct recorder *recorder, struct statement *statement)
     bool out = choose(statement, need_word(statement, "in or out"), directions, 2);
     struct thread_record other =
         parse_thread(recorder, statement, take_option(statement, out ? "to" : "from", "0"));
-    struct draft *draft = &recorder->draft;
+    struct recording_builder *builder = &recorder->builder;
 
     if (recorder->now.machine_pid)
         add(recorder, (struct record){.type = PERF_RECORD_SWITCH_CPU_WIDE,
                                       .misc = out ? PERF_RECORD_MISC_SWITCH_OUT : 0,
                                       .thread = other});
     else if (out)
-        draft_add_switch_out(draft, recorder->now, other);
+        builder_add_switch_out(builder, recorder->now, other);
     else
-        draft_add_switch_in(draft, recorder->now, other);
-    if (preempted && draft->records.count)
-        VECTOR_LAST(draft->records).record.misc |= PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+        builder_add_switch_in(builder, recorder->now, other);
+    if (preempted && builder->records.count)
+        VECTOR_LAST(builder->records).record.misc |= PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
 }
 
 static void run_itrace_start(struct recorder *recorder, struct statement *statement)
@@ -194,7 +194,7 @@ static void run_lost(struct recorder *recorder, struct statement *statement)
 static void run_round(struct recorder *recorder, struct statement *statement)
 {
     (void)statement;
-    draft_add(&recorder->draft, &(struct record){.type = RECORD_FINISHED_ROUND});
+    builder_add(&recorder->builder, &(struct record){.type = RECORD_FINISHED_ROUND});
 }
 
 static void run_ksymbol(struct recorder *recorder, struct statement *statement)
@@ -229,8 +229,8 @@ static size_t need_event(const struct recorder *recorder, struct statement *stat
 {
     const char *name = need_word(statement, "an event");
 
-    for (size_t index = DRAFT_FIRST_OWN_EVENT; index < recorder->draft.events.count; index++)
-        if (strcmp(recorder->draft.events.items[index].name, name) == 0)
+    for (size_t index = BUILDER_FIRST_OWN_EVENT; index < recorder->builder.events.count; index++)
+        if (strcmp(recorder->builder.events.items[index].name, name) == 0)
             return index;
     reject(statement->line, "no event is named '%s'", name);
 }
@@ -248,7 +248,7 @@ static void run_hardware_id(struct recorder *recorder, struct statement *stateme
 static struct bytes take_words(struct recorder *recorder, struct statement *statement,
                                const char *key)
 {
-    struct arena *arena = &recorder->draft.arena;
+    struct arena *arena = &recorder->builder.arena;
     char *list = arena_copy_string(arena, take_option(statement, key, ""));
     uint64_t *words = arena_allocate(arena, sizeof(*words) * (strlen(list) + 1));
     size_t count = 0;
@@ -268,16 +268,16 @@ static struct sample_registers take_registers(struct recorder *recorder,
 
 /* `counters=` has the values of the sample's own event and of those that were declared after it. */
 static struct bytes take_counters(struct recorder *recorder, struct statement *statement,
-                                  const struct draft_record *sample)
+                                  const struct builder_record *sample)
 {
     struct bytes values = take_words(recorder, statement, "counters");
     size_t count = word_count(values), size = (1 + 2 * count) * sizeof(uint64_t);
-    uint64_t *words = arena_allocate(&recorder->draft.arena, size);
+    uint64_t *words = arena_allocate(&recorder->builder.arena, size);
 
     words[0] = count;
     for (size_t index = 0; index < count; index++) {
         words[1 + 2 * index] = word_at(values, index);
-        words[2 + 2 * index] = draft_event_id(sample->event + index, sample->ring);
+        words[2 + 2 * index] = builder_event_id(sample->event + index, sample->ring);
     }
     return (struct bytes){(const uint8_t *)words, size};
 }
@@ -285,9 +285,9 @@ static struct bytes take_counters(struct recorder *recorder, struct statement *s
 static void run_sample(struct recorder *recorder, struct statement *statement)
 {
     size_t event = need_event(recorder, statement);
-    const struct perf_event_attr *attr = &recorder->draft.events.items[event].attr;
+    const struct perf_event_attr *attr = &recorder->builder.events.items[event].attr;
     uint64_t ip = need_value(recorder, statement);
-    struct draft_record *added =
+    struct builder_record *added =
         add(recorder, (struct record){.type = PERF_RECORD_SAMPLE,
                                       .misc = cpumode(recorder, ip & KERNEL_HALF)});
     struct sample_fields *sample = &added->record.sample;
@@ -308,7 +308,7 @@ static void run_sample(struct recorder *recorder, struct statement *statement)
     if (attr->aux_sample_size) {
         struct bytes trace = take_trace(recorder, statement);
         size_t padded = (trace.size + 7) / 8 * 8;
-        uint8_t *copy = arena_allocate(&recorder->draft.arena, padded + 1);
+        uint8_t *copy = arena_allocate(&recorder->builder.arena, padded + 1);
 
         sample->aux = (struct bytes){memcpy(copy, trace.data, trace.size), padded};
     }

@@ -37,21 +37,21 @@ static void set_config(struct recorder *recorder, struct statement *statement)
         {"pwr_evt", PT_CONFIG_POWER},
         {"event", PT_CONFIG_EVENT_TRACE},
     };
-    struct draft *draft = &recorder->draft;
+    struct recording_builder *builder = &recorder->builder;
     uint64_t mtc_period = take_value(recorder, statement, "mtc", UINT64_MAX);
 
-    draft->config ^= take_bits(statement, bits, COUNT_OF(bits));
+    builder->config ^= take_bits(statement, bits, COUNT_OF(bits));
     if (mtc_period != UINT64_MAX)
-        draft->config |= PT_CONFIG_MTC | mtc_period << PT_CONFIG_MTC_PERIOD_SHIFT;
-    draft->config |= take_value(recorder, statement, "cyc_thresh", 0)
-                     << PT_CONFIG_CYC_THRESHOLD_SHIFT;
-    draft->info.has_event_trace = draft->config & PT_CONFIG_EVENT_TRACE;
+        builder->config |= PT_CONFIG_MTC | mtc_period << PT_CONFIG_MTC_PERIOD_SHIFT;
+    builder->config |= take_value(recorder, statement, "cyc_thresh", 0)
+                       << PT_CONFIG_CYC_THRESHOLD_SHIFT;
+    builder->info.has_event_trace = builder->config & PT_CONFIG_EVENT_TRACE;
 }
 
 static void set_info(struct recorder *recorder, struct statement *statement)
 {
     static const char *const sources[] = {"none", "sched_switch", "task", "cpu_wide"};
-    struct auxtrace_info_record *info = &recorder->draft.info;
+    struct auxtrace_info_record *info = &recorder->builder.info;
     const struct {
         const char *key;
         uint64_t *field;
@@ -78,7 +78,7 @@ static void set_info(struct recorder *recorder, struct statement *statement)
 
 static void set_features(struct recorder *recorder, struct statement *statement)
 {
-    struct features *features = &recorder->draft.features;
+    struct features *features = &recorder->builder.features;
     uint64_t wall_clock = take_value(recorder, statement, "wall_clock", 0);
 
     features->cpuid = take_option(statement, "cpuid", features->cpuid);
@@ -107,7 +107,7 @@ static const char *take_file(struct recorder *recorder, struct statement *statem
     read_whole_file(path, &contents);
     text_char(&contents, '\0');
 
-    const char *copy = arena_copy_string(&recorder->draft.arena, contents.data);
+    const char *copy = arena_copy_string(&recorder->builder.arena, contents.data);
 
     text_free(&contents);
     free(path);
@@ -116,21 +116,21 @@ static const char *take_file(struct recorder *recorder, struct statement *statem
 
 static void run_set(struct recorder *recorder, struct statement *statement)
 {
-    struct draft *draft = &recorder->draft;
+    struct recording_builder *builder = &recorder->builder;
 
     set_config(recorder, statement);
     set_info(recorder, statement);
     set_features(recorder, statement);
-    draft->printk_formats = take_file(recorder, statement, "printk", draft->printk_formats);
-    draft->kernel |= take_flag(statement, "kernel");
-    draft->untimed |= take_flag(statement, "untimed");
-    draft->no_trace |= take_flag(statement, "no_trace");
-    draft->old_info |= take_flag(statement, "old_info");
-    draft->format.pipe |= take_flag(statement, "pipe");
-    draft->format.no_aux_index |= take_flag(statement, "no_index");
-    draft->format.compressed2 |= take_flag(statement, "zstd2");
-    if (take_flag(statement, "zstd") || draft->format.compressed2)
-        draft->format.compression = ZSTD_LEVEL;
+    builder->printk_formats = take_file(recorder, statement, "printk", builder->printk_formats);
+    builder->kernel |= take_flag(statement, "kernel");
+    builder->untimed |= take_flag(statement, "untimed");
+    builder->no_trace |= take_flag(statement, "no_trace");
+    builder->old_info |= take_flag(statement, "old_info");
+    builder->format.pipe |= take_flag(statement, "pipe");
+    builder->format.no_aux_index |= take_flag(statement, "no_index");
+    builder->format.compressed2 |= take_flag(statement, "zstd2");
+    if (take_flag(statement, "zstd") || builder->format.compressed2)
+        builder->format.compression = ZSTD_LEVEL;
 }
 
 static void run_event(struct recorder *recorder, struct statement *statement)
@@ -146,7 +146,7 @@ static void run_event(struct recorder *recorder, struct statement *statement)
         {"phys_addr", PERF_SAMPLE_PHYS_ADDR},
         {"read", PERF_SAMPLE_READ},
     };
-    struct draft_event event = {need_word(statement, "a name"), {0}};
+    struct builder_event event = {need_word(statement, "a name"), {0}};
     struct perf_event_attr *attr = &event.attr;
     struct tracepoint_format tracepoint = {event.name,
                                            take_file(recorder, statement, "format", NULL)};
@@ -170,9 +170,9 @@ static void run_event(struct recorder *recorder, struct statement *statement)
     if (tracepoint.format) {
         attr->type = PERF_TYPE_TRACEPOINT;
         attr->sample_type |= PERF_SAMPLE_RAW;
-        VECTOR_PUSH(recorder->draft.tracepoints, tracepoint);
+        VECTOR_PUSH(recorder->builder.tracepoints, tracepoint);
     }
-    VECTOR_PUSH(recorder->draft.events, event);
+    VECTOR_PUSH(recorder->builder.events, event);
 }
 
 static void run_build_id(struct recorder *recorder, struct statement *statement)
@@ -183,14 +183,14 @@ static void run_build_id(struct recorder *recorder, struct statement *statement)
         entry.cpumode = PERF_RECORD_MISC_KERNEL;
     entry.path = need_word(statement, "a path");
     entry.id = parse_build_id(recorder->build, statement->line, need_word(statement, "an id"));
-    VECTOR_PUSH(recorder->draft.features.build_ids, entry);
+    VECTOR_PUSH(recorder->builder.features.build_ids, entry);
 }
 
 static void run_kcore(struct recorder *recorder, struct statement *statement)
 {
     struct build *build = recorder->build;
     const char *path = need_word(statement, "a path");
-    struct elf_draft core = {.type = ET_CORE};
+    struct elf_builder core = {.type = ET_CORE};
 
     for (const char *name; (name = take_word(statement));) {
         const struct program *program = program_find(build, statement->line, name);
@@ -198,7 +198,7 @@ static void run_kcore(struct recorder *recorder, struct statement *statement)
         VECTOR_PUSH(core.segments,
                     (struct elf_segment){program->address + program->bias, program->code});
     }
-    elf_draft_write(&core, build->folder, path);
+    elf_builder_write(&core, build->folder, path);
 }
 
 const struct action setting_actions[] = {

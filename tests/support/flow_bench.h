@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/flow/decoder.h"
-#include "tests/support/trace_draft.h"
+#include "tests/support/trace_builder.h"
 
 #define BASE 0x401000
 
@@ -13,7 +13,7 @@ typedef VECTOR(struct step) step_list;
 typedef VECTOR(struct time_update) time_update_list;
 
 struct flow_bench {
-    struct trace_draft trace;
+    struct trace_builder trace;
     VECTOR(size_t) psbs;
     uint64_t tsc;
     struct aux_buffer buffer;

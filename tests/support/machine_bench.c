@@ -1,7 +1,7 @@
 #include "tests/support/machine_bench.h"
 
 #include "decoder/process/location.h"
-#include "tests/support/elf_draft.h"
+#include "tests/support/elf_builder.h"
 #include "tests/support/workspace.h"
 
 #include <setjmp.h>
@@ -35,12 +35,12 @@ int machine_bench_tear_down(void **state)
 void write_code(const struct machine_bench *bench, const char *path, uint64_t address,
                 const char *function)
 {
-    struct elf_draft draft = {.type = function ? ET_EXEC : ET_CORE};
+    struct elf_builder builder = {.type = function ? ET_EXEC : ET_CORE};
 
-    VECTOR_PUSH(draft.segments, (struct elf_segment){address, {(const uint8_t *)"abcdefgh", 8}});
+    VECTOR_PUSH(builder.segments, (struct elf_segment){address, {(const uint8_t *)"abcdefgh", 8}});
     if (function)
-        VECTOR_PUSH(draft.functions, (struct elf_function){function, address, 8});
-    elf_draft_write(&draft, bench->folder, path);
+        VECTOR_PUSH(builder.functions, (struct elf_function){function, address, 8});
+    elf_builder_write(&builder, bench->folder, path);
 }
 
 void map_code(struct machine *machine, int32_t pid, uint64_t start, uint64_t offset,

@@ -8,7 +8,7 @@ struct cook {
     enum packet_context context;
     uint64_t last_ip, tsc;
     uint8_t mtc;
-    bool doubts_last_ip; /* after an OVF, where libipt forgets it and we do not */
+    bool needs_whole_ip; /* after an OVF, where libipt forgets it and we do not */
     bool enabled, has_tsc, has_mtc, has_cyc, recent_packets;
 };
 
@@ -77,11 +77,11 @@ static void put_ip(struct cook *cook, enum packet_kind kind)
 {
     uint64_t ip = cook->last_ip ^ bits(cook, 1 + (unsigned)below(cook, 64));
 
-    put_packet(cook, one_in(cook, 8) || cook->doubts_last_ip
+    put_packet(cook, one_in(cook, 8) || cook->needs_whole_ip
                          ? packet_with_ip(kind, ip, IP_FULL)
                          : packet_compress_ip(kind, ip, cook->last_ip));
     cook->last_ip = ip;
-    cook->doubts_last_ip = false;
+    cook->needs_whole_ip = false;
 }
 
 static void put_tnt(struct cook *cook)
@@ -223,7 +223,7 @@ static void put_after_lost_fup(struct cook *cook)
 static void put_overflow(struct cook *cook)
 {
     put(cook, PACKET_OVF, 0);
-    cook->doubts_last_ip = true;
+    cook->needs_whole_ip = true;
     cook->enabled = false;
     put_timing(cook);
     if (erratum_strikes(cook, ERRATUM_SKD010)) {
@@ -291,8 +291,8 @@ static void put_recent(struct cook *cook)
         put_ip(cook, PACKET_FUP);
 }
 
-/* Errata that garble bytes. libipt copes only where it is not looking ahead, as after a TNT. */
-static void put_garbled(struct cook *cook)
+/* Errata that corrupt bytes. libipt copes only where it is not looking ahead, as after a TNT. */
+static void put_corrupt_bytes(struct cook *cook)
 {
     static const uint8_t half_cyc[] = {0x7f}, long_tma[] = {2, 0x73, 1, 2, 3, 4, 5, 0x0d};
 
@@ -327,7 +327,7 @@ static void put_while_enabled(struct cook *cook)
         put_ptwrite(cook);
         break;
     case 4:
-        put_garbled(cook);
+        put_corrupt_bytes(cook);
         break;
     case 5:
     case 6:

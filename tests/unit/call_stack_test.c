@@ -294,13 +294,13 @@ static void nothing_is_guessed_across_a_gap(void **state)
 static void digest_move(void *self, const struct call_stack *stack, const struct frame *frame,
                         unsigned why)
 {
-    const uint64_t facts[] = {*(uint64_t *)self,     why,
-                              stack->frames.count,   frame->function->index,
-                              frame->kind,           frame->called,
-                              frame->return_address, frame->entered.instructions,
-                              stack->now.cycles,     stack->now.nanoseconds};
+    const uint64_t values[] = {*(uint64_t *)self,     why,
+                               stack->frames.count,   frame->function->index,
+                               frame->kind,           frame->called,
+                               frame->return_address, frame->entered.instructions,
+                               stack->now.cycles,     stack->now.nanoseconds};
 
-    *(uint64_t *)self = hash_bytes(facts, sizeof(facts));
+    *(uint64_t *)self = hash_bytes(values, sizeof(values));
 }
 
 static void digest_enter(void *self, struct call_stack *stack, struct frame *frame,

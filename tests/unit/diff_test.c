@@ -1,4 +1,4 @@
-/* Runs made by hand: their spools, their baselines and their verdicts. */
+/* Runs made by hand: their stored steps, their baselines and their verdicts. */
 #include "output/diff/baseline.h"
 #include "output/diff/result.h"
 

@@ -1,6 +1,6 @@
 /* ELF files whose tables point at nothing. */
 #include "decoder/elf/elf_file.h"
-#include "tests/support/elf_draft.h"
+#include "tests/support/elf_builder.h"
 #include "tests/support/workspace.h"
 
 #include <setjmp.h>
@@ -24,11 +24,11 @@ static int set_up(void **state)
 {
     struct fixture *fixture = *state = NEW(struct fixture);
     char *folder = workspace_new(), *path = format_string("%s/app", folder);
-    struct elf_draft draft = {.type = ET_EXEC};
+    struct elf_builder builder = {.type = ET_EXEC};
 
-    VECTOR_PUSH(draft.segments, (struct elf_segment){0x401000, {(const uint8_t *)"code", 4}});
-    VECTOR_PUSH(draft.functions, (struct elf_function){"main", 0x401000, 4});
-    elf_draft_write(&draft, folder, "app");
+    VECTOR_PUSH(builder.segments, (struct elf_segment){0x401000, {(const uint8_t *)"code", 4}});
+    VECTOR_PUSH(builder.functions, (struct elf_function){"main", 0x401000, 4});
+    elf_builder_write(&builder, folder, "app");
     read_whole_file(path, &fixture->bytes);
     fixture->sections =
         (void *)(fixture->bytes.data + ((Elf64_Ehdr *)(void *)fixture->bytes.data)->e_shoff);

@@ -125,7 +125,7 @@ static void a_spill_arena_goes_on_in_memory_when_its_file_cannot_be_mapped(void 
     workspace_remove(folder);
 }
 
-static void a_file_that_does_not_fit_leaves_the_old_one_and_no_draft(void **state)
+static void a_file_that_does_not_fit_leaves_only_the_old_one(void **state)
 {
     char *folder = workspace_new(), *path = format_string("%s/out", folder);
     struct atomic_file file;
@@ -194,7 +194,7 @@ int main(void)
         cmocka_unit_test(a_spill_arena_with_room_keeps_what_has_left_memory),
         cmocka_unit_test(a_spill_arena_goes_on_in_memory_when_its_file_is_full),
         cmocka_unit_test(a_spill_arena_goes_on_in_memory_when_its_file_cannot_be_mapped),
-        cmocka_unit_test(a_file_that_does_not_fit_leaves_the_old_one_and_no_draft),
+        cmocka_unit_test(a_file_that_does_not_fit_leaves_only_the_old_one),
         cmocka_unit_test(part_of_some_bytes_is_not_opened_for_the_whole),
         cmocka_unit_test(a_module_with_no_room_to_expand_is_not_called_damaged),
     };

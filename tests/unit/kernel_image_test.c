@@ -1,5 +1,5 @@
 /* The kernel's names and code, from kallsyms, kcore, pokes and eBPF programs. */
-#include "tests/support/elf_draft.h"
+#include "tests/support/elf_builder.h"
 #include "tests/support/machine_bench.h"
 #include "tests/support/workspace.h"
 
@@ -173,12 +173,12 @@ static void a_kernel_symbol_is_found_in_any_segment_of_kcore(void **state)
 {
     struct machine_bench *bench = *state;
     struct machine *machine = boot_with_kcore(bench);
-    struct elf_draft core = {.type = ET_CORE};
+    struct elf_builder core = {.type = ET_CORE};
     const struct bytes code = {(const uint8_t *)"abcd", 4};
 
     VECTOR_PUSH(core.segments, (struct elf_segment){KERNEL - 0x100000, code});
     VECTOR_PUSH(core.segments, (struct elf_segment){KERNEL, code});
-    elf_draft_write(&core, bench->folder, "kcore");
+    elf_builder_write(&core, bench->folder, "kcore");
     assert_int_equal(machine_kernel_symbol(machine, "_text", false), KERNEL);
 }
 

@@ -2,7 +2,7 @@
 #include "decoder/dso/packing.h"
 #include "decoder/dwarf/srcline.h"
 #include "decoder/process/location.h"
-#include "tests/support/elf_draft.h"
+#include "tests/support/elf_builder.h"
 #include "tests/support/machine_bench.h"
 #include "tests/support/workspace.h"
 
@@ -58,9 +58,9 @@ static void paths_with_one_hash_stay_apart(void **state)
 static void the_first_program_among_the_mappings_chooses_the_vdso(void **state)
 {
     struct machine_bench *bench = *state;
-    struct elf_draft program = {.type = ET_EXEC, .is_32_bit = true};
+    struct elf_builder program = {.type = ET_EXEC, .is_32_bit = true};
 
-    elf_draft_write(&program, bench->folder, "app");
+    elf_builder_write(&program, bench->folder, "app");
     map_code(bench->machine, 7, 0x10000, 0, "//anon");
     map_code(bench->machine, 7, 0x20000, 0, "/gone");
     map_code(bench->machine, 7, TEXT, 0, "/app");

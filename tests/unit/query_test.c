@@ -14,7 +14,7 @@
 #define BARE(name) {.kind = PACKET_##name}
 #define WITH(name, value) P(name, .payload = (value))
 #define AT(name, ip) P(name, .payload = (ip), .detail = IP_SIGN_EXTEND_48)
-#define TNT(outcomes, count) P(TNT, .payload = (outcomes), .detail = (count))
+#define TNT(bits, count) P(TNT, .payload = (bits), .detail = (count))
 /* Bytes that the writer would not make, the first in the lowest bits. */
 #define RAW(bytes, count) P(PAD, .payload = (bytes), .detail = (count))
 #define PSB_OFF BARE(PSB), BARE(PSBEND)
@@ -269,7 +269,7 @@ static struct scenario {
      PACKETS(PSB_AT(0x10), WITH(MTC, 1), WITH(CYC, 512), WITH(MTC, 2), BARE(OVF), AT(FUP, 0x20),
              WITH(CYC, 100), TNT(1, 1)),
      "@256 overflow ip=0x20\n@306 taken\n", .timing = {16, 1, 4, .keep_calibration = true}},
-    {"MTCs are lost without the crystal's ratio, until the next TSC",
+    {"MTCs are lost without the TSC:CTC ratio, until the next TSC",
      PACKETS(PSB_AT(0x10), WITH(MTC, 1), WITH(MTC, 2), TNT(1, 1), WITH(TSC, 9), TNT(1, 1)),
      .lines = "taken lost_mtc=2\n@9 taken\n"},
 
@@ -281,7 +281,7 @@ static struct scenario {
               "async_branch from=0x11 ip=0x90\n"
               "cfe ip=0x99 type=2 vector=0\nindirect ip=0x11\n"
               "exec_mode ip=0x12 bits=64 if=1\nindirect ip=0x20\n"},
-    {"a block's items are not outcomes",
+    {"a block's items are not TNT bits",
      PACKETS(PSB_AT(0x10), P(BBP, .payload = 4, .detail = BLOCK_ITEMS_4_BYTES),
              P(BIP, .payload = 7, .detail = 2), P(BEP, .has_ip = true), AT(FUP, 0x11), TNT(0, 1)),
      .lines = "block_begin type=4 size=4\nblock_item id=2 payload=0x7\nblock_end ip=0x11\n"
@@ -363,15 +363,17 @@ static void drain(struct query *query, struct text *text)
 }
 
 /* The caller frees the text. */
-static char *decode(const trace_bytes *trace, const struct query_options *options, size_t stride)
+static char *decode(const trace_bytes *trace, const struct query_options *options,
+                    size_t buffer_size)
 {
     struct query *query = query_new(options);
     struct text text = {0};
 
-    for (size_t at = 0; at < trace->count; at += stride) {
+    for (size_t at = 0; at < trace->count; at += buffer_size) {
         size_t left = trace->count - at;
 
-        query_feed(query, (struct bytes){trace->items + at, left < stride ? left : stride}, at);
+        query_feed(query,
+                   (struct bytes){trace->items + at, left < buffer_size ? left : buffer_size}, at);
         drain(query, &text);
     }
     query_finish(query);
@@ -383,8 +385,8 @@ static char *decode(const trace_bytes *trace, const struct query_options *option
 
 static void expect(const trace_bytes *trace, struct query_options options, const char *lines)
 {
-    for (size_t stride = trace->count; stride > 0; stride--) {
-        char *text = decode(trace, &options, stride);
+    for (size_t buffer_size = trace->count; buffer_size > 0; buffer_size--) {
+        char *text = decode(trace, &options, buffer_size);
 
         assert_string_equal(text, lines);
         free(text);

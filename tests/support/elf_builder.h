@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-#define ELF_DRAFT_PAGE_SIZE 4096U
+#define ELF_BUILDER_PAGE_SIZE 4096U
 
 struct elf_segment {
     uint64_t address;
@@ -21,7 +21,7 @@ struct elf_function {
 };
 
 /* The first segment starts in the file's second page. With functions, it is also `.text`. */
-struct elf_draft {
+struct elf_builder {
     uint16_t type; /* ET_* */
     bool is_32_bit;
     VECTOR(struct elf_segment) segments;
@@ -29,4 +29,4 @@ struct elf_draft {
 };
 
 /* Also frees the vectors. */
-void elf_draft_write(struct elf_draft *draft, const char *folder, const char *path);
+void elf_builder_write(struct elf_builder *builder, const char *folder, const char *path);

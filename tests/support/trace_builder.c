@@ -1,6 +1,6 @@
-#include "tests/support/trace_draft.h"
+#include "tests/support/trace_builder.h"
 
-bool trace_put(struct trace_draft *trace, struct packet packet)
+bool trace_put(struct trace_builder *trace, struct packet packet)
 {
     uint8_t encoded[PACKET_MAX_LENGTH];
     size_t length = packet_write(encoded, &trace->context, &packet);
@@ -14,19 +14,19 @@ bool trace_put(struct trace_draft *trace, struct packet packet)
     return length != 0;
 }
 
-void trace_put_ip(struct trace_draft *trace, enum packet_kind kind, uint64_t ip)
+void trace_put_ip(struct trace_builder *trace, enum packet_kind kind, uint64_t ip)
 {
     trace_put(trace, packet_compress_ip(kind, ip, trace->last_ip));
 }
 
-void trace_put_bytes(struct trace_draft *trace, struct bytes bytes)
+void trace_put_bytes(struct trace_builder *trace, struct bytes bytes)
 {
     VECTOR_RESERVE(trace->bytes, bytes.size + 1);
     memcpy(trace->bytes.items + trace->bytes.count, bytes.data, bytes.size);
     trace->bytes.count += bytes.size;
 }
 
-struct bytes trace_since(const struct trace_draft *trace, size_t offset)
+struct bytes trace_since(const struct trace_builder *trace, size_t offset)
 {
     if (offset >= trace->bytes.count)
         return (struct bytes){(const uint8_t *)"", 0};

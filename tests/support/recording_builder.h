@@ -16,30 +16,31 @@ enum switch_source {
     SWITCHES_CPU_WIDE,
 };
 
-/* Every draft starts with these; one with SWITCHES_TRACEPOINT gets one more when it is written. */
+/* Every recording starts with these; one with SWITCHES_TRACEPOINT gets one more when it is written.
+ */
 enum {
-    DRAFT_TRACE_EVENT,
-    DRAFT_TRACKING_EVENT,
-    DRAFT_FIRST_OWN_EVENT,
+    BUILDER_TRACE_EVENT,
+    BUILDER_TRACKING_EVENT,
+    BUILDER_FIRST_OWN_EVENT,
 };
 
-struct draft_event {
+struct builder_event {
     const char *name;
-    struct perf_event_attr attr; /* the sample type gains what every event of the draft has */
+    struct perf_event_attr attr; /* the sample type gains what every event of the recording has */
 };
 
 /* A ring buffer: that of a CPU, of a thread, or of a guest's virtual CPU. */
-struct draft_ring {
+struct builder_ring {
     int32_t cpu, tid;
     int32_t machine_pid, vcpu;
 };
 
-struct draft_record {
+struct builder_record {
     struct record record;
     size_t event, ring;
 };
 
-struct draft {
+struct recording_builder {
     uint64_t config;
     bool kernel;   /* traced too */
     bool untimed;  /* records carry no time */
@@ -49,36 +50,39 @@ struct draft {
     struct auxtrace_info_record info;
     struct features features;
     struct writer_options format;
-    VECTOR(struct draft_event) events;
+    VECTOR(struct builder_event) events;
     VECTOR(struct tracepoint_format) tracepoints;
     const char *printk_formats; /* may be NULL */
-    VECTOR(struct draft_ring) rings;
+    VECTOR(struct builder_ring) rings;
     struct table ring_numbers; /* from a ring to its index */
-    VECTOR(struct draft_record) records;
+    VECTOR(struct builder_record) records;
     struct arena arena; /* for what the records point to */
 };
 
 /* Per-thread, user space, branches and TSC; a tick of the TSC is a nanosecond. */
-void draft_init(struct draft *draft);
-void draft_free(struct draft *draft);
+void builder_init(struct recording_builder *builder);
+void builder_free(struct recording_builder *builder);
 
 /* The index of the ring that takes what this thread does on this CPU. Adds it if it is new. */
-size_t draft_ring(struct draft *draft, int32_t cpu, int32_t tid);
+size_t builder_ring(struct recording_builder *builder, int32_t cpu, int32_t tid);
 /* Likewise, for the side band of a guest. */
-size_t draft_guest_ring(struct draft *draft, struct draft_ring ring);
+size_t builder_guest_ring(struct recording_builder *builder, struct builder_ring ring);
 
 /*
  * Appends a record of the tracking event, or of the trace event for the types that come from it.
  * The ring follows from `sample`. The result may be changed until the next record is added.
  */
-struct draft_record *draft_add(struct draft *draft, const struct record *record);
+struct builder_record *builder_add(struct recording_builder *builder, const struct record *record);
 /* Appends a copy of some trace, in an AUXTRACE record. */
-void draft_add_trace(struct draft *draft, size_t ring, struct bytes trace, uint64_t offset,
-                     uint64_t reference);
-/* Appends what the draft's source of switches has to say when a CPU goes from `from` to `to`. */
-void draft_add_switch_out(struct draft *draft, struct sample_fields from, struct thread_record to);
-void draft_add_switch_in(struct draft *draft, struct sample_fields to, struct thread_record from);
+void builder_add_trace(struct recording_builder *builder, size_t ring, struct bytes trace,
+                       uint64_t offset, uint64_t reference);
+/* Appends what the recording's source of switches has to say when a CPU goes from `from` to `to`.
+ */
+void builder_add_switch_out(struct recording_builder *builder, struct sample_fields from,
+                            struct thread_record to);
+void builder_add_switch_in(struct recording_builder *builder, struct sample_fields to,
+                           struct thread_record from);
 
-uint64_t draft_event_id(size_t event, size_t ring);
-uint64_t draft_nanoseconds(const struct draft *draft, uint64_t tsc);
-void draft_write(const struct draft *draft, const char *folder, const char *path);
+uint64_t builder_event_id(size_t event, size_t ring);
+uint64_t builder_nanoseconds(const struct recording_builder *builder, uint64_t tsc);
+void builder_write(const struct recording_builder *builder, const char *folder, const char *path);
