@@ -16,7 +16,7 @@ struct name {
         text, sizeof(text) - 1                                                                     \
     }
 
-static const struct name outcomes[] = {NAME("not_taken"), NAME("taken")};
+static const struct name tnt_names[] = {NAME("not_taken"), NAME("taken")};
 
 static const struct name names[] = {
     [ITEM_INDIRECT] = NAME("indirect"),
@@ -269,7 +269,7 @@ static void tnt_text(struct text *text, size_t start, const struct query_item *i
     memcpy(prefix, out, sizeof(prefix));
     for (unsigned bit = item->packet.detail; bit--;) {
         memcpy(out, prefix, sizeof(prefix));
-        out = put_name(out + length, &outcomes[bits >> bit & 1]);
+        out = put_name(out + length, &tnt_names[bits >> bit & 1]);
         if (UNLIKELY(remarks)) {
             text->size = (size_t)(out - text->data);
             remarks_text(text, item);

@@ -63,7 +63,7 @@ void delivery_advance_shard(struct delivery *delivery, uint64_t bytes)
     uint64_t shard = current_shard(progress, options);
 
     if (shard >= options->shard && progress->warming_up)
-        batch_builder_doubt(&delivery->builder);
+        batch_builder_set_uncertain(&delivery->builder);
     if (shard >= options->shard && delivery->builder.in_earlier_shard) {
         batch_builder_flush(&delivery->builder);
         delivery->builder.in_earlier_shard = false;
@@ -139,7 +139,7 @@ static void tally_error_step(struct delivery *delivery, const struct thread_code
 
     /* An overflow is in the packets. Any other error may be one that the past would have spared. */
     if (delivery->shard.warming_up && error != ERROR_OVERFLOW)
-        batch_builder_doubt(&delivery->builder);
+        batch_builder_set_uncertain(&delivery->builder);
     tally_error(delivery, error,
                 error == ERROR_NO_CODE
                     ? thread_code_map(code, step->from, step->kinds & STEP_FROM_GUEST)

@@ -171,7 +171,7 @@ bool session_passed_flow(const struct session *session)
 
 enum shortcut_result session_shortcut(const struct session *session)
 {
-    if (session->delivery.builder.in_doubt)
+    if (session->delivery.builder.uncertain)
         return SHORTCUT_FAILED;
     return session->sequencer && session->sequencer->shortcut ? SHORTCUT_TAKEN : SHORTCUT_NONE;
 }

@@ -3,7 +3,7 @@
  * warm-up from there. The output must be what it would have been after the whole past.
  *
  * What rules that out beforehand is seen in the options and in a scan of the packets. The rest
- * shows only in decoding. Then the shortcut fails, before anything in doubt has reached the sink,
+ * shows only in decoding. Then the shortcut fails, before anything uncertain has reached the sink,
  * and the caller starts again without it.
  */
 #include "decoder/base/worker_pool.h"
@@ -44,11 +44,12 @@ static bool can_forget_past(const struct sequencer *sequencer)
     const struct trace_timing *timing = &sequencer->setup.timing;
     bool counts = flow->cycles != CYCLES_OFF || itrace->skip || flow->sampling == SAMPLING_TICKS ||
                   flow->period > 1;
-    bool keeps_history = keeps_call_stacks(itrace) || keeps_last_branches(itrace) || itrace->log;
+    bool keeps_earlier_steps =
+        keeps_call_stacks(itrace) || keeps_last_branches(itrace) || itrace->log;
     bool follows_flow = flow->branches && !flow->quick && !flow->errata;
 
     /* An error anywhere in the kernel ends the following of switches for good. */
-    return !counts && !keeps_history && follows_flow && !sequencer->ranges.count &&
+    return !counts && !keeps_earlier_steps && follows_flow && !sequencer->ranges.count &&
            sequencer->queued_up_front && timing->timed && timing->mtc_ticks && !timing->has_cyc &&
            !flow->switch_to;
 }
@@ -199,7 +200,7 @@ void plan_shortcut(struct sequencer *sequencer)
     }
     delivery->shard.warming_up = true;
     /* Whether a missing file is reported depends on how often it was met before. */
-    delivery->synthesizer.missing_files.met = &delivery->builder.in_doubt;
+    delivery->synthesizer.missing_files.met = &delivery->builder.uncertain;
 }
 
 void free_shortcut(struct sequencer *sequencer)
@@ -242,17 +243,17 @@ bool follow_shortcut(struct sequencer *sequencer, struct queue *queue, uint64_t 
     struct queue_plan *plan = &sequencer->shortcut->plans[queue->number];
     uint64_t warm_ticks = sequencer->shortcut->warm_ticks;
     /* A thread that runs on after its exit is made up from what the queue ran before. */
-    bool in_doubt = !queue->thread && queue->identity.tid != -1;
+    bool uncertain = !queue->thread && queue->identity.tid != -1;
 
     if (ticks < warm_ticks && delivery->shard.warming_up) {
         *limit = *limit < warm_ticks ? *limit : warm_ticks;
     } else {
-        in_doubt |= ticks == time_heap_earliest(&sequencer->heap) ||
-                    (delivery->shard.warming_up && !all_are_warm(sequencer));
+        uncertain |= ticks == time_heap_earliest(&sequencer->heap) ||
+                     (delivery->shard.warming_up && !all_are_warm(sequencer));
         delivery->shard.warming_up = false;
     }
-    if (in_doubt || delivery->builder.in_doubt) {
-        batch_builder_doubt(&delivery->builder);
+    if (uncertain || delivery->builder.uncertain) {
+        batch_builder_set_uncertain(&delivery->builder);
         return false;
     }
     if (!plan->will_jump)

@@ -22,7 +22,7 @@ void batch_builder_flush(struct batch_builder *builder)
     struct batch *batch = &builder->batch;
 
     batch->earlier_shard = builder->in_earlier_shard;
-    builder->stopped |= builder->in_doubt;
+    builder->stopped |= builder->uncertain;
     if (!builder->stopped && !batch_is_empty(batch))
         builder->stopped =
             !read_is_sound(NULL) || !builder->sink->consume(builder->sink->self, batch);

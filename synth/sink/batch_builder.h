@@ -10,7 +10,7 @@ struct batch_builder {
     struct batch batch;
     struct selector selector;
     bool in_earlier_shard;
-    bool in_doubt;    /* the batch may be wrong, so it stops instead of handing that over */
+    bool uncertain;   /* the batch may be wrong, so it stops instead of handing that over */
     bool passed_flow; /* a selected branch, PTWRITE or error, as a step */
     bool stopped;     /* by the sink, or at the end of the shard. All that comes later is dropped */
 };
@@ -26,9 +26,9 @@ void batch_builder_drain(struct batch_builder *builder);
 void batch_builder_stop(struct batch_builder *builder);
 
 /* Stops, and drops the batch. */
-static inline void batch_builder_doubt(struct batch_builder *builder)
+static inline void batch_builder_set_uncertain(struct batch_builder *builder)
 {
-    builder->in_doubt |= !builder->stopped;
+    builder->uncertain |= !builder->stopped;
     builder->stopped = true;
 }
 
