@@ -10,7 +10,7 @@ static bool has(const struct tracer *tracer, enum trait trait)
 
 static uint64_t ctc_ticks(const struct tracer *tracer)
 {
-    const struct auxtrace_info_record *info = &tracer->draft->info;
+    const struct auxtrace_info_record *info = &tracer->builder->info;
     uint64_t tsc = tracer->clock.tsc + tracer->clock.skew, numerator = info->tsc_ctc_numerator;
 
     return tsc / numerator * info->tsc_ctc_denominator +

@@ -14,7 +14,7 @@ struct tracer_clock {
     uint64_t last_mtc;       /* the count of whole MTC periods */
     uint64_t cycles;         /* since the last CYC */
     uint64_t instructions;   /* since the last TSC */
-    uint64_t skew;           /* how many ticks the crystal clock is ahead */
+    uint64_t skew;           /* how many ticks the CTC is ahead */
     unsigned ratio;
 };
 

@@ -1,6 +1,6 @@
 /* Statements that say how a recording was made: `set`, `event` and `build_id`; and `kcore`. */
 #include "tests/scenario/recorder.h"
-#include "tests/support/elf_draft.h"
+#include "tests/support/elf_builder.h"
 #include "tests/support/workspace.h"
 
 #include <elf.h>
