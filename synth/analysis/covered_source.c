@@ -150,6 +150,16 @@ static void sum_lines(struct covered_source *source)
     source->lines.count = kept;
 }
 
+/* A line of a header comes once for each function that inlines it, so they are added up early. */
+void covered_source_add_line(struct covered_source *source, struct covered_line line)
+{
+    if (source->lines.count == source->lines.capacity) {
+        sum_lines(source);
+        VECTOR_RESERVE(source->lines, source->lines.count);
+    }
+    VECTOR_PUSH(source->lines, line);
+}
+
 static void keep_highest_count(struct covered_source *source)
 {
     struct covered_line *lines = source->lines.items;

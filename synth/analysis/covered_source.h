@@ -63,6 +63,7 @@ struct covered_sources {
 /* Finds or adds a source. `spelling` is its path in the DWARF, and is known again by its address.
  */
 struct covered_source *covered_source_at(struct covered_sources *sources, const char *spelling);
+void covered_source_add_line(struct covered_source *source, struct covered_line line);
 /* Adds up the copies of each line and function, and sorts everything. */
 void covered_sources_finish(struct covered_sources *sources);
 void covered_sources_free(struct covered_sources *sources);

@@ -127,9 +127,9 @@ static size_t list_line(const struct line_scan *scan, size_t index)
             (line == first || line->copy != line[-1].copy))
             inlined += line->count;
     /* Rows outside the inlined copies may have been moved out of one, so they are not added. */
-    VECTOR_PUSH(first->source->lines,
-                (struct covered_line){first->line, origin_of(scan, first->line),
-                                      inlined > first->count ? inlined : first->count});
+    covered_source_add_line(first->source,
+                            (struct covered_line){first->line, origin_of(scan, first->line),
+                                                  inlined > first->count ? inlined : first->count});
     return (size_t)(line - lines);
 }
 
