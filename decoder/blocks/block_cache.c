@@ -290,7 +290,7 @@ void block_link(struct block *from, enum block_edge edge, struct block *to)
     bool direct = edge == EDGE_TAKEN && block_is_direct(from);
     uint8_t chain = atomic_load_explicit(&to->chain, memory_order_relaxed);
 
-    /* Without a link, the fast loop leaves a block to the state machine. */
+    /* Without a link, the fast path leaves a block to the state machine. */
     if (from->span != to->span || from->ends_function || (direct && from->emulates_ptwrite))
         return;
     /* Chains of direct branches are linked from their far end, so a loop is never closed. */
