@@ -141,7 +141,10 @@ ALWAYS_INLINE void print_samples(struct batch_part *part, const enum loop_kind l
         if (UNLIKELY(!suffix))
             suffix = find_suffix(part, sample);
 
-        size_t size = suffix->size, copied = 0, indentation = 0, used = 0;
+        size_t size = any && prefix->shape.last_source
+                          ? size_with_source(suffix, prefix->shape.last_source)
+                          : suffix->size;
+        size_t copied = 0, indentation = 0, used = 0;
 
         if (indents && suffix->info[INFO_CALLEE_SIZE]) {
             indentation = call_indentation(sample);
@@ -174,10 +177,12 @@ ALWAYS_INLINE void print_samples(struct batch_part *part, const enum loop_kind l
  * The same for a run of steps. `sample` never leaves this function, so the compiler keeps it in
  * registers. A sample is built in memory, as `rendered`, only when some text has to be rendered.
  */
-ALWAYS_INLINE void print_steps(struct batch_part *part, const bool instructions)
+ALWAYS_INLINE void print_steps(struct batch_part *part, const enum loop_kind loop)
 {
     const struct template_worker *worker = part->worker;
     const struct prefix *prefix = part->prefix;
+    const bool instructions =
+        loop == LOOP_SOURCE ? prefix->shape.shows_instruction : loop == LOOP_INSTRUCTIONS;
     const struct sample_template common = part->run->common;
     const struct step *step = part->run->steps, *end = step + part->run->count;
     struct cursor cursor = make_room(part->text, 0);
@@ -199,11 +204,12 @@ ALWAYS_INLINE void print_steps(struct batch_part *part, const bool instructions)
             suffix = find_suffix(part, &rendered);
         }
 
-        size_t size = suffix->size;
+        size_t size = loop == LOOP_SOURCE ? size_with_source(suffix, prefix->shape.last_source)
+                                          : suffix->size;
 
         ensure_room(part, &cursor, size);
         copy_prefix(worker, prefix, &cursor, sample.time - prefix->shown_time);
-        cursor.out = copy_wide(cursor.out, suffix->text, size, instructions ? 2 : 3);
+        cursor.out = copy_wide(cursor.out, suffix->text, size, loop == LOOP_INSTRUCTIONS ? 2 : 3);
     } while (++step < end);
     part->text->size = (size_t)(cursor.out - part->text->data);
 }
@@ -211,9 +217,11 @@ ALWAYS_INLINE void print_steps(struct batch_part *part, const bool instructions)
 ALWAYS_INLINE void print_part(struct batch_part *part)
 {
     if (part->run && part->prefix->loop == LOOP_ADDRESSES)
-        print_steps(part, false);
+        print_steps(part, LOOP_ADDRESSES);
+    else if (part->run && part->prefix->loop == LOOP_INSTRUCTIONS)
+        print_steps(part, LOOP_INSTRUCTIONS);
     else if (part->run)
-        print_steps(part, true);
+        print_steps(part, LOOP_SOURCE);
     else if (part->prefix->loop == LOOP_ADDRESSES)
         print_samples(part, LOOP_ADDRESSES);
     else if (part->prefix->loop == LOOP_INSTRUCTIONS)

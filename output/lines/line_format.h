@@ -16,7 +16,26 @@ struct line_shape {
     unsigned fraction_digits; /* 6 or 9; 0 without a time */
     bool shows_period;        /* in the prefix */
     bool shows_target, shows_instruction, shows_ipc, indents; /* in the suffix */
+    /* With srccode: the id of the source line that the thread showed last. Else NULL. */
+    uint32_t *last_source;
 };
+
+/* With srccode, cached text ends with a line of source and then with this. */
+struct source_trailer {
+    uint32_t id, size; /* of that line; both are 0 if there is none */
+};
+
+/* How much of such text is shown. A thread does not show one line of source twice in a row. */
+ALWAYS_INLINE size_t size_with_source(const struct cached_text *cached, uint32_t *last_source)
+{
+    struct source_trailer source;
+    size_t size = cached->size - sizeof(source);
+
+    memcpy(&source, cached->text + size, sizeof(source));
+    size -= source.id == *last_source ? source.size : 0;
+    *last_source = source.id ? source.id : *last_source;
+    return size;
+}
 
 /* Indexes into the `info` of a cached suffix. They say where the parts that vary are inserted. */
 enum suffix_info {

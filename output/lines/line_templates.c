@@ -78,7 +78,8 @@ static void format_run(struct batch_part part, const struct step_run *run)
 
     fill_sample(&sample, &run->common, run->steps, 0);
     part.prefix = find_prefix(part.worker, &sample);
-    if (part.prefix->loop == LOOP_ADDRESSES || part.prefix->loop == LOOP_INSTRUCTIONS) {
+    if (part.prefix->loop == LOOP_ADDRESSES || part.prefix->loop == LOOP_INSTRUCTIONS ||
+        part.prefix->loop == LOOP_SOURCE) {
         part.run = run;
         copy_lines(&part);
         return;

@@ -11,7 +11,9 @@ static enum loop_kind choose_loop(const struct line_shape *shape, enum time_orig
     if (shape->shows_ipc || origin != TIME_ABSOLUTE)
         return LOOP_ANY;
     if (shape->indents)
-        return shape->shows_instruction ? LOOP_ANY : LOOP_CALLS;
+        return shape->shows_instruction || shape->last_source ? LOOP_ANY : LOOP_CALLS;
+    if (shape->last_source)
+        return LOOP_SOURCE;
     return shape->shows_instruction ? LOOP_INSTRUCTIONS : LOOP_ADDRESSES;
 }
 

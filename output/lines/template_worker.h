@@ -15,7 +15,8 @@ enum loop_kind {
     LOOP_ADDRESSES,    /* the default fields */
     LOOP_INSTRUCTIONS, /* with insn, insnlen or disasm */
     LOOP_CALLS,        /* with callindent */
-    LOOP_ANY,          /* with both, with ipc or with a relative time */
+    LOOP_SOURCE,       /* with srccode, and perhaps an instruction */
+    LOOP_ANY,          /* with callindent and either, with ipc or with a relative time */
 };
 
 struct prefix {

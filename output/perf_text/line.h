@@ -28,7 +28,8 @@ struct line_config {
 
 /* What a few fields remember from earlier lines. Such lines are formatted in order. */
 struct earlier_lines {
-    struct table source_lines; /* by thread: the last one shown */
+    struct table source_lines; /* by thread: the id of the last one shown */
+    struct table source_ids;   /* by line number and path */
     struct table cgroups;      /* by id: the path */
     struct arena memory;
     int data_source_width;
@@ -104,6 +105,8 @@ void print_target(const struct line *line);
 void print_source_line(const struct line *line, const char *lead, uint8_t cpumode,
                        uint64_t address);
 void print_source_code(const struct line *line, uint8_t cpumode, uint64_t address);
+/* For the line's thread. It lasts as long as the format. */
+uint32_t *last_source_of(const struct line *line);
 
 /* callchain.c */
 void print_callchain(const struct line *line);

@@ -55,6 +55,7 @@ static bool render_prefix(void *self, struct line_job job, uint64_t shown_time,
         .shows_instruction = shows(&line, INSTRUCTION_FIELDS),
         .shows_ipc = shows(&line, FIELD(IPC)),
         .indents = indents,
+        .last_source = shows(&line, FIELD(SRCCODE)) ? last_source_of(&line) : NULL,
     };
     if (shows(&line, FIELD(TIME)))
         shape->fraction_digits = line.config->options->nanoseconds ? 9 : 6;
@@ -236,6 +237,7 @@ static void free_format(void *self)
     function_list_free(&format->config.stop_symbols);
     layouts_free(&format->config.layouts);
     table_free(&format->earlier.source_lines);
+    table_free(&format->earlier.source_ids);
     table_free(&format->earlier.cgroups);
     arena_free(&format->earlier.memory);
     tracepoint_printer_free(format->earlier.tracepoints);
