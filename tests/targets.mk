@@ -37,13 +37,15 @@ $(CLI_TESTS:%=run/%): run/%:
 test-strict: strict
 	$(MAKE) BUILD=build/strict test
 
-# A sanitizer's report needs only the lines of -g1, which compiles faster than -g.
+# A sanitizer's report needs only the lines of -g1, which compiles faster than -g. The tests start
+# thousands of processes, and one without relocations starts a quarter sooner.
 test-sanitized:
-	$(MAKE) BUILD=build/sanitized PROGRAM=build/sanitized/pttool CFLAGS='-O1 -g1 $(SANITIZERS)' test
+	$(MAKE) BUILD=build/sanitized PROGRAM=build/sanitized/pttool CFLAGS='-O1 -g1 $(SANITIZERS)' \
+		LDFLAGS=-no-pie test
 
 test-threads:
 	$(MAKE) BUILD=build/threads PROGRAM=build/threads/pttool CFLAGS='-O1 -g1 -fsanitize=thread' \
-		SEEDS=40 test-jobs test-diff
+		LDFLAGS=-no-pie SEEDS=40 test-jobs test-diff
 
 C_FILES := $(shell find cmd decoder synth output tests -name '*.[ch]')
 SHELL_FILES = .ci/run $(shell find cmd tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')

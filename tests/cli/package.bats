@@ -147,7 +147,7 @@ END
 }
 
 @test "the deb holds the program, the library, its header and its pkg-config file" {
-    make_here deb-as-built DEB_FOLDER="$PWD"
+    DPKG_DEB_COMPRESSOR_TYPE=none make_here deb-as-built DEB_FOLDER="$PWD"
     dpkg-deb --raw-extract pttool_*.deb unpacked
     cd unpacked
     libraries=usr/lib/$(gcc -print-multiarch)
