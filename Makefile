@@ -39,7 +39,7 @@ SHARED_OBJECTS := $(filter $(BUILD)/decoder/% $(BUILD)/synth/%,$(OBJECTS))
 all: $(PROGRAM) $(SHARED)
 
 $(PROGRAM): $(BUILD)/cmd/main.o $(ARCHIVE)
-	$(LINK) -o $@ $^ $(LDLIBS)
+	$(LINK) $(PROGRAM_LDFLAGS) -o $@ $^ $(LDLIBS)
 
 $(ARCHIVE): $(OBJECTS)
 	@$(RM) $@

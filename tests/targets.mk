@@ -41,11 +41,11 @@ test-strict: strict
 # thousands of processes, and one without relocations starts a quarter sooner.
 test-sanitized:
 	$(MAKE) BUILD=build/sanitized PROGRAM=build/sanitized/pttool CFLAGS='-O1 -g1 $(SANITIZERS)' \
-		LDFLAGS=-no-pie test
+		PROGRAM_LDFLAGS=-no-pie test
 
 test-threads:
 	$(MAKE) BUILD=build/threads PROGRAM=build/threads/pttool CFLAGS='-O1 -g1 -fsanitize=thread' \
-		LDFLAGS=-no-pie SEEDS=40 test-jobs test-diff
+		PROGRAM_LDFLAGS=-no-pie SEEDS=40 test-jobs test-diff
 
 C_FILES := $(shell find cmd decoder synth output tests -name '*.[ch]')
 SHELL_FILES = .ci/run $(shell find cmd tests -name '*.sh' -o -name '*.bash' -o -name '*.bats')
