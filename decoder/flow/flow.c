@@ -221,6 +221,7 @@ static struct step step_from_pending(const struct flow *flow, bool timed_by_cyc)
     };
 }
 
+/* Whether a caller that follows context switches must see the step. See `switch_to`. */
 static bool bears_on_switch(const struct flow *flow, const struct step *step)
 {
     return flow->settings->switch_to && step->kinds & STEP_BRANCH &&

@@ -69,6 +69,7 @@ bool find_first_time(struct sequencer *sequencer, struct queue *queue, uint64_t 
     queue_decoder_rewind(decoder);
     for (;;) {
         flow_report_next_step(decoder->state);
+        /* A queue that follows switches learns from its first branch that tracing is on. */
         flow_report_next_branch(decoder->state);
         if (!refill(sequencer, queue, true))
             return false;

@@ -21,13 +21,13 @@ void code_by_cr3_note(struct code_by_cr3 *known, uint64_t cr3, const struct thre
     if (known->table.count == PROCESS_LIMIT)
         table_free_with_values(&known->table);
 
-    struct thread_code *entry = table_get(&known->table, cr3 >> PROCESS_SHIFT, 0);
+    struct maps *entry = table_get(&known->table, cr3 >> PROCESS_SHIFT, 0);
 
     if (!entry) {
-        entry = NEW(struct thread_code);
+        entry = NEW(struct maps);
         table_put(&known->table, cr3 >> PROCESS_SHIFT, 0, entry);
     }
-    *entry = *code;
+    *entry = code->maps[0][0];
     pthread_mutex_unlock(&known->lock);
 }
 
@@ -35,11 +35,10 @@ void code_by_cr3_guess(struct code_by_cr3 *known, uint64_t cr3, struct thread_co
 {
     pthread_mutex_lock(&known->lock);
 
-    const struct thread_code *entry = table_get(&known->table, cr3 >> PROCESS_SHIFT, 0);
+    const struct maps *entry = table_get(&known->table, cr3 >> PROCESS_SHIFT, 0);
 
-    /* The kernel's maps may have changed since, so only the process's own are taken. */
     if (entry) {
-        code->maps[0][0] = entry->maps[0][0];
+        code->maps[0][0] = *entry;
         thread_code_complete(code, code->kernel_start, code->filter);
     }
     pthread_mutex_unlock(&known->lock);

@@ -13,7 +13,7 @@
 /* Zero it, and initialize the lock. */
 struct code_by_cr3 {
     pthread_mutex_t lock;
-    struct table table;
+    struct table table; /* of user maps; the kernel's are the same for every process */
 };
 
 void code_by_cr3_free(struct code_by_cr3 *known);
