@@ -2,8 +2,20 @@
 
 #include "decoder/base/alloc.h"
 #include "decoder/base/arena.h"
+#include "decoder/base/bytes.h"
 
 #include <stdbool.h>
+
+/* Mangled names are long, so this goes by words. hash_text() must not change: files hold it. */
+static uint64_t sum_with_text(uint64_t key, const char *text)
+{
+    size_t left = strlen(text);
+    uint64_t hash = left;
+
+    for (; left > sizeof(hash); left -= sizeof(hash), text += sizeof(hash))
+        hash = hash_pair(hash ^ load_u64(text), 0);
+    return key + hash_pair(hash ^ load_le((const uint8_t *)text, left), 0);
+}
 
 /* As table_slot(). An entry with a string holds the sum of its key and the string's hash. */
 static struct table_entry *text_slot(const struct table *table, uint64_t sum, const char *text)
@@ -64,13 +76,13 @@ void *table_get_or_add(struct table *table, uint64_t key, uint64_t subkey, struc
 
 void table_put_text(struct table *table, uint64_t key, const char *text, void *value)
 {
-    put(table, (struct table_entry){.key = key + hash_text(text), .text = text, .value = value},
+    put(table, (struct table_entry){.key = sum_with_text(key, text), .text = text, .value = value},
         true);
 }
 
 void *table_get_text(const struct table *table, uint64_t key, const char *text)
 {
-    return table->capacity ? text_slot(table, key + hash_text(text), text)->value : NULL;
+    return table->capacity ? text_slot(table, sum_with_text(key, text), text)->value : NULL;
 }
 
 void table_remove(struct table *table, uint64_t key, uint64_t subkey)

@@ -2,6 +2,7 @@
 
 #include "decoder/elf/compressed_sections.h"
 #include "decoder/files/host_file.h"
+#include "decoder/files/resident.h"
 
 #include <dwarf.h>
 #include <unistd.h>
@@ -98,11 +99,17 @@ static void open_dwarf(struct debug_info *info, const struct elf_file *file)
         info->mapped.data = (const uint8_t *)elf_rawfile(relocated.elf, &info->mapped.size);
 }
 
-void debug_info_release_pages(const struct debug_info *info)
+static void release_pages(const struct debug_info *info)
 {
     release_mapped_pages(info->mapped, info->entries);
     release_mapped_pages(info->mapped, info->sections.programs);
     release_mapped_pages(info->mapped, info->sections.strings);
+}
+
+void debug_info_release_pages(const struct debug_info *info)
+{
+    if (memory_is_scarce())
+        release_pages(info);
 }
 
 /* Steps to the next unit of any type. */
@@ -113,11 +120,11 @@ static bool next_unit(const struct debug_info *info, Dwarf_CU **cursor, uint8_t 
 
     if (!info->dwarf ||
         dwarf_get_units(info->dwarf, *cursor, cursor, NULL, type, unit, NULL) != 0) {
-        debug_info_release_pages(info);
+        release_pages(info);
         return false;
     }
     if (unit->addr && dwarf_dieoffset(unit) / RELEASE_STEP != before / RELEASE_STEP)
-        debug_info_release_pages(info);
+        release_pages(info);
     return true;
 }
 
@@ -221,6 +228,7 @@ struct debug_info *debug_info_open(const struct elf_file *file, enum demangling 
     info->prints_full_paths = prints_full_paths;
     info->jobs = jobs;
     pthread_mutex_init(&info->lock, NULL);
+    pthread_mutex_init(&info->answer_lock, NULL);
     if (!file)
         return info;
     info->has_text_at_zero = !elf_section_named(file, ".text").header.sh_addr;
@@ -260,9 +268,12 @@ void debug_info_free(struct debug_info *info)
     table_free(&info->spellings);
     table_free_with_values(&info->function_lists);
     table_free(&info->inlined_ranges);
+    table_free(&info->declarations);
+    table_free(&info->answers);
     table_free(&info->demangled);
     arena_free(&info->strings);
     pthread_mutex_destroy(&info->lock);
+    pthread_mutex_destroy(&info->answer_lock);
     free(info);
 }
 
@@ -341,7 +352,7 @@ bool is_scope_tag(int tag)
            tag == DW_TAG_catch_block || tag == DW_TAG_with_stmt;
 }
 
-const char *linkage_name(Dwarf_Die *function)
+static const char *linkage_name(Dwarf_Die *function)
 {
     const char *name = string_attribute(function, DW_AT_linkage_name);
 
@@ -349,27 +360,24 @@ const char *linkage_name(Dwarf_Die *function)
     return name ? name : string_attribute(function, DW_AT_name);
 }
 
-static bool have_same_name(Dwarf_Die *first, Dwarf_Die *second)
-{
-    const char *name = linkage_name(first), *other = linkage_name(second);
-
-    return name && other && strcmp(name, other) == 0;
-}
-
-bool is_second_part(Dwarf_Die *inlined, Dwarf_Die *caller)
-{
-    int line, column;
-
-    return dwarf_decl_line(inlined, &line) == 0 &&
-           number_attribute(inlined, DW_AT_call_line) == (uint64_t)line &&
-           dwarf_decl_column(inlined, &column) == 0 &&
-           number_attribute(inlined, DW_AT_call_column) == (uint64_t)column &&
-           have_same_name(inlined, caller);
-}
-
 uint32_t declared_line(Dwarf_Die *function)
 {
     int line;
 
     return dwarf_decl_line(function, &line) == 0 ? (uint32_t)line : 0;
+}
+
+struct declaration read_declaration(Dwarf_Die *function)
+{
+    return (struct declaration){linkage_name(function), declared_line(function)};
+}
+
+bool is_second_part(Dwarf_Die *inlined, struct declaration own, const char *caller)
+{
+    int column;
+
+    return own.name && caller && strcmp(own.name, caller) == 0 && own.line &&
+           number_attribute(inlined, DW_AT_call_line) == own.line &&
+           dwarf_decl_column(inlined, &column) == 0 &&
+           number_attribute(inlined, DW_AT_call_column) == (uint64_t)column;
 }

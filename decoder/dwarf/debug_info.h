@@ -55,6 +55,10 @@ struct debug_info {
     uint64_t bias; /* from an ELF address to a DWARF address; zero except in a kernel module */
     VECTOR(struct code_label) labels;
 
+    /* What find_inlined_ranges() has said, by address. Asking again need not wait for libdw. */
+    pthread_mutex_t answer_lock;
+    struct table answers;
+
     pthread_mutex_t lock; /* for libdw, which is not thread-safe, and for all below */
     /*
      * With compressed sections, lines and DIEs are each inflated only when they are needed. This is
@@ -77,6 +81,7 @@ struct debug_info {
     struct table spellings;                 /* the same paths, by their text */
     struct table function_lists;            /* see function_ranges.h */
     struct table inlined_ranges;            /* by the DIE of a function */
+    struct table declarations;              /* of inlined functions, by their abstract DIE */
     struct table demangled;                 /* by the address of the mangled name */
     size_t kept_rows;                       /* in `unit_lines` */
     struct arena strings;
@@ -94,7 +99,7 @@ void debug_info_free(struct debug_info *info);
 bool debug_info_is_discarded(const struct debug_info *info, uint64_t start);
 /* Steps to the next compilation unit. The cursor starts as NULL. */
 bool debug_info_next_unit(struct debug_info *info, Dwarf_CU **cursor, Dwarf_Die *unit);
-/* Call it after a walk over a whole unit, so that those of a large file do not add up in memory. */
+/* Gives back the pages that were read, if memory is scarce. Call it after reading many. */
 void debug_info_release_pages(const struct debug_info *info);
 /* Those of the DWARF that holds the unit. Without a unit, this file's, maybe without .debug_str. */
 struct line_sections debug_info_line_sections(struct debug_info *info, Dwarf_Die *unit);
@@ -109,10 +114,15 @@ uint64_t number_attribute(Dwarf_Die *entry, unsigned name);
 uint32_t declared_line(Dwarf_Die *function);
 /* Whether a DIE with this tag only groups others, as a namespace or a block does. */
 bool is_scope_tag(int tag);
-/* Or else the plain name, or NULL. */
-const char *linkage_name(Dwarf_Die *function);
+
+struct declaration {
+    const char *name; /* the linkage name, or else the plain name, or NULL */
+    uint32_t line;    /* or 0 */
+};
+
+struct declaration read_declaration(Dwarf_Die *function);
 /*
  * GCC may split a function and inline the second part back into it. The call site that it gives for
- * that part is the function's own declaration.
+ * that part is the function's own declaration. `caller` names the function around it.
  */
-bool is_second_part(Dwarf_Die *inlined, Dwarf_Die *caller);
+bool is_second_part(Dwarf_Die *inlined, struct declaration own, const char *caller);

@@ -12,14 +12,14 @@ struct copy_search {
     size_t visited; /* entries and ranges of the unit */
 };
 
-/* False if the function has no code here. */
-static bool add_copy(struct copy_search *search, Dwarf_Die *function, size_t host)
+/* False if the function has no code here, or is a second part of `caller`, which may be NULL. */
+static bool add_copy(struct copy_search *search, Dwarf_Die *function, size_t host,
+                     const char *caller)
 {
     const struct debug_info *info = search->info;
     struct function_copies *found = &search->found;
     struct function_copy copy = {.host = host, .first_range = found->ranges.count};
     Dwarf_Addr base, start, end;
-    int line = 0;
 
     for (ptrdiff_t at = 0; ++search->visited < DIE_VISIT_LIMIT &&
                            (at = dwarf_ranges(function, at, &base, &start, &end)) > 0;)
@@ -28,20 +28,27 @@ static bool add_copy(struct copy_search *search, Dwarf_Die *function, size_t hos
     copy.range_count = found->ranges.count - copy.first_range;
     if (!copy.range_count)
         return false;
+
+    struct declaration declaration = read_declaration(function);
+
+    if (is_second_part(function, declaration, caller)) {
+        found->ranges.count = copy.first_range;
+        return false;
+    }
     copy.entry = dwarf_entrypc(function, &start) == 0 ? start - info->bias
                                                       : found->ranges.items[copy.first_range].start;
     copy.is_entry_stated = dwarf_hasattr(function, DW_AT_entry_pc);
-    copy.name = linkage_name(function);
-    if (copy.name && dwarf_decl_line(function, &line) == 0 && line > 0) {
+    copy.name = declaration.name;
+    if (copy.name && declaration.line) {
         copy.path = declared_path(search->info, function);
-        copy.line = (uint32_t)line;
+        copy.line = declaration.line;
     }
     VECTOR_PUSH(found->copies, copy);
     return true;
 }
 
-/* Walks the DIEs below `parent`. `caller` is the innermost function around them, if any. */
-static void collect_copies(struct copy_search *search, Dwarf_Die *parent, Dwarf_Die *caller,
+/* Walks the DIEs below `parent`. `caller` names the innermost function around them, if any. */
+static void collect_copies(struct copy_search *search, Dwarf_Die *parent, const char *caller,
                            unsigned depth, size_t host)
 {
     Dwarf_Die entry;
@@ -53,11 +60,13 @@ static void collect_copies(struct copy_search *search, Dwarf_Die *parent, Dwarf_
         size_t next = search->found.copies.count, inner_host = host;
 
         if (tag == DW_TAG_subprogram)
-            inner_host = add_copy(search, &entry, next) ? next : NO_HOST;
-        else if (tag == DW_TAG_inlined_subroutine && host != NO_HOST &&
-                 !is_second_part(&entry, caller))
-            add_copy(search, &entry, host);
-        collect_copies(search, &entry, is_scope_tag(tag) ? caller : &entry, depth + 1, inner_host);
+            inner_host = add_copy(search, &entry, next, NULL) ? next : NO_HOST;
+        else if (tag == DW_TAG_inlined_subroutine && host != NO_HOST)
+            add_copy(search, &entry, host, caller);
+        collect_copies(search, &entry,
+                       next < search->found.copies.count ? search->found.copies.items[next].name
+                                                         : caller,
+                       depth + 1, inner_host);
     } while (++search->visited < DIE_VISIT_LIMIT && dwarf_siblingof(&entry, &entry) == 0);
 }
 

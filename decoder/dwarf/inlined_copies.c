@@ -37,8 +37,28 @@ static uint64_t choose_entry(const struct copy_walk *walk, size_t first, Dwarf_D
     return next != UINT64_MAX ? next : 0;
 }
 
+/* Most functions are inlined in many places, and reading what they declare takes several DIEs. */
+static struct declaration declaration_of_copy(struct debug_info *info, Dwarf_Die *copy)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die origin;
+
+    if (!dwarf_formref_die(dwarf_attr(copy, DW_AT_abstract_origin, &attribute), &origin))
+        return read_declaration(copy);
+
+    struct declaration *known = table_get(&info->declarations, (uintptr_t)origin.addr, 0);
+
+    if (!known) {
+        known = ARENA_NEW(&info->strings, struct declaration);
+        *known = read_declaration(&origin);
+        table_put(&info->declarations, (uintptr_t)origin.addr, 0, known);
+    }
+    return *known;
+}
+
 /* NULL if it has no code. */
 static const struct inlined_copy *add_copy(struct copy_walk *walk, Dwarf_Die *function,
+                                           struct declaration declaration,
                                            const struct inlined_copy *caller)
 {
     struct debug_info *info = walk->info;
@@ -54,18 +74,15 @@ static const struct inlined_copy *add_copy(struct copy_walk *walk, Dwarf_Die *fu
         VECTOR_PUSH(walk->ranges,
                     (struct copy_range){start - info->bias, end - info->bias, copy, first});
     }
-    if (copy) {
-        const char *name = linkage_name(function);
-
-        *copy = (struct inlined_copy){caller, name ? name : "[inlined]",
-                                      choose_entry(walk, first, function), declared_line(function),
+    if (copy)
+        *copy = (struct inlined_copy){caller, declaration.name ? declaration.name : "[inlined]",
+                                      choose_entry(walk, first, function), declaration.line,
                                       function->addr};
-    }
     return copy;
 }
 
-/* `function` is the innermost around `parent`, and `caller` its copy if it is inlined. */
-static void walk_children(struct copy_walk *walk, Dwarf_Die *parent, Dwarf_Die *function,
+/* `function` names the innermost around `parent`, and `caller` is its copy if it is inlined. */
+static void walk_children(struct copy_walk *walk, Dwarf_Die *parent, const char *function,
                           const struct inlined_copy *caller, unsigned depth)
 {
     Dwarf_Die entry;
@@ -75,12 +92,14 @@ static void walk_children(struct copy_walk *walk, Dwarf_Die *parent, Dwarf_Die *
     do {
         int tag = dwarf_tag(&entry);
         bool is_inlined = tag == DW_TAG_inlined_subroutine;
+        struct declaration own =
+            is_inlined ? declaration_of_copy(walk->info, &entry) : (struct declaration){0};
         const struct inlined_copy *copy;
 
-        if (is_scope_tag(tag) || (is_inlined && is_second_part(&entry, function)))
+        if (is_scope_tag(tag) || is_second_part(&entry, own, function))
             walk_children(walk, &entry, function, caller, depth + 1);
-        else if (is_inlined && (copy = add_copy(walk, &entry, caller)))
-            walk_children(walk, &entry, &entry, copy, depth + 1);
+        else if (is_inlined && (copy = add_copy(walk, &entry, own, caller)))
+            walk_children(walk, &entry, own.name, copy, depth + 1);
     } while (++walk->visited < DIE_VISIT_LIMIT && dwarf_siblingof(&entry, &entry) == 0);
 }
 
@@ -120,33 +139,50 @@ static struct inlined_ranges *flatten(struct copy_walk *walk)
     return flat;
 }
 
-static const struct inlined_ranges *ranges_of(struct debug_info *info, Dwarf_Die *function)
+static struct inlined_ranges *ranges_of(struct debug_info *info, Dwarf_Die *function)
 {
     struct inlined_ranges *ranges = table_get(&info->inlined_ranges, (uintptr_t)function->addr, 0);
     struct copy_walk walk = {.info = info};
 
     if (!ranges) {
-        walk_children(&walk, function, function, NULL, 0);
+        walk_children(&walk, function, read_declaration(function).name, NULL, 0);
         ranges = flatten(&walk);
         table_put(&info->inlined_ranges, (uintptr_t)function->addr, 0, ranges);
         VECTOR_FREE(walk.ranges);
         if (info->inlined_ranges.count % FUNCTIONS_PER_RELEASE == 0)
             debug_info_release_pages(info);
     }
-    return ranges->count ? ranges : NULL;
+    return ranges;
 }
 
-const struct inlined_ranges *find_inlined_ranges(struct debug_info *info, uint64_t address)
+static struct inlined_ranges *read_ranges(struct debug_info *info, uint64_t address)
 {
     Dwarf_Die function;
 
     pthread_mutex_lock(&info->lock);
 
-    const struct inlined_ranges *ranges =
-        find_outermost_function(info, address, &function) ? ranges_of(info, &function) : NULL;
+    struct inlined_ranges *ranges = find_outermost_function(info, address, &function)
+                                        ? ranges_of(info, &function)
+                                        : ARENA_NEW(&info->strings, struct inlined_ranges);
 
     pthread_mutex_unlock(&info->lock);
     return ranges;
+}
+
+const struct inlined_ranges *find_inlined_ranges(struct debug_info *info, uint64_t address)
+{
+    pthread_mutex_lock(&info->answer_lock);
+
+    struct inlined_ranges *ranges = table_get(&info->answers, address, 0);
+
+    pthread_mutex_unlock(&info->answer_lock);
+    if (!ranges) {
+        ranges = read_ranges(info, address);
+        pthread_mutex_lock(&info->answer_lock);
+        table_put(&info->answers, address, 0, ranges);
+        pthread_mutex_unlock(&info->answer_lock);
+    }
+    return ranges->count ? ranges : NULL;
 }
 
 const struct inlined_copy *inlined_copy_at(const struct inlined_ranges *ranges, uint64_t address)

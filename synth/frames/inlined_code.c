@@ -86,9 +86,10 @@ static uint16_t continued_depth(const struct inlined_call *call, uint32_t addres
 typedef VECTOR(struct code_piece) piece_list;
 
 static void cut_run(struct inlined_code *code, const struct map *map, const struct code_run *ran,
-                    const struct inlined_call *after, piece_list *pieces)
+                    const struct frame *top, piece_list *pieces)
 {
-    const struct inlined_ranges *ranges = inlined_ranges_at(map, ran->start);
+    const struct inlined_ranges *ranges =
+        inlined_ranges_at(map, function_address(&top->region, ran->start));
     uint64_t to_elf = map_elf_address(map, ran->start) - ran->start, address;
     const struct inlined_copy *previous = NULL;
     struct inlined_call *call = NULL;
@@ -96,7 +97,7 @@ static void cut_run(struct inlined_code *code, const struct map *map, const stru
 
     for (bool has_jumped = !ran->skipped || walk.has_jumped;
          ranges && code_walk_next(&walk, &address); has_jumped = walk.has_jumped) {
-        const struct inlined_call *before = pieces->count ? VECTOR_LAST(*pieces).call : after;
+        const struct inlined_call *before = pieces->count ? VECTOR_LAST(*pieces).call : top->site;
         const struct inlined_copy *copy = inlined_copy_at(ranges, address + to_elf);
         uint32_t low = (uint32_t)(address + to_elf);
 
@@ -147,15 +148,15 @@ struct inlined_run *variant_after(struct inlined_run *run, const struct inlined_
 }
 
 static struct inlined_run *add_run(struct inlined_code *code, const struct map *map,
-                                   const struct code_run *ran, const struct inlined_call *after)
+                                   const struct code_run *ran, const struct frame *top)
 {
     piece_list pieces = {0};
     struct inlined_run *run = NULL;
 
-    cut_run(code, map, ran, after, &pieces);
+    cut_run(code, map, ran, top, &pieces);
     if (pieces.count) {
         run = make_run(code, &pieces);
-        run->after = after;
+        run->after = top->site;
         run->start = (uint32_t)map_elf_address(map, ran->start);
         run->shape = (uint32_t)run_shape(ran->instructions, ran->path);
         run->starts_at_entry = has_entry_at(run->pieces[0].call, run->pieces[0].address);
@@ -165,7 +166,7 @@ static struct inlined_run *add_run(struct inlined_code *code, const struct map *
 }
 
 struct inlined_run *find_inlined_run(struct inlined_code *code, const struct view *view,
-                                     const struct code_run *ran, const struct inlined_call *after)
+                                     const struct code_run *ran, const struct frame *top)
 {
     const struct map *map = ran->start ? map_of_code(view, ran->start) : NULL;
 
@@ -177,9 +178,9 @@ struct inlined_run *find_inlined_run(struct inlined_code *code, const struct vie
     uint64_t subkey =
         run_shape(map_offset(map, ran->start) * RUN_LIMIT + ran->instructions, ran->path);
     struct inlined_run *first = table_get(&code->runs, key, subkey);
-    struct inlined_run *run = variant_after(first, after);
+    struct inlined_run *run = variant_after(first, top->site);
 
-    if (!run && (run = add_run(code, map, ran, after))) {
+    if (!run && (run = add_run(code, map, ran, top))) {
         run->variant = first;
         table_put(&code->runs, key, subkey, first = run);
     }

@@ -127,14 +127,14 @@ ALWAYS_INLINE struct inlined_run **run_slot(struct inlined_code *code, uint64_t 
     return &code->cache[(place + (shape << 20)) * 0x9e3779b97f4a7c15 >> (64 - RUN_CACHE_BITS)];
 }
 
-/* `after` is where the function's frame was last. NULL if the code is unknown. */
+/* `top` is the frame that runs it next. NULL if the code is unknown. */
 struct inlined_run *find_inlined_run(struct inlined_code *code, const struct view *view,
-                                     const struct code_run *ran, const struct inlined_call *after);
+                                     const struct code_run *ran, const struct frame *top);
 
 /* The variant of the run, or of a later one in its list, that follows a jump from `after`. */
 struct inlined_run *variant_after(struct inlined_run *run, const struct inlined_call *after);
 
-/* As find_inlined_run(), if the cache has it; else NULL. `place` is from run_place(). */
+/* As find_inlined_run(), if the cache has it; else NULL. `after` is the frame's `site`. */
 ALWAYS_INLINE struct inlined_run *cached_inlined_run(struct inlined_code *code, uint32_t maps_id,
                                                      uint64_t place, uint64_t shape,
                                                      const struct inlined_call *after)

@@ -43,9 +43,8 @@ static void observe_run(void *self, struct call_stack *stack, const struct code_
     const struct call_observer *observer = &inlined->observer;
     struct frame *top = top_frame(stack);
     struct inlined_run *run =
-        top->region.keeps_jumps
-            ? find_inlined_run(&inlined->code, &stack->context->view, ran, top->site)
-            : NULL;
+        top->region.keeps_jumps ? find_inlined_run(&inlined->code, &stack->context->view, ran, top)
+                                : NULL;
 
     if (run) {
         top->site = run->last;

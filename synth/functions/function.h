@@ -73,3 +73,9 @@ static inline bool region_holds(const struct code_region *region, uint64_t addre
 {
     return address - region->start < region->size;
 }
+
+/* An address in the same function as `address`, and as far as possible one for all of it. */
+static inline uint64_t function_address(const struct code_region *region, uint64_t address)
+{
+    return region->bounds_unknown || !region_holds(region, address) ? address : region->start;
+}

@@ -377,9 +377,10 @@ const char *const *function_index_aliases(const struct function_index *index,
 }
 
 static bool keeps_jumps_at(const struct function_index *index, const struct map *map,
-                           uint64_t address)
+                           const struct code_region *region, uint64_t address)
 {
-    return index->keeps_jumps && index->keeps_jumps(index->asker, map, address);
+    return index->keeps_jumps &&
+           index->keeps_jumps(index->asker, map, function_address(region, address));
 }
 
 static bool find(void *self, const struct view *view, uint64_t address, struct code_region *region)
@@ -392,7 +393,7 @@ static bool find(void *self, const struct view *view, uint64_t address, struct c
     else
         *region =
             (struct code_region){address, address != 0, &index->unknown, .bounds_unknown = true};
-    region->keeps_jumps = map && keeps_jumps_at(index, map, address);
+    region->keeps_jumps = map && keeps_jumps_at(index, map, region, address);
     return map;
 }
 
@@ -456,7 +457,8 @@ struct code_extent function_index_extent(struct function_index *index, const str
     struct code_region region;
 
     bound_region(symbols_of(index, map), unwind_table_of(index, map->dso), map, address, &region);
-    return (struct code_extent){region.start, region.size, keeps_jumps_at(index, map, address)};
+    return (struct code_extent){region.start, region.size,
+                                keeps_jumps_at(index, map, &region, address)};
 }
 
 void function_index_keep_jumps(struct function_index *index, code_test *keeps_jumps, void *self)
