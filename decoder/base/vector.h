@@ -47,6 +47,11 @@
     vector_count_up_to((vector).items, (vector).count, sizeof(*(vector).items),                    \
                        offsetof(__typeof__(*(vector).items), member), value)
 
+/* The same. It is faster if the answer is `earlier`, or only a little more. */
+#define VECTOR_COUNT_ON_TO(vector, member, value, earlier)                                         \
+    vector_count_on_to((vector).items, (vector).count, sizeof(*(vector).items),                    \
+                       offsetof(__typeof__(*(vector).items), member), value, earlier)
+
 #define VECTOR_FREE(vector)                                                                        \
     (free((vector).items), (vector).items = NULL, (void)((vector).count = (vector).capacity = 0))
 
@@ -72,4 +77,20 @@ static inline size_t vector_count_up_to(const void *items, size_t count, size_t 
             low = middle + 1;
     }
     return low;
+}
+
+static inline size_t vector_count_on_to(const void *items, size_t count, size_t item_size,
+                                        size_t member_offset, uint64_t value, size_t earlier)
+{
+    enum {
+        NEAR = 16
+    };
+    const uint8_t *members = (const uint8_t *)items + member_offset;
+
+    if (!earlier || earlier > count || load_u64(members + (earlier - 1) * item_size) > value ||
+        (earlier + NEAR < count && load_u64(members + (earlier + NEAR) * item_size) <= value))
+        return vector_count_up_to(items, count, item_size, member_offset, value);
+    while (earlier < count && load_u64(members + earlier * item_size) <= value)
+        earlier++;
+    return earlier;
 }

@@ -115,6 +115,7 @@ static bool run_model(const struct analysis *analysis, struct frame_options fram
 
     if (inlined) {
         inlined->code.functions = analysis->functions;
+        inlined->code.run_data_size = observer.run_data_size;
         inlined->observer = outermost;
         outermost = inlined_observer_of(inlined);
     }

@@ -37,24 +37,32 @@ static struct cost cost_of_piece(const struct inlined_run *run, struct cost all,
                       cost_in_run(run, all, done, 0));
 }
 
-static void share_out(struct profile *profile, struct run_total *total)
+static struct run_total *total_of(struct inlined_run *run)
 {
-    const struct inlined_run *run = total->run;
+    return data_of_run(run, sizeof(struct run_total));
+}
+
+static void share_out(struct profile *profile, struct inlined_run *run)
+{
+    struct run_total *total = total_of(run);
     uint64_t passes = total->cost.instructions / instructions_of_run(run), done = 0;
+    size_t recursive_count = total->recursive ? total->framed_count : 0;
+    struct cost before = {0};
 
     for (const struct code_piece *piece = run->pieces;
          passes && piece < run->pieces + run->piece_count; done += piece++->instructions) {
-        struct cost cost = cost_of_piece(run, total->cost, done, piece);
+        struct cost after = cost_in_run(run, total->cost, done + piece->instructions, 0);
+        struct cost cost = cost_minus(after, before);
         struct function_profile *host = profile->functions.items[total->host->index];
 
         for (const struct inlined_call *call = piece->call; call; call = call->caller) {
             struct function_profile *function = call->data;
             struct cost outermost = cost;
 
-            for (size_t index = 0; index < total->framed_count; index++)
-                if (total->shares[index].function == function)
-                    outermost = cost_of_piece(
-                        run, cost_minus(total->cost, total->shares[index].recursive), done, piece);
+            for (size_t index = 0; index < recursive_count; index++)
+                if (total->functions[index] == function)
+                    outermost = cost_of_piece(run, cost_minus(total->cost, total->recursive[index]),
+                                              done, piece);
             function->calls += piece_begins_call(piece, call) ? passes : 0;
             if (!is_recursive(call))
                 add_to_total(profile, total, function, outermost);
@@ -63,16 +71,18 @@ static void share_out(struct profile *profile, struct run_total *total)
                 host->self = cost_minus(host->self, cost);
             }
         }
+        before = after;
     }
     total->cost = (struct cost){0};
-    for (size_t index = 0; index < total->framed_count; index++)
-        total->shares[index].recursive = (struct cost){0};
+    for (size_t index = 0; index < recursive_count; index++)
+        total->recursive[index] = (struct cost){0};
 }
 
-static struct run_total *add_run_total(struct profile *profile, const struct frame *top,
-                                       const struct inlined_run *run)
+static void list_functions(struct profile *profile, const struct frame *top,
+                           struct inlined_run *run)
 {
     VECTOR(struct function_profile *) functions = {0};
+    struct run_total *total = total_of(run);
 
     for (const struct code_piece *piece = run->pieces; piece < run->pieces + run->piece_count;
          piece++) {
@@ -85,68 +95,79 @@ static struct run_total *add_run_total(struct profile *profile, const struct fra
             function->listed_in = run;
         }
     }
-
-    struct run_total *total =
-        arena_allocate(&profile->arena, sizeof(*total) + functions.count * sizeof(*total->shares));
-
-    total->run = run;
-    VECTOR_EACH (function, functions)
-        total->shares[total->share_count++].function = *function;
+    total->functions =
+        arena_copy(&profile->arena, functions.items, functions.count * sizeof(*functions.items));
+    total->function_count = (uint32_t)functions.count;
     VECTOR_FREE(functions);
-    VECTOR_PUSH(profile->run_totals, total);
-    return total;
+    VECTOR_PUSH(profile->runs, run);
 }
 
 /* Most inlined functions call nothing, so they never have a frame and need no test at each pass. */
-static void put_framed_first(struct run_total *total)
+static void watch_framed_functions(struct run_total *total)
 {
-    for (size_t index = total->framed_count; index < total->share_count; index++) {
-        struct function_profile *function = total->shares[index].function;
+    for (size_t index = total->framed_count; index < total->function_count; index++) {
+        struct function_profile *function = total->functions[index];
 
         if (function->is_framed) {
-            total->shares[index].function = total->shares[total->framed_count].function;
-            total->shares[total->framed_count++].function = function;
+            total->functions[index] = total->functions[total->framed_count];
+            total->functions[total->framed_count++] = function;
         }
     }
+    for (size_t index = 0; index < WATCHED_LIMIT; index++)
+        total->watched[index] = index < total->framed_count
+                                    ? frame_slot(total->functions[index]->function)
+                                    : NEVER_OPEN;
+    if (total->framed_count > WATCHED_LIMIT)
+        total->watched[0] = ALWAYS_OPEN;
 }
 
-struct run_total *prepare_run_total(struct profile *profile, const struct call_stack *stack,
-                                    struct inlined_run *run)
+void prepare_run_total(struct profile *profile, const struct call_stack *stack,
+                       struct inlined_run *run)
 {
     const struct frame *top = top_frame(stack);
+    struct run_total *total = total_of(run);
 
-    if (!run->data)
-        run->data = add_run_total(profile, top, run);
-
-    struct run_total *total = run->data;
-
+    if (!total->host)
+        list_functions(profile, top, run);
     if (total->host != top->function || total->segment != open_segment_of(stack)) {
-        share_out(profile, total);
+        share_out(profile, run);
         total->host = top->function;
         total->stack = stack;
         total->segment = open_segment_of(stack);
     }
     if (total->segment && !total->is_open) {
-        VECTOR_PUSH(profile->open_totals, total);
+        VECTOR_PUSH(profile->open_runs, run);
         total->is_open = true;
     }
-    put_framed_first(total);
+    watch_framed_functions(total);
     total->framed_functions = profile->counters.framed_functions;
-    return total;
+}
+
+void count_recursive_pass(struct profile *profile, const struct call_stack *stack,
+                          struct run_total *total, struct cost cost)
+{
+    for (size_t index = 0; index < total->framed_count; index++) {
+        if (!counters_of(&profile->counters, stack, total->functions[index])->frames)
+            continue;
+        if (!total->recursive)
+            total->recursive =
+                arena_allocate(&profile->arena, total->function_count * sizeof(*total->recursive));
+        total->recursive[index] = cost_plus(total->recursive[index], cost);
+    }
 }
 
 void share_out_open_totals(struct profile *profile)
 {
-    VECTOR_EACH (total, profile->open_totals) {
-        share_out(profile, *total);
-        (*total)->is_open = false;
-        (*total)->segment = 0;
+    VECTOR_EACH (run, profile->open_runs) {
+        share_out(profile, *run);
+        total_of(*run)->is_open = false;
+        total_of(*run)->segment = 0;
     }
-    profile->open_totals.count = 0;
+    profile->open_runs.count = 0;
 }
 
 void share_out_all_totals(struct profile *profile)
 {
-    VECTOR_EACH (total, profile->run_totals)
-        share_out(profile, *total);
+    VECTOR_EACH (run, profile->runs)
+        share_out(profile, *run);
 }

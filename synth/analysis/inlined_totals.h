@@ -7,32 +7,33 @@
 #include "synth/analysis/profile.h"
 #include "synth/frames/inlined_code.h"
 
-/* A function that is inlined in a run. */
-struct inlined_share {
-    struct function_profile *function;
-    struct cost
-        recursive; /* of the whole run, at the times that the function had a frame already */
+enum {
+    WATCHED_LIMIT = 6
 };
 
-/* A run's `data`. */
+/* The data of a run. What every pass touches comes last, beside the run itself. */
 struct run_total {
-    struct cost cost;
-    const struct function *host; /* of the top frame, which has been charged all */
+    struct function_profile **functions; /* those that are inlined in it */
+    /* For each: what the whole run cost while that had a frame already. NULL until one has. */
+    struct cost *recursive;
+    const struct call_stack *stack; /* of the segment */
+    /* Only the first `framed_count` functions can be recursive, as of `framed_functions`. */
+    uint32_t function_count, framed_count;
+    bool is_open; /* it is among the profile's `open_runs` */
+
+    uint32_t framed_functions;
+    uint16_t watched[WATCHED_LIMIT]; /* where those are in the profile's `open_frames` */
+    const struct function *host;     /* of the top frame, which has been charged all */
     /* Where it was counted, if callers may yet be discovered there. Otherwise it is 0. */
     uint64_t segment;
-    /* The first `framed_count` shares are those that can be recursive, as of `framed_functions`. */
-    uint32_t framed_count, framed_functions;
-
-    const struct call_stack *stack; /* of the segment */
-    const struct inlined_run *run;
-    uint32_t share_count;
-    bool is_open; /* it is among the profile's `open_totals` */
-    struct inlined_share shares[];
+    struct cost cost;
 };
 
 /* Makes the run's total ready to count another pass. */
-struct run_total *prepare_run_total(struct profile *profile, const struct call_stack *stack,
-                                    struct inlined_run *run);
+void prepare_run_total(struct profile *profile, const struct call_stack *stack,
+                       struct inlined_run *run);
+void count_recursive_pass(struct profile *profile, const struct call_stack *stack,
+                          struct run_total *total, struct cost cost);
 
 ALWAYS_INLINE uint64_t open_segment_of(const struct call_stack *stack)
 {
@@ -43,25 +44,28 @@ ALWAYS_INLINE void count_inlined_run(struct profile *profile, const struct call_
                                      const struct frame *top, struct inlined_run *run,
                                      struct cost cost)
 {
-    struct run_total *total = run->data;
+    struct run_total *total = data_of_run(run, sizeof(*total));
+    uint64_t frames = 0;
 
-    if (UNLIKELY(!total || total->host != top->function ||
-                 total->segment != open_segment_of(stack) ||
+    if (UNLIKELY(total->host != top->function || total->segment != open_segment_of(stack) ||
                  total->framed_functions != profile->counters.framed_functions))
-        total = prepare_run_total(profile, stack, run);
+        prepare_run_total(profile, stack, run);
     total->cost = cost_plus(total->cost, cost);
-    for (struct inlined_share *share = total->shares; share < total->shares + total->framed_count;
-         share++)
-        if (counters_of(&profile->counters, stack, share->function)->frames)
-            share->recursive = cost_plus(share->recursive, cost);
+#pragma GCC unroll WATCHED_LIMIT
+    for (size_t index = 0; index < WATCHED_LIMIT; index++)
+        frames |= profile->open_frames[total->watched[index]];
+    if (UNLIKELY(frames))
+        count_recursive_pass(profile, stack, total, cost);
 }
 
 /* A frame's `site` has no frames of its own. These two count it while a callee of that is open. */
 ALWAYS_INLINE void enter_site(struct profile *profile, const struct call_stack *stack,
                               const struct inlined_call *site)
 {
-    for (; site; site = site->caller)
+    for (; site; site = site->caller) {
         counters_of(&profile->counters, stack, site->data)->frames++;
+        profile->open_frames[frame_slot(site->function)]++;
+    }
 }
 
 ALWAYS_INLINE void leave_site(struct profile *profile, const struct call_stack *stack,
@@ -71,6 +75,7 @@ ALWAYS_INLINE void leave_site(struct profile *profile, const struct call_stack *
         struct counters *counters = counters_of(&profile->counters, stack, site->data);
 
         counters->frames--;
+        profile->open_frames[frame_slot(site->function)]--;
         counters_add_cost(counters, cost);
         counters_add_callee(counters, cost);
     }

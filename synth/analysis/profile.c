@@ -7,6 +7,7 @@ struct profile *profile_new(const struct analysis *analysis, const char *detail_
     struct profile *profile = NEW(struct profile);
 
     profile->analysis = analysis;
+    profile->open_frames[ALWAYS_OPEN] = 1;
     if (detail_name) {
         profile->detail = NEW(struct function_detail);
         profile->detail->name = detail_name;
@@ -22,8 +23,8 @@ void profile_free(struct profile *profile)
     VECTOR_FREE(profile->functions);
     VECTOR_FREE(profile->threads);
     arena_free(&profile->arena);
-    VECTOR_FREE(profile->run_totals);
-    VECTOR_FREE(profile->open_totals);
+    VECTOR_FREE(profile->runs);
+    VECTOR_FREE(profile->open_runs);
     detail_free(profile->detail);
     free(profile);
 }

@@ -15,6 +15,17 @@ struct loss {
     uint64_t gaps, nanoseconds;
 };
 
+enum {
+    FRAME_SLOTS = 1 << 13,
+    NEVER_OPEN = FRAME_SLOTS,
+    ALWAYS_OPEN,
+};
+
+static inline uint16_t frame_slot(const struct function *function)
+{
+    return (uintptr_t)function / _Alignof(struct function) % FRAME_SLOTS;
+}
+
 struct profile {
     VECTOR(struct function_profile *) functions; /* by index; NULL for those that never ran */
     VECTOR(struct thread_profile *) threads;     /* in the order that they first ran */
@@ -30,7 +41,12 @@ struct profile {
     const struct analysis *analysis;
     struct arena arena;
     struct counter_table counters;
-    VECTOR(struct run_total *) run_totals, open_totals;
+    VECTOR(struct inlined_run *) runs, open_runs;
+    /*
+     * With inlined calls: the frames on all stacks, by frame_slot(). Few passes through a run are
+     * recursive, and a 0 here rules that out with no visit to the counters.
+     */
+    uint32_t open_frames[ALWAYS_OPEN + 1];
 };
 
 /* `detail_name` is a function's name or signature, or NULL. */

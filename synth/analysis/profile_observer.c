@@ -79,6 +79,7 @@ static void observe_enter(void *self, struct call_stack *stack, struct frame *fr
 
     frame->data = counters;
     counters->frames++;
+    profile->open_frames[frame_slot(frame->function)]++;
     counters->calls += why == ENTER_CALLED;
     if (is_outermost(stack, frame)) {
         thread_of(profile, stack);
@@ -118,6 +119,8 @@ ALWAYS_INLINE void leave_frame(struct fast_profile fast, struct call_stack *stac
         counters_add_callee(frame[-1].data, cost);
     if (fast.has_detail && UNLIKELY(concerns_detail(stack, frame)))
         detail_leave(profile->detail, detail_of(stack), stack, frame, why);
+    if (fast.has_sites)
+        profile->open_frames[frame_slot(frame->function)]--;
     if (fast.has_sites && !is_outermost(stack, frame))
         leave_site(profile, stack, frame[-1].site, cost);
 }
@@ -191,8 +194,10 @@ ALWAYS_INLINE void observe_push(void *self, struct call_stack *stack, struct fra
     frame->data = counters;
     counters->frames++;
     counters->calls += frame->called;
-    if (fast->has_sites)
+    if (fast->has_sites) {
+        fast->profile->open_frames[frame_slot(frame->function)]++;
         enter_site(fast->profile, stack, frame[-1].site);
+    }
     if (fast->has_detail && UNLIKELY(concerns_detail(stack, frame)))
         detail_enter(fast->profile->detail, detail_of(stack), stack, frame, frame->called);
 }
@@ -285,6 +290,7 @@ struct call_observer profile_observer(struct profile *profile)
                                   .push = push_outside_loop,
                                   .leaf_call = call_leaf_outside_loop,
                                   .run_inlined = run_inlined,
+                                  .run_data_size = sizeof(struct run_total),
                                   .follow_inlined = follow_inlined,
                                   .finish = share_out_runs,
                                   .follow_fast =

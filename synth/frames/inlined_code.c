@@ -91,28 +91,28 @@ static void cut_run(struct inlined_code *code, const struct map *map, const stru
     const struct inlined_ranges *ranges =
         inlined_ranges_at(map, function_address(&top->region, ran->start));
     uint64_t to_elf = map_elf_address(map, ran->start) - ran->start, address;
-    const struct inlined_copy *previous = NULL;
+    struct inlined_span span = {0};
     struct inlined_call *call = NULL;
     struct code_walk walk = code_walk_begin(map, ran);
 
     for (bool has_jumped = !ran->skipped || walk.has_jumped;
          ranges && code_walk_next(&walk, &address); has_jumped = walk.has_jumped) {
         const struct inlined_call *before = pieces->count ? VECTOR_LAST(*pieces).call : top->site;
-        const struct inlined_copy *copy = inlined_copy_at(ranges, address + to_elf);
+        const struct inlined_copy *previous = span.copy;
         uint32_t low = (uint32_t)(address + to_elf);
 
-        if (copy != previous) {
-            call = call_of(code, map, copy);
+        move_inlined_span(&span, ranges, address + to_elf);
+        if (span.copy != previous) {
+            call = call_of(code, map, span.copy);
             learn_entries(call, before, low);
         }
         if (has_jumped)
             VECTOR_PUSH(*pieces,
                         (struct code_piece){call, low, 0, continued_depth(call, low, before)});
-        else if (!pieces->count || copy != previous || has_entry_at(call, low) ||
+        else if (!pieces->count || span.copy != previous || has_entry_at(call, low) ||
                  VECTOR_LAST(*pieces).instructions == UINT16_MAX)
             VECTOR_PUSH(*pieces, (struct code_piece){call, low, 0, 0});
         VECTOR_LAST(*pieces).instructions++;
-        previous = copy;
     }
     if (walk.left)
         pieces->count = 0;
@@ -120,15 +120,16 @@ static void cut_run(struct inlined_code *code, const struct map *map, const stru
 
 static struct inlined_run *make_run(struct inlined_code *code, const piece_list *pieces)
 {
-    struct inlined_run *run =
-        arena_allocate(&code->arena, sizeof(*run) + pieces->count * sizeof(*run->pieces));
+    size_t size = sizeof(struct inlined_run) + pieces->count * sizeof(*pieces->items);
+    char *data = arena_allocate(&code->arena, code->run_data_size + size);
+    struct inlined_run *run = (void *)(data + code->run_data_size);
 
-    VECTOR_EACH (piece, *pieces) {
-        run->pieces[run->piece_count++] = *piece;
+    *run = (struct inlined_run){.last = VECTOR_LAST(*pieces).call,
+                                .number = code->run_count++,
+                                .piece_count = (uint32_t)pieces->count};
+    memcpy(run->pieces, pieces->items, pieces->count * sizeof(*pieces->items));
+    VECTOR_EACH (piece, *pieces)
         run->marks |= piece->call ? piece->call->marks : 0;
-        run->last = piece->call;
-    }
-    run->number = code->run_count++;
     return run;
 }
 

@@ -31,7 +31,6 @@ struct inlined_run {
     /* What every pass reads comes first. */
     uint64_t cached_place; /* with `cached_maps_id`: where the cache last found it */
     uint32_t cached_maps_id, shape;
-    void *data; /* the observer's */
     struct inlined_call *last;
     const struct inlined_call *after; /* a call that this variant is known to follow */
     uint32_t number;                  /* counts up in the order that runs were found */
@@ -43,6 +42,12 @@ struct inlined_run {
     uint32_t piece_count;
     struct code_piece pieces[];
 };
+
+/* The observer's `run_data_size` bytes lie just before each run, and start as zeros. */
+static inline void *data_of_run(struct inlined_run *run, size_t size)
+{
+    return (char *)run - size;
+}
 
 static inline uint32_t depth_of_call(const struct inlined_call *call)
 {
@@ -102,9 +107,10 @@ struct function_marker {
     uint8_t (*marks_of)(void *self, const struct function *function);
 };
 
-/* Zero all but `functions` to start. */
+/* Zero all but the first two to start. */
 struct inlined_code {
     struct function_index *functions;
+    size_t run_data_size;
     struct function_marker marker; /* may be zeros */
     struct arena arena;
     struct table calls, runs;

@@ -164,6 +164,7 @@ struct call_observer {
     /* Takes the place of `run` for code with inlined calls. The top frame's `site` is its end. */
     void (*run_inlined)(void *self, struct call_stack *stack, struct inlined_run *run,
                         uint64_t start, struct cost cost);
+    size_t run_data_size;       /* it gets so many bytes of its own beside each inlined run */
     void (*finish)(void *self); /* the inlined runs that it was given are about to be freed */
     /* Its observe_push() and observe_leaf_call() of fast_path.h, for when it is not in that loop.
      */
