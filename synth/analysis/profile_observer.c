@@ -243,7 +243,7 @@ static const struct step *follow_with_detail(void *self, struct call_stack *stac
 
     for (struct fast_path fast = fast_path_begin(&profile, stack);
          step < end && suits_fast_path(fast.top, step); step++) {
-        __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
+        fetch_ahead(stack, step);
         if (UNLIKELY(function_of(fast.top)->is_detailed) && step->instructions) {
             stack->next.instructions = step->instructions;
             stack->next.path = step->path;

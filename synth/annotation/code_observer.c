@@ -300,7 +300,7 @@ ALWAYS_INLINE const struct step *follow_fast(struct fast_gathering how, struct c
         return step;
     for (struct fast_path fast = fast_path_begin(&how, stack);
          step < end && suits_run_path(fast.top, &next, step); step++) {
-        __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
+        fetch_ahead(stack, step);
         if (code_of(fast.top)->is_followed && step->instructions) {
             struct counted_run *run = cached_run_of(
                 how.gathering, stack, fast.top,

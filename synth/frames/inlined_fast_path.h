@@ -30,7 +30,7 @@ ALWAYS_INLINE const struct step *follow_inlined_path(void *observer, struct inli
         return step;
     fast.frames_kept_leaves = true;
     for (; step < end && suits_run_path(fast.top, &next, step); step++) {
-        __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
+        fetch_ahead(stack, step);
         if (code && fast.top->region.keeps_jumps) {
             struct inlined_run *run = cached_inlined_run(
                 code, fast_maps_id(&fast, next.start), run_place(next.start, next.skipped),

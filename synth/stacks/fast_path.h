@@ -34,6 +34,16 @@ struct fast_path {
     bool frames_kept_leaves; /* a function that keeps its jumps gets a frame, for its runs */
 };
 
+/* Copying steps is too quick to hide the wait for another core's cache, but following them is not.
+ */
+ALWAYS_INLINE void fetch_ahead(const struct call_stack *stack, const struct step *step)
+{
+    uintptr_t ahead = (uintptr_t)(step + STEPS_FETCHED_AHEAD) + stack->model->to_uncopied;
+
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may point into another array, or past it. */
+    __builtin_prefetch((const void *)ahead);
+}
+
 /* For when the general rules have changed the stack. */
 ALWAYS_INLINE void fast_path_reload(struct fast_path *fast)
 {
@@ -206,7 +216,7 @@ ALWAYS_INLINE bool fast_leaf_call(const struct fast_path *fast, const struct cac
         stack->ticks = exit->ticks;
         stack->now.nanoseconds += cost.nanoseconds;
     }
-    __builtin_prefetch(exit + STEPS_FETCHED_AHEAD);
+    fetch_ahead(stack, exit);
     return true;
 }
 
@@ -296,7 +306,7 @@ ALWAYS_INLINE const struct step *follow_fast_path(void *observer, struct call_st
 {
     for (struct fast_path fast = fast_path_begin(observer, stack);
          step < end && suits_fast_path(fast.top, step); step++) {
-        __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
+        fetch_ahead(stack, step);
         step = fast_step(&fast, step, end - 1);
     }
     return step;

@@ -1,7 +1,8 @@
 /*
  * One loop copies a few hundred steps and lists the time updates among them, and a second gives
  * each step its time. With CYC packets every step or two is an update, which no branch predictor
- * can foresee, so neither loop branches on that.
+ * can foresee, so neither loop branches on that. Without them few steps are, and each loop has a
+ * shorter one inside it for the rest.
  */
 #include "synth/stacks/interpolation.h"
 
@@ -39,13 +40,14 @@ ALWAYS_INLINE bool is_inner_branch(const struct step *step)
              STEP_KINDS_AND_FLAGS(~(STEP_BRANCH | STEP_EXACT_CYCLES), ~INNER_JUMP_FLAGS));
 }
 
+#define BOUNDARIES                                                                                 \
+    STEP_KINDS_AND_FLAGS(STEP_ERROR | STEP_NEW_TRACE,                                              \
+                         BRANCH_TRACE_BEGIN | BRANCH_TRACE_END | BRANCH_VMENTRY)
+
 /* True of every step that begins or leaves the trace, or goes from the kernel to user space. */
 ALWAYS_INLINE bool may_cross_boundary(const struct step *step)
 {
-    const uint64_t boundaries = STEP_KINDS_AND_FLAGS(
-        STEP_ERROR | STEP_NEW_TRACE, BRANCH_TRACE_BEGIN | BRANCH_TRACE_END | BRANCH_VMENTRY);
-
-    return HARDLY_EVER(step->kinds_and_flags & boundaries) || HARDLY_EVER(!step->from) ||
+    return HARDLY_EVER(step->kinds_and_flags & BOUNDARIES) || HARDLY_EVER(!step->from) ||
            HARDLY_EVER(!step->to) || HARDLY_EVER((step->from & ~step->to) >> 63);
 }
 
@@ -55,10 +57,17 @@ static bool has_estimated_time(const struct call_stack *stack, const struct step
     return !stack->model->timing.has_cyc && step->to && (step->from & ~step->to) >> 63;
 }
 
+/* Whether it stays in user space, is to be kept, and is no time update. */
+ALWAYS_INLINE bool is_uneventful(const struct step *step, uint64_t ticks)
+{
+    return step->ticks == ticks && !(step->kinds_and_flags & BOUNDARIES) &&
+           !(((step->from - 1) | (step->to - 1)) >> 63) && !is_inner_branch(step);
+}
+
 /* Adds to the untimed steps. Returns the first step that it has not copied. */
 ALWAYS_INLINE const struct step *copy_steps(struct call_stack *stack, struct time_updates *updates,
                                             const struct step *step, const struct step *end,
-                                            enum interval_end *why, bool timed)
+                                            enum interval_end *why, bool timed, bool has_cyc)
 {
     struct untimed_steps *untimed = &stack->untimed;
     union untimed_step *copy = untimed->steps.items + untimed->steps.count;
@@ -68,6 +77,13 @@ ALWAYS_INLINE const struct step *copy_steps(struct call_stack *stack, struct tim
     size_t interval = 0;
 
     for (; step < end; step++) {
+        for (; !has_cyc && step < end - 1 && is_uneventful(step, ticks); step++, copy++) {
+            __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
+            cycles += step->cycles;
+            copy->step = *step;
+            copy->position = instructions += step->instructions;
+            copy->interval = interval;
+        }
         __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
 
         /* A trace without time may still count cycles. */
@@ -112,8 +128,10 @@ NEVER_INLINE const struct step *copy_some_steps(struct call_stack *stack,
                                                 const struct step *step, const struct step *end,
                                                 enum interval_end *why)
 {
-    return stack->model->timing.timed ? copy_steps(stack, updates, step, end, why, true)
-                                      : copy_steps(stack, updates, step, end, why, false);
+    if (!stack->model->timing.has_cyc)
+        return copy_steps(stack, updates, step, end, why, true, false);
+    return stack->model->timing.timed ? copy_steps(stack, updates, step, end, why, true, true)
+                                      : copy_steps(stack, updates, step, end, why, false, true);
 }
 
 /* Follows and removes the first `count` steps, which have been timed between these updates. */
@@ -148,6 +166,7 @@ static void follow_evenly(struct call_stack *stack, const struct totals *updates
     union untimed_step *first = stack->untimed.steps.items, *step = first;
     const union untimed_step *end = first + stack->untimed.steps.count;
     struct totals totals = totals_of(stack);
+    bool has_cyc = stack->model->timing.has_cyc;
 
     for (size_t index = 0; index < interval_count; index++) {
         int64_t instructions =
@@ -157,11 +176,14 @@ static void follow_evenly(struct call_stack *stack, const struct totals *updates
         per_instruction[index] =
             (uint64_t)(int64_t)(0x1.ffffffffffffp62 / (double)(instructions + !instructions)) << 1;
     }
-    for (; step < end && step->interval < interval_count; step++) {
-        const struct totals *ends = &updates[step->interval];
-        uint64_t left = ends[1].instructions - step->position;
+    while (step < end && step->interval < interval_count) {
+        uint64_t interval = step->interval, fraction = per_instruction[interval];
+        const struct totals ends[] = {updates[interval], updates[interval + 1]};
 
-        time_step(step, &totals, ends, UINT64_MAX - left * per_instruction[step->interval]);
+        do
+            time_step(step, &totals, ends,
+                      UINT64_MAX - (ends[1].instructions - step->position) * fraction);
+        while (++step < end && !has_cyc && step->interval == interval);
     }
     follow_timed_steps(stack, updates, interval_count, (size_t)(step - first));
 }
@@ -242,6 +264,7 @@ static const struct step *take_running_steps(struct call_stack *stack, const str
     updates.items[0] = untimed->last_update;
     end = copy_some_steps(stack, &updates, first, first + count, &why);
     untimed->latest_ip = end[-1].from;
+    stack->model->to_uncopied = (uintptr_t)end - (uintptr_t)untimed->steps.items;
     if (updates.interval_count)
         follow_evenly(stack, updates.items, updates.interval_count);
     if (why == INTERVAL_SLOW && !leaves_rep)
