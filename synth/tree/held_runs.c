@@ -1,9 +1,17 @@
 #include "synth/tree/held_runs.h"
 
+#include "decoder/base/radix_sort.h"
+
+enum {
+    DISPLACED_LIMIT = 1 << 16,
+    LEAST_WORTH_SORTING = 1 << 10,
+};
+
 void held_runs_free(struct held_runs *held)
 {
     free(held->slots);
     VECTOR_FREE(held->used);
+    VECTOR_FREE(held->displaced);
 }
 
 /* Also counts the calls that the piece begins, if there is one. */
@@ -43,19 +51,30 @@ static void share_out(struct held_runs *held, const struct held_run *slot)
         weight = part_of_run(run, slot->weight, done, 0);
         time = part_of_run(run, slot->time, done, 0);
         if (piece->call ? is_function_selected(held->labels, piece->call->function)
-                        : slot->is_host_selected) {
+                        : slot->order & 1) {
             node->self += weight - weight_before;
             node->self_time += time - time_before;
         }
     }
 }
 
+/* Most nodes have left the caches by now, so the runs of each host are taken together. */
+static void share_out_displaced(struct held_runs *held)
+{
+    if (held->displaced.count >= LEAST_WORTH_SORTING)
+        VECTOR_SORT_BY(held->displaced, order);
+    VECTOR_EACH (each, held->displaced)
+        share_out(held, each);
+    held->displaced.count = 0;
+}
+
 void held_runs_share_out(struct held_runs *held)
 {
     VECTOR_EACH (slot, held->used) {
-        share_out(held, *slot);
+        VECTOR_PUSH(held->displaced, **slot);
         (*slot)->host = NULL;
     }
+    share_out_displaced(held);
     held->used.count = 0;
 }
 
@@ -67,12 +86,14 @@ struct held_run *hold_run(struct held_runs *held, size_t index, struct tree_node
 
     struct held_run *slot = &held->slots[index];
 
+    if (held->displaced.count == DISPLACED_LIMIT)
+        share_out_displaced(held);
     if (slot->host)
-        share_out(held, slot);
+        VECTOR_PUSH(held->displaced, *slot);
     else
         VECTOR_PUSH(held->used, slot);
     *slot = (struct held_run){
         host, run, node_of_site(held, host, top, run->last), .address = top->region.start,
-        .is_host_selected = is_function_selected(held->labels, top->function)};
+        .order = (uint64_t)host->number * 2 + is_function_selected(held->labels, top->function)};
     return slot;
 }

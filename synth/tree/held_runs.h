@@ -1,6 +1,6 @@
 /*
  * Inside a call tree: the weight of inlined functions. Whole runs of code are counted for each node
- * that runs them, and shared out among the nodes under it when their slot is needed.
+ * that runs them, and shared out among the nodes under it some time after their slot is needed.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 #include "synth/tree/nodes.h"
 
 enum {
-    HELD_RUN_BITS = 15,
+    HELD_RUN_BITS = 14,
 };
 
 struct held_run {
@@ -17,7 +17,7 @@ struct held_run {
     struct tree_node *site; /* that of the inlined call in which the run ends, or the host */
     uint64_t count, weight, time;
     uint64_t address; /* in the host's code */
-    bool is_host_selected;
+    uint64_t order;   /* twice the host's number, plus 1 if its function is selected */
 };
 
 /* Zero all but the first two to start. */
@@ -26,6 +26,7 @@ struct held_runs {
     struct tree_labels *labels;
     struct held_run *slots; /* NULL until there is inlined code */
     VECTOR(struct held_run *) used;
+    VECTOR(struct held_run) displaced; /* from their slots, and not shared out yet */
 };
 
 void held_runs_free(struct held_runs *held);
