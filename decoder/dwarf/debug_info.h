@@ -83,7 +83,6 @@ struct debug_info {
     struct table inlined_ranges;            /* by the DIE of a function */
     struct table declarations;              /* of inlined functions, by their abstract DIE */
     struct table demangled;                 /* by the address of the mangled name */
-    size_t kept_rows;                       /* in `unit_lines` */
     struct arena strings;
 };
 

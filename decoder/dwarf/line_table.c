@@ -264,15 +264,10 @@ void line_table_expand(const struct line_table *table, struct line_sequence *seq
     sequence->rows = rows;
 }
 
-void line_table_drop_rows(struct line_table *table)
+void line_table_free(struct line_table *table)
 {
     VECTOR_EACH (sequence, table->sequences)
         VECTOR_FREE(sequence->rows);
-}
-
-void line_table_free(struct line_table *table)
-{
-    line_table_drop_rows(table);
     VECTOR_FREE(table->sequences);
 }
 

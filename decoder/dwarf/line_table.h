@@ -53,7 +53,6 @@ void line_table_read(struct line_table *table, struct bytes section, uint64_t of
                      bool has_code_at_zero);
 /* Makes the rows of a sequence that has none. */
 void line_table_expand(const struct line_table *table, struct line_sequence *sequence);
-void line_table_drop_rows(struct line_table *table);
 void line_table_free(struct line_table *table);
 
 struct line_sections {

@@ -7,11 +7,6 @@
 
 #include <dwarf.h>
 
-/* A program that starts up runs a little of every unit, and their tables would add up. */
-enum {
-    KEPT_ROW_LIMIT = 1 << 20
-};
-
 static struct srcline srcline_of_path(const struct debug_info *info, const char *path,
                                       uint64_t line)
 {
@@ -30,10 +25,10 @@ static struct srcline make_srcline(struct debug_info *info, struct unit_lines *l
 static struct srcline look_up_line(struct debug_info *info, uint64_t address)
 {
     struct unit_lines *lines = lines_at(info, address);
-    table_rows rows = rows_up_to(info, lines, address);
+    const struct table_row *row = row_at(info, lines, address);
 
-    if (rows.count)
-        return make_srcline(info, lines, VECTOR_LAST(rows).file, VECTOR_LAST(rows).line);
+    if (row)
+        return make_srcline(info, lines, row->file, row->line);
 
     const struct code_label *label = debug_info_label(info, address);
 
@@ -118,31 +113,6 @@ size_t find_inlined_frames(struct debug_info *info, uint64_t address, struct inl
     return count;
 }
 
-static struct line_row true_row(struct debug_info *info, struct unit_lines *lines,
-                                const struct table_row *row)
-{
-    return (struct line_row){row->start - info->bias, row[1].start - info->bias,
-                             file_path(info, lines, row->file, PATH_TRUE), row->line,
-                             row->is_statement};
-}
-
-struct line_row find_line_row(struct debug_info *info, uint64_t address)
-{
-    pthread_mutex_lock(&info->lock);
-    if (info->kept_rows > KEPT_ROW_LIMIT) {
-        drop_rows(info);
-        debug_info_release_pages(info);
-    }
-
-    struct unit_lines *lines = lines_at(info, address);
-    table_rows rows = rows_up_to(info, lines, address);
-    struct line_row found =
-        rows.count ? true_row(info, lines, &VECTOR_LAST(rows)) : (struct line_row){0};
-
-    pthread_mutex_unlock(&info->lock);
-    return found;
-}
-
 struct line_row find_call_row(struct debug_info *info, uint64_t address,
                               const struct inlined_copy *copy)
 {
@@ -178,24 +148,6 @@ struct line_row find_declaration(struct debug_info *info, uint64_t address,
     return found;
 }
 
-size_t find_statements(struct debug_info *info, uint64_t address, struct line_row *rows,
-                       size_t capacity)
-{
-    size_t count = 0;
-
-    pthread_mutex_lock(&info->lock);
-
-    struct unit_lines *lines = lines_at(info, address);
-
-    for (table_rows before = rows_up_to(info, lines, address);
-         before.count && VECTOR_LAST(before).start == address + info->bias && count < capacity;
-         before.count--)
-        if (VECTOR_LAST(before).is_statement)
-            rows[count++] = true_row(info, lines, &VECTOR_LAST(before));
-    pthread_mutex_unlock(&info->lock);
-    return count;
-}
-
 typedef VECTOR(struct line_row) row_vector;
 
 static void collect_rows(struct debug_info *info, struct unit_lines *lines, row_vector *rows)
@@ -212,9 +164,7 @@ static void collect_rows(struct debug_info *info, struct unit_lines *lines, row_
             if (row == sequence->rows.items || row->file != row[-1].file)
                 path = file_path(info, lines, row->file, PATH_TRUE);
             if (path)
-                VECTOR_PUSH(*rows,
-                            (struct line_row){row->start - info->bias, row[1].start - info->bias,
-                                              path, row->line, row->is_statement});
+                VECTOR_PUSH(*rows, line_row_of(info, row, path));
         }
         VECTOR_FREE(sequence->rows);
     }

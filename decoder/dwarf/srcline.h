@@ -48,17 +48,12 @@ struct line_row {
     bool is_statement;
 };
 
-/* The row that holds the address, with its true path. That is NULL if there is no row. */
-struct line_row find_line_row(struct debug_info *info, uint64_t address);
-/* The same for the line that calls a function inlined there. The row is empty. */
+/* The line that calls a function inlined at the address, as an empty row with its true path. */
 struct line_row find_call_row(struct debug_info *info, uint64_t address,
                               const struct inlined_copy *copy);
 /* The same for the line that declares that function, or without one the function at the address. */
 struct line_row find_declaration(struct debug_info *info, uint64_t address,
                                  const struct inlined_copy *copy);
-/* Stores the rows of the statements that begin at the address, last first; returns how many. */
-size_t find_statements(struct debug_info *info, uint64_t address, struct line_row *rows,
-                       size_t capacity);
 
 /* Visits the rows of all code in the file. */
 void each_line_row(struct debug_info *info, void (*visit)(void *self, const struct line_row *row),

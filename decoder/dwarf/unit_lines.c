@@ -88,29 +88,31 @@ struct unit_lines *lines_at(struct debug_info *info, uint64_t address)
                : NULL;
 }
 
-table_rows rows_up_to(struct debug_info *info, struct unit_lines *lines, uint64_t address)
+struct line_sequence *sequence_at(struct debug_info *info, struct unit_lines *lines,
+                                  uint64_t address)
 {
     address += info->bias;
 
     struct line_table *table = lines ? table_of(info, lines) : NULL;
     size_t count = table ? VECTOR_COUNT_UP_TO(table->sequences, start, address) : 0;
-    struct line_sequence *sequence = count ? &table->sequences.items[count - 1] : NULL;
 
-    if (!sequence || address >= sequence->end)
-        return (table_rows){0};
-    if (!sequence->rows.count) {
-        line_table_expand(table, sequence);
-        info->kept_rows += sequence->rows.count;
-    }
-    return (table_rows){sequence->rows.items,
-                        .count = VECTOR_COUNT_UP_TO(sequence->rows, start, address)};
+    return count && address < table->sequences.items[count - 1].end
+               ? &table->sequences.items[count - 1]
+               : NULL;
 }
 
-void drop_rows(struct debug_info *info)
+const struct table_row *row_at(struct debug_info *info, struct unit_lines *lines, uint64_t address)
 {
-    TABLE_EACH (entry, &info->unit_lines)
-        line_table_drop_rows(&((struct unit_lines *)entry->value)->table);
-    info->kept_rows = 0;
+    struct line_sequence *sequence = sequence_at(info, lines, address);
+
+    if (!sequence)
+        return NULL;
+    if (!sequence->rows.count)
+        line_table_expand(&lines->table, sequence);
+
+    size_t count = VECTOR_COUNT_UP_TO(sequence->rows, start, address + info->bias);
+
+    return count ? &sequence->rows.items[count - 1] : NULL;
 }
 
 /* Whether the path was made from the table's first directory, the folder of the compilation. */

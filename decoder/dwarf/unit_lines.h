@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decoder/dwarf/debug_info.h"
+#include "decoder/dwarf/srcline.h"
 
 enum path_style {
     PATH_TRUE,
@@ -11,11 +12,18 @@ enum path_style {
 /* These return NULL if there is none. The address is an ELF address. */
 struct unit_lines *lines_of_unit(struct debug_info *info, Dwarf_Die *unit);
 struct unit_lines *lines_at(struct debug_info *info, uint64_t address);
+/* For these two, `lines` may be NULL too. The second keeps all rows of the sequence. */
+struct line_sequence *sequence_at(struct debug_info *info, struct unit_lines *lines,
+                                  uint64_t address);
+const struct table_row *row_at(struct debug_info *info, struct unit_lines *lines, uint64_t address);
 
-/* The rows up to the one that holds the address; none if no row does. `lines` may be NULL. */
-table_rows rows_up_to(struct debug_info *info, struct unit_lines *lines, uint64_t address);
-/* Frees all rows, which are made again when they are needed. */
-void drop_rows(struct debug_info *info);
+static inline struct line_row line_row_of(const struct debug_info *info,
+                                          const struct table_row *row, const char *path)
+{
+    return (struct line_row){row->start - info->bias, row[1].start - info->bias, path, row->line,
+                             row->is_statement};
+}
+
 /* The path of a file number, joined to the compilation directory if relative; or NULL. */
 const char *file_path(struct debug_info *info, struct unit_lines *lines, uint64_t file,
                       enum path_style style);

@@ -131,7 +131,8 @@ static void count_statements(struct line_builder *builder)
     VECTOR_EACH (each, function->instructions) {
         const struct instruction *instruction = *each;
         size_t count = instruction->path
-                           ? find_statements(dso_debug_info(instruction->map->dso),
+                           ? read_statements(&builder->annotation->reader,
+                                             dso_debug_info(instruction->map->dso),
                                              instruction->elf_address, rows, COUNT_OF(rows))
                            : 0;
 
@@ -170,16 +171,18 @@ static void build_lines(struct annotation *annotation, struct annotated_function
     table_free(&builder.copies);
 }
 
-static void find_line(struct code_scope *scope, struct instruction *instruction)
+static void find_line(struct annotation *annotation, struct instruction *instruction)
 {
+    struct code_scope *scope = &annotation->profile.scope;
     const struct inlined_copy *callee = instruction->place.callee;
 
     if (!instruction->map || !dso_has_dwarf(instruction->map->dso))
         return;
 
     struct debug_info *info = dso_debug_info(instruction->map->dso);
-    struct line_row row = callee ? find_call_row(info, instruction->elf_address, callee)
-                                 : find_line_row(info, instruction->elf_address);
+    struct line_row row = callee
+                              ? find_call_row(info, instruction->elf_address, callee)
+                              : read_line_row(&annotation->reader, info, instruction->elf_address);
 
     instruction->inlined = callee ? function_of_copy(scope, instruction->map, callee) : NULL;
     instruction->path = row.line ? row.path : NULL;
@@ -239,7 +242,7 @@ static void add_host(struct annotation *annotation, const struct function_code *
         learn_entry(annotation, place.callee, instruction);
         count_jumps(annotation, place.copy, instruction);
         count_jumps(annotation, place.callee, instruction);
-        find_line(scope, instruction);
+        find_line(annotation, instruction);
         add_instruction(function, instruction, entry);
     }
     VECTOR_FREE(instructions);
@@ -306,6 +309,7 @@ void annotation_free(struct annotation *annotation)
     VECTOR_FREE(annotation->functions);
     table_free(&annotation->entries);
     table_free(&annotation->jumps);
+    line_reader_free(&annotation->reader);
     code_profile_free(&annotation->profile);
     arena_free(&annotation->arena);
     *annotation = (struct annotation){0};

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "decoder/dwarf/line_reader.h"
 #include "synth/annotation/instructions.h"
 
 /* Code that is inlined into a line counts as its callee. */
@@ -33,6 +34,7 @@ struct annotation {
     instruction_list instructions;
     struct table entries; /* the instruction for each inlined copy that states none */
     struct table jumps;   /* (inlined copy, ELF address): how often the copy itself jumped there */
+    struct line_reader reader;
     struct arena arena;
 };
 
