@@ -30,7 +30,10 @@ enum block_edge {
 };
 
 struct block {
-    /* By enum block_edge. NULL until block_link() sets it. Read it with block_next(). */
+    /*
+     * By enum block_edge. NULL until block_link() sets it. Read it with block_next(). A direct jump
+     * that `joins_path` has its target in both, so that following a path need not wait for `end`.
+     */
     _Atomic(struct block *) next[2];
     uint64_t start, last; /* of the first and last instructions */
     const struct instruction_bytes *last_instruction;

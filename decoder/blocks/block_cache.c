@@ -304,4 +304,6 @@ void block_link(struct block *from, enum block_edge edge, struct block *to)
     if (direct)
         atomic_store_explicit(&from->chain, (uint8_t)(chain + 1), memory_order_relaxed);
     atomic_store_explicit(&from->next[edge], to, memory_order_release);
+    if (direct && from->joins_path)
+        atomic_store_explicit(&from->next[EDGE_FALL_THROUGH], to, memory_order_release);
 }

@@ -324,7 +324,7 @@ ALWAYS_INLINE void pass_path(struct fast_path *fast)
     while (has_tnt_bits(fast) && path_can_take(fast->path, fast->block)) {
         bool is_conditional = fast->block->end == BLOCK_CONDITIONAL;
         uint64_t taken = fast->tnt_bits >> 63;
-        struct block *next = block_next(fast->block, (enum block_edge)(taken | !is_conditional));
+        struct block *next = block_next(fast->block, (enum block_edge)taken);
 
         if (UNLIKELY(!next || !can_finish_block(fast)))
             break;
