@@ -38,6 +38,15 @@ static void add_ranges(struct range_walk *walk, Dwarf_Die *function)
                         (struct function_range){start, end, end, dwarf_dieoffset(function)});
 }
 
+/* Parameters, and what is inlined, are most of a unit. No other function has its code among them.
+ */
+static bool may_hold_functions(Dwarf_Die *entry, int tag)
+{
+    return tag == DW_TAG_subprogram ? !dwarf_hasattr(entry, DW_AT_declaration)
+                                    : tag != DW_TAG_inlined_subroutine && tag != DW_TAG_call_site &&
+                                          tag != DW_TAG_GNU_call_site;
+}
+
 static void walk_children(struct range_walk *walk, Dwarf_Die *parent, unsigned depth)
 {
     Dwarf_Die entry;
@@ -51,7 +60,9 @@ static void walk_children(struct range_walk *walk, Dwarf_Die *parent, unsigned d
         if ((tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) &&
             (dwarf_hasattr(&entry, DW_AT_low_pc) || dwarf_hasattr(&entry, DW_AT_ranges)))
             add_ranges(walk, &entry);
-        if (walk->listed == NEAREST_FUNCTIONS ? is_scope_tag(tag) : walk->listed == ALL_FUNCTIONS)
+        if (walk->listed == NEAREST_FUNCTIONS
+                ? is_scope_tag(tag)
+                : walk->listed == ALL_FUNCTIONS && may_hold_functions(&entry, tag))
             walk_children(walk, &entry, depth + 1);
     } while (++walk->visited < DIE_VISIT_LIMIT && dwarf_siblingof(&entry, &entry) == 0);
 }
