@@ -102,15 +102,6 @@ static void print_branch(void *self, const struct branch *branch)
     flush_if_full(printer);
 }
 
-static uint64_t count_calls(const struct tree_node *parent)
-{
-    uint64_t calls = parent->calls;
-
-    for (const struct tree_node *node = parent->children; node; node = node->sibling)
-        calls += count_calls(node);
-    return calls;
-}
-
 static int width_for(uint64_t count)
 {
     size_t digits = strlen(short_printf("%" PRIu64, count).text);
@@ -123,7 +114,7 @@ static void print_headings(struct tree_printer *printer)
     const struct report *report = printer->report;
     struct text *text = &printer->text;
 
-    printer->calls_width = width_for(count_calls(report->tree));
+    printer->calls_width = width_for(report->tree->calls);
     printer->count_width = width_for(report->tree->total);
     printer->used = (size_t)(printer->calls_width + printer->count_width) + SHARE_WIDTH +
                     (size_t)3 * GUTTER +

@@ -98,13 +98,16 @@ static int by_name(const void *left, const void *right)
                   (*(struct tree_node *const *)right)->label->name);
 }
 
-static void complete_node(struct tree_node *node, node_list *sorting)
+/* Returns the calls of the node and of all that is kept under it. */
+static uint64_t complete_node(struct tree_node *node, node_list *sorting)
 {
+    uint64_t calls = node->calls;
+
     tree_prefetch(node);
     node->total = node->self;
     node->total_time = node->self_time;
     for (struct tree_node *child = node->children; child; child = child->sibling) {
-        complete_node(child, sorting);
+        calls += complete_node(child, sorting);
         node->total += child->total;
         node->total_time += child->total_time;
     }
@@ -120,6 +123,7 @@ static void complete_node(struct tree_node *node, node_list *sorting)
         child->sibling = node->children;
         node->children = child;
     }
+    return node->total || node->total_time ? calls : 0;
 }
 
 void complete_nodes(struct tree_nodes *nodes, struct tree_node *root)
@@ -127,6 +131,6 @@ void complete_nodes(struct tree_nodes *nodes, struct tree_node *root)
     node_list sorting = {0};
 
     table_free(&nodes->later_children);
-    complete_node(root, &sorting);
+    root->calls = complete_node(root, &sorting);
     VECTOR_FREE(sorting);
 }

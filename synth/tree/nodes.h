@@ -14,7 +14,7 @@ struct tree_node {
     const struct tree_label *label; /* NULL at the root */
     struct tree_node *parent;
     uint64_t self, total;
-    uint64_t calls;
+    uint64_t calls;                       /* at the root, those of the whole tree */
     uint64_t self_time, total_time;       /* nanoseconds, after call_tree_keep_time() */
     struct tree_node *children, *sibling; /* by name, once the tree is gathered */
     uint32_t number;                      /* in the order that nodes were made */
