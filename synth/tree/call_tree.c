@@ -87,7 +87,7 @@ ALWAYS_INLINE struct tree_node *own_node(const struct frame *frame)
 static void give_node(struct call_tree *tree, struct frame *frame, struct tree_node *node)
 {
     frame->observer_value = (uintptr_t)node;
-    frame->data = frame->site ? node_of_site(&tree->held, node, frame, frame->site) : node;
+    frame->data = node_of_site(&tree->held, node, frame->region.start, frame->site);
 }
 
 static struct tree_node *merge_segment(struct call_tree *tree, struct thread_tree *thread)

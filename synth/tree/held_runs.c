@@ -14,27 +14,53 @@ void held_runs_free(struct held_runs *held)
     VECTOR_FREE(held->displaced);
 }
 
-/* Also counts the calls that the piece begins, if there is one. */
-static struct tree_node *node_of_call(struct held_runs *held, const struct held_run *slot,
-                                      const struct code_piece *piece,
-                                      const struct inlined_call *call)
+/* The `data` of an inlined call. */
+struct known_call {
+    const struct tree_label *label;
+    struct tree_node *node; /* as it was found last */
+    uint32_t host;          /* the `number` of its host's node then */
+    bool is_own;            /* `node` is not a caller's that stands in for it, past a limit */
+};
+
+/* `address` is in the host's code. */
+static const struct known_call *find_call(struct held_runs *held, struct tree_node *host,
+                                          uint64_t address, struct inlined_call *call)
 {
-    if (!call)
-        return slot->host;
+    struct known_call *known = call->data;
 
-    struct tree_node *parent = node_of_call(held, slot, piece, call->caller);
-    struct tree_node *node = child_of(
-        held->nodes, parent, label_of_function(held->labels, call->function, slot->address));
+    if (known && known->host == host->number)
+        return known;
 
-    if (piece && node != parent && piece_begins_call(piece, call))
-        node->calls += slot->count;
-    return node;
+    struct tree_node *parent =
+        call->caller ? find_call(held, host, address, call->caller)->node : host;
+
+    if (!known) {
+        known = call->data = ARENA_NEW(&held->labels->arena, struct known_call);
+        known->label = label_of_function(held->labels, call->function, address);
+    }
+    known->node = child_of(held->nodes, parent, known->label);
+    known->host = host->number;
+    known->is_own = known->node != parent;
+    return known;
 }
 
-struct tree_node *node_of_site(struct held_runs *held, struct tree_node *host,
-                               const struct frame *frame, const struct inlined_call *call)
+struct tree_node *node_of_site(struct held_runs *held, struct tree_node *host, uint64_t address,
+                               struct inlined_call *call)
 {
-    return node_of_call(held, &(struct held_run){host, .address = frame->region.start}, NULL, call);
+    return call ? find_call(held, host, address, call)->node : host;
+}
+
+static void count_calls(struct held_runs *held, const struct held_run *slot,
+                        const struct code_piece *piece)
+{
+    for (struct inlined_call *call = piece->call; call; call = call->caller) {
+        const struct known_call *known = piece_begins_call(piece, call)
+                                             ? find_call(held, slot->host, slot->address, call)
+                                             : NULL;
+
+        if (known && known->is_own)
+            known->node->calls += slot->count;
+    }
 }
 
 static void share_out(struct held_runs *held, const struct held_run *slot)
@@ -44,9 +70,10 @@ static void share_out(struct held_runs *held, const struct held_run *slot)
 
     for (const struct code_piece *piece = run->pieces; piece < run->pieces + run->piece_count;
          piece++) {
-        struct tree_node *node = node_of_call(held, slot, piece, piece->call);
+        struct tree_node *node = node_of_site(held, slot->host, slot->address, piece->call);
         uint64_t weight_before = weight, time_before = time;
 
+        count_calls(held, slot, piece);
         done += piece->instructions;
         weight = part_of_run(run, slot->weight, done, 0);
         time = part_of_run(run, slot->time, done, 0);
@@ -68,10 +95,17 @@ static void share_out_displaced(struct held_runs *held)
     held->displaced.count = 0;
 }
 
+static void displace(struct held_runs *held, const struct held_run *slot)
+{
+    if (held->displaced.count == DISPLACED_LIMIT)
+        share_out_displaced(held);
+    VECTOR_PUSH(held->displaced, *slot);
+}
+
 void held_runs_share_out(struct held_runs *held)
 {
     VECTOR_EACH (slot, held->used) {
-        VECTOR_PUSH(held->displaced, **slot);
+        displace(held, *slot);
         (*slot)->host = NULL;
     }
     share_out_displaced(held);
@@ -86,14 +120,13 @@ struct held_run *hold_run(struct held_runs *held, size_t index, struct tree_node
 
     struct held_run *slot = &held->slots[index];
 
-    if (held->displaced.count == DISPLACED_LIMIT)
-        share_out_displaced(held);
     if (slot->host)
-        VECTOR_PUSH(held->displaced, *slot);
+        displace(held, slot);
     else
         VECTOR_PUSH(held->used, slot);
-    *slot = (struct held_run){
-        host, run, node_of_site(held, host, top, run->last), .address = top->region.start,
-        .order = (uint64_t)host->number * 2 + is_function_selected(held->labels, top->function)};
+    *slot = (struct held_run){host, run, node_of_site(held, host, top->region.start, run->last),
+                              .address = top->region.start,
+                              .order = (uint64_t)host->number * 2 +
+                                       is_function_selected(held->labels, top->function)};
     return slot;
 }

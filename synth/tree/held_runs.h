@@ -8,7 +8,7 @@
 #include "synth/tree/nodes.h"
 
 enum {
-    HELD_RUN_BITS = 14,
+    HELD_RUN_BITS = 16,
 };
 
 struct held_run {
@@ -31,9 +31,9 @@ struct held_runs {
 
 void held_runs_free(struct held_runs *held);
 
-/* The node of an inlined call in a frame whose own node is `host`. The call may be NULL. */
-struct tree_node *node_of_site(struct held_runs *held, struct tree_node *host,
-                               const struct frame *frame, const struct inlined_call *call);
+/* The node of an inlined call, or of NULL, in a function that has `host` and code at `address`. */
+struct tree_node *node_of_site(struct held_runs *held, struct tree_node *host, uint64_t address,
+                               struct inlined_call *call);
 /* Before any node moves. */
 void held_runs_share_out(struct held_runs *held);
 
