@@ -178,6 +178,11 @@ END
     [ "$("$PTTOOL" export --to callgrind --under main | grep '^calls=')" = 'calls=70 2' ]
 }
 
+@test "callgrind's format is the same with any number of jobs" {
+    "$PTTOOL" export --to callgrind --weight time --jobs 1 -o alone
+    "$PTTOOL" export --to callgrind --weight time --jobs 5 | cmp alone -
+}
+
 @test "callgrind_annotate finds the totals of report" {
     local total
 

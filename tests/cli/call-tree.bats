@@ -184,3 +184,33 @@ END
     start=$(pt script --itrace=c --ns -F time,addr,sym | awk '/ descend$/ && ++n == 115 { print $1 }')
     holds '[f("rung", "descend").total_instructions] | .[0] > 0 and .[0] <= .[1]' true --inline --time "${start%:},"
 }
+
+@test "many inlined functions that recur in one run have the totals of the folded stacks" {
+    cd "$BATS_TEST_TMPDIR"
+    cat >rungs.c <<'END'
+static volatile unsigned sink;
+static unsigned seed = 1;
+void climb(int depth);
+#define RUNG(n) \
+    static inline __attribute__((always_inline)) void rung##n(int depth) \
+    { \
+        sink = n; \
+        if (__builtin_expect((seed = seed * 1103515245 + 12345) >> 28 == 0, 0)) \
+            climb(depth + 1); \
+        sink = n + 10; \
+    }
+#define RUNGS(each) each(0) each(1) each(2) each(3) each(4) each(5) each(6) each(7) each(8) each(9)
+#define CALL(n) rung##n(depth);
+RUNGS(RUNG)
+__attribute__((noinline)) void climb(int depth) { if (depth < 7) { RUNGS(CALL) } }
+int main(void) { for (int turn = 0; turn < 5000; turn++) climb(0); }
+END
+    cc -O2 -g -static -o rungs rungs.c
+    "$PTTOOL" record --emulate -q -- ./rungs
+    "$PTTOOL" export --to folded --inline | awk '
+        { delete seen; for (at = split($1, names, ";"); at; at--) if (!seen[names[at]]++) total[names[at]] += $NF }
+        END { for (name in total) if (name ~ /^rung[0-9]$/) print name, total[name] }' | sort >folded
+    [ "$(wc -l <folded)" = 10 ]
+    "$PTTOOL" report --inline --json |
+        jq -r '.functions[] | select(.name | test("^rung[0-9]$")) | "\(.name) \(.total_instructions)"' | sort | diff folded -
+}

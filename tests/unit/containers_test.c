@@ -71,6 +71,27 @@ static void strings_are_told_apart_by_their_bytes_and_their_key(void **state)
     table_free(&table);
 }
 
+static void a_search_from_any_earlier_answer_gives_the_same(void **state)
+{
+    VECTOR(struct { uint64_t start; }) sorted = {0};
+    uint64_t seed = 1;
+
+    (void)state;
+    for (uint64_t start = 3; sorted.count < 60; start += next_random(&seed) % 3) {
+        for (uint64_t value = 0; value <= start + 1; value++) {
+            size_t expected = 0;
+
+            VECTOR_EACH (item, sorted)
+                expected += item->start <= value;
+            for (size_t earlier = 0; sorted.count && earlier <= sorted.count + 1; earlier++)
+                assert_int_equal(VECTOR_COUNT_ON_TO(sorted, start, value, earlier), expected);
+        }
+        VECTOR_RESERVE(sorted, 1);
+        sorted.items[sorted.count++].start = start;
+    }
+    VECTOR_FREE(sorted);
+}
+
 static void the_heap_gives_the_earliest_first(void **state)
 {
     struct time_heap heap = {0};
@@ -171,6 +192,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_table_holds_what_was_put_and_not_removed),
         cmocka_unit_test(strings_are_told_apart_by_their_bytes_and_their_key),
+        cmocka_unit_test(a_search_from_any_earlier_answer_gives_the_same),
         cmocka_unit_test(the_heap_gives_the_earliest_first),
         cmocka_unit_test(each_task_runs_once_unless_it_is_withdrawn),
         cmocka_unit_test(tasks_that_share_a_turn_run_in_order),
