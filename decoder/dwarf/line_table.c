@@ -17,7 +17,7 @@ struct program {
     struct registers registers;
 };
 
-enum outcome {
+enum opcode_result {
     NO_ROW,
     ROW,
     END_OF_SEQUENCE,
@@ -83,7 +83,7 @@ static unsigned special_advance(const struct line_header *header, unsigned opcod
     return (opcode - header->first_special) / header->line_range * header->instruction_size;
 }
 
-ALWAYS_INLINE enum outcome run_extended(struct program *program)
+ALWAYS_INLINE enum opcode_result run_extended(struct program *program)
 {
     struct codec *codec = &program->codec;
     struct codec operands = codec_reader(codec_take(codec, take_operand(codec, false)));
@@ -94,7 +94,7 @@ ALWAYS_INLINE enum outcome run_extended(struct program *program)
     return opcode == DW_LNE_end_sequence ? END_OF_SEQUENCE : NO_ROW;
 }
 
-ALWAYS_INLINE enum outcome run_opcode(struct program *program)
+ALWAYS_INLINE enum opcode_result run_opcode(struct program *program)
 {
     const struct line_header *header = program->header;
     struct registers *registers = &program->registers;
@@ -193,9 +193,9 @@ static void find_sequences(struct line_table *table, struct codec codec)
     for (unsigned opcode = 0; opcode < COUNT_OF(effects); opcode++)
         effects[opcode] = effect_of(&table->header, opcode);
     while (program.codec.input.size) {
-        enum outcome outcome = run_opcode(&program);
+        enum opcode_result result = run_opcode(&program);
 
-        if (outcome == END_OF_SEQUENCE) {
+        if (result == END_OF_SEQUENCE) {
             sequence.end = program.registers.address;
             if (has_row)
                 VECTOR_PUSH(table->sequences, sequence);
@@ -204,7 +204,7 @@ static void find_sequences(struct line_table *table, struct codec codec)
             begin_sequence(&program);
         } else if (has_row) {
             skim(&program, effects);
-        } else if (outcome == ROW) {
+        } else if (result == ROW) {
             sequence.start = program.registers.address;
             has_row = true;
         }
@@ -248,12 +248,12 @@ void line_table_expand(const struct line_table *table, struct line_sequence *seq
     table_rows rows = {0};
 
     begin_sequence(&program);
-    for (enum outcome outcome;
-         program.codec.input.size && (outcome = run_opcode(&program)) != END_OF_SEQUENCE;) {
+    for (enum opcode_result result;
+         program.codec.input.size && (result = run_opcode(&program)) != END_OF_SEQUENCE;) {
         struct registers now = program.registers;
 
         /* Rows that go back, or lie at the end, belong to no instruction of this sequence. */
-        if (outcome != ROW || now.address < reached || now.address >= sequence->end)
+        if (result != ROW || now.address < reached || now.address >= sequence->end)
             continue;
         reached = now.address;
         VECTOR_PUSH(rows, (struct table_row){now.address, now.line, now.file & INT32_MAX,

@@ -298,7 +298,7 @@ void put_costs(const struct printer *printer)
 {
     const struct cost_changes *costs = &printer->comparison->costs;
     const size_t *outcomes = costs->outcomes;
-    enum outcome explained = outcomes[OUTCOME_ROSE] ? OUTCOME_ROSE : OUTCOME_FELL;
+    enum cost_outcome explained = outcomes[OUTCOME_ROSE] ? OUTCOME_ROSE : OUTCOME_FELL;
     unsigned limit = printer->style.limit;
     /* The benchmarks that are explained share the rows. */
     size_t shown = limited(outcomes[explained], limit > 1 ? limit / 2 : limit), left = shown;

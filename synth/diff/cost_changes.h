@@ -4,7 +4,7 @@
 #include "synth/diff/changes.h"
 
 /* In the order that they are listed. */
-enum outcome {
+enum cost_outcome {
     OUTCOME_ROSE,
     OUTCOME_MISSING,
     OUTCOME_NEW,
@@ -34,7 +34,7 @@ struct benchmark_change {
     struct cost_pair cost;
     const char *name;
     const struct benchmark *sides[SIDES]; /* one may be NULL */
-    enum outcome outcome;
+    enum cost_outcome outcome;
     uint64_t noise; /* how far runs of one program may lie from their mean */
     /* First those that moved as the total did, the most first. Then the others. */
     VECTOR(struct function_change) functions;
