@@ -38,8 +38,7 @@ static void add_ranges(struct range_walk *walk, Dwarf_Die *function)
                         (struct function_range){start, end, end, dwarf_dieoffset(function)});
 }
 
-/* Parameters, and what is inlined, are most of a unit. No other function has its code among them.
- */
+/* Parameters and inlined calls are most of a unit, and no other function lies among them. */
 static bool may_hold_functions(Dwarf_Die *entry, int tag)
 {
     return tag == DW_TAG_subprogram ? !dwarf_hasattr(entry, DW_AT_declaration)

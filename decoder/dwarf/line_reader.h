@@ -6,7 +6,9 @@
 #pragma once
 
 #include "decoder/base/table.h"
-#include "decoder/dwarf/srcline.h"
+#include "decoder/dwarf/line_row.h"
+
+struct debug_info;
 
 /* Zero it to start. */
 struct line_reader {

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "decoder/dwarf/line_row.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -39,14 +41,6 @@ size_t find_inlined_frames(struct debug_info *info, uint64_t address, struct inl
                            size_t capacity);
 /* The source file of the compilation unit that has the address, or NULL. */
 const char *find_unit_path(struct debug_info *info, uint64_t address);
-
-/* A run of code that belongs to one line. It is empty if the next line starts at `start` too. */
-struct line_row {
-    uint64_t start, end;
-    const char *path;
-    uint32_t line;
-    bool is_statement;
-};
 
 /* The line that calls a function inlined at the address, as an empty row with its true path. */
 struct line_row find_call_row(struct debug_info *info, uint64_t address,

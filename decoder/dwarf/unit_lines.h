@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/dwarf/debug_info.h"
-#include "decoder/dwarf/srcline.h"
+#include "decoder/dwarf/line_row.h"
 
 enum path_style {
     PATH_TRUE,

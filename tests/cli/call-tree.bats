@@ -209,8 +209,8 @@ END
     "$PTTOOL" record --emulate -q -- ./rungs
     "$PTTOOL" export --to folded --inline | awk '
         { delete seen; for (at = split($1, names, ";"); at; at--) if (!seen[names[at]]++) total[names[at]] += $NF }
-        END { for (name in total) if (name ~ /^rung[0-9]$/) print name, total[name] }' | sort >folded
-    [ "$(wc -l <folded)" = 10 ]
+        END { for (name in total) if (name ~ /^rung[0-9]$/) print name, total[name] }' | sort >totals
+    [ "$(wc -l <totals)" = 10 ]
     "$PTTOOL" report --inline --json |
-        jq -r '.functions[] | select(.name | test("^rung[0-9]$")) | "\(.name) \(.total_instructions)"' | sort | diff folded -
+        jq -r '.functions[] | select(.name | test("^rung[0-9]$")) | "\(.name) \(.total_instructions)"' | sort | diff totals -
 }
