@@ -192,11 +192,11 @@ const struct inlined_copy *inlined_copy_at(const struct inlined_ranges *ranges, 
     return count ? ranges->items[count - 1].copy : NULL;
 }
 
-void move_inlined_span(struct inlined_span *span, const struct inlined_ranges *ranges,
-                       uint64_t address)
+void move_inlined_cursor(struct inlined_cursor *cursor, const struct inlined_ranges *ranges,
+                         uint64_t address)
 {
-    span->passed = VECTOR_COUNT_ON_TO(*ranges, start, address, span->passed);
-    span->copy = span->passed ? ranges->items[span->passed - 1].copy : NULL;
+    cursor->passed = VECTOR_COUNT_ON_TO(*ranges, start, address, cursor->passed);
+    cursor->copy = cursor->passed ? ranges->items[cursor->passed - 1].copy : NULL;
 }
 
 uint32_t find_declared_line(struct debug_info *info, uint64_t address)

@@ -33,14 +33,14 @@ const struct inlined_ranges *find_inlined_ranges(struct debug_info *info, uint64
 const struct inlined_copy *inlined_copy_at(const struct inlined_ranges *ranges, uint64_t address);
 
 /* Where a walk through a function's code is. Zero it to start. */
-struct inlined_span {
+struct inlined_cursor {
     const struct inlined_copy *copy;
     size_t passed; /* ranges that start at or before the address */
 };
 
 /* As inlined_copy_at(), and faster for an address just after the last. */
-void move_inlined_span(struct inlined_span *span, const struct inlined_ranges *ranges,
-                       uint64_t address);
+void move_inlined_cursor(struct inlined_cursor *cursor, const struct inlined_ranges *ranges,
+                         uint64_t address);
 
 /* The line that declares the function at the address, or 0. */
 uint32_t find_declared_line(struct debug_info *info, uint64_t address);

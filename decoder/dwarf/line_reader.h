@@ -10,6 +10,10 @@
 
 struct debug_info;
 
+enum {
+    STATEMENTS_AT_ONE_ADDRESS = 64 /* enough room for read_statements() */
+};
+
 /* Zero it to start. */
 struct line_reader {
     struct table sequences; /* by the line_sequence that each is a copy of */

@@ -37,11 +37,6 @@ static struct cost cost_of_piece(const struct inlined_run *run, struct cost all,
                       cost_in_run(run, all, done, 0));
 }
 
-static struct run_total *total_of(struct inlined_run *run)
-{
-    return data_of_run(run, sizeof(struct run_total));
-}
-
 static void share_out(struct profile *profile, struct inlined_run *run)
 {
     struct run_total *total = total_of(run);

@@ -22,16 +22,22 @@ struct run_total {
     bool is_open; /* it is among the profile's `open_runs` */
 
     uint32_t framed_functions;
-    uint16_t watched[WATCHED_LIMIT]; /* where those are in the profile's `open_frames` */
+    uint16_t watched[WATCHED_LIMIT]; /* the frame_slot() of each of those */
     const struct function *host;     /* of the top frame, which has been charged all */
     /* Where it was counted, if callers may yet be discovered there. Otherwise it is 0. */
     uint64_t segment;
     struct cost cost;
 };
 
+ALWAYS_INLINE struct run_total *total_of(struct inlined_run *run)
+{
+    return data_of_run(run, sizeof(struct run_total));
+}
+
 /* Makes the run's total ready to count another pass. */
 void prepare_run_total(struct profile *profile, const struct call_stack *stack,
                        struct inlined_run *run);
+/* Adds the pass to `recursive` for each function that has a frame on this stack. */
 void count_recursive_pass(struct profile *profile, const struct call_stack *stack,
                           struct run_total *total, struct cost cost);
 
@@ -44,7 +50,7 @@ ALWAYS_INLINE void count_inlined_run(struct profile *profile, const struct call_
                                      const struct frame *top, struct inlined_run *run,
                                      struct cost cost)
 {
-    struct run_total *total = data_of_run(run, sizeof(*total));
+    struct run_total *total = total_of(run);
     uint64_t frames = 0;
 
     if (UNLIKELY(total->host != top->function || total->segment != open_segment_of(stack) ||

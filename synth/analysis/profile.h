@@ -17,8 +17,8 @@ struct loss {
 
 enum {
     FRAME_SLOTS = 1 << 13,
-    NEVER_OPEN = FRAME_SLOTS,
-    ALWAYS_OPEN,
+    NEVER_OPEN = FRAME_SLOTS, /* a slot that stays 0, to fill a run's short list */
+    ALWAYS_OPEN,              /* one that stays 1, for a run with too many functions to list */
 };
 
 static inline uint16_t frame_slot(const struct function *function)

@@ -3,10 +3,6 @@
 #include "synth/annotation/code_observer.h"
 #include "synth/annotation/loops.h"
 
-enum {
-    STATEMENTS_AT_ONE_ADDRESS = 64
-};
-
 /* What may tell how often a line ran in one copy of its function. The later is the surer. */
 enum evidence {
     BY_INLINED_CALL,

@@ -7,7 +7,6 @@
 #include "decoder/dwarf/line_reader.h"
 
 enum {
-    FIRST_STATEMENTS = 64,
     GROUPS = 16,
     RECENT_LINE_BITS = 12,
 };
@@ -57,7 +56,7 @@ static struct line_cost first_line(struct line_gatherer *gatherer,
         return (struct line_cost){.path = UNKNOWN_PATH};
 
     struct line_cost first = line_at(gatherer, map, function->address, UNKNOWN_PATH);
-    struct line_row rows[FIRST_STATEMENTS];
+    struct line_row rows[STATEMENTS_AT_ONE_ADDRESS];
     size_t count = first.line ? read_statements(&gatherer->reader, dso_debug_info(map->dso),
                                                 function->address, rows, COUNT_OF(rows))
                               : 0;

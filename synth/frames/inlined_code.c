@@ -91,25 +91,25 @@ static void cut_run(struct inlined_code *code, const struct map *map, const stru
     const struct inlined_ranges *ranges =
         inlined_ranges_at(map, function_address(&top->region, ran->start));
     uint64_t to_elf = map_elf_address(map, ran->start) - ran->start, address;
-    struct inlined_span span = {0};
+    struct inlined_cursor cursor = {0};
     struct inlined_call *call = NULL;
     struct code_walk walk = code_walk_begin(map, ran);
 
     for (bool has_jumped = !ran->skipped || walk.has_jumped;
          ranges && code_walk_next(&walk, &address); has_jumped = walk.has_jumped) {
         const struct inlined_call *before = pieces->count ? VECTOR_LAST(*pieces).call : top->site;
-        const struct inlined_copy *previous = span.copy;
+        const struct inlined_copy *previous = cursor.copy;
         uint32_t low = (uint32_t)(address + to_elf);
 
-        move_inlined_span(&span, ranges, address + to_elf);
-        if (span.copy != previous) {
-            call = call_of(code, map, span.copy);
+        move_inlined_cursor(&cursor, ranges, address + to_elf);
+        if (cursor.copy != previous) {
+            call = call_of(code, map, cursor.copy);
             learn_entries(call, before, low);
         }
         if (has_jumped)
             VECTOR_PUSH(*pieces,
                         (struct code_piece){call, low, 0, continued_depth(call, low, before)});
-        else if (!pieces->count || span.copy != previous || has_entry_at(call, low) ||
+        else if (!pieces->count || cursor.copy != previous || has_entry_at(call, low) ||
                  VECTOR_LAST(*pieces).instructions == UINT16_MAX)
             VECTOR_PUSH(*pieces, (struct code_piece){call, low, 0, 0});
         VECTOR_LAST(*pieces).instructions++;

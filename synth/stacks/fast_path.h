@@ -34,7 +34,9 @@ struct fast_path {
     bool frames_kept_leaves; /* a function that keeps its jumps gets a frame, for its runs */
 };
 
-/* Copying steps is too quick to hide the wait for another core's cache, but following them is not.
+/*
+ * Prefetches a step that another core wrote. Where steps are copied to be timed, it is one for the
+ * next copy: that loop is too quick to hide the wait itself.
  */
 ALWAYS_INLINE void fetch_ahead(const struct call_stack *stack, const struct step *step)
 {

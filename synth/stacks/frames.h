@@ -42,7 +42,7 @@ struct call_model {
     /* The time updates around the steps that are being followed, if those were interpolated. */
     const struct totals *updates;
     size_t update_count;
-    /* From the copies of those steps to the steps that will be copied next, in bytes. Or else 0. */
+    /* Bytes from the last steps' copies to the steps that follow them. 0 if none are copied. */
     uintptr_t to_uncopied;
     untimed_vector spare_steps; /* empty; for the next thread that becomes active */
     struct call_observer observer;

@@ -57,8 +57,8 @@ static bool has_estimated_time(const struct call_stack *stack, const struct step
     return !stack->model->timing.has_cyc && step->to && (step->from & ~step->to) >> 63;
 }
 
-/* Whether it stays in user space, is to be kept, and is no time update. */
-ALWAYS_INLINE bool is_uneventful(const struct step *step, uint64_t ticks)
+/* Whether it stays in user space, and is neither a time update nor an inner branch. */
+ALWAYS_INLINE bool needs_only_copying(const struct step *step, uint64_t ticks)
 {
     return step->ticks == ticks && !(step->kinds_and_flags & BOUNDARIES) &&
            !(((step->from - 1) | (step->to - 1)) >> 63) && !is_inner_branch(step);
@@ -77,7 +77,7 @@ ALWAYS_INLINE const struct step *copy_steps(struct call_stack *stack, struct tim
     size_t interval = 0;
 
     for (; step < end; step++) {
-        for (; !has_cyc && step < end - 1 && is_uneventful(step, ticks); step++, copy++) {
+        for (; !has_cyc && step < end - 1 && needs_only_copying(step, ticks); step++, copy++) {
             __builtin_prefetch(step + STEPS_FETCHED_AHEAD);
             cycles += step->cycles;
             copy->step = *step;
@@ -128,6 +128,7 @@ NEVER_INLINE const struct step *copy_some_steps(struct call_stack *stack,
                                                 const struct step *step, const struct step *end,
                                                 enum interval_end *why)
 {
+    /* A trace with neither time nor CYC packets never gets here. */
     if (!stack->model->timing.has_cyc)
         return copy_steps(stack, updates, step, end, why, true, false);
     return stack->model->timing.timed ? copy_steps(stack, updates, step, end, why, true, true)
